@@ -1,0 +1,48 @@
+#include "pattern/pattern.h"
+
+const char *const measure_names[MEASURE_COUNT] = {"gap", "overlap", "lag"};
+
+Pattern *pattern_new(void)
+{
+    Pattern *pattern = NEW(Pattern);
+    pattern->within = UNBOUNDED;
+    return pattern;
+}
+
+Process *pattern_add_process(Pattern *pattern, const char *name)
+{
+    if (pattern->processes.count == MAX_SLOTS)
+        RAISE(FAULT_LIMIT, host_format("process \"%s\" is one more than the limit of %d", name, MAX_SLOTS),
+              .hint = "Split the spec: a view made by predrel.create_view can feed another one.");
+    PUSH(pattern->processes) = (Process){.name = name, .shaping = SHAPING_DEFAULTS};
+    return &LAST(pattern->processes);
+}
+
+Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b)
+{
+    if (pattern->clauses.count == MAX_CLAUSES)
+        RAISE(FAULT_LIMIT, host_format("pattern has more than %d clauses", MAX_CLAUSES),
+              .hint = "Leave out the clauses that others imply.");
+    Clause clause = {.a = a, .b = b, .relations = relations};
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        clause.bounds[measure] = (Range){-UNBOUNDED, UNBOUNDED};
+    PUSH(pattern->clauses) = clause;
+    return &LAST(pattern->clauses);
+}
+
+Event *event_new(EventKind kind, Event *left, Event *right)
+{
+    Event *event = NEW(Event);
+    *event = (Event){.kind = kind, .left = left, .right = right, .valid = UNBOUNDED, .within = UNBOUNDED, .offset = -1};
+    return event;
+}
+
+Event *event_named(const char *name, bool quoted, int offset)
+{
+    Event *event = event_new(EVENT_NAME, NULL, NULL);
+    event->name = name;
+    event->quoted = quoted;
+    event->offset = offset;
+    event->bare = true;
+    return event;
+}
