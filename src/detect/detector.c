@@ -1,6 +1,6 @@
 #include "detect/stages.h"
 
-Detector *detector_new(const Plan *plan, const DetectorOptions *options, const IdOrder *ids)
+Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, const IdOrder *ids)
 {
     const Pattern *pattern = plan->pattern;
     Detector *detector = NEW(Detector);
@@ -41,25 +41,25 @@ void detector_reset(Detector *detector)
 
 static int compare_intervals(const void *left, const void *right, void *ids)
 {
-    const Interval *a = left;
-    const Interval *b = right;
+    const TimeInterval *a = left;
+    const TimeInterval *b = right;
     int order = span_compare_ends(&a->span, &b->span);
     if (order == 0)
         order = span_compare_starts(&a->span, &b->span);
     if (order == 0)
         order = id_compare(ids, a->id, b->id);
-    /* Of identical intervals, the one that a pick or `each` has taken must keep its place. */
-    if (order == 0)
-        order = compare64(a->serial, b->serial);
-    return order != 0 ? order : compare64(b->flags & INTERVAL_USED, a->flags & INTERVAL_USED);
+    return order != 0 ? order : compare64(a->serial, b->serial);
 }
 
-static void sort_lane(Lane *lane)
+/* Identical intervals keep their order, since a pick takes the first of them. */
+static void sort_lane(Lane *lane, bool has_serials)
 {
-    Interval *items = lane->intervals.items;
+    TimeInterval *items = lane->intervals.items;
     for (int i = lane->sorted_count > 0 ? lane->sorted_count : 1; i < lane->intervals.count; i++) {
         if (items[i - 1].span.end_hi >= items[i].span.end_hi && compare_intervals(&items[i - 1], &items[i], &lane->ids) > 0) {
-            host_sort(items, lane->intervals.count, sizeof(Interval), compare_intervals, &lane->ids);
+            for (int place = 0; place < lane->intervals.count && !has_serials; place++)
+                items[place].serial = place;
+            host_sort(items, lane->intervals.count, sizeof(TimeInterval), compare_intervals, &lane->ids);
             break;
         }
     }
@@ -84,14 +84,14 @@ static Moment first_unsettled_end(const Detector *detector)
 
 void detector_advance(Detector *detector, Moment through)
 {
-    const Plan *plan = detector->plan;
+    const PatternPlan *plan = detector->plan;
     const DetectorOptions *options = &detector->options;
     through = min64(through, options->last_end);
     if (detector->is_finished)
         return;
 
     for (Lane *lane = detector->lanes; lane < detector->lanes + plan->pattern->processes.count; lane++) {
-        sort_lane(lane);
+        sort_lane(lane, options->revisits);
         if (lane->is_witness)
             queue_fill(&lane->everything, &lane->intervals, 0, 0);
     }

@@ -29,7 +29,7 @@ typedef struct Lane {
 } Lane;
 
 typedef struct Solution {
-    const Interval *slots[MAX_SLOTS]; /* NULL for the other side of an alternative */
+    const TimeInterval *slots[MAX_SLOTS]; /* NULL for the other side of an alternative */
     Verdict verdict;
 } Solution;
 
@@ -59,7 +59,7 @@ typedef struct DetectorStats {
 
 /* What a pick has chosen, among the intervals now in the lanes. */
 typedef struct PickTable {
-    VECTOR(const Interval *) choice; /* for each a */
+    VECTOR(const TimeInterval *) choice; /* for each a */
     VECTOR(Window) choosers;         /* for each b: where the a that chose it lie */
     Window unsettled;                /* where those lie that rows to come can affect */
 } PickTable;
@@ -67,7 +67,7 @@ typedef struct PickTable {
 typedef struct Search Search;
 
 typedef struct Detector {
-    const Plan *plan;
+    const PatternPlan *plan;
     DetectorOptions options;
     DetectorStats stats;
     int64_t solutions_left; /* over all keys */
@@ -83,7 +83,7 @@ typedef struct Detector {
     int kept_count;
 } Detector;
 
-Detector *detector_new(const Plan *plan, const DetectorOptions *options, const IdOrder *ids);
+Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, const IdOrder *ids);
 /* Makes it ready for another key. */
 void detector_reset(Detector *detector);
 /*

@@ -45,23 +45,23 @@ enum {
     INTERVAL_UNSEEN = 32,        /* stands for all intervals still to come */
 };
 
-typedef struct Interval {
+typedef struct TimeInterval {
     Span span;
     Id id;
     SlotSet unusable; /* the slots that it can no longer fill */
     uint32_t serial;  /* of its first row */
     uint32_t flags;
-} Interval;
+} TimeInterval;
 
-typedef VECTOR(Interval) Intervals;
+typedef VECTOR(TimeInterval) Intervals;
 
 /* The value that users see. */
-static inline Span interval_value(const Interval *interval)
+static inline Span interval_value(const TimeInterval *interval)
 {
     return interval->flags & INTERVAL_MAY_BE_INSTANT ? span_from_hull(interval->span) : interval->span;
 }
 
-static inline bool interval_is_unfinished(const Interval *interval)
+static inline bool interval_is_unfinished(const TimeInterval *interval)
 {
     return (interval->flags & INTERVAL_OPEN) || span_is_ongoing(&interval->span);
 }

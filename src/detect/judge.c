@@ -1,7 +1,7 @@
 #include "detect/judge.h"
 
 typedef struct Question {
-    const Constraint *const *constraints;
+    const SlotConstraint *const *constraints;
     int count;
     bool negated;
     SlotSet slots;
@@ -11,7 +11,7 @@ static bool ask_solver(Judge *judge, const Question *question)
 {
     solver_begin(judge->solver, question->slots, judge->spans);
     for (int i = 0; i < question->count; i++) {
-        const Node *formula = question->constraints[i]->formula;
+        const Formula *formula = question->constraints[i]->formula;
         if (question->count == 1 || formula_estimate(formula, judge->spans) != VERDICT_YES)
             solver_require(judge->solver, formula, question->negated);
     }
@@ -24,11 +24,11 @@ static bool ask_solver(Judge *judge, const Question *question)
 static bool ask_for_each_kind(Judge *judge, const Question *question, SlotSet undecided)
 {
     FOR_SLOTS(slot, undecided) {
-        const Interval *vague = judge_interval(judge, (int)slot);
+        const TimeInterval *vague = judge_interval(judge, (int)slot);
         if (!(vague->flags & INTERVAL_MAY_BE_INSTANT))
             continue;
         SlotSet rest = undecided & ~(SLOT_BIT(slot) | (SLOT_BIT(slot) - 1));
-        Interval kind = {0};
+        TimeInterval kind = {0};
         judge->spans[slot] = &kind.span;
         span_make_instant(vague->span.start_lo, vague->span.start_hi, &kind.span);
         bool found = ask_for_each_kind(judge, question, rest) ||
@@ -39,17 +39,17 @@ static bool ask_for_each_kind(Judge *judge, const Question *question, SlotSet un
     return ask_solver(judge, question);
 }
 
-static bool is_vague(const Judge *judge, const Constraint *constraint)
+static bool is_vague(const Judge *judge, const SlotConstraint *constraint)
 {
     return judge->has_vague && (judge_flags(judge, constraint->slots) & INTERVAL_MAY_BE_INSTANT);
 }
 
-static Verdict judge_bare(const Judge *judge, const Constraint *constraint)
+static Verdict judge_bare(const Judge *judge, const SlotConstraint *constraint)
 {
     return allen_judge(allen_relate(judge->spans[constraint->a_slot], judge->spans[constraint->b_slot]), constraint->relations);
 }
 
-bool judge_is_certain(Judge *judge, const Constraint *constraint)
+bool judge_is_certain(Judge *judge, const SlotConstraint *constraint)
 {
     if (!is_vague(judge, constraint)) {
         if (constraint->is_conjunction)
@@ -60,11 +60,11 @@ bool judge_is_certain(Judge *judge, const Constraint *constraint)
     return !ask_for_each_kind(judge, &(Question){&constraint, 1, true, constraint->slots}, constraint->slots);
 }
 
-bool judge_is_possible(Judge *judge, const Constraint *const *constraints, int count)
+bool judge_is_possible(Judge *judge, const SlotConstraint *const *constraints, int count)
 {
     /* What is certain holds for any choice, so only the rest need agree on one. */
     Question question = {constraints, count, false, 0};
-    const Constraint *unproven = NULL;
+    const SlotConstraint *unproven = NULL;
     int unproven_count = 0;
     for (int i = 0; i < count; i++) {
         if (judge_estimate(judge, constraints[i]) != VERDICT_YES) {

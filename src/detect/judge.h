@@ -6,15 +6,15 @@
 #include "pattern/plan.h"
 
 typedef struct Judge {
-    const Span *spans[MAX_SLOTS]; /* each is the first member of an Interval */
+    const Span *spans[MAX_SLOTS]; /* each is the first member of an TimeInterval */
     Solver *solver;
     bool has_vague;  /* some interval may be an instant or a period */
     bool gave_up;    /* the solver ran out of steps */
 } Judge;
 
-static inline const Interval *judge_interval(const Judge *judge, int slot)
+static inline const TimeInterval *judge_interval(const Judge *judge, int slot)
 {
-    return (const Interval *)judge->spans[slot];
+    return (const TimeInterval *)judge->spans[slot];
 }
 
 static inline uint32_t judge_flags(const Judge *judge, SlotSet slots)
@@ -26,7 +26,7 @@ static inline uint32_t judge_flags(const Judge *judge, SlotSet slots)
 }
 
 /* Cheap. Yes and no are right; maybe could be any of the three. */
-static inline Verdict judge_estimate(const Judge *judge, const Constraint *constraint)
+static inline Verdict judge_estimate(const Judge *judge, const SlotConstraint *constraint)
 {
     if (constraint->is_bare) {
         const Span *a = judge->spans[constraint->a_slot];
@@ -40,9 +40,9 @@ static inline Verdict judge_estimate(const Judge *judge, const Constraint *const
 }
 
 /* For a constraint whose estimate is maybe: whether it holds for every choice of true times. */
-bool judge_is_certain(Judge *judge, const Constraint *constraint);
+bool judge_is_certain(Judge *judge, const SlotConstraint *constraint);
 /* Whether one choice of true times satisfies them all. */
-bool judge_is_possible(Judge *judge, const Constraint *const *constraints, int count);
+bool judge_is_possible(Judge *judge, const SlotConstraint *const *constraints, int count);
 /* The extent of an operand, as bounds for windows. */
 Span judge_extent(const Span *const *spans, Operand operand);
 

@@ -4,7 +4,7 @@
 static void put_out(Shaper *shaper, const Piece *piece)
 {
     const Shaping *shaping = shaper->shaping;
-    Interval interval = piece->interval;
+    TimeInterval interval = piece->interval;
     if (shaping->sampled)
         span_make_period((Span){piece->sampled_start, interval.span.start_hi, piece->sampled_end, interval.span.end_hi}, &interval.span);
 
@@ -63,7 +63,7 @@ void shaper_add_piece(Shaper *shaper, const Piece *piece)
         return;
     }
     PUSH(shaper->chain) = *piece;
-    Interval *added = &LAST(shaper->chain).interval;
+    TimeInterval *added = &LAST(shaper->chain).interval;
     added->flags |= INTERVAL_DOUBTFUL;
     added->span.end_hi = max64(added->span.end_hi, last.end_hi);
 }
@@ -78,7 +78,7 @@ void shaper_end_chain(Shaper *shaper, bool may_grow)
         members_left += piece->count;
 
     FOR_EACH(piece, shaper->chain) {
-        Interval *interval = &piece->interval;
+        TimeInterval *interval = &piece->interval;
         Span *span = &interval->span;
         bool can_coincide = !piece->has_period && span->end_lo <= span->start_hi;
         bool stays_one_instant = (members_left == 1 || span_is_exact(span)) && span->end_hi == latest_end;

@@ -71,7 +71,7 @@ static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
 }
 
 /* The first of a link's constraints that certainly fails, or NULL. */
-static const Constraint *link_objection(const Detector *detector, const Link *link)
+static const SlotConstraint *link_objection(const Detector *detector, const Link *link)
 {
     FOR_EACH(constraint, link->constraints)
         if (judge_estimate(&detector->judge, *constraint) == VERDICT_NO)
@@ -80,7 +80,7 @@ static const Constraint *link_objection(const Detector *detector, const Link *li
 }
 
 /* `cursor` remembers where the last interval's partners began. `blame` is set on failure. */
-static bool has_partner(Detector *detector, const Branch *branch, const Link *link, int slot, const Interval *interval, int *cursor, int *blame)
+static bool has_partner(Detector *detector, const Branch *branch, const Link *link, int slot, const TimeInterval *interval, int *cursor, int *blame)
 {
     int other = link->a + link->b - slot;
     Queue *partners = &detector_queues(detector, branch)[other];
@@ -104,7 +104,7 @@ static bool has_partner(Detector *detector, const Branch *branch, const Link *li
         if (index >= count)
             return false;
         detector->judge.spans[other] = &entries[index].interval->span;
-        const Constraint *objection = link_objection(detector, link);
+        const SlotConstraint *objection = link_objection(detector, link);
         if (!objection)
             return true;
         *blame = objection->origin;
@@ -112,7 +112,7 @@ static bool has_partner(Detector *detector, const Branch *branch, const Link *li
     return true;
 }
 
-bool prune_has_partners(Detector *detector, const Branch *branch, int slot, const Interval *interval)
+bool prune_has_partners(Detector *detector, const Branch *branch, int slot, const TimeInterval *interval)
 {
     Judge saved = detector->judge;
     bool supported = true;

@@ -8,7 +8,7 @@
 typedef struct Entry {
     Moment start; /* earliest */
     Moment end;   /* latest */
-    Interval *interval;
+    TimeInterval *interval;
     uint32_t dead_end; /* the search that found no solution through it */
     bool is_instant;
 } Entry;

@@ -3,13 +3,13 @@
 void ranking_init(Ranking *ranking, const Detector *detector)
 {
     ranking->detector = detector;
-    ranking->found_size = sizeof(Found) + sizeof(Interval *) * detector->plan->slot_count;
+    ranking->found_size = sizeof(Found) + sizeof(TimeInterval *) * detector->plan->slot_count;
     ranking->floor = host_alloc(ranking->found_size);
     ranking->ceiling = host_alloc(ranking->found_size);
 }
 
 /* Lanes are sorted, so the place in the lane gives the order. An empty slot comes last. */
-static int compare_places(const Interval *a, const Interval *b)
+static int compare_places(const TimeInterval *a, const TimeInterval *b)
 {
     return a == b ? 0 : !b || (a && a < b) ? -1 : 1;
 }
@@ -17,8 +17,8 @@ static int compare_places(const Interval *a, const Interval *b)
 int ranking_compare_slots(const Ranking *ranking, const Found *a, const Found *b, int count, int *slot)
 {
     for (*slot = 0; *slot < count; (*slot)++) {
-        const Interval *x = a->slots[*slot];
-        const Interval *y = b->slots[*slot];
+        const TimeInterval *x = a->slots[*slot];
+        const TimeInterval *y = b->slots[*slot];
         if (x == y)
             continue;
         if (!x || !y || memcmp(&x->span, &y->span, sizeof(Span)) != 0 ||

@@ -10,7 +10,7 @@
 typedef struct Found {
     Moment end_lo;
     Outcome outcome;
-    Interval *slots[]; /* NULL for a slot that the branch leaves empty */
+    TimeInterval *slots[]; /* NULL for a slot that the branch leaves empty */
 } Found;
 
 typedef struct Ranking {

@@ -54,10 +54,10 @@ static bool follow_route(const Detector *detector, const Branch *branch, int anc
     return true;
 }
 
-static bool has_spent_pick(const Detector *detector, const Branch *branch, int slot, const Interval *interval, const Moment *keep_from)
+static bool has_spent_pick(const Detector *detector, const Branch *branch, int slot, const TimeInterval *interval, const Moment *keep_from)
 {
     FOR_EACH(each, detector->plan->picks) {
-        const Constraint *pick = *each;
+        const SlotConstraint *pick = *each;
         if (pick->a_slot == slot && !(pick->slots & ~branch->slots) && pick_is_spent(detector, pick, interval, keep_from[pick->b_slot]))
             return true;
     }
@@ -73,7 +73,7 @@ static Span keep_candidates(const Detector *detector, const Branch *branch, int 
     Span earliest = {horizon, MOMENT_FUTURE, horizon, MOMENT_FUTURE};
 
     for (int i = queue_first_ending_from(queue, keep_from[slot]); i < queue->entries.count; i++) {
-        Interval *interval = queue->entries.items[i].interval;
+        TimeInterval *interval = queue->entries.items[i].interval;
         if ((interval->flags & INTERVAL_USED) || has_spent_pick(detector, branch, slot, interval, keep_from))
             continue;
         interval->unusable &= ~SLOT_BIT(slot);
@@ -98,7 +98,7 @@ static void keep_witnesses(const Detector *detector, int place, Moment from)
 static void keep_rivals(const Detector *detector, const Constraints *constraints, const Span *const *earliest)
 {
     FOR_EACH(each, *constraints) {
-        const Constraint *pick = *each;
+        const SlotConstraint *pick = *each;
         if (pick->pick != PICK_ALL)
             keep_witnesses(detector, pick->b_slot,
                            pick->a_slot >= detector->plan->slot_count ? MOMENT_PAST : earliest_witness(&pick->to_b, pick->a, earliest));

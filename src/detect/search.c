@@ -76,7 +76,7 @@ static inline bool is_worth_pursuing(const Detector *detector, Outcome outcome)
 }
 
 /* Returns the slots to blame, or 0 if the interval can stay. */
-static inline SlotSet check_step(Search *search, const Step *step, Interval *interval, Outcome *outcome)
+static inline SlotSet check_step(Search *search, const Step *step, TimeInterval *interval, Outcome *outcome)
 {
     Detector *detector = search->detector;
     FOR_SLOTS(twin, step->twins)
@@ -90,7 +90,7 @@ static inline SlotSet check_step(Search *search, const Step *step, Interval *int
         return SLOT_BIT(step->slot);
     *outcome |= part;
     for (int i = 0; i < step->checks.count; i++) {
-        const Constraint *constraint = step->checks.items[i];
+        const SlotConstraint *constraint = step->checks.items[i];
         part = constraint_outcome(detector, constraint);
         if (!is_worth_pursuing(detector, part)) {
             detector->stats.rejected[constraint->origin]++;
@@ -194,7 +194,7 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
         if (++detector->stats.candidates % INTERRUPT_INTERVAL == 0)
             host_check_interrupts();
         Entry *entry = &queue->entries.items[index];
-        Interval *interval = entry->interval;
+        TimeInterval *interval = entry->interval;
         if (entry->dead_end == search->epoch || interval->span.start_hi < window.min_start || (interval->flags & INTERVAL_USED))
             continue;
 
@@ -222,7 +222,7 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
  * A loose route fills some slots before those that connect them to the anchor. So first walk
  * outwards, and find the last entry of each queue that the last ones before it allow.
  */
-static bool limit_loose_route(Search *search, const Interval *anchor)
+static bool limit_loose_route(Search *search, const TimeInterval *anchor)
 {
     const Branch *branch = search->branch;
     Span latest[MAX_SLOTS];
@@ -251,7 +251,7 @@ static bool limit_loose_route(Search *search, const Interval *anchor)
     return true;
 }
 
-static void search_from(Search *search, const Start *start, Interval *anchor)
+static void search_from(Search *search, const Start *start, TimeInterval *anchor)
 {
     if (anchor->flags & INTERVAL_USED)
         return;

@@ -22,7 +22,7 @@ static bool changes_nothing(const Shaping *shaping)
            !shaping->sampled;
 }
 
-static void put_piece(Shaper *shaper, const Interval *interval, Moment sampled_end)
+static void put_piece(Shaper *shaper, const TimeInterval *interval, Moment sampled_end)
 {
     if (changes_nothing(shaper->shaping) && shaper->shaping->clock_error == 0) {
         PUSH(*shaper->output) = *interval;
@@ -34,7 +34,7 @@ static void put_piece(Shaper *shaper, const Interval *interval, Moment sampled_e
 static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment sampled_end, uint32_t flags)
 {
     const Row *opening = &shaper->opening;
-    Interval interval = {{opening->span.start_lo, opening->span.start_hi, end_lo, end_hi}, opening->id, 0, opening->serial, flags};
+    TimeInterval interval = {{opening->span.start_lo, opening->span.start_hi, end_lo, end_hi}, opening->id, 0, opening->serial, flags};
     if (!span_is_exact(&interval.span))
         span_make_period(interval.span, &interval.span);
     shaper->is_open = false;
@@ -93,7 +93,7 @@ static bool outranks(const Shaper *shaper, const Row *reading, const Row *other)
 void shaper_push(Shaper *shaper, const Row *row)
 {
     if (!shaper->shaping->readings) {
-        Interval interval = {row->span, row->id, 0, row->serial, 0};
+        TimeInterval interval = {row->span, row->id, 0, row->serial, 0};
         if (shaper->expects_more && span_is_ongoing(&row->span)) {
             interval.span.end_lo = max64(row->span.end_lo, shaper->present);
             interval.flags = INTERVAL_OPEN;
@@ -144,7 +144,7 @@ static void push_narrow_intervals(Shaper *shaper, const RowFormat *format, const
             shaper_push(shaper, &row);
             continue;
         }
-        output->items[output->count++] = (Interval){
+        output->items[output->count++] = (TimeInterval){
             .span = {words[0] - error, words[0] + error, words[1] - error, words[1] + error},
             .id = format->has_id ? words[2] : NO_ID};
     }

@@ -6,7 +6,7 @@
 
 /* An interval before its limits and clock error are applied. */
 typedef struct Piece {
-    Interval interval;
+    TimeInterval interval;
     Span first;        /* the member that gave the id */
     Moment sampled_start; /* the earliest start and end, if the process is sampled */
     Moment sampled_end;

@@ -5,10 +5,10 @@
     for (int index = queue_first_ending_from(queue, (window).min_end); \
          ((index) = queue_next_starting_by(queue, index, (window).max_start)) < (queue)->entries.count; (index)++)
 
-static Interval unseen_interval(const Lane *lane)
+static TimeInterval unseen_interval(const Lane *lane)
 {
     Moment from = moment_floor(moment_widen(lane->horizon));
-    return (Interval){.span = {from, MOMENT_FUTURE, from, MOMENT_FUTURE}, .id = NO_ID,
+    return (TimeInterval){.span = {from, MOMENT_FUTURE, from, MOMENT_FUTURE}, .id = NO_ID,
                       .flags = INTERVAL_UNSEEN | INTERVAL_OPEN | INTERVAL_DOUBTFUL | INTERVAL_MAY_BE_INSTANT};
 }
 
@@ -18,7 +18,7 @@ static bool may_get_more(const Lane *lane, Moment max_start)
 }
 
 /* Whether the pick would take `b` rather than `other`. Of identical ones, it takes the first. */
-static bool is_preferred(const Detector *detector, const Constraint *pick, const Interval *b, const Interval *other)
+static bool is_preferred(const Detector *detector, const SlotConstraint *pick, const TimeInterval *b, const TimeInterval *other)
 {
     int order = span_compare(&b->span, &other->span);
     if (order == 0)
@@ -27,19 +27,19 @@ static bool is_preferred(const Detector *detector, const Constraint *pick, const
 }
 
 /* An open end can change the order of two that start together. */
-static bool stays_preferred(const Detector *detector, const Constraint *pick, const Interval *b, const Interval *other)
+static bool stays_preferred(const Detector *detector, const SlotConstraint *pick, const TimeInterval *b, const TimeInterval *other)
 {
     if (other->flags & INTERVAL_UNSEEN)
         return pick->pick == PICK_FIRST && b->span.start_hi < other->span.start_lo;
     if (((b->flags | other->flags) & INTERVAL_OPEN) && span_compare_starts(&b->span, &other->span) == 0) {
-        const Interval *earlier = pick->pick == PICK_FIRST ? b : other;
+        const TimeInterval *earlier = pick->pick == PICK_FIRST ? b : other;
         return earlier->span.end_hi < (earlier == b ? other : b)->span.end_lo;
     }
     return is_preferred(detector, pick, b, other);
 }
 
 /* Puts the interval in b's slot, unless a has it. */
-static Verdict estimate_rival(Judge *judge, const Constraint *pick, const Interval *rival)
+static Verdict estimate_rival(Judge *judge, const SlotConstraint *pick, const TimeInterval *rival)
 {
     FOR_SLOTS(slot, pick->a.starts | pick->a.ends)
         if (judge_interval(judge, (int)slot) == rival)
@@ -48,13 +48,13 @@ static Verdict estimate_rival(Judge *judge, const Constraint *pick, const Interv
     return judge_estimate(judge, pick);
 }
 
-static Window pick_window(const Judge *judge, const Constraint *pick)
+static Window pick_window(const Judge *judge, const SlotConstraint *pick)
 {
     Span a = judge_extent(judge->spans, pick->a);
     return window_from(&pick->to_b, &a);
 }
 
-static bool beats_choice(Detector *detector, const Constraint *pick, const Interval *rival, const Interval *choice)
+static bool beats_choice(Detector *detector, const SlotConstraint *pick, const TimeInterval *rival, const TimeInterval *choice)
 {
     if ((rival->flags & INTERVAL_DOUBTFUL) || (choice && !is_preferred(detector, pick, rival, choice)))
         return false;
@@ -63,12 +63,12 @@ static bool beats_choice(Detector *detector, const Constraint *pick, const Inter
 }
 
 /* Of the b that certainly meet the row for the a now in the slots, the one that counts, or NULL. */
-static const Interval *choose(Detector *detector, const Constraint *pick)
+static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick)
 {
     const Queue *rivals = &detector_lane(detector, pick->b_slot)->everything;
     const Entry *entries = rivals->entries.items;
     Window window = pick_window(&detector->judge, pick);
-    const Interval *choice = NULL;
+    const TimeInterval *choice = NULL;
 
     host_check_interrupts();
     if (pick->pick == PICK_FIRST) {
@@ -89,23 +89,23 @@ static const Interval *choose(Detector *detector, const Constraint *pick)
     return choice;
 }
 
-static bool has_table(const Detector *detector, const Constraint *pick)
+static bool has_table(const Detector *detector, const SlotConstraint *pick)
 {
     return pick->a_slot >= 0 && pick->a_slot < detector->plan->slot_count;
 }
 
-static const Interval *tabled_choice(const Detector *detector, const Constraint *pick, const Interval *a)
+static const TimeInterval *tabled_choice(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a)
 {
     return detector->picks[pick->pick_index].choice.items[a - detector_lane(detector, pick->a_slot)->intervals.items];
 }
 
-static void window_include(Window *window, const Interval *interval)
+static void window_include(Window *window, const TimeInterval *interval)
 {
     window->min_end = min64(window->min_end, interval->span.end_hi);
     window->max_start = max64(window->max_start, interval->span.start_lo);
 }
 
-static void fill_table(Detector *detector, const Constraint *pick)
+static void fill_table(Detector *detector, const SlotConstraint *pick)
 {
     static const Window nowhere = {MOMENT_FUTURE, MOMENT_PAST, MOMENT_PAST};
     PickTable *table = &detector->picks[pick->pick_index];
@@ -121,7 +121,7 @@ static void fill_table(Detector *detector, const Constraint *pick)
     }
     FOR_EACH(a, *as) {
         detector->judge.spans[pick->a_slot] = &a->span;
-        const Interval *choice = a->unusable & SLOT_BIT(pick->a_slot) ? NULL : choose(detector, pick);
+        const TimeInterval *choice = a->unusable & SLOT_BIT(pick->a_slot) ? NULL : choose(detector, pick);
         PUSH(table->choice) = choice;
         if (choice)
             window_include(&table->choosers.items[choice - bs->items], a);
@@ -140,12 +140,12 @@ void picks_prepare(Detector *detector)
 void picks_narrow(const Detector *detector, const Step *step, Window *window)
 {
     FOR_EACH(check, step->checks) {
-        const Constraint *pick = *check;
+        const SlotConstraint *pick = *check;
         if (pick->pick == PICK_ALL || !has_table(detector, pick))
             continue;
         const PickTable *table = &detector->picks[pick->pick_index];
-        const Interval *known = judge_interval(&detector->judge, pick->a_slot + pick->b_slot - step->slot);
-        const Interval *choice = step->slot == pick->b_slot ? tabled_choice(detector, pick, known) : NULL;
+        const TimeInterval *known = judge_interval(&detector->judge, pick->a_slot + pick->b_slot - step->slot);
+        const TimeInterval *choice = step->slot == pick->b_slot ? tabled_choice(detector, pick, known) : NULL;
         if ((known->flags | (choice ? choice->flags : 0)) & INTERVAL_OPEN)
             continue;
 
@@ -162,21 +162,21 @@ void picks_narrow(const Detector *detector, const Step *step, Window *window)
     }
 }
 
-bool pick_is_spent(const Detector *detector, const Constraint *pick, const Interval *a, Moment keep_from)
+bool pick_is_spent(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a, Moment keep_from)
 {
-    const Interval *choice = tabled_choice(detector, pick, a);
+    const TimeInterval *choice = tabled_choice(detector, pick, a);
     return pick->pick == PICK_FIRST && choice && choice->span.end_hi < keep_from && !(a->flags & INTERVAL_OPEN) &&
            choice->span.end_hi < detector->next_end;
 }
 
-static bool may_displace(Detector *detector, const Constraint *pick, const Interval *rival, const Interval *choice)
+static bool may_displace(Detector *detector, const SlotConstraint *pick, const TimeInterval *rival, const TimeInterval *choice)
 {
     return rival != choice && !stays_preferred(detector, pick, choice, rival) &&
            estimate_rival(&detector->judge, pick, rival) != VERDICT_NO && judge_is_possible(&detector->judge, &pick, 1);
 }
 
 /* Whether rows to come can make the pick take another b. */
-static bool choice_is_threatened(Detector *detector, const Constraint *pick, const Interval *choice)
+static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick, const TimeInterval *choice)
 {
     const Lane *lane = detector_lane(detector, pick->b_slot);
     Window window = pick_window(&detector->judge, pick);
@@ -187,22 +187,22 @@ static bool choice_is_threatened(Detector *detector, const Constraint *pick, con
 
     uint32_t open = judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags;
     FOR_WINDOW(index, &lane->everything, window) {
-        const Interval *rival = lane->everything.entries.items[index].interval;
+        const TimeInterval *rival = lane->everything.entries.items[index].interval;
         if (((open | rival->flags) & INTERVAL_OPEN) && may_displace(detector, pick, rival, choice))
             return true;
     }
-    Interval unseen = unseen_interval(lane);
+    TimeInterval unseen = unseen_interval(lane);
     return may_get_more(lane, window.max_start) && may_displace(detector, pick, &unseen, choice);
 }
 
-static Outcome pick_outcome(Detector *detector, const Constraint *pick, Outcome row)
+static Outcome pick_outcome(Detector *detector, const SlotConstraint *pick, Outcome row)
 {
     Judge *judge = &detector->judge;
-    const Interval *b = judge_interval(judge, pick->b_slot);
+    const TimeInterval *b = judge_interval(judge, pick->b_slot);
     if ((row || (b->flags & INTERVAL_DOUBTFUL)) && !(judge_flags(judge, pick->slots) & INTERVAL_OPEN))
         return OUTCOME_NO;
 
-    const Interval *choice = has_table(detector, pick) ? tabled_choice(detector, pick, judge_interval(judge, pick->a_slot)) : choose(detector, pick);
+    const TimeInterval *choice = has_table(detector, pick) ? tabled_choice(detector, pick, judge_interval(judge, pick->a_slot)) : choose(detector, pick);
     Outcome outcome = OUTCOME_PENDING;
     if (choice == b)
         outcome = choice_is_threatened(detector, pick, b) ? OUTCOME_PENDING : 0;
@@ -212,7 +212,7 @@ static Outcome pick_outcome(Detector *detector, const Constraint *pick, Outcome 
     return row | outcome;
 }
 
-Outcome constraint_outcome_in_full(Detector *detector, const Constraint *constraint, Verdict estimate)
+Outcome constraint_outcome_in_full(Detector *detector, const SlotConstraint *constraint, Verdict estimate)
 {
     Outcome outcome = 0;
     if (estimate == VERDICT_MAYBE && !judge_is_certain(&detector->judge, constraint)) {
@@ -225,7 +225,7 @@ Outcome constraint_outcome_in_full(Detector *detector, const Constraint *constra
 }
 
 /* What one interval of the absent process does to the solution. */
-static Outcome objection(Detector *detector, const Absence *absence, const Interval *interval)
+static Outcome objection(Detector *detector, const Absence *absence, const TimeInterval *interval)
 {
     Judge *judge = &detector->judge;
     Outcome match = interval_outcome(interval);
@@ -263,7 +263,7 @@ Outcome absence_outcome(Detector *detector, const Absence *absence)
     }
     host_check_interrupts();
     if (!(outcome & OUTCOME_PENDING) && may_get_more(lane, window.max_start)) {
-        Interval unseen = unseen_interval(lane);
+        TimeInterval unseen = unseen_interval(lane);
         outcome |= objection(detector, absence, &unseen);
     }
     return outcome;

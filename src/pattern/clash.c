@@ -6,7 +6,7 @@ typedef struct Ignored {
     bool origins[MAX_CLAUSES - ORIGIN_WITHIN];
 } Ignored;
 
-static bool is_ignored(const Ignored *ignored, const Constraint *constraint)
+static bool is_ignored(const Ignored *ignored, const SlotConstraint *constraint)
 {
     return ignored->origins[constraint->origin - ORIGIN_WITHIN];
 }
@@ -38,7 +38,7 @@ static bool propagate(Allen *implied, int size, SlotSet slots)
     return true;
 }
 
-static bool can_hold(const Plan *plan, const Branch *branch, const Ignored *ignored, Solver *solver)
+static bool can_hold(const PatternPlan *plan, const Branch *branch, const Ignored *ignored, Solver *solver)
 {
     int size = plan->slot_count;
     for (int cell = 0; cell < size * size; cell++)
@@ -46,7 +46,7 @@ static bool can_hold(const Plan *plan, const Branch *branch, const Ignored *igno
 
     solver_begin(solver, branch->slots, NULL);
     FOR_EACH(each, branch->constraints) {
-        const Constraint *constraint = *each;
+        const SlotConstraint *constraint = *each;
         if (is_ignored(ignored, constraint))
             continue;
         solver_require(solver, constraint->formula, false);
@@ -56,7 +56,7 @@ static bool can_hold(const Plan *plan, const Branch *branch, const Ignored *igno
     return propagate(branch->implied, size, branch->slots) && solver_finish(solver) != VERDICT_NO;
 }
 
-bool branch_imply(const Plan *plan, Branch *branch, Solver *solver)
+bool branch_imply(const PatternPlan *plan, Branch *branch, Solver *solver)
 {
     branch->implied = NEW_ARRAY(Allen, plan->slot_count * plan->slot_count);
     return can_hold(plan, branch, &(Ignored){{false}}, solver);
@@ -72,7 +72,7 @@ static char *describe_origin(const Pattern *pattern, int origin)
 }
 
 /* Leaves out one clause after another, as long as the rest still cannot hold. */
-char *plan_describe_clash(const Plan *plan, Solver *solver)
+char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
 {
     Ignored ignored = {{false}};
     char *text = NULL;

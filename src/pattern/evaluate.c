@@ -1,7 +1,7 @@
 /* Evaluates formulas on given values, atom by atom. */
 #include "pattern/formula.h"
 
-Duration atom_limit(const Node *atom, const Span *const *spans)
+Duration atom_limit(const Formula *atom, const Span *const *spans)
 {
     if (atom->kind == NODE_DIFFERENCE)
         return atom->limit;
@@ -10,7 +10,7 @@ Duration atom_limit(const Node *atom, const Span *const *spans)
     return atom->kind == NODE_BEFORE ? (left < right) - 1 : -(left > right);
 }
 
-static Verdict estimate_atom(const Node *atom, const Span *const *spans)
+static Verdict estimate_atom(const Formula *atom, const Span *const *spans)
 {
     const Span *left = spans[POINT_SLOT(atom->left)];
     const Span *right = spans[POINT_SLOT(atom->right)];
@@ -30,7 +30,7 @@ static Verdict estimate_atom(const Node *atom, const Span *const *spans)
     return (Verdict)((least <= limit) + (greatest <= limit));
 }
 
-Verdict formula_estimate(const Node *formula, const Span *const *spans)
+Verdict formula_estimate(const Formula *formula, const Span *const *spans)
 {
     if (node_is_atom(formula))
         return estimate_atom(formula, spans);

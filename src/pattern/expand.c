@@ -11,7 +11,7 @@ typedef struct Form {
 typedef VECTOR(Form) Forms;
 
 typedef struct Expander {
-    Plan *plan;
+    PatternPlan *plan;
     Solver *solver;
     int origin;
 } Expander;
@@ -27,7 +27,7 @@ static Clause unbounded_clause(Allen relations)
     return clause;
 }
 
-const Node *formula_for_relations(Allen relations)
+const Formula *formula_for_relations(Allen relations)
 {
     Clause clause = unbounded_clause(relations);
     return formula_for_clause(&clause, first_of_pair, second_of_pair);
@@ -38,10 +38,10 @@ static int only_slot(Operand operand)
     return operand.starts == operand.ends && slot_set_size(operand.starts) == 1 ? __builtin_ctzll(operand.starts) : -1;
 }
 
-static Constraint *new_constraint(const Expander *expander, Operand a, Operand b, const Node *formula, const Node *on_pair)
+static SlotConstraint *new_constraint(const Expander *expander, Operand a, Operand b, const Formula *formula, const Formula *on_pair)
 {
-    Constraint *constraint = NEW(Constraint);
-    *constraint = (Constraint){
+    SlotConstraint *constraint = NEW(SlotConstraint);
+    *constraint = (SlotConstraint){
         .origin = expander->origin, .a = a, .b = b,
         .slots = a.starts | a.ends | b.starts | b.ends,
         .a_slot = only_slot(a), .b_slot = only_slot(b),
@@ -53,7 +53,7 @@ static Constraint *new_constraint(const Expander *expander, Operand a, Operand b
     return constraint;
 }
 
-static Allen satisfying_relations(Solver *solver, const Node *on_pair, Allen candidates)
+static Allen satisfying_relations(Solver *solver, const Formula *on_pair, Allen candidates)
 {
     Allen relations = ALLEN_NONE;
     FOR_SLOTS(relation, candidates) {
@@ -66,10 +66,10 @@ static Allen satisfying_relations(Solver *solver, const Node *on_pair, Allen can
     return relations;
 }
 
-static const Constraint *relate(const Expander *expander, const Clause *clause, Operand a, Operand b)
+static const SlotConstraint *relate(const Expander *expander, const Clause *clause, Operand a, Operand b)
 {
-    const Node *on_pair = formula_for_clause(clause, first_of_pair, second_of_pair);
-    Constraint *constraint = new_constraint(expander, a, b, formula_for_clause(clause, a, b), on_pair);
+    const Formula *on_pair = formula_for_clause(clause, first_of_pair, second_of_pair);
+    SlotConstraint *constraint = new_constraint(expander, a, b, formula_for_clause(clause, a, b), on_pair);
     Clause plain = unbounded_clause(clause->relations);
     bool only_relations = clause->tolerance == 0 && memcmp(clause->bounds, plain.bounds, sizeof(plain.bounds)) == 0;
 
@@ -88,7 +88,7 @@ static void bound_forms(const Expander *expander, Forms *forms, Duration within)
 {
     if (within == UNBOUNDED)
         return;
-    const Node *on_pair = formula_for_within(first_of_pair, within);
+    const Formula *on_pair = formula_for_within(first_of_pair, within);
     FOR_EACH(form, *forms)
         PUSH(form->constraints) = new_constraint(expander, form->extent, (Operand){0}, formula_for_within(form->extent, within), on_pair);
 }
@@ -185,7 +185,7 @@ static Branch branch_from_form(const Pattern *pattern, const Form *form)
     return branch;
 }
 
-void plan_expand(Plan *plan, Solver *solver)
+void plan_expand(PatternPlan *plan, Solver *solver)
 {
     const Pattern *pattern = plan->pattern;
     const SlotSet present = ~(SlotSet)0 >> (MAX_SLOTS - pattern->slot_count);

@@ -4,7 +4,7 @@
 #define MAX_FORMULA_NODES 100000
 
 typedef struct Builder {
-    VECTOR(Node) nodes;
+    VECTOR(Formula) nodes;
     Operand operands[2];
 } Builder;
 
@@ -13,17 +13,17 @@ static int open_node(Builder *builder, NodeKind kind)
     if (builder->nodes.count == MAX_FORMULA_NODES)
         RAISE(FAULT_LIMIT, "a clause relates too many parts joined by \"&\"",
               .hint = "Split the spec: a view made by predrel.create_view can feed another one.");
-    PUSH(builder->nodes) = (Node){.kind = kind, .size = 1};
+    PUSH(builder->nodes) = (Formula){.kind = kind, .size = 1};
     return builder->nodes.count - 1;
 }
 
 /* A group of one is replaced by its member. */
 static void close_node(Builder *builder, int index)
 {
-    Node *node = &builder->nodes.items[index];
+    Formula *node = &builder->nodes.items[index];
     node->size = builder->nodes.count - index;
     if (node->size > 1 && node[1].size == node->size - 1) {
-        memmove(node, node + 1, sizeof(Node) * node[1].size);
+        memmove(node, node + 1, sizeof(Formula) * node[1].size);
         builder->nodes.count--;
     }
 }
@@ -42,7 +42,7 @@ static void add_atom(Builder *builder, NodeKind kind, Endpoint left, Endpoint ri
         int inner = open_node(builder, POINT_IS_END(right) ? NODE_ANY : NODE_ALL);
         FOR_SLOTS(right_slot, slots_at(builder, right)) {
             int index = open_node(builder, kind);
-            Node *atom = &builder->nodes.items[index];
+            Formula *atom = &builder->nodes.items[index];
             atom->left = START_OF(left_slot) + POINT_IS_END(left);
             atom->right = START_OF(right_slot) + POINT_IS_END(right);
             atom->limit = limit;
@@ -182,7 +182,7 @@ static void add_bounds(Builder *builder, const Range *bounds)
         add_extreme(builder, lag, 1, bounds[MEASURE_LAG].min, true);
 }
 
-const Node *formula_for_clause(const Clause *clause, Operand a, Operand b)
+const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b)
 {
     Builder builder = {.operands = {a, b}};
     int all = open_node(&builder, NODE_ALL);
@@ -195,14 +195,14 @@ const Node *formula_for_clause(const Clause *clause, Operand a, Operand b)
     return builder.nodes.items;
 }
 
-const Node *formula_for_within(Operand whole, Duration limit)
+const Formula *formula_for_within(Operand whole, Duration limit)
 {
     Builder builder = {.operands = {whole}};
     add_atom(&builder, NODE_DIFFERENCE, A_END, A_START, limit);
     return builder.nodes.items;
 }
 
-bool formula_is_conjunction(const Node *formula)
+bool formula_is_conjunction(const Formula *formula)
 {
     for (int i = 0; i < formula->size; i++)
         if (formula[i].kind == NODE_ANY)

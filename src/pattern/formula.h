@@ -37,29 +37,29 @@ typedef enum NodeKind {
 } NodeKind;
 
 /* A formula is its nodes in prefix order. */
-typedef struct Node {
+typedef struct Formula {
     uint8_t kind;
     uint8_t left;
     uint8_t right;
     int32_t size; /* of the subtree, in nodes */
     Duration limit;
-} Node;
+} Formula;
 
 #define FOR_CHILDREN(child, node) \
-    for (const Node *(child) = (node) + 1; (child) < (node) + (node)->size; (child) += (child)->size)
+    for (const Formula *(child) = (node) + 1; (child) < (node) + (node)->size; (child) += (child)->size)
 
-static inline bool node_is_atom(const Node *node) { return node->kind > NODE_ANY; }
+static inline bool node_is_atom(const Formula *node) { return node->kind > NODE_ANY; }
 
-const Node *formula_for_clause(const Clause *clause, Operand a, Operand b);
-const Node *formula_for_within(Operand whole, Duration limit);
+const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b);
+const Formula *formula_for_within(Operand whole, Duration limit);
 /* Whether it has no alternatives. formula_estimate then says exactly when it is certain. */
-bool formula_is_conjunction(const Node *formula);
+bool formula_is_conjunction(const Formula *formula);
 
 /* evaluate.c */
 
 /* The bound that an atom puts on left - right, given the value in each slot. */
-Duration atom_limit(const Node *atom, const Span *const *spans);
+Duration atom_limit(const Formula *atom, const Span *const *spans);
 /* Judges each atom by itself. Yes and no are right; maybe could be any of the three. */
-Verdict formula_estimate(const Node *formula, const Span *const *spans);
+Verdict formula_estimate(const Formula *formula, const Span *const *spans);
 
 #endif

@@ -45,7 +45,7 @@ bool network_close(Network *network)
 #define PAIR_CELLS (ENDPOINT_COUNT * ENDPOINT_COUNT)
 
 /* Narrows a pair's network to the smallest one that holds all that satisfies the formula. */
-static bool restrict_pair(Network *pair, const Node *formula)
+static bool restrict_pair(Network *pair, const Formula *formula)
 {
     if (node_is_atom(formula)) {
         /* What is before an end may equal it in value, if that end is an instant's. */
@@ -76,7 +76,7 @@ static bool restrict_pair(Network *pair, const Node *formula)
     return possible;
 }
 
-Network network_of_pair(const Node *formula)
+Network network_of_pair(const Formula *formula)
 {
     Network pair = network_new(2);
     /* The second round lets late parts of a conjunction rule out alternatives of early ones. */

@@ -60,7 +60,7 @@ static inline Duration reach_ahead(const Reach *reach) { return min64(reach->sta
 Network network_new(int slot_count);
 void network_free(Network *network);
 /* The network of a formula over slots 0 and 1 alone. */
-Network network_of_pair(const Node *formula);
+Network network_of_pair(const Formula *formula);
 /* Adds what a pair's network says about the slots of two operands. */
 void network_add_pair(Network *network, const Network *pair, Operand a, Operand b);
 /* Adds all that follows. False if the bounds contradict each other. */

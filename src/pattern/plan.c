@@ -19,7 +19,7 @@ static void link_slots(Branch *branch)
 }
 
 /* `known` keeps the network of each set of relations, since the same few recur. */
-static void add_implied(const Plan *plan, const Branch *branch, Network *network, Network *known)
+static void add_implied(const PatternPlan *plan, const Branch *branch, Network *network, Network *known)
 {
     FOR_SLOTS(a, branch->slots) {
         FOR_SLOTS(b, branch->slots & (SLOT_BIT(a) - 1)) {
@@ -31,7 +31,7 @@ static void add_implied(const Plan *plan, const Branch *branch, Network *network
     }
 }
 
-static bool measure_branch(const Plan *plan, Branch *branch, Network *known)
+static bool measure_branch(const PatternPlan *plan, Branch *branch, Network *known)
 {
     int size = plan->slot_count;
     Network network = network_new(size);
@@ -56,13 +56,13 @@ static bool measure_branch(const Plan *plan, Branch *branch, Network *known)
     return possible;
 }
 
-static void look_ahead(Plan *plan, int place, Duration distance)
+static void look_ahead(PatternPlan *plan, int place, Duration distance)
 {
     Duration *lookahead = &plan->lookahead[plan->pattern->process_of[place]];
     *lookahead = max64(*lookahead, distance);
 }
 
-static void measure_lookahead(Plan *plan)
+static void measure_lookahead(PatternPlan *plan)
 {
     FOR_EACH(branch, plan->branches) {
         FOR_EACH(absence, branch->absences) {
@@ -74,7 +74,7 @@ static void measure_lookahead(Plan *plan)
         }
     }
     FOR_EACH(each, plan->picks) {
-        const Constraint *pick = *each;
+        const SlotConstraint *pick = *each;
         if (pick->a_slot >= plan->slot_count)
             look_ahead(plan, pick->b_slot, UNBOUNDED);
         else if (pick->pick == PICK_LAST || pick->b_slot >= plan->slot_count)
@@ -82,11 +82,11 @@ static void measure_lookahead(Plan *plan)
     }
 }
 
-Plan *plan_compile(const Pattern *pattern)
+PatternPlan *plan_compile(const Pattern *pattern)
 {
     pattern_check(pattern);
 
-    Plan *plan = NEW(Plan);
+    PatternPlan *plan = NEW(PatternPlan);
     Solver *solver = solver_new();
     Network *known = pattern->slot_count > 2 ? NEW_ARRAY(Network, ALLEN_ANY + 1) : NULL;
     bool possible[MAX_BRANCHES] = {false};

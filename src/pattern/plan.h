@@ -8,14 +8,14 @@
 /* Where a constraint comes from, if not from a clause. */
 enum { ORIGIN_EXPRESSION = -1, ORIGIN_WITHIN = -2 };
 
-typedef struct Constraint {
+typedef struct SlotConstraint {
     int origin; /* a clause's index, or one of the above */
     Operand a;
     Operand b;
     SlotSet slots;
     int a_slot; /* -1 unless the operand is one slot */
     int b_slot;
-    const Node *formula;
+    const Formula *formula;
     bool is_conjunction;
     bool is_bare;    /* between two slots, and `relations` says it all */
     Allen relations; /* between the operands: those that can satisfy it */
@@ -24,9 +24,9 @@ typedef struct Constraint {
     Reach to_b;
     Pick pick;
     int pick_index;
-} Constraint;
+} SlotConstraint;
 
-typedef VECTOR(const Constraint *) Constraints;
+typedef VECTOR(const SlotConstraint *) Constraints;
 
 /* An absent process, and the rows that one of its intervals would have to meet. */
 typedef struct Absence {
@@ -74,7 +74,7 @@ typedef struct Branch {
     bool is_tight;
 } Branch;
 
-typedef struct Plan {
+typedef struct PatternPlan {
     const Pattern *pattern;
     int slot_count;
     VECTOR(Branch) branches; /* none, if the pattern can never hold */
@@ -82,18 +82,18 @@ typedef struct Plan {
     Constraints picks;
     /* By process: how long after a solution's end an interval can start and still matter. */
     Duration lookahead[MAX_SLOTS];
-} Plan;
+} PatternPlan;
 
 /* Takes a resolved pattern. */
-Plan *plan_compile(const Pattern *pattern);
+PatternPlan *plan_compile(const Pattern *pattern);
 
-static inline const Reach *branch_reach(const Plan *plan, const Branch *branch, int target, int source)
+static inline const Reach *branch_reach(const PatternPlan *plan, const Branch *branch, int target, int source)
 {
     return &branch->reach[target * plan->slot_count + source];
 }
 
 /* For a row of an absence: where the absent interval can lie, and the operand it is seen from. */
-static inline const Reach *absence_reach(const Absence *absence, const Constraint *row, Operand *source)
+static inline const Reach *absence_reach(const Absence *absence, const SlotConstraint *row, Operand *source)
 {
     *source = row->a_slot == absence->place ? row->b : row->a;
     return row->a_slot == absence->place ? &row->to_a : &row->to_b;
@@ -102,14 +102,14 @@ static inline const Reach *absence_reach(const Absence *absence, const Constrain
 /* The stages of plan_compile. */
 
 /* expand.c: fills `branches` with their slots, constraints and absences. */
-void plan_expand(Plan *plan, Solver *solver);
+void plan_expand(PatternPlan *plan, Solver *solver);
 /* clash.c: sets `implied`, and says whether the branch can hold. */
-bool branch_imply(const Plan *plan, Branch *branch, Solver *solver);
-char *plan_describe_clash(const Plan *plan, Solver *solver);
+bool branch_imply(const PatternPlan *plan, Branch *branch, Solver *solver);
+char *plan_describe_clash(const PatternPlan *plan, Solver *solver);
 /* route.c */
-void branch_plan_routes(const Plan *plan, Branch *branch);
+void branch_plan_routes(const PatternPlan *plan, Branch *branch);
 
 /* The formula for a set of relations between slots 0 and 1. */
-const Node *formula_for_relations(Allen relations);
+const Formula *formula_for_relations(Allen relations);
 
 #endif

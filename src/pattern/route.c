@@ -8,7 +8,7 @@ static SlotSet sources_of(const Branch *branch, int slot, int anchor, SlotSet fi
     return (branch->neighbours[slot] & filled) | SLOT_BIT(anchor);
 }
 
-static Nearness nearness(const Plan *plan, const Branch *branch, int slot, SlotSet sources)
+static Nearness nearness(const PatternPlan *plan, const Branch *branch, int slot, SlotSet sources)
 {
     Nearness nearest = FAR_AWAY;
     FOR_SLOTS(source, sources) {
@@ -28,7 +28,7 @@ static Nearness nearness(const Plan *plan, const Branch *branch, int slot, SlotS
  * Near slots come first, since they have few candidates. The rest go in slot order, the order
  * of the results, so that the first solution found is the first one wanted.
  */
-static int next_slot(const Plan *plan, const Branch *branch, int anchor, SlotSet filled, Nearness *found)
+static int next_slot(const PatternPlan *plan, const Branch *branch, int anchor, SlotSet filled, Nearness *found)
 {
     int best = -1;
     FOR_SLOTS(slot, branch->slots & ~filled) {
@@ -41,7 +41,7 @@ static int next_slot(const Plan *plan, const Branch *branch, int anchor, SlotSet
     return best;
 }
 
-static Step make_step(const Plan *plan, const Branch *branch, int slot, int anchor, SlotSet before)
+static Step make_step(const PatternPlan *plan, const Branch *branch, int slot, int anchor, SlotSet before)
 {
     Step step = {.slot = slot, .sources = sources_of(branch, slot, anchor, before)};
     SlotSet filled = before | SLOT_BIT(slot);
@@ -77,7 +77,7 @@ static int *order_outwards(const Branch *branch, int anchor)
     return order;
 }
 
-void branch_plan_routes(const Plan *plan, Branch *branch)
+void branch_plan_routes(const PatternPlan *plan, Branch *branch)
 {
     branch->is_tight = true;
     FOR_SLOTS(anchor_slot, branch->slots) {

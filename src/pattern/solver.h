@@ -12,7 +12,7 @@ typedef struct Solver Solver;
 Solver *solver_new(void);
 /* Begins a question about the values in `slots`, or with `spans` NULL, about any intervals. */
 void solver_begin(Solver *solver, SlotSet slots, const Span *const *spans);
-void solver_require(Solver *solver, const Node *formula, bool negated);
+void solver_require(Solver *solver, const Formula *formula, bool negated);
 /* Maybe means that the steps ran out. */
 Verdict solver_finish(Solver *solver);
 

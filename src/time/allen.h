@@ -76,7 +76,8 @@ static inline Verdict allen_judge(Allen possible, Allen wanted)
 /* One relation or named set, in any letter case. */
 bool allen_lookup(const char *name, Allen *set);
 const char *allen_hint(const char *unknown_name);
-Allen allen_parse(const char *literal);
+/* Returns what is wrong, or NULL. */
+const Fault *allen_parse(const char *literal, Allen *set);
 /* The 13 names joined by "|", or "none". */
 char *allen_print(Allen set);
 /* The same, but with the names of sets where they fit. */

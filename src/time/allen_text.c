@@ -64,9 +64,9 @@ const char *allen_hint(const char *unknown_name)
                            "covered_by, any and none. Join several with \"|\".");
 }
 
-Allen allen_parse(const char *literal)
+const Fault *allen_parse(const char *literal, Allen *set)
 {
-    Allen set = ALLEN_NONE;
+    *set = ALLEN_NONE;
     for (char *name = host_format("%s", literal), *next; name; name = next) {
         char *end = name + strcspn(name, "|");
         next = *end ? end + 1 : NULL;
@@ -77,15 +77,18 @@ Allen allen_parse(const char *literal)
             name++;
 
         Allen part;
-        if (!allen_lookup(name, &part))
-            RAISE(FAULT_LITERAL, host_format("invalid input syntax for type allen: \"%s\"", literal),
+        if (!allen_lookup(name, &part)) {
+            Fault *fault = NEW(Fault);
+            *fault = (Fault){FAULT_LITERAL, host_format("invalid input syntax for type allen: \"%s\"", literal),
                   .detail = *name ? host_format("There is no relation \"%s\".", name)
                                   : "A relation name is missing.",
-                  .hint = allen_hint(name));
-        set |= part;
+                  .hint = allen_hint(name)};
+            return fault;
+        }
+        *set |= part;
         host_check_interrupts();
     }
-    return set;
+    return NULL;
 }
 
 static char *append_name(char *text, const char *name)

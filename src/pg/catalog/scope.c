@@ -1,0 +1,65 @@
+/* Runs code under a spec's settings, so that no session changes what its expressions mean. */
+#include "pg/catalog/spec.h"
+
+#include "utils/guc.h"
+
+typedef struct Running {
+    const char *name;
+    const struct Running *caller;
+} Running;
+
+static const Running *running = NULL;
+
+static void set_option(const char *name, const char *value)
+{
+    if (strcmp(GetConfigOption(name, false, false), value) != 0)
+        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+int spec_enter(const Spec *spec)
+{
+    int level = NewGUCNestLevel();
+    if (spec->name) {
+        char *path = *spec->search_path ? psprintf("%s, pg_temp", spec->search_path) : pstrdup("pg_temp");
+        set_option("search_path", path);
+        set_option("timezone", spec->time_zone);
+        set_option("datestyle", spec->date_style);
+        /* These decide how keys and ids read as text. */
+        set_option("intervalstyle", "postgres");
+        set_option("extra_float_digits", "1");
+        set_option("bytea_output", "hex");
+        set_option("standard_conforming_strings", "on");
+        pfree(path);
+    }
+    return level;
+}
+
+void spec_leave(int level)
+{
+    AtEOXact_GUC(true, level);
+}
+
+void spec_run(const Spec *spec, void (*work)(void *context), void *context)
+{
+    Running self = {spec->name, running};
+    check_stack_depth();
+    for (const Running *caller = running; caller && spec->name; caller = caller->caller)
+        if (caller->name && strcmp(caller->name, spec->name) == 0)
+            ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION), errmsg("spec \"%s\" is its own source", spec->name),
+                    errhint("Follow the views among its sources: one of them detects it."));
+
+    int level = spec_enter(spec);
+    /* A synchronised scan would deliver a large, ordered log rotated. */
+    set_option("synchronize_seqscans", "off");
+    running = &self;
+    PG_TRY();
+    {
+        work(context);
+    }
+    PG_FINALLY();
+    {
+        running = self.caller;
+    }
+    PG_END_TRY();
+    spec_leave(level);
+}

@@ -1,0 +1,54 @@
+/*
+ * A spec in memory. It is built from a definition: its rows in the three tables, as one jsonb
+ * value. A monitor keeps that value, and a shard is sent it.
+ */
+#ifndef PREDREL_SPEC_H
+#define PREDREL_SPEC_H
+
+#include "pg/host.h"
+
+#include "utils/jsonb.h"
+
+#include "detect/detector.h"
+
+/* The columns of predrel.process that hold SQL expressions. */
+typedef enum Role { ROLE_STAMP, ROLE_FINISH, ROLE_FILTER, ROLE_HOLDS, ROLE_RELEASES, ROLE_KEY, ROLE_ID, ROLE_COUNT } Role;
+
+extern const char *const role_names[ROLE_COUNT];
+
+typedef struct Origin {
+    Oid relation;
+    const char *expressions[ROLE_COUNT]; /* NULL if not given */
+} Origin;
+
+typedef struct Spec {
+    const char *name; /* NULL for predrel.match */
+    Jsonb *definition;
+    Pattern *pattern;
+    Origin origins[MAX_SLOTS]; /* by process */
+    Mode mode;
+    const char *search_path;
+    const char *time_zone;
+    const char *date_style;
+    struct Query *query; /* for predrel.match: the source of every process */
+} Spec;
+
+/* With the caller's rights and snapshot. */
+Spec *spec_load(const char *name);
+/* `sources` replaces the definition's, unless it is NULL. */
+Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources);
+Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options);
+Mode mode_from_name(const char *name);
+
+static inline int spec_process_count(const Spec *spec) { return spec->pattern->processes.count; }
+static inline Process *spec_process(const Spec *spec, int process) { return &spec->pattern->processes.items[process]; }
+
+/* scope.c */
+
+/* Applies the spec's settings until spec_leave, or the end of the (sub)transaction. */
+int spec_enter(const Spec *spec);
+void spec_leave(int level);
+/* Calls `work` under the spec's settings. Refuses a spec that is, through views, its own source. */
+void spec_run(const Spec *spec, void (*work)(void *context), void *context);
+
+#endif

@@ -1,0 +1,147 @@
+/* Specs from the three tables. */
+#include "pg/catalog/definition.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/syscache.h"
+
+#include "suggest.h"
+
+const char *const role_names[ROLE_COUNT] = {"stamp", "finish", "filter", "holds", "releases", "key", "id"};
+
+Mode mode_from_name(const char *name)
+{
+    static const char *const names[] = {[MODE_ALL] = "all", [MODE_FIRST] = "first", [MODE_EACH] = "each"};
+    Suggestion suggestion = {.wanted = name};
+    for (Mode mode = 0; mode < lengthof(names); mode++) {
+        if (pg_strcasecmp(name, names[mode]) == 0)
+            return mode;
+        suggestion_offer(&suggestion, names[mode]);
+    }
+    RAISE(FAULT_INVALID, psprintf("unknown mode \"%s\"", name), .hint = suggestion_hint(&suggestion, "The modes are all, first and each."));
+}
+
+static Oid find_source(const Fields *fields, const Oid *given)
+{
+    const char *number = fields_text(fields, "source");
+    const char *dropped = fields_text(fields, "dropped_source");
+    Oid source = given ? *given : number ? atooid(number) : InvalidOid;
+    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(source)))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                dropped ? errmsg("source %s of %s was dropped", dropped, fields->subject)
+                        : errmsg("the source of %s no longer exists", fields->subject),
+                errhint("Set its source in predrel.process."));
+    return source;
+}
+
+static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
+{
+    int index = spec_process_count(spec);
+    Fields fields = {row, "a process"};
+    Process *process = pattern_add_process(spec->pattern, fields_required_text(&fields, "name"));
+    Origin *origin = &spec->origins[index];
+
+    fields.subject = psprintf("process \"%s\"", process->name);
+    origin->relation = find_source(&fields, sources ? &sources[index] : NULL);
+    fields_required_text(&fields, role_names[ROLE_STAMP]);
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        origin->expressions[role] = fields_text(&fields, role_names[role]);
+    if (origin->expressions[ROLE_HOLDS] && origin->expressions[ROLE_FINISH])
+        RAISE(FAULT_INVALID, psprintf("%s has both holds and finish", fields.subject),
+              .hint = "With holds, rows are readings and have no end. To choose among rows with an end, use filter.");
+
+    process->absent = fields_flag(&fields, "absent", false);
+    process->keyed = origin->expressions[ROLE_KEY] != NULL;
+    process->shaping.readings = origin->expressions[ROLE_HOLDS] != NULL;
+    process->shaping.has_releases = origin->expressions[ROLE_RELEASES] != NULL;
+    fields_read_shaping(&fields, &process->shaping);
+}
+
+static void add_relation(Spec *spec, JsonbContainer *row)
+{
+    Fields fields = {row, "a relation"};
+    const char *a = fields_required_text(&fields, "a");
+    const char *b = fields_required_text(&fields, "b");
+    const char *pick = fields_text(&fields, "pick");
+    Allen relations;
+    const Fault *fault = allen_parse(fields_required_text(&fields, "relations"), &relations);
+    if (fault)
+        host_raise(fault);
+
+    Clause *clause = pattern_add_clause(spec->pattern, event_named(a, false, -1), relations, event_named(b, false, -1));
+    fields.subject = psprintf("the relation of \"%s\" to \"%s\"", a, b);
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        clause->bounds[measure].min = fields_duration(&fields, psprintf("min_%s", measure_names[measure]), -UNBOUNDED);
+        clause->bounds[measure].max = fields_duration(&fields, psprintf("max_%s", measure_names[measure]), UNBOUNDED);
+    }
+    clause->tolerance = fields_duration(&fields, "tolerance", 0);
+    clause->pick = !pick ? PICK_ALL : strcmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;
+}
+
+/* NULL after the last. */
+static JsonbContainer *list_item(const Fields *fields, const char *list, int index)
+{
+    JsonbContainer *array = fields_container(fields, list);
+    JsonbValue *item = array && JsonContainerIsArray(array) ? getIthJsonbValueFromContainer(array, index) : NULL;
+    return item && item->type == jbvBinary ? item->val.binary.data : NULL;
+}
+
+static void name_spec(void *name)
+{
+    errcontext("spec \"%s\"", (const char *)name);
+}
+
+Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources)
+{
+    Spec *spec = NEW(Spec);
+    Fields fields = {&definition->root, psprintf("spec \"%s\"", name)};
+    const char *text = fields_text(&fields, "pattern");
+    JsonbContainer *row;
+    ErrorContextCallback callback = {error_context_stack, name_spec, unconstify(char *, name)};
+    error_context_stack = &callback;
+
+    spec->name = name;
+    spec->definition = definition;
+    spec->pattern = pattern_new();
+    spec->mode = mode_from_name(fields_required_text(&fields, "mode"));
+    spec->search_path = fields_required_text(&fields, "search_path");
+    spec->time_zone = fields_required_text(&fields, "time_zone");
+    spec->date_style = fields_required_text(&fields, "date_style");
+    spec->pattern->within = fields_duration(&fields, "within", UNBOUNDED);
+    for (int i = 0; (row = list_item(&fields, "processes", i)); i++)
+        add_process(spec, row, sources);
+    if (text)
+        pattern_parse(spec->pattern, text);
+    for (int i = 0; (row = list_item(&fields, "relations", i)); i++)
+        add_relation(spec, row);
+    pattern_resolve(spec->pattern);
+    pattern_check(spec->pattern);
+
+    error_context_stack = callback.previous;
+    return spec;
+}
+
+static void report_unknown_spec(const char *name)
+{
+    Suggestion suggestion = {.wanted = name};
+    SPI_execute("SELECT name FROM predrel.spec ORDER BY name", true, 0);
+    for (uint64 i = 0; i < SPI_processed; i++)
+        suggestion_offer(&suggestion, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+    RAISE(FAULT_UNKNOWN, psprintf("spec \"%s\" does not exist", name),
+          .hint = suggestion_hint(&suggestion, "The specs are the rows of predrel.spec."));
+}
+
+Spec *spec_load(const char *name)
+{
+    bool missing;
+    SPI_connect();
+    SPI_execute_with_args("SELECT predrel._definition($1)", 1, (Oid[]){TEXTOID}, (Datum[]){CStringGetTextDatum(name)}, NULL, true, 0);
+    Datum definition = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &missing);
+    if (missing)
+        report_unknown_spec(name);
+    definition = SPI_datumTransfer(definition, false, -1);
+    SPI_finish();
+    return spec_from_definition(name, DatumGetJsonbP(definition), NULL);
+}

@@ -1,0 +1,58 @@
+/* Includes postgres.h, and holds every test of the server's version. Shims follow the newest API. */
+#ifndef PREDREL_COMPAT_H
+#define PREDREL_COMPAT_H
+
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/datetime.h"
+
+#if PG_VERSION_NUM < 150000
+#error "predrel needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "nodes/miscnodes.h"
+#include "varatt.h"
+
+#define QUERY_SET_PERMISSIONS(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
+#define QUERY_PERMISSIONS_OK(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
+#define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
+#define SCHEMA_ACLCHECK(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
+#else
+#define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
+#define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
+#define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
+#define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
+#define SCHEMA_ACLCHECK(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+
+/* Before 16, every input error is thrown. */
+#define errsave(context, ...) do { (void)(context); ereport(ERROR, __VA_ARGS__); } while (0)
+
+static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, Oid parameter, int32 typmod, fmNodePtr context, Datum *result)
+{
+    *result = DirectFunctionCall3(function, CStringGetDatum(text), ObjectIdGetDatum(parameter), Int32GetDatum(typmod));
+    return true;
+}
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define INTERVAL_IS_FINITE(interval) (!INTERVAL_NOT_FINITE(interval))
+#else
+#define INTERVAL_IS_FINITE(interval) true
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#include "rewrite/rewriteHandler.h"
+#define EXECUTOR_RUN(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define EXPAND_VIRTUAL_COLUMNS(node, relation) expand_generated_columns_in_expr(node, relation, 1)
+#else
+#define EXECUTOR_RUN(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#define EXPAND_VIRTUAL_COLUMNS(node, relation) (node)
+#endif
+
+#endif

@@ -1,0 +1,43 @@
+#include "pg/extension.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "utils/catcache.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+/* The type's schema varies, but that of its input function does not. */
+Oid extension_intervalts_type(void)
+{
+    Oid schema = get_namespace_oid("predrel", false);
+    CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum("_intervalts_in"));
+    Oid type = InvalidOid;
+    for (int i = 0; i < functions->n_members; i++) {
+        Form_pg_proc function = (Form_pg_proc)GETSTRUCT(&functions->members[i]->tuple);
+        if (function->pronamespace == schema)
+            type = function->prorettype;
+    }
+    ReleaseSysCacheList(functions);
+    if (!OidIsValid(type))
+        elog(ERROR, "type intervalts not found");
+    return type;
+}
+
+Oid extension_owner(void)
+{
+    HeapTuple schema = SearchSysCache1(NAMESPACEOID, ObjectIdGetDatum(get_namespace_oid("predrel", false)));
+    if (!HeapTupleIsValid(schema))
+        elog(ERROR, "cache lookup failed for schema predrel");
+    Oid owner = ((Form_pg_namespace)GETSTRUCT(schema))->nspowner;
+    ReleaseSysCache(schema);
+    return owner;
+}
+
+Oid extension_relation(const char *name)
+{
+    Oid relation = get_relname_relid(name, get_namespace_oid("predrel", false));
+    if (!OidIsValid(relation))
+        elog(ERROR, "relation predrel.%s not found", name);
+    return relation;
+}

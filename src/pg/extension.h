@@ -1,0 +1,13 @@
+/* Finds the extension's own objects, wherever it was installed. */
+#ifndef PREDREL_EXTENSION_H
+#define PREDREL_EXTENSION_H
+
+#include "pg/compat.h"
+
+Oid extension_intervalts_type(void);
+/* The role that may write the internal tables. */
+Oid extension_owner(void);
+/* A table, index or sequence in schema predrel. */
+Oid extension_relation(const char *name);
+
+#endif

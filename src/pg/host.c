@@ -1,0 +1,181 @@
+/* src/host.h, for the server. */
+#include "pg/host.h"
+
+#include "catalog/pg_collation.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/timestamp.h"
+#include "utils/varlena.h"
+
+static int point_into(const char *source, size_t offset)
+{
+    errposition(0);
+    internalerrquery(source);
+    return internalerrposition(pg_mbstrlen_with_len(source, (int)offset) + 1);
+}
+
+void fault_report(const Fault *fault, fmNodePtr context)
+{
+    static const int codes[] = {
+        [FAULT_SYNTAX] = ERRCODE_SYNTAX_ERROR,
+        [FAULT_LITERAL] = ERRCODE_INVALID_TEXT_REPRESENTATION,
+        [FAULT_UNKNOWN] = ERRCODE_UNDEFINED_OBJECT,
+        [FAULT_INVALID] = ERRCODE_INVALID_PARAMETER_VALUE,
+        [FAULT_UNSUPPORTED] = ERRCODE_FEATURE_NOT_SUPPORTED,
+        [FAULT_LIMIT] = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+        [FAULT_CORRUPT] = ERRCODE_DATA_CORRUPTED,
+    };
+    errsave(context, errcode(codes[fault->kind]), errmsg("%s", fault->message),
+            fault->detail ? errdetail("%s", fault->detail) : 0, fault->hint ? errhint("%s", fault->hint) : 0,
+            fault->source ? point_into(fault->source, fault->offset) : 0);
+}
+
+void host_raise(const Fault *fault)
+{
+    fault_report(fault, NULL);
+    pg_unreachable();
+}
+
+void *host_alloc(size_t size)
+{
+    return palloc_extended(size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+}
+
+void *host_resize(void *block, size_t size)
+{
+    return block ? repalloc_huge(block, size) : palloc_extended(size, MCXT_ALLOC_HUGE);
+}
+
+void host_free(void *block)
+{
+    if (block)
+        pfree(block);
+}
+
+char *host_format(const char *format, ...)
+{
+    for (size_t size = 64;;) {
+        char *text = palloc(size);
+        va_list arguments;
+        va_start(arguments, format);
+        size_t needed = pvsnprintf(text, size, format, arguments);
+        va_end(arguments);
+        if (needed < size)
+            return text;
+        pfree(text);
+        size = needed;
+    }
+}
+
+void host_check_interrupts(void)
+{
+    CHECK_FOR_INTERRUPTS();
+}
+
+void host_check_stack(void)
+{
+    check_stack_depth();
+}
+
+void host_sort(void *items, size_t count, size_t size, Comparator compare, void *context)
+{
+    qsort_interruptible(items, count, size, compare, context);
+}
+
+char *host_fold_case(const char *name)
+{
+    return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
+}
+
+int host_name_distance(const char *a, const char *b)
+{
+    return varstr_levenshtein(a, (int)strlen(a), b, (int)strlen(b), 1, 1, 1, true);
+}
+
+Duration duration_from_interval(const Interval *interval, const char *what)
+{
+    Wide microseconds = (Wide)interval->day * USECS_PER_DAY + interval->time;
+    bool too_long = !INTERVAL_IS_FINITE(interval) || microseconds > DURATION_MAX || microseconds < -DURATION_MAX;
+    if (!too_long && interval->month == 0)
+        return (Duration)microseconds;
+
+    char *text = DatumGetCString(DirectFunctionCall1(interval_out, PointerGetDatum(interval)));
+    if (too_long)
+        ereport(ERROR, errcode(ERRCODE_INTERVAL_FIELD_OVERFLOW), errmsg("%s is too long: '%s'", what, text),
+                errhint("The limit is %d days. Leave a bound out to have none.", (int)(DURATION_MAX / USECS_PER_DAY)));
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s cannot have months or years: '%s'", what, text),
+            errhint("Their length varies. Use days, which count as 24 hours."));
+}
+
+Duration duration_from_text(const char *text, const char *what)
+{
+    Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    return duration_from_interval(DatumGetIntervalP(interval), what);
+}
+
+Duration duration_not_negative(Duration duration, const char *what)
+{
+    if (duration < 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("%s must not be negative: '%s'", what, host_print_duration(duration)),
+                errhint("Give zero or a positive duration."));
+    return duration;
+}
+
+typedef struct Place {
+    const char *source;
+    size_t offset;
+} Place;
+
+static void point_at_duration(void *place)
+{
+    point_into(((Place *)place)->source, ((Place *)place)->offset);
+}
+
+int64_t host_parse_duration(const char *text, const char *source, size_t offset)
+{
+    ErrorContextCallback callback = {error_context_stack, point_at_duration, &(Place){source, offset}};
+    error_context_stack = &callback;
+    Duration duration = duration_from_text(text, "a duration");
+    error_context_stack = callback.previous;
+    return duration;
+}
+
+char *host_print_duration(int64_t microseconds)
+{
+    static const struct {
+        const char *one;
+        const char *many;
+        int64 length;
+    } units[] = {{"day", "days", USECS_PER_DAY}, {"hour", "hours", USECS_PER_HOUR}, {"min", "min", USECS_PER_MINUTE},
+                 {"s", "s", USECS_PER_SEC}, {"ms", "ms", 1000}, {"us", "us", 1}};
+    int unit = 0;
+    while (microseconds % units[unit].length != 0 || (microseconds == 0 && units[unit].length > USECS_PER_SEC))
+        unit++;
+    int64 count = microseconds / units[unit].length;
+    return psprintf(INT64_FORMAT " %s", count, count == 1 ? units[unit].one : units[unit].many);
+}
+
+Interval *interval_from_duration(Wide duration)
+{
+    Interval *interval = palloc0(sizeof(Interval));
+    interval->day = (int32)(duration / USECS_PER_DAY);
+    interval->time = (int64)(duration % USECS_PER_DAY);
+    return interval;
+}
+
+char *moment_print(Moment moment)
+{
+    char text[MAXDATELEN + 1];
+    struct pg_tm fields;
+    fsec_t fraction;
+    int offset;
+    if (!moment_is_finite(moment))
+        EncodeSpecialTimestamp(moment, text);
+    else if (timestamp2tm(moment, &offset, &fields, &fraction, NULL, NULL) == 0)
+        EncodeDateTime(&fields, fraction, true, offset, NULL, USE_ISO_DATES, text);
+    else
+        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+    return pstrdup(text);
+}

@@ -1,0 +1,23 @@
+/* Between the core's terms and the server's. */
+#ifndef PREDREL_PG_HOST_H
+#define PREDREL_PG_HOST_H
+
+#include "pg/compat.h"
+
+#include "datatype/timestamp.h"
+
+#include "time/moment.h"
+
+/* Throws, unless `context` collects soft errors. */
+void fault_report(const Fault *fault, fmNodePtr context);
+
+/* Refuses months, and anything past DURATION_MAX. `what` names the value in the error. */
+Duration duration_from_interval(const Interval *interval, const char *what);
+Duration duration_from_text(const char *text, const char *what);
+Duration duration_not_negative(Duration duration, const char *what);
+Interval *interval_from_duration(Wide duration);
+
+/* ISO 8601 with an offset, which reads back the same under every DateStyle. */
+char *moment_print(Moment moment);
+
+#endif

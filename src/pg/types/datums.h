@@ -1,0 +1,33 @@
+/* intervalts, allen and verdict as Datums. */
+#ifndef PREDREL_DATUMS_H
+#define PREDREL_DATUMS_H
+
+#include "pg/host.h"
+
+#include "time/allen.h"
+
+#define DatumGetSpan(datum) ((const Span *)DatumGetPointer(datum))
+#define PG_GETARG_SPAN(n) DatumGetSpan(PG_GETARG_DATUM(n))
+#define PG_RETURN_SPAN(span) return span_datum(span)
+#define PG_GETARG_ALLEN(n) ((Allen)PG_GETARG_UINT16(n))
+#define PG_RETURN_ALLEN(set) PG_RETURN_UINT16((Allen)(set))
+
+/* Declares and begins a function that SQL can call. */
+#define SQL_FUNCTION(name) \
+    PG_FUNCTION_INFO_V1(name); \
+    Datum name(PG_FUNCTION_ARGS)
+
+static inline Datum span_datum(Span span)
+{
+    Span *copy = palloc(sizeof(Span));
+    *copy = span;
+    return PointerGetDatum(copy);
+}
+
+char *span_print(const Span *span);
+/* From the start of one value to the end of the other. An error names both. */
+Span span_between(const Span *start, const Span *finish);
+/* `type` is that of predrel.verdict. */
+Datum verdict_datum(Oid type, Verdict verdict);
+
+#endif

@@ -1,0 +1,56 @@
+/* B-tree and hash support. These compare the stored bounds, not the true times. */
+#include "pg/types/datums.h"
+
+#include "common/hashfn.h"
+#include "utils/sortsupport.h"
+
+#define ORDER_OF_ARGUMENTS span_compare(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1))
+#define COMPARISON(name, operator) \
+    SQL_FUNCTION(name) { PG_RETURN_BOOL(ORDER_OF_ARGUMENTS operator 0); }
+
+COMPARISON(intervalts_eq, ==)
+COMPARISON(intervalts_ne, !=)
+COMPARISON(intervalts_lt, <)
+COMPARISON(intervalts_le, <=)
+COMPARISON(intervalts_gt, >)
+COMPARISON(intervalts_ge, >=)
+
+SQL_FUNCTION(intervalts_cmp)
+{
+    PG_RETURN_INT32(ORDER_OF_ARGUMENTS);
+}
+
+static int compare_fully(Datum a, Datum b, SortSupport support)
+{
+    return span_compare(DatumGetSpan(a), DatumGetSpan(b));
+}
+
+static Datum abbreviate(Datum value, SortSupport support)
+{
+    return Int64GetDatum(DatumGetSpan(value)->start_hi);
+}
+
+static bool never_abort(int count, SortSupport support)
+{
+    return false;
+}
+
+SQL_FUNCTION(intervalts_sortsupport)
+{
+    SortSupport support = (SortSupport)PG_GETARG_POINTER(0);
+    support->comparator = support->abbreviate ? ssup_datum_signed_cmp : compare_fully;
+    support->abbrev_converter = support->abbreviate ? abbreviate : NULL;
+    support->abbrev_abort = never_abort;
+    support->abbrev_full_comparator = compare_fully;
+    PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(intervalts_hash)
+{
+    return hash_any((const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span));
+}
+
+SQL_FUNCTION(intervalts_hash_extended)
+{
+    return hash_any_extended((const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span), PG_GETARG_INT64(1));
+}

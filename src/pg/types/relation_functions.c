@@ -1,0 +1,103 @@
+/* How two intervalts values relate. */
+#include "pg/types/relation_test.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+/* In order of strategy. */
+#define OPERATOR_FUNCTIONS(F) \
+    F(precedes, ALLEN_PRECEDES) F(preceded_by, ALLEN_PRECEDED_BY) F(meets, ALLEN_MEETS) \
+    F(met_by, ALLEN_MET_BY) F(overlaps, ALLEN_OVERLAPS) F(overlapped_by, ALLEN_OVERLAPPED_BY) \
+    F(starts, ALLEN_STARTS) F(started_by, ALLEN_STARTED_BY) F(during, ALLEN_DURING) \
+    F(contains, ALLEN_CONTAINS) F(finishes, ALLEN_FINISHES) F(finished_by, ALLEN_FINISHED_BY) \
+    F(equals, ALLEN_EQUALS) F(intersects, ALLEN_INTERSECTS) F(covers, ALLEN_COVERS) \
+    F(covered_by, ALLEN_COVERED_BY) F(left, ALLEN_LEFT) F(right, ALLEN_RIGHT)
+
+#define DEFINE_FUNCTION(name, relations) \
+    SQL_FUNCTION(intervalts_##name) { PG_RETURN_BOOL(!(allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1)) & ~(relations))); }
+#define LIST_FUNCTION(name, relations) {intervalts_##name, relations},
+
+OPERATOR_FUNCTIONS(DEFINE_FUNCTION)
+
+static const struct {
+    PGFunction function;
+    Allen relations;
+} operators[] = {OPERATOR_FUNCTIONS(LIST_FUNCTION)};
+
+Allen strategy_relations(int strategy)
+{
+    if (strategy < 1 || strategy > (int)lengthof(operators))
+        elog(ERROR, "unknown strategy %d", strategy);
+    return operators[strategy - 1].relations;
+}
+
+Allen function_relations(Oid function)
+{
+    FmgrInfo info;
+    fmgr_info(function, &info);
+    for (size_t i = 0; i < lengthof(operators); i++)
+        if (operators[i].function == info.fn_addr)
+            return operators[i].relations;
+    return ALLEN_NONE;
+}
+
+SQL_FUNCTION(intervalts_relate)
+{
+    PG_RETURN_ALLEN(allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1)));
+}
+
+static Verdict judge_arguments(FunctionCallInfo fcinfo)
+{
+    return allen_judge(allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(2)), PG_GETARG_ALLEN(1));
+}
+
+SQL_FUNCTION(intervalts_certainly)
+{
+    PG_RETURN_BOOL(judge_arguments(fcinfo) == VERDICT_YES);
+}
+
+SQL_FUNCTION(intervalts_possibly)
+{
+    PG_RETURN_BOOL(judge_arguments(fcinfo) != VERDICT_NO);
+}
+
+Datum verdict_datum(Oid type, Verdict verdict)
+{
+    static const char *const labels[] = {"no", "maybe", "yes"};
+    return DirectFunctionCall2(enum_in, CStringGetDatum(labels[verdict]), ObjectIdGetDatum(type));
+}
+
+SQL_FUNCTION(intervalts_judge)
+{
+    return verdict_datum(get_func_rettype(fcinfo->flinfo->fn_oid), judge_arguments(fcinfo));
+}
+
+SQL_FUNCTION(relation_test_make)
+{
+    bytea *bytes = palloc0(VARHDRSZ + sizeof(Span) + sizeof(Allen) + 1);
+    Allen relations = PG_GETARG_ALLEN(0);
+    SET_VARSIZE(bytes, VARHDRSZ + sizeof(Span) + sizeof(Allen) + 1);
+    memcpy(VARDATA(bytes), PG_GETARG_SPAN(1), sizeof(Span));
+    memcpy(VARDATA(bytes) + sizeof(Span), &relations, sizeof(Allen));
+    VARDATA(bytes)[sizeof(Span) + sizeof(Allen)] = PG_GETARG_BOOL(2);
+    PG_RETURN_BYTEA_P(bytes);
+}
+
+RelationTest relation_test_from_datum(Datum datum)
+{
+    const bytea *bytes = DatumGetByteaPP(datum);
+    RelationTest test;
+    if (VARSIZE_ANY_EXHDR(bytes) != sizeof(Span) + sizeof(Allen) + 1)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid relation test"),
+                errhint("Use predrel.certainly or predrel.possibly."));
+    memcpy(&test.other, VARDATA_ANY(bytes), sizeof(Span));
+    memcpy(&test.relations, VARDATA_ANY(bytes) + sizeof(Span), sizeof(Allen));
+    test.certain = VARDATA_ANY(bytes)[sizeof(Span) + sizeof(Allen)] != 0;
+    return test;
+}
+
+SQL_FUNCTION(relation_test_apply)
+{
+    RelationTest test = relation_test_from_datum(PG_GETARG_DATUM(1));
+    PG_RETURN_BOOL(relation_test_passes(&test, PG_GETARG_SPAN(0)));
+}

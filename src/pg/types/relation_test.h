@@ -1,0 +1,36 @@
+/* A question about a stored value, in the one form that indexes and estimates deal with. */
+#ifndef PREDREL_RELATION_TEST_H
+#define PREDREL_RELATION_TEST_H
+
+#include "pg/types/datums.h"
+
+/* Whether a value certainly, or possibly, stands in one of `relations` to `other`. */
+typedef struct RelationTest {
+    Span other;
+    Allen relations;
+    bool certain;
+} RelationTest;
+
+/* Strategies 1 to 13 are the relations in bit order. The install script uses the same numbers. */
+enum {
+    STRATEGY_INTERSECTS = 14,
+    STRATEGY_COVERS,
+    STRATEGY_COVERED_BY,
+    STRATEGY_LEFT,
+    STRATEGY_RIGHT,
+    STRATEGY_SAME, /* = */
+    STRATEGY_TEST, /* a RelationTest, in a bytea */
+};
+
+Allen strategy_relations(int strategy);
+/* The relations that a function behind an operator tests, or none if it is not one of those. */
+Allen function_relations(Oid function);
+RelationTest relation_test_from_datum(Datum bytes);
+
+static inline bool relation_test_passes(const RelationTest *test, const Span *value)
+{
+    Verdict verdict = allen_judge(allen_relate(value, &test->other), test->relations);
+    return verdict >= (test->certain ? VERDICT_YES : VERDICT_MAYBE);
+}
+
+#endif
