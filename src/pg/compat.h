@@ -29,6 +29,7 @@
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
 #define SCHEMA_ACLCHECK(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+#define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 
 /* Before 16, every input error is thrown. */
 #define errsave(context, ...) do { (void)(context); ereport(ERROR, __VA_ARGS__); } while (0)

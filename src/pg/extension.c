@@ -8,10 +8,12 @@
 #include "utils/syscache.h"
 
 /* The type's schema varies, but that of its input function does not. */
-Oid extension_intervalts_type(void)
+Oid extension_type(const char *name)
 {
     Oid schema = get_namespace_oid("predrel", false);
-    CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum("_intervalts_in"));
+    char input[NAMEDATALEN];
+    snprintf(input, sizeof(input), "_%s_in", name);
+    CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(input));
     Oid type = InvalidOid;
     for (int i = 0; i < functions->n_members; i++) {
         Form_pg_proc function = (Form_pg_proc)GETSTRUCT(&functions->members[i]->tuple);
@@ -20,7 +22,7 @@ Oid extension_intervalts_type(void)
     }
     ReleaseSysCacheList(functions);
     if (!OidIsValid(type))
-        elog(ERROR, "type intervalts not found");
+        elog(ERROR, "type %s not found", name);
     return type;
 }
 

@@ -4,7 +4,8 @@
 
 #include "pg/compat.h"
 
-Oid extension_intervalts_type(void);
+/* intervalts or allen. */
+Oid extension_type(const char *name);
 /* The role that may write the internal tables. */
 Oid extension_owner(void);
 /* A table, index or sequence in schema predrel. */

@@ -15,6 +15,16 @@ static int point_into(const char *source, size_t offset)
     return internalerrposition(pg_mbstrlen_with_len(source, (int)offset) + 1);
 }
 
+void errors_point_into(const char *text)
+{
+    int position = geterrposition();
+    errposition(0);
+    if (position > 0 && *text) {
+        internalerrposition(position);
+        internalerrquery(text);
+    }
+}
+
 void fault_report(const Fault *fault, fmNodePtr context)
 {
     static const int codes[] = {

@@ -10,6 +10,8 @@
 
 /* Throws, unless `context` collects soft errors. */
 void fault_report(const Fault *fault, fmNodePtr context);
+/* For an error context callback: the position of a parser's error is one in `text`. */
+void errors_point_into(const char *text);
 
 /* Refuses months, and anything past DURATION_MAX. `what` names the value in the error. */
 Duration duration_from_interval(const Interval *interval, const char *what);

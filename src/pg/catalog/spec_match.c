@@ -10,12 +10,7 @@
 
 static void point_into_query(void *query)
 {
-    int position = geterrposition();
-    if (position > 0) {
-        errposition(0);
-        internalerrposition(position);
-        internalerrquery(query);
-    }
+    errors_point_into(query);
 }
 
 static bool locks_rows(Node *node, void *context)

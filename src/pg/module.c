@@ -1,0 +1,3 @@
+#include "pg/compat.h"
+
+PG_MODULE_MAGIC;
