@@ -16,12 +16,10 @@ Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, 
 
     for (int process = 0; process < pattern->processes.count; process++) {
         detector->lanes[process].ids = ids[process];
-        detector->lanes[process].is_witness = pattern->processes.items[process].absent;
+        detector->lanes[process].is_witness = plan->witnesses & SLOT_BIT(process);
         detector->judge.has_vague |= pattern->processes.items[process].shaping.merge_gap != NO_MERGING;
     }
-    FOR_EACH(pick, plan->picks)
-        detector_lane(detector, (*pick)->b_slot)->is_witness = true;
-    detector->judge.has_vague |= plan->picks.count > 0 || pattern->place_count > pattern->slot_count;
+    detector->judge.has_vague |= plan->witnesses != 0;
     detector_reset(detector);
     return detector;
 }

@@ -46,3 +46,45 @@ Event *event_named(const char *name, bool quoted, int offset)
     event->bare = true;
     return event;
 }
+
+typedef struct Excerpt {
+    const Pattern *whole;
+    Pattern *part;
+    int *original;
+    int slots[MAX_SLOTS]; /* by slot of the whole: that of the part, plus 1 */
+} Excerpt;
+
+static Event *excerpt_event(Excerpt *excerpt, const Event *event)
+{
+    Pattern *part = excerpt->part;
+    Event *copy = NEW(Event);
+    *copy = *event;
+    if (event->kind != EVENT_NAME) {
+        copy->left = excerpt_event(excerpt, event->left);
+        copy->right = excerpt_event(excerpt, event->right);
+        return copy;
+    }
+    copy->process = 0;
+    while (copy->process < part->processes.count && excerpt->original[copy->process] != event->process)
+        copy->process++;
+    if (copy->process == part->processes.count) {
+        excerpt->original[copy->process] = event->process;
+        PUSH(part->processes) = excerpt->whole->processes.items[event->process];
+        LAST(part->processes).absent = false;
+    }
+    if (!excerpt->slots[event->slot])
+        excerpt->slots[event->slot] = part->place_count = ++part->slot_count;
+    copy->slot = excerpt->slots[event->slot] - 1;
+    part->process_of[copy->slot] = copy->process;
+    return copy;
+}
+
+Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause, int *original)
+{
+    Excerpt excerpt = {pattern, pattern_new(), original, {0}};
+    Clause copy = *clause;
+    copy.a = excerpt_event(&excerpt, clause->a);
+    copy.b = excerpt_event(&excerpt, clause->b);
+    PUSH(excerpt.part->clauses) = copy;
+    return excerpt.part;
+}

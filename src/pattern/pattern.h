@@ -96,6 +96,9 @@ Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b
 Event *event_new(EventKind kind, Event *left, Event *right);
 Event *event_named(const char *name, bool quoted, int offset);
 
+/* One clause of a resolved pattern alone, with nothing absent. `original` maps its processes back. */
+Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause, int *original);
+
 /* parser.c: adds what the text says. */
 void pattern_parse(Pattern *pattern, const char *text);
 

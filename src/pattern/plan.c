@@ -115,5 +115,21 @@ PatternPlan *plan_compile(const Pattern *pattern)
         branch_plan_routes(plan, branch);
     }
     measure_lookahead(plan);
+    for (int place = pattern->slot_count; place < pattern->place_count; place++)
+        plan->witnesses |= SLOT_BIT(pattern->process_of[place]);
+    FOR_EACH(pick, plan->picks)
+        plan->witnesses |= SLOT_BIT(pattern->process_of[(*pick)->b_slot]);
     return plan;
+}
+
+bool plan_has_keyless_branch(const PatternPlan *plan)
+{
+    const Pattern *pattern = plan->pattern;
+    SlotSet keyed = 0;
+    for (int slot = 0; slot < plan->slot_count; slot++)
+        keyed |= pattern->processes.items[pattern->process_of[slot]].keyed ? SLOT_BIT(slot) : 0;
+    FOR_EACH(branch, plan->branches)
+        if (keyed && !(branch->slots & keyed))
+            return true;
+    return false;
 }

@@ -80,12 +80,15 @@ typedef struct PatternPlan {
     VECTOR(Branch) branches; /* none, if the pattern can never hold */
     const char *clash;       /* and then, why */
     Constraints picks;
+    SlotSet witnesses; /* the processes that are absent, or picked from */
     /* By process: how long after a solution's end an interval can start and still matter. */
     Duration lookahead[MAX_SLOTS];
 } PatternPlan;
 
 /* Takes a resolved pattern. */
 PatternPlan *plan_compile(const Pattern *pattern);
+/* Whether the pattern has keys, but an alternative of it needs only shared processes. */
+bool plan_has_keyless_branch(const PatternPlan *plan);
 
 static inline const Reach *branch_reach(const PatternPlan *plan, const Branch *branch, int target, int source)
 {

@@ -7,6 +7,7 @@
 #include "utils/datum.h"
 #include "utils/syscache.h"
 
+#include "pg/types/datums.h"
 #include "suggest.h"
 
 const char *const role_names[ROLE_COUNT] = {"stamp", "finish", "filter", "holds", "releases", "key", "id"};
@@ -144,4 +145,11 @@ Spec *spec_load(const char *name)
     definition = SPI_datumTransfer(definition, false, -1);
     SPI_finish();
     return spec_from_definition(name, DatumGetJsonbP(definition), NULL);
+}
+
+SQL_FUNCTION(predrel_report_unknown_spec)
+{
+    SPI_connect();
+    report_unknown_spec(PG_GETARG_STRING(0));
+    PG_RETURN_VOID();
 }

@@ -36,6 +36,8 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
             load->counts[process].skipped++;
         else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading))
             load_add(load, (int)process, is_reading, &extracted);
+        else
+            load->counts[process].cut++;
     }
     if (unlikely(++receiver->unreported == PROGRESS_ROWS)) {
         progress_add_rows(receiver->unreported);
@@ -68,9 +70,18 @@ void load_sources(Load *load)
         if (!(source->processes & load->selection->processes))
             continue;
         const SourceScan *scan = source_scan_plan(load->binding, source, load->selection);
+        load->missed_rows |= scan->condition && selection_is_partial(load->selection);
         if (!load_in_parallel(load, scan))
             load_scan(load, scan, scan->plan);
     }
+}
+
+bool selection_pays(const Selection *selection, const Binding *binding)
+{
+    FOR_EACH(source, binding->sources)
+        if (source_scan_plan(binding, source, selection)->is_cheap)
+            return true;
+    return false;
 }
 
 RunReader *load_read(Load *load)

@@ -11,6 +11,7 @@
 typedef struct RowCounts {
     int64 kept;
     int64 skipped; /* for a NULL */
+    int64 cut;     /* read, but not selected */
 } RowCounts;
 
 typedef struct Load {
@@ -20,6 +21,7 @@ typedef struct Load {
     IdStore *ids;
     VECTOR(struct dsm_segment *) segments; /* they keep the files of parallel workers */
     RowCounts counts[MAX_SLOTS];
+    bool missed_rows; /* a scan left out rows because of their time or key */
     const char *near_names[MAX_SLOTS]; /* for predrel.match: a name close to the process's */
 } Load;
 
@@ -29,6 +31,8 @@ Load *load_new(const Binding *binding, const Selection *selection, BufFile *file
 void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan);
 /* Reads every source, with workers where they pay. */
 void load_sources(Load *load);
+/* Whether the planner has a quick way to the selected rows of some source. */
+bool selection_pays(const Selection *selection, const Binding *binding);
 /* After the last row. It can be called again, to start over. */
 RunReader *load_read(Load *load);
 void load_close(Load *load);

@@ -90,6 +90,7 @@ static void adopt_part(Load *load, const Part *part, SharedFileSet *files, int w
     FOR_SLOTS(process, load->selection->processes) {
         load->counts[process].kept += part->counts[process].kept;
         load->counts[process].skipped += part->counts[process].skipped;
+        load->counts[process].cut += part->counts[process].cut;
         progress_add_rows(part->counts[process].kept);
     }
     if (part->run_count == 0)

@@ -128,11 +128,13 @@ static List *key_conditions(Node *key, Datum *values, int count)
 Node *selection_condition(const Selection *selection, const Binding *binding, const Source *source)
 {
     List *alternatives = NIL;
+    if (binding->spec->query)
+        return NULL;
     FOR_SLOTS(process, source->processes & selection->processes) {
         Node *filter = binding->expressions[process][ROLE_FILTER];
         Node *key = binding->expressions[process][ROLE_KEY];
         List *conditions = NIL;
-        if (filter && !binding->spec->query && !contain_volatile_functions(filter))
+        if (filter && !contain_volatile_functions(filter))
             conditions = list_make1(copyObject(filter));
         conditions = list_concat(conditions, cut_conditions(binding, (int)process, &selection->cuts[process]));
         if (key && selection->keys)

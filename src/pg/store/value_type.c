@@ -77,3 +77,9 @@ int value_compare_keys(ValueType *type, Datum a, Datum b)
     int order = memcmp(VARDATA_ANY(x), VARDATA_ANY(y), Min(VARSIZE_ANY_EXHDR(x), VARSIZE_ANY_EXHDR(y)));
     return order != 0 ? order : compare64((int64)VARSIZE_ANY_EXHDR(x), (int64)VARSIZE_ANY_EXHDR(y));
 }
+
+int value_order_keys(ValueType *type, Datum a, Datum b)
+{
+    int order = compare64(value_rank(type, a), value_rank(type, b));
+    return order != 0 ? order : value_compare_keys(type, a, b);
+}

@@ -32,6 +32,8 @@ size_t value_size(const ValueType *type, Datum value);
 /* An order that brings equal keys together. Keys with different ranks need no comparison. */
 int64 value_rank(const ValueType *type, Datum value);
 int value_compare_keys(ValueType *type, Datum a, Datum b);
+/* By rank, then by comparison. */
+int value_order_keys(ValueType *type, Datum a, Datum b);
 
 static inline int64 value_as_integer(const ValueType *type, Datum value)
 {

@@ -4,11 +4,14 @@
 
 #include "pg/host.h"
 
+#include "utils/builtins.h"
+
 #include "time/allen.h"
 
 #define DatumGetSpan(datum) ((const Span *)DatumGetPointer(datum))
 #define PG_GETARG_SPAN(n) DatumGetSpan(PG_GETARG_DATUM(n))
 #define PG_RETURN_SPAN(span) return span_datum(span)
+#define PG_GETARG_STRING(n) text_to_cstring(PG_GETARG_TEXT_PP(n))
 #define PG_GETARG_ALLEN(n) ((Allen)PG_GETARG_UINT16(n))
 #define PG_RETURN_ALLEN(set) PG_RETURN_UINT16((Allen)(set))
 

@@ -48,7 +48,7 @@ SQL_FUNCTION(relation_function_support)
         Allen relation = function_relations(request->funcid);
         if (relation != ALLEN_NONE)
             PG_RETURN_POINTER(index_condition(request, list_nth(arguments, request->indexarg),
-                                              1 + __builtin_ctz(request->indexarg == 0 ? relation : allen_converse(relation)),
+                                              relations_strategy(request->indexarg == 0 ? relation : allen_converse(relation)),
                                               list_nth(arguments, 1 - request->indexarg)));
     }
     PG_RETURN_POINTER(NULL);

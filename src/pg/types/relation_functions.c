@@ -31,6 +31,14 @@ Allen strategy_relations(int strategy)
     return operators[strategy - 1].relations;
 }
 
+int relations_strategy(Allen relations)
+{
+    int strategy = 1;
+    while (strategy_relations(strategy) != relations)
+        strategy++;
+    return strategy;
+}
+
 Allen function_relations(Oid function)
 {
     FmgrInfo info;

@@ -23,6 +23,7 @@ enum {
 };
 
 Allen strategy_relations(int strategy);
+int relations_strategy(Allen relations);
 /* The relations that a function behind an operator tests, or none if it is not one of those. */
 Allen function_relations(Oid function);
 RelationTest relation_test_from_datum(Datum bytes);

@@ -106,7 +106,7 @@ double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, 
         return selectivity;
 
     /* Anyone can attach an estimator to an operator on other types. */
-    Oid type = extension_intervalts_type();
+    Oid type = extension_type("intervalts");
     if (IsA(other, Const) && ((Const *)other)->constisnull)
         selectivity = 0;
     else if (IsA(other, Const) && exprType(other) == type && column.atttype == type && HeapTupleIsValid(column.statsTuple) && column.acl_ok)
@@ -137,6 +137,6 @@ SQL_FUNCTION(relation_test_selectivity)
         PG_RETURN_FLOAT8(relation_default_selectivity(ALLEN_INTERSECTS));
 
     RelationTest test = relation_test_from_datum(((Const *)bytes)->constvalue);
-    Const *other = makeConst(extension_intervalts_type(), -1, InvalidOid, sizeof(Span), span_datum(test.other), false, false);
+    Const *other = makeConst(extension_type("intervalts"), -1, InvalidOid, sizeof(Span), span_datum(test.other), false, false);
     PG_RETURN_FLOAT8(relation_selectivity(root, list_make2(linitial(sides), other), PG_GETARG_INT32(3), test.relations, test.certain));
 }

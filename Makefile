@@ -1,0 +1,39 @@
+PG_CONFIG ?= pg_config
+
+# These set up what they need and build in build/, so they work before PostgreSQL is installed.
+TASKS = demo test test-versions test-valgrind test-packages bench fuzz lint dist deb
+
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+
+.PHONY: $(TASKS)
+$(TASKS):
+	@PG_CONFIG='$(PG_CONFIG)' test/bin/$@ $(ARGS)
+
+else
+
+EXTENSION = predrel
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" predrel.control)
+MODULE_big = predrel
+OBJS := $(patsubst %.c,%.o,$(sort $(shell find src -name '*.c')))
+DATA = $(wildcard sql/upgrade/predrel--*--*.sql)
+DATA_built = sql/predrel--$(VERSION).sql
+REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
+REGRESS_OPTS = --load-extension=predrel
+PG_CPPFLAGS = -Isrc
+EXTRA_CLEAN = $(OBJS:.o=.d)
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PostgreSQL's development files are missing: install them (Debian: postgresql-server-dev-15), or set PG_CONFIG)
+endif
+# JIT has nothing to inline here, and bitcode would need the clang that PostgreSQL was built with.
+override with_llvm = no
+include $(PGXS)
+
+override CFLAGS += -MMD -MP -Wno-declaration-after-statement -fno-semantic-interposition
+-include $(OBJS:.o=.d)
+
+$(DATA_built): $(sort $(wildcard sql/install/*.sql))
+	cat $^ > $@
+
+endif

@@ -1,0 +1,38 @@
+\echo Use "CREATE EXTENSION predrel" to load this file. \quit
+
+DO $$
+BEGIN
+    IF pg_catalog.current_schema() OPERATOR(pg_catalog.=) ANY ('{predrel,predrel_live}') THEN
+        RAISE 'extension "predrel" cannot be installed in schema "%"', pg_catalog.current_schema()
+            USING ERRCODE = 'invalid_schema_name',
+                  HINT = 'It creates that schema itself. SCHEMA only says where its types and operators go.';
+    END IF;
+END $$;
+
+-- Names that start with an underscore are internal, and can change in any release.
+CREATE SCHEMA predrel;
+COMMENT ON SCHEMA predrel IS 'specs, and the functions that detect them';
+CREATE SCHEMA predrel_live;
+COMMENT ON SCHEMA predrel_live IS 'the solutions that monitors find: one table for each spec';
+GRANT USAGE ON SCHEMA predrel, predrel_live TO PUBLIC;
+
+-- Declares a C function with its comment. The last part of this script drops it again.
+CREATE PROCEDURE predrel._declare(signature text, result text, symbol text, comment text,
+                                  traits text DEFAULT 'IMMUTABLE STRICT PARALLEL SAFE')
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE pg_catalog.format('CREATE FUNCTION %s RETURNS %s AS %L, %L LANGUAGE c %s',
+                              signature, result, 'MODULE_PATHNAME', symbol, traits);
+    EXECUTE pg_catalog.format('COMMENT ON FUNCTION %s IS %L',
+                              pg_catalog.regexp_replace(signature, ' DEFAULT [^,)]+', '', 'g'), comment);
+END $$;
+
+CREATE PROCEDURE predrel._operator(symbol text, left_type text, right_type text, function_name text, comment text,
+                                   traits text DEFAULT '')
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE pg_catalog.format('CREATE OPERATOR %s (%s RIGHTARG = %s, FUNCTION = %s %s)', symbol,
+                              pg_catalog.regexp_replace(left_type, '.+', 'LEFTARG = \&,'), right_type, function_name,
+                              pg_catalog.regexp_replace(traits, '^.', ', \&'));
+    EXECUTE pg_catalog.format('COMMENT ON OPERATOR %s (%s, %s) IS %L', symbol, coalesce(left_type, 'NONE'), right_type, comment);
+END $$;

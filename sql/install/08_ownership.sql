@@ -1,0 +1,86 @@
+
+-- Only a spec's owner may change it. Row security would say the same, but it blocks COPY FROM.
+
+-- A restore loads the tables in any order. It is told by its empty search path.
+CREATE FUNCTION predrel._is_restoring() RETURNS boolean LANGUAGE sql STABLE
+RETURN current_setting('search_path') IN ('', '""')
+   AND pg_has_role((SELECT nspowner FROM pg_namespace WHERE nspname = 'predrel'), 'USAGE');
+COMMENT ON FUNCTION predrel._is_restoring IS 'whether a dump is being restored';
+
+CREATE FUNCTION predrel._require_owner(spec_name text, owner regrole) RETURNS void LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT pg_has_role(owner, 'USAGE') THEN
+        RAISE 'must be owner of spec "%"', spec_name
+            USING ERRCODE = 'insufficient_privilege', DETAIL = format('Its owner is %s.', owner),
+                  HINT = 'Copy its rows under another name to make a spec of your own.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._require_owner IS 'raises an error unless the current role has the owner''s privileges';
+
+CREATE FUNCTION predrel._guard_spec() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF TG_OP <> 'INSERT' THEN
+        PERFORM predrel._require_owner(OLD.name, OLD.owner);
+    END IF;
+    IF TG_OP <> 'DELETE' THEN
+        PERFORM predrel._require_owner(NEW.name, NEW.owner);
+    END IF;
+    RETURN CASE TG_OP WHEN 'DELETE' THEN OLD ELSE NEW END;
+END $$;
+COMMENT ON FUNCTION predrel._guard_spec IS 'lets only the owner change a spec';
+
+CALL predrel._declare('predrel._report_unknown_spec(text)', 'void', 'predrel_report_unknown_spec', 'raises the error for a spec that does not exist', 'STRICT');
+
+-- It runs after the statement, which may be the one that inserts the spec.
+CREATE FUNCTION predrel._guard_part() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM predrel._require_owner(name, owner) FROM predrel.spec WHERE name = OLD.spec;
+    IF TG_OP <> 'DELETE' THEN
+        PERFORM predrel._require_owner(name, owner) FROM predrel.spec WHERE name = NEW.spec FOR KEY SHARE;
+        IF NOT FOUND THEN
+            PERFORM predrel._report_unknown_spec(NEW.spec);
+        END IF;
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION predrel._guard_part IS 'lets only the owner change the processes and relations of a spec';
+
+CREATE FUNCTION predrel._cascade() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF TG_TABLE_NAME = 'spec' AND TG_OP = 'DELETE' THEN
+        DELETE FROM predrel.relation WHERE spec = OLD.name;
+        DELETE FROM predrel.process WHERE spec = OLD.name;
+    ELSIF TG_OP = 'DELETE' THEN
+        DELETE FROM predrel.relation WHERE spec = OLD.spec AND OLD.name IN (a, b);
+    ELSIF OLD.name = NEW.name THEN
+        NULL;
+    ELSIF TG_TABLE_NAME = 'spec' THEN
+        UPDATE predrel.relation SET spec = NEW.name WHERE spec = OLD.name;
+        UPDATE predrel.process SET spec = NEW.name WHERE spec = OLD.name;
+    ELSE
+        UPDATE predrel.relation SET a = CASE a WHEN OLD.name THEN NEW.name ELSE a END, b = CASE b WHEN OLD.name THEN NEW.name ELSE b END
+        WHERE spec = OLD.spec AND OLD.name IN (a, b);
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION predrel._cascade IS 'renames or deletes the rows that refer to a spec or a process';
+
+CREATE TRIGGER authorize BEFORE INSERT OR UPDATE OR DELETE ON predrel.spec FOR EACH ROW EXECUTE FUNCTION predrel._guard_spec();
+CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.process FOR EACH ROW WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
+CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.relation FOR EACH ROW WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
+CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.spec FOR EACH ROW EXECUTE FUNCTION predrel._cascade();
+CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.process FOR EACH ROW EXECUTE FUNCTION predrel._cascade();
+
+-- A regclass records no dependency, so a dropped source would leave a number that means nothing.
+CREATE FUNCTION predrel._forget_dropped_sources() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE predrel.process SET source = NULL, dropped_source = d.object_identity
+    FROM pg_event_trigger_dropped_objects() d
+    WHERE d.classid = 'pg_class'::regclass AND d.objsubid = 0 AND d.objid = source;
+END $$;
+COMMENT ON FUNCTION predrel._forget_dropped_sources IS 'notes the name of a source that is dropped';
+REVOKE EXECUTE ON FUNCTION predrel._forget_dropped_sources FROM PUBLIC;
+CREATE EVENT TRIGGER predrel_drop ON sql_drop EXECUTE FUNCTION predrel._forget_dropped_sources();
+COMMENT ON EVENT TRIGGER predrel_drop IS 'notes the name of a source that is dropped';

@@ -1,0 +1,2 @@
+
+DROP PROCEDURE predrel._declare, predrel._operator;

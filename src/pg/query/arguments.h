@@ -1,0 +1,31 @@
+/* The arguments of functions that cannot be STRICT, since some of them default to NULL. */
+#ifndef PREDREL_ARGUMENTS_H
+#define PREDREL_ARGUMENTS_H
+
+#include "pg/types/datums.h"
+
+#include "utils/timestamp.h"
+
+static inline void require_argument(FunctionCallInfo fcinfo, int n, const char *name)
+{
+    if (PG_ARGISNULL(n))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be NULL", name), errhint("Give it a value."));
+}
+
+static inline char *required_text(FunctionCallInfo fcinfo, int n, const char *name)
+{
+    require_argument(fcinfo, n, name);
+    return PG_GETARG_STRING(n);
+}
+
+static inline char *optional_text(FunctionCallInfo fcinfo, int n)
+{
+    return PG_ARGISNULL(n) ? NULL : PG_GETARG_STRING(n);
+}
+
+static inline Moment optional_moment(FunctionCallInfo fcinfo, int n, Moment otherwise)
+{
+    return PG_ARGISNULL(n) ? otherwise : PG_GETARG_TIMESTAMPTZ(n);
+}
+
+#endif

@@ -1,0 +1,128 @@
+# shellcheck shell=bash
+# Throwaway servers. They run from a private copy of PostgreSQL's installation, so that neither an
+# existing cluster nor an installed predrel is touched. Source this from the top of the repository.
+
+PG_CONFIG=${PG_CONFIG:-pg_config}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs the Debian packages that are missing. Elsewhere, it says what they are.
+need_packages() {
+    local package missing=()
+    command -v apt-get >/dev/null || { echo "This needs what Debian calls: $*" >&2; return 0; }
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing ${missing[*]}" >&2
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
+}
+
+has_postgres() {
+    command -v gcc >/dev/null && [ -x "$("$PG_CONFIG" --bindir 2>/dev/null)/postgres" ] &&
+        [ -f "$("$PG_CONFIG" --includedir-server 2>/dev/null)/postgres.h" ]
+}
+
+need_postgres() {
+    local newest
+    if ! has_postgres && [ "$PG_CONFIG" = pg_config ] && command -v apt-get >/dev/null; then
+        compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || need_packages postgresql
+        newest=$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | cut -d/ -f5 | sort -n | tail -n 1)
+        need_packages gcc libc6-dev "postgresql-server-dev-$newest"
+        PG_CONFIG=/usr/lib/postgresql/$newest/bin/pg_config
+    fi
+    has_postgres || {
+        echo "Install gcc and PostgreSQL 15 or later, with its server headers and contrib modules." >&2
+        echo "If its pg_config is not on the PATH, set PG_CONFIG." >&2
+        exit 1
+    }
+    PG_CONFIG=$("$PG_CONFIG" --bindir)/pg_config
+    PG_MAJOR=$("$PG_CONFIG" --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
+    [ "$PG_MAJOR" -ge 15 ] || {
+        echo "predrel needs PostgreSQL 15 or later; $PG_CONFIG is for $PG_MAJOR." >&2
+        echo "PostgreSQL's own apt repository has newer ones. Install one, then set PG_CONFIG." >&2
+        exit 1
+    }
+}
+
+# PostgreSQL refuses to run as root.
+as_server() {
+    if [ "$(id -u)" = 0 ]; then
+        (cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
+    else
+        "$@"
+    fi
+}
+
+# Builds in a copy of the sources, so that builds for several versions can stand side by side.
+build_extension() {
+    BUILD=${BUILD:-build/pg$PG_MAJOR}
+    mkdir -p "$BUILD"
+    find "$BUILD" \( -name '*.[ch]' -o -path '*/sql/install/*' \) -type f -delete
+    find Makefile predrel.control src sql -type f \( ! -name '*.[od]' ! -path 'sql/predrel--*' \) | tar -cf - -T - | tar -xf - -C "$BUILD"
+    make -s -C "$BUILD" -j "$(nproc)" PG_CONFIG="$PG_CONFIG" CC=gcc COPT="-Werror ${COPT:-}"
+}
+
+# Makes $SCRATCH, with PostgreSQL's programs in $PG_BIN, but without predrel.
+copy_postgres() {
+    local directory
+    SCRATCH=${SCRATCH:-$(mktemp -d /tmp/predrel.XXXXXX)}
+    PG_BIN=$SCRATCH/install$("$PG_CONFIG" --bindir)
+    mkdir -p "$PG_BIN"
+    # The programs find the other files relative to their own real path.
+    cp "$("$PG_CONFIG" --bindir)"/{postgres,initdb,pg_*,psql,pgbench,vacuumdb} "$PG_BIN"
+    for directory in "$("$PG_CONFIG" --pkglibdir)" "$("$PG_CONFIG" --sharedir)"; do
+        mkdir -p "$SCRATCH/install$directory"
+        cp -Rsn "$directory"/* "$SCRATCH/install$directory"
+    done
+    find "$SCRATCH/install" -name 'predrel*' -type l -delete
+    [ "$(id -u)" != 0 ] || chown -R -h nobody "$SCRATCH"
+    export PG_BIN SCRATCH PATH=$PG_BIN:$PATH
+}
+
+install_extension() {
+    (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$SCRATCH/install" install >/dev/null)
+}
+
+# start_server NAME: its data and its socket are in $SCRATCH/NAME.
+start_server() {
+    local data=$SCRATCH/$1
+    if [ ! -d "$data" ]; then
+        as_server "$PG_BIN/initdb" -D "$data" -U postgres -A trust -E UTF8 --no-locale --no-sync >/dev/null
+        printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$data'" 'port = 5432' 'fsync = off' "timezone = 'UTC'" \
+            'wal_level = logical' 'max_prepared_transactions = 4' 'max_worker_processes = 16' >>"$data/postgresql.conf"
+    fi
+    as_server "$PG_BIN/pg_ctl" -D "$data" -l "$data/log" -s -w -t 300 start
+}
+
+stop_server() {
+    as_server "$PG_BIN/pg_ctl" -D "$SCRATCH/$1" -s -w -m "${2:-fast}" stop
+}
+
+remove_servers() {
+    local file
+    for file in "$SCRATCH"/*/postmaster.pid; do
+        [ ! -f "$file" ] || stop_server "$(basename "$(dirname "$file")")" immediate || true
+    done
+    rm -rf "$SCRATCH"
+}
+
+connect_to() {
+    unset PGSERVICE PGHOSTADDR PGOPTIONS PGTZ PGDATESTYLE
+    export PGHOST=$SCRATCH/$1 PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+}
+
+# All of the above. The servers go when the script ends.
+start_throwaway_server() {
+    need_postgres
+    build_extension
+    SCRATCH=$(mktemp -d /tmp/predrel.XXXXXX)
+    trap remove_servers EXIT
+    copy_postgres
+    install_extension
+    start_server main
+    connect_to main
+}
