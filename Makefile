@@ -12,11 +12,11 @@ $(TASKS):
 else
 
 EXTENSION = predrel
-VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" predrel.control)
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" predrel.control)
 MODULE_big = predrel
 OBJS := $(patsubst %.c,%.o,$(sort $(shell find src -name '*.c')))
 DATA = $(wildcard sql/upgrade/predrel--*--*.sql)
-DATA_built = sql/predrel--$(VERSION).sql
+DATA_built = sql/predrel--$(EXTVERSION).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 REGRESS_OPTS = --load-extension=predrel
 PG_CPPFLAGS = -Isrc

@@ -10,10 +10,10 @@
 #include <stdint.h>
 
 typedef enum FaultKind {
-    FAULT_SYNTAX,     /* a malformed pattern */
-    FAULT_LITERAL,    /* a malformed value */
-    FAULT_UNKNOWN,    /* a name that matches nothing */
-    FAULT_INVALID,    /* well formed, but meaningless */
+    FAULT_SYNTAX,  /* a malformed pattern */
+    FAULT_LITERAL, /* a malformed value */
+    FAULT_UNKNOWN, /* a name that matches nothing */
+    FAULT_INVALID, /* well formed, but meaningless */
     FAULT_UNSUPPORTED,
     FAULT_LIMIT,
     FAULT_CORRUPT,
@@ -32,9 +32,9 @@ typedef struct Fault {
 __attribute__((noreturn)) void host_raise(const Fault *fault);
 #define RAISE(fault_kind, ...) host_raise(&(Fault){.kind = (fault_kind), .message = __VA_ARGS__})
 
-void *host_alloc(size_t size); /* zeroed */
+void *host_alloc(size_t size);               /* zeroed */
 void *host_resize(void *block, size_t size); /* block may be NULL; the growth is not zeroed */
-void host_free(void *block); /* block may be NULL */
+void host_free(void *block);                 /* block may be NULL */
 __attribute__((format(printf, 1, 2))) char *host_format(const char *format, ...);
 
 void host_check_interrupts(void);

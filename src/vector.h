@@ -7,7 +7,12 @@
 
 #include "host.h"
 
-#define VECTOR(Type) struct { Type *items; int count; int capacity; }
+#define VECTOR(Type)                                                                               \
+    struct {                                                                                       \
+        Type *items;                                                                               \
+        int count;                                                                                 \
+        int capacity;                                                                              \
+    }
 
 static inline void *vector_grow(void *items, int *capacity, int64_t needed, size_t item_size)
 {
@@ -19,18 +24,18 @@ static inline void *vector_grow(void *items, int *capacity, int64_t needed, size
     return host_resize(items, (size_t)*capacity * item_size);
 }
 
-#define RESERVE(vector, needed) \
-    ((needed) > (vector).capacity \
-         ? (void)((vector).items = vector_grow((vector).items, &(vector).capacity, (needed), \
-                                               sizeof(__typeof__(*(vector).items)))) \
+#define RESERVE(vector, needed)                                                                    \
+    ((needed) > (vector).capacity                                                                  \
+         ? (void)((vector).items = vector_grow((vector).items, &(vector).capacity, (needed),       \
+                                               sizeof(__typeof__(*(vector).items))))               \
          : (void)0)
 
 /* Evaluates to the new, uninitialised last item. */
 #define PUSH(vector) (*(RESERVE(vector, (vector).count + 1), &(vector).items[(vector).count++]))
 #define LAST(vector) ((vector).items[(vector).count - 1])
 
-#define FOR_EACH(item, vector) \
-    for (__typeof__(*(vector).items) *(item) = (vector).items; \
+#define FOR_EACH(item, vector)                                                                     \
+    for (__typeof__(*(vector).items) *(item) = (vector).items;                                     \
          (item) && (item) < (vector).items + (vector).count; (item)++)
 
 #define NEW(Type) ((Type *)host_alloc(sizeof(Type)))

@@ -6,7 +6,8 @@ static Duration route_look_back(const PatternPlan *plan, const Branch *branch, c
     for (int depth = 1; depth < branch->size; depth++) {
         Duration nearest = UNBOUNDED;
         for (int known = 0; known < depth; known++)
-            nearest = min64(nearest, reach_back(branch_reach(plan, branch, route->steps[depth].slot, route->steps[known].slot)));
+            nearest = min64(nearest, reach_back(branch_reach(plan, branch, route->steps[depth].slot,
+                                                             route->steps[known].slot)));
         longest = max64(longest, nearest);
     }
     return longest;
@@ -15,18 +16,18 @@ static Duration route_look_back(const PatternPlan *plan, const Branch *branch, c
 Duration plan_look_back(const PatternPlan *plan)
 {
     Duration longest = 0;
-    FOR_EACH(branch, plan->branches) {
-        FOR_SLOTS(anchor, branch->slots)
+    FOR_EACH (branch, plan->branches) {
+        FOR_SLOTS (anchor, branch->slots)
             longest = max64(longest, route_look_back(plan, branch, &branch->routes[anchor]));
-        FOR_EACH(absence, branch->absences) {
+        FOR_EACH (absence, branch->absences) {
             Duration nearest = UNBOUNDED;
             Operand source;
-            FOR_EACH(row, absence->rows)
+            FOR_EACH (row, absence->rows)
                 nearest = min64(nearest, reach_back(absence_reach(absence, *row, &source)));
             longest = max64(longest, nearest);
         }
     }
-    FOR_EACH(pick, plan->picks)
+    FOR_EACH (pick, plan->picks)
         longest = max64(longest, reach_back(&(*pick)->to_b));
     return longest;
 }
@@ -34,7 +35,8 @@ Duration plan_look_back(const PatternPlan *plan)
 /* The longest path from a solution's last interval to another that it depends on. */
 static int path_length(const PatternPlan *plan)
 {
-    return plan->slot_count - 1 + (plan->pattern->place_count > plan->slot_count) + (plan->picks.count > 0);
+    return plan->slot_count - 1 + (plan->pattern->place_count > plan->slot_count) +
+           (plan->picks.count > 0);
 }
 
 /* Whether each row is an interval, whatever other rows there are. */
@@ -46,7 +48,8 @@ static bool stands_alone(const Shaping *shaping)
 /* How far from an interval's bounds a row can lie and still affect it. */
 static Duration influence(const Shaping *shaping)
 {
-    return 1 + shaping->clock_error + max64(0, shaping->merge_gap) + (shaping->max_silence == UNBOUNDED ? 0 : shaping->max_silence);
+    return 1 + shaping->clock_error + max64(0, shaping->merge_gap) +
+           (shaping->max_silence == UNBOUNDED ? 0 : shaping->max_silence);
 }
 
 static Moment lower_cut(const Coverage *coverage, const Process *process, Duration slack)
@@ -54,10 +57,12 @@ static Moment lower_cut(const Coverage *coverage, const Process *process, Durati
     Duration look_back = plan_look_back(coverage->plan);
     const Shaping *shaping = &process->shaping;
     /* A key that fell silent long ago can still have an ongoing interval. */
-    bool hides_keys = process->keyed && !coverage->knows_keys && coverage->last_end == MOMENT_FUTURE && shaping->max_silence == UNBOUNDED;
+    bool hides_keys = process->keyed && !coverage->knows_keys &&
+                      coverage->last_end == MOMENT_FUTURE && shaping->max_silence == UNBOUNDED;
     if (look_back == UNBOUNDED || (shaping->readings && (coverage->is_wide || hides_keys)))
         return MOMENT_PAST;
-    return moment_floor(moment_widen(coverage->first_end) - (Wide)look_back * path_length(coverage->plan) - influence(shaping) - slack);
+    return moment_floor(moment_widen(coverage->first_end) -
+                        (Wide)look_back * path_length(coverage->plan) - influence(shaping) - slack);
 }
 
 bool coverage_cut(Coverage *coverage, Duration slack)
@@ -76,7 +81,8 @@ bool coverage_cut(Coverage *coverage, Duration slack)
         *cut = CUT_NONE;
         cut->from = lower_cut(coverage, process, slack);
         if (!coverage->keeps_end && plan->lookahead[index] != UNBOUNDED)
-            cut->to = moment_ceiling(moment_widen(coverage->last_end) + plan->lookahead[index] + influence(shaping) + (is_witness ? slack : 0));
+            cut->to = moment_ceiling(moment_widen(coverage->last_end) + plan->lookahead[index] +
+                                     influence(shaping) + (is_witness ? slack : 0));
         if (stands_alone(shaping) && !is_witness && shaping->max_duration != UNBOUNDED &&
             (!coverage->maybe || (coverage->last_end != MOMENT_FUTURE && !coverage->is_wide)))
             cut->earliest_start = moment_floor(moment_widen(cut->from) - shaping->max_duration);
@@ -98,12 +104,14 @@ static void look_at_intervals(Coverage *coverage, int process, Moment last_end, 
 {
     const Shaping *shaping = coverage->shaper.shaping;
     Moment from = coverage->cuts[process].from;
-    FOR_EACH(interval, coverage->intervals) {
+    FOR_EACH (interval, coverage->intervals) {
         if (interval->span.end_hi < pass->first_end || interval->span.end_hi > last_end)
             continue;
         pass->found = true;
         pass->earliest_start = min64(pass->earliest_start, interval->span.start_lo);
-        if (!stands_alone(shaping) && from != MOMENT_PAST && moment_difference(interval->span.start_lo, from) + shaping->clock_error <= max64(0, shaping->merge_gap))
+        if (!stands_alone(shaping) && from != MOMENT_PAST &&
+            moment_difference(interval->span.start_lo, from) + shaping->clock_error <=
+                max64(0, shaping->merge_gap))
             pass->is_enough = false;
     }
     coverage->intervals.count = 0;
@@ -124,7 +132,8 @@ static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrde
         shaping.min_duration = 0;
         shaping.max_duration = UNBOUNDED;
     }
-    if (cut->from != MOMENT_PAST && moment_difference(pass->first_end, cut->from) < influence(&shaping))
+    if (cut->from != MOMENT_PAST &&
+        moment_difference(pass->first_end, cut->from) < influence(&shaping))
         pass->is_enough = false;
 
     shaper_start(shaper, &shaping, ids, &coverage->intervals);
@@ -136,7 +145,8 @@ static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrde
         block = reader->read(reader, process);
         for (int i = 0; i < block.count && shaping.has_releases; i++) {
             /* A reading that both holds and releases flips the state, which isn't known here. */
-            Row row = row_unpack(&reader->format, true, block.words + (ptrdiff_t)i * reader->format.width);
+            Row row = row_unpack(&reader->format, true,
+                                 block.words + (ptrdiff_t)i * reader->format.width);
             row.flags = row.flags & ROW_HOLDS ? ROW_HOLDS : row.flags;
             shaper_push(shaper, &row);
             last_end = MOMENT_FUTURE;
@@ -145,7 +155,9 @@ static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrde
             shaper_push_block(shaper, &reader->format, &block);
         look_at_intervals(coverage, process, last_end, pass);
         /* Once there is an interval, only those that start earlier can add to what is known. */
-        if (!block.is_last && pass->found && shaper_frontier(shaper, block.words[0]) > moment_add(pass->first_end, influence(&shaping)))
+        if (!block.is_last && pass->found &&
+            shaper_frontier(shaper, block.words[0]) >
+                moment_add(pass->first_end, influence(&shaping)))
             return;
     }
     shaper_finish(shaper);
@@ -169,7 +181,8 @@ static bool witnesses_end(Coverage *coverage, RowReader *reader, int process, Id
     }
     shaper_settle(shaper, to);
     coverage->intervals.count = 0;
-    return shaper_frontier(shaper, to) > moment_add(coverage->last_end, coverage->plan->lookahead[process]);
+    return shaper_frontier(shaper, to) >
+           moment_add(coverage->last_end, coverage->plan->lookahead[process]);
 }
 
 bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *ids)
@@ -184,11 +197,13 @@ bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *id
             pass_over(coverage, reader, process, ids[process], &pass);
     if (!pass.found)
         return pass.is_enough;
-    FOR_SLOTS(process, plan->witnesses)
-        pass.is_enough = pass.is_enough && witnesses_end(coverage, reader, (int)process, ids[process]);
+    FOR_SLOTS (process, plan->witnesses)
+        pass.is_enough =
+            pass.is_enough && witnesses_end(coverage, reader, (int)process, ids[process]);
 
     pass.last_end = MOMENT_FUTURE;
-    for (int step = 0; step < path_length(plan) && pass.is_enough && look_back != UNBOUNDED; step++) {
+    for (int step = 0; step < path_length(plan) && pass.is_enough && look_back != UNBOUNDED;
+         step++) {
         Moment first_end = moment_add(pass.earliest_start, -look_back);
         if (step > 0 && first_end == pass.first_end)
             break;

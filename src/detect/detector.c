@@ -7,7 +7,8 @@ Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, 
     detector->plan = plan;
     detector->options = *options;
     detector->solutions_left = INT64_MAX;
-    detector->stats.rejected = NEW_ARRAY(int64_t, pattern->clauses.count - ORIGIN_WITHIN) - ORIGIN_WITHIN;
+    detector->stats.rejected =
+        NEW_ARRAY(int64_t, pattern->clauses.count - ORIGIN_WITHIN) - ORIGIN_WITHIN;
     detector->lanes = NEW_ARRAY(Lane, pattern->processes.count);
     detector->queues = NEW_ARRAY(Queue, plan->branches.count * plan->slot_count);
     detector->picks = NEW_ARRAY(PickTable, plan->picks.count);
@@ -17,7 +18,8 @@ Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, 
     for (int process = 0; process < pattern->processes.count; process++) {
         detector->lanes[process].ids = ids[process];
         detector->lanes[process].is_witness = plan->witnesses & SLOT_BIT(process);
-        detector->judge.has_vague |= pattern->processes.items[process].shaping.merge_gap != NO_MERGING;
+        detector->judge.has_vague |=
+            pattern->processes.items[process].shaping.merge_gap != NO_MERGING;
     }
     detector->judge.has_vague |= plan->witnesses != 0;
     detector_reset(detector);
@@ -54,10 +56,12 @@ static void sort_lane(Lane *lane, bool has_serials)
 {
     TimeInterval *items = lane->intervals.items;
     for (int i = lane->sorted_count > 0 ? lane->sorted_count : 1; i < lane->intervals.count; i++) {
-        if (items[i - 1].span.end_hi >= items[i].span.end_hi && compare_intervals(&items[i - 1], &items[i], &lane->ids) > 0) {
+        if (items[i - 1].span.end_hi >= items[i].span.end_hi &&
+            compare_intervals(&items[i - 1], &items[i], &lane->ids) > 0) {
             for (int place = 0; place < lane->intervals.count && !has_serials; place++)
                 items[place].serial = place;
-            host_sort(items, lane->intervals.count, sizeof(TimeInterval), compare_intervals, &lane->ids);
+            host_sort(items, lane->intervals.count, sizeof(TimeInterval), compare_intervals,
+                      &lane->ids);
             break;
         }
     }
@@ -73,7 +77,8 @@ static Moment first_unsettled_end(const Detector *detector)
         if (lane->supply == SUPPLY_ENDED)
             continue;
         unsettled = min64(unsettled, lane->horizon);
-        for (int i = lane->intervals.count - 1; i >= 0 && lane->intervals.items[i].span.end_hi == MOMENT_FUTURE; i--)
+        for (int i = lane->intervals.count - 1;
+             i >= 0 && lane->intervals.items[i].span.end_hi == MOMENT_FUTURE; i--)
             if (lane->intervals.items[i].flags & INTERVAL_OPEN)
                 unsettled = min64(unsettled, lane->intervals.items[i].span.end_lo);
     }
@@ -88,14 +93,17 @@ void detector_advance(Detector *detector, Moment through)
     if (detector->is_finished)
         return;
 
-    for (Lane *lane = detector->lanes; lane < detector->lanes + plan->pattern->processes.count; lane++) {
+    for (Lane *lane = detector->lanes; lane < detector->lanes + plan->pattern->processes.count;
+         lane++) {
         sort_lane(lane, options->revisits);
         if (lane->is_witness)
             queue_fill(&lane->everything, &lane->intervals, 0, 0);
     }
-    FOR_EACH(branch, plan->branches) {
-        FOR_SLOTS(slot, branch->slots)
-            queue_fill(&detector_queues(detector, branch)[slot], &detector_lane(detector, (int)slot)->intervals, SLOT_BIT(slot), INTERVAL_USED);
+    FOR_EACH (branch, plan->branches) {
+        FOR_SLOTS (slot, branch->slots)
+            queue_fill(&detector_queues(detector, branch)[slot],
+                       &detector_lane(detector, (int)slot)->intervals, SLOT_BIT(slot),
+                       INTERVAL_USED);
         prune_branch(detector, branch);
     }
     picks_prepare(detector);

@@ -8,7 +8,7 @@
 #include "detect/judge.h"
 #include "detect/queue.h"
 
-typedef enum Mode { MODE_ALL, MODE_FIRST, MODE_EACH } Mode;
+typedef enum DetectionMode { MODE_ALL, MODE_FIRST, MODE_EACH } DetectionMode;
 
 typedef enum Supply {
     SUPPLY_FLOWING, /* more intervals will be added */
@@ -34,7 +34,7 @@ typedef struct Solution {
 } Solution;
 
 typedef struct DetectorOptions {
-    Mode mode;
+    DetectionMode mode;
     bool maybe;
     /*
      * For a monitor: ends are searched again until they are settled, so mode `all` can report
@@ -60,8 +60,8 @@ typedef struct DetectorStats {
 /* What a pick has chosen, among the intervals now in the lanes. */
 typedef struct PickTable {
     VECTOR(const TimeInterval *) choice; /* for each a */
-    VECTOR(Window) choosers;         /* for each b: where the a that chose it lie */
-    Window unsettled;                /* where those lie that rows to come can affect */
+    VECTOR(Window) choosers;             /* for each b: where the a that chose it lie */
+    Window unsettled;                    /* where those lie that rows to come can affect */
 } PickTable;
 
 typedef struct Search Search;
@@ -102,7 +102,8 @@ static inline Lane *detector_lane(const Detector *detector, int place)
 
 static inline Queue *detector_queues(const Detector *detector, const Branch *branch)
 {
-    return &detector->queues[(branch - detector->plan->branches.items) * detector->plan->slot_count];
+    return &detector
+                ->queues[(branch - detector->plan->branches.items) * detector->plan->slot_count];
 }
 
 #endif

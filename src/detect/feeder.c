@@ -17,7 +17,8 @@ Feeder *feeder_new(const Pattern *pattern, RowReader *reader, const IdOrder *ids
 void feeder_start_lane(Feeder *feeder, int process, Lane *lane)
 {
     Shaper *shaper = &feeder->shapers[process];
-    shaper_start(shaper, &feeder->pattern->processes.items[process].shaping, feeder->ids[process], &lane->intervals);
+    shaper_start(shaper, &feeder->pattern->processes.items[process].shaping, feeder->ids[process],
+                 &lane->intervals);
     if (feeder->is_cut[process]) {
         shaper->expects_more = true;
         shaper->present = feeder->present[process];
@@ -39,17 +40,20 @@ void feeder_pull(Feeder *feeder, int process, Lane *lane)
         lane->horizon = shaper_finish(shaper);
         lane->supply = shaper->expects_more ? SUPPLY_PAUSED : SUPPLY_ENDED;
     } else
-        lane->horizon = shaper_frontier(shaper, block.words[(ptrdiff_t)(block.count - 1) * format->width]);
+        lane->horizon =
+            shaper_frontier(shaper, block.words[(ptrdiff_t)(block.count - 1) * format->width]);
 }
 
-/* The flowing lane that holds the search back most, or -1. It is complete for ends before `limit`. */
+/* The flowing lane that holds the search back most, or -1. It is complete for ends before `limit`.
+ */
 static int laggard(const Detector *detector, Moment *limit)
 {
     int found = -1;
     for (int process = 0; process < detector->plan->pattern->processes.count; process++) {
         const Lane *lane = &detector->lanes[process];
         Duration lookahead = detector->plan->lookahead[process];
-        Moment complete = lookahead == UNBOUNDED ? MOMENT_PAST : moment_add(lane->horizon, -lookahead);
+        Moment complete =
+            lookahead == UNBOUNDED ? MOMENT_PAST : moment_add(lane->horizon, -lookahead);
         if (lane->supply == SUPPLY_FLOWING && (found < 0 || complete < *limit)) {
             found = process;
             *limit = complete;
@@ -71,7 +75,9 @@ void feeder_detect(Feeder *feeder, Detector *detector)
         int process = laggard(detector, &limit);
         if (process < 0)
             detector_advance(detector, MOMENT_FUTURE);
-        else if (limit > detector->next_end && (limit > detector->options.last_end || added >= max64(feeder->stretch, detector->kept_count))) {
+        else if (limit > detector->next_end &&
+                 (limit > detector->options.last_end ||
+                  added >= max64(feeder->stretch, detector->kept_count))) {
             detector_advance(detector, limit - 1);
             added = 0;
         } else {

@@ -58,7 +58,8 @@ typedef VECTOR(TimeInterval) Intervals;
 /* The value that users see. */
 static inline Span interval_value(const TimeInterval *interval)
 {
-    return interval->flags & INTERVAL_MAY_BE_INSTANT ? span_from_hull(interval->span) : interval->span;
+    return interval->flags & INTERVAL_MAY_BE_INSTANT ? span_from_hull(interval->span)
+                                                     : interval->span;
 }
 
 static inline bool interval_is_unfinished(const TimeInterval *interval)

@@ -23,7 +23,7 @@ static bool ask_solver(Judge *judge, const Question *question)
 /* Tries each interval that may be either as an instant, and as a period. */
 static bool ask_for_each_kind(Judge *judge, const Question *question, SlotSet undecided)
 {
-    FOR_SLOTS(slot, undecided) {
+    FOR_SLOTS (slot, undecided) {
         const TimeInterval *vague = judge_interval(judge, (int)slot);
         if (!(vague->flags & INTERVAL_MAY_BE_INSTANT))
             continue;
@@ -32,7 +32,8 @@ static bool ask_for_each_kind(Judge *judge, const Question *question, SlotSet un
         judge->spans[slot] = &kind.span;
         span_make_instant(vague->span.start_lo, vague->span.start_hi, &kind.span);
         bool found = ask_for_each_kind(judge, question, rest) ||
-                     (span_make_period(vague->span, &kind.span) == SPAN_VALID && ask_for_each_kind(judge, question, rest));
+                     (span_make_period(vague->span, &kind.span) == SPAN_VALID &&
+                      ask_for_each_kind(judge, question, rest));
         judge->spans[slot] = &vague->span;
         return found;
     }
@@ -46,7 +47,9 @@ static bool is_vague(const Judge *judge, const SlotConstraint *constraint)
 
 static Verdict judge_bare(const Judge *judge, const SlotConstraint *constraint)
 {
-    return allen_judge(allen_relate(judge->spans[constraint->a_slot], judge->spans[constraint->b_slot]), constraint->relations);
+    return allen_judge(
+        allen_relate(judge->spans[constraint->a_slot], judge->spans[constraint->b_slot]),
+        constraint->relations);
 }
 
 bool judge_is_certain(Judge *judge, const SlotConstraint *constraint)
@@ -57,7 +60,8 @@ bool judge_is_certain(Judge *judge, const SlotConstraint *constraint)
         if (constraint->is_bare)
             return judge_bare(judge, constraint) == VERDICT_YES;
     }
-    return !ask_for_each_kind(judge, &(Question){&constraint, 1, true, constraint->slots}, constraint->slots);
+    return !ask_for_each_kind(judge, &(Question){&constraint, 1, true, constraint->slots},
+                              constraint->slots);
 }
 
 bool judge_is_possible(Judge *judge, const SlotConstraint *const *constraints, int count)
@@ -86,9 +90,9 @@ Span judge_extent(const Span *const *spans, Operand operand)
 {
     Span starts = SPAN_EMPTY_HULL;
     Span ends = SPAN_EMPTY_HULL;
-    FOR_SLOTS(slot, operand.starts)
+    FOR_SLOTS (slot, operand.starts)
         span_extend(&starts, spans[slot]);
-    FOR_SLOTS(slot, operand.ends)
+    FOR_SLOTS (slot, operand.ends)
         span_extend(&ends, spans[slot]);
     return (Span){starts.start_lo, starts.start_hi, ends.end_lo, ends.end_hi};
 }

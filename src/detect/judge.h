@@ -8,8 +8,8 @@
 typedef struct Judge {
     const Span *spans[MAX_SLOTS]; /* each is the first member of an TimeInterval */
     Solver *solver;
-    bool has_vague;  /* some interval may be an instant or a period */
-    bool gave_up;    /* the solver ran out of steps */
+    bool has_vague; /* some interval may be an instant or a period */
+    bool gave_up;   /* the solver ran out of steps */
 } Judge;
 
 static inline const TimeInterval *judge_interval(const Judge *judge, int slot)
@@ -20,7 +20,7 @@ static inline const TimeInterval *judge_interval(const Judge *judge, int slot)
 static inline uint32_t judge_flags(const Judge *judge, SlotSet slots)
 {
     uint32_t flags = 0;
-    FOR_SLOTS(slot, slots)
+    FOR_SLOTS (slot, slots)
         flags |= judge_interval(judge, (int)slot)->flags;
     return flags;
 }
@@ -31,8 +31,12 @@ static inline Verdict judge_estimate(const Judge *judge, const SlotConstraint *c
     if (constraint->is_bare) {
         const Span *a = judge->spans[constraint->a_slot];
         const Span *b = judge->spans[constraint->b_slot];
-        if (((a->start_lo ^ a->start_hi) | (a->end_lo ^ a->end_hi) | (b->start_lo ^ b->start_hi) | (b->end_lo ^ b->end_hi)) == 0)
-            return allen_relate_exact(a->start_lo, a->end_lo, b->start_lo, b->end_lo) & constraint->relations ? VERDICT_YES : VERDICT_NO;
+        if (((a->start_lo ^ a->start_hi) | (a->end_lo ^ a->end_hi) | (b->start_lo ^ b->start_hi) |
+             (b->end_lo ^ b->end_hi)) == 0)
+            return allen_relate_exact(a->start_lo, a->end_lo, b->start_lo, b->end_lo) &
+                           constraint->relations
+                       ? VERDICT_YES
+                       : VERDICT_NO;
     }
     if (judge->has_vague && (judge_flags(judge, constraint->slots) & INTERVAL_MAY_BE_INSTANT))
         return VERDICT_MAYBE;

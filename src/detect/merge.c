@@ -6,11 +6,15 @@ static void put_out(Shaper *shaper, const Piece *piece)
     const Shaping *shaping = shaper->shaping;
     TimeInterval interval = piece->interval;
     if (shaping->sampled)
-        span_make_period((Span){piece->sampled_start, interval.span.start_hi, piece->sampled_end, interval.span.end_hi}, &interval.span);
+        span_make_period((Span){piece->sampled_start, interval.span.start_hi, piece->sampled_end,
+                                interval.span.end_hi},
+                         &interval.span);
 
     Span value = interval_value(&interval);
     Wide least = interval.flags & INTERVAL_MAY_BE_INSTANT ? 0 : span_least_duration(&value);
-    Wide greatest = interval.flags & INTERVAL_MAY_BE_INSTANT ? moment_difference(value.end_hi, value.start_lo) : span_greatest_duration(&value);
+    Wide greatest = interval.flags & INTERVAL_MAY_BE_INSTANT
+                        ? moment_difference(value.end_hi, value.start_lo)
+                        : span_greatest_duration(&value);
     bool has_maximum = shaping->max_duration != UNBOUNDED;
     if (greatest < shaping->min_duration || (has_maximum && least > shaping->max_duration))
         return;
@@ -26,13 +30,15 @@ static void put_out(Shaper *shaper, const Piece *piece)
 bool shaper_chain_can_reach(const Shaper *shaper, Moment start)
 {
     return shaper->chain.count > 0 &&
-           moment_difference(start, LAST(shaper->chain).interval.span.end_hi) <= shaper->shaping->merge_gap;
+           moment_difference(start, LAST(shaper->chain).interval.span.end_hi) <=
+               shaper->shaping->merge_gap;
 }
 
 static void absorb(const Shaper *shaper, Piece *merged, const Piece *piece)
 {
     int order = span_compare(&piece->first, &merged->first);
-    if (order < 0 || (order == 0 && id_compare(&shaper->ids, piece->interval.id, merged->interval.id) < 0)) {
+    if (order < 0 ||
+        (order == 0 && id_compare(&shaper->ids, piece->interval.id, merged->interval.id) < 0)) {
         merged->first = piece->first;
         merged->interval.id = piece->interval.id;
     }
@@ -58,7 +64,8 @@ void shaper_add_piece(Shaper *shaper, const Piece *piece)
 
     /* In a finished log, a row without an end is taken to outlast those that start after it. */
     Span last = LAST(shaper->chain).interval.span;
-    if (moment_difference(piece->interval.span.start_hi, last.end_lo) <= gap || (last.end_hi == MOMENT_FUTURE && !shaper->expects_more)) {
+    if (moment_difference(piece->interval.span.start_hi, last.end_lo) <= gap ||
+        (last.end_hi == MOMENT_FUTURE && !shaper->expects_more)) {
         absorb(shaper, &LAST(shaper->chain), piece);
         return;
     }
@@ -74,14 +81,15 @@ void shaper_end_chain(Shaper *shaper, bool may_grow)
         return;
     Moment latest_end = may_grow ? MOMENT_FUTURE : LAST(shaper->chain).interval.span.end_hi;
     int64_t members_left = 0;
-    FOR_EACH(piece, shaper->chain)
+    FOR_EACH (piece, shaper->chain)
         members_left += piece->count;
 
-    FOR_EACH(piece, shaper->chain) {
+    FOR_EACH (piece, shaper->chain) {
         TimeInterval *interval = &piece->interval;
         Span *span = &interval->span;
         bool can_coincide = !piece->has_period && span->end_lo <= span->start_hi;
-        bool stays_one_instant = (members_left == 1 || span_is_exact(span)) && span->end_hi == latest_end;
+        bool stays_one_instant =
+            (members_left == 1 || span_is_exact(span)) && span->end_hi == latest_end;
 
         span->end_hi = latest_end;
         if (may_grow)

@@ -23,7 +23,8 @@ static inline RowFormat row_format(bool is_wide, bool has_id)
     return (RowFormat){is_wide, has_id, (is_wide ? 5 : 2) + has_id};
 }
 
-static inline void row_pack(const RowFormat *format, bool is_reading, const Row *row, int64_t *words)
+static inline void row_pack(const RowFormat *format, bool is_reading, const Row *row,
+                            int64_t *words)
 {
     words[0] = row->span.start_lo;
     if (format->is_wide) {

@@ -13,10 +13,12 @@ static int link_origin(const Link *link)
 }
 
 /* The table speaks for intervals still to come only if they start after the head has ended. */
-static bool head_rules_out(const Detector *detector, const Queue *queue, int slot, const Entry *head, Allen actual, Allen wanted)
+static bool head_rules_out(const Detector *detector, const Queue *queue, int slot,
+                           const Entry *head, Allen actual, Allen wanted)
 {
     const Lane *lane = detector_lane(detector, slot);
-    return (lane->supply != SUPPLY_FLOWING || lane->horizon > head->end) && prohibits(actual, wanted, queue->succession);
+    return (lane->supply != SUPPLY_FLOWING || lane->horizon > head->end) &&
+           prohibits(actual, wanted, queue->succession);
 }
 
 /*
@@ -29,7 +31,7 @@ static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
     SlotSet disagrees[MAX_SLOTS];
     SlotSet changed = 0;
     SlotSet compared = 0;
-    FOR_SLOTS(slot, branch->slots) {
+    FOR_SLOTS (slot, branch->slots) {
         heads[slot] = 0;
         if (queues[slot].is_exact && queues[slot].entries.count > 0)
             changed |= SLOT_BIT(slot);
@@ -40,9 +42,10 @@ static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
         const Entry *head = &queues[slot].entries.items[heads[slot]];
         SlotSet dropped = 0;
         disagrees[slot] = 0;
-        FOR_SLOTS(other, compared & branch->neighbours[slot]) {
+        FOR_SLOTS (other, compared & branch->neighbours[slot]) {
             const Entry *other_head = &queues[other].entries.items[heads[other]];
-            Allen actual = allen_relate_exact(head->start, head->end, other_head->start, other_head->end);
+            Allen actual =
+                allen_relate_exact(head->start, head->end, other_head->start, other_head->end);
             Allen wanted = branch->implied[slot * detector->plan->slot_count + other];
             detector->stats.head_comparisons++;
             disagrees[other] &= ~SLOT_BIT(slot);
@@ -51,19 +54,20 @@ static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
             disagrees[slot] |= SLOT_BIT(other);
             if (head_rules_out(detector, &queues[other], (int)other, other_head, actual, wanted))
                 dropped |= SLOT_BIT(slot);
-            if (head_rules_out(detector, &queues[slot], slot, head, allen_converse(actual), allen_converse(wanted)))
+            if (head_rules_out(detector, &queues[slot], slot, head, allen_converse(actual),
+                               allen_converse(wanted)))
                 dropped |= SLOT_BIT(other);
         }
         changed &= ~SLOT_BIT(slot);
         compared = (compared | SLOT_BIT(slot)) & ~dropped;
-        FOR_SLOTS(emptied, dropped)
+        FOR_SLOTS (emptied, dropped)
             if (++heads[emptied] < queues[emptied].entries.count)
                 changed |= SLOT_BIT(emptied);
         host_check_interrupts();
     }
 
     bool agree = compared == branch->slots;
-    FOR_SLOTS(slot, branch->slots) {
+    FOR_SLOTS (slot, branch->slots) {
         agree = agree && !disagrees[slot];
         queue_drop_front(&queues[slot], heads[slot]);
     }
@@ -73,14 +77,15 @@ static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
 /* The first of a link's constraints that certainly fails, or NULL. */
 static const SlotConstraint *link_objection(const Detector *detector, const Link *link)
 {
-    FOR_EACH(constraint, link->constraints)
+    FOR_EACH (constraint, link->constraints)
         if (judge_estimate(&detector->judge, *constraint) == VERDICT_NO)
             return *constraint;
     return NULL;
 }
 
 /* `cursor` remembers where the last interval's partners began. `blame` is set on failure. */
-static bool has_partner(Detector *detector, const Branch *branch, const Link *link, int slot, const TimeInterval *interval, int *cursor, int *blame)
+static bool has_partner(Detector *detector, const Branch *branch, const Link *link, int slot,
+                        const TimeInterval *interval, int *cursor, int *blame)
 {
     int other = link->a + link->b - slot;
     Queue *partners = &detector_queues(detector, branch)[other];
@@ -112,11 +117,12 @@ static bool has_partner(Detector *detector, const Branch *branch, const Link *li
     return true;
 }
 
-bool prune_has_partners(Detector *detector, const Branch *branch, int slot, const TimeInterval *interval)
+bool prune_has_partners(Detector *detector, const Branch *branch, int slot,
+                        const TimeInterval *interval)
 {
     Judge saved = detector->judge;
     bool supported = true;
-    FOR_EACH(link, branch->links) {
+    FOR_EACH (link, branch->links) {
         if (supported && (link->a == slot || link->b == slot)) {
             int cursor = detector_queues(detector, branch)[link->a + link->b - slot].entries.count;
             int blame;
@@ -133,7 +139,7 @@ static int sweep(Detector *detector, const Branch *branch, const Link *link, int
     Queue *queue = &detector_queues(detector, branch)[slot];
     int kept = 0;
     int cursor = 0;
-    FOR_EACH(entry, queue->entries) {
+    FOR_EACH (entry, queue->entries) {
         int blame;
         if (has_partner(detector, branch, link, slot, entry->interval, &cursor, &blame))
             queue->entries.items[kept++] = *entry;
@@ -153,7 +159,8 @@ void prune_branch(Detector *detector, const Branch *branch)
     Queue *queues = detector_queues(detector, branch);
     if (!options->counts_rejections) {
         bool heads_agree = prune_heads(detector, branch, queues);
-        if (!options->revisits && detector->kept_count < SMALL_WINDOW && (branch->is_tight || (heads_agree && options->mode == MODE_FIRST)))
+        if (!options->revisits && detector->kept_count < SMALL_WINDOW &&
+            (branch->is_tight || (heads_agree && options->mode == MODE_FIRST)))
             return;
     }
 
@@ -161,11 +168,11 @@ void prune_branch(Detector *detector, const Branch *branch)
     for (int round = 0; round < MAX_SWEEPS; round++) {
         int64_t dropped = 0;
         int64_t left = 0;
-        FOR_EACH(link, branch->links)
+        FOR_EACH (link, branch->links)
             dropped += sweep(detector, branch, link, link->b);
         for (int i = branch->links.count - 1; i >= 0; i--)
             dropped += sweep(detector, branch, &branch->links.items[i], branch->links.items[i].a);
-        FOR_SLOTS(slot, branch->slots)
+        FOR_SLOTS (slot, branch->slots)
             left += queues[slot].entries.count;
         if (dropped <= left / 2 || branch->links.count == 1)
             break;

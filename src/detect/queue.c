@@ -11,7 +11,7 @@ void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_
     bool touches = false;
     bool overlaps = false;
 
-    FOR_EACH(interval, *intervals) {
+    FOR_EACH (interval, *intervals) {
         const Span *span = &interval->span;
         if ((interval->unusable & slots) | (interval->flags & flags))
             continue;
@@ -26,7 +26,9 @@ void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_
     queue->entries.count = intervals->count > 0 ? (int)(entry - queue->entries.items) : 0;
     queue->is_exact = is_exact;
     queue->is_nested = is_nested;
-    queue->succession = overlaps ? ALLEN_ENDS_EARLIER | ALLEN_ENDS_TOGETHER : touches ? ALLEN_LEFT : ALLEN_PRECEDES;
+    queue->succession = overlaps  ? ALLEN_ENDS_EARLIER | ALLEN_ENDS_TOGETHER
+                        : touches ? ALLEN_LEFT
+                                  : ALLEN_PRECEDES;
     queue->skips.count = 0;
     queue_reindex(queue);
 }
@@ -42,7 +44,8 @@ void queue_reindex(Queue *queue)
         int lower = i + 1;
         while (lower < count && entries[lower].start >= entries[i].start)
             lower = queue->nesting.items[lower].lower;
-        queue->nesting.items[i] = (Nesting){min64(entries[i].start, queue_floor(queue, i + 1)), lower};
+        queue->nesting.items[i] =
+            (Nesting){min64(entries[i].start, queue_floor(queue, i + 1)), lower};
     }
 }
 
@@ -51,7 +54,8 @@ void queue_drop_front(Queue *queue, int count)
     if (count == 0)
         return;
     queue->entries.count -= count;
-    memmove(queue->entries.items, queue->entries.items + count, sizeof(Entry) * queue->entries.count);
+    memmove(queue->entries.items, queue->entries.items + count,
+            sizeof(Entry) * queue->entries.count);
     queue_reindex(queue);
 }
 
@@ -73,7 +77,7 @@ void queue_allow_removal(Queue *queue)
 {
     RESERVE(queue->skips, queue->entries.count);
     queue->skips.count = queue->entries.count;
-    FOR_EACH(skip, queue->skips)
+    FOR_EACH (skip, queue->skips)
         *skip = (Skip){0, 0};
 }
 

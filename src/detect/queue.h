@@ -44,13 +44,15 @@ void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_
 void queue_reindex(Queue *queue);
 void queue_drop_front(Queue *queue, int count);
 
-/* The first of entries 0 .. limit - 1 that ends at `end` or later, or `limit`. Looks near `limit` first. */
+/* The first of entries 0 .. limit - 1 that ends at `end` or later, or `limit`. Looks near `limit`
+ * first. */
 static inline int queue_seek(const Queue *queue, Moment end, int limit)
 {
     const Entry *entries = queue->entries.items;
     int high = limit;
     int low = limit - 1;
-    for (int stride = 1; low >= 0 && entries[low].end >= end; stride += stride / 2 + (limit - low > 2)) {
+    for (int stride = 1; low >= 0 && entries[low].end >= end;
+         stride += stride / 2 + (limit - low > 2)) {
         high = low;
         low -= stride;
     }
@@ -90,7 +92,8 @@ int queue_limit_starting_by(const Queue *queue, Moment max_start);
 
 void queue_allow_removal(Queue *queue);
 void queue_remove(Queue *queue, int index);
-/* The nearest entry in a direction (1 or -1) that is neither removed nor used. It may be out of range. */
+/* The nearest entry in a direction (1 or -1) that is neither removed nor used. It may be out of
+ * range. */
 int queue_skip_removed(Queue *queue, int index, int direction);
 
 #endif

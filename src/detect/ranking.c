@@ -14,7 +14,8 @@ static int compare_places(const TimeInterval *a, const TimeInterval *b)
     return a == b ? 0 : !b || (a && a < b) ? -1 : 1;
 }
 
-int ranking_compare_slots(const Ranking *ranking, const Found *a, const Found *b, int count, int *slot)
+int ranking_compare_slots(const Ranking *ranking, const Found *a, const Found *b, int count,
+                          int *slot)
 {
     for (*slot = 0; *slot < count; (*slot)++) {
         const TimeInterval *x = a->slots[*slot];
@@ -47,7 +48,8 @@ static int compare_found(const void *left, const void *right, void *context)
 void ranking_sort(Ranking *ranking)
 {
     if (ranking->count > 1)
-        host_sort(ranking->buffer.items, ranking->count, ranking->found_size, compare_found, ranking);
+        host_sort(ranking->buffer.items, ranking->count, ranking->found_size, compare_found,
+                  ranking);
 }
 
 void ranking_offer(Ranking *ranking, const Found *found)

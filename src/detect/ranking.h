@@ -18,8 +18,8 @@ typedef struct Ranking {
     size_t found_size;
     VECTOR(char) buffer;
     int count;
-    int capacity; /* of this pass */
-    Found *floor; /* the last one of the pass before */
+    int capacity;   /* of this pass */
+    Found *floor;   /* the last one of the pass before */
     Found *ceiling; /* the last one that this pass has room for */
     bool has_floor;
     bool has_ceiling;
@@ -44,6 +44,7 @@ static inline Found *ranking_item(const Ranking *ranking, int index)
 }
 
 /* Compares slots 0 .. count - 1 by (end, start, id). `slot` is set to the one that decides. */
-int ranking_compare_slots(const Ranking *ranking, const Found *a, const Found *b, int count, int *slot);
+int ranking_compare_slots(const Ranking *ranking, const Found *a, const Found *b, int count,
+                          int *slot);
 
 #endif

@@ -42,7 +42,8 @@ Search *search_new(Detector *detector)
     search->detector = detector;
     ranking_init(&search->ranking, detector);
     search->found = host_alloc(search->ranking.found_size);
-    search->max_capacity = (int)max64(2, min64((int64_t)detector->options.memory, INT_MAX / 8) / (2 * (int64_t)search->ranking.found_size));
+    search->max_capacity = (int)max64(2, min64((int64_t)detector->options.memory, INT_MAX / 8) /
+                                             (2 * (int64_t)search->ranking.found_size));
     return search;
 }
 
@@ -72,14 +73,16 @@ static inline bool is_worth_pursuing(const Detector *detector, Outcome outcome)
         return true;
     if (outcome & OUTCOME_NO)
         return false;
-    return detector->options.maybe || ((outcome & OUTCOME_ONGOING) && !detector->options.revisits && !detector->stats.left_undecided);
+    return detector->options.maybe || ((outcome & OUTCOME_ONGOING) && !detector->options.revisits &&
+                                       !detector->stats.left_undecided);
 }
 
 /* Returns the slots to blame, or 0 if the interval can stay. */
-static inline SlotSet check_step(Search *search, const Step *step, TimeInterval *interval, Outcome *outcome)
+static inline SlotSet check_step(Search *search, const Step *step, TimeInterval *interval,
+                                 Outcome *outcome)
 {
     Detector *detector = search->detector;
-    FOR_SLOTS(twin, step->twins)
+    FOR_SLOTS (twin, step->twins)
         if (search->found->slots[twin] == interval)
             return SLOT_BIT(twin);
     detector->judge.spans[step->slot] = &interval->span;
@@ -102,7 +105,7 @@ static inline SlotSet check_step(Search *search, const Step *step, TimeInterval 
         const Absence *absence = step->absences.items[i];
         part = absence_outcome(detector, absence);
         if (!is_worth_pursuing(detector, part)) {
-            FOR_EACH(row, absence->rows)
+            FOR_EACH (row, absence->rows)
                 detector->stats.rejected[(*row)->origin]++;
             return absence->slots | SLOT_BIT(step->slot);
         }
@@ -146,7 +149,8 @@ static void conclude(Search *search, Outcome outcome)
     Detector *detector = search->detector;
     const DetectorOptions *options = &detector->options;
     const Constraints *constraints = &search->branch->constraints;
-    if ((outcome & OUTCOME_UNPROVEN) && !judge_is_possible(&detector->judge, constraints->items, constraints->count))
+    if ((outcome & OUTCOME_UNPROVEN) &&
+        !judge_is_possible(&detector->judge, constraints->items, constraints->count))
         return;
     if ((outcome & OUTCOME_DOUBT) && !options->maybe) {
         detector->stats.left_undecided = true;
@@ -159,7 +163,7 @@ static void conclude(Search *search, Outcome outcome)
     Found *found = search->found;
     found->outcome = outcome;
     found->end_lo = MOMENT_PAST;
-    FOR_SLOTS(slot, search->branch->slots)
+    FOR_SLOTS (slot, search->branch->slots)
         found->end_lo = max64(found->end_lo, found->slots[slot]->span.end_lo);
     ranking_offer(&search->ranking, found);
 }
@@ -177,15 +181,17 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
     const bool can_remove = detector->options.mode == MODE_EACH;
     Queue *queue = &search->queues[slot];
     Window window = WINDOW_ALL;
-    FOR_SLOTS(source, step->sources)
-        window_narrow(&window, branch_reach(detector->plan, branch, slot, (int)source), detector->judge.spans[source]);
+    FOR_SLOTS (source, step->sources)
+        window_narrow(&window, branch_reach(detector->plan, branch, slot, (int)source),
+                      detector->judge.spans[source]);
     if (detector->plan->picks.count > 0)
         picks_narrow(detector, step, &window);
     int limit = search->route->is_tight ? usable_count(search, queue, slot) : search->limits[slot];
     SlotSet blame = step->sources;
     bool exhausted = false;
 
-    for (int index = queue_seek(queue, window.min_end, limit); index < limit && !exhausted; index++) {
+    for (int index = queue_seek(queue, window.min_end, limit); index < limit && !exhausted;
+         index++) {
         if (can_remove)
             index = queue_skip_removed(queue, index, 1);
         index = queue_next_starting_by(queue, index, window.max_start);
@@ -195,7 +201,8 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
             host_check_interrupts();
         Entry *entry = &queue->entries.items[index];
         TimeInterval *interval = entry->interval;
-        if (entry->dead_end == search->epoch || interval->span.start_hi < window.min_start || (interval->flags & INTERVAL_USED))
+        if (entry->dead_end == search->epoch || interval->span.start_hi < window.min_start ||
+            (interval->flags & INTERVAL_USED))
             continue;
 
         Outcome so_far = outcome;
@@ -209,7 +216,8 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
             if ((fault & ~SLOT_BIT(search->anchor)) == SLOT_BIT(slot)) {
                 entry->dead_end = search->epoch;
                 /* Its partners may all be used, and then every later search would try it too. */
-                if (can_remove && !search->route->is_tight && !prune_has_partners(detector, branch, slot, interval))
+                if (can_remove && !search->route->is_tight &&
+                    !prune_has_partners(detector, branch, slot, interval))
                     queue_remove(queue, index);
             }
         }
@@ -233,8 +241,9 @@ static bool limit_loose_route(Search *search, const TimeInterval *anchor)
         int slot = search->route->outwards[i];
         Queue *queue = &search->queues[slot];
         Window window = WINDOW_ALL;
-        FOR_SLOTS(source, known & (branch->neighbours[slot] | SLOT_BIT(search->anchor)))
-            window_narrow(&window, branch_reach(search->detector->plan, branch, slot, (int)source), &latest[source]);
+        FOR_SLOTS (source, known & (branch->neighbours[slot] | SLOT_BIT(search->anchor)))
+            window_narrow(&window, branch_reach(search->detector->plan, branch, slot, (int)source),
+                          &latest[source]);
 
         int last = usable_count(search, queue, slot) - 1;
         if (last >= 0 && queue_floor(queue, last) > window.max_start)
@@ -243,7 +252,8 @@ static bool limit_loose_route(Search *search, const TimeInterval *anchor)
         if (last < 0)
             return false;
         const Entry *entry = &queue->entries.items[last];
-        Moment start = queue->is_exact && !queue->is_nested ? entry->start : min64(entry->end, window.max_start);
+        Moment start = queue->is_exact && !queue->is_nested ? entry->start
+                                                            : min64(entry->end, window.max_start);
         latest[slot] = (Span){MOMENT_PAST, start, MOMENT_PAST, entry->end};
         search->limits[slot] = last + 1;
         known |= SLOT_BIT(slot);
@@ -262,14 +272,16 @@ static void search_from(Search *search, const Start *start, TimeInterval *anchor
     search->anchor = start->slot;
     search->route = &start->branch->routes[start->slot];
     if (++search->epoch == 0) {
-        for (int i = 0; i < search->detector->plan->branches.count * search->detector->plan->slot_count; i++)
-            FOR_EACH(entry, search->detector->queues[i].entries)
+        for (int i = 0;
+             i < search->detector->plan->branches.count * search->detector->plan->slot_count; i++)
+            FOR_EACH (entry, search->detector->queues[i].entries)
                 entry->dead_end = 0;
         search->epoch = 1;
     }
 
     Outcome outcome = 0;
-    if (!check_step(search, search->route->steps, anchor, &outcome) && (search->route->is_tight || limit_loose_route(search, anchor)))
+    if (!check_step(search, search->route->steps, anchor, &outcome) &&
+        (search->route->is_tight || limit_loose_route(search, anchor)))
         descend(search, search->route->steps + 1, outcome);
 }
 
@@ -289,12 +301,13 @@ static uint32_t found_flags(const Detector *detector, const Found *found, uint32
 static void take(Search *search, const Found *found)
 {
     Detector *detector = search->detector;
-    Mode mode = detector->options.mode;
+    DetectionMode mode = detector->options.mode;
     if (mode != MODE_ALL) {
         uint32_t flags = found_flags(detector, found, 0);
         if (flags & INTERVAL_USED)
             return;
-        if (search->is_unsettled || (found->outcome & OUTCOME_PENDING) || (flags & INTERVAL_RESERVED)) {
+        if (search->is_unsettled || (found->outcome & OUTCOME_PENDING) ||
+            (flags & INTERVAL_RESERVED)) {
             note_pending(search);
             found_flags(detector, found, INTERVAL_RESERVED);
             search->stopped = mode == MODE_FIRST || search->is_unsettled;
@@ -314,7 +327,9 @@ static void take(Search *search, const Found *found)
 static inline const Entry *next_anchor(const Start *start, int offset)
 {
     const Queue *queue = &start->queues[start->slot];
-    return queue->anchor + offset < queue->entries.count ? &queue->entries.items[queue->anchor + offset] : NULL;
+    return queue->anchor + offset < queue->entries.count
+               ? &queue->entries.items[queue->anchor + offset]
+               : NULL;
 }
 
 /* No start before `first` has the current end. */
@@ -323,13 +338,16 @@ static void search_current_end(Search *search, const Start *first)
     const Detector *detector = search->detector;
     const Start *end = search->starts.items + search->starts.count;
     Ranking *ranking = &search->ranking;
-    int capacity = detector->options.mode == MODE_ALL ? (int)min64(search->max_capacity, detector->solutions_left) : 1;
+    int capacity = detector->options.mode == MODE_ALL
+                       ? (int)min64(search->max_capacity, detector->solutions_left)
+                       : 1;
 
     ranking_begin(ranking, capacity);
     do {
         for (const Start *start = first; start < end; start++) {
             const Entry *entry;
-            for (int i = 0; (entry = next_anchor(start, i)) && !ends_before(search->current, entry); i++)
+            for (int i = 0; (entry = next_anchor(start, i)) && !ends_before(search->current, entry);
+                 i++)
                 search_from(search, start, entry->interval);
         }
         ranking_sort(ranking);
@@ -340,7 +358,8 @@ static void search_current_end(Search *search, const Start *first)
     } while (!search->stopped && ranking->has_ceiling && ranking_continue(ranking, capacity));
 
     for (const Start *start = first; start < end; start++)
-        for (const Entry *entry; (entry = next_anchor(start, 0)) && !ends_before(search->current, entry);)
+        for (const Entry *entry;
+             (entry = next_anchor(start, 0)) && !ends_before(search->current, entry);)
             start->queues[start->slot].anchor++;
 }
 
@@ -348,11 +367,11 @@ static void list_starts(Search *search)
 {
     const Detector *detector = search->detector;
     search->starts.count = 0;
-    FOR_EACH(branch, detector->plan->branches) {
+    FOR_EACH (branch, detector->plan->branches) {
         Queue *queues = detector_queues(detector, branch);
         bool is_exact = true;
         bool has_all = true;
-        FOR_SLOTS(slot, branch->slots) {
+        FOR_SLOTS (slot, branch->slots) {
             Queue *queue = &queues[slot];
             is_exact &= queue->is_exact;
             has_all &= queue->entries.count > 0;
@@ -360,7 +379,7 @@ static void list_starts(Search *search)
             if (detector->options.mode == MODE_EACH)
                 queue_allow_removal(queue);
         }
-        FOR_SLOTS(slot, !has_all ? 0 : is_exact ? branch->can_end_last : branch->slots)
+        FOR_SLOTS (slot, !has_all ? 0 : is_exact ? branch->can_end_last : branch->slots)
             PUSH(search->starts) = (Start){branch, queues, (int)slot};
     }
 }
@@ -379,7 +398,7 @@ Moment search_ends(Detector *detector, Moment through, Moment unsettled)
     while (!search->stopped) {
         const Start *first = NULL;
         search->current = NULL;
-        FOR_EACH(start, search->starts) {
+        FOR_EACH (start, search->starts) {
             const Entry *entry = next_anchor(start, 0);
             if (entry && (!first || ends_before(entry, search->current))) {
                 first = start;
@@ -390,7 +409,8 @@ Moment search_ends(Detector *detector, Moment through, Moment unsettled)
             break;
         search->is_unsettled = expects_more && search->current->end >= unsettled;
         /* Past this point `first` and `each` return nothing; a batch looks on for its NOTICE. */
-        if (search->is_unsettled && options->mode != MODE_ALL && (options->revisits || detector->stats.left_undecided))
+        if (search->is_unsettled && options->mode != MODE_ALL &&
+            (options->revisits || detector->stats.left_undecided))
             search->stopped = true;
         else
             search_current_end(search, first);

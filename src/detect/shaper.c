@@ -18,8 +18,8 @@ static Moment after_previous(const Shaper *shaper)
 
 static bool changes_nothing(const Shaping *shaping)
 {
-    return shaping->merge_gap == NO_MERGING && shaping->min_duration == 0 && shaping->max_duration == UNBOUNDED &&
-           !shaping->sampled;
+    return shaping->merge_gap == NO_MERGING && shaping->min_duration == 0 &&
+           shaping->max_duration == UNBOUNDED && !shaping->sampled;
 }
 
 static void put_piece(Shaper *shaper, const TimeInterval *interval, Moment sampled_end)
@@ -28,13 +28,19 @@ static void put_piece(Shaper *shaper, const TimeInterval *interval, Moment sampl
         PUSH(*shaper->output) = *interval;
         return;
     }
-    shaper_add_piece(shaper, &(Piece){*interval, interval->span, shaper->before_opening, sampled_end, 1, !span_is_instant(&interval->span)});
+    shaper_add_piece(shaper, &(Piece){*interval, interval->span, shaper->before_opening,
+                                      sampled_end, 1, !span_is_instant(&interval->span)});
 }
 
-static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment sampled_end, uint32_t flags)
+static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment sampled_end,
+                           uint32_t flags)
 {
     const Row *opening = &shaper->opening;
-    TimeInterval interval = {{opening->span.start_lo, opening->span.start_hi, end_lo, end_hi}, opening->id, 0, opening->serial, flags};
+    TimeInterval interval = {{opening->span.start_lo, opening->span.start_hi, end_lo, end_hi},
+                             opening->id,
+                             0,
+                             opening->serial,
+                             flags};
     if (!span_is_exact(&interval.span))
         span_make_period(interval.span, &interval.span);
     shaper->is_open = false;
@@ -44,14 +50,16 @@ static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment 
 static void close_by_silence(Shaper *shaper)
 {
     Span end = span_widen(&shaper->previous, shaper->shaping->max_silence);
-    Moment end_lo = moment_ceiling(moment_widen(shaper->previous.start_lo) + shaper->shaping->max_silence);
+    Moment end_lo =
+        moment_ceiling(moment_widen(shaper->previous.start_lo) + shaper->shaping->max_silence);
     close_interval(shaper, end_lo, end.start_hi, end_lo, 0);
 }
 
 static void check_silence(Shaper *shaper, Moment next_reading)
 {
     Duration limit = shaper->shaping->max_silence;
-    if (shaper->is_open && limit != UNBOUNDED && moment_difference(next_reading, shaper->previous.start_lo) > limit)
+    if (shaper->is_open && limit != UNBOUNDED &&
+        moment_difference(next_reading, shaper->previous.start_lo) > limit)
         close_by_silence(shaper);
 }
 
@@ -68,13 +76,15 @@ static void act_on_held(Shaper *shaper)
     check_silence(shaper, reading->span.start_lo);
     if (shaper->is_open) {
         if (releases(shaper, reading->flags))
-            close_interval(shaper, reading->span.start_lo, reading->span.start_hi, after_previous(shaper), 0);
+            close_interval(shaper, reading->span.start_lo, reading->span.start_hi,
+                           after_previous(shaper), 0);
     } else if (reading->flags & ROW_HOLDS) {
         shaper->is_open = true;
         shaper->opening = *reading;
         shaper->before_opening = after_previous(shaper);
     }
-    shaper->previous = (Span){reading->span.start_lo, reading->span.start_hi, reading->span.start_lo, reading->span.start_hi};
+    shaper->previous = (Span){reading->span.start_lo, reading->span.start_hi,
+                              reading->span.start_lo, reading->span.start_hi};
     shaper->has_previous = true;
     shaper->is_holding = false;
 }
@@ -139,7 +149,8 @@ static void push_narrow_intervals(Shaper *shaper, const RowFormat *format, const
     for (int i = 0; i < block->count; i++) {
         const int64_t *words = block->words + (ptrdiff_t)i * format->width;
         /* Ongoing rows, and times near the ends of the range, take the general path. */
-        if (words[0] < MOMENT_MIN + error || words[1] > MOMENT_MAX - error || words[1] == PACKED_ONGOING) {
+        if (words[0] < MOMENT_MIN + error || words[1] > MOMENT_MAX - error ||
+            words[1] == PACKED_ONGOING) {
             Row row = row_unpack(format, false, words);
             shaper_push(shaper, &row);
             continue;
@@ -159,7 +170,8 @@ void shaper_push_block(Shaper *shaper, const RowFormat *format, const RowBlock *
         push_narrow_intervals(shaper, format, block);
     else {
         for (int i = 0; i < block->count; i++) {
-            Row row = row_unpack(format, shaping->readings, block->words + (ptrdiff_t)i * format->width);
+            Row row =
+                row_unpack(format, shaping->readings, block->words + (ptrdiff_t)i * format->width);
             shaper_push(shaper, &row);
         }
     }
@@ -181,8 +193,8 @@ Moment shaper_finish(Shaper *shaper)
     else if (shaper->is_open && shaper->shaping->max_silence != UNBOUNDED)
         close_by_silence(shaper);
     if (shaper->is_open)
-        close_interval(shaper, max64(after_previous(shaper), shaper->present), MOMENT_FUTURE, after_previous(shaper),
-                       shaper->expects_more ? INTERVAL_OPEN : 0);
+        close_interval(shaper, max64(after_previous(shaper), shaper->present), MOMENT_FUTURE,
+                       after_previous(shaper), shaper->expects_more ? INTERVAL_OPEN : 0);
     shaper_end_chain(shaper, shaper->expects_more);
     return shaper_frontier(shaper, shaper->present);
 }
@@ -194,6 +206,7 @@ Moment shaper_frontier(const Shaper *shaper, Moment next_row)
     if (shaper->is_open)
         frontier = sampled ? shaper->before_opening : shaper->opening.span.start_lo;
     if (shaper->chain.count > 0)
-        frontier = sampled ? shaper->chain.items[0].sampled_start : shaper->chain.items[0].interval.span.start_lo;
+        frontier = sampled ? shaper->chain.items[0].sampled_start
+                           : shaper->chain.items[0].interval.span.start_lo;
     return moment_floor(moment_widen(frontier) - shaper->shaping->clock_error);
 }

@@ -7,7 +7,7 @@
 /* An interval before its limits and clock error are applied. */
 typedef struct Piece {
     TimeInterval interval;
-    Span first;        /* the member that gave the id */
+    Span first;           /* the member that gave the id */
     Moment sampled_start; /* the earliest start and end, if the process is sampled */
     Moment sampled_end;
     int64_t count;
@@ -18,7 +18,8 @@ typedef struct Shaper {
     const Shaping *shaping;
     IdOrder ids;
     Intervals *output;
-    /* When more rows may come: they start at this time or later, and ongoing rows last till then. */
+    /* When more rows may come: they start at this time or later, and ongoing rows last till then.
+     */
     bool expects_more;
     Moment present;
 

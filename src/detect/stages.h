@@ -17,7 +17,8 @@ static inline bool prohibits(Allen actual, Allen wanted, Allen succession)
 
 void prune_branch(Detector *detector, const Branch *branch);
 /* Whether every slot linked to this one has a candidate left for the interval, or can get one. */
-bool prune_has_partners(Detector *detector, const Branch *branch, int slot, const TimeInterval *interval);
+bool prune_has_partners(Detector *detector, const Branch *branch, int slot,
+                        const TimeInterval *interval);
 
 /* witness.c: absence and pick, which depend on intervals outside the solution. */
 
@@ -33,8 +34,10 @@ enum {
 void picks_prepare(Detector *detector);
 void picks_narrow(const Detector *detector, const Step *step, Window *window);
 /* Whether a has made its last choice, and that ends before `keep_from`. */
-bool pick_is_spent(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a, Moment keep_from);
-Outcome constraint_outcome_in_full(Detector *detector, const SlotConstraint *constraint, Verdict estimate);
+bool pick_is_spent(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a,
+                   Moment keep_from);
+Outcome constraint_outcome_in_full(Detector *detector, const SlotConstraint *constraint,
+                                   Verdict estimate);
 Outcome absence_outcome(Detector *detector, const Absence *absence);
 
 static inline Outcome constraint_outcome(Detector *detector, const SlotConstraint *constraint)

@@ -1,15 +1,19 @@
 /* Absence and pick: the verdicts that depend on intervals outside the solution. */
 #include "detect/stages.h"
 
-#define FOR_WINDOW(index, queue, window) \
-    for (int index = queue_first_ending_from(queue, (window).min_end); \
-         ((index) = queue_next_starting_by(queue, index, (window).max_start)) < (queue)->entries.count; (index)++)
+#define FOR_WINDOW(index, queue, window)                                                           \
+    for (int index = queue_first_ending_from(queue, (window).min_end);                             \
+         ((index) = queue_next_starting_by(queue, index, (window).max_start)) <                    \
+         (queue)->entries.count;                                                                   \
+         (index)++)
 
 static TimeInterval unseen_interval(const Lane *lane)
 {
     Moment from = moment_floor(moment_widen(lane->horizon));
-    return (TimeInterval){.span = {from, MOMENT_FUTURE, from, MOMENT_FUTURE}, .id = NO_ID,
-                      .flags = INTERVAL_UNSEEN | INTERVAL_OPEN | INTERVAL_DOUBTFUL | INTERVAL_MAY_BE_INSTANT};
+    return (TimeInterval){.span = {from, MOMENT_FUTURE, from, MOMENT_FUTURE},
+                          .id = NO_ID,
+                          .flags = INTERVAL_UNSEEN | INTERVAL_OPEN | INTERVAL_DOUBTFUL |
+                                   INTERVAL_MAY_BE_INSTANT};
 }
 
 static bool may_get_more(const Lane *lane, Moment max_start)
@@ -18,7 +22,8 @@ static bool may_get_more(const Lane *lane, Moment max_start)
 }
 
 /* Whether the pick would take `b` rather than `other`. Of identical ones, it takes the first. */
-static bool is_preferred(const Detector *detector, const SlotConstraint *pick, const TimeInterval *b, const TimeInterval *other)
+static bool is_preferred(const Detector *detector, const SlotConstraint *pick,
+                         const TimeInterval *b, const TimeInterval *other)
 {
     int order = span_compare(&b->span, &other->span);
     if (order == 0)
@@ -27,11 +32,13 @@ static bool is_preferred(const Detector *detector, const SlotConstraint *pick, c
 }
 
 /* An open end can change the order of two that start together. */
-static bool stays_preferred(const Detector *detector, const SlotConstraint *pick, const TimeInterval *b, const TimeInterval *other)
+static bool stays_preferred(const Detector *detector, const SlotConstraint *pick,
+                            const TimeInterval *b, const TimeInterval *other)
 {
     if (other->flags & INTERVAL_UNSEEN)
         return pick->pick == PICK_FIRST && b->span.start_hi < other->span.start_lo;
-    if (((b->flags | other->flags) & INTERVAL_OPEN) && span_compare_starts(&b->span, &other->span) == 0) {
+    if (((b->flags | other->flags) & INTERVAL_OPEN) &&
+        span_compare_starts(&b->span, &other->span) == 0) {
         const TimeInterval *earlier = pick->pick == PICK_FIRST ? b : other;
         return earlier->span.end_hi < (earlier == b ? other : b)->span.end_lo;
     }
@@ -41,7 +48,7 @@ static bool stays_preferred(const Detector *detector, const SlotConstraint *pick
 /* Puts the interval in b's slot, unless a has it. */
 static Verdict estimate_rival(Judge *judge, const SlotConstraint *pick, const TimeInterval *rival)
 {
-    FOR_SLOTS(slot, pick->a.starts | pick->a.ends)
+    FOR_SLOTS (slot, pick->a.starts | pick->a.ends)
         if (judge_interval(judge, (int)slot) == rival)
             return VERDICT_NO;
     judge->spans[pick->b_slot] = &rival->span;
@@ -54,12 +61,15 @@ static Window pick_window(const Judge *judge, const SlotConstraint *pick)
     return window_from(&pick->to_b, &a);
 }
 
-static bool beats_choice(Detector *detector, const SlotConstraint *pick, const TimeInterval *rival, const TimeInterval *choice)
+static bool beats_choice(Detector *detector, const SlotConstraint *pick, const TimeInterval *rival,
+                         const TimeInterval *choice)
 {
-    if ((rival->flags & INTERVAL_DOUBTFUL) || (choice && !is_preferred(detector, pick, rival, choice)))
+    if ((rival->flags & INTERVAL_DOUBTFUL) ||
+        (choice && !is_preferred(detector, pick, rival, choice)))
         return false;
     Verdict estimate = estimate_rival(&detector->judge, pick, rival);
-    return estimate == VERDICT_YES || (estimate == VERDICT_MAYBE && judge_is_certain(&detector->judge, pick));
+    return estimate == VERDICT_YES ||
+           (estimate == VERDICT_MAYBE && judge_is_certain(&detector->judge, pick));
 }
 
 /* Of the b that certainly meet the row for the a now in the slots, the one that counts, or NULL. */
@@ -72,7 +82,8 @@ static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick
 
     host_check_interrupts();
     if (pick->pick == PICK_FIRST) {
-        FOR_WINDOW(index, rivals, window) {
+        FOR_WINDOW(index, rivals, window)
+        {
             if (beats_choice(detector, pick, entries[index].interval, choice)) {
                 choice = entries[index].interval;
                 window.max_start = min64(window.max_start, choice->span.start_hi);
@@ -80,7 +91,8 @@ static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick
         }
         return choice;
     }
-    for (int index = queue_limit_starting_by(rivals, window.max_start) - 1; index >= 0 && entries[index].end >= window.min_end; index--) {
+    for (int index = queue_limit_starting_by(rivals, window.max_start) - 1;
+         index >= 0 && entries[index].end >= window.min_end; index--) {
         if (beats_choice(detector, pick, entries[index].interval, choice)) {
             choice = entries[index].interval;
             window.min_end = max64(window.min_end, choice->span.start_hi);
@@ -94,9 +106,11 @@ static bool has_table(const Detector *detector, const SlotConstraint *pick)
     return pick->a_slot >= 0 && pick->a_slot < detector->plan->slot_count;
 }
 
-static const TimeInterval *tabled_choice(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a)
+static const TimeInterval *tabled_choice(const Detector *detector, const SlotConstraint *pick,
+                                         const TimeInterval *a)
 {
-    return detector->picks[pick->pick_index].choice.items[a - detector_lane(detector, pick->a_slot)->intervals.items];
+    return detector->picks[pick->pick_index]
+        .choice.items[a - detector_lane(detector, pick->a_slot)->intervals.items];
 }
 
 static void window_include(Window *window, const TimeInterval *interval)
@@ -114,14 +128,15 @@ static void fill_table(Detector *detector, const SlotConstraint *pick)
 
     table->unsettled = nowhere;
     table->choice.count = table->choosers.count = 0;
-    FOR_EACH(b, *bs) {
+    FOR_EACH (b, *bs) {
         PUSH(table->choosers) = nowhere;
         if (b->flags & INTERVAL_OPEN)
             window_include(&table->unsettled, b);
     }
-    FOR_EACH(a, *as) {
+    FOR_EACH (a, *as) {
         detector->judge.spans[pick->a_slot] = &a->span;
-        const TimeInterval *choice = a->unusable & SLOT_BIT(pick->a_slot) ? NULL : choose(detector, pick);
+        const TimeInterval *choice =
+            a->unusable & SLOT_BIT(pick->a_slot) ? NULL : choose(detector, pick);
         PUSH(table->choice) = choice;
         if (choice)
             window_include(&table->choosers.items[choice - bs->items], a);
@@ -132,20 +147,22 @@ static void fill_table(Detector *detector, const SlotConstraint *pick)
 
 void picks_prepare(Detector *detector)
 {
-    FOR_EACH(pick, detector->plan->picks)
+    FOR_EACH (pick, detector->plan->picks)
         if (has_table(detector, *pick))
             fill_table(detector, *pick);
 }
 
 void picks_narrow(const Detector *detector, const Step *step, Window *window)
 {
-    FOR_EACH(check, step->checks) {
+    FOR_EACH (check, step->checks) {
         const SlotConstraint *pick = *check;
         if (pick->pick == PICK_ALL || !has_table(detector, pick))
             continue;
         const PickTable *table = &detector->picks[pick->pick_index];
-        const TimeInterval *known = judge_interval(&detector->judge, pick->a_slot + pick->b_slot - step->slot);
-        const TimeInterval *choice = step->slot == pick->b_slot ? tabled_choice(detector, pick, known) : NULL;
+        const TimeInterval *known =
+            judge_interval(&detector->judge, pick->a_slot + pick->b_slot - step->slot);
+        const TimeInterval *choice =
+            step->slot == pick->b_slot ? tabled_choice(detector, pick, known) : NULL;
         if ((known->flags | (choice ? choice->flags : 0)) & INTERVAL_OPEN)
             continue;
 
@@ -153,7 +170,9 @@ void picks_narrow(const Detector *detector, const Step *step, Window *window)
         if (choice)
             window_include(&partners, choice);
         else if (step->slot == pick->a_slot) {
-            const Window *choosers = &table->choosers.items[known - detector_lane(detector, pick->b_slot)->intervals.items];
+            const Window *choosers =
+                &table->choosers
+                     .items[known - detector_lane(detector, pick->b_slot)->intervals.items];
             partners.min_end = min64(partners.min_end, choosers->min_end);
             partners.max_start = max64(partners.max_start, choosers->max_start);
         }
@@ -162,31 +181,37 @@ void picks_narrow(const Detector *detector, const Step *step, Window *window)
     }
 }
 
-bool pick_is_spent(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a, Moment keep_from)
+bool pick_is_spent(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a,
+                   Moment keep_from)
 {
     const TimeInterval *choice = tabled_choice(detector, pick, a);
-    return pick->pick == PICK_FIRST && choice && choice->span.end_hi < keep_from && !(a->flags & INTERVAL_OPEN) &&
-           choice->span.end_hi < detector->next_end;
+    return pick->pick == PICK_FIRST && choice && choice->span.end_hi < keep_from &&
+           !(a->flags & INTERVAL_OPEN) && choice->span.end_hi < detector->next_end;
 }
 
-static bool may_displace(Detector *detector, const SlotConstraint *pick, const TimeInterval *rival, const TimeInterval *choice)
+static bool may_displace(Detector *detector, const SlotConstraint *pick, const TimeInterval *rival,
+                         const TimeInterval *choice)
 {
     return rival != choice && !stays_preferred(detector, pick, choice, rival) &&
-           estimate_rival(&detector->judge, pick, rival) != VERDICT_NO && judge_is_possible(&detector->judge, &pick, 1);
+           estimate_rival(&detector->judge, pick, rival) != VERDICT_NO &&
+           judge_is_possible(&detector->judge, &pick, 1);
 }
 
 /* Whether rows to come can make the pick take another b. */
-static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick, const TimeInterval *choice)
+static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick,
+                                 const TimeInterval *choice)
 {
     const Lane *lane = detector_lane(detector, pick->b_slot);
     Window window = pick_window(&detector->judge, pick);
     if (pick->pick == PICK_FIRST)
         window.max_start = min64(window.max_start, choice->span.start_hi);
-    if (!((judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags) & INTERVAL_OPEN))
+    if (!((judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags) &
+          INTERVAL_OPEN))
         window.min_end = MOMENT_FUTURE;
 
     uint32_t open = judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags;
-    FOR_WINDOW(index, &lane->everything, window) {
+    FOR_WINDOW(index, &lane->everything, window)
+    {
         const TimeInterval *rival = lane->everything.entries.items[index].interval;
         if (((open | rival->flags) & INTERVAL_OPEN) && may_displace(detector, pick, rival, choice))
             return true;
@@ -199,10 +224,14 @@ static Outcome pick_outcome(Detector *detector, const SlotConstraint *pick, Outc
 {
     Judge *judge = &detector->judge;
     const TimeInterval *b = judge_interval(judge, pick->b_slot);
-    if ((row || (b->flags & INTERVAL_DOUBTFUL)) && !(judge_flags(judge, pick->slots) & INTERVAL_OPEN))
+    if ((row || (b->flags & INTERVAL_DOUBTFUL)) &&
+        !(judge_flags(judge, pick->slots) & INTERVAL_OPEN))
         return OUTCOME_NO;
 
-    const TimeInterval *choice = has_table(detector, pick) ? tabled_choice(detector, pick, judge_interval(judge, pick->a_slot)) : choose(detector, pick);
+    const TimeInterval *choice =
+        has_table(detector, pick)
+            ? tabled_choice(detector, pick, judge_interval(judge, pick->a_slot))
+            : choose(detector, pick);
     Outcome outcome = OUTCOME_PENDING;
     if (choice == b)
         outcome = choice_is_threatened(detector, pick, b) ? OUTCOME_PENDING : 0;
@@ -212,12 +241,13 @@ static Outcome pick_outcome(Detector *detector, const SlotConstraint *pick, Outc
     return row | outcome;
 }
 
-Outcome constraint_outcome_in_full(Detector *detector, const SlotConstraint *constraint, Verdict estimate)
+Outcome constraint_outcome_in_full(Detector *detector, const SlotConstraint *constraint,
+                                   Verdict estimate)
 {
     Outcome outcome = 0;
     if (estimate == VERDICT_MAYBE && !judge_is_certain(&detector->judge, constraint)) {
         outcome = OUTCOME_DOUBT | OUTCOME_UNPROVEN;
-        FOR_SLOTS(slot, constraint->slots)
+        FOR_SLOTS (slot, constraint->slots)
             if (interval_is_unfinished(judge_interval(&detector->judge, (int)slot)))
                 outcome |= OUTCOME_ONGOING;
     }
@@ -230,16 +260,18 @@ static Outcome objection(Detector *detector, const Absence *absence, const TimeI
     Judge *judge = &detector->judge;
     Outcome match = interval_outcome(interval);
     judge->spans[absence->place] = &interval->span;
-    FOR_EACH(row, absence->rows) {
+    FOR_EACH (row, absence->rows) {
         match |= constraint_outcome(detector, *row);
         if (match & OUTCOME_NO)
             return 0;
     }
     if (match == 0)
         return OUTCOME_NO;
-    if ((match & OUTCOME_UNPROVEN) && !judge_is_possible(judge, absence->rows.items, absence->rows.count))
+    if ((match & OUTCOME_UNPROVEN) &&
+        !judge_is_possible(judge, absence->rows.items, absence->rows.count))
         return 0;
-    if ((match & OUTCOME_PENDING) || ((judge_flags(judge, absence->slots) | interval->flags) & INTERVAL_OPEN))
+    if ((match & OUTCOME_PENDING) ||
+        ((judge_flags(judge, absence->slots) | interval->flags) & INTERVAL_OPEN))
         return OUTCOME_PENDING;
     return match & (OUTCOME_DOUBT | OUTCOME_ONGOING);
 }
@@ -248,7 +280,7 @@ Outcome absence_outcome(Detector *detector, const Absence *absence)
 {
     const Lane *lane = detector_lane(detector, absence->place);
     Window window = WINDOW_ALL;
-    FOR_EACH(row, absence->rows) {
+    FOR_EACH (row, absence->rows) {
         Operand source;
         const Reach *reach = absence_reach(absence, *row, &source);
         Span extent = judge_extent(detector->judge.spans, source);
@@ -256,7 +288,8 @@ Outcome absence_outcome(Detector *detector, const Absence *absence)
     }
 
     Outcome outcome = 0;
-    FOR_WINDOW(index, &lane->everything, window) {
+    FOR_WINDOW(index, &lane->everything, window)
+    {
         outcome |= objection(detector, absence, lane->everything.entries.items[index].interval);
         if (outcome & OUTCOME_NO)
             return outcome;

@@ -22,12 +22,14 @@ static bool propagate(Allen *implied, int size, SlotSet slots)
 {
     for (bool changed = true; changed;) {
         changed = false;
-        FOR_SLOTS(via, slots) {
+        FOR_SLOTS (via, slots) {
             host_check_interrupts();
-            FOR_SLOTS(a, slots) {
-                FOR_SLOTS(b, implied[a * size + via] == ALLEN_ANY ? 0 : slots & (SLOT_BIT(a) - 1)) {
+            FOR_SLOTS (a, slots) {
+                FOR_SLOTS (b,
+                           implied[a * size + via] == ALLEN_ANY ? 0 : slots & (SLOT_BIT(a) - 1)) {
                     Allen before = implied[a * size + b];
-                    narrow(implied, size, (int)a, (int)b, allen_compose(implied[a * size + via], implied[via * size + b]));
+                    narrow(implied, size, (int)a, (int)b,
+                           allen_compose(implied[a * size + via], implied[via * size + b]));
                     if (implied[a * size + b] == ALLEN_NONE)
                         return false;
                     changed |= implied[a * size + b] != before;
@@ -38,20 +40,22 @@ static bool propagate(Allen *implied, int size, SlotSet slots)
     return true;
 }
 
-static bool can_hold(const PatternPlan *plan, const Branch *branch, const Ignored *ignored, Solver *solver)
+static bool can_hold(const PatternPlan *plan, const Branch *branch, const Ignored *ignored,
+                     Solver *solver)
 {
     int size = plan->slot_count;
     for (int cell = 0; cell < size * size; cell++)
         branch->implied[cell] = cell % (size + 1) == 0 ? ALLEN_EQUALS : ALLEN_ANY;
 
     solver_begin(solver, branch->slots, NULL);
-    FOR_EACH(each, branch->constraints) {
+    FOR_EACH (each, branch->constraints) {
         const SlotConstraint *constraint = *each;
         if (is_ignored(ignored, constraint))
             continue;
         solver_require(solver, constraint->formula, false);
         if (constraint->a_slot >= 0 && constraint->b_slot >= 0)
-            narrow(branch->implied, size, constraint->a_slot, constraint->b_slot, constraint->relations);
+            narrow(branch->implied, size, constraint->a_slot, constraint->b_slot,
+                   constraint->relations);
     }
     return propagate(branch->implied, size, branch->slots) && solver_finish(solver) != VERDICT_NO;
 }
@@ -81,7 +85,7 @@ char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
     for (int origin = plan->pattern->clauses.count - 1; origin >= ORIGIN_WITHIN; origin--) {
         bool *ignore = &ignored.origins[origin - ORIGIN_WITHIN];
         *ignore = true;
-        FOR_EACH(branch, plan->branches)
+        FOR_EACH (branch, plan->branches)
             *ignore = *ignore && !can_hold(plan, branch, &ignored, solver);
         if (*ignore)
             continue;
@@ -90,5 +94,6 @@ char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
     }
     if (count == 0)
         return host_format("Its bounds contradict each other.");
-    return host_format(count > 1 ? "These clauses clash: %s." : "This clause is impossible: %s.", text);
+    return host_format(count > 1 ? "These clauses clash: %s." : "This clause is impossible: %s.",
+                       text);
 }

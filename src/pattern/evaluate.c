@@ -20,8 +20,10 @@ static Verdict estimate_atom(const Formula *atom, const Span *const *spans)
     Wide greatest = 0;
 
     if (POINT_SLOT(atom->left) != POINT_SLOT(atom->right)) {
-        least = moment_difference(left_end ? left->end_lo : left->start_lo, right_end ? right->end_hi : right->start_hi);
-        greatest = moment_difference(left_end ? left->end_hi : left->start_hi, right_end ? right->end_lo : right->start_lo);
+        least = moment_difference(left_end ? left->end_lo : left->start_lo,
+                                  right_end ? right->end_hi : right->start_hi);
+        greatest = moment_difference(left_end ? left->end_hi : left->start_hi,
+                                     right_end ? right->end_lo : right->start_lo);
     } else if (left_end != right_end) {
         least = left_end ? span_least_duration(left) : -span_greatest_duration(left);
         greatest = left_end ? span_greatest_duration(left) : -span_least_duration(left);
@@ -37,8 +39,10 @@ Verdict formula_estimate(const Formula *formula, const Span *const *spans)
 
     Verdict decisive = formula->kind == NODE_ALL ? VERDICT_NO : VERDICT_YES;
     Verdict result = VERDICT_YES - decisive;
-    FOR_CHILDREN(child, formula) {
-        Verdict verdict = node_is_atom(child) ? estimate_atom(child, spans) : formula_estimate(child, spans);
+    FOR_CHILDREN(child, formula)
+    {
+        Verdict verdict =
+            node_is_atom(child) ? estimate_atom(child, spans) : formula_estimate(child, spans);
         if (verdict == decisive)
             return verdict;
         if (verdict == VERDICT_MAYBE)

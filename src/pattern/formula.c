@@ -38,9 +38,9 @@ static SlotSet slots_at(const Builder *builder, Endpoint endpoint)
 static void add_atom(Builder *builder, NodeKind kind, Endpoint left, Endpoint right, Duration limit)
 {
     int outer = open_node(builder, POINT_IS_END(left) ? NODE_ALL : NODE_ANY);
-    FOR_SLOTS(left_slot, slots_at(builder, left)) {
+    FOR_SLOTS (left_slot, slots_at(builder, left)) {
         int inner = open_node(builder, POINT_IS_END(right) ? NODE_ANY : NODE_ALL);
-        FOR_SLOTS(right_slot, slots_at(builder, right)) {
+        FOR_SLOTS (right_slot, slots_at(builder, right)) {
             int index = open_node(builder, kind);
             Formula *atom = &builder->nodes.items[index];
             atom->left = START_OF(left_slot) + POINT_IS_END(left);
@@ -75,11 +75,11 @@ static Comparison comparison(int index)
 static Box box_around(Allen relations)
 {
     Box box = UINT16_MAX;
-    FOR_SLOTS(relation, relations) {
+    FOR_SLOTS (relation, relations) {
         for (int i = 0; i < COMPARISON_COUNT; i++) {
             Comparison c = comparison(i);
             if (allen_ranks[relation][c.left] + c.strict > allen_ranks[relation][c.right])
-                box &= (Box)~(1 << i);
+                box &= (Box) ~(1 << i);
         }
     }
     return box;
@@ -96,7 +96,7 @@ static Allen box_members(Box box)
 
 static void add_comparisons(Builder *builder, Box box)
 {
-    FOR_SLOTS(index, box) {
+    FOR_SLOTS (index, box) {
         Comparison c = comparison((int)index);
         add_atom(builder, c.strict ? NODE_BEFORE : NODE_NOT_AFTER, c.left, c.right, 0);
     }
@@ -105,9 +105,9 @@ static void add_comparisons(Builder *builder, Box box)
 static Box box_without_redundancy(Box box)
 {
     Allen members = box_members(box);
-    FOR_SLOTS(index, box)
+    FOR_SLOTS (index, box)
         if (box_members(box & ~(1 << index)) == members)
-            box &= (Box)~(1 << index);
+            box &= (Box) ~(1 << index);
     return box;
 }
 
@@ -117,7 +117,7 @@ static void add_relations(Builder *builder, Allen relations)
     int any = open_node(builder, NODE_ANY);
     for (Allen uncovered = relations; uncovered;) {
         Allen members = uncovered & -uncovered;
-        FOR_SLOTS(other, relations) {
+        FOR_SLOTS (other, relations) {
             Allen grown = box_members(box_around(members | 1 << other));
             if (!(grown & ~relations))
                 members = grown;
@@ -133,11 +133,12 @@ static void add_relations(Builder *builder, Allen relations)
 /* Each "=" in a relation's definition holds within the tolerance; each "<" stays. */
 static void add_tolerant_relations(Builder *builder, Allen relations, Duration tolerance)
 {
-    const Allen with_equality = ALLEN_MEETS | ALLEN_MET_BY | ALLEN_STARTS | ALLEN_STARTED_BY | ALLEN_ENDS_TOGETHER;
+    const Allen with_equality =
+        ALLEN_MEETS | ALLEN_MET_BY | ALLEN_STARTS | ALLEN_STARTED_BY | ALLEN_ENDS_TOGETHER;
     int any = open_node(builder, NODE_ANY);
     if (relations & ~with_equality)
         add_relations(builder, relations & ~with_equality);
-    FOR_SLOTS(relation, relations & with_equality) {
+    FOR_SLOTS (relation, relations & with_equality) {
         bool touching = 1 << relation & ALLEN_DISJOINT;
         int all = open_node(builder, NODE_ALL);
         for (int i = 0; i < COMPARISON_COUNT / 2; i++) {
@@ -154,18 +155,21 @@ static void add_tolerant_relations(Builder *builder, Allen relations, Duration t
 }
 
 /* Bounds the greatest of several differences from above, or with `negate`, from below. */
-static void add_extreme(Builder *builder, const Endpoint (*pairs)[2], int count, Duration limit, bool negate)
+static void add_extreme(Builder *builder, const Endpoint (*pairs)[2], int count, Duration limit,
+                        bool negate)
 {
     int group = open_node(builder, negate ? NODE_ANY : NODE_ALL);
     for (int i = 0; i < count; i++)
-        add_atom(builder, NODE_DIFFERENCE, pairs[i][negate], pairs[i][!negate], negate ? -limit : limit);
+        add_atom(builder, NODE_DIFFERENCE, pairs[i][negate], pairs[i][!negate],
+                 negate ? -limit : limit);
     close_node(builder, group);
 }
 
 static void add_bounds(Builder *builder, const Range *bounds)
 {
     /* The gap is the greater of the first two; the overlap is minus the greatest of all four. */
-    static const Endpoint gaps[4][2] = {{A_START, B_END}, {B_START, A_END}, {A_START, A_END}, {B_START, B_END}};
+    static const Endpoint gaps[4][2] = {
+        {A_START, B_END}, {B_START, A_END}, {A_START, A_END}, {B_START, B_END}};
     static const Endpoint lag[1][2] = {{B_START, A_START}};
 
     if (bounds[MEASURE_GAP].max != UNBOUNDED)

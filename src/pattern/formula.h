@@ -10,11 +10,15 @@
 typedef uint64_t SlotSet;
 
 #define SLOT_BIT(slot) ((SlotSet)1 << (slot))
-#define FOR_SLOTS(slot, set) \
-    for (SlotSet slot##_rest = (set), (slot); \
-         slot##_rest && ((slot) = __builtin_ctzll(slot##_rest), true); slot##_rest &= slot##_rest - 1)
+#define FOR_SLOTS(slot, set)                                                                       \
+    for (SlotSet slot##_rest = (set), (slot);                                                      \
+         slot##_rest && ((slot) = __builtin_ctzll(slot##_rest), true);                             \
+         slot##_rest &= slot##_rest - 1)
 
-static inline int slot_set_size(SlotSet set) { return __builtin_popcountll(set); }
+static inline int slot_set_size(SlotSet set)
+{
+    return __builtin_popcountll(set);
+}
 
 /* An endpoint of a slot. */
 #define START_OF(slot) (2 * (int)(slot))
@@ -45,10 +49,14 @@ typedef struct Formula {
     Duration limit;
 } Formula;
 
-#define FOR_CHILDREN(child, node) \
-    for (const Formula *(child) = (node) + 1; (child) < (node) + (node)->size; (child) += (child)->size)
+#define FOR_CHILDREN(child, node)                                                                  \
+    for (const Formula *(child) = (node) + 1; (child) < (node) + (node)->size;                     \
+         (child) += (child)->size)
 
-static inline bool node_is_atom(const Formula *node) { return node->kind > NODE_ANY; }
+static inline bool node_is_atom(const Formula *node)
+{
+    return node->kind > NODE_ANY;
+}
 
 const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b);
 const Formula *formula_for_within(Operand whole, Duration limit);

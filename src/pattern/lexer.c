@@ -6,7 +6,8 @@ static const char *const reserved_words[] = {"and", "no", "first", "last", "vali
 
 static bool is_word_byte(char c)
 {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' || (c & 0x80);
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           (c & 0x80);
 }
 
 static bool is_keyword(const char *word, const char *keyword)
@@ -37,7 +38,8 @@ static int scan_quoted(const char *source, int opening, const char **content)
     for (; source[at] != quote || source[at + 1] == quote; at += source[at] == quote ? 2 : 1) {
         if (source[at] == '\0')
             RAISE(FAULT_SYNTAX, "unterminated quotes in pattern",
-                  .hint = host_format("Close them with %c.", quote), .source = source, .offset = opening);
+                  .hint = host_format("Close them with %c.", quote), .source = source,
+                  .offset = opening);
         PUSH(text) = source[at];
     }
     PUSH(text) = '\0';
@@ -77,7 +79,8 @@ void lexer_start(Lexer *lexer, const char *source)
 
 bool lexer_sees(const Lexer *lexer, const char *text)
 {
-    return (lexer->token.kind == TOKEN_WORD || lexer->token.kind == TOKEN_SYMBOL) && is_keyword(lexer->token.text, text);
+    return (lexer->token.kind == TOKEN_WORD || lexer->token.kind == TOKEN_SYMBOL) &&
+           is_keyword(lexer->token.text, text);
 }
 
 bool lexer_accept(Lexer *lexer, const char *text)
@@ -91,8 +94,9 @@ bool lexer_accept(Lexer *lexer, const char *text)
 void lexer_fail(const Lexer *lexer, const char *expected, const char *hint)
 {
     RAISE(FAULT_SYNTAX,
-          lexer->token.kind == TOKEN_END ? "syntax error at end of pattern"
-                                         : host_format("syntax error in pattern at \"%s\"", lexer->token.text),
+          lexer->token.kind == TOKEN_END
+              ? "syntax error at end of pattern"
+              : host_format("syntax error in pattern at \"%s\"", lexer->token.text),
           .detail = host_format("Expected %s.", expected), .hint = hint, .source = lexer->source,
           .offset = lexer->token.offset);
 }

@@ -4,7 +4,13 @@
 
 #include "host.h"
 
-typedef enum TokenKind { TOKEN_END, TOKEN_WORD, TOKEN_QUOTED_NAME, TOKEN_STRING, TOKEN_SYMBOL } TokenKind;
+typedef enum TokenKind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_QUOTED_NAME,
+    TOKEN_STRING,
+    TOKEN_SYMBOL
+} TokenKind;
 
 typedef struct Token {
     TokenKind kind;
@@ -24,7 +30,8 @@ Token lexer_take(Lexer *lexer);
 bool lexer_sees(const Lexer *lexer, const char *text);
 bool lexer_accept(Lexer *lexer, const char *text);
 /* A syntax error at the next token. */
-__attribute__((noreturn)) void lexer_fail(const Lexer *lexer, const char *expected, const char *hint);
+__attribute__((noreturn)) void lexer_fail(const Lexer *lexer, const char *expected,
+                                          const char *hint);
 
 /* Whether a name needs no quotes: one word, and not a reserved one. */
 bool lexer_is_plain_name(const char *name);

@@ -16,7 +16,8 @@ Network network_new(int slot_count)
     Network network = {size, NEW_ARRAY(Duration, size * size)};
     for (int left = 0; left < size; left++)
         for (int right = 0; right < size; right++)
-            *cell(&network, left, right) = POINT_SLOT(left) == POINT_SLOT(right) && left <= right ? 0 : UNBOUNDED;
+            *cell(&network, left, right) =
+                POINT_SLOT(left) == POINT_SLOT(right) && left <= right ? 0 : UNBOUNDED;
     return network;
 }
 
@@ -55,14 +56,15 @@ static bool restrict_pair(Network *pair, const Formula *formula)
     }
     if (formula->kind == NODE_ALL) {
         FOR_CHILDREN(child, formula)
-            if (!restrict_pair(pair, child))
-                return false;
+        if (!restrict_pair(pair, child))
+            return false;
         return true;
     }
 
     Duration hull[PAIR_CELLS];
     bool possible = false;
-    FOR_CHILDREN(child, formula) {
+    FOR_CHILDREN(child, formula)
+    {
         Duration bounds[PAIR_CELLS];
         memcpy(bounds, pair->bounds, sizeof(bounds));
         if (!restrict_pair(&(Network){ENDPOINT_COUNT, bounds}, child))
@@ -99,9 +101,10 @@ void network_add_pair(Network *network, const Network *pair, Operand a, Operand 
             if (left == right || slot_set_size(POINT_IS_END(left) ? 0 : slots[left]) > 1 ||
                 slot_set_size(POINT_IS_END(right) ? slots[right] : 0) > 1)
                 continue;
-            FOR_SLOTS(left_slot, slots[left])
-                FOR_SLOTS(right_slot, slots[right])
-                    tighten(network, START_OF(left_slot) + POINT_IS_END(left), START_OF(right_slot) + POINT_IS_END(right), *cell(pair, left, right));
+            FOR_SLOTS (left_slot, slots[left])
+                FOR_SLOTS (right_slot, slots[right])
+                    tighten(network, START_OF(left_slot) + POINT_IS_END(left),
+                            START_OF(right_slot) + POINT_IS_END(right), *cell(pair, left, right));
         }
     }
 }

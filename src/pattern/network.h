@@ -35,13 +35,17 @@ static inline void window_narrow(Window *window, const Reach *reach, const Span 
     if (reach->end_back[1] != UNBOUNDED)
         window->min_end = max64(window->min_end, moment_add(source->end_lo, -reach->end_back[1]));
     if (reach->start_back[0] != UNBOUNDED)
-        window->min_start = max64(window->min_start, moment_add(source->start_lo, -reach->start_back[0]));
+        window->min_start =
+            max64(window->min_start, moment_add(source->start_lo, -reach->start_back[0]));
     if (reach->start_back[1] != UNBOUNDED)
-        window->min_start = max64(window->min_start, moment_add(source->end_lo, -reach->start_back[1]));
+        window->min_start =
+            max64(window->min_start, moment_add(source->end_lo, -reach->start_back[1]));
     if (reach->start_ahead[0] != UNBOUNDED)
-        window->max_start = min64(window->max_start, moment_add(source->start_hi, reach->start_ahead[0]));
+        window->max_start =
+            min64(window->max_start, moment_add(source->start_hi, reach->start_ahead[0]));
     if (reach->start_ahead[1] != UNBOUNDED)
-        window->max_start = min64(window->max_start, moment_add(source->end_hi, reach->start_ahead[1]));
+        window->max_start =
+            min64(window->max_start, moment_add(source->end_hi, reach->start_ahead[1]));
 }
 
 static inline Window window_from(const Reach *reach, const Span *source)
@@ -52,10 +56,16 @@ static inline Window window_from(const Reach *reach, const Span *source)
 }
 
 /* How long before the source's start the target can end. */
-static inline Duration reach_back(const Reach *reach) { return min64(reach->end_back[0], reach->end_back[1]); }
+static inline Duration reach_back(const Reach *reach)
+{
+    return min64(reach->end_back[0], reach->end_back[1]);
+}
 
 /* How long after the source's end the target can start. */
-static inline Duration reach_ahead(const Reach *reach) { return min64(reach->start_ahead[0], reach->start_ahead[1]); }
+static inline Duration reach_ahead(const Reach *reach)
+{
+    return min64(reach->start_ahead[0], reach->start_ahead[1]);
+}
 
 Network network_new(int slot_count);
 void network_free(Network *network);

@@ -21,9 +21,11 @@ static void expect(Parser *parser, const char *text, const char *hint)
         lexer_fail(&parser->lexer, host_format("\"%s\"", text), hint);
 }
 
-__attribute__((noreturn)) static void refuse(const Parser *parser, FaultKind kind, const char *message, const char *hint)
+__attribute__((noreturn)) static void refuse(const Parser *parser, FaultKind kind,
+                                             const char *message, const char *hint)
 {
-    RAISE(kind, message, .hint = hint, .source = parser->lexer.source, .offset = parser->lexer.token.offset);
+    RAISE(kind, message, .hint = hint, .source = parser->lexer.source,
+          .offset = parser->lexer.token.offset);
 }
 
 static Duration parse_duration(Parser *parser, const char *what, bool may_be_negative)
@@ -34,7 +36,8 @@ static Duration parse_duration(Parser *parser, const char *what, bool may_be_neg
                    "Write it like '5 min'. Inside an SQL string, double the quotes or use $$.");
     Duration duration = host_parse_duration(token.text, parser->lexer.source, token.offset);
     if (duration < 0 && !may_be_negative)
-        refuse(parser, FAULT_INVALID, host_format("%s must not be negative: '%s'", what, token.text),
+        refuse(parser, FAULT_INVALID,
+               host_format("%s must not be negative: '%s'", what, token.text),
                "Only lag can be negative.");
     lexer_take(&parser->lexer);
     return duration;
@@ -51,7 +54,7 @@ static Event *enclose(Parser *parser, Event *event)
 {
     event->bare = false;
     int slots = 0;
-    FOR_EACH(name, parser->pattern->mentions)
+    FOR_EACH (name, parser->pattern->mentions)
         slots += !(*name)->bare;
     if (slots > MAX_SLOTS)
         refuse(parser, FAULT_LIMIT, host_format("pattern has more than %d slots", MAX_SLOTS),
@@ -64,7 +67,8 @@ static Event *parse_primary(Parser *parser)
     Token token = parser->lexer.token;
     if (lexer_sees(&parser->lexer, "(")) {
         if (++parser->depth > MAX_NESTING)
-            refuse(parser, FAULT_LIMIT, host_format("pattern is nested more than %d deep", MAX_NESTING),
+            refuse(parser, FAULT_LIMIT,
+                   host_format("pattern is nested more than %d deep", MAX_NESTING),
                    "Leave out the parentheses that change nothing.");
         host_check_stack();
         lexer_take(&parser->lexer);
@@ -73,9 +77,11 @@ static Event *parse_primary(Parser *parser)
         parser->depth--;
         return inner;
     }
-    if (token.kind != TOKEN_QUOTED_NAME && (token.kind != TOKEN_WORD || !lexer_is_plain_name(token.text)))
+    if (token.kind != TOKEN_QUOTED_NAME &&
+        (token.kind != TOKEN_WORD || !lexer_is_plain_name(token.text)))
         lexer_fail(&parser->lexer, "a process name",
-                   token.kind == TOKEN_WORD ? "A name that is a keyword needs double quotes." : CLAUSE_HINT);
+                   token.kind == TOKEN_WORD ? "A name that is a keyword needs double quotes."
+                                            : CLAUSE_HINT);
     lexer_take(&parser->lexer);
     return mention(parser, event_named(token.text, token.kind == TOKEN_QUOTED_NAME, token.offset));
 }
@@ -113,7 +119,9 @@ static Event *parse_sequence(Parser *parser, Event *first)
 {
     Event *event = parse_repetition(parser, first);
     while (lexer_sees(&parser->lexer, "valid") || lexer_sees(&parser->lexer, ";")) {
-        Duration valid = lexer_accept(&parser->lexer, "valid") ? parse_duration(parser, "valid", false) : UNBOUNDED;
+        Duration valid = lexer_accept(&parser->lexer, "valid")
+                             ? parse_duration(parser, "valid", false)
+                             : UNBOUNDED;
         expect(parser, ";", "valid bounds the wait for the next part: a valid '1 min' ; b.");
         event = event_new(EVENT_SEQUENCE, event, parse_repetition(parser, NULL));
         event->valid = valid;
@@ -162,7 +170,8 @@ static Allen parse_relations(Parser *parser)
         if (parser->lexer.token.kind != TOKEN_WORD)
             lexer_fail(&parser->lexer, "a relation", CLAUSE_HINT);
         if (!allen_lookup(name, &part))
-            refuse(parser, FAULT_SYNTAX, host_format("unknown relation \"%s\" in pattern", name), allen_hint(name));
+            refuse(parser, FAULT_SYNTAX, host_format("unknown relation \"%s\" in pattern", name),
+                   allen_hint(name));
         relations |= part;
         lexer_take(&parser->lexer);
     } while (lexer_accept(&parser->lexer, "|"));
@@ -212,9 +221,12 @@ static Event *parse_first_operand(Parser *parser)
 static void parse_clause(Parser *parser, Event *a)
 {
     Allen relations = parse_relations(parser);
-    Pick pick = lexer_accept(&parser->lexer, "first") ? PICK_FIRST : lexer_accept(&parser->lexer, "last") ? PICK_LAST : PICK_ALL;
+    Pick pick = lexer_accept(&parser->lexer, "first")  ? PICK_FIRST
+                : lexer_accept(&parser->lexer, "last") ? PICK_LAST
+                                                       : PICK_ALL;
     if (pick != PICK_ALL && lexer_sees(&parser->lexer, "("))
-        refuse(parser, FAULT_UNSUPPORTED, "\"first\" and \"last\" apply to a process, not to an expression",
+        refuse(parser, FAULT_UNSUPPORTED,
+               "\"first\" and \"last\" apply to a process, not to an expression",
                "Make the expression a view with predrel.create_view, and use that as a source.");
     Clause *clause = pattern_add_clause(parser->pattern, a, relations, parse_primary(parser));
     clause->pick = pick;
@@ -224,13 +236,15 @@ static void parse_clause(Parser *parser, Event *a)
 
 static void expect_end(const Parser *parser, const char *expected, const char *hint)
 {
-    static const char *const words[] = {"and", "gap", "overlap", "lag", "tolerance", "within", "valid"};
+    static const char *const words[] = {"and",       "gap",    "overlap", "lag",
+                                        "tolerance", "within", "valid"};
     if (parser->lexer.token.kind == TOKEN_END)
         return;
     Suggestion suggestion = {.wanted = parser->lexer.token.text};
     for (int i = 0; i < LENGTH_OF(words); i++)
         suggestion_offer(&suggestion, words[i]);
-    lexer_fail(&parser->lexer, expected, suggestion.distance > 0 ? suggestion_hint(&suggestion, hint) : hint);
+    lexer_fail(&parser->lexer, expected,
+               suggestion.distance > 0 ? suggestion_hint(&suggestion, hint) : hint);
 }
 
 void pattern_parse(Pattern *pattern, const char *text)
@@ -244,7 +258,8 @@ void pattern_parse(Pattern *pattern, const char *text)
     lexer_start(lexer, text);
 
     Event *first = parse_first_operand(&parser);
-    bool is_clause = first->negated || (lexer->token.kind == TOKEN_WORD && lexer_is_plain_name(lexer->token.text));
+    bool is_clause = first->negated ||
+                     (lexer->token.kind == TOKEN_WORD && lexer_is_plain_name(lexer->token.text));
     if (!is_clause) {
         /* A lone name stays bare, so that relation rows can speak of the same slot. */
         bool lone = first->bare;
@@ -257,5 +272,6 @@ void pattern_parse(Pattern *pattern, const char *text)
     parse_clause(&parser, first);
     while (lexer_accept(lexer, "and") || lexer_accept(lexer, ","))
         parse_clause(&parser, parse_first_operand(&parser));
-    expect_end(&parser, "a bound, \"and\" or the end", "Join clauses with \"and\". In a clause, an expression needs parentheses.");
+    expect_end(&parser, "a bound, \"and\" or the end",
+               "Join clauses with \"and\". In a clause, an expression needs parentheses.");
 }

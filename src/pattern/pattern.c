@@ -12,7 +12,8 @@ Pattern *pattern_new(void)
 Process *pattern_add_process(Pattern *pattern, const char *name)
 {
     if (pattern->processes.count == MAX_SLOTS)
-        RAISE(FAULT_LIMIT, host_format("process \"%s\" is one more than the limit of %d", name, MAX_SLOTS),
+        RAISE(FAULT_LIMIT,
+              host_format("process \"%s\" is one more than the limit of %d", name, MAX_SLOTS),
               .hint = "Split the spec: a view made by predrel.create_view can feed another one.");
     PUSH(pattern->processes) = (Process){.name = name, .shaping = SHAPING_DEFAULTS};
     return &LAST(pattern->processes);
@@ -33,7 +34,12 @@ Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b
 Event *event_new(EventKind kind, Event *left, Event *right)
 {
     Event *event = NEW(Event);
-    *event = (Event){.kind = kind, .left = left, .right = right, .valid = UNBOUNDED, .within = UNBOUNDED, .offset = -1};
+    *event = (Event){.kind = kind,
+                     .left = left,
+                     .right = right,
+                     .valid = UNBOUNDED,
+                     .within = UNBOUNDED,
+                     .offset = -1};
     return event;
 }
 
@@ -65,7 +71,8 @@ static Event *excerpt_event(Excerpt *excerpt, const Event *event)
         return copy;
     }
     copy->process = 0;
-    while (copy->process < part->processes.count && excerpt->original[copy->process] != event->process)
+    while (copy->process < part->processes.count &&
+           excerpt->original[copy->process] != event->process)
         copy->process++;
     if (copy->process == part->processes.count) {
         excerpt->original[copy->process] = event->process;

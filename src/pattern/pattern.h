@@ -26,8 +26,11 @@ typedef struct Shaping {
     Duration clock_error;
 } Shaping;
 
-#define SHAPING_DEFAULTS \
-    ((Shaping){.max_silence = UNBOUNDED, .merge_gap = NO_MERGING, .min_count = 1, .max_duration = UNBOUNDED})
+#define SHAPING_DEFAULTS                                                                           \
+    ((Shaping){.max_silence = UNBOUNDED,                                                           \
+               .merge_gap = NO_MERGING,                                                            \
+               .min_count = 1,                                                                     \
+               .max_duration = UNBOUNDED})
 
 typedef struct Process {
     const char *name;
@@ -96,7 +99,8 @@ Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b
 Event *event_new(EventKind kind, Event *left, Event *right);
 Event *event_named(const char *name, bool quoted, int offset);
 
-/* One clause of a resolved pattern alone, with nothing absent. `original` maps its processes back. */
+/* One clause of a resolved pattern alone, with nothing absent. `original` maps its processes back.
+ */
 Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause, int *original);
 
 /* parser.c: adds what the text says. */

@@ -90,13 +90,15 @@ PatternPlan *plan_compile(const Pattern *pattern);
 /* Whether the pattern has keys, but an alternative of it needs only shared processes. */
 bool plan_has_keyless_branch(const PatternPlan *plan);
 
-static inline const Reach *branch_reach(const PatternPlan *plan, const Branch *branch, int target, int source)
+static inline const Reach *branch_reach(const PatternPlan *plan, const Branch *branch, int target,
+                                        int source)
 {
     return &branch->reach[target * plan->slot_count + source];
 }
 
 /* For a row of an absence: where the absent interval can lie, and the operand it is seen from. */
-static inline const Reach *absence_reach(const Absence *absence, const SlotConstraint *row, Operand *source)
+static inline const Reach *absence_reach(const Absence *absence, const SlotConstraint *row,
+                                         Operand *source)
 {
     *source = row->a_slot == absence->place ? row->b : row->a;
     return row->a_slot == absence->place ? &row->to_a : &row->to_b;

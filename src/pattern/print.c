@@ -42,13 +42,16 @@ static char *with_duration(char *text, const char *words, Duration duration)
 /* `loosest` is the loosest operator that needs no parentheses here. */
 static char *print_event(const Pattern *pattern, const Event *event, EventKind loosest)
 {
-    static const char operators[] = {[EVENT_SEQUENCE] = ';', [EVENT_BOTH] = '&', [EVENT_EITHER] = '|'};
+    static const char operators[] = {
+        [EVENT_SEQUENCE] = ';', [EVENT_BOTH] = '&', [EVENT_EITHER] = '|'};
     char *text;
     if (event->kind == EVENT_NAME)
         text = pattern_print_name(pattern->processes.items[event->process].name);
     else
-        text = host_format("%s %c %s", with_duration(print_event(pattern, event->left, event->kind), "valid", event->valid),
-                           operators[event->kind], print_event(pattern, event->right, event->kind - 1));
+        text = host_format(
+            "%s %c %s",
+            with_duration(print_event(pattern, event->left, event->kind), "valid", event->valid),
+            operators[event->kind], print_event(pattern, event->right, event->kind - 1));
     if (event->kind <= loosest && event->within == UNBOUNDED)
         return text;
     return host_format("(%s)", with_duration(text, "within", event->within));
@@ -63,14 +66,17 @@ static char *print_operand(const Pattern *pattern, const Event *event)
 char *pattern_print_clause(const Pattern *pattern, const Clause *clause)
 {
     static const char *const picks[] = {"", "first ", "last "};
-    char *text = host_format("%s%s %s %s%s", event_is_absent(pattern, clause->a) ? "no " : "",
-                             print_operand(pattern, clause->a), allen_print_briefly(clause->relations),
-                             picks[clause->pick], print_operand(pattern, clause->b));
+    char *text =
+        host_format("%s%s %s %s%s", event_is_absent(pattern, clause->a) ? "no " : "",
+                    print_operand(pattern, clause->a), allen_print_briefly(clause->relations),
+                    picks[clause->pick], print_operand(pattern, clause->b));
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
         Range range = clause->bounds[measure];
         bool both = range.min != -UNBOUNDED && range.max != UNBOUNDED;
-        text = with_duration(text, host_format("%s %s", measure_names[measure], both ? "between" : ">="), range.min);
-        text = with_duration(text, both ? "and" : host_format("%s <=", measure_names[measure]), range.max);
+        text = with_duration(
+            text, host_format("%s %s", measure_names[measure], both ? "between" : ">="), range.min);
+        text = with_duration(text, both ? "and" : host_format("%s <=", measure_names[measure]),
+                             range.max);
     }
     return clause->tolerance > 0 ? with_duration(text, "tolerance", clause->tolerance) : text;
 }
@@ -91,7 +97,7 @@ char *pattern_print(const Pattern *pattern)
     char *text = pattern->expression && !implied ? pattern_print_expression(pattern) : NULL;
     bool negated[MAX_SLOTS] = {false};
 
-    FOR_EACH(clause, pattern->clauses) {
+    FOR_EACH (clause, pattern->clauses) {
         text = conjoin(text, pattern_print_clause(pattern, clause));
         if (event_is_absent(pattern, clause->a))
             negated[clause->a->slot] = true;
@@ -100,11 +106,14 @@ char *pattern_print(const Pattern *pattern)
     if (!text) {
         text = first;
         for (int slot = 1; slot < pattern->slot_count; slot++)
-            text = host_format("%s & %s", text, pattern_print_name(pattern_slot_name(pattern, slot)));
+            text =
+                host_format("%s & %s", text, pattern_print_name(pattern_slot_name(pattern, slot)));
     }
     /* Only the left side of a clause can carry "no". */
     for (int place = pattern->slot_count; place < pattern->place_count; place++)
         if (!negated[place])
-            text = conjoin(text, host_format("no %s any %s", pattern_print_name(pattern_slot_name(pattern, place)), first));
+            text = conjoin(text, host_format("no %s any %s",
+                                             pattern_print_name(pattern_slot_name(pattern, place)),
+                                             first));
     return with_duration(text, "within", pattern->within);
 }

@@ -11,14 +11,14 @@ static SlotSet sources_of(const Branch *branch, int slot, int anchor, SlotSet fi
 static Nearness nearness(const PatternPlan *plan, const Branch *branch, int slot, SlotSet sources)
 {
     Nearness nearest = FAR_AWAY;
-    FOR_SLOTS(source, sources) {
+    FOR_SLOTS (source, sources) {
         const Reach *reach = branch_reach(plan, branch, slot, (int)source);
         if (reach_back(reach) <= 0 && reach_ahead(reach) <= 0)
             return TOUCHING;
         if (reach_back(reach) != UNBOUNDED)
             nearest = BOUNDED;
     }
-    FOR_EACH(pick, plan->picks)
+    FOR_EACH (pick, plan->picks)
         if ((*pick)->a_slot >= 0 && ((*pick)->slots & ~sources) == SLOT_BIT(slot))
             nearest = BOUNDED;
     return nearest;
@@ -28,11 +28,13 @@ static Nearness nearness(const PatternPlan *plan, const Branch *branch, int slot
  * Near slots come first, since they have few candidates. The rest go in slot order, the order
  * of the results, so that the first solution found is the first one wanted.
  */
-static int next_slot(const PatternPlan *plan, const Branch *branch, int anchor, SlotSet filled, Nearness *found)
+static int next_slot(const PatternPlan *plan, const Branch *branch, int anchor, SlotSet filled,
+                     Nearness *found)
 {
     int best = -1;
-    FOR_SLOTS(slot, branch->slots & ~filled) {
-        Nearness near = nearness(plan, branch, (int)slot, sources_of(branch, (int)slot, anchor, filled));
+    FOR_SLOTS (slot, branch->slots & ~filled) {
+        Nearness near =
+            nearness(plan, branch, (int)slot, sources_of(branch, (int)slot, anchor, filled));
         if (best < 0 || near < *found) {
             best = (int)slot;
             *found = near;
@@ -41,18 +43,19 @@ static int next_slot(const PatternPlan *plan, const Branch *branch, int anchor, 
     return best;
 }
 
-static Step make_step(const PatternPlan *plan, const Branch *branch, int slot, int anchor, SlotSet before)
+static Step make_step(const PatternPlan *plan, const Branch *branch, int slot, int anchor,
+                      SlotSet before)
 {
     Step step = {.slot = slot, .sources = sources_of(branch, slot, anchor, before)};
     SlotSet filled = before | SLOT_BIT(slot);
 
-    FOR_SLOTS(other, before)
+    FOR_SLOTS (other, before)
         if (plan->pattern->process_of[other] == plan->pattern->process_of[slot])
             step.twins |= SLOT_BIT(other);
-    FOR_EACH(constraint, branch->constraints)
+    FOR_EACH (constraint, branch->constraints)
         if (((*constraint)->slots & ~before) == SLOT_BIT(slot))
             PUSH(step.checks) = *constraint;
-    FOR_EACH(absence, branch->absences)
+    FOR_EACH (absence, branch->absences)
         if (!(absence->slots & ~filled) && (!before || absence->slots & ~before))
             PUSH(step.absences) = absence;
     SlotSet unknown = branch->slots & ~filled;
@@ -67,7 +70,7 @@ static int *order_outwards(const Branch *branch, int anchor)
     SlotSet seen = 0;
     for (SlotSet ring = SLOT_BIT(anchor); ring;) {
         SlotSet beyond = 0;
-        FOR_SLOTS(slot, ring) {
+        FOR_SLOTS (slot, ring) {
             order[count++] = (int)slot;
             beyond |= branch->neighbours[slot];
         }
@@ -80,7 +83,7 @@ static int *order_outwards(const Branch *branch, int anchor)
 void branch_plan_routes(const PatternPlan *plan, Branch *branch)
 {
     branch->is_tight = true;
-    FOR_SLOTS(anchor_slot, branch->slots) {
+    FOR_SLOTS (anchor_slot, branch->slots) {
         int anchor = (int)anchor_slot;
         Route route = {NEW_ARRAY(Step, branch->size), true, order_outwards(branch, anchor)};
         SlotSet filled = 0;

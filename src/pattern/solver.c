@@ -137,7 +137,7 @@ void solver_begin(Solver *solver, SlotSet slots, const Span *const *spans)
     solver->steps = solver->trail.count = solver->choices.count = 0;
     solver->consistent = true;
 
-    FOR_SLOTS(slot, slots) {
+    FOR_SLOTS (slot, slots) {
         const Span *span = spans ? spans[slot] : &anything;
         place_point(solver, START_OF(slot), span->start_lo, span->start_hi);
         if (span_is_instant(span))
@@ -149,7 +149,7 @@ void solver_begin(Solver *solver, SlotSet slots, const Span *const *spans)
     for (int cell = 0; cell < solver->size * solver->size; cell++)
         solver->bounds.items[cell] = cell % (solver->size + 1) == 0 ? 0 : FAR;
 
-    FOR_SLOTS(slot, slots) {
+    FOR_SLOTS (slot, slots) {
         if (spans) {
             limit_point(solver, START_OF(slot), spans[slot]->start_lo, spans[slot]->start_hi);
             limit_point(solver, END_OF(slot), spans[slot]->end_lo, spans[slot]->end_hi);
@@ -174,8 +174,8 @@ static bool assume(Solver *solver, Literal literal)
         return true;
     }
     FOR_CHILDREN(child, literal.node)
-        if (!assume(solver, (Literal){child, literal.negated}))
-            return false;
+    if (!assume(solver, (Literal){child, literal.negated}))
+        return false;
     return true;
 }
 
@@ -186,7 +186,8 @@ static Verdict status(const Solver *solver, Literal literal, int *open)
         return edge_status(solver, atom_edge(solver, literal));
     Verdict decisive = is_choice(literal) ? VERDICT_YES : VERDICT_NO;
     *open = 0;
-    FOR_CHILDREN(child, literal.node) {
+    FOR_CHILDREN(child, literal.node)
+    {
         int unused;
         Verdict verdict = status(solver, (Literal){child, literal.negated}, &unused);
         if (verdict == decisive)
@@ -235,10 +236,13 @@ static Verdict choose(Solver *solver, int made)
     Literal choice = solver->choices.items[made];
     int trail_count = solver->trail.count;
     int choice_count = solver->choices.count;
-    FOR_CHILDREN(child, choice.node) {
+    FOR_CHILDREN(child, choice.node)
+    {
         if (++solver->steps > SOLVER_MAX_STEPS)
             return VERDICT_MAYBE;
-        Verdict verdict = assume(solver, (Literal){child, choice.negated}) ? choose(solver, made + 1) : VERDICT_NO;
+        Verdict verdict = assume(solver, (Literal){child, choice.negated})
+                              ? choose(solver, made + 1)
+                              : VERDICT_NO;
         if (verdict != VERDICT_NO)
             return verdict;
         undo(solver, trail_count, choice_count);

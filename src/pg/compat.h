@@ -1,4 +1,5 @@
-/* Includes postgres.h, and holds every test of the server's version. Shims follow the newest API. */
+/* Includes postgres.h, and holds every test of the server's version. Shims follow the newest API.
+ */
 #ifndef PREDREL_COMPAT_H
 #define PREDREL_COMPAT_H
 
@@ -19,7 +20,8 @@
 #include "varatt.h"
 
 #define QUERY_SET_PERMISSIONS(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
-#define QUERY_PERMISSIONS_OK(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define QUERY_PERMISSIONS_OK(query)                                                                \
+    ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
 #define SCHEMA_ACLCHECK(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
@@ -32,11 +34,17 @@
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 
 /* Before 16, every input error is thrown. */
-#define errsave(context, ...) do { (void)(context); ereport(ERROR, __VA_ARGS__); } while (0)
+#define errsave(context, ...)                                                                      \
+    do {                                                                                           \
+        (void)(context);                                                                           \
+        ereport(ERROR, __VA_ARGS__);                                                               \
+    } while (0)
 
-static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, Oid parameter, int32 typmod, fmNodePtr context, Datum *result)
+static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, Oid parameter,
+                                               int32 typmod, fmNodePtr context, Datum *result)
 {
-    *result = DirectFunctionCall3(function, CStringGetDatum(text), ObjectIdGetDatum(parameter), Int32GetDatum(typmod));
+    *result = DirectFunctionCall3(function, CStringGetDatum(text), ObjectIdGetDatum(parameter),
+                                  Int32GetDatum(typmod));
     return true;
 }
 #endif

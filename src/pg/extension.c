@@ -28,7 +28,8 @@ Oid extension_type(const char *name)
 
 Oid extension_owner(void)
 {
-    HeapTuple schema = SearchSysCache1(NAMESPACEOID, ObjectIdGetDatum(get_namespace_oid("predrel", false)));
+    HeapTuple schema =
+        SearchSysCache1(NAMESPACEOID, ObjectIdGetDatum(get_namespace_oid("predrel", false)));
     if (!HeapTupleIsValid(schema))
         elog(ERROR, "cache lookup failed for schema predrel");
     Oid owner = ((Form_pg_namespace)GETSTRUCT(schema))->nspowner;

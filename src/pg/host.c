@@ -37,7 +37,8 @@ void fault_report(const Fault *fault, fmNodePtr context)
         [FAULT_CORRUPT] = ERRCODE_DATA_CORRUPTED,
     };
     errsave(context, errcode(codes[fault->kind]), errmsg("%s", fault->message),
-            fault->detail ? errdetail("%s", fault->detail) : 0, fault->hint ? errhint("%s", fault->hint) : 0,
+            fault->detail ? errdetail("%s", fault->detail) : 0,
+            fault->hint ? errhint("%s", fault->hint) : 0,
             fault->source ? point_into(fault->source, fault->offset) : 0);
 }
 
@@ -106,21 +107,26 @@ int host_name_distance(const char *a, const char *b)
 Duration duration_from_interval(const Interval *interval, const char *what)
 {
     Wide microseconds = (Wide)interval->day * USECS_PER_DAY + interval->time;
-    bool too_long = !INTERVAL_IS_FINITE(interval) || microseconds > DURATION_MAX || microseconds < -DURATION_MAX;
+    bool too_long = !INTERVAL_IS_FINITE(interval) || microseconds > DURATION_MAX ||
+                    microseconds < -DURATION_MAX;
     if (!too_long && interval->month == 0)
         return (Duration)microseconds;
 
     char *text = DatumGetCString(DirectFunctionCall1(interval_out, PointerGetDatum(interval)));
     if (too_long)
-        ereport(ERROR, errcode(ERRCODE_INTERVAL_FIELD_OVERFLOW), errmsg("%s is too long: '%s'", what, text),
-                errhint("The limit is %d days. Leave a bound out to have none.", (int)(DURATION_MAX / USECS_PER_DAY)));
-    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s cannot have months or years: '%s'", what, text),
+        ereport(ERROR, errcode(ERRCODE_INTERVAL_FIELD_OVERFLOW),
+                errmsg("%s is too long: '%s'", what, text),
+                errhint("The limit is %d days. Leave a bound out to have none.",
+                        (int)(DURATION_MAX / USECS_PER_DAY)));
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("%s cannot have months or years: '%s'", what, text),
             errhint("Their length varies. Use days, which count as 24 hours."));
 }
 
 Duration duration_from_text(const char *text, const char *what)
 {
-    Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text),
+                                         ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
     return duration_from_interval(DatumGetIntervalP(interval), what);
 }
 
@@ -145,7 +151,8 @@ static void point_at_duration(void *place)
 
 int64_t host_parse_duration(const char *text, const char *source, size_t offset)
 {
-    ErrorContextCallback callback = {error_context_stack, point_at_duration, &(Place){source, offset}};
+    ErrorContextCallback callback = {error_context_stack, point_at_duration,
+                                     &(Place){source, offset}};
     error_context_stack = &callback;
     Duration duration = duration_from_text(text, "a duration");
     error_context_stack = callback.previous;
@@ -158,10 +165,15 @@ char *host_print_duration(int64_t microseconds)
         const char *one;
         const char *many;
         int64 length;
-    } units[] = {{"day", "days", USECS_PER_DAY}, {"hour", "hours", USECS_PER_HOUR}, {"min", "min", USECS_PER_MINUTE},
-                 {"s", "s", USECS_PER_SEC}, {"ms", "ms", 1000}, {"us", "us", 1}};
+    } units[] = {{"day", "days", USECS_PER_DAY},
+                 {"hour", "hours", USECS_PER_HOUR},
+                 {"min", "min", USECS_PER_MINUTE},
+                 {"s", "s", USECS_PER_SEC},
+                 {"ms", "ms", 1000},
+                 {"us", "us", 1}};
     int unit = 0;
-    while (microseconds % units[unit].length != 0 || (microseconds == 0 && units[unit].length > USECS_PER_SEC))
+    while (microseconds % units[unit].length != 0 ||
+           (microseconds == 0 && units[unit].length > USECS_PER_SEC))
         unit++;
     int64 count = microseconds / units[unit].length;
     return psprintf(INT64_FORMAT " %s", count, count == 1 ? units[unit].one : units[unit].many);
@@ -186,6 +198,7 @@ char *moment_print(Moment moment)
     else if (timestamp2tm(moment, &offset, &fields, &fraction, NULL, NULL) == 0)
         EncodeDateTime(&fields, fraction, true, offset, NULL, USE_ISO_DATES, text);
     else
-        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+                errmsg("timestamp out of range"));
     return pstrdup(text);
 }

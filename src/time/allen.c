@@ -86,8 +86,10 @@ static Allen relate_instant(const Span *instant, const Span *other)
     static const struct {
         Allen relation;
         int8_t ranks[ENDPOINT_COUNT];
-    } to_period[] = {{ALLEN_PRECEDES, {0, -1, 1, 2}}, {ALLEN_STARTS, {0, -1, 0, 1}},
-                     {ALLEN_DURING, {1, -1, 0, 2}}, {ALLEN_MET_BY, {1, -1, 0, 1}},
+    } to_period[] = {{ALLEN_PRECEDES, {0, -1, 1, 2}},
+                     {ALLEN_STARTS, {0, -1, 0, 1}},
+                     {ALLEN_DURING, {1, -1, 0, 2}},
+                     {ALLEN_MET_BY, {1, -1, 0, 1}},
                      {ALLEN_PRECEDED_BY, {2, -1, 0, 1}}};
     Allen possible = ALLEN_NONE;
 

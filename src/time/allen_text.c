@@ -13,17 +13,41 @@ typedef struct RelationName {
 
 /* The first 13 are in bit order; the sets that follow go from large to small. */
 static const RelationName names[] = {
-    {"precedes", ALLEN_PRECEDES}, {"preceded_by", ALLEN_PRECEDED_BY}, {"meets", ALLEN_MEETS},
-    {"met_by", ALLEN_MET_BY}, {"overlaps", ALLEN_OVERLAPS}, {"overlapped_by", ALLEN_OVERLAPPED_BY},
-    {"starts", ALLEN_STARTS}, {"started_by", ALLEN_STARTED_BY}, {"during", ALLEN_DURING},
-    {"contains", ALLEN_CONTAINS}, {"finishes", ALLEN_FINISHES}, {"finished_by", ALLEN_FINISHED_BY},
-    {"equals", ALLEN_EQUALS}, {"any", ALLEN_ANY}, {"intersects", ALLEN_INTERSECTS},
-    {"disjoint", ALLEN_DISJOINT}, {"covers", ALLEN_COVERS}, {"covered_by", ALLEN_COVERED_BY},
-    {"none", ALLEN_NONE}, {"before", ALLEN_PRECEDES}, {"after", ALLEN_PRECEDED_BY},
-    {"contained_by", ALLEN_DURING}, {"p", ALLEN_PRECEDES}, {"pb", ALLEN_PRECEDED_BY},
-    {"m", ALLEN_MEETS}, {"mb", ALLEN_MET_BY}, {"o", ALLEN_OVERLAPS}, {"ob", ALLEN_OVERLAPPED_BY},
-    {"s", ALLEN_STARTS}, {"sb", ALLEN_STARTED_BY}, {"cb", ALLEN_DURING}, {"c", ALLEN_CONTAINS},
-    {"f", ALLEN_FINISHES}, {"fb", ALLEN_FINISHED_BY}, {"q", ALLEN_EQUALS},
+    {"precedes", ALLEN_PRECEDES},
+    {"preceded_by", ALLEN_PRECEDED_BY},
+    {"meets", ALLEN_MEETS},
+    {"met_by", ALLEN_MET_BY},
+    {"overlaps", ALLEN_OVERLAPS},
+    {"overlapped_by", ALLEN_OVERLAPPED_BY},
+    {"starts", ALLEN_STARTS},
+    {"started_by", ALLEN_STARTED_BY},
+    {"during", ALLEN_DURING},
+    {"contains", ALLEN_CONTAINS},
+    {"finishes", ALLEN_FINISHES},
+    {"finished_by", ALLEN_FINISHED_BY},
+    {"equals", ALLEN_EQUALS},
+    {"any", ALLEN_ANY},
+    {"intersects", ALLEN_INTERSECTS},
+    {"disjoint", ALLEN_DISJOINT},
+    {"covers", ALLEN_COVERS},
+    {"covered_by", ALLEN_COVERED_BY},
+    {"none", ALLEN_NONE},
+    {"before", ALLEN_PRECEDES},
+    {"after", ALLEN_PRECEDED_BY},
+    {"contained_by", ALLEN_DURING},
+    {"p", ALLEN_PRECEDES},
+    {"pb", ALLEN_PRECEDED_BY},
+    {"m", ALLEN_MEETS},
+    {"mb", ALLEN_MET_BY},
+    {"o", ALLEN_OVERLAPS},
+    {"ob", ALLEN_OVERLAPPED_BY},
+    {"s", ALLEN_STARTS},
+    {"sb", ALLEN_STARTED_BY},
+    {"cb", ALLEN_DURING},
+    {"c", ALLEN_CONTAINS},
+    {"f", ALLEN_FINISHES},
+    {"fb", ALLEN_FINISHED_BY},
+    {"q", ALLEN_EQUALS},
 };
 
 /* Letter case is free, and a run of blanks does for an underscore. */
@@ -79,10 +103,11 @@ const Fault *allen_parse(const char *literal, Allen *set)
         Allen part;
         if (!allen_lookup(name, &part)) {
             Fault *fault = NEW(Fault);
-            *fault = (Fault){FAULT_LITERAL, host_format("invalid input syntax for type allen: \"%s\"", literal),
-                  .detail = *name ? host_format("There is no relation \"%s\".", name)
-                                  : "A relation name is missing.",
-                  .hint = allen_hint(name)};
+            *fault = (Fault){FAULT_LITERAL,
+                             host_format("invalid input syntax for type allen: \"%s\"", literal),
+                             .detail = *name ? host_format("There is no relation \"%s\".", name)
+                                             : "A relation name is missing.",
+                             .hint = allen_hint(name)};
             return fault;
         }
         *set |= part;

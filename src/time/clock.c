@@ -50,14 +50,15 @@ static Moment transfer_latest(Moment latest, const Hop *hop)
     if (!moment_is_finite(latest))
         return latest;
     Wide age = moment_difference(hop->sent, latest);
-    return moment_ceiling(hop->received - convert(age, hop->sender_drift, hop->receiver_drift, DOWN));
+    return moment_ceiling(hop->received -
+                          convert(age, hop->sender_drift, hop->receiver_drift, DOWN));
 }
 
 Span clock_transfer(const Span *stamp, const Hop *hop)
 {
-    return span_from_hull((Span){
-        transfer_earliest(stamp->start_lo, hop), transfer_latest(stamp->start_hi, hop),
-        transfer_earliest(stamp->end_lo, hop), transfer_latest(stamp->end_hi, hop)});
+    return span_from_hull(
+        (Span){transfer_earliest(stamp->start_lo, hop), transfer_latest(stamp->start_hi, hop),
+               transfer_earliest(stamp->end_lo, hop), transfer_latest(stamp->end_hi, hop)});
 }
 
 Verdict clock_within(const Span *a, const Span *b, Duration limit, double drift)

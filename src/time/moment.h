@@ -20,9 +20,18 @@ __extension__ typedef __int128 Wide;
 /* Where the infinities lie on the Wide line: beyond the reach of any duration. */
 #define WIDE_INFINITY ((Wide)1 << 80)
 
-static inline int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int compare64(int64_t a, int64_t b) { return (a > b) - (a < b); }
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+static inline int compare64(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
 
 static inline bool moment_is_finite(Moment t)
 {

@@ -25,9 +25,15 @@ typedef enum SpanFlaw {
     SPAN_ENDS_BEFORE_START,
 } SpanFlaw;
 
-static inline Span span_exact(Moment start, Moment end) { return (Span){start, start, end, end}; }
+static inline Span span_exact(Moment start, Moment end)
+{
+    return (Span){start, start, end, end};
+}
 
-static inline bool span_is_instant(const Span *s) { return s->start_lo == s->end_lo; }
+static inline bool span_is_instant(const Span *s)
+{
+    return s->start_lo == s->end_lo;
+}
 
 static inline bool span_is_exact(const Span *s)
 {

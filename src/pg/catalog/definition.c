@@ -5,7 +5,10 @@
 
 static JsonbValue *find_field(const Fields *fields, const char *name)
 {
-    JsonbValue *value = JsonContainerIsObject(fields->object) ? getKeyJsonValueFromContainer(fields->object, name, (int)strlen(name), NULL) : NULL;
+    JsonbValue *value =
+        JsonContainerIsObject(fields->object)
+            ? getKeyJsonValueFromContainer(fields->object, name, (int)strlen(name), NULL)
+            : NULL;
     return value && value->type != jbvNull ? value : NULL;
 }
 
@@ -27,7 +30,8 @@ const char *fields_required_text(const Fields *fields, const char *name)
 {
     const char *text = fields_text(fields, name);
     if (!text)
-        RAISE(FAULT_INVALID, psprintf("%s has no %s", fields->subject, name), .hint = psprintf("Give it a value for %s.", name));
+        RAISE(FAULT_INVALID, psprintf("%s has no %s", fields->subject, name),
+              .hint = psprintf("Give it a value for %s.", name));
     return text;
 }
 
@@ -47,7 +51,8 @@ static Datum parse_field(PGFunction input, const char *text, char *what)
 {
     ErrorContextCallback callback = {error_context_stack, name_field, what};
     error_context_stack = &callback;
-    Datum value = DirectFunctionCall3(input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    Datum value = DirectFunctionCall3(input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
+                                      Int32GetDatum(-1));
     error_context_stack = callback.previous;
     return value;
 }
@@ -58,21 +63,25 @@ Duration fields_duration(const Fields *fields, const char *name, Duration otherw
     if (!text)
         return otherwise;
     char *what = psprintf("%s of %s", name, fields->subject);
-    Duration duration = duration_from_interval(DatumGetIntervalP(parse_field(interval_in, text, what)), what);
+    Duration duration =
+        duration_from_interval(DatumGetIntervalP(parse_field(interval_in, text, what)), what);
     return strstr(name, "_lag") ? duration : duration_not_negative(duration, what);
 }
 
 bool fields_flag(const Fields *fields, const char *name, bool otherwise)
 {
     const char *text = fields_text(fields, name);
-    return text ? DatumGetBool(parse_field(boolin, text, psprintf("%s of %s", name, fields->subject))) : otherwise;
+    return text ? DatumGetBool(
+                      parse_field(boolin, text, psprintf("%s of %s", name, fields->subject)))
+                : otherwise;
 }
 
 void fields_read_shaping(const Fields *fields, Shaping *shaping)
 {
     const char *min_count = fields_text(fields, "min_count");
     if (min_count)
-        shaping->min_count = DatumGetInt64(parse_field(int8in, min_count, psprintf("min_count of %s", fields->subject)));
+        shaping->min_count = DatumGetInt64(
+            parse_field(int8in, min_count, psprintf("min_count of %s", fields->subject)));
     shaping->max_silence = fields_duration(fields, "max_silence", shaping->max_silence);
     shaping->merge_gap = fields_duration(fields, "merge_gap", shaping->merge_gap);
     shaping->min_duration = fields_duration(fields, "min_duration", shaping->min_duration);

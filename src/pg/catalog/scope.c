@@ -20,7 +20,8 @@ int spec_enter(const Spec *spec)
 {
     int level = NewGUCNestLevel();
     if (spec->name) {
-        char *path = *spec->search_path ? psprintf("%s, pg_temp", spec->search_path) : pstrdup("pg_temp");
+        char *path =
+            *spec->search_path ? psprintf("%s, pg_temp", spec->search_path) : pstrdup("pg_temp");
         set_option("search_path", path);
         set_option("timezone", spec->time_zone);
         set_option("datestyle", spec->date_style);
@@ -45,7 +46,8 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
     check_stack_depth();
     for (const Running *caller = running; caller && spec->name; caller = caller->caller)
         if (caller->name && strcmp(caller->name, spec->name) == 0)
-            ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION), errmsg("spec \"%s\" is its own source", spec->name),
+            ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION),
+                    errmsg("spec \"%s\" is its own source", spec->name),
                     errhint("Follow the views among its sources: one of them detects it."));
 
     int level = spec_enter(spec);

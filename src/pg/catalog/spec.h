@@ -12,7 +12,16 @@
 #include "detect/detector.h"
 
 /* The columns of predrel.process that hold SQL expressions. */
-typedef enum Role { ROLE_STAMP, ROLE_FINISH, ROLE_FILTER, ROLE_HOLDS, ROLE_RELEASES, ROLE_KEY, ROLE_ID, ROLE_COUNT } Role;
+typedef enum Role {
+    ROLE_STAMP,
+    ROLE_FINISH,
+    ROLE_FILTER,
+    ROLE_HOLDS,
+    ROLE_RELEASES,
+    ROLE_KEY,
+    ROLE_ID,
+    ROLE_COUNT
+} Role;
 
 extern const char *const role_names[ROLE_COUNT];
 
@@ -26,7 +35,7 @@ typedef struct Spec {
     Jsonb *definition;
     Pattern *pattern;
     Origin origins[MAX_SLOTS]; /* by process */
-    Mode mode;
+    DetectionMode mode;
     const char *search_path;
     const char *time_zone;
     const char *date_style;
@@ -38,10 +47,16 @@ Spec *spec_load(const char *name);
 /* `sources` replaces the definition's, unless it is NULL. */
 Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources);
 Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options);
-Mode mode_from_name(const char *name);
+DetectionMode mode_from_name(const char *name);
 
-static inline int spec_process_count(const Spec *spec) { return spec->pattern->processes.count; }
-static inline Process *spec_process(const Spec *spec, int process) { return &spec->pattern->processes.items[process]; }
+static inline int spec_process_count(const Spec *spec)
+{
+    return spec->pattern->processes.count;
+}
+static inline Process *spec_process(const Spec *spec, int process)
+{
+    return &spec->pattern->processes.items[process];
+}
 
 /* scope.c */
 

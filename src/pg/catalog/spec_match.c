@@ -16,22 +16,29 @@ static void point_into_query(void *query)
 static bool locks_rows(Node *node, void *context)
 {
     if (node && IsA(node, Query))
-        return ((Query *)node)->rowMarks != NIL || query_tree_walker((Query *)node, locks_rows, context, 0);
+        return ((Query *)node)->rowMarks != NIL ||
+               query_tree_walker((Query *)node, locks_rows, context, 0);
     return node && expression_tree_walker(node, locks_rows, context);
 }
 
 static Query *analyse_query(const char *text)
 {
-    ErrorContextCallback callback = {error_context_stack, point_into_query, unconstify(char *, text)};
+    ErrorContextCallback callback = {error_context_stack, point_into_query,
+                                     unconstify(char *, text)};
     error_context_stack = &callback;
     List *statements = raw_parser(text, RAW_PARSE_DEFAULT);
     RawStmt *statement = list_length(statements) == 1 ? linitial(statements) : NULL;
-    Query *query = statement && IsA(statement->stmt, SelectStmt) ? parse_analyze_fixedparams(statement, text, NULL, 0, NULL) : NULL;
+    Query *query = statement && IsA(statement->stmt, SelectStmt)
+                       ? parse_analyze_fixedparams(statement, text, NULL, 0, NULL)
+                       : NULL;
     error_context_stack = callback.previous;
 
-    if (!query || query->commandType != CMD_SELECT || query->hasModifyingCTE || locks_rows((Node *)query, NULL))
-        RAISE(FAULT_INVALID, "the query of predrel.match must be one read-only SELECT", .detail = psprintf("The query is: %s", text),
-              .hint = "It needs the columns process and stamp, and can have finish, holds, releases, key and id.");
+    if (!query || query->commandType != CMD_SELECT || query->hasModifyingCTE ||
+        locks_rows((Node *)query, NULL))
+        RAISE(FAULT_INVALID, "the query of predrel.match must be one read-only SELECT",
+              .detail = psprintf("The query is: %s", text),
+              .hint = "It needs the columns process and stamp, and can have finish, holds, "
+                      "releases, key and id.");
     return query;
 }
 
@@ -39,7 +46,7 @@ static bool has_column(const Query *query, const char *name, bool required)
 {
     Suggestion suggestion = {.wanted = name};
     ListCell *cell;
-    foreach(cell, query->targetList) {
+    foreach (cell, query->targetList) {
         const TargetEntry *column = lfirst(cell);
         if (column->resjunk || !column->resname)
             continue;
@@ -48,16 +55,19 @@ static bool has_column(const Query *query, const char *name, bool required)
         suggestion_offer(&suggestion, column->resname);
     }
     if (required)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("the query of predrel.match has no column \"%s\"", name),
-                suggestion.best ? errhint("Did you mean \"%s\" to be \"%s\"?", suggestion.best, name)
-                                : errhint("Name one with AS %s.", name));
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                errmsg("the query of predrel.match has no column \"%s\"", name),
+                suggestion.best
+                    ? errhint("Did you mean \"%s\" to be \"%s\"?", suggestion.best, name)
+                    : errhint("Name one with AS %s.", name));
     return false;
 }
 
 static void check_option_name(const char *name, const Fields *fields)
 {
-    static const char *const known[] = {"max_silence", "merge_gap", "min_count", "min_duration", "max_duration",
-                                        "sampled", "clock_error", "absent", "readings", "keyed"};
+    static const char *const known[] = {"max_silence",  "merge_gap", "min_count",   "min_duration",
+                                        "max_duration", "sampled",   "clock_error", "absent",
+                                        "readings",     "keyed"};
     Suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < lengthof(known); i++) {
         if (strcmp(name, known[i]) == 0)
@@ -65,8 +75,11 @@ static void check_option_name(const char *name, const Fields *fields)
         suggestion_offer(&suggestion, known[i]);
     }
     RAISE(FAULT_INVALID, psprintf("unknown option \"%s\" for %s", name, fields->subject),
-          .hint = suggestion_hint(&suggestion, "The options are max_silence, merge_gap, min_count, min_duration, max_duration, sampled, "
-                                               "clock_error, absent, readings and keyed. Expressions are columns of the query."));
+          .hint = suggestion_hint(
+              &suggestion,
+              "The options are max_silence, merge_gap, min_count, min_duration, max_duration, "
+              "sampled, "
+              "clock_error, absent, readings and keyed. Expressions are columns of the query."));
 }
 
 /* A flag that is false hides a column of the query from one process. */
@@ -75,15 +88,19 @@ static void apply_switch(const Fields *fields, const char *name, Origin *origin,
     if (!fields_flag(fields, name, origin->expressions[role] != NULL))
         origin->expressions[role] = NULL;
     else if (!origin->expressions[role])
-        RAISE(FAULT_INVALID, psprintf("option \"%s\" for %s needs a column \"%s\"", name, fields->subject, role_names[role]),
+        RAISE(FAULT_INVALID,
+              psprintf("option \"%s\" for %s needs a column \"%s\"", name, fields->subject,
+                       role_names[role]),
               .hint = "Add the column to the query.");
 }
 
 static JsonbIterator *iterate_object(JsonbValue *value)
 {
     if (value->type != jbvBinary || !JsonContainerIsObject(value->val.binary.data))
-        RAISE(FAULT_INVALID, psprintf("options must be an object for each process, not %s", json_scalar_text(value)),
-              .hint = "Write them like {\"hot\": {\"merge_gap\": \"10 s\"}}.");
+        RAISE(
+            FAULT_INVALID,
+            psprintf("options must be an object for each process, not %s", json_scalar_text(value)),
+            .hint = "Write them like {\"hot\": {\"merge_gap\": \"10 s\"}}.");
     JsonbIterator *iterator = JsonbIteratorInit(value->val.binary.data);
     JsonbValue opening;
     JsonbIteratorNext(&iterator, &opening, true);
@@ -135,7 +152,8 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options)
         JsonbValue value;
         char *name;
         JsonbToJsonbValue(options, &value);
-        for (JsonbIterator *iterator = iterate_object(&value); next_member(&iterator, &name, &value);)
+        for (JsonbIterator *iterator = iterate_object(&value);
+             next_member(&iterator, &name, &value);)
             apply_options(spec, pattern_find_process(spec->pattern, name, false, -1), &value);
     }
     for (int index = 0; index < spec_process_count(spec); index++) {

@@ -10,18 +10,21 @@
 #include "pg/types/datums.h"
 #include "suggest.h"
 
-const char *const role_names[ROLE_COUNT] = {"stamp", "finish", "filter", "holds", "releases", "key", "id"};
+const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
+                                            "releases", "key",    "id"};
 
-Mode mode_from_name(const char *name)
+DetectionMode mode_from_name(const char *name)
 {
-    static const char *const names[] = {[MODE_ALL] = "all", [MODE_FIRST] = "first", [MODE_EACH] = "each"};
+    static const char *const names[] = {
+        [MODE_ALL] = "all", [MODE_FIRST] = "first", [MODE_EACH] = "each"};
     Suggestion suggestion = {.wanted = name};
-    for (Mode mode = 0; mode < lengthof(names); mode++) {
+    for (DetectionMode mode = 0; mode < lengthof(names); mode++) {
         if (pg_strcasecmp(name, names[mode]) == 0)
             return mode;
         suggestion_offer(&suggestion, names[mode]);
     }
-    RAISE(FAULT_INVALID, psprintf("unknown mode \"%s\"", name), .hint = suggestion_hint(&suggestion, "The modes are all, first and each."));
+    RAISE(FAULT_INVALID, psprintf("unknown mode \"%s\"", name),
+          .hint = suggestion_hint(&suggestion, "The modes are all, first and each."));
 }
 
 static Oid find_source(const Fields *fields, const Oid *given)
@@ -51,7 +54,8 @@ static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
         origin->expressions[role] = fields_text(&fields, role_names[role]);
     if (origin->expressions[ROLE_HOLDS] && origin->expressions[ROLE_FINISH])
         RAISE(FAULT_INVALID, psprintf("%s has both holds and finish", fields.subject),
-              .hint = "With holds, rows are readings and have no end. To choose among rows with an end, use filter.");
+              .hint = "With holds, rows are readings and have no end. To choose among rows with an "
+                      "end, use filter.");
 
     process->absent = fields_flag(&fields, "absent", false);
     process->keyed = origin->expressions[ROLE_KEY] != NULL;
@@ -71,11 +75,14 @@ static void add_relation(Spec *spec, JsonbContainer *row)
     if (fault)
         host_raise(fault);
 
-    Clause *clause = pattern_add_clause(spec->pattern, event_named(a, false, -1), relations, event_named(b, false, -1));
+    Clause *clause = pattern_add_clause(spec->pattern, event_named(a, false, -1), relations,
+                                        event_named(b, false, -1));
     fields.subject = psprintf("the relation of \"%s\" to \"%s\"", a, b);
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        clause->bounds[measure].min = fields_duration(&fields, psprintf("min_%s", measure_names[measure]), -UNBOUNDED);
-        clause->bounds[measure].max = fields_duration(&fields, psprintf("max_%s", measure_names[measure]), UNBOUNDED);
+        clause->bounds[measure].min =
+            fields_duration(&fields, psprintf("min_%s", measure_names[measure]), -UNBOUNDED);
+        clause->bounds[measure].max =
+            fields_duration(&fields, psprintf("max_%s", measure_names[measure]), UNBOUNDED);
     }
     clause->tolerance = fields_duration(&fields, "tolerance", 0);
     clause->pick = !pick ? PICK_ALL : strcmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;
@@ -85,7 +92,8 @@ static void add_relation(Spec *spec, JsonbContainer *row)
 static JsonbContainer *list_item(const Fields *fields, const char *list, int index)
 {
     JsonbContainer *array = fields_container(fields, list);
-    JsonbValue *item = array && JsonContainerIsArray(array) ? getIthJsonbValueFromContainer(array, index) : NULL;
+    JsonbValue *item =
+        array && JsonContainerIsArray(array) ? getIthJsonbValueFromContainer(array, index) : NULL;
     return item && item->type == jbvBinary ? item->val.binary.data : NULL;
 }
 
@@ -129,7 +137,8 @@ static void report_unknown_spec(const char *name)
     Suggestion suggestion = {.wanted = name};
     SPI_execute("SELECT name FROM predrel.spec ORDER BY name", true, 0);
     for (uint64 i = 0; i < SPI_processed; i++)
-        suggestion_offer(&suggestion, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+        suggestion_offer(&suggestion,
+                         SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
     RAISE(FAULT_UNKNOWN, psprintf("spec \"%s\" does not exist", name),
           .hint = suggestion_hint(&suggestion, "The specs are the rows of predrel.spec."));
 }
@@ -138,7 +147,8 @@ Spec *spec_load(const char *name)
 {
     bool missing;
     SPI_connect();
-    SPI_execute_with_args("SELECT predrel._definition($1)", 1, (Oid[]){TEXTOID}, (Datum[]){CStringGetTextDatum(name)}, NULL, true, 0);
+    SPI_execute_with_args("SELECT predrel._definition($1)", 1, (Oid[]){TEXTOID},
+                          (Datum[]){CStringGetTextDatum(name)}, NULL, true, 0);
     Datum definition = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &missing);
     if (missing)
         report_unknown_spec(name);

@@ -17,11 +17,13 @@ ChartLane *chart_add_lane(Chart *chart, const char *name)
 
 static double position(const Chart *chart, Moment time)
 {
-    return (double)moment_difference(Min(Max(time, chart->since), chart->until), chart->since) * chart->width / (double)moment_difference(chart->until, chart->since);
+    return (double)moment_difference(Min(Max(time, chart->since), chart->until), chart->since) *
+           chart->width / (double)moment_difference(chart->until, chart->since);
 }
 
 /* Counts the columns that [from, to) touches, or the one of an instant. */
-static void count_columns(const Chart *chart, ChartLane *lane, size_t counter, Moment from, Moment to)
+static void count_columns(const Chart *chart, ChartLane *lane, size_t counter, Moment from,
+                          Moment to)
 {
     if (from >= chart->until || to < chart->since || (to == chart->since && from < to))
         return;
@@ -47,11 +49,13 @@ void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, b
     lane->count++;
     count_columns(chart, lane, offsetof(Cell, ends), last_drawn, last_drawn);
     if (span_is_ongoing(span))
-        count_columns(chart, lane, offsetof(Cell, ongoing), Min(span->end_lo, chart->until - 1), MOMENT_FUTURE);
+        count_columns(chart, lane, offsetof(Cell, ongoing), Min(span->end_lo, chart->until - 1),
+                      MOMENT_FUTURE);
     else if (span->end_lo < span->end_hi)
         count_columns(chart, lane, offsetof(Cell, uncertain), span->end_lo, span->end_hi);
     if (span->start_lo < span->start_hi || is_doubtful)
-        count_columns(chart, lane, offsetof(Cell, uncertain), span->start_lo, is_doubtful ? Max(span->start_hi, span->end_lo) : span->start_hi);
+        count_columns(chart, lane, offsetof(Cell, uncertain), span->start_lo,
+                      is_doubtful ? Max(span->start_hi, span->end_lo) : span->start_hi);
     if (is_doubtful)
         return;
     if (span->start_hi < span->end_lo) {
@@ -69,12 +73,14 @@ void chart_mark_chosen(const Chart *chart, ChartLane *lane, const Span *span)
 
 static char *format_time(Moment time, const char *format)
 {
-    return TextDatumGetCString(DirectFunctionCall2(timestamptz_to_char, TimestampTzGetDatum(time), CStringGetTextDatum(format)));
+    return TextDatumGetCString(DirectFunctionCall2(timestamptz_to_char, TimestampTzGetDatum(time),
+                                                   CStringGetTextDatum(format)));
 }
 
 static Wide choose_step(Wide length, int most_ticks)
 {
-    static const int seconds[] = {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400};
+    static const int seconds[] = {1,   2,   5,    10,   15,   30,    60,    120,   300,
+                                  600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400};
     for (Duration step = 1; step < USECS_PER_SEC; step *= 10)
         for (int factor = 1; factor <= 5; factor += factor == 1 ? 1 : 3)
             if (length <= (Wide)step * factor * most_ticks)
@@ -90,18 +96,24 @@ static void make_axis(Chart *chart, int most_ticks)
     Wide length = moment_difference(chart->until, chart->since);
     Wide step = choose_step(length, most_ticks);
     Wide unit = Min(step, USECS_PER_DAY);
-    const char *format = step >= USECS_PER_DAY ? "YYYY-MM-DD" : length > USECS_PER_DAY ? "MM-DD HH24:MI" : step >= USECS_PER_MINUTE ? "HH24:MI"
-                         : step >= USECS_PER_SEC ? "HH24:MI:SS" : step >= 1000 ? "MI:SS.MS" : "SS.US";
+    const char *format = step >= USECS_PER_DAY      ? "YYYY-MM-DD"
+                         : length > USECS_PER_DAY   ? "MM-DD HH24:MI"
+                         : step >= USECS_PER_MINUTE ? "HH24:MI"
+                         : step >= USECS_PER_SEC    ? "HH24:MI:SS"
+                         : step >= 1000             ? "MI:SS.MS"
+                                                    : "SS.US";
     /* Ticks fall on round local times. */
-    Wide local = DatumGetTimestamp(DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(chart->since)));
+    Wide local = DatumGetTimestamp(
+        DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(chart->since)));
     for (Wide time = chart->since + (unit - local % unit) % unit; time < chart->until; time += step)
-        PUSH(chart->ticks) = (Tick){(int)position(chart, (Moment)time), format_time((Moment)time, format)};
+        PUSH(chart->ticks) =
+            (Tick){(int)position(chart, (Moment)time), format_time((Moment)time, format)};
     chart->range = psprintf("%s to %s", moment_print(chart->since), moment_print(chart->until));
 }
 
 void chart_finish(Chart *chart, int most_ticks)
 {
-    FOR_EACH(lane, chart->lanes) {
+    FOR_EACH (lane, chart->lanes) {
         for (Cell *cell = (*lane)->cells + 1; cell < (*lane)->cells + chart->width; cell++) {
             cell->covered += cell[-1].covered;
             cell->known += cell[-1].known;
@@ -118,7 +130,9 @@ void chart_finish(Chart *chart, int most_ticks)
 char *chart_label(const char *text, int width)
 {
     bool is_long = pg_mbstrlen(text) > width;
-    char *label = is_long ? psprintf("%.*s...", pg_mbcharcliplen(text, (int)strlen(text), width - 3), text) : pstrdup(text);
+    char *label =
+        is_long ? psprintf("%.*s...", pg_mbcharcliplen(text, (int)strlen(text), width - 3), text)
+                : pstrdup(text);
     for (char *c = label; *c; c++)
         if ((unsigned char)*c < ' ' || *c == '\177')
             *c = ' ';

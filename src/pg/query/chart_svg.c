@@ -13,7 +13,15 @@
 #define LINE 22
 #define BAR 16
 
-typedef enum Paint { PAINT_NONE, PAINT_KNOWN, PAINT_CHOSEN, PAINT_SOLUTION, PAINT_UNCERTAIN, PAINT_ONGOING, PAINT_COUNT } Paint;
+typedef enum Paint {
+    PAINT_NONE,
+    PAINT_KNOWN,
+    PAINT_CHOSEN,
+    PAINT_SOLUTION,
+    PAINT_UNCERTAIN,
+    PAINT_ONGOING,
+    PAINT_COUNT
+} Paint;
 
 static const struct {
     const char *fill;
@@ -38,7 +46,10 @@ static char *escape(const char *text, int width)
     bool is_known = GetDatabaseEncoding() != PG_SQL_ASCII;
     StringInfoData out;
     initStringInfo(&out);
-    for (const unsigned char *c = (unsigned char *)(is_known ? pg_server_to_any(label, (int)strlen(label), PG_UTF8) : label); *c; c += is_known ? pg_utf_mblen(c) : 1) {
+    for (const unsigned char *c =
+             (unsigned char *)(is_known ? pg_server_to_any(label, (int)strlen(label), PG_UTF8)
+                                        : label);
+         *c; c += is_known ? pg_utf_mblen(c) : 1) {
         pg_wchar code = is_known ? utf8_to_unicode(c) : *c;
         if (code < 128 && !strchr("<>&\"'", (int)code))
             appendStringInfoChar(&out, (char)code);
@@ -52,14 +63,21 @@ static char *escape(const char *text, int width)
 static Bar bar_for(const ChartLane *lane, const Cell *cell)
 {
     if (cell->known + cell->instants == 0)
-        return (Bar){cell->ongoing > 0 ? PAINT_ONGOING : cell->uncertain > 0 ? PAINT_UNCERTAIN : PAINT_NONE, BAR};
+        return (Bar){cell->ongoing > 0     ? PAINT_ONGOING
+                     : cell->uncertain > 0 ? PAINT_UNCERTAIN
+                                           : PAINT_NONE,
+                     BAR};
     bool is_crowded = cell->known > 1 && cell->covered < 1;
-    return (Bar){lane->is_solutions ? PAINT_SOLUTION : cell->chosen > 0 ? PAINT_CHOSEN : PAINT_KNOWN, is_crowded ? Max(2, (int)lround(BAR * cell->covered)) : BAR};
+    return (Bar){lane->is_solutions ? PAINT_SOLUTION
+                 : cell->chosen > 0 ? PAINT_CHOSEN
+                                    : PAINT_KNOWN,
+                 is_crowded ? Max(2, (int)lround(BAR * cell->covered)) : BAR};
 }
 
 static void write_rectangle(StringInfo out, int x, int y, int width, int height, const char *fill)
 {
-    appendStringInfo(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"%s\"/>\n", x, y, width, height, fill);
+    appendStringInfo(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"%s\"/>\n", x,
+                     y, width, height, fill);
 }
 
 static void write_text(StringInfo out, int x, int y, const char *style, const char *escaped)
@@ -70,44 +88,58 @@ static void write_text(StringInfo out, int x, int y, const char *style, const ch
 static void write_lane(const Chart *chart, const ChartLane *lane, int top, StringInfo out)
 {
     write_text(out, LEFT - 8, top + BAR - 4, " text-anchor=\"end\"", escape(lane->name, MAX_NAME));
-    write_text(out, LEFT + chart->width + 14, top + BAR - 4, " fill=\"#666\"", psprintf(INT64_FORMAT, lane->count));
+    write_text(out, LEFT + chart->width + 14, top + BAR - 4, " fill=\"#666\"",
+               psprintf(INT64_FORMAT, lane->count));
     write_rectangle(out, LEFT, top + BAR, chart->width, 1, "#ddd");
     for (int first = 0, end = 0; first < chart->width; first = end) {
         Bar bar = bar_for(lane, &lane->cells[first]);
-        for (Bar next = bar; end < chart->width && next.paint == bar.paint && next.height == bar.height;)
+        for (Bar next = bar;
+             end < chart->width && next.paint == bar.paint && next.height == bar.height;)
             next = bar_for(lane, &lane->cells[++end]);
         if (bar.paint != PAINT_NONE)
-            write_rectangle(out, LEFT + first, top + BAR - bar.height, end - first, bar.height, paints[bar.paint].fill);
+            write_rectangle(out, LEFT + first, top + BAR - bar.height, end - first, bar.height,
+                            paints[bar.paint].fill);
     }
     if (lane->cells[chart->width - 1].ongoing > 0)
-        appendStringInfo(out, "<path d=\"M%d %dl9 %d-9 %dz\" fill=\"#2e7d5b\"/>\n", LEFT + chart->width, top, BAR / 2, BAR / 2);
+        appendStringInfo(out, "<path d=\"M%d %dl9 %d-9 %dz\" fill=\"#2e7d5b\"/>\n",
+                         LEFT + chart->width, top, BAR / 2, BAR / 2);
 }
 
 void chart_write_svg(const Chart *chart, StringInfo out)
 {
     int axis = TOP;
-    FOR_EACH(lane, chart->lanes)
+    FOR_EACH (lane, chart->lanes)
         axis += (*lane)->key ? 2 * LINE : LINE;
     int width = LEFT + chart->width + RIGHT;
     int height = axis + (3 + chart->notes.count) * LINE;
 
-    appendStringInfo(out, "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"12\">\n", width, height, width, height);
-    appendStringInfoString(out, "<defs>\n"
-        "<pattern id=\"uncertain\" width=\"4\" height=\"4\" patternUnits=\"userSpaceOnUse\"><path d=\"M0 4l4-4\" stroke=\"#555\"/></pattern>\n"
-        "<pattern id=\"ongoing\" width=\"6\" height=\"4\" patternUnits=\"userSpaceOnUse\"><path d=\"M0 2h4\" stroke=\"#2e7d5b\" stroke-width=\"2\"/></pattern>\n"
+    appendStringInfo(out,
+                     "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+                     "viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"12\">\n",
+                     width, height, width, height);
+    appendStringInfoString(
+        out,
+        "<defs>\n"
+        "<pattern id=\"uncertain\" width=\"4\" height=\"4\" patternUnits=\"userSpaceOnUse\"><path "
+        "d=\"M0 4l4-4\" stroke=\"#555\"/></pattern>\n"
+        "<pattern id=\"ongoing\" width=\"6\" height=\"4\" patternUnits=\"userSpaceOnUse\"><path "
+        "d=\"M0 2h4\" stroke=\"#2e7d5b\" stroke-width=\"2\"/></pattern>\n"
         "</defs>\n");
     write_rectangle(out, 0, 0, width, height, "#fff");
-    write_text(out, 12, 20, " font-size=\"14\"", psprintf("<tspan font-weight=\"bold\">%s</tspan>: %s", escape(chart->title, MAX_TITLE), chart->range));
-    FOR_EACH(tick, chart->ticks) {
+    write_text(out, 12, 20, " font-size=\"14\"",
+               psprintf("<tspan font-weight=\"bold\">%s</tspan>: %s",
+                        escape(chart->title, MAX_TITLE), chart->range));
+    FOR_EACH (tick, chart->ticks) {
         write_rectangle(out, LEFT + tick->column, TOP, 1, axis - TOP + 4, "#e4e4e4");
         write_text(out, LEFT + tick->column, axis + BAR, " text-anchor=\"middle\"", tick->label);
     }
     write_rectangle(out, LEFT, axis, chart->width, 1, "#666");
 
     int top = TOP;
-    FOR_EACH(lane, chart->lanes) {
+    FOR_EACH (lane, chart->lanes) {
         if ((*lane)->key) {
-            write_text(out, 12, top + BAR - 2, " font-weight=\"bold\"", escape((*lane)->key, MAX_TITLE));
+            write_text(out, 12, top + BAR - 2, " font-weight=\"bold\"",
+                       escape((*lane)->key, MAX_TITLE));
             top += LINE;
         }
         write_lane(chart, *lane, top, out);
@@ -119,7 +151,7 @@ void chart_write_svg(const Chart *chart, StringInfo out)
         write_rectangle(out, x, top - 11, 24, 12, paints[paint].fill);
         write_text(out, x + 30, top, "", paints[paint].meaning);
     }
-    FOR_EACH(note, chart->notes)
+    FOR_EACH (note, chart->notes)
         write_text(out, LEFT, top += LINE, " fill=\"#666\"", *note);
     appendStringInfoString(out, "</svg>");
 }

@@ -46,7 +46,9 @@ static void write_lane(const Chart *chart, const ChartLane *lane, int margin, St
     appendStringInfo(out, "%s [", name);
     for (const Cell *cell = lane->cells; cell < lane->cells + chart->width; cell++) {
         bool runs_on = cell->ongoing > 0 && cell == lane->cells + chart->width - 1;
-        appendStringInfoChar(out, runs_on ? '>' : lane->is_solutions ? solution_symbol(cell) : process_symbol(cell));
+        appendStringInfoChar(out, runs_on              ? '>'
+                                  : lane->is_solutions ? solution_symbol(cell)
+                                                       : process_symbol(cell));
     }
     appendStringInfo(out, "] " INT64_FORMAT "\n", lane->count);
 }
@@ -54,20 +56,22 @@ static void write_lane(const Chart *chart, const ChartLane *lane, int margin, St
 void chart_write_text(const Chart *chart, StringInfo out)
 {
     int margin = 0;
-    FOR_EACH(lane, chart->lanes)
+    FOR_EACH (lane, chart->lanes)
         margin = Max(margin, display_width(chart_label((*lane)->name, MAX_NAME)));
     appendStringInfo(out, "%s: %s\n", chart_label(chart->title, MAX_TITLE), chart->range);
-    FOR_EACH(lane, chart->lanes)
+    FOR_EACH (lane, chart->lanes)
         write_lane(chart, *lane, margin, out);
 
     int line = out->len;
-    FOR_EACH(tick, chart->ticks) {
+    FOR_EACH (tick, chart->ticks) {
         int gap = margin + 2 + tick->column - (out->len - line);
         if (gap > 0)
             appendStringInfo(out, "%*s'%s", gap, "", tick->label);
     }
-    appendStringInfoString(out, "\n= holds  - briefly  | instant  # + ! the same, in a solution  ? uncertain  > ongoing"
-                                "\n^ a solution; the digit counts those that end there (* for more than 9)");
-    FOR_EACH(note, chart->notes)
+    appendStringInfoString(
+        out,
+        "\n= holds  - briefly  | instant  # + ! the same, in a solution  ? uncertain  > ongoing"
+        "\n^ a solution; the digit counts those that end there (* for more than 9)");
+    FOR_EACH (note, chart->notes)
         appendStringInfo(out, "\n%s", *note);
 }

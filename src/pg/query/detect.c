@@ -40,7 +40,8 @@ static void put_solution(void *context, const Solution *solution)
     solution_row_fill(row, solution, output->survey->load->ids);
     row->values[SOLUTION_KEY] = current_key(output);
     row->nulls[SOLUTION_KEY] = !output->key;
-    tuplestore_putvalues(output->result->setResult, output->result->setDesc, row->values, row->nulls);
+    tuplestore_putvalues(output->result->setResult, output->result->setDesc, row->values,
+                         row->nulls);
     if (++output->unreported == PROGRESS_SOLUTIONS) {
         progress_add_solutions(output->unreported);
         output->unreported = 0;
@@ -60,7 +61,8 @@ static Survey *survey_for_solutions(FunctionCallInfo fcinfo, const Spec *spec, c
     Output *output = NEW(Output);
     Survey *survey = survey_new(spec, visit_for_solutions, output);
     InitMaterializedSRF(fcinfo, 0);
-    *output = (Output){(ReturnSetInfo *)fcinfo->resultinfo, survey, solution_row_new(spec->pattern)};
+    *output =
+        (Output){(ReturnSetInfo *)fcinfo->resultinfo, survey, solution_row_new(spec->pattern)};
     survey->options.report = put_solution;
     survey->options.context = output;
     survey->options.mode = mode ? mode_from_name(mode) : spec->mode;
@@ -70,7 +72,9 @@ static Survey *survey_for_solutions(FunctionCallInfo fcinfo, const Spec *spec, c
     if (!PG_ARGISNULL(as_of + 2))
         survey->solutions_left = PG_GETARG_INT64(as_of + 2);
     if (survey->solutions_left < 0)
-        RAISE(FAULT_INVALID, psprintf("max_solutions must not be negative: " INT64_FORMAT, survey->solutions_left), .hint = "Leave it out to get them all.");
+        RAISE(FAULT_INVALID,
+              psprintf("max_solutions must not be negative: " INT64_FORMAT, survey->solutions_left),
+              .hint = "Leave it out to get them all.");
     return survey;
 }
 
@@ -85,11 +89,14 @@ static Datum return_solutions(Survey *survey)
 
 SQL_FUNCTION(predrel_detect)
 {
-    Survey *survey = survey_for_solutions(fcinfo, spec_load(required_text(fcinfo, 0, "spec")), optional_text(fcinfo, 1));
+    Survey *survey = survey_for_solutions(fcinfo, spec_load(required_text(fcinfo, 0, "spec")),
+                                          optional_text(fcinfo, 1));
     Moment since = optional_moment(fcinfo, 2, MOMENT_PAST);
     Moment until = optional_moment(fcinfo, 3, MOMENT_FUTURE);
     if (since > until)
-        RAISE(FAULT_INVALID, psprintf("since is after until: %s, %s", moment_print(since), moment_print(until)), .hint = "Give the earlier time first.");
+        RAISE(FAULT_INVALID,
+              psprintf("since is after until: %s, %s", moment_print(since), moment_print(until)),
+              .hint = "Give the earlier time first.");
     if (until == MOMENT_PAST)
         return (Datum)0;
     survey->options.first_end = since;
@@ -100,7 +107,9 @@ SQL_FUNCTION(predrel_detect)
 
 SQL_FUNCTION(predrel_match)
 {
-    const Spec *spec = spec_for_match(required_text(fcinfo, 0, "pattern"), required_text(fcinfo, 1, "query"), PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
+    const Spec *spec =
+        spec_for_match(required_text(fcinfo, 0, "pattern"), required_text(fcinfo, 1, "query"),
+                       PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
     return return_solutions(survey_for_solutions(fcinfo, spec, optional_text(fcinfo, 2)));
 }
 
@@ -114,8 +123,10 @@ static void put_intervals(Survey *survey)
         Datum key = current_key(output);
         MemoryContext caller = MemoryContextSwitchTo(output->row->scratch);
         const char *id = id_print(&survey->load->ids->codecs[process], interval->id);
-        Datum values[] = {key, span_datum(interval_value(interval)), id ? CStringGetTextDatum(id) : 0};
-        tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, (bool[]){!key, false, !id});
+        Datum values[] = {key, span_datum(interval_value(interval)),
+                          id ? CStringGetTextDatum(id) : 0};
+        tuplestore_putvalues(output->result->setResult, output->result->setDesc, values,
+                             (bool[]){!key, false, !id});
         MemoryContextSwitchTo(caller);
         MemoryContextReset(output->row->scratch);
     }
@@ -131,7 +142,8 @@ SQL_FUNCTION(predrel_intervals)
     InitMaterializedSRF(fcinfo, 0);
     output.result = (ReturnSetInfo *)fcinfo->resultinfo;
     output.survey = survey;
-    survey->processes = SLOT_BIT(pattern_find_process(spec->pattern, required_text(fcinfo, 1, "process"), false, -1));
+    survey->processes = SLOT_BIT(
+        pattern_find_process(spec->pattern, required_text(fcinfo, 1, "process"), false, -1));
     survey_run(survey);
     survey_give_notices(survey);
     return (Datum)0;

@@ -4,18 +4,20 @@
 bool survey_warn_of_clash(const Survey *survey)
 {
     if (survey->plan->clash)
-        ereport(WARNING, errcode(ERRCODE_WARNING), errmsg("the pattern can never hold"), errdetail("%s", survey->plan->clash),
-                errhint("Loosen or remove one of these."));
+        ereport(WARNING, errcode(ERRCODE_WARNING), errmsg("the pattern can never hold"),
+                errdetail("%s", survey->plan->clash), errhint("Loosen or remove one of these."));
     return survey->plan->clash != NULL;
 }
 
 static void warn_of_empty_process(const Survey *survey, int process)
 {
     const char *near_name = survey->near_names[process];
-    ereport(WARNING, errcode(ERRCODE_WARNING), errmsg("process \"%s\" has no rows", spec_process(survey->spec, process)->name),
-            near_name             ? errhint("Did you mean \"%s\"?", near_name)
-            : survey->spec->query ? errhint("No row of the query has this name in its column \"process\".")
-                                  : errhint("Check its source and its filter."));
+    ereport(WARNING, errcode(ERRCODE_WARNING),
+            errmsg("process \"%s\" has no rows", spec_process(survey->spec, process)->name),
+            near_name ? errhint("Did you mean \"%s\"?", near_name)
+            : survey->spec->query
+                ? errhint("No row of the query has this name in its column \"process\".")
+                : errhint("Check its source and its filter."));
 }
 
 void survey_give_notices(const Survey *survey)
@@ -23,21 +25,32 @@ void survey_give_notices(const Survey *survey)
     StringInfoData by_process;
     int64 skipped = 0;
     initStringInfo(&by_process);
-    FOR_SLOTS(process, survey->processes) {
+    FOR_SLOTS (process, survey->processes) {
         const RowCounts *counts = &survey->counts[process];
         if (counts->skipped > 0)
-            appendStringInfo(&by_process, "%s\"%s\" " INT64_FORMAT, skipped > 0 ? ", " : "", spec_process(survey->spec, (int)process)->name, counts->skipped);
+            appendStringInfo(&by_process, "%s\"%s\" " INT64_FORMAT, skipped > 0 ? ", " : "",
+                             spec_process(survey->spec, (int)process)->name, counts->skipped);
         skipped += counts->skipped;
         if (counts->kept + counts->skipped + counts->cut == 0 && survey->saw_all_rows)
             warn_of_empty_process(survey, (int)process);
     }
     if (skipped > 0)
-        ereport(NOTICE, errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped, skipped == 1 ? "row" : "rows"),
+        ereport(NOTICE,
+                errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped,
+                       skipped == 1 ? "row" : "rows"),
                 errdetail("By process: %s.", by_process.data));
     if (survey->gave_up)
-        ereport(WARNING, errcode(ERRCODE_WARNING), errmsg("some candidates count as maybe, since %d steps did not decide them", SOLVER_MAX_STEPS),
-                errhint("Smaller sets of relations, or narrower clock errors, are decided sooner."));
+        ereport(
+            WARNING, errcode(ERRCODE_WARNING),
+            errmsg("some candidates count as maybe, since %d steps did not decide them",
+                   SOLVER_MAX_STEPS),
+            errhint("Smaller sets of relations, or narrower clock errors, are decided sooner."));
     if (survey->left_undecided && !survey->options.maybe)
-        ereport(NOTICE, errmsg("some solutions are undecided, because %s", survey->has_as_of ? "rows after as_of can still change them" : "intervals are still ongoing"),
-                errhint("Use %sas_of to say how far the log is complete, or maybe => true to see them.", survey->has_as_of ? "a later " : ""));
+        ereport(
+            NOTICE,
+            errmsg("some solutions are undecided, because %s",
+                   survey->has_as_of ? "rows after as_of can still change them"
+                                     : "intervals are still ongoing"),
+            errhint("Use %sas_of to say how far the log is complete, or maybe => true to see them.",
+                    survey->has_as_of ? "a later " : ""));
 }

@@ -10,18 +10,21 @@
 
 static ArrayType *span_array(const SolutionRow *row, Datum *values, bool *nulls)
 {
-    return construct_md_array(values, nulls, 1, (int[]){row->pattern->slot_count}, (int[]){1}, row->intervalts, sizeof(Span), false, TYPALIGN_DOUBLE);
+    return construct_md_array(values, nulls, 1, (int[]){row->pattern->slot_count}, (int[]){1},
+                              row->intervalts, sizeof(Span), false, TYPALIGN_DOUBLE);
 }
 
 static ArrayType *text_array(const SolutionRow *row, Datum *values, bool *nulls)
 {
-    return construct_md_array(values, nulls, 1, (int[]){row->pattern->slot_count}, (int[]){1}, TEXTOID, -1, false, TYPALIGN_INT);
+    return construct_md_array(values, nulls, 1, (int[]){row->pattern->slot_count}, (int[]){1},
+                              TEXTOID, -1, false, TYPALIGN_INT);
 }
 
 SolutionRow *solution_row_new(const Pattern *pattern)
 {
     SolutionRow *row = NEW(SolutionRow);
-    Oid verdict = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("verdict"), ObjectIdGetDatum(get_namespace_oid("predrel", false)));
+    Oid verdict = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("verdict"),
+                                  ObjectIdGetDatum(get_namespace_oid("predrel", false)));
     Datum values[MAX_SLOTS];
     bool nulls[MAX_SLOTS];
     for (int slot = 0; slot < MAX_SLOTS; slot++) {
@@ -29,7 +32,8 @@ SolutionRow *solution_row_new(const Pattern *pattern)
         nulls[slot] = true;
     }
     row->pattern = pattern;
-    row->scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel solution", ALLOCSET_DEFAULT_SIZES);
+    row->scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel solution", ALLOCSET_DEFAULT_SIZES);
     row->intervalts = extension_type("intervalts");
     row->spans = span_array(row, values, NULL);
     row->no_ids = text_array(row, values, nulls);
@@ -46,7 +50,10 @@ static Datum ids_datum(const SolutionRow *row, const Solution *solution, const I
     bool nulls[MAX_SLOTS];
     for (int slot = 0; slot < row->pattern->slot_count; slot++) {
         nulls[slot] = !solution->slots[slot] || solution->slots[slot]->id == NO_ID;
-        values[slot] = nulls[slot] ? 0 : CStringGetTextDatum(id_print(&ids->codecs[row->pattern->process_of[slot]], solution->slots[slot]->id));
+        values[slot] =
+            nulls[slot] ? 0
+                        : CStringGetTextDatum(id_print(&ids->codecs[row->pattern->process_of[slot]],
+                                                       solution->slots[slot]->id));
     }
     return PointerGetDatum(text_array(row, values, nulls));
 }

@@ -8,7 +8,14 @@
 
 #include "detect/detector.h"
 
-enum { SOLUTION_KEY, SOLUTION_SPAN, SOLUTION_SPANS, SOLUTION_IDS, SOLUTION_VERDICT, SOLUTION_COLUMNS };
+enum {
+    SOLUTION_KEY,
+    SOLUTION_SPAN,
+    SOLUTION_SPANS,
+    SOLUTION_IDS,
+    SOLUTION_VERDICT,
+    SOLUTION_COLUMNS
+};
 
 /* The values are rewritten in place for each solution, since there can be millions. */
 typedef struct SolutionRow {

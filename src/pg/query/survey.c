@@ -16,8 +16,8 @@
 typedef struct Round {
     Survey *survey;
     MemoryContext lasting;
-    const Keys *wanted;   /* sorted; NULL for all */
-    Coverage *coverage;   /* NULL if nothing is cut */
+    const Keys *wanted; /* sorted; NULL for all */
+    Coverage *coverage; /* NULL if nothing is cut */
     bool is_first;
     Keys *deferred;
     /* When too many were deferred, the round ends early. The next takes all keys after this one. */
@@ -29,9 +29,16 @@ typedef struct Round {
 Survey *survey_new(const Spec *spec, void (*visit)(Survey *survey), void *context)
 {
     Survey *survey = NEW(Survey);
-    *survey = (Survey){.spec = spec, .plan = plan_compile(spec->pattern), .solutions_left = INT64_MAX, .visit = visit, .context = context};
+    *survey = (Survey){.spec = spec,
+                       .plan = plan_compile(spec->pattern),
+                       .solutions_left = INT64_MAX,
+                       .visit = visit,
+                       .context = context};
     survey->processes = ~(SlotSet)0 >> (MAX_SLOTS - spec_process_count(spec));
-    survey->options = (DetectorOptions){.mode = spec->mode, .first_end = MOMENT_PAST, .last_end = MOMENT_FUTURE, .memory = (size_t)work_mem * 1024 / 4};
+    survey->options = (DetectorOptions){.mode = spec->mode,
+                                        .first_end = MOMENT_PAST,
+                                        .last_end = MOMENT_FUTURE,
+                                        .memory = (size_t)work_mem * 1024 / 4};
     return survey;
 }
 
@@ -44,20 +51,23 @@ static const Keys *parse_keys(const Survey *survey)
 {
     ValueType *type = survey->binding->key;
     Keys *keys = NEW(Keys);
-    Datum text;
+    Datum element;
     bool is_null;
     if (!type)
-        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", survey->spec->name), .hint = "Give its processes a key, or ask for none.");
-    for (ArrayIterator iterator = array_create_iterator(survey->keys, 0, NULL); array_iterate(iterator, &text, &is_null);)
+        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", survey->spec->name),
+              .hint = "Give its processes a key, or ask for none.");
+    for (ArrayIterator iterator = array_create_iterator(survey->keys, 0, NULL);
+         array_iterate(iterator, &element, &is_null);)
         if (!is_null)
-            PUSH(*keys) = value_parse(type, TextDatumGetCString(text));
+            PUSH(*keys) = value_parse(type, TextDatumGetCString(element));
     host_sort(keys->items, keys->count, sizeof(Datum), compare_keys, type);
     return keys;
 }
 
 static bool includes(const Keys *keys, ValueType *type, Datum key)
 {
-    return keys->count > 0 && bsearch_arg(&key, keys->items, keys->count, sizeof(Datum), compare_keys, type);
+    return keys->count > 0 &&
+           bsearch_arg(&key, keys->items, keys->count, sizeof(Datum), compare_keys, type);
 }
 
 static Datum keep_key(const Round *round, Datum key)
@@ -80,7 +90,8 @@ static bool is_wanted(const Round *round, Datum key)
 static bool is_covered(const Round *round)
 {
     const Survey *survey = round->survey;
-    return !round->coverage || coverage_is_enough(round->coverage, &survey->reader->rows, survey->load->ids->orders);
+    return !round->coverage ||
+           coverage_is_enough(round->coverage, &survey->reader->rows, survey->load->ids->orders);
 }
 
 /* Returns whether the next round must take the same keys as this one. */
@@ -116,7 +127,7 @@ static Selection select_rows(const Round *round)
     Selection selection = selection_of_all(survey->binding);
     selection.processes = survey->processes;
     selection.keys = round->wanted;
-    FOR_SLOTS(process, selection.processes) {
+    FOR_SLOTS (process, selection.processes) {
         if (round->coverage)
             selection.cuts[process] = round->coverage->cuts[process];
         if (survey->has_as_of)
@@ -131,15 +142,17 @@ static void start_round(Round *round, const Selection *selection)
     survey->load = load_new(survey->binding, selection, NULL);
     load_sources(survey->load);
     survey->reader = load_read(survey->load);
-    survey->feeder = feeder_new(survey->spec->pattern, &survey->reader->rows, survey->load->ids->orders);
+    survey->feeder =
+        feeder_new(survey->spec->pattern, &survey->reader->rows, survey->load->ids->orders);
     survey->detector = NULL;
-    FOR_SLOTS(process, survey->processes) {
+    FOR_SLOTS (process, survey->processes) {
         const char *near_name = survey->load->near_names[process];
         survey->feeder->is_cut[process] = survey->has_as_of;
         survey->feeder->present[process] = moment_next(survey->as_of);
         if (round->is_first) {
             survey->counts[process] = survey->load->counts[process];
-            survey->near_names[process] = near_name ? MemoryContextStrdup(round->lasting, near_name) : NULL;
+            survey->near_names[process] =
+                near_name ? MemoryContextStrdup(round->lasting, near_name) : NULL;
             survey->saw_all_rows = !survey->load->missed_rows;
         }
     }
@@ -151,8 +164,10 @@ static void cut_round(Round *round, Duration slack)
 {
     const Survey *survey = round->survey;
     round->coverage = NEW(Coverage);
-    *round->coverage = (Coverage){survey->plan, survey->options.first_end, survey->options.last_end, survey->options.maybe,
-                                  survey->binding->format.is_wide, survey->keys != NULL, survey->has_as_of};
+    *round->coverage =
+        (Coverage){survey->plan,          survey->options.first_end,       survey->options.last_end,
+                   survey->options.maybe, survey->binding->format.is_wide, survey->keys != NULL,
+                   survey->has_as_of};
     if (coverage_cut(round->coverage, slack)) {
         Selection selection = select_rows(round);
         if (selection_pays(&selection, survey->binding))
@@ -165,12 +180,15 @@ static void run_rounds(void *context)
 {
     Survey *survey = context;
     survey->binding = binding_new(survey->spec);
-    Round round = {survey, CurrentMemoryContext, survey->keys ? parse_keys(survey) : NULL, .is_first = true};
+    Round round = {survey, CurrentMemoryContext, survey->keys ? parse_keys(survey) : NULL,
+                   .is_first = true};
     Wide window = moment_difference(survey->options.last_end, survey->options.first_end);
     Duration slack = window < DURATION_MAX ? Max(MIN_SLACK, (Duration)window / 4) : MIN_SLACK;
-    MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "predrel survey", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel survey", ALLOCSET_DEFAULT_SIZES);
 
-    for (int number = 0; !survey->is_stopped; number++, slack = Min(slack, DURATION_MAX) * SLACK_GROWTH) {
+    for (int number = 0; !survey->is_stopped;
+         number++, slack = Min(slack, DURATION_MAX) * SLACK_GROWTH) {
         round.deferred = NEW(Keys);
         round.coverage = NULL;
         if (number < MAX_CUT_ROUNDS && !round.has_last_done)

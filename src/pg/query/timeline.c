@@ -24,10 +24,11 @@ static void measure_key(Survey *survey)
 {
     Drawing *drawing = survey->context;
     IntervalCursor cursor = {0};
-    FOR_SLOTS(process, survey->processes) {
+    FOR_SLOTS (process, survey->processes) {
         interval_cursor_open(&cursor, survey, (int)process);
         for (const TimeInterval *interval; (interval = interval_cursor_next(&cursor));) {
-            Moment bounds[] = {interval->span.start_lo, interval->span.start_hi, interval->span.end_lo, interval->span.end_hi};
+            Moment bounds[] = {interval->span.start_lo, interval->span.start_hi,
+                               interval->span.end_lo, interval->span.end_hi};
             for (size_t i = 0; i < lengthof(bounds); i++) {
                 if (moment_is_finite(bounds[i])) {
                     drawing->first = min64(drawing->first, bounds[i]);
@@ -45,10 +46,12 @@ static void draw_solution(void *context, const Solution *solution)
     Drawing *drawing = context;
     const Pattern *pattern = drawing->pattern;
     Span span = solution_span(solution, pattern->slot_count);
-    chart_add_interval(&drawing->chart, drawing->lanes[pattern->processes.count], &span, solution->verdict != VERDICT_YES);
+    chart_add_interval(&drawing->chart, drawing->lanes[pattern->processes.count], &span,
+                       solution->verdict != VERDICT_YES);
     for (int slot = 0; slot < pattern->slot_count && solution->verdict == VERDICT_YES; slot++)
         if (solution->slots[slot])
-            chart_mark_chosen(&drawing->chart, drawing->lanes[pattern->process_of[slot]], &solution->slots[slot]->span);
+            chart_mark_chosen(&drawing->chart, drawing->lanes[pattern->process_of[slot]],
+                              &solution->slots[slot]->span);
 }
 
 static void add_lanes(Drawing *drawing, const Survey *survey)
@@ -57,7 +60,8 @@ static void add_lanes(Drawing *drawing, const Survey *survey)
     MemoryContext caller = MemoryContextSwitchTo(drawing->context);
     for (int index = 0; index < count; index++) {
         const Process *process = spec_process(survey->spec, index);
-        drawing->lanes[index] = chart_add_lane(&drawing->chart, process->absent ? psprintf("no %s", process->name) : process->name);
+        drawing->lanes[index] = chart_add_lane(
+            &drawing->chart, process->absent ? psprintf("no %s", process->name) : process->name);
     }
     drawing->lanes[0]->key = survey_key(survey);
     drawing->lanes[count] = chart_add_lane(&drawing->chart, "solutions");
@@ -72,11 +76,12 @@ static void draw_key(Survey *survey)
     if (++drawing->keys > MAX_KEYS)
         return;
     add_lanes(drawing, survey);
-    FOR_SLOTS(process, survey->processes) {
+    FOR_SLOTS (process, survey->processes) {
         interval_cursor_open(&cursor, survey, (int)process);
         for (const TimeInterval *interval; (interval = interval_cursor_next(&cursor));) {
             Span span = interval_value(interval);
-            chart_add_interval(&drawing->chart, drawing->lanes[process], &span, interval->flags & INTERVAL_DOUBTFUL);
+            chart_add_interval(&drawing->chart, drawing->lanes[process], &span,
+                               interval->flags & INTERVAL_DOUBTFUL);
         }
     }
     interval_cursor_close(&cursor);
@@ -87,7 +92,8 @@ static void draw_key(Survey *survey)
     survey->is_stopped = false;
 }
 
-static void run_survey(const Spec *spec, ArrayType *keys, void (*visit)(Survey *survey), Drawing *drawing)
+static void run_survey(const Spec *spec, ArrayType *keys, void (*visit)(Survey *survey),
+                       Drawing *drawing)
 {
     Survey *survey = survey_new(spec, visit, drawing);
     survey->keys = keys;
@@ -106,11 +112,16 @@ static void choose_range(Drawing *drawing, const Spec *spec, ArrayType *keys)
     if (!moment_is_finite(chart->since) || !moment_is_finite(chart->until))
         run_survey(spec, keys, measure_key, drawing);
     if (!moment_is_finite(chart->since))
-        chart->since = drawing->first < chart->until ? drawing->first : moment_is_finite(chart->until) ? chart->until - USECS_PER_HOUR : 0;
-    chart->since = Max(MOMENT_MIN + USECS_PER_DAY, Min(chart->since, MOMENT_MAX - 2 * USECS_PER_DAY));
+        chart->since = drawing->first < chart->until    ? drawing->first
+                       : moment_is_finite(chart->until) ? chart->until - USECS_PER_HOUR
+                                                        : 0;
+    chart->since =
+        Max(MOMENT_MIN + USECS_PER_DAY, Min(chart->since, MOMENT_MAX - 2 * USECS_PER_DAY));
     if (!moment_is_finite(chart->until)) {
         Wide length = Max(0, moment_difference(drawing->last, chart->since));
-        Wide margin = length >= USECS_PER_MINUTE || length == 0 ? (length / 24 / USECS_PER_SEC + 1) * USECS_PER_SEC : length / 24 + 1;
+        Wide margin = length >= USECS_PER_MINUTE || length == 0
+                          ? (length / 24 / USECS_PER_SEC + 1) * USECS_PER_SEC
+                          : length / 24 + 1;
         chart->until = moment_floor(chart->since + length + margin);
     }
     chart->until = Max(chart->since + 1, Min(chart->until, MOMENT_MAX - USECS_PER_DAY));
@@ -121,23 +132,37 @@ SQL_FUNCTION(predrel_timeline)
     const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
     const char *format = PG_ARGISNULL(4) ? "text" : PG_GETARG_STRING(4);
     bool is_svg = pg_strcasecmp(format, "svg") == 0;
-    ArrayType *keys = PG_ARGISNULL(3) ? NULL : construct_array(&PG_GETARG_DATUM(3), 1, TEXTOID, -1, false, TYPALIGN_INT);
-    Drawing drawing = {{spec->name, optional_moment(fcinfo, 1, MOMENT_PAST), optional_moment(fcinfo, 2, MOMENT_FUTURE), is_svg ? SVG_COLUMNS : TEXT_COLUMNS},
-                       CurrentMemoryContext, spec->pattern, .first = MOMENT_FUTURE, .last = MOMENT_PAST};
+    ArrayType *keys =
+        PG_ARGISNULL(3) ? NULL
+                        : construct_array(&PG_GETARG_DATUM(3), 1, TEXTOID, -1, false, TYPALIGN_INT);
+    Drawing drawing = {{spec->name, optional_moment(fcinfo, 1, MOMENT_PAST),
+                        optional_moment(fcinfo, 2, MOMENT_FUTURE),
+                        is_svg ? SVG_COLUMNS : TEXT_COLUMNS},
+                       CurrentMemoryContext,
+                       spec->pattern,
+                       .first = MOMENT_FUTURE,
+                       .last = MOMENT_PAST};
     Chart *chart = &drawing.chart;
     if (!is_svg && pg_strcasecmp(format, "text") != 0)
-        RAISE(FAULT_INVALID, psprintf("unknown format \"%s\"", format), .hint = "The formats are text and svg.");
+        RAISE(FAULT_INVALID, psprintf("unknown format \"%s\"", format),
+              .hint = "The formats are text and svg.");
     if (chart->since >= chart->until)
-        RAISE(FAULT_INVALID, psprintf("since is not before until: %s, %s", moment_print(chart->since), moment_print(chart->until)), .hint = "Give the earlier time first.");
+        RAISE(FAULT_INVALID,
+              psprintf("since is not before until: %s, %s", moment_print(chart->since),
+                       moment_print(chart->until)),
+              .hint = "Give the earlier time first.");
 
     choose_range(&drawing, spec, keys);
     run_survey(spec, keys, draw_key, &drawing);
     if (drawing.keys == 0)
         PUSH(chart->notes) = keys ? "This key has no rows." : "There are no rows.";
     if (drawing.keys > MAX_KEYS)
-        PUSH(chart->notes) = psprintf("%d of " INT64_FORMAT " keys are shown. Choose one with the argument key.", MAX_KEYS, drawing.keys);
+        PUSH(chart->notes) =
+            psprintf("%d of " INT64_FORMAT " keys are shown. Choose one with the argument key.",
+                     MAX_KEYS, drawing.keys);
     if (drawing.is_capped)
-        PUSH(chart->notes) = psprintf("Only the first %d solutions of a key are marked.", MAX_DRAWN_SOLUTIONS);
+        PUSH(chart->notes) =
+            psprintf("Only the first %d solutions of a key are marked.", MAX_DRAWN_SOLUTIONS);
     chart_finish(chart, is_svg ? SVG_TICKS : TEXT_TICKS);
 
     StringInfoData out;

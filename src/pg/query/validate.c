@@ -21,7 +21,7 @@ static void bind_and_plan(void *context)
     Validation *validation = context;
     const Binding *binding = validation->binding = binding_new(validation->spec);
     Selection selection = selection_of_all(binding);
-    FOR_EACH(source, binding->sources) {
+    FOR_EACH (source, binding->sources) {
         Query *query = source_query(source, NIL, NULL);
         (void)QUERY_PERMISSIONS_OK(query);
         source_scan_plan(binding, source, &selection);
@@ -34,7 +34,8 @@ const Binding *spec_validate(const Spec *spec)
     const PatternPlan *plan = plan_compile(spec->pattern);
     spec_run(spec, bind_and_plan, &validation);
     if (plan->clash)
-        RAISE(FAULT_INVALID, psprintf("spec \"%s\" can never hold", spec->name), .detail = plan->clash, .hint = "Loosen or remove one of these.");
+        RAISE(FAULT_INVALID, psprintf("spec \"%s\" can never hold", spec->name),
+              .detail = plan->clash, .hint = "Loosen or remove one of these.");
     return validation.binding;
 }
 
@@ -44,11 +45,13 @@ SQL_FUNCTION(predrel_validate)
     PG_RETURN_VOID();
 }
 
-/* A name as SQL would read it, with or without a schema. Any other text is the name as it stands. */
+/* A name as SQL would read it, with or without a schema. Any other text is the name as it stands.
+ */
 static RangeVar *view_named(char *text)
 {
     List *parts;
-    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL || list_length(parts) > 2)
+    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
+        list_length(parts) > 2)
         return makeRangeVar(NULL, text, -1);
     return makeRangeVar(list_length(parts) == 2 ? linitial(parts) : NULL, llast(parts), -1);
 }
@@ -57,7 +60,8 @@ static RangeVar *view_named(char *text)
 static const char *column_name(List **taken, const char *stem, const char *suffix)
 {
     for (;; suffix = psprintf("%s_", suffix)) {
-        int length = pg_mbcliplen(stem, (int)strlen(stem), Max(0, NAMEDATALEN - 1 - (int)strlen(suffix)));
+        int length =
+            pg_mbcliplen(stem, (int)strlen(stem), Max(0, NAMEDATALEN - 1 - (int)strlen(suffix)));
         String *name = makeString(psprintf("%.*s%s", length, stem, suffix));
         if (!list_member(*taken, name)) {
             *taken = lappend(*taken, name);
@@ -69,7 +73,11 @@ static const char *column_name(List **taken, const char *stem, const char *suffi
 /* A ROW stays text, since a view's column cannot have an anonymous type. */
 static const char *cast_to(const ValueType *type)
 {
-    return type && type->oid != RECORDOID ? psprintf("::%s", format_type_extended(type->oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY)) : "";
+    return type && type->oid != RECORDOID
+               ? psprintf("::%s",
+                          format_type_extended(
+                              type->oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY))
+               : "";
 }
 
 SQL_FUNCTION(predrel_create_view)
@@ -82,13 +90,19 @@ SQL_FUNCTION(predrel_create_view)
     StringInfoData sql;
 
     initStringInfo(&sql);
-    appendStringInfo(&sql, "CREATE OR REPLACE VIEW %s AS SELECT key%s AS key, span", quote_qualified_identifier(view->schemaname, view->relname), cast_to(binding->key));
+    appendStringInfo(&sql, "CREATE OR REPLACE VIEW %s AS SELECT key%s AS key, span",
+                     quote_qualified_identifier(view->schemaname, view->relname),
+                     cast_to(binding->key));
     for (int slot = 0; slot < pattern->slot_count; slot++)
-        appendStringInfo(&sql, ", spans[%d] AS %s", slot + 1, column_name(&taken, pattern_slot_name(pattern, slot), ""));
+        appendStringInfo(&sql, ", spans[%d] AS %s", slot + 1,
+                         column_name(&taken, pattern_slot_name(pattern, slot), ""));
     for (int slot = 0; slot < pattern->slot_count; slot++)
         if (binding->ids[pattern->process_of[slot]])
-            appendStringInfo(&sql, ", ids[%d]%s AS %s", slot + 1, cast_to(binding->ids[pattern->process_of[slot]]), column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
-    appendStringInfo(&sql, " FROM predrel.detect(%s::pg_catalog.text)", quote_literal_cstr(spec->name));
+            appendStringInfo(&sql, ", ids[%d]%s AS %s", slot + 1,
+                             cast_to(binding->ids[pattern->process_of[slot]]),
+                             column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
+    appendStringInfo(&sql, " FROM predrel.detect(%s::pg_catalog.text)",
+                     quote_literal_cstr(spec->name));
 
     SPI_connect();
     SPI_execute(sql.data, false, 0);

@@ -38,10 +38,13 @@ static ParseNamespaceItem *add_relation(ParseState *parser, Oid oid)
 {
     Relation relation = relation_open(oid, AccessShareLock);
     char kind = relation->rd_rel->relkind;
-    if (!RELKIND_HAS_TABLE_AM(kind) && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW && kind != RELKIND_FOREIGN_TABLE)
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" cannot be a source", RelationGetRelationName(relation)),
+    if (!RELKIND_HAS_TABLE_AM(kind) && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
+        kind != RELKIND_FOREIGN_TABLE)
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" cannot be a source", RelationGetRelationName(relation)),
                 errhint("A source is a table, a view or a foreign table."));
-    ParseNamespaceItem *item = addRangeTableEntryForRelation(parser, relation, AccessShareLock, NULL, true, true);
+    ParseNamespaceItem *item =
+        addRangeTableEntryForRelation(parser, relation, AccessShareLock, NULL, true, true);
     relation_close(relation, NoLock);
     return item;
 }
@@ -50,57 +53,79 @@ static Source *source_of(Binding *binding, int process)
 {
     const Spec *spec = binding->spec;
     Oid relation = spec->origins[process].relation;
-    FOR_EACH(source, binding->sources)
+    FOR_EACH (source, binding->sources)
         if (source->relation == relation)
             return source;
 
     ParseState *parser = make_parsestate(NULL);
-    addNSItemToQuery(parser, spec->query ? addRangeTableEntryForSubquery(parser, copyObject(spec->query), makeAlias("query", NIL), false, true)
-                                         : add_relation(parser, relation), true, true, true);
+    addNSItemToQuery(parser,
+                     spec->query
+                         ? addRangeTableEntryForSubquery(parser, copyObject(spec->query),
+                                                         makeAlias("query", NIL), false, true)
+                         : add_relation(parser, relation),
+                     true, true, true);
     PUSH(binding->sources) = (Source){relation, parser};
     return &LAST(binding->sources);
 }
 
 static Node *parse_expression(ParseState *parser, const char *text)
 {
-    const SelectStmt *select = (const SelectStmt *)linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt;
-    const ResTarget *target = list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
-    if (!target || target->name || select->distinctClause || select->fromClause || select->whereClause || select->groupClause ||
-        select->havingClause || select->windowClause || select->sortClause || select->limitOffset || select->limitCount || select->lockingClause)
-        RAISE(FAULT_SYNTAX, psprintf("not one expression: %s", text), .hint = "For a key of several columns, write ROW(a, b).");
+    const SelectStmt *select =
+        (const SelectStmt *)linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt;
+    const ResTarget *target =
+        list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
+    if (!target || target->name || select->distinctClause || select->fromClause ||
+        select->whereClause || select->groupClause || select->havingClause ||
+        select->windowClause || select->sortClause || select->limitOffset || select->limitCount ||
+        select->lockingClause)
+        RAISE(FAULT_SYNTAX, psprintf("not one expression: %s", text),
+              .hint = "For a key of several columns, write ROW(a, b).");
     parser->p_sourcetext = text;
     return transformExpr(parser, target->val, EXPR_KIND_WHERE);
 }
 
 static Node *cast(ParseState *parser, Node *expression, Oid type, CoercionContext context)
 {
-    return coerce_to_target_type(parser, expression, exprType(expression), type, -1, context, COERCE_IMPLICIT_CAST, -1);
+    return coerce_to_target_type(parser, expression, exprType(expression), type, -1, context,
+                                 COERCE_IMPLICIT_CAST, -1);
 }
 
-static Node *cast_for_role(Binding *binding, ParseState *parser, Node *expression, Role role, const char *what)
+static Node *cast_for_role(Binding *binding, ParseState *parser, Node *expression, Role role,
+                           const char *what)
 {
     Oid given = getBaseType(exprType(expression));
     bool is_time = role == ROLE_STAMP || role == ROLE_FINISH;
     if (role == ROLE_FILTER && binding->spec->query)
         return cast(parser, expression, TEXTOID, COERCION_EXPLICIT);
     if (role == ROLE_KEY || role == ROLE_ID)
-        return cast(parser, expression, given == UNKNOWNOID || given == VARCHAROID ? TEXTOID : given, COERCION_ASSIGNMENT);
+        return cast(parser, expression,
+                    given == UNKNOWNOID || given == VARCHAROID ? TEXTOID : given,
+                    COERCION_ASSIGNMENT);
 
     bool is_instant = given == TIMESTAMPTZOID || given == TIMESTAMPOID;
-    Node *result = cast(parser, expression, !is_time ? BOOLOID : is_instant ? TIMESTAMPTZOID : binding->intervalts, COERCION_ASSIGNMENT);
+    Node *result = cast(parser, expression,
+                        !is_time     ? BOOLOID
+                        : is_instant ? TIMESTAMPTZOID
+                                     : binding->intervalts,
+                        COERCION_ASSIGNMENT);
     if (!result)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                errmsg("%s must be %s, not %s", what, is_time ? "a time" : "boolean", format_type_be(given)),
-                is_time ? errhint("Use timestamptz, timestamp, date, a range of these, or intervalts. For epoch seconds, use to_timestamp().")
+                errmsg("%s must be %s, not %s", what, is_time ? "a time" : "boolean",
+                       format_type_be(given)),
+                is_time ? errhint("Use timestamptz, timestamp, date, a range of these, or "
+                                  "intervalts. For epoch seconds, use to_timestamp().")
                         : errhint("Compare it with something, as in value > 0."));
-    binding->format.is_wide |= is_time && !is_instant && given != DATEOID && given != TSTZRANGEOID && given != TSRANGEOID && given != DATERANGEOID;
+    binding->format.is_wide |= is_time && !is_instant && given != DATEOID &&
+                               given != TSTZRANGEOID && given != TSRANGEOID &&
+                               given != DATERANGEOID;
     return result;
 }
 
 static void bind_expression(Binding *binding, ParseState *parser, int process, Role role)
 {
     const Spec *spec = binding->spec;
-    const char *text = role == ROLE_FILTER && spec->query ? "process" : spec->origins[process].expressions[role];
+    const char *text =
+        role == ROLE_FILTER && spec->query ? "process" : spec->origins[process].expressions[role];
     if (!text)
         return;
     Subject subject = {describe(spec, process, role), text};
@@ -108,7 +133,8 @@ static void bind_expression(Binding *binding, ParseState *parser, int process, R
     error_context_stack = &callback;
     Node *written = parse_expression(parser, text);
     binding->as_written[process][role] = written;
-    binding->expressions[process][role] = cast_for_role(binding, parser, written, role, subject.what);
+    binding->expressions[process][role] =
+        cast_for_role(binding, parser, written, role, subject.what);
     assign_expr_collations(parser, binding->expressions[process][role]);
     error_context_stack = callback.previous;
 }
@@ -119,19 +145,23 @@ static void unify_keys(List *places)
     List *keys = NIL;
     ListCell *cell;
     bool are_rows = true;
-    foreach(cell, places) {
+    foreach (cell, places) {
         Node *key = *(Node **)lfirst(cell);
         keys = lappend(keys, key);
-        are_rows = are_rows && IsA(key, RowExpr) && list_length(((RowExpr *)key)->args) == list_length(((RowExpr *)linitial(keys))->args);
+        are_rows =
+            are_rows && IsA(key, RowExpr) &&
+            list_length(((RowExpr *)key)->args) == list_length(((RowExpr *)linitial(keys))->args);
     }
-    for (int field = 0; are_rows && field < list_length(((RowExpr *)linitial(keys))->args); field++) {
+    for (int field = 0; are_rows && field < list_length(((RowExpr *)linitial(keys))->args);
+         field++) {
         List *fields = NIL;
-        foreach(cell, keys)
-            fields = lappend(fields, &list_nth_cell(((RowExpr *)lfirst(cell))->args, field)->ptr_value);
+        foreach (cell, keys)
+            fields =
+                lappend(fields, &list_nth_cell(((RowExpr *)lfirst(cell))->args, field)->ptr_value);
         unify_keys(fields);
     }
     Oid type = getBaseType(select_common_type(NULL, keys, "key", NULL));
-    foreach(cell, places) {
+    foreach (cell, places) {
         Node **place = lfirst(cell);
         *place = coerce_to_common_type(NULL, *place, type == VARCHAROID ? TEXTOID : type, "key");
         assign_expr_collations(NULL, *place);
@@ -142,21 +172,28 @@ static ValueType *type_of(Node *expression, const char *what)
 {
     Oid type = exprType(expression);
     Oid collation = exprCollation(expression);
-    int32 typmod = IsA(expression, RowExpr) && type == RECORDOID ? BlessTupleDesc(ExecTypeFromExprList(((RowExpr *)expression)->args))->tdtypmod : -1;
-    return value_type_new(type, typmod, !OidIsValid(collation) && type_is_collatable(type) ? DEFAULT_COLLATION_OID : collation, what);
+    int32 typmod =
+        IsA(expression, RowExpr) && type == RECORDOID
+            ? BlessTupleDesc(ExecTypeFromExprList(((RowExpr *)expression)->args))->tdtypmod
+            : -1;
+    return value_type_new(type, typmod,
+                          !OidIsValid(collation) && type_is_collatable(type) ? DEFAULT_COLLATION_OID
+                                                                             : collation,
+                          what);
 }
 
 static void bind_keys(Binding *binding)
 {
     List *places = NIL;
-    FOR_SLOTS(process, binding->keyed)
+    FOR_SLOTS (process, binding->keyed)
         places = lappend(places, &binding->expressions[process][ROLE_KEY]);
     Subject subject = {"the keys of all processes must have one type", ""};
     ErrorContextCallback callback = {error_context_stack, name_subject, &subject};
     error_context_stack = &callback;
     unify_keys(places);
     error_context_stack = callback.previous;
-    binding->key = type_of(*(Node **)linitial(places), describe(binding->spec, __builtin_ctzll(binding->keyed), ROLE_KEY));
+    binding->key = type_of(*(Node **)linitial(places),
+                           describe(binding->spec, __builtin_ctzll(binding->keyed), ROLE_KEY));
 }
 
 Binding *binding_new(const Spec *spec)
@@ -176,7 +213,8 @@ Binding *binding_new(const Spec *spec)
             binding->keyed |= SLOT_BIT(process);
         if (binding->expressions[process][ROLE_ID]) {
             unify_keys(list_make1(&binding->expressions[process][ROLE_ID]));
-            binding->ids[process] = type_of(binding->expressions[process][ROLE_ID], describe(spec, process, ROLE_ID));
+            binding->ids[process] =
+                type_of(binding->expressions[process][ROLE_ID], describe(spec, process, ROLE_ID));
             binding->format.has_id = true;
         }
     }
@@ -196,7 +234,10 @@ Query *source_query(const Source *source, List *columns, Node *condition)
     query->jointree = makeFromExpr(source->parser->p_joinlist, condition);
     query->hasSubLinks = source->parser->p_hasSubLinks;
     QUERY_SET_PERMISSIONS(query, source->parser);
-    foreach(cell, columns)
-        query->targetList = lappend(query->targetList, makeTargetEntry(lfirst(cell), (AttrNumber)(foreach_current_index(cell) + 1), NULL, false));
+    foreach (cell, columns)
+        query->targetList =
+            lappend(query->targetList,
+                    makeTargetEntry(lfirst(cell), (AttrNumber)(foreach_current_index(cell) + 1),
+                                    NULL, false));
     return copyObject(query);
 }

@@ -15,7 +15,9 @@ static void plan_routing(Extractor *extractor, List *filters)
     Bitmapset *columns = NULL;
     int member;
     pull_varattnos((Node *)filters, 1, &columns);
-    if (!bms_get_singleton_member(columns, &member) || member + FirstLowInvalidHeapAttributeNumber <= 0 || contain_mutable_functions((Node *)filters))
+    if (!bms_get_singleton_member(columns, &member) ||
+        member + FirstLowInvalidHeapAttributeNumber <= 0 ||
+        contain_mutable_functions((Node *)filters))
         return;
     const Var *column = linitial(pull_var_clause((Node *)filters, 0));
     extractor->route_column = column->varattno - 1;
@@ -34,7 +36,7 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
     extractor->of = NEW_ARRAY(ProcessProbes, spec_process_count(binding->spec));
     extractor->context = CreateStandaloneExprContext();
 
-    FOR_SLOTS(process, processes) {
+    FOR_SLOTS (process, processes) {
         ProcessProbes *of = &extractor->of[process];
         Node **given = expressions[process];
         for (Role role = 0; role < ROLE_COUNT; role++) {
@@ -49,7 +51,8 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
         else
             extractor->unfiltered |= SLOT_BIT(process);
     }
-    extractor->column_count = Max(0, bms_prev_member(columns, -1) + FirstLowInvalidHeapAttributeNumber);
+    extractor->column_count =
+        Max(0, bms_prev_member(columns, -1) + FirstLowInvalidHeapAttributeNumber);
     plan_routing(extractor, filters);
     return extractor;
 }
@@ -58,10 +61,11 @@ static SlotSet route_by_name(Extractor *extractor, const char *name)
 {
     const char *folded = host_fold_case(name);
     SlotSet processes = 0;
-    FOR_SLOTS(index, extractor->processes) {
+    FOR_SLOTS (index, extractor->processes) {
         const Process *process = spec_process(extractor->binding->spec, (int)index);
         Suggestion *near = &extractor->of[index].near_name;
-        if (strcmp(name, process->name) == 0 || (process->any_case && strcmp(folded, host_fold_case(process->name)) == 0)) {
+        if (strcmp(name, process->name) == 0 ||
+            (process->any_case && strcmp(folded, host_fold_case(process->name)) == 0)) {
             processes |= SLOT_BIT(index);
             continue;
         }
@@ -76,9 +80,10 @@ static SlotSet run_filters(Extractor *extractor)
 {
     ExprContext *context = extractor->context;
     SlotSet processes = extractor->unfiltered;
-    FOR_SLOTS(process, extractor->processes & ~extractor->unfiltered) {
+    FOR_SLOTS (process, extractor->processes & ~extractor->unfiltered) {
         bool is_null;
-        Datum value = probe_run(&extractor->of[process].probes[ROLE_FILTER], context->ecxt_scantuple, context, &is_null);
+        Datum value = probe_run(&extractor->of[process].probes[ROLE_FILTER],
+                                context->ecxt_scantuple, context, &is_null);
         if (extractor->binding->spec->query) {
             MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
             processes = is_null ? 0 : route_by_name(extractor, TextDatumGetCString(value));
@@ -102,29 +107,37 @@ SlotSet extractor_route_slowly(Extractor *extractor)
     size_t size = 0;
     if (!extractor->route_by_value) {
         const char *value = DatumGetPointer(image);
-        if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value) || VARSIZE_ANY_EXHDR(value) > ROUTE_BYTES)
+        if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value) ||
+            VARSIZE_ANY_EXHDR(value) > ROUTE_BYTES)
             return run_filters(extractor);
         bytes = VARDATA_ANY(value);
         size = VARSIZE_ANY_EXHDR(value);
         image = hash_bytes((const unsigned char *)bytes, (int)size);
     }
     KnownRoute *route = &extractor->routes[image % ROUTE_COUNT];
-    if (!route->is_set || route->image != image || route->size != size || memcmp(route->bytes, bytes, size) != 0) {
+    if (!route->is_set || route->image != image || route->size != size ||
+        memcmp(route->bytes, bytes, size) != 0) {
         *route = (KnownRoute){image, run_filters(extractor), true, (uint8)size};
         memcpy(route->bytes, bytes, size);
     }
     return route->processes;
 }
 
-void extractor_set_period(const Binding *binding, int process, Extracted *result, const Span *finish)
+void extractor_set_period(const Binding *binding, int process, Extracted *result,
+                          const Span *finish)
 {
     Span start = result->row.span;
     if (span_make_between(&start, finish, &result->row.span) == SPAN_VALID)
         return;
-    const char *key = binding->keyed & SLOT_BIT(process) ? psprintf(", key %s", value_print(binding->key, result->key)) : "";
-    const char *id = result->has_id ? psprintf(", id %s", value_print(binding->ids[process], result->id)) : "";
+    const char *key = binding->keyed & SLOT_BIT(process)
+                          ? psprintf(", key %s", value_print(binding->key, result->key))
+                          : "";
+    const char *id =
+        result->has_id ? psprintf(", id %s", value_print(binding->ids[process], result->id)) : "";
     ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-            errmsg("a row of process \"%s\" ends before it starts", spec_process(binding->spec, process)->name),
-            errdetail("It has stamp %s, finish %s%s%s.", span_print(&start), finish ? span_print(finish) : "NULL", key, id),
+            errmsg("a row of process \"%s\" ends before it starts",
+                   spec_process(binding->spec, process)->name),
+            errdetail("It has stamp %s, finish %s%s%s.", span_print(&start),
+                      finish ? span_print(finish) : "NULL", key, id),
             errhint("Correct the row, or leave it out with the process's filter."));
 }

@@ -51,10 +51,12 @@ typedef struct Extracted {
 Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions);
 SlotSet extractor_route_slowly(Extractor *extractor);
 /* The general case of a row's time. `finish` is NULL for a row that has not ended. */
-void extractor_set_period(const Binding *binding, int process, Extracted *result, const Span *finish);
+void extractor_set_period(const Binding *binding, int process, Extracted *result,
+                          const Span *finish);
 
 /* Begins a tuple, and frees the values of the one before. Returns the processes that take it. */
-static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor, TupleTableSlot *slot)
+static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
+                                                          TupleTableSlot *slot)
 {
     if (unlikely(!extractor->context->ecxt_per_tuple_memory->isReset))
         ResetExprContext(extractor->context);
@@ -63,19 +65,24 @@ static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor, 
     if (extractor->route_by_value) {
         Datum value = slot->tts_values[extractor->route_column];
         const KnownRoute *route = &extractor->routes[value % ROUTE_COUNT];
-        if (likely(route->image == value && route->is_set && !slot->tts_isnull[extractor->route_column]))
+        if (likely(route->image == value && route->is_set &&
+                   !slot->tts_isnull[extractor->route_column]))
             return route->processes;
     }
-    return extractor->unfiltered == extractor->processes ? extractor->processes : extractor_route_slowly(extractor);
+    return extractor->unfiltered == extractor->processes ? extractor->processes
+                                                         : extractor_route_slowly(extractor);
 }
 
 static inline Span time_as_span(Datum value, bool is_span)
 {
-    return is_span ? *(const Span *)DatumGetPointer(value) : span_exact((Moment)value, (Moment)value);
+    return is_span ? *(const Span *)DatumGetPointer(value)
+                   : span_exact((Moment)value, (Moment)value);
 }
 
 /* False if the row is skipped for a NULL. */
-static pg_attribute_always_inline bool extractor_extract(const Extractor *extractor, const TupleTableSlot *slot, int process, Extracted *result)
+static pg_attribute_always_inline bool extractor_extract(const Extractor *extractor,
+                                                         const TupleTableSlot *slot, int process,
+                                                         Extracted *result)
 {
     const ProcessProbes *of = &extractor->of[process];
     const Probe *probes = of->probes;
@@ -99,14 +106,17 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
     }
 
     if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
-        result->row.flags = DatumGetBool(probe_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS : 0;
+        result->row.flags =
+            DatumGetBool(probe_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS : 0;
         if (unlikely(is_null))
             return false;
-        if (probes[ROLE_RELEASES].kind != PROBE_NONE && DatumGetBool(probe_run(&probes[ROLE_RELEASES], slot, context, &is_null)) && !is_null)
+        if (probes[ROLE_RELEASES].kind != PROBE_NONE &&
+            DatumGetBool(probe_run(&probes[ROLE_RELEASES], slot, context, &is_null)) && !is_null)
             result->row.flags |= ROW_RELEASES;
     } else if (probes[ROLE_FINISH].kind != PROBE_NONE) {
         Datum finish = probe_run(&probes[ROLE_FINISH], slot, context, &is_null);
-        if (likely(!is_null && !of->stamp_is_span && !of->finish_is_span && (Moment)stamp <= (Moment)finish))
+        if (likely(!is_null && !of->stamp_is_span && !of->finish_is_span &&
+                   (Moment)stamp <= (Moment)finish))
             result->row.span.end_lo = result->row.span.end_hi = (Moment)finish;
         else {
             /* A copy, so that `result` can stay in registers on the fast path. */

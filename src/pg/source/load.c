@@ -29,7 +29,7 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
 {
     Receiver *receiver = (Receiver *)self;
     Load *load = receiver->load;
-    FOR_SLOTS(process, extractor_route(receiver->extractor, slot)) {
+    FOR_SLOTS (process, extractor_route(receiver->extractor, slot)) {
         Extracted extracted = {0};
         bool is_reading = receiver->readings >> process & 1;
         if (!extractor_extract(receiver->extractor, slot, (int)process, &extracted))
@@ -46,19 +46,24 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
     return true;
 }
 
-static void start_receiving(DestReceiver *self, int operation, TupleDesc description) {}
-static void stop_receiving(DestReceiver *self) {}
+static void start_receiving(DestReceiver *self, int operation, TupleDesc description)
+{
+}
+static void stop_receiving(DestReceiver *self)
+{
+}
 
 void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan)
 {
-    Receiver receiver = {{receive_tuple, start_receiving, stop_receiving, stop_receiving, DestNone}, load,
+    Receiver receiver = {{receive_tuple, start_receiving, stop_receiving, stop_receiving, DestNone},
+                         load,
                          extractor_new(load->binding, scan->processes, scan->expressions)};
-    FOR_SLOTS(process, scan->processes)
+    FOR_SLOTS (process, scan->processes)
         if (spec_process(load->binding->spec, (int)process)->shaping.readings)
             receiver.readings |= SLOT_BIT(process);
     source_scan_run(plan, &receiver.methods);
     progress_add_rows(receiver.unreported);
-    FOR_SLOTS(process, scan->processes)
+    FOR_SLOTS (process, scan->processes)
         load->near_names[process] = receiver.extractor->of[process].near_name.best;
     FreeExprContext(receiver.extractor->context, true);
 }
@@ -66,7 +71,7 @@ void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan)
 void load_sources(Load *load)
 {
     progress_set_phase(PHASE_READING);
-    FOR_EACH(source, load->binding->sources) {
+    FOR_EACH (source, load->binding->sources) {
         if (!(source->processes & load->selection->processes))
             continue;
         const SourceScan *scan = source_scan_plan(load->binding, source, load->selection);
@@ -78,7 +83,7 @@ void load_sources(Load *load)
 
 bool selection_pays(const Selection *selection, const Binding *binding)
 {
-    FOR_EACH(source, binding->sources)
+    FOR_EACH (source, binding->sources)
         if (source_scan_plan(binding, source, selection)->is_cheap)
             return true;
     return false;
@@ -88,13 +93,14 @@ RunReader *load_read(Load *load)
 {
     RowStore *rows = load->rows;
     row_store_finish(rows);
-    return run_reader_new(rows->runs.items, rows->runs.count, rows->format, rows->process_count, load->binding->key);
+    return run_reader_new(rows->runs.items, rows->runs.count, rows->format, rows->process_count,
+                          load->binding->key);
 }
 
 void load_close(Load *load)
 {
     row_store_close(load->rows);
     spool_close(load->ids->spool);
-    FOR_EACH(segment, load->segments)
+    FOR_EACH (segment, load->segments)
         dsm_detach(*segment);
 }

@@ -21,7 +21,7 @@ typedef struct Load {
     IdStore *ids;
     VECTOR(struct dsm_segment *) segments; /* they keep the files of parallel workers */
     RowCounts counts[MAX_SLOTS];
-    bool missed_rows; /* a scan left out rows because of their time or key */
+    bool missed_rows;                  /* a scan left out rows because of their time or key */
     const char *near_names[MAX_SLOTS]; /* for predrel.match: a name close to the process's */
 } Load;
 
@@ -37,11 +37,15 @@ bool selection_pays(const Selection *selection, const Binding *binding);
 RunReader *load_read(Load *load);
 void load_close(Load *load);
 
-static pg_attribute_always_inline void load_add(Load *load, int process, bool is_reading, Extracted *extracted)
+static pg_attribute_always_inline void load_add(Load *load, int process, bool is_reading,
+                                                Extracted *extracted)
 {
     Datum key = extracted->key;
-    extracted->row.id = extracted->has_id ? id_encode(&load->ids->codecs[process], extracted->id) : NO_ID;
-    row_pack(&load->rows->format, is_reading, &extracted->row, row_store_add(load->rows, process, load->binding->keyed & SLOT_BIT(process) ? &key : NULL));
+    extracted->row.id =
+        extracted->has_id ? id_encode(&load->ids->codecs[process], extracted->id) : NO_ID;
+    row_pack(
+        &load->rows->format, is_reading, &extracted->row,
+        row_store_add(load->rows, process, load->binding->keyed & SLOT_BIT(process) ? &key : NULL));
     load->counts[process].kept++;
 }
 

@@ -20,7 +20,8 @@
 #define KEY_DEFINITION 2
 #define KEY_NAME 3
 #define MAX_WORKERS 32
-/* A worker takes some milliseconds to start: worth it at this many times min_parallel_table_scan_size. */
+/* A worker takes some milliseconds to start: worth it at this many times
+ * min_parallel_table_scan_size. */
 #define SIZE_FACTOR 4
 
 typedef struct Part {
@@ -48,8 +49,10 @@ static char *file_name(int worker)
 static void scan_parts(Job *job, Load *load, const SourceScan *scan)
 {
     int level = NewGUCNestLevel();
-    set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    for (uint32 part; (part = pg_atomic_fetch_add_u32(&job->next_part, 1)) < (uint32)job->part_count;) {
+    set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                      false);
+    for (uint32 part;
+         (part = pg_atomic_fetch_add_u32(&job->next_part, 1)) < (uint32)job->part_count;) {
         BlockNumber first = (uint64)job->blocks * part / job->part_count;
         BlockNumber end = (uint64)job->blocks * (part + 1) / job->part_count;
         if (first < end)
@@ -72,9 +75,14 @@ void predrel_load_worker(dsm_segment *segment, shm_toc *contents)
     SharedFileSet *files = dsm_segment_address(file_segment);
     SharedFileSetAttach(files, file_segment);
 
-    const Binding *binding = binding_new(spec_from_definition(shm_toc_lookup(contents, KEY_NAME, false), shm_toc_lookup(contents, KEY_DEFINITION, false), job->sources));
-    Load *load = load_new(binding, &job->selection, BufFileCreateFileSet(&files->fs, file_name(ParallelWorkerNumber)));
-    scan_parts(job, load, source_scan_plan(binding, &binding->sources.items[job->source_index], &job->selection));
+    const Binding *binding = binding_new(
+        spec_from_definition(shm_toc_lookup(contents, KEY_NAME, false),
+                             shm_toc_lookup(contents, KEY_DEFINITION, false), job->sources));
+    Load *load = load_new(binding, &job->selection,
+                          BufFileCreateFileSet(&files->fs, file_name(ParallelWorkerNumber)));
+    scan_parts(
+        job, load,
+        source_scan_plan(binding, &binding->sources.items[job->source_index], &job->selection));
 
     RowStore *rows = load->rows;
     memcpy(part->counts, load->counts, sizeof(part->counts));
@@ -87,7 +95,7 @@ void predrel_load_worker(dsm_segment *segment, shm_toc *contents)
 
 static void adopt_part(Load *load, const Part *part, SharedFileSet *files, int worker)
 {
-    FOR_SLOTS(process, load->selection->processes) {
+    FOR_SLOTS (process, load->selection->processes) {
         load->counts[process].kept += part->counts[process].kept;
         load->counts[process].skipped += part->counts[process].skipped;
         load->counts[process].cut += part->counts[process].cut;
@@ -106,20 +114,23 @@ static void adopt_part(Load *load, const Part *part, SharedFileSet *files, int w
 
 static int count_workers(const Load *load, const SourceScan *scan, BlockNumber *blocks)
 {
-    if (!IsUnderPostmaster || IsInParallelMode() || !scan->is_parallel_safe || !enable_tidscan || load->selection->keys ||
-        !OidIsValid(scan->source->relation) || !IsA(scan->plan->planTree, SeqScan))
+    if (!IsUnderPostmaster || IsInParallelMode() || !scan->is_parallel_safe || !enable_tidscan ||
+        load->selection->keys || !OidIsValid(scan->source->relation) ||
+        !IsA(scan->plan->planTree, SeqScan))
         return 0;
-    FOR_SLOTS(process, scan->processes)
+    FOR_SLOTS (process, scan->processes)
         if (load->binding->ids[process] && load->binding->ids[process]->class != VALUE_INTEGER)
             return 0;
 
     Relation relation = relation_open(scan->source->relation, NoLock);
-    bool is_plain = relation->rd_rel->relkind == RELKIND_RELATION && !relation->rd_rel->relhassubclass && !RelationUsesLocalBuffers(relation);
+    bool is_plain = relation->rd_rel->relkind == RELKIND_RELATION &&
+                    !relation->rd_rel->relhassubclass && !RelationUsesLocalBuffers(relation);
     *blocks = is_plain ? RelationGetNumberOfBlocks(relation) : 0;
     relation_close(relation, NoLock);
 
     int workers = 0;
-    for (int64 size = Max(1, (int64)SIZE_FACTOR * min_parallel_table_scan_size); size <= *blocks; size *= 3)
+    for (int64 size = Max(1, (int64)SIZE_FACTOR * min_parallel_table_scan_size); size <= *blocks;
+         size *= 3)
         workers++;
     return Min(Min(workers, MAX_WORKERS), max_parallel_workers_per_gather);
 }
@@ -136,7 +147,8 @@ bool load_in_parallel(Load *load, const SourceScan *scan)
     const Spec *spec = load->binding->spec;
     BlockNumber blocks = 0;
     int workers = count_workers(load, scan, &blocks);
-    dsm_segment *file_segment = workers > 0 ? dsm_create(sizeof(SharedFileSet), DSM_CREATE_NULL_IF_MAXSEGMENTS) : NULL;
+    dsm_segment *file_segment =
+        workers > 0 ? dsm_create(sizeof(SharedFileSet), DSM_CREATE_NULL_IF_MAXSEGMENTS) : NULL;
     if (!file_segment)
         return false;
     SharedFileSet *files = dsm_segment_address(file_segment);
@@ -144,12 +156,18 @@ bool load_in_parallel(Load *load, const SourceScan *scan)
     PUSH(load->segments) = file_segment;
 
     Job *job = NEW(Job);
-    *job = (Job){*load->selection, dsm_segment_handle(file_segment), {0}, (int)(scan->source - load->binding->sources.items), blocks, workers + 1};
+    *job = (Job){*load->selection,
+                 dsm_segment_handle(file_segment),
+                 {0},
+                 (int)(scan->source - load->binding->sources.items),
+                 blocks,
+                 workers + 1};
     for (int process = 0; process < spec_process_count(spec); process++)
         job->sources[process] = spec->origins[process].relation;
 
     EnterParallelMode();
-    ParallelContext *parallel = CreateParallelContext("$libdir/predrel", "predrel_load_worker", workers);
+    ParallelContext *parallel =
+        CreateParallelContext("$libdir/predrel", "predrel_load_worker", workers);
     shm_toc_estimate_chunk(&parallel->estimator, sizeof(Job));
     shm_toc_estimate_chunk(&parallel->estimator, VARSIZE(spec->definition));
     shm_toc_estimate_chunk(&parallel->estimator, strlen(spec->name) + 1);

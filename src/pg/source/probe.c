@@ -13,12 +13,20 @@ static const Var *as_column(const Node *node)
     return IsA(node, Var) && ((const Var *)node)->varattno > 0 ? (const Var *)node : NULL;
 }
 
-static bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
-static bool is_real(Oid type) { return type == FLOAT4OID || type == FLOAT8OID; }
+static bool is_integer(Oid type)
+{
+    return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+static bool is_real(Oid type)
+{
+    return type == FLOAT4OID || type == FLOAT8OID;
+}
 
 static int64 as_integer(Datum value, Oid type)
 {
-    return type == INT4OID ? DatumGetInt32(value) : type == INT8OID ? DatumGetInt64(value) : DatumGetInt16(value);
+    return type == INT4OID   ? DatumGetInt32(value)
+           : type == INT8OID ? DatumGetInt64(value)
+                             : DatumGetInt16(value);
 }
 
 static double as_real(Datum value, Oid type)
@@ -30,7 +38,7 @@ static double as_real(Datum value, Oid type)
 static int accepted_orders(Oid operator)
 {
     static const char *const names[] = {"", "<", "=", "<=", ">", "<>", ">="};
-    const char *name = operator < FirstGenbkiObjectId ? get_opname(operator) : "";
+    const char *name = operator<FirstGenbkiObjectId ? get_opname(operator) : "";
     for (int accepts = 0; accepts < (int)lengthof(names); accepts++)
         if (strcmp(name, names[accepts]) == 0)
             return accepts;
@@ -43,7 +51,8 @@ static bool compile_comparison(const OpExpr *test, Probe *probe)
     const Const *constant = llast(test->args);
     if (!column || !IsA(constant, Const) || constant->constisnull)
         return false;
-    *probe = (Probe){PROBE_NUMBER, column->varattno - 1, exprType(linitial(test->args)), accepted_orders(test->opno)};
+    *probe = (Probe){PROBE_NUMBER, column->varattno - 1, exprType(linitial(test->args)),
+                     accepted_orders(test->opno)};
     if (is_integer(probe->type) && is_integer(constant->consttype)) {
         probe->integer = as_integer(constant->constvalue, constant->consttype);
         return probe->accepts != 0;
@@ -77,5 +86,6 @@ Datum probe_run_slowly(const Probe *probe, ExprContext *context, bool *is_null)
     *is_null = context->ecxt_scantuple->tts_isnull[probe->column];
     if (probe->type == FLOAT4OID)
         return BoolGetDatum(probe_accepts_real(probe, DatumGetFloat4(value)));
-    return BoolGetDatum(probe->accepts >> (1 + compare64(as_integer(value, probe->type), probe->integer)) & 1);
+    return BoolGetDatum(
+        probe->accepts >> (1 + compare64(as_integer(value, probe->type), probe->integer)) & 1);
 }

@@ -1,4 +1,5 @@
-/* One expression, ready to run. A column, or a number column against a constant, needs no executor. */
+/* One expression, ready to run. A column, or a number column against a constant, needs no executor.
+ */
 #ifndef PREDREL_PROBE_H
 #define PREDREL_PROBE_H
 
@@ -6,7 +7,13 @@
 
 #include <math.h>
 
-typedef enum ProbeKind { PROBE_NONE, PROBE_COLUMN, PROBE_FLOAT8, PROBE_NUMBER, PROBE_GENERAL } ProbeKind;
+typedef enum ProbeKind {
+    PROBE_NONE,
+    PROBE_COLUMN,
+    PROBE_FLOAT8,
+    PROBE_NUMBER,
+    PROBE_GENERAL
+} ProbeKind;
 
 enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4 };
 
@@ -31,13 +38,16 @@ static inline bool probe_accepts_real(const Probe *probe, double value)
 }
 
 /* `slot` is the context's scan tuple, with the probe's column extracted. */
-static inline Datum probe_run(const Probe *probe, const TupleTableSlot *slot, ExprContext *context, bool *is_null)
+static inline Datum probe_run(const Probe *probe, const TupleTableSlot *slot, ExprContext *context,
+                              bool *is_null)
 {
     if (probe->kind > PROBE_FLOAT8)
         return probe_run_slowly(probe, context, is_null);
     Datum value = slot->tts_values[probe->column];
     *is_null = slot->tts_isnull[probe->column];
-    return probe->kind == PROBE_COLUMN ? value : BoolGetDatum(probe_accepts_real(probe, DatumGetFloat8(value)));
+    return probe->kind == PROBE_COLUMN
+               ? value
+               : BoolGetDatum(probe_accepts_real(probe, DatumGetFloat8(value)));
 }
 
 #endif

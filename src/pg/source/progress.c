@@ -57,7 +57,9 @@ void progress_run(void (*work)(void *context), void *context)
 
 SQL_FUNCTION(progress_list)
 {
-    static const char *const names[] = {[PHASE_READING] = "reading", [PHASE_WAITING] = "waiting for shards", [PHASE_DETECTING] = "detecting"};
+    static const char *const names[] = {[PHASE_READING] = "reading",
+                                        [PHASE_WAITING] = "waiting for shards",
+                                        [PHASE_DETECTING] = "detecting"};
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     InitMaterializedSRF(fcinfo, 0);
     for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++) {
@@ -65,10 +67,14 @@ SQL_FUNCTION(progress_list)
         const int64 *counters = backend->st_progress_param;
         int64 phase = counters[COUNTER_PHASE] - ((int64)backend->st_procpid << PHASE_BITS);
         if (phase <= PHASE_IDLE || phase > PHASE_DETECTING ||
-            !(has_privs_of_role(GetUserId(), backend->st_userid) || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
+            !(has_privs_of_role(GetUserId(), backend->st_userid) ||
+              has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
             continue;
-        Datum values[] = {Int32GetDatum(backend->st_procpid), CStringGetTextDatum(names[phase]), Int64GetDatum(counters[COUNTER_ROWS]), Int64GetDatum(counters[COUNTER_SOLUTIONS])};
-        tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[lengthof(values)]){false});
+        Datum values[] = {Int32GetDatum(backend->st_procpid), CStringGetTextDatum(names[phase]),
+                          Int64GetDatum(counters[COUNTER_ROWS]),
+                          Int64GetDatum(counters[COUNTER_SOLUTIONS])};
+        tuplestore_putvalues(result->setResult, result->setDesc, values,
+                             (bool[lengthof(values)]){false});
     }
     return (Datum)0;
 }

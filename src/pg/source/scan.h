@@ -15,7 +15,8 @@ typedef struct SourceScan {
     bool is_cheap; /* it costs far less than reading the whole source, or the source is remote */
 } SourceScan;
 
-SourceScan *source_scan_plan(const Binding *binding, const Source *source, const Selection *selection);
+SourceScan *source_scan_plan(const Binding *binding, const Source *source,
+                             const Selection *selection);
 /* The same scan, for blocks `first` to `end` - 1 of a plain table. */
 PlannedStmt *source_scan_plan_blocks(const SourceScan *scan, BlockNumber first, BlockNumber end);
 /* With the active snapshot. */

@@ -7,7 +7,8 @@ static int compare_ids(Id a, Id b, void *context)
 {
     const IdCodec *codec = context;
     MemoryContext caller = MemoryContextSwitchTo(codec->scratch);
-    int order = ApplySortComparator(id_decode(codec, a), false, id_decode(codec, b), false, &codec->type->order);
+    int order = ApplySortComparator(id_decode(codec, a), false, id_decode(codec, b), false,
+                                    &codec->type->order);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(codec->scratch);
     return order;
@@ -21,7 +22,8 @@ IdStore *id_store_new(ValueType *const *types, int count)
     for (int process = 0; process < count; process++) {
         if (types[process] && types[process]->class != VALUE_INTEGER) {
             if (!scratch)
-                scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel ids", ALLOCSET_SMALL_SIZES);
+                scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel ids",
+                                                ALLOCSET_SMALL_SIZES);
             store->orders[process] = (IdOrder){compare_ids, &store->codecs[process]};
         }
         store->codecs[process] = (IdCodec){types[process], store->spool, scratch};
@@ -32,7 +34,8 @@ IdStore *id_store_new(ValueType *const *types, int count)
 Id id_encode_slowly(const IdCodec *codec, Datum value)
 {
     if (codec->type->class == VALUE_INTEGER)
-        ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errmsg("id " INT64_FORMAT " is out of range", NO_ID),
+        ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                errmsg("id " INT64_FORMAT " is out of range", NO_ID),
                 errhint("Cast the id to numeric."));
 
     MemoryContext caller = MemoryContextSwitchTo(codec->scratch);
@@ -41,7 +44,8 @@ Id id_encode_slowly(const IdCodec *codec, Datum value)
     uint32 size = codec->type->by_value ? sizeof(Datum) : value_size(codec->type, value);
     char *entry = spool_reserve(codec->spool, sizeof(size) + size);
     memcpy(entry, &size, sizeof(size));
-    memcpy(entry + sizeof(size), codec->type->by_value ? (void *)&value : DatumGetPointer(value), size);
+    memcpy(entry + sizeof(size), codec->type->by_value ? (void *)&value : DatumGetPointer(value),
+           size);
     spool_commit(codec->spool, sizeof(size) + size);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(codec->scratch);

@@ -16,7 +16,8 @@ void key_table_init(KeyTable *table, ValueType *type)
     *table = (KeyTable){.type = type, .shift = INITIAL_SHIFT};
     table->entries = NEW_ARRAY(KeyEntry, entry_count(table));
     if (type && !type->by_value)
-        table->copies = AllocSetContextCreate(CurrentMemoryContext, "predrel keys", ALLOCSET_SMALL_SIZES);
+        table->copies =
+            AllocSetContextCreate(CurrentMemoryContext, "predrel keys", ALLOCSET_SMALL_SIZES);
     PUSH(table->keys) = 0;
 }
 
@@ -39,7 +40,8 @@ static void grow(KeyTable *table)
     KeyEntry *old = table->entries;
     size_t old_count = entry_count(table);
     table->shift--;
-    table->entries = MemoryContextAllocZero(GetMemoryChunkContext(old), sizeof(KeyEntry) * entry_count(table));
+    table->entries =
+        MemoryContextAllocZero(GetMemoryChunkContext(old), sizeof(KeyEntry) * entry_count(table));
     for (size_t i = 0; i < old_count; i++) {
         KeyEntry *entry = &table->entries[key_table_home(table, old[i].image)];
         while (old[i].number != 0 && entry->number != 0)
@@ -58,14 +60,16 @@ typedef struct Bytes {
 static Bytes bytes_of(const ValueType *type, Datum key)
 {
     const char *value = DatumGetPointer(key);
-    return type->length == -1 ? (Bytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)} : (Bytes){value, value_size(type, key)};
+    return type->length == -1 ? (Bytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)}
+                              : (Bytes){value, value_size(type, key)};
 }
 
 static uint32 find(KeyTable *table, Datum key)
 {
     const ValueType *type = table->type;
     Bytes bytes = type->by_value ? (Bytes){"", 0} : bytes_of(type, key);
-    uint64 image = type->by_value ? key : hash_bytes((const unsigned char *)bytes.data, (int)bytes.size);
+    uint64 image =
+        type->by_value ? key : hash_bytes((const unsigned char *)bytes.data, (int)bytes.size);
     KeyEntry *entry = &table->entries[key_table_home(table, image)];
     for (; entry->number != 0; entry = next_entry(table, entry)) {
         if (entry->image != image)
@@ -77,7 +81,8 @@ static uint32 find(KeyTable *table, Datum key)
 
     if (!type->by_value) {
         MemoryContext caller = MemoryContextSwitchTo(table->copies);
-        key = type->length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(key)) : datumCopy(key, false, type->length);
+        key = type->length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(key))
+                                 : datumCopy(key, false, type->length);
         table->copied_bytes += GetMemoryChunkSpace(DatumGetPointer(key));
         MemoryContextSwitchTo(caller);
     }
@@ -91,7 +96,8 @@ static uint32 find(KeyTable *table, Datum key)
 
 uint32 key_table_find_slowly(KeyTable *table, Datum key)
 {
-    if (table->type->length != -1 || !(VARATT_IS_EXTERNAL(DatumGetPointer(key)) || VARATT_IS_COMPRESSED(DatumGetPointer(key))))
+    if (table->type->length != -1 ||
+        !(VARATT_IS_EXTERNAL(DatumGetPointer(key)) || VARATT_IS_COMPRESSED(DatumGetPointer(key))))
         return find(table, key);
     Datum flat = value_flatten(table->type, key);
     uint32 number = find(table, flat);

@@ -1,8 +1,12 @@
 /* PostgreSQL's sort, specialised for each width of packed rows. */
 #include "pg/store/run.h"
 
-typedef struct { int64 words[2]; } Words2;
-typedef struct { int64 words[3]; } Words3;
+typedef struct {
+    int64 words[2];
+} Words2;
+typedef struct {
+    int64 words[3];
+} Words3;
 
 #define ST_SORT sort_pairs
 #define ST_ELEMENT_TYPE Words2
@@ -27,7 +31,8 @@ void rows_sort(int64 *words, int64 count, const RowFormat *format)
 {
     const int64 *last = words + (count - 1) * format->width;
     const int64 *row = words;
-    while (row < last && (row[0] < row[format->width] || row_compare(row, row + format->width, format->is_wide) <= 0))
+    while (row < last && (row[0] < row[format->width] ||
+                          row_compare(row, row + format->width, format->is_wide) <= 0))
         row += format->width;
     if (row >= last)
         return;

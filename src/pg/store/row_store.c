@@ -17,7 +17,8 @@ typedef struct RankedKey {
 
 static inline int compare_keys(const RankedKey *a, const RankedKey *b, ValueType *type)
 {
-    return a->rank != b->rank ? compare64(a->rank, b->rank) : value_compare_keys(type, a->key, b->key);
+    return a->rank != b->rank ? compare64(a->rank, b->rank)
+                              : value_compare_keys(type, a->key, b->key);
 }
 
 #define ST_SORT sort_keys
@@ -45,7 +46,8 @@ RowStore *row_store_new(RowFormat format, int process_count, ValueType *key_type
 void row_store_add_streams(RowStore *store)
 {
     int needed = store->keys.keys.count * store->process_count;
-    size_t per_key = sizeof(Datum) + 3 * sizeof(KeyEntry) + sizeof(RankedKey) + sizeof(uint32) * store->process_count;
+    size_t per_key = sizeof(Datum) + 3 * sizeof(KeyEntry) + sizeof(RankedKey) +
+                     sizeof(uint32) * store->process_count;
     RESERVE(store->stream_sizes, needed);
     while (store->stream_sizes.count < needed)
         store->stream_sizes.items[store->stream_sizes.count++] = 0;
@@ -73,7 +75,8 @@ static RankedKey *rank_keys(const KeyTable *table)
     int count = table->keys.count;
     RankedKey *ranked = NEW_ARRAY(RankedKey, count + 1);
     for (int number = 1; number < count; number++)
-        ranked[number] = (RankedKey){value_rank(table->type, table->keys.items[number]), table->keys.items[number], number};
+        ranked[number] = (RankedKey){value_rank(table->type, table->keys.items[number]),
+                                     table->keys.items[number], number};
     sort_keys(ranked + 1, count - 1, table->type);
     for (int i = 2; i < count && table->type->class == VALUE_OTHER; i++)
         ranked[i].repeats = compare_keys(&ranked[i - 1], &ranked[i], table->type) == 0;
@@ -113,9 +116,10 @@ static void lay_out_run(RowStore *store, const RankedKey *ranked, char *image)
         KeyRecord record = record_for(store, key, &end);
         if (!record.processes)
             continue;
-        SegmentRecord *segment = key_record_write(image + sizeof(int64) * word, &record, store->keys.type);
+        SegmentRecord *segment =
+            key_record_write(image + sizeof(int64) * word, &record, store->keys.type);
         word += key_record_size(&record) / sizeof(int64);
-        FOR_SLOTS(process, record.processes) {
+        FOR_SLOTS (process, record.processes) {
             segment->count = 0;
             for (const RankedKey *same = key; same < end; same++) {
                 uint32 size = *stream_size(store, same, (int)process);
@@ -128,11 +132,13 @@ static void lay_out_run(RowStore *store, const RankedKey *ranked, char *image)
     }
 }
 
-static pg_attribute_always_inline void scatter_rows(const RowStore *store, int64 *image, const int width)
+static pg_attribute_always_inline void scatter_rows(const RowStore *store, int64 *image,
+                                                    const int width)
 {
     const int64 *row = store->words;
     uint32 *places = store->stream_sizes.items;
-    for (const uint32 *stream = store->streams, *end = stream + store->count; stream < end; stream++, row += width) {
+    for (const uint32 *stream = store->streams, *end = stream + store->count; stream < end;
+         stream++, row += width) {
         uint32 place = places[*stream];
         places[*stream] = place + width;
         memcpy(image + place, row, sizeof(int64) * width);
@@ -159,12 +165,16 @@ static void sort_segments(const RowStore *store, char *image, size_t size)
 static void merge_last_runs(RowStore *store)
 {
     int fan_in = Min(Max(work_mem / 16, 8), 1024);
-    while (store->spool->file && store->runs.count >= fan_in && store->runs.items[store->runs.count - fan_in].level == LAST(store->runs).level) {
-        MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "predrel merge", ALLOCSET_DEFAULT_SIZES);
+    while (store->spool->file && store->runs.count >= fan_in &&
+           store->runs.items[store->runs.count - fan_in].level == LAST(store->runs).level) {
+        MemoryContext context =
+            AllocSetContextCreate(CurrentMemoryContext, "predrel merge", ALLOCSET_DEFAULT_SIZES);
         MemoryContext caller = MemoryContextSwitchTo(context);
         Run *first = &store->runs.items[store->runs.count - fan_in];
         int64 start = store->spool->size;
-        run_reader_copy(run_reader_new(first, fan_in, store->format, store->process_count, store->keys.type), store->spool);
+        run_reader_copy(
+            run_reader_new(first, fan_in, store->format, store->process_count, store->keys.type),
+            store->spool);
         *first = (Run){store->spool, start, store->spool->size, first->level + 1};
         store->runs.count -= fan_in - 1;
         MemoryContextSwitchTo(caller);
@@ -211,7 +221,7 @@ void row_store_finish(RowStore *store)
 
 void row_store_close(RowStore *store)
 {
-    FOR_EACH(spool, store->adopted)
+    FOR_EACH (spool, store->adopted)
         spool_close(*spool);
     spool_close(store->spool);
 }

@@ -1,4 +1,5 @@
-/* Takes packed rows in any order, and gives them back by key, process and start, within work_mem. */
+/* Takes packed rows in any order, and gives them back by key, process and start, within work_mem.
+ */
 #ifndef PREDREL_ROW_STORE_H
 #define PREDREL_ROW_STORE_H
 
@@ -13,7 +14,8 @@ typedef struct RowStore {
     VECTOR(Run) runs;
     VECTOR(Spool *) adopted; /* those of runs that other processes wrote */
 
-    /* The rows of the next run, as they came. A stream is a key's number * process_count + process. */
+    /* The rows of the next run, as they came. A stream is a key's number * process_count + process.
+     */
     KeyTable keys;
     int64 *words;
     uint32 *streams;

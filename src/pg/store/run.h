@@ -42,7 +42,8 @@ static inline int row_compare(const int64 *a, const int64 *b, bool is_wide)
 
 static inline size_t key_record_size(const KeyRecord *record)
 {
-    return sizeof(KeyRecord) + record->key_size + sizeof(SegmentRecord) * slot_set_size(record->processes);
+    return sizeof(KeyRecord) + record->key_size +
+           sizeof(SegmentRecord) * slot_set_size(record->processes);
 }
 
 /* `type` is NULL for the shared record. */
@@ -52,7 +53,8 @@ static inline KeyRecord key_record(const ValueType *type, Datum key, SlotSet pro
 }
 
 /* Returns where the segment records go. */
-static inline SegmentRecord *key_record_write(char *place, const KeyRecord *record, const ValueType *type)
+static inline SegmentRecord *key_record_write(char *place, const KeyRecord *record,
+                                              const ValueType *type)
 {
     memset(place, 0, sizeof(KeyRecord) + record->key_size);
     KeyRecord *copy = (KeyRecord *)place;

@@ -43,7 +43,8 @@ static bool read_record(const RunReader *reader, RunCursor *cursor)
     cursor->rank = record->is_shared ? 0 : value_rank(reader->key_type, cursor->key);
     cursor->rows_offset = cursor->run.start += (int64)size;
     for (int i = 0; i < slot_set_size(record->processes); i++)
-        cursor->run.start += segment_records(record)[i].count * reader->rows.format.width * (int64)sizeof(int64);
+        cursor->run.start +=
+            segment_records(record)[i].count * reader->rows.format.width * (int64)sizeof(int64);
     return true;
 }
 
@@ -51,19 +52,23 @@ static void take_segments(RunReader *reader, const RunCursor *cursor)
 {
     const SegmentRecord *record = segment_records(cursor->record);
     int64 offset = cursor->rows_offset;
-    FOR_SLOTS(process, cursor->record->processes) {
+    FOR_SLOTS (process, cursor->record->processes) {
         int64 end = offset + record->count * reader->rows.format.width * (int64)sizeof(int64);
         /* Shared segments outlast the window. */
-        bool at_hand = end <= cursor->window_start + cursor->window.count && !cursor->record->is_shared;
-        PUSH(reader->streams[process].segments) = (Segment){*record++, cursor->run.spool, offset,
-            at_hand ? (const int64 *)(cursor->window.items + (offset - cursor->window_start)) : NULL};
+        bool at_hand =
+            end <= cursor->window_start + cursor->window.count && !cursor->record->is_shared;
+        PUSH(reader->streams[process].segments) = (Segment){
+            *record++, cursor->run.spool, offset,
+            at_hand ? (const int64 *)(cursor->window.items + (offset - cursor->window_start))
+                    : NULL};
         offset = end;
     }
 }
 
 static int compare_keys(const RunReader *reader, const RunCursor *a, const RunCursor *b)
 {
-    return a->rank != b->rank ? compare64(a->rank, b->rank) : value_compare_keys(reader->key_type, a->key, b->key);
+    return a->rank != b->rank ? compare64(a->rank, b->rank)
+                              : value_compare_keys(reader->key_type, a->key, b->key);
 }
 
 /* The heap gives its greatest: the least key, from the earliest run. */
@@ -88,7 +93,8 @@ static RowBlock read_stream(RowReader *rows, int process)
     return stream_reader_read(&((RunReader *)rows)->streams[process], &rows->format);
 }
 
-RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count, ValueType *key_type)
+RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
+                          ValueType *key_type)
 {
     RunReader *reader = NEW(RunReader);
     RunCursor *cursors = NEW_ARRAY(RunCursor, count);
@@ -119,9 +125,9 @@ bool run_reader_next_key(RunReader *reader)
 {
     MemoryContext caller = MemoryContextSwitchTo(reader->context);
     CHECK_FOR_INTERRUPTS();
-    FOR_SLOTS(process, reader->keyed)
+    FOR_SLOTS (process, reader->keyed)
         reader->streams[process].segments.count = 0;
-    FOR_EACH(cursor, reader->at_key)
+    FOR_EACH (cursor, reader->at_key)
         if (read_record(reader, *cursor))
             binaryheap_add(reader->waiting, PointerGetDatum(*cursor));
     reader->keyed = 0;
@@ -145,8 +151,10 @@ bool run_reader_next_key(RunReader *reader)
 static SegmentRecord stream_extent(const RunReader *reader, int process)
 {
     SegmentRecord whole = {0, MOMENT_FUTURE, MOMENT_PAST};
-    FOR_EACH(segment, reader->streams[process].segments)
-        whole = (SegmentRecord){whole.count + segment->record.count, min64(whole.first, segment->record.first), max64(whole.last, segment->record.last)};
+    FOR_EACH (segment, reader->streams[process].segments)
+        whole = (SegmentRecord){whole.count + segment->record.count,
+                                min64(whole.first, segment->record.first),
+                                max64(whole.last, segment->record.last)};
     return whole;
 }
 
@@ -158,17 +166,19 @@ int64 run_reader_count(const RunReader *reader, int process)
 static void copy_record(RunReader *reader, const ValueType *type, SlotSet processes, Spool *spool)
 {
     KeyRecord record = key_record(type, reader->key, processes);
-    SegmentRecord *segment = key_record_write(spool_reserve(spool, key_record_size(&record)), &record, type);
-    FOR_SLOTS(process, processes)
+    SegmentRecord *segment =
+        key_record_write(spool_reserve(spool, key_record_size(&record)), &record, type);
+    FOR_SLOTS (process, processes)
         *segment++ = stream_extent(reader, (int)process);
     spool_commit(spool, key_record_size(&record));
 
-    FOR_SLOTS(process, processes) {
+    FOR_SLOTS (process, processes) {
         rewind_stream(&reader->rows, (int)process);
         for (RowBlock block = {0}; !block.is_last;) {
             CHECK_FOR_INTERRUPTS();
             block = read_stream(&reader->rows, (int)process);
-            spool_append(spool, block.words, sizeof(int64) * block.count * reader->rows.format.width);
+            spool_append(spool, block.words,
+                         sizeof(int64) * block.count * reader->rows.format.width);
         }
     }
 }

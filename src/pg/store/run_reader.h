@@ -2,9 +2,9 @@
 #ifndef PREDREL_RUN_READER_H
 #define PREDREL_RUN_READER_H
 
-#include "lib/binaryheap.h"
-
 #include "pg/store/stream_reader.h"
+
+#include "lib/binaryheap.h"
 
 typedef struct RunCursor RunCursor;
 
@@ -22,7 +22,8 @@ typedef struct RunReader {
 } RunReader;
 
 /* Begins before the first key, where only the shared processes have rows. */
-RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count, ValueType *key_type);
+RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
+                          ValueType *key_type);
 bool run_reader_next_key(RunReader *reader);
 int64 run_reader_count(const RunReader *reader, int process);
 /* Writes all that a new reader has as one run. */

@@ -21,7 +21,8 @@ void spool_close(Spool *spool)
 
 static void seek(Spool *spool, int64 offset)
 {
-    if (BufFileSeekBlock(spool->file, offset / BLCKSZ) != 0 || BufFileSeek(spool->file, 0, offset % BLCKSZ, SEEK_CUR) != 0)
+    if (BufFileSeekBlock(spool->file, offset / BLCKSZ) != 0 ||
+        BufFileSeek(spool->file, 0, offset % BLCKSZ, SEEK_CUR) != 0)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not seek in a temporary file"));
 }
 

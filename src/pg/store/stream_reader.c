@@ -26,8 +26,10 @@ static bool load_rows(Segment *segment, int64 most, int width)
     int64 word = segment->loaded * width;
     if (count == 0)
         return false;
-    segment->next = segment->rows ? segment->rows + word
-        : spool_read(segment->spool, segment->offset + word * (int64)sizeof(int64), sizeof(int64) * count * width, segment->buffer);
+    segment->next = segment->rows
+                        ? segment->rows + word
+                        : spool_read(segment->spool, segment->offset + word * (int64)sizeof(int64),
+                                     sizeof(int64) * count * width, segment->buffer);
     segment->end = segment->next + count * width;
     segment->loaded += count;
     return true;
@@ -40,7 +42,8 @@ static inline bool comes_first(const Head *a, const Head *b, bool is_wide)
     return a->start < b->start;
 }
 
-/* lib/binaryheap.h would cost a call for each comparison, in the hottest loop of unordered input. */
+/* lib/binaryheap.h would cost a call for each comparison, in the hottest loop of unordered input.
+ */
 static inline void sift_down(Head *heap, int count, int parent, bool is_wide)
 {
     Head moved = heap[parent];
@@ -61,17 +64,24 @@ void stream_reader_rewind(StreamReader *reader, const RowFormat *format)
         host_sort(reader->segments.items, count, sizeof(Segment), compare_segments, NULL);
     reader->is_merging = !segments_follow(reader, format);
     reader->current = reader->heap.count = 0;
-    FOR_EACH(segment, reader->segments)
+    FOR_EACH (segment, reader->segments)
         total += segment->record.count;
 
     /* The first buffer is for the blocks returned. */
     int block_rows = (int)Min(total, BLOCK_ROWS);
-    reader->buffer_rows = reader->is_merging ? (int)Max(MIN_BUFFER_ROWS, Min(BLOCK_ROWS, reader->budget / (sizeof(int64) * format->width * count))) : 0;
-    RESERVE(reader->buffers, ((int64)block_rows + (int64)count * reader->buffer_rows) * format->width);
+    reader->buffer_rows =
+        reader->is_merging
+            ? (int)Max(MIN_BUFFER_ROWS,
+                       Min(BLOCK_ROWS, reader->budget / (sizeof(int64) * format->width * count)))
+            : 0;
+    RESERVE(reader->buffers,
+            ((int64)block_rows + (int64)count * reader->buffer_rows) * format->width);
     for (int i = 0; i < count; i++) {
         Segment *segment = &reader->segments.items[i];
         segment->loaded = 0;
-        segment->buffer = reader->buffers.items + (reader->is_merging ? (block_rows + i * reader->buffer_rows) * format->width : 0);
+        segment->buffer =
+            reader->buffers.items +
+            (reader->is_merging ? (block_rows + i * reader->buffer_rows) * format->width : 0);
         if (reader->is_merging && load_rows(segment, reader->buffer_rows, format->width))
             PUSH(reader->heap) = (Head){segment->next[0], segment};
     }
@@ -106,5 +116,6 @@ RowBlock stream_reader_read(StreamReader *reader, const RowFormat *format)
     Segment *segment = &reader->segments.items[reader->current];
     load_rows(segment, BLOCK_ROWS, format->width);
     reader->current += segment->loaded == segment->record.count;
-    return (RowBlock){segment->next, (int)((segment->end - segment->next) / format->width), reader->current == reader->segments.count};
+    return (RowBlock){segment->next, (int)((segment->end - segment->next) / format->width),
+                      reader->current == reader->segments.count};
 }

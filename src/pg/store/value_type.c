@@ -12,7 +12,8 @@ ValueType *value_type_new(Oid oid, int32 typmod, Oid collation, const char *what
 {
     const TypeCacheEntry *cache = lookup_type_cache(oid, TYPECACHE_LT_OPR);
     if (!OidIsValid(cache->lt_opr))
-        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("%s has type %s, which has no order", what, format_type_be(oid)),
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("%s has type %s, which has no order", what, format_type_be(oid)),
                 errhint("Cast it to a type that ORDER BY can sort, such as text."));
 
     ValueType *type = NEW(ValueType);
@@ -74,7 +75,8 @@ int value_compare_keys(ValueType *type, Datum a, Datum b)
         return ApplySortComparator(a, false, b, false, &type->order);
     const text *x = (const text *)DatumGetPointer(a);
     const text *y = (const text *)DatumGetPointer(b);
-    int order = memcmp(VARDATA_ANY(x), VARDATA_ANY(y), Min(VARSIZE_ANY_EXHDR(x), VARSIZE_ANY_EXHDR(y)));
+    int order =
+        memcmp(VARDATA_ANY(x), VARDATA_ANY(y), Min(VARSIZE_ANY_EXHDR(x), VARSIZE_ANY_EXHDR(y)));
     return order != 0 ? order : compare64((int64)VARSIZE_ANY_EXHDR(x), (int64)VARSIZE_ANY_EXHDR(y));
 }
 

@@ -37,7 +37,9 @@ int value_order_keys(ValueType *type, Datum a, Datum b);
 
 static inline int64 value_as_integer(const ValueType *type, Datum value)
 {
-    return type->length == 4 ? DatumGetInt32(value) : type->length == 8 ? DatumGetInt64(value) : DatumGetInt16(value);
+    return type->length == 4   ? DatumGetInt32(value)
+           : type->length == 8 ? DatumGetInt64(value)
+                               : DatumGetInt16(value);
 }
 
 #endif

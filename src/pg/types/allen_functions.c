@@ -21,7 +21,8 @@ SQL_FUNCTION(allen_recv)
 {
     unsigned bits = pq_getmsgint((StringInfo)PG_GETARG_POINTER(0), sizeof(Allen));
     if (bits & ~ALLEN_ANY)
-        ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION), errmsg("invalid binary allen: 0x%04x", bits),
+        ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+                errmsg("invalid binary allen: 0x%04x", bits),
                 errhint("Only the lowest 13 bits stand for relations."));
     PG_RETURN_ALLEN(bits);
 }
@@ -34,18 +35,24 @@ SQL_FUNCTION(allen_send)
     PG_RETURN_BYTEA_P(pq_endtypsend(&message));
 }
 
-#define FIRST PG_GETARG_ALLEN(0)
-#define SECOND PG_GETARG_ALLEN(1)
-#define SET_OPERATION(name, result) \
-    SQL_FUNCTION(name) { PG_RETURN_ALLEN(result); }
-#define SET_TEST(name, result) \
-    SQL_FUNCTION(name) { PG_RETURN_BOOL(result); }
+#define LEFT_SET PG_GETARG_ALLEN(0)
+#define RIGHT_SET PG_GETARG_ALLEN(1)
+#define SET_OPERATION(name, result)                                                                \
+    SQL_FUNCTION(name)                                                                             \
+    {                                                                                              \
+        PG_RETURN_ALLEN(result);                                                                   \
+    }
+#define SET_TEST(name, result)                                                                     \
+    SQL_FUNCTION(name)                                                                             \
+    {                                                                                              \
+        PG_RETURN_BOOL(result);                                                                    \
+    }
 
-SET_OPERATION(allen_union, FIRST | SECOND)
-SET_OPERATION(allen_intersection, (FIRST & SECOND))
-SET_OPERATION(allen_complement, ALLEN_ANY & ~FIRST)
-SET_OPERATION(allen_converse_of, allen_converse(FIRST))
-SET_OPERATION(allen_composition, allen_compose(FIRST, SECOND))
-SET_TEST(allen_includes, !(SECOND & ~FIRST))
-SET_TEST(allen_included, !(FIRST & ~SECOND))
-SET_TEST(allen_shares, (FIRST & SECOND) != 0)
+SET_OPERATION(allen_union, LEFT_SET | RIGHT_SET)
+SET_OPERATION(allen_intersection, (LEFT_SET & RIGHT_SET))
+SET_OPERATION(allen_complement, ALLEN_ANY & ~LEFT_SET)
+SET_OPERATION(allen_converse_of, allen_converse(LEFT_SET))
+SET_OPERATION(allen_composition, allen_compose(LEFT_SET, RIGHT_SET))
+SET_TEST(allen_includes, !(RIGHT_SET & ~LEFT_SET))
+SET_TEST(allen_included, !(LEFT_SET & ~RIGHT_SET))
+SET_TEST(allen_shares, (LEFT_SET & RIGHT_SET) != 0)

@@ -16,8 +16,8 @@
 #define PG_RETURN_ALLEN(set) PG_RETURN_UINT16((Allen)(set))
 
 /* Declares and begins a function that SQL can call. */
-#define SQL_FUNCTION(name) \
-    PG_FUNCTION_INFO_V1(name); \
+#define SQL_FUNCTION(name)                                                                         \
+    PG_FUNCTION_INFO_V1(name);                                                                     \
     Datum name(PG_FUNCTION_ARGS)
 
 static inline Datum span_datum(Span span)

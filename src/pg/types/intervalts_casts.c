@@ -37,7 +37,8 @@ SQL_FUNCTION(intervalts_from_timestamp)
 SQL_FUNCTION(intervalts_from_date)
 {
     Datum day = PG_GETARG_DATUM(0);
-    return exact_datum(to_moment(day, DATEOID), to_moment(DirectFunctionCall2(date_pli, day, Int32GetDatum(1)), DATEOID));
+    return exact_datum(to_moment(day, DATEOID),
+                       to_moment(DirectFunctionCall2(date_pli, day, Int32GetDatum(1)), DATEOID));
 }
 
 /* For tstzrange, tsrange and daterange. */
@@ -51,15 +52,18 @@ SQL_FUNCTION(intervalts_from_range)
     range_deserialize(cache, range, &lower, &upper, &empty);
     if (empty)
         PG_RETURN_NULL();
-    return exact_datum(lower.infinite ? MOMENT_PAST : to_moment(lower.val, cache->rngelemtype->type_id),
-                       upper.infinite ? MOMENT_FUTURE : to_moment(upper.val, cache->rngelemtype->type_id));
+    return exact_datum(
+        lower.infinite ? MOMENT_PAST : to_moment(lower.val, cache->rngelemtype->type_id),
+        upper.infinite ? MOMENT_FUTURE : to_moment(upper.val, cache->rngelemtype->type_id));
 }
 
 SQL_FUNCTION(intervalts_to_tstzrange)
 {
     const Span *span = PG_GETARG_SPAN(0);
     bool extends = span->start_lo != span->end_hi;
-    RangeBound lower = {TimestampTzGetDatum(span->start_lo), extends && span->start_lo == MOMENT_PAST, true, true};
-    RangeBound upper = {TimestampTzGetDatum(span->end_hi), extends && span->end_hi == MOMENT_FUTURE, span_is_instant(span), false};
+    RangeBound lower = {TimestampTzGetDatum(span->start_lo),
+                        extends && span->start_lo == MOMENT_PAST, true, true};
+    RangeBound upper = {TimestampTzGetDatum(span->end_hi), extends && span->end_hi == MOMENT_FUTURE,
+                        span_is_instant(span), false};
     PG_RETURN_RANGE_P(RANGE_MAKE(range_get_typcache(fcinfo, TSTZRANGEOID), &lower, &upper));
 }

@@ -10,7 +10,8 @@ Span span_between(const Span *start, const Span *finish)
     SpanFlaw flaw = span_make_between(start, finish, &span);
     if (flaw != SPAN_VALID)
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-                errmsg("invalid intervalts from %s to %s", span_print(start), finish ? span_print(finish) : "NULL"),
+                errmsg("invalid intervalts from %s to %s", span_print(start),
+                       finish ? span_print(finish) : "NULL"),
                 errdetail("%s", span_flaw_text(flaw)), errhint("Give the start first."));
     return span;
 }
@@ -28,7 +29,8 @@ static const Span *instant_argument(FunctionCallInfo fcinfo, int n)
 {
     const Span *span = PG_ARGISNULL(n) ? NULL : PG_GETARG_SPAN(n);
     if (span && !span_is_instant(span))
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a bound must be an instant, not the period %s", span_print(span)),
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("a bound must be an instant, not the period %s", span_print(span)),
                 errhint("Take one of its bounds, with predrel.start_earliest for example."));
     return span;
 }
@@ -47,15 +49,22 @@ SQL_FUNCTION(intervalts_instant)
     Span span;
     SpanFlaw flaw = span_make_instant(earliest, latest, &span);
     if (flaw != SPAN_VALID)
-        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("invalid instant %s .. %s", moment_print(earliest), moment_print(latest)),
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+                errmsg("invalid instant %s .. %s", moment_print(earliest), moment_print(latest)),
                 errdetail("%s", span_flaw_text(flaw)), errhint("Give the earliest time first."));
     PG_RETURN_SPAN(span);
 }
 
-#define BOUND_ACCESSOR(name, field) \
-    SQL_FUNCTION(name) { PG_RETURN_TIMESTAMPTZ(PG_GETARG_SPAN(0)->field); }
-#define KIND_TEST(name, test) \
-    SQL_FUNCTION(name) { PG_RETURN_BOOL(test(PG_GETARG_SPAN(0))); }
+#define BOUND_ACCESSOR(name, field)                                                                \
+    SQL_FUNCTION(name)                                                                             \
+    {                                                                                              \
+        PG_RETURN_TIMESTAMPTZ(PG_GETARG_SPAN(0)->field);                                           \
+    }
+#define KIND_TEST(name, test)                                                                      \
+    SQL_FUNCTION(name)                                                                             \
+    {                                                                                              \
+        PG_RETURN_BOOL(test(PG_GETARG_SPAN(0)));                                                   \
+    }
 
 BOUND_ACCESSOR(intervalts_start_earliest, start_lo)
 BOUND_ACCESSOR(intervalts_start_latest, start_hi)
@@ -91,5 +100,6 @@ SQL_FUNCTION(intervalts_intersection)
 SQL_FUNCTION(intervalts_array_intersection)
 {
     ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
-    return intersect(fcinfo, (const Span *)ARR_DATA_PTR(array), (int)((ARR_SIZE(array) - ARR_DATA_OFFSET(array)) / sizeof(Span)));
+    return intersect(fcinfo, (const Span *)ARR_DATA_PTR(array),
+                     (int)((ARR_SIZE(array) - ARR_DATA_OFFSET(array)) / sizeof(Span)));
 }

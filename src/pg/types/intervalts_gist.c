@@ -23,20 +23,26 @@ static void box_include(Span *box, const Span *value)
 }
 
 /* The relations that are left when an endpoint of a is certainly below, or above, one of b. */
-static Allen allowed_by(Moment a_lo, Moment a_hi, Moment b_lo, Moment b_hi, Allen if_below, Allen if_above, Allen if_equal)
+static Allen allowed_by(Moment a_lo, Moment a_hi, Moment b_lo, Moment b_hi, Allen if_below,
+                        Allen if_above, Allen if_equal)
 {
-    return (a_lo <= b_hi ? if_below : 0) | (a_hi >= b_lo ? if_above : 0) | (a_lo <= b_hi && a_hi >= b_lo ? if_equal : 0);
+    return (a_lo <= b_hi ? if_below : 0) | (a_hi >= b_lo ? if_above : 0) |
+           (a_lo <= b_hi && a_hi >= b_lo ? if_equal : 0);
 }
 
 /* Every relation that a value in the box could have. Equal bounds allow any order, for instants. */
 static Allen box_relations(const Span *box, const Span *b)
 {
     const Allen starts_first = ALLEN_LEFT | ALLEN_OVERLAPS | ALLEN_FINISHED_BY | ALLEN_CONTAINS;
-    return allowed_by(box->start_lo, box->start_hi, b->start_lo, b->start_hi, starts_first, allen_converse(starts_first),
+    return allowed_by(box->start_lo, box->start_hi, b->start_lo, b->start_hi, starts_first,
+                      allen_converse(starts_first),
                       ALLEN_STARTS | ALLEN_STARTED_BY | ALLEN_EQUALS) &
-           allowed_by(box->end_lo, box->end_hi, b->end_lo, b->end_hi, ALLEN_ENDS_EARLIER, allen_converse(ALLEN_ENDS_EARLIER), ALLEN_ENDS_TOGETHER) &
-           allowed_by(box->end_lo, box->end_hi, b->start_lo, b->start_hi, ALLEN_PRECEDES, ALLEN_ANY & ~ALLEN_LEFT, ALLEN_MEETS) &
-           allowed_by(box->start_lo, box->start_hi, b->end_lo, b->end_hi, ALLEN_ANY & ~ALLEN_RIGHT, ALLEN_PRECEDED_BY, ALLEN_MET_BY);
+           allowed_by(box->end_lo, box->end_hi, b->end_lo, b->end_hi, ALLEN_ENDS_EARLIER,
+                      allen_converse(ALLEN_ENDS_EARLIER), ALLEN_ENDS_TOGETHER) &
+           allowed_by(box->end_lo, box->end_hi, b->start_lo, b->start_hi, ALLEN_PRECEDES,
+                      ALLEN_ANY & ~ALLEN_LEFT, ALLEN_MEETS) &
+           allowed_by(box->start_lo, box->start_hi, b->end_lo, b->end_hi, ALLEN_ANY & ~ALLEN_RIGHT,
+                      ALLEN_PRECEDED_BY, ALLEN_MET_BY);
 }
 
 SQL_FUNCTION(intervalts_gist_consistent)
@@ -52,11 +58,15 @@ SQL_FUNCTION(intervalts_gist_consistent)
         box_include(&box, other);
         PG_RETURN_BOOL(memcmp(key, GIST_LEAF(entry) ? other : &box, sizeof(Span)) == 0);
     }
-    RelationTest test = strategy == STRATEGY_TEST ? relation_test_from_datum(PG_GETARG_DATUM(1))
-                                                  : (RelationTest){*PG_GETARG_SPAN(1), strategy_relations(strategy), true};
+    RelationTest test =
+        strategy == STRATEGY_TEST
+            ? relation_test_from_datum(PG_GETARG_DATUM(1))
+            : (RelationTest){*PG_GETARG_SPAN(1), strategy_relations(strategy), true};
     if (key->end_hi < test.other.start_lo || key->start_lo > test.other.end_hi)
-        PG_RETURN_BOOL(test.relations & (key->end_hi < test.other.start_lo ? ALLEN_PRECEDES : ALLEN_PRECEDED_BY));
-    PG_RETURN_BOOL(GIST_LEAF(entry) ? relation_test_passes(&test, key) : (box_relations(key, &test.other) & test.relations) != 0);
+        PG_RETURN_BOOL(test.relations &
+                       (key->end_hi < test.other.start_lo ? ALLEN_PRECEDES : ALLEN_PRECEDED_BY));
+    PG_RETURN_BOOL(GIST_LEAF(entry) ? relation_test_passes(&test, key)
+                                    : (box_relations(key, &test.other) & test.relations) != 0);
 }
 
 SQL_FUNCTION(intervalts_gist_union)
@@ -87,7 +97,8 @@ SQL_FUNCTION(intervalts_gist_penalty)
                        width(grown.end_lo, box->end_lo) + width(box->end_hi, grown.end_hi));
     /* Of the boxes that hold it already, prefer the small. This stays below one microsecond. */
     if (*penalty == 0)
-        *penalty = (float)((width(box->start_lo, box->start_hi) + width(box->end_lo, box->end_hi)) / (4 * INFINITE_WIDTH));
+        *penalty = (float)((width(box->start_lo, box->start_hi) + width(box->end_lo, box->end_hi)) /
+                           (4 * INFINITE_WIDTH));
     PG_RETURN_POINTER(penalty);
 }
 
@@ -101,7 +112,8 @@ static int compare_items(const void *a, const void *b)
     return compare64(((const SplitItem *)a)->position, ((const SplitItem *)b)->position);
 }
 
-static Datum take_side(const GistEntryVector *entries, const SplitItem *items, int count, OffsetNumber **offsets)
+static Datum take_side(const GistEntryVector *entries, const SplitItem *items, int count,
+                       OffsetNumber **offsets)
 {
     Span box = *ENTRY_SPAN(entries->vector[items[0].offset]);
     *offsets = palloc(sizeof(OffsetNumber) * entries->n);
@@ -138,7 +150,8 @@ SQL_FUNCTION(intervalts_gist_picksplit)
             split->spl_nleft = i;
     split->spl_nright = count - split->spl_nleft;
     split->spl_ldatum = take_side(entries, items, split->spl_nleft, &split->spl_left);
-    split->spl_rdatum = take_side(entries, items + split->spl_nleft, split->spl_nright, &split->spl_right);
+    split->spl_rdatum =
+        take_side(entries, items + split->spl_nleft, split->spl_nright, &split->spl_right);
     PG_RETURN_POINTER(split);
 }
 
@@ -156,7 +169,8 @@ static int compare_z_order(Datum left, Datum right, SortSupport support)
     const Span *b = DatumGetSpan(right);
     uint64 starts = (uint64)a->start_lo ^ (uint64)b->start_lo;
     uint64 ends = (uint64)a->end_hi ^ (uint64)b->end_hi;
-    return ends < starts && ends < (ends ^ starts) ? compare64(a->start_lo, b->start_lo) : compare64(a->end_hi, b->end_hi);
+    return ends < starts && ends < (ends ^ starts) ? compare64(a->start_lo, b->start_lo)
+                                                   : compare64(a->end_hi, b->end_hi);
 }
 
 SQL_FUNCTION(intervalts_gist_sortsupport)

@@ -5,8 +5,11 @@
 #include "utils/sortsupport.h"
 
 #define ORDER_OF_ARGUMENTS span_compare(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1))
-#define COMPARISON(name, operator) \
-    SQL_FUNCTION(name) { PG_RETURN_BOOL(ORDER_OF_ARGUMENTS operator 0); }
+#define COMPARISON(name, operator)                                                                 \
+    SQL_FUNCTION(name)                                                                             \
+    {                                                                                              \
+        PG_RETURN_BOOL(ORDER_OF_ARGUMENTS operator0);                                              \
+    }
 
 COMPARISON(intervalts_eq, ==)
 COMPARISON(intervalts_ne, !=)
@@ -52,5 +55,6 @@ SQL_FUNCTION(intervalts_hash)
 
 SQL_FUNCTION(intervalts_hash_extended)
 {
-    return hash_any_extended((const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span), PG_GETARG_INT64(1));
+    return hash_any_extended((const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span),
+                             PG_GETARG_INT64(1));
 }

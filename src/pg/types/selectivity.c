@@ -18,7 +18,8 @@ double relation_default_selectivity(Allen relations)
 {
     const Allen apart = ALLEN_PRECEDES | ALLEN_PRECEDED_BY;
     const Allen sharing = ALLEN_OVERLAPS | ALLEN_OVERLAPPED_BY | ALLEN_DURING | ALLEN_CONTAINS;
-    return __builtin_popcount(relations & apart) * APART_SELECTIVITY + __builtin_popcount(relations & sharing) * SHARING_SELECTIVITY +
+    return __builtin_popcount(relations & apart) * APART_SELECTIVITY +
+           __builtin_popcount(relations & sharing) * SHARING_SELECTIVITY +
            __builtin_popcount(relations & ~(apart | sharing)) * TOUCHING_SELECTIVITY;
 }
 
@@ -38,7 +39,8 @@ static double share_before(const AttStatsSlot *histogram, double time)
         int middle = (low + high) / 2;
         *(histogram_start(histogram, middle) < time ? &low : &high) = middle;
     }
-    double fraction = (time - histogram_start(histogram, low)) / (histogram_start(histogram, high) - histogram_start(histogram, low));
+    double fraction = (time - histogram_start(histogram, low)) /
+                      (histogram_start(histogram, high) - histogram_start(histogram, low));
     return (low + fraction) / (histogram->nvalues - 1);
 }
 
@@ -48,11 +50,16 @@ static int compare_moments(const void *a, const void *b)
 }
 
 /* Slides a sampled value along the starts. Its relation changes only where endpoints meet. */
-static double share_passing(const AttStatsSlot *histogram, const Span *sample, const RelationTest *test)
+static double share_passing(const AttStatsSlot *histogram, const Span *sample,
+                            const RelationTest *test)
 {
     Wide length = moment_difference(sample->end_hi, sample->start_hi);
-    Moment turns[] = {MOMENT_MIN, moment_floor(moment_widen(test->other.start_lo) - length),
-                      moment_floor(moment_widen(test->other.end_hi) - length), test->other.start_lo, test->other.end_hi, MOMENT_MAX};
+    Moment turns[] = {MOMENT_MIN,
+                      moment_floor(moment_widen(test->other.start_lo) - length),
+                      moment_floor(moment_widen(test->other.end_hi) - length),
+                      test->other.start_lo,
+                      test->other.end_hi,
+                      MOMENT_MAX};
     for (size_t i = 0; i < lengthof(turns); i++)
         turns[i] = Max(MOMENT_MIN, Min(turns[i], MOMENT_MAX));
     qsort(turns, lengthof(turns), sizeof(Moment), compare_moments);
@@ -64,7 +71,8 @@ static double share_passing(const AttStatsSlot *histogram, const Span *sample, c
         if (span_is_ongoing(sample))
             moved.end_lo = moment_ceiling(start + span_least_duration(sample));
         if (relation_test_passes(test, &moved))
-            share += share_before(histogram, (double)turns[i]) - share_before(histogram, (double)turns[i - 1]);
+            share += share_before(histogram, (double)turns[i]) -
+                     share_before(histogram, (double)turns[i - 1]);
     }
     return share;
 }
@@ -75,15 +83,18 @@ static double estimate(const VariableStatData *column, const RelationTest *test)
     double selectivity = 0;
     double rest = 1 - ((Form_pg_statistic)GETSTRUCT(column->statsTuple))->stanullfrac;
 
-    if (get_attstatsslot(&slot, column->statsTuple, STATISTIC_KIND_MCV, InvalidOid, ATTSTATSSLOT_VALUES | ATTSTATSSLOT_NUMBERS)) {
+    if (get_attstatsslot(&slot, column->statsTuple, STATISTIC_KIND_MCV, InvalidOid,
+                         ATTSTATSSLOT_VALUES | ATTSTATSSLOT_NUMBERS)) {
         for (int i = 0; i < slot.nvalues && slot.valuetype == column->atttype; i++) {
-            selectivity += relation_test_passes(test, DatumGetSpan(slot.values[i])) ? slot.numbers[i] : 0;
+            selectivity +=
+                relation_test_passes(test, DatumGetSpan(slot.values[i])) ? slot.numbers[i] : 0;
             rest -= slot.numbers[i];
         }
         free_attstatsslot(&slot);
     }
     double share = relation_default_selectivity(test->relations);
-    if (get_attstatsslot(&slot, column->statsTuple, STATISTIC_KIND_HISTOGRAM, InvalidOid, ATTSTATSSLOT_VALUES)) {
+    if (get_attstatsslot(&slot, column->statsTuple, STATISTIC_KIND_HISTOGRAM, InvalidOid,
+                         ATTSTATSSLOT_VALUES)) {
         if (slot.nvalues > 1 && slot.valuetype == column->atttype) {
             share = 0;
             for (int i = 0; i < slot.nvalues; i++)
@@ -96,7 +107,8 @@ static double estimate(const VariableStatData *column, const RelationTest *test)
     return selectivity;
 }
 
-double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, Allen relations, bool certain)
+double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, Allen relations,
+                            bool certain)
 {
     VariableStatData column;
     Node *other;
@@ -109,9 +121,12 @@ double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, 
     Oid type = extension_type("intervalts");
     if (IsA(other, Const) && ((Const *)other)->constisnull)
         selectivity = 0;
-    else if (IsA(other, Const) && exprType(other) == type && column.atttype == type && HeapTupleIsValid(column.statsTuple) && column.acl_ok)
-        selectivity = estimate(&column, &(RelationTest){*DatumGetSpan(((Const *)other)->constvalue),
-                                                        column_is_left ? relations : allen_converse(relations), certain});
+    else if (IsA(other, Const) && exprType(other) == type && column.atttype == type &&
+             HeapTupleIsValid(column.statsTuple) && column.acl_ok)
+        selectivity = estimate(
+            &column,
+            &(RelationTest){*DatumGetSpan(((Const *)other)->constvalue),
+                            column_is_left ? relations : allen_converse(relations), certain});
     ReleaseVariableStats(column);
     return selectivity;
 }
@@ -119,12 +134,15 @@ double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, 
 SQL_FUNCTION(intervalts_restrict_selectivity)
 {
     Allen relations = function_relations(get_opcode(PG_GETARG_OID(1)));
-    PG_RETURN_FLOAT8(relation_selectivity((PlannerInfo *)PG_GETARG_POINTER(0), (List *)PG_GETARG_POINTER(2), PG_GETARG_INT32(3), relations, true));
+    PG_RETURN_FLOAT8(relation_selectivity((PlannerInfo *)PG_GETARG_POINTER(0),
+                                          (List *)PG_GETARG_POINTER(2), PG_GETARG_INT32(3),
+                                          relations, true));
 }
 
 SQL_FUNCTION(intervalts_join_selectivity)
 {
-    PG_RETURN_FLOAT8(relation_default_selectivity(function_relations(get_opcode(PG_GETARG_OID(1)))));
+    PG_RETURN_FLOAT8(
+        relation_default_selectivity(function_relations(get_opcode(PG_GETARG_OID(1)))));
 }
 
 /* For the index conditions that planner_support.c makes. */
@@ -133,10 +151,13 @@ SQL_FUNCTION(relation_test_selectivity)
     PlannerInfo *root = (PlannerInfo *)PG_GETARG_POINTER(0);
     List *sides = (List *)PG_GETARG_POINTER(2);
     Node *bytes = list_length(sides) == 2 ? estimate_expression_value(root, lsecond(sides)) : NULL;
-    if (!bytes || !IsA(bytes, Const) || exprType(bytes) != BYTEAOID || ((Const *)bytes)->constisnull)
+    if (!bytes || !IsA(bytes, Const) || exprType(bytes) != BYTEAOID ||
+        ((Const *)bytes)->constisnull)
         PG_RETURN_FLOAT8(relation_default_selectivity(ALLEN_INTERSECTS));
 
     RelationTest test = relation_test_from_datum(((Const *)bytes)->constvalue);
-    Const *other = makeConst(extension_type("intervalts"), -1, InvalidOid, sizeof(Span), span_datum(test.other), false, false);
-    PG_RETURN_FLOAT8(relation_selectivity(root, list_make2(linitial(sides), other), PG_GETARG_INT32(3), test.relations, test.certain));
+    Const *other = makeConst(extension_type("intervalts"), -1, InvalidOid, sizeof(Span),
+                             span_datum(test.other), false, false);
+    PG_RETURN_FLOAT8(relation_selectivity(root, list_make2(linitial(sides), other),
+                                          PG_GETARG_INT32(3), test.relations, test.certain));
 }

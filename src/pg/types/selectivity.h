@@ -7,7 +7,8 @@
 #include "nodes/pathnodes.h"
 
 /* `sides` holds the two intervalts expressions. */
-double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, Allen relations, bool certain);
+double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, Allen relations,
+                            bool certain);
 /* Without statistics, and for joins. */
 double relation_default_selectivity(Allen relations);
 
