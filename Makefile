@@ -30,6 +30,8 @@ endif
 override with_llvm = no
 include $(PGXS)
 
+# PostgreSQL may have been built with a newer gcc, whose warnings this one lacks.
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 override CFLAGS += -MMD -MP -Wno-declaration-after-statement -fno-semantic-interposition
 -include $(OBJS:.o=.d)
 

@@ -5,10 +5,10 @@
 #include "utils/sortsupport.h"
 
 #define ORDER_OF_ARGUMENTS span_compare(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1))
-#define COMPARISON(name, operator)                                                                 \
+#define COMPARISON(name, comparison)                                                               \
     SQL_FUNCTION(name)                                                                             \
     {                                                                                              \
-        PG_RETURN_BOOL(ORDER_OF_ARGUMENTS operator0);                                              \
+        PG_RETURN_BOOL(ORDER_OF_ARGUMENTS comparison 0);                                           \
     }
 
 COMPARISON(intervalts_eq, ==)
