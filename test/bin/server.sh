@@ -63,6 +63,8 @@ build_extension() {
     mkdir -p "$BUILD"
     find "$BUILD" \( -name '*.[ch]' -o -path '*/sql/install/*' \) -type f -delete
     find Makefile predrel.control src sql -type f \( ! -name '*.[od]' ! -path 'sql/predrel--*' \) | tar -cf - -T - | tar -xf - -C "$BUILD"
+    # conda-forge's headers ask for this one, which glibc has merged into locale.h.
+    touch -d 2000-01-01 "$BUILD/xlocale.h"
     make -s -C "$BUILD" -j "$(nproc)" PG_CONFIG="$PG_CONFIG" CC=gcc COPT="-Werror ${COPT:-}"
 }
 
@@ -84,7 +86,12 @@ copy_postgres() {
 }
 
 install_extension() {
-    (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$SCRATCH/install" install >/dev/null)
+    local root=$SCRATCH/install
+    if [[ $("$PG_BIN/pg_config" --sharedir) != "$root"* ]]; then
+        echo "This PostgreSQL cannot run from a copy, so predrel goes into $("$PG_CONFIG" --pkglibdir)." >&2
+        root=
+    fi
+    (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$root" install >/dev/null)
 }
 
 # start_server NAME: its data and its socket are in $SCRATCH/NAME.
