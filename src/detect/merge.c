@@ -26,11 +26,11 @@ static void put_out(Shaper *shaper, const Piece *piece)
     PUSH(*shaper->output) = interval;
 }
 
-/* The last piece of a chain carries the latest end of them all. */
+/* The first piece of a chain carries the latest end of them all. */
 bool shaper_chain_can_reach(const Shaper *shaper, Moment start)
 {
     return shaper->chain.count > 0 &&
-           moment_difference(start, LAST(shaper->chain).interval.span.end_hi) <=
+           moment_difference(start, shaper->chain.items[0].interval.span.end_hi) <=
                shaper->shaping->merge_gap;
 }
 
@@ -49,6 +49,13 @@ static void absorb(const Shaper *shaper, Piece *merged, const Piece *piece)
     merged->count++;
 }
 
+/* With uncertain starts, either can be the earlier one. */
+static bool certainly_merge(const Span *a, const Span *b, Duration gap)
+{
+    return moment_difference(b->start_hi, a->end_lo) <= gap &&
+           moment_difference(a->start_hi, b->end_lo) <= gap;
+}
+
 void shaper_add_piece(Shaper *shaper, const Piece *piece)
 {
     Duration gap = shaper->shaping->merge_gap;
@@ -62,36 +69,57 @@ void shaper_add_piece(Shaper *shaper, const Piece *piece)
         return;
     }
 
-    /* In a finished log, a row without an end is taken to outlast those that start after it. */
-    Span last = LAST(shaper->chain).interval.span;
-    if (moment_difference(piece->interval.span.start_hi, last.end_lo) <= gap ||
-        (last.end_hi == MOMENT_FUTURE && !shaper->expects_more)) {
+    if (certainly_merge(&LAST(shaper->chain).interval.span, &piece->interval.span, gap))
         absorb(shaper, &LAST(shaper->chain), piece);
-        return;
+    else {
+        PUSH(shaper->chain) = *piece;
+        LAST(shaper->chain).interval.flags |= INTERVAL_DOUBTFUL;
     }
-    PUSH(shaper->chain) = *piece;
-    TimeInterval *added = &LAST(shaper->chain).interval;
-    added->flags |= INTERVAL_DOUBTFUL;
-    added->span.end_hi = max64(added->span.end_hi, last.end_hi);
+    Span *first = &shaper->chain.items[0].interval.span;
+    first->end_hi = max64(first->end_hi, piece->interval.span.end_hi);
+}
+
+/* What a piece of a chain becomes if it takes in all the later ones that it can. */
+typedef struct Growth {
+    Moment end;
+    int64_t members;
+    int next; /* the first piece that is out of its reach */
+} Growth;
+
+static void measure_growth(const Shaper *shaper, bool may_grow, Growth *growths)
+{
+    const Piece *pieces = shaper->chain.items;
+    for (int i = shaper->chain.count - 1; i >= 0; i--) {
+        Growth growth = {may_grow ? MOMENT_FUTURE : pieces[i].interval.span.end_hi, pieces[i].count,
+                         i + 1};
+        while (growth.next < shaper->chain.count &&
+               moment_difference(pieces[growth.next].interval.span.start_lo, growth.end) <=
+                   shaper->shaping->merge_gap) {
+            const Growth *later = &growths[growth.next];
+            growth = (Growth){max64(growth.end, later->end), growth.members + later->members,
+                              later->next};
+        }
+        growths[i] = growth;
+    }
 }
 
 void shaper_end_chain(Shaper *shaper, bool may_grow)
 {
     if (shaper->chain.count == 0)
         return;
-    Moment latest_end = may_grow ? MOMENT_FUTURE : LAST(shaper->chain).interval.span.end_hi;
-    int64_t members_left = 0;
-    FOR_EACH (piece, shaper->chain)
-        members_left += piece->count;
+    Growth only;
+    Growth *growths = shaper->chain.count == 1 ? &only : NEW_ARRAY(Growth, shaper->chain.count);
+    measure_growth(shaper, may_grow, growths);
 
     FOR_EACH (piece, shaper->chain) {
+        const Growth *growth = &growths[piece - shaper->chain.items];
         TimeInterval *interval = &piece->interval;
         Span *span = &interval->span;
         bool can_coincide = !piece->has_period && span->end_lo <= span->start_hi;
         bool stays_one_instant =
-            (members_left == 1 || span_is_exact(span)) && span->end_hi == latest_end;
+            (growth->members == 1 || span_is_exact(span)) && span->end_hi == growth->end;
 
-        span->end_hi = latest_end;
+        span->end_hi = growth->end;
         if (may_grow)
             interval->flags |= INTERVAL_OPEN;
         if (can_coincide && !stays_one_instant) {
@@ -101,9 +129,10 @@ void shaper_end_chain(Shaper *shaper, bool may_grow)
             *span = span_from_hull(*span);
         if (piece->count < shaper->shaping->min_count)
             interval->flags |= INTERVAL_DOUBTFUL;
-        if (may_grow || members_left >= shaper->shaping->min_count)
+        if (may_grow || growth->members >= shaper->shaping->min_count)
             put_out(shaper, piece);
-        members_left -= piece->count;
     }
+    if (growths != &only)
+        host_free(growths);
     shaper->chain.count = 0;
 }
