@@ -75,6 +75,14 @@ static char *describe_origin(const Pattern *pattern, int origin)
     return pattern_print_clause(pattern, &pattern->clauses.items[origin]);
 }
 
+static bool some_branch_can_hold(const PatternPlan *plan, const Ignored *ignored, Solver *solver)
+{
+    FOR_EACH (branch, plan->branches)
+        if (can_hold(plan, branch, ignored, solver))
+            return true;
+    return false;
+}
+
 /* Leaves out one clause after another, as long as the rest still cannot hold. */
 char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
 {
@@ -82,11 +90,13 @@ char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
     char *text = NULL;
     int count = 0;
 
-    for (int origin = plan->pattern->clauses.count - 1; origin >= ORIGIN_WITHIN; origin--) {
+    /* A clash that only the network of bounds has found cannot be traced to clauses. */
+    bool is_traceable = !some_branch_can_hold(plan, &ignored, solver);
+    for (int origin = plan->pattern->clauses.count - 1; is_traceable && origin >= ORIGIN_WITHIN;
+         origin--) {
         bool *ignore = &ignored.origins[origin - ORIGIN_WITHIN];
         *ignore = true;
-        FOR_EACH (branch, plan->branches)
-            *ignore = *ignore && !can_hold(plan, branch, &ignored, solver);
+        *ignore = !some_branch_can_hold(plan, &ignored, solver);
         if (*ignore)
             continue;
         char *part = describe_origin(plan->pattern, origin);

@@ -108,8 +108,11 @@ static Edge atom_edge(const Solver *solver, Literal atom)
         limit = atom_limit(node, solver->spans);
     else if (node->kind == NODE_DIFFERENCE)
         limit = (Wide)node->limit * FREE_SCALE + 1;
+    else if (node->kind == NODE_BEFORE)
+        /* Only an end can lie between two microseconds. */
+        limit = POINT_IS_END(node->right) ? -1 : 1 - FREE_SCALE;
     else
-        limit = node->kind == NODE_BEFORE ? -1 : 0;
+        limit = 0;
     return atom.negated ? edge_between(solver, node->right, node->left, -limit - 1)
                         : edge_between(solver, node->left, node->right, limit);
 }
