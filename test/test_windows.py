@@ -10,12 +10,14 @@ from oracle.times import INTERSECTS, between, instant
 from random_specs import EVERYTHING, MINUTE, OPTIONS, PLAIN, Case, Generator
 
 HOUR = 60 * MINUTE
+# The penalty on sequential scans would make every plan look worth compiling.
+USE_INDEXES = "RESET ALL; SET enable_seqscan = off; SET jit = off"
 SPREAD = dict(unit=MINUTE, grid=80, rows=(4, 22), processes=(1, 3), ongoing=0.02)
 
 
 class Windows(OracleTest):
     def setUp(self):
-        self.sql("SET enable_seqscan = off")
+        self.sql(USE_INDEXES)
 
     def load(self, case, partitioned=False, unit=MINUTE):
         database.create_log(self.sql, case.spec, suffix="PARTITION BY RANGE (at)" if partitioned else "")
@@ -55,7 +57,7 @@ class Windows(OracleTest):
         self.sql("RESET enable_seqscan; SET enable_indexscan = off; SET enable_bitmapscan = off;"
                  "SET enable_partition_pruning = off")
         answers = [database.detect(self.sql, **call) for call in calls]
-        self.sql("RESET ALL; SET enable_seqscan = off")
+        self.sql(USE_INDEXES)
         return answers
 
     def test_relations(self):
