@@ -3,6 +3,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -24,6 +25,12 @@ Oid extension_type(const char *name)
     if (!OidIsValid(type))
         elog(ERROR, "type %s not found", name);
     return type;
+}
+
+Oid extension_verdict(void)
+{
+    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("verdict"),
+                           ObjectIdGetDatum(get_namespace_oid("predrel", false)));
 }
 
 Oid extension_owner(void)

@@ -6,6 +6,7 @@
 
 /* intervalts or allen. */
 Oid extension_type(const char *name);
+Oid extension_verdict(void);
 /* The role that may write the internal tables. */
 Oid extension_owner(void);
 /* A table, index or sequence in schema predrel. */

@@ -1,0 +1,55 @@
+/*
+ * What this transaction has written for one monitor. Detection waits for the commit, so that all
+ * locks can be taken in one order: by depth, by spec, by key.
+ */
+#ifndef PREDREL_INBOX_H
+#define PREDREL_INBOX_H
+
+#include "pg/live/journal.h"
+#include "pg/live/missed.h"
+
+typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW } Change;
+
+/* A source row, not yet evaluated. An UPDATE gives two: the old one, then the new. */
+typedef struct RawRow {
+    Watched *watched;
+    SubTransactionId tag;
+    Change change;
+    int first_value;
+} RawRow;
+
+typedef struct Inbox {
+    Monitor *monitor;
+    SubTransactionId busy_since; /* while its rows are evaluated or detected */
+
+    VECTOR(RawRow) raw;
+    VECTOR(NullableDatum) values;
+    MemoryContext raw_memory;
+    size_t raw_size;
+    bool is_evaluating;
+    int evaluated; /* raw rows, if a cancel has cut that short */
+    bool
+        awaits_moved_row; /* an UPDATE has taken a row out of one partition, to put it in another */
+
+    Journal batches;
+    Journal misses; /* one without a reason counts skipped rows */
+} Inbox;
+
+Inbox *inbox_for(Monitor *monitor);
+/* For what is added to an inbox, or taken from it, now. */
+SubTransactionId inbox_tag(void);
+void inbox_add_miss(Inbox *inbox, SubTransactionId tag, const Miss *miss);
+void inbox_add_skipped(Inbox *inbox, SubTransactionId tag, int count);
+/* Evaluates the raw rows, and lists those that were missed. Only batches are left. */
+void inbox_sort_out(Inbox *inbox);
+/* Does now what the commit would do. */
+void inbox_deliver(Inbox *inbox);
+/* For a caller that reads the sources instead. */
+void inbox_discard(Inbox *inbox);
+/* Refuses a call that comes, through a trigger or a function, from the monitor's own work. */
+void inbox_require_idle(const Inbox *inbox);
+
+/* evaluate.c: turns the raw rows into batches and misses. */
+void inbox_evaluate(Inbox *inbox);
+
+#endif

@@ -1,0 +1,178 @@
+/* predrel.monitor, predrel.refresh and predrel.unmonitor. The tables and triggers are made in SQL.
+ */
+#include "pg/live/catch_up.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "detect/coverage.h"
+#include "pg/extension.h"
+#include "pg/live/step.h"
+#include "pg/query/arguments.h"
+#include "pg/query/validate.h"
+
+enum {
+    ARGUMENT_SPEC,
+    ARGUMENT_LATENESS,
+    ARGUMENT_SKEW,
+    ARGUMENT_QUEUED,
+    ARGUMENT_TRIGGERS,
+    ARGUMENT_NOTIFY,
+    ARGUMENT_DELAY,
+    ARGUMENT_COUNT
+};
+
+/* Calls one of our own functions as the extension's owner. Returns a value that is passed by value.
+ */
+static Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values,
+                               const char *nulls)
+{
+    bool is_null;
+    Caller caller = become_role(extension_owner(), NULL);
+    SPI_connect();
+    SPI_execute_with_args(sql, count, types, values, nulls, false, 0);
+    Datum result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+    SPI_finish();
+    become_caller(caller);
+    CommandCounterIncrement();
+    return result;
+}
+
+static void announce_change(void)
+{
+    CacheInvalidateRelcacheByRelid(extension_relation("_monitor"));
+    CommandCounterIncrement();
+}
+
+/* Keeps the spec from being edited until the transaction ends. Returns its owner. */
+static Oid claim_spec(const char *name, const char *function)
+{
+    PreventCommandIfReadOnly(function);
+    return DatumGetObjectId(call_as_extension(
+        "SELECT predrel._claim_spec($1, $2)", 2, (Oid[]){TEXTOID, OIDOID},
+        (Datum[]){CStringGetTextDatum(name), ObjectIdGetDatum(GetUserId())}, NULL));
+}
+
+static void require_read_committed(const char *function)
+{
+    if (IsolationUsesXactSnapshot())
+        ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+                errmsg("%s needs the isolation level READ COMMITTED", function),
+                errdetail("It must see the rows that are committed while it waits for its locks."),
+                errhint("Call it after BEGIN ISOLATION LEVEL READ COMMITTED."));
+}
+
+/* With the owner's rights. Returns the types that state depends on. */
+static Datum check_spec(const char *name, Oid owner, bool has_triggers)
+{
+    PushActiveSnapshot(GetLatestSnapshot());
+    const Spec *spec = spec_load(name);
+    const PatternPlan *plan = plan_compile(spec->pattern);
+    Caller caller = become_role(owner, spec);
+    const Binding *binding = spec_validate(spec);
+    monitor_check(binding, plan, has_triggers);
+    FOR_EACH (source, binding->sources)
+        if (has_triggers && pg_class_aclcheck(source->relation, owner, ACL_TRIGGER) != ACLCHECK_OK)
+            ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                    errmsg("permission denied to put a trigger on table %s",
+                           get_rel_name(source->relation)),
+                    errhint("The spec's owner needs the TRIGGER privilege on it."));
+    Datum types = CStringGetTextDatum(monitor_describe_types(binding));
+    become_caller(caller);
+    PopActiveSnapshot();
+    if (plan_look_back(plan) == UNBOUNDED && plan->picks.count == 0)
+        ereport(
+            NOTICE,
+            errmsg(
+                "spec \"%s\" can join intervals any distance apart, so its state may keep growing",
+                name),
+            errhint("Bound it with gap or within."));
+    return types;
+}
+
+static void check_duration(FunctionCallInfo fcinfo, int n, const char *name)
+{
+    if (!PG_ARGISNULL(n))
+        duration_not_negative(duration_from_interval(PG_GETARG_INTERVAL_P(n), name), name);
+}
+
+SQL_FUNCTION(predrel_monitor)
+{
+    const char *name = required_text(fcinfo, ARGUMENT_SPEC, "spec");
+    Oid types[] = {TEXTOID, INTERVALOID, INTERVALOID, BOOLOID,
+                   BOOLOID, BOOLOID,     INTERVALOID, TEXTOID};
+    Datum values[lengthof(types)];
+    char nulls[lengthof(types)] = {[ARGUMENT_COUNT] = ' '};
+    require_argument(fcinfo, ARGUMENT_LATENESS, "lateness");
+    require_argument(fcinfo, ARGUMENT_QUEUED, "queued");
+    require_argument(fcinfo, ARGUMENT_TRIGGERS, "triggers");
+    require_argument(fcinfo, ARGUMENT_NOTIFY, "notify");
+    check_duration(fcinfo, ARGUMENT_LATENESS, "lateness");
+    check_duration(fcinfo, ARGUMENT_SKEW, "skew");
+    check_duration(fcinfo, ARGUMENT_DELAY, "delay");
+    require_read_committed("predrel.monitor");
+    for (int n = 0; n < ARGUMENT_COUNT; n++) {
+        values[n] = PG_GETARG_DATUM(n);
+        nulls[n] = PG_ARGISNULL(n) ? 'n' : ' ';
+    }
+
+    values[ARGUMENT_COUNT] =
+        check_spec(name, claim_spec(name, "predrel.monitor"), PG_GETARG_BOOL(ARGUMENT_TRIGGERS));
+    call_as_extension("SELECT predrel._add_monitor($1, $2, $3, $4, $5, $6, $7, $8, '-infinity')",
+                      lengthof(types), types, values, nulls);
+    announce_change();
+    Monitor *monitor = monitor_require(name);
+    monitor_catch_up(monitor);
+    PG_RETURN_OID(monitor->live_table);
+}
+
+static Monitor *existing_monitor(const char *name)
+{
+    AcceptInvalidationMessages();
+    Monitor *monitor = monitor_find(name);
+    return monitor ? monitor : monitor_require(name);
+}
+
+SQL_FUNCTION(predrel_refresh)
+{
+    const char *name = required_text(fcinfo, 0, "spec");
+    require_read_committed("predrel.refresh");
+    Oid owner = claim_spec(name, "predrel.refresh");
+    Monitor *monitor = existing_monitor(name);
+    Datum values[] = {CStringGetTextDatum(name), check_spec(name, owner, monitor->has_triggers)};
+    inbox_discard(inbox_for(monitor));
+    if (!monitor->has_triggers)
+        monitor_lock(monitor, LOCK_FOR_REMOVAL);
+    call_as_extension("SELECT predrel._renew_monitor($1, $2)", 2, (Oid[]){TEXTOID, TEXTOID}, values,
+                      NULL);
+    announce_change();
+
+    monitor = monitor_require(name);
+    monitor_lock(monitor, LOCK_ALL_KEYS);
+    call_as_extension("SELECT predrel._clear_missed($1)", 1, (Oid[]){TEXTOID}, values, NULL);
+    announce_change();
+    PG_RETURN_INT64(monitor_catch_up(monitor_require(name)));
+}
+
+SQL_FUNCTION(predrel_unmonitor)
+{
+    const char *name = required_text(fcinfo, 0, "spec");
+    Datum spec = CStringGetTextDatum(name);
+    claim_spec(name, "predrel.unmonitor");
+    Monitor *monitor = existing_monitor(name);
+    call_as_extension("SELECT predrel._drop_triggers($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);
+    monitor_lock(monitor, LOCK_FOR_REMOVAL);
+
+    /* Rows that have been written still get their solutions. */
+    Inbox *inbox = inbox_for(existing_monitor(name));
+    inbox_sort_out(inbox);
+    if (!inbox->monitor->fault && (inbox->monitor->is_queued || !journal_is_empty(&inbox->batches)))
+        step_run(inbox, &(StepRequest){MOMENT_PAST, inbox->monitor->is_queued});
+    call_as_extension("SELECT predrel._remove_monitor($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);
+    announce_change();
+    PG_RETURN_VOID();
+}

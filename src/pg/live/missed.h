@@ -1,0 +1,32 @@
+/* The rows that a monitor could not use. They are listed in predrel.missed, and make it stale. */
+#ifndef PREDREL_MISSED_H
+#define PREDREL_MISSED_H
+
+#include "pg/live/monitor.h"
+
+#include "codec.h"
+
+/* All but the reason and the detail can be NULL. */
+typedef struct Miss {
+    const char *reason;
+    const char *detail;
+    const char *process;
+    const char *key;
+    const char *id;
+    const Span *stamp;
+} Miss;
+
+/* A zeroed one is ready. It gives one WARNING, at the end. */
+typedef struct MissedRows {
+    Relation table;
+    MemoryContext scratch;
+    int64 count;
+    char *first;
+} MissedRows;
+
+void missed_add(MissedRows *missed, const Monitor *monitor, const Miss *miss);
+void missed_finish(MissedRows *missed, const Monitor *monitor);
+/* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */
+void miss_code(Codec *codec, Miss *miss, Span *stamp);
+
+#endif
