@@ -80,7 +80,7 @@ class Server:
     def create_database(self, name, extension=True):
         """A new database that belongs to the ordinary role USER."""
         with contextlib.closing(self.connect("postgres", SUPERUSER)) as admin:
-            if not admin("SELECT FROM pg_roles WHERE rolname = %s", USER):
+            if not admin("SELECT 1 FROM pg_roles WHERE rolname = %s", USER):
                 admin(f"CREATE ROLE {USER} LOGIN")
             admin(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
             admin(f"CREATE DATABASE {name} OWNER {USER}")
