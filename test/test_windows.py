@@ -43,13 +43,13 @@ class Windows(OracleTest):
             self.load(case, partitioned, features.unit)
             keys = {str(row.key) for row in rows if row.key is not None}
             calls = [random_window(generator.random, spec, features, keys) for _ in range(12)]
-            calls[:3] = [dict(call, as_of=generator.units(features.grid // 2, features.grid)) for call in calls[:3]]
+            calls[:5] = [dict(call, as_of=generator.units(features.grid // 2, features.grid)) for call in calls[:5]]
             found = [database.detect(self.sql, **call) for call in calls]
             for call, solutions, expected in zip(calls, found, self.reading_every_row(calls)):
                 self.assertSame(solutions, expected, case, call)
             # Uncertainty of minutes has too many true times for brute force.
             if not (features.uncertain or features.sampled or features.clock_error):
-                self.check_calls(case, Answer(spec, rows), calls[3:6])
+                self.check_calls(case, Answer(spec, rows), calls[5:8])
             answers.append(any(found))
         self.assertMostlyFruitful(answers)
 
@@ -83,6 +83,14 @@ class Windows(OracleTest):
             self.load(Case(hours, spec, rows))
             found = database.detect(self.sql, since=0, until=2 * MINUTE)
             self.assertEqual([solution.span for solution in found[None]], [between(-hours * HOUR, MINUTE)])
+
+    def test_what_is_open_at_as_of_is_in_every_later_window(self):
+        for process in Process("a", readings=True, max_silence=HOUR), Process("a", merge_gap=HOUR):
+            case = Case(None, Spec([process]), [Row("a", None, instant(0), holds=True)])
+            self.load(case)
+            for since in 30 * MINUTE, 50 * HOUR:
+                found = database.detect(self.sql, since=since, as_of=30 * MINUTE, maybe=True)
+                self.assertEqual(len(found.get(None, [])), 1, case)
 
     def test_a_window_reads_few_rows(self):
         spec = Spec([Process(name, readings=True) for name in "ab"], relations=[Clause("a", INTERSECTS, "b")])

@@ -65,6 +65,13 @@ static Moment lower_cut(const Coverage *coverage, const Process *process, Durati
                         (Wide)look_back * path_length(coverage->plan) - influence(shaping) - slack);
 }
 
+void coverage_include_open(Coverage *coverage, Moment as_of)
+{
+    FOR_EACH (process, coverage->plan->pattern->processes)
+        coverage->first_end =
+            min64(coverage->first_end, moment_add(as_of, -max64(0, process->shaping.merge_gap)));
+}
+
 bool coverage_cut(Coverage *coverage, Duration slack)
 {
     const PatternPlan *plan = coverage->plan;

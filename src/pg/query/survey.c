@@ -168,6 +168,8 @@ static void cut_round(Round *round, Duration slack)
         (Coverage){survey->plan,          survey->options.first_end,       survey->options.last_end,
                    survey->options.maybe, survey->binding->format.is_wide, survey->keys != NULL,
                    survey->has_as_of};
+    if (survey->has_as_of)
+        coverage_include_open(round->coverage, survey->as_of);
     if (coverage_cut(round->coverage, slack)) {
         Selection selection = select_rows(round);
         if (selection_pays(&selection, survey->binding))
