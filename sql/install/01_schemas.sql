@@ -1,5 +1,8 @@
 \echo Use "CREATE EXTENSION predrel" to load this file. \quit
 
+-- Others may create functions in the schema that this script runs in. So wherever an overload of
+-- theirs could fit the arguments better, a built-in function is called with its schema.
+
 DO $$
 BEGIN
     IF pg_catalog.current_schema() OPERATOR(pg_catalog.=) ANY ('{predrel,predrel_live}') THEN

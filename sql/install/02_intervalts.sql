@@ -42,10 +42,10 @@ BEGIN
                     ('tsrange', 'range', 'STABLE', 'ASSIGNMENT', 'the period between the bounds, in the current time zone'),
                     ('daterange', 'range', 'STABLE', 'ASSIGNMENT', 'the whole days, in the current time zone')
     LOOP
-        CALL predrel._declare(format('intervalts(%s)', c.column1), 'intervalts', concat('intervalts_from_', c.column2), c.column5,
-                              concat(c.column3, ' STRICT PARALLEL SAFE'));
-        EXECUTE format('CREATE CAST (%1$s AS intervalts) WITH FUNCTION intervalts(%1$s) AS %2$s', c.column1, c.column4);
-        EXECUTE format('COMMENT ON CAST (%s AS intervalts) IS %L', c.column1, c.column5);
+        CALL predrel._declare(pg_catalog.format('intervalts(%s)', c.column1), 'intervalts', pg_catalog.concat('intervalts_from_', c.column2), c.column5,
+                              pg_catalog.concat(c.column3, ' STRICT PARALLEL SAFE'));
+        EXECUTE pg_catalog.format('CREATE CAST (%1$s AS intervalts) WITH FUNCTION intervalts(%1$s) AS %2$s', c.column1, c.column4);
+        EXECUTE pg_catalog.format('COMMENT ON CAST (%s AS intervalts) IS %L', c.column1, c.column5);
     END LOOP;
 END $$;
 CALL predrel._declare('predrel._to_tstzrange(intervalts)', 'tstzrange', 'intervalts_to_tstzrange', 'the widest extent');

@@ -11,7 +11,7 @@ DO $$
 DECLARE
     r record;
 BEGIN
-    FOR r IN SELECT *, concat('predrel.', name) AS function_name FROM (VALUES
+    FOR r IN SELECT *, pg_catalog.concat('predrel.', name) AS function_name FROM (VALUES
         ('precedes', '<<<', '>>>', 'ends before b starts'),
         ('preceded_by', '>>>', '<<<', 'starts after b ends'),
         ('meets', '<|<', '>|>', 'ends just as b starts'),
@@ -31,10 +31,10 @@ BEGIN
         ('_left', '<<', '>>', 'precedes or meets b'),
         ('_right', '>>', '<<', 'is preceded or met by b')) v(name, symbol, commutator, meaning)
     LOOP
-        CALL predrel._declare(concat(r.function_name, '(a intervalts, b intervalts)'), 'boolean', concat('intervalts_', ltrim(r.name, '_')),
-                              concat('a certainly ', r.meaning), 'IMMUTABLE STRICT PARALLEL SAFE SUPPORT predrel._relation_support');
-        CALL predrel._operator(r.symbol, 'intervalts', 'intervalts', r.function_name, concat('a certainly ', r.meaning),
-                               format('COMMUTATOR = %s, RESTRICT = predrel._restrict_selectivity, JOIN = predrel._join_selectivity', r.commutator));
+        CALL predrel._declare(pg_catalog.concat(r.function_name, '(a intervalts, b intervalts)'), 'boolean', pg_catalog.concat('intervalts_', pg_catalog.ltrim(r.name, '_')),
+                              pg_catalog.concat('a certainly ', r.meaning), 'IMMUTABLE STRICT PARALLEL SAFE SUPPORT predrel._relation_support');
+        CALL predrel._operator(r.symbol, 'intervalts', 'intervalts', r.function_name, pg_catalog.concat('a certainly ', r.meaning),
+                               pg_catalog.format('COMMUTATOR = %s, RESTRICT = predrel._restrict_selectivity, JOIN = predrel._join_selectivity', r.commutator));
     END LOOP;
 END $$;
 

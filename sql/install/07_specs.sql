@@ -2,8 +2,8 @@
 -- Specs. The tables have no foreign keys, which a parallel restore would trip over.
 
 CREATE FUNCTION predrel._search_path() RETURNS text LANGUAGE sql STABLE PARALLEL RESTRICTED
-RETURN (SELECT coalesce(string_agg(quote_ident(name), ', ' ORDER BY place), '')
-        FROM unnest(current_schemas(false)) WITH ORDINALITY s(name, place) WHERE NOT starts_with(name::text, 'pg_temp_'));
+RETURN (SELECT coalesce(pg_catalog.string_agg(pg_catalog.quote_ident(name), ', ' ORDER BY place), '')
+        FROM pg_catalog.unnest(current_schemas(false)) WITH ORDINALITY s(name, place) WHERE NOT pg_catalog.starts_with(name::text, 'pg_temp_'));
 COMMENT ON FUNCTION predrel._search_path IS 'the search path, with "$user" resolved';
 
 CREATE TABLE predrel.spec (
@@ -11,10 +11,10 @@ CREATE TABLE predrel.spec (
     pattern text,
     mode text NOT NULL DEFAULT 'all' CONSTRAINT mode_is_all_first_or_each CHECK (lower(mode) IN ('all', 'first', 'each')),
     within interval,
-    owner regrole NOT NULL DEFAULT to_regrole(quote_ident(current_user)),
+    owner regrole NOT NULL DEFAULT to_regrole(pg_catalog.quote_ident(current_user)),
     search_path text NOT NULL DEFAULT predrel._search_path(),
     time_zone text NOT NULL DEFAULT current_setting('TimeZone'),
-    date_style text NOT NULL DEFAULT concat('ISO, ', split_part(current_setting('DateStyle'), ', ', 2))
+    date_style text NOT NULL DEFAULT pg_catalog.concat('ISO, ', pg_catalog.split_part(current_setting('DateStyle'), ', ', 2))
 );
 COMMENT ON TABLE predrel.spec IS 'a stored pattern, and the settings that its expressions run under';
 
@@ -57,15 +57,17 @@ CREATE TABLE predrel.relation (
     min_lag interval,
     max_lag interval,
     tolerance interval,
-    pick text CONSTRAINT pick_is_first_or_last CHECK (pick IN ('first', 'last'))
+    pick text CONSTRAINT pick_is_first_or_last CHECK (lower(pick) IN ('first', 'last'))
 );
 CREATE INDEX relation_spec_idx ON predrel.relation (spec);
+-- It has no key, and would refuse updates and deletes under a publication for all tables.
+ALTER TABLE predrel.relation REPLICA IDENTITY FULL;
 COMMENT ON TABLE predrel.relation IS 'one clause of a spec: process a stands in one of the relations to process b';
 
-SELECT pg_extension_config_dump('predrel.spec', '');
-SELECT pg_extension_config_dump('predrel.process', '');
-SELECT pg_extension_config_dump('predrel.process_ordinal_seq', '');
-SELECT pg_extension_config_dump('predrel.relation', '');
+SELECT pg_catalog.pg_extension_config_dump('predrel.spec', '');
+SELECT pg_catalog.pg_extension_config_dump('predrel.process', '');
+SELECT pg_catalog.pg_extension_config_dump('predrel.process_ordinal_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('predrel.relation', '');
 GRANT SELECT, INSERT, UPDATE, DELETE ON predrel.spec, predrel.process, predrel.relation TO PUBLIC;
 GRANT SELECT, USAGE ON predrel.process_ordinal_seq TO PUBLIC;
 

@@ -4,7 +4,7 @@
 -- A restore loads the tables in any order. It is told by its empty search path.
 CREATE FUNCTION predrel._is_restoring() RETURNS boolean LANGUAGE sql STABLE
 RETURN current_setting('search_path') IN ('', '""')
-   AND pg_has_role((SELECT nspowner FROM pg_namespace WHERE nspname = 'predrel'), 'USAGE');
+   AND pg_catalog.pg_has_role((SELECT nspowner FROM pg_namespace WHERE nspname = 'predrel'), 'USAGE');
 COMMENT ON FUNCTION predrel._is_restoring IS 'whether a dump is being restored';
 
 CREATE FUNCTION predrel._require_owner(spec_name text, owner regrole) RETURNS void LANGUAGE plpgsql STABLE
@@ -37,7 +37,9 @@ CREATE FUNCTION predrel._guard_part() RETURNS trigger LANGUAGE plpgsql SET searc
 BEGIN
     PERFORM predrel._require_owner(name, owner) FROM predrel.spec WHERE name = OLD.spec;
     IF TG_OP <> 'DELETE' THEN
-        PERFORM predrel._require_owner(name, owner) FROM predrel.spec WHERE name = NEW.spec FOR KEY SHARE;
+        -- A lock would not do. A transaction that cannot see this row must fail to delete or rename
+        -- the spec, or the row would be left for the next owner of that name to run.
+        UPDATE predrel.spec SET owner = owner WHERE name = NEW.spec;
         IF NOT FOUND THEN
             PERFORM predrel._report_unknown_spec(NEW.spec);
         END IF;

@@ -161,7 +161,18 @@ static Event *parse_expression(Parser *parser, Event *first)
     return event;
 }
 
-static Allen parse_relations(Parser *parser)
+static const char *relation_hint(const Event *a, const char *name)
+{
+    Allen converse;
+    if (a->bare && !a->quoted && strcmp(host_fold_case(a->name), "not") == 0)
+        return "An absence is written with \"no\": no reset during smoky.";
+    /* The nearest name to "met" in "a met by b" would be meets, which says the opposite. */
+    if (allen_lookup(host_format("%s_by", name), &converse))
+        return host_format("Did you mean \"%s_by\"?", name);
+    return allen_hint(name);
+}
+
+static Allen parse_relations(Parser *parser, const Event *a)
 {
     Allen relations = ALLEN_NONE;
     do {
@@ -171,7 +182,7 @@ static Allen parse_relations(Parser *parser)
             lexer_fail(&parser->lexer, "a relation", CLAUSE_HINT);
         if (!allen_lookup(name, &part))
             refuse(parser, FAULT_SYNTAX, host_format("unknown relation \"%s\" in pattern", name),
-                   allen_hint(name));
+                   relation_hint(a, name));
         relations |= part;
         lexer_take(&parser->lexer);
     } while (lexer_accept(&parser->lexer, "|"));
@@ -220,7 +231,7 @@ static Event *parse_first_operand(Parser *parser)
 
 static void parse_clause(Parser *parser, Event *a)
 {
-    Allen relations = parse_relations(parser);
+    Allen relations = parse_relations(parser, a);
     Pick pick = lexer_accept(&parser->lexer, "first")  ? PICK_FIRST
                 : lexer_accept(&parser->lexer, "last") ? PICK_LAST
                                                        : PICK_ALL;
@@ -241,7 +252,9 @@ static void expect_end(const Parser *parser, const char *expected, const char *h
     if (parser->lexer.token.kind == TOKEN_END)
         return;
     Suggestion suggestion = {.wanted = parser->lexer.token.text};
-    for (int i = 0; i < LENGTH_OF(words); i++)
+    Allen relations;
+    bool is_relation = allen_lookup(suggestion.wanted, &relations);
+    for (int i = 0; i < LENGTH_OF(words) && !is_relation; i++)
         suggestion_offer(&suggestion, words[i]);
     lexer_fail(&parser->lexer, expected,
                suggestion.distance > 0 ? suggestion_hint(&suggestion, hint) : hint);

@@ -5,6 +5,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
@@ -154,7 +155,13 @@ int64_t host_parse_duration(const char *text, const char *source, size_t offset)
     ErrorContextCallback callback = {error_context_stack, point_at_duration,
                                      &(Place){source, offset}};
     error_context_stack = &callback;
+    /* Under sql_standard, a leading minus would negate every field of a stored pattern's lag. */
+    int level = NewGUCNestLevel();
+    if (IntervalStyle == INTSTYLE_SQL_STANDARD)
+        set_config_option("intervalstyle", "postgres", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+                          true, 0, false);
     Duration duration = duration_from_text(text, "a duration");
+    AtEOXact_GUC(true, level);
     error_context_stack = callback.previous;
     return duration;
 }

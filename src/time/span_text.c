@@ -64,6 +64,9 @@ const char *span_text_split(const char *literal, int comma, SpanText *parts)
     if (!separator)
         return "The comma between start and end is missing.";
     *separator = '\0';
+    if (*trim(separator + 1) == '\0')
+        return "The end is missing. It is \"infinity\" if the period never ends, and \"T .. "
+               "infinity\" if it has not ended by T.";
     const char *problem = split_bound(text + 1, &parts->start);
     return problem ? problem : split_bound(separator + 1, &parts->end);
 }

@@ -60,6 +60,10 @@ static bool has_column(const Query *query, const char *name, bool required)
                 suggestion.best
                     ? errhint("Did you mean \"%s\" to be \"%s\"?", suggestion.best, name)
                     : errhint("Name one with AS %s.", name));
+    /* Too many other columns are one letter away from "key" or "id". */
+    if (suggestion.best && suggestion.distance <= (strlen(name) > strlen("key")))
+        ereport(NOTICE, errmsg("column \"%s\" of the query is ignored", suggestion.best),
+                errhint("Did you mean \"%s\"?", name));
     return false;
 }
 
@@ -78,8 +82,8 @@ static void check_option_name(const char *name, const Fields *fields)
           .hint = suggestion_hint(
               &suggestion,
               "The options are max_silence, merge_gap, min_count, min_duration, max_duration, "
-              "sampled, "
-              "clock_error, absent, readings and keyed. Expressions are columns of the query."));
+              "sampled, clock_error, absent, readings and keyed. Expressions are columns of the "
+              "query."));
 }
 
 /* A flag that is false hides a column of the query from one process. */
@@ -116,10 +120,11 @@ static bool next_member(JsonbIterator **iterator, char **name, JsonbValue *value
     return true;
 }
 
-static void apply_options(Spec *spec, int index, JsonbValue *options)
+static void apply_options(Spec *spec, const char *process_name, JsonbValue *options)
 {
-    Process *process = spec_process(spec, index);
     JsonbIterator *iterator = iterate_object(options);
+    int index = pattern_find_process(spec->pattern, process_name, false, -1);
+    Process *process = spec_process(spec, index);
     Fields fields = {options->val.binary.data, psprintf("process \"%s\"", process->name)};
     char *name;
     JsonbValue value;
@@ -154,7 +159,7 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options)
         JsonbToJsonbValue(options, &value);
         for (JsonbIterator *iterator = iterate_object(&value);
              next_member(&iterator, &name, &value);)
-            apply_options(spec, pattern_find_process(spec->pattern, name, false, -1), &value);
+            apply_options(spec, name, &value);
     }
     for (int index = 0; index < spec_process_count(spec); index++) {
         Process *process = spec_process(spec, index);

@@ -85,7 +85,7 @@ static void add_relation(Spec *spec, JsonbContainer *row)
             fields_duration(&fields, psprintf("max_%s", measure_names[measure]), UNBOUNDED);
     }
     clause->tolerance = fields_duration(&fields, "tolerance", 0);
-    clause->pick = !pick ? PICK_ALL : strcmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;
+    clause->pick = !pick ? PICK_ALL : pg_strcasecmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;
 }
 
 /* NULL after the last. */

@@ -3,8 +3,6 @@
 #include <math.h>
 
 #include "mb/pg_wchar.h"
-#include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 ChartLane *chart_add_lane(Chart *chart, const char *name)
 {
@@ -15,7 +13,7 @@ ChartLane *chart_add_lane(Chart *chart, const char *name)
     return lane;
 }
 
-static double position(const Chart *chart, Moment time)
+double chart_position(const Chart *chart, Moment time)
 {
     return (double)moment_difference(Min(Max(time, chart->since), chart->until), chart->since) *
            chart->width / (double)moment_difference(chart->until, chart->since);
@@ -27,8 +25,8 @@ static void count_columns(const Chart *chart, ChartLane *lane, size_t counter, M
 {
     if (from >= chart->until || to < chart->since || (to == chart->since && from < to))
         return;
-    int first = Min((int)position(chart, from), chart->width - 1);
-    int end = Max(first + 1, (int)ceil(position(chart, to)));
+    int first = Min((int)chart_position(chart, from), chart->width - 1);
+    int end = Max(first + 1, (int)ceil(chart_position(chart, to)));
     ++*(int64 *)((char *)&lane->cells[first] + counter);
     --*(int64 *)((char *)&lane->cells[end] + counter);
 }
@@ -42,12 +40,12 @@ static void step_coverage(ChartLane *lane, double at, int direction)
 
 void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, bool is_doubtful)
 {
-    if (span->start_lo >= chart->until || span->end_hi < chart->since)
-        return;
     Moment last = span_is_instant(span) ? span->end_hi : moment_previous(span->end_hi);
-    Moment last_drawn = Max(chart->since, Min(last, chart->until - 1));
+    if (span->start_lo >= chart->until || last < chart->since)
+        return;
     lane->count++;
-    count_columns(chart, lane, offsetof(Cell, ends), last_drawn, last_drawn);
+    if (!is_doubtful)
+        count_columns(chart, lane, offsetof(Cell, ends), last, last);
     if (span_is_ongoing(span))
         count_columns(chart, lane, offsetof(Cell, ongoing), Min(span->end_lo, chart->until - 1),
                       MOMENT_FUTURE);
@@ -60,8 +58,8 @@ void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, b
         return;
     if (span->start_hi < span->end_lo) {
         count_columns(chart, lane, offsetof(Cell, known), span->start_hi, span->end_lo);
-        step_coverage(lane, position(chart, span->start_hi), 1);
-        step_coverage(lane, position(chart, span->end_lo), -1);
+        step_coverage(lane, chart_position(chart, span->start_hi), 1);
+        step_coverage(lane, chart_position(chart, span->end_lo), -1);
     } else if (span_is_exact(span))
         count_columns(chart, lane, offsetof(Cell, instants), span->start_lo, span->start_lo);
 }
@@ -69,46 +67,6 @@ void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, b
 void chart_mark_chosen(const Chart *chart, ChartLane *lane, const Span *span)
 {
     count_columns(chart, lane, offsetof(Cell, chosen), span->start_lo, span->end_hi);
-}
-
-static char *format_time(Moment time, const char *format)
-{
-    return TextDatumGetCString(DirectFunctionCall2(timestamptz_to_char, TimestampTzGetDatum(time),
-                                                   CStringGetTextDatum(format)));
-}
-
-static Wide choose_step(Wide length, int most_ticks)
-{
-    static const int seconds[] = {1,   2,   5,    10,   15,   30,    60,    120,   300,
-                                  600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400};
-    for (Duration step = 1; step < USECS_PER_SEC; step *= 10)
-        for (int factor = 1; factor <= 5; factor += factor == 1 ? 1 : 3)
-            if (length <= (Wide)step * factor * most_ticks)
-                return (Wide)step * factor;
-    for (size_t i = 0; i < lengthof(seconds); i++)
-        if (length <= (Wide)seconds[i] * USECS_PER_SEC * most_ticks)
-            return (Wide)seconds[i] * USECS_PER_SEC;
-    return (length / most_ticks / USECS_PER_DAY + 1) * USECS_PER_DAY;
-}
-
-static void make_axis(Chart *chart, int most_ticks)
-{
-    Wide length = moment_difference(chart->until, chart->since);
-    Wide step = choose_step(length, most_ticks);
-    Wide unit = Min(step, USECS_PER_DAY);
-    const char *format = step >= USECS_PER_DAY      ? "YYYY-MM-DD"
-                         : length > USECS_PER_DAY   ? "MM-DD HH24:MI"
-                         : step >= USECS_PER_MINUTE ? "HH24:MI"
-                         : step >= USECS_PER_SEC    ? "HH24:MI:SS"
-                         : step >= 1000             ? "MI:SS.MS"
-                                                    : "SS.US";
-    /* Ticks fall on round local times. */
-    Wide local = DatumGetTimestamp(
-        DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(chart->since)));
-    for (Wide time = chart->since + (unit - local % unit) % unit; time < chart->until; time += step)
-        PUSH(chart->ticks) =
-            (Tick){(int)position(chart, (Moment)time), format_time((Moment)time, format)};
-    chart->range = psprintf("%s to %s", moment_print(chart->since), moment_print(chart->until));
 }
 
 void chart_finish(Chart *chart, int most_ticks)
@@ -124,7 +82,7 @@ void chart_finish(Chart *chart, int most_ticks)
             cell->chosen += cell[-1].chosen;
         }
     }
-    make_axis(chart, most_ticks);
+    chart_make_axis(chart, most_ticks);
 }
 
 char *chart_label(const char *text, int width)

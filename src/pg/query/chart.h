@@ -40,7 +40,7 @@ typedef struct Chart {
     int width;
     VECTOR(ChartLane *) lanes;
     VECTOR(Tick) ticks;
-    const char *range;
+    const char *range; /* NULL if there is nothing to draw, and so no axis */
     VECTOR(const char *) notes;
 } Chart;
 
@@ -50,8 +50,16 @@ void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, b
 void chart_mark_chosen(const Chart *chart, ChartLane *lane, const Span *span);
 /* Sums up the cells, and makes an axis with at most `most_ticks`, in the session's time zone. */
 void chart_finish(Chart *chart, int most_ticks);
+/* In columns; a time outside the chart is at its edge. */
+double chart_position(const Chart *chart, Moment time);
 /* At most `width` characters, with control characters replaced. */
 char *chart_label(const char *text, int width);
+
+/* chart_axis.c */
+
+/* The shortest round duration of which `most_steps` cover `length`. */
+Wide chart_round_step(Wide length, int most_steps);
+void chart_make_axis(Chart *chart, int most_ticks);
 
 #define TEXT_COLUMNS 72
 #define TEXT_TICKS 5

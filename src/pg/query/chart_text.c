@@ -24,9 +24,9 @@ static char process_symbol(const Cell *cell)
 
 static char solution_symbol(const Cell *cell)
 {
-    if (cell->known + cell->instants == 0)
-        return cell->uncertain > 0 ? '?' : cell->ongoing > 0 ? '>' : ' ';
-    return cell->ends == 0 ? '^' : cell->ends > 9 ? '*' : (char)('0' + cell->ends);
+    if (cell->ends > 0)
+        return cell->ends > 9 ? '*' : (char)('0' + cell->ends);
+    return cell->known > 0 ? '^' : cell->uncertain > 0 ? '?' : cell->ongoing > 0 ? '>' : ' ';
 }
 
 static int display_width(const char *text)
@@ -53,12 +53,12 @@ static void write_lane(const Chart *chart, const ChartLane *lane, int margin, St
     appendStringInfo(out, "] " INT64_FORMAT "\n", lane->count);
 }
 
-void chart_write_text(const Chart *chart, StringInfo out)
+static void write_plot(const Chart *chart, StringInfo out)
 {
     int margin = 0;
     FOR_EACH (lane, chart->lanes)
         margin = Max(margin, display_width(chart_label((*lane)->name, MAX_NAME)));
-    appendStringInfo(out, "%s: %s\n", chart_label(chart->title, MAX_TITLE), chart->range);
+    appendStringInfo(out, ": %s\n", chart->range);
     FOR_EACH (lane, chart->lanes)
         write_lane(chart, *lane, margin, out);
 
@@ -72,6 +72,13 @@ void chart_write_text(const Chart *chart, StringInfo out)
         out,
         "\n= holds  - briefly  | instant  # + ! the same, in a solution  ? uncertain  > ongoing"
         "\n^ a solution; the digit counts those that end there (* for more than 9)");
+}
+
+void chart_write_text(const Chart *chart, StringInfo out)
+{
+    appendStringInfoString(out, chart_label(chart->title, MAX_TITLE));
+    if (chart->range)
+        write_plot(chart, out);
     FOR_EACH (note, chart->notes)
         appendStringInfo(out, "\n%s", *note);
 }

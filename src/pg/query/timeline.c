@@ -105,26 +105,62 @@ static void run_survey(const Spec *spec, ArrayType *keys, void (*visit)(Survey *
     survey_run(survey);
 }
 
-/* Takes an end that was not given from the intervals, with a margin to show what is ongoing. */
-static void choose_range(Drawing *drawing, const Spec *spec, ArrayType *keys)
+static Wide round_down(Wide time, Wide unit)
+{
+    return time - (time % unit + unit) % unit;
+}
+
+/*
+ * Takes an end that was not given from the intervals, rounded, and with a margin to show what is
+ * ongoing. False if there is nothing to take it from.
+ */
+static bool choose_range(Drawing *drawing, const Spec *spec, ArrayType *keys)
+{
+    /* Local times and ticks stay valid this far from the ends of the range. */
+    const Moment earliest = MOMENT_MIN + 2 * USECS_PER_DAY;
+    const Moment latest = MOMENT_MAX - 30 * USECS_PER_DAY;
+    Chart *chart = &drawing->chart;
+    bool has_since = moment_is_finite(chart->since);
+    bool has_until = moment_is_finite(chart->until);
+    if (!has_since || !has_until)
+        run_survey(spec, keys, measure_key, drawing);
+    if (!has_since && !has_until && drawing->first > drawing->last)
+        return false;
+
+    Wide since = has_since                       ? chart->since
+                 : drawing->first < chart->until ? drawing->first
+                                                 : chart->until - USECS_PER_HOUR;
+    Wide until = has_until               ? chart->until
+                 : drawing->last > since ? drawing->last
+                                         : since + USECS_PER_HOUR;
+    Wide margin = (until - since) / 24;
+    Wide unit = Min(chart_round_step(until - since, 48), USECS_PER_HOUR);
+    since = has_since ? since : round_down(since, unit);
+    until = has_until ? until : round_down(until + margin + unit, unit);
+    chart->since = (Moment)Max(earliest, Min(since, latest - 1));
+    chart->until = (Moment)Max(chart->since + 1, Min(until, latest));
+    return true;
+}
+
+static void draw(Drawing *drawing, const Spec *spec, ArrayType *keys, int most_ticks)
 {
     Chart *chart = &drawing->chart;
-    if (!moment_is_finite(chart->since) || !moment_is_finite(chart->until))
-        run_survey(spec, keys, measure_key, drawing);
-    if (!moment_is_finite(chart->since))
-        chart->since = drawing->first < chart->until    ? drawing->first
-                       : moment_is_finite(chart->until) ? chart->until - USECS_PER_HOUR
-                                                        : 0;
-    chart->since =
-        Max(MOMENT_MIN + USECS_PER_DAY, Min(chart->since, MOMENT_MAX - 2 * USECS_PER_DAY));
-    if (!moment_is_finite(chart->until)) {
-        Wide length = Max(0, moment_difference(drawing->last, chart->since));
-        Wide margin = length >= USECS_PER_MINUTE || length == 0
-                          ? (length / 24 / USECS_PER_SEC + 1) * USECS_PER_SEC
-                          : length / 24 + 1;
-        chart->until = moment_floor(chart->since + length + margin);
+    if (choose_range(drawing, spec, keys))
+        run_survey(spec, keys, draw_key, drawing);
+    if (chart->lanes.count == 0) {
+        PUSH(chart->notes) = keys && drawing->keys == 0
+                                 ? "This key has no rows."
+                                 : "There are no intervals to draw. See predrel.explain.";
+        return;
     }
-    chart->until = Max(chart->since + 1, Min(chart->until, MOMENT_MAX - USECS_PER_DAY));
+    if (drawing->keys > MAX_KEYS)
+        PUSH(chart->notes) =
+            psprintf("%d of " INT64_FORMAT " keys are shown. Choose one with the argument key.",
+                     MAX_KEYS, drawing->keys);
+    if (drawing->is_capped)
+        PUSH(chart->notes) =
+            psprintf("Only the first %d solutions of a key are marked.", MAX_DRAWN_SOLUTIONS);
+    chart_finish(chart, most_ticks);
 }
 
 SQL_FUNCTION(predrel_timeline)
@@ -152,18 +188,7 @@ SQL_FUNCTION(predrel_timeline)
                        moment_print(chart->until)),
               .hint = "Give the earlier time first.");
 
-    choose_range(&drawing, spec, keys);
-    run_survey(spec, keys, draw_key, &drawing);
-    if (drawing.keys == 0)
-        PUSH(chart->notes) = keys ? "This key has no rows." : "There are no rows.";
-    if (drawing.keys > MAX_KEYS)
-        PUSH(chart->notes) =
-            psprintf("%d of " INT64_FORMAT " keys are shown. Choose one with the argument key.",
-                     MAX_KEYS, drawing.keys);
-    if (drawing.is_capped)
-        PUSH(chart->notes) =
-            psprintf("Only the first %d solutions of a key are marked.", MAX_DRAWN_SOLUTIONS);
-    chart_finish(chart, is_svg ? SVG_TICKS : TEXT_TICKS);
+    draw(&drawing, spec, keys, is_svg ? SVG_TICKS : TEXT_TICKS);
 
     StringInfoData out;
     initStringInfo(&out);

@@ -6,6 +6,7 @@
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
+#include "parser/scansup.h"
 #include "utils/varlena.h"
 
 #include "pg/query/arguments.h"
@@ -45,14 +46,17 @@ SQL_FUNCTION(predrel_validate)
     PG_RETURN_VOID();
 }
 
-/* A name as SQL would read it, with or without a schema. Any other text is the name as it stands.
- */
+/* A name as SQL would read it, with or without a schema. Other text is the name as it stands. */
 static RangeVar *view_named(char *text)
 {
     List *parts;
-    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
-        list_length(parts) > 2)
-        return makeRangeVar(NULL, text, -1);
+    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || list_length(parts) > 2) {
+        truncate_identifier(text, (int)strlen(text), true);
+        parts = list_make1(text);
+    }
+    if (parts == NIL || *(char *)linitial(parts) == '\0' || *(char *)llast(parts) == '\0')
+        ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid view name \"%s\"", text),
+                errhint("Give a name, with or without a schema."));
     return makeRangeVar(list_length(parts) == 2 ? linitial(parts) : NULL, llast(parts), -1);
 }
 

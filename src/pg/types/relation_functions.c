@@ -8,13 +8,13 @@
 #define OPERATOR_FUNCTIONS(F)                                                                      \
     F(precedes, ALLEN_PRECEDES)                                                                    \
     F(preceded_by, ALLEN_PRECEDED_BY)                                                              \
-    F(meets, ALLEN_MEETS) F(met_by, ALLEN_MET_BY) F(overlaps, ALLEN_OVERLAPS)                      \
-        F(overlapped_by, ALLEN_OVERLAPPED_BY) F(starts, ALLEN_STARTS)                              \
-            F(started_by, ALLEN_STARTED_BY) F(during, ALLEN_DURING) F(contains, ALLEN_CONTAINS)    \
-                F(finishes, ALLEN_FINISHES) F(finished_by, ALLEN_FINISHED_BY)                      \
-                    F(equals, ALLEN_EQUALS) F(intersects, ALLEN_INTERSECTS)                        \
-                        F(covers, ALLEN_COVERS) F(covered_by, ALLEN_COVERED_BY)                    \
-                            F(left, ALLEN_LEFT) F(right, ALLEN_RIGHT)
+    F(meets, ALLEN_MEETS)                                                                          \
+    F(met_by, ALLEN_MET_BY) F(overlaps, ALLEN_OVERLAPS) F(overlapped_by, ALLEN_OVERLAPPED_BY)      \
+        F(starts, ALLEN_STARTS) F(started_by, ALLEN_STARTED_BY) F(during, ALLEN_DURING)            \
+            F(contains, ALLEN_CONTAINS) F(finishes, ALLEN_FINISHES)                                \
+                F(finished_by, ALLEN_FINISHED_BY) F(equals, ALLEN_EQUALS)                          \
+                    F(intersects, ALLEN_INTERSECTS) F(covers, ALLEN_COVERS)                        \
+                        F(covered_by, ALLEN_COVERED_BY) F(left, ALLEN_LEFT) F(right, ALLEN_RIGHT)
 
 #define DEFINE_FUNCTION(name, relations)                                                           \
     SQL_FUNCTION(intervalts_##name)                                                                \
@@ -101,10 +101,12 @@ RelationTest relation_test_from_datum(Datum datum)
 {
     const bytea *bytes = DatumGetByteaPP(datum);
     RelationTest test;
-    if (VARSIZE_ANY_EXHDR(bytes) != sizeof(Span) + sizeof(Allen) + 1)
+    bool fits = VARSIZE_ANY_EXHDR(bytes) == sizeof(Span) + sizeof(Allen) + 1;
+    if (fits)
+        memcpy(&test.other, VARDATA_ANY(bytes), sizeof(Span));
+    if (!fits || span_check(&test.other) != SPAN_VALID)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid relation test"),
                 errhint("Use predrel.certainly or predrel.possibly."));
-    memcpy(&test.other, VARDATA_ANY(bytes), sizeof(Span));
     memcpy(&test.relations, VARDATA_ANY(bytes) + sizeof(Span), sizeof(Allen));
     test.certain = VARDATA_ANY(bytes)[sizeof(Span) + sizeof(Allen)] != 0;
     return test;
