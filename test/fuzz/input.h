@@ -1,0 +1,16 @@
+/* What every libFuzzer target needs. Each *.c here is one, and must end with host_reset. */
+#ifndef PREDREL_FUZZ_INPUT_H
+#define PREDREL_FUZZ_INPUT_H
+
+#include <string.h>
+
+#include "../core/test_host.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline char *input_text(const uint8_t *data, size_t size)
+{
+    return memcpy(host_alloc(size + 1), data, size);
+}
+
+#endif
