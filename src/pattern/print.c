@@ -2,10 +2,8 @@
 #include "pattern/lexer.h"
 #include "pattern/pattern.h"
 
-char *pattern_print_name(const char *name)
+static char *quote_name(const char *name)
 {
-    if (lexer_is_plain_name(name))
-        return host_format("%s", name);
     VECTOR(char) text = {0};
     PUSH(text) = '"';
     for (; *name; name++) {
@@ -16,6 +14,26 @@ char *pattern_print_name(const char *name)
     PUSH(text) = '"';
     PUSH(text) = '\0';
     return text.items;
+}
+
+char *pattern_print_name(const char *name)
+{
+    return lexer_is_plain_name(name) ? host_format("%s", name) : quote_name(name);
+}
+
+/* Names that differ only in letter case need quotes to stay apart. */
+static char *print_process(const Pattern *pattern, int process)
+{
+    const char *name = pattern->processes.items[process].name;
+    char *folded = host_fold_case(name);
+    int alike = 0;
+    FOR_EACH (other, pattern->processes) {
+        char *other_folded = host_fold_case(other->name);
+        alike += strcmp(folded, other_folded) == 0;
+        host_free(other_folded);
+    }
+    host_free(folded);
+    return alike > 1 ? quote_name(name) : pattern_print_name(name);
 }
 
 char *pattern_slot_name(const Pattern *pattern, int slot)
@@ -46,7 +64,7 @@ static char *print_event(const Pattern *pattern, const Event *event, EventKind l
         [EVENT_SEQUENCE] = ';', [EVENT_BOTH] = '&', [EVENT_EITHER] = '|'};
     char *text;
     if (event->kind == EVENT_NAME)
-        text = pattern_print_name(pattern->processes.items[event->process].name);
+        text = print_process(pattern, event->process);
     else
         text = host_format(
             "%s %c %s",
@@ -102,18 +120,17 @@ char *pattern_print(const Pattern *pattern)
         if (event_is_absent(pattern, clause->a))
             negated[clause->a->slot] = true;
     }
-    char *first = pattern_print_name(pattern->processes.items[pattern->process_of[0]].name);
+    char *first = print_process(pattern, pattern->process_of[0]);
     if (!text) {
         text = first;
         for (int slot = 1; slot < pattern->slot_count; slot++)
-            text =
-                host_format("%s & %s", text, pattern_print_name(pattern_slot_name(pattern, slot)));
+            text = host_format("%s & %s", text, print_process(pattern, pattern->process_of[slot]));
     }
     /* Only the left side of a clause can carry "no". */
     for (int place = pattern->slot_count; place < pattern->place_count; place++)
         if (!negated[place])
-            text = conjoin(text, host_format("no %s any %s",
-                                             pattern_print_name(pattern_slot_name(pattern, place)),
-                                             first));
+            text = conjoin(text,
+                           host_format("no %s any %s",
+                                       print_process(pattern, pattern->process_of[place]), first));
     return with_duration(text, "within", pattern->within);
 }

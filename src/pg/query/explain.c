@@ -196,6 +196,32 @@ static void put_meaning(const Explanation *explanation, const PatternPlan *plan)
             NO_COUNT);
 }
 
+static bool is_mentioned(const Pattern *pattern, int process)
+{
+    FOR_EACH (mention, pattern->mentions)
+        if ((*mention)->process == process)
+            return true;
+    FOR_EACH (clause, pattern->clauses)
+        if ((clause->a->kind == EVENT_NAME && clause->a->process == process) ||
+            (clause->b->kind == EVENT_NAME && clause->b->process == process))
+            return true;
+    return false;
+}
+
+static void put_process(const Explanation *explanation, const RowCounts *counts, int index)
+{
+    const Pattern *pattern = explanation->pattern;
+    const Process *process = &pattern->processes.items[index];
+    put_row(explanation, "process", process->name, "rows read", counts->kept + counts->skipped);
+    put_row(explanation, "process", process->name, "rows skipped", counts->skipped);
+    put_row(explanation, "process", process->name, "intervals", explanation->intervals[index]);
+    if (pattern->processes.count > 1 && !is_mentioned(pattern, index))
+        put_row(explanation, "process", process->name,
+                process->absent ? "in no clause: any of its intervals removes every solution"
+                                : "in no clause: each of its intervals joins every solution",
+                NO_COUNT);
+}
+
 static void put_neighbours(const Explanation *explanation, const Trial *trial, const char *subject)
 {
     for (;;) {
@@ -262,13 +288,8 @@ SQL_FUNCTION(predrel_explain)
     survey_run(survey);
 
     put_meaning(&explanation, survey->plan);
-    FOR_SLOTS (process, survey->processes) {
-        const char *name = spec_process(spec, (int)process)->name;
-        const RowCounts *counts = &survey->counts[process];
-        put_row(&explanation, "process", name, "rows read", counts->kept + counts->skipped);
-        put_row(&explanation, "process", name, "rows skipped", counts->skipped);
-        put_row(&explanation, "process", name, "intervals", explanation.intervals[process]);
-    }
+    FOR_SLOTS (process, survey->processes)
+        put_process(&explanation, &survey->counts[process], (int)process);
     put_clauses(&explanation);
     if (survey->binding->key)
         put_row(&explanation, "result", NULL, "keys", explanation.keys);
