@@ -60,6 +60,11 @@ class Limits(DatabaseTest):
         self.assertEqual(self.solutions(clauses(511) + ", p1 precedes p0"), 0)
         self.assertIn('clash: "p0 precedes|overlaps p1", "p1 precedes p0".', self.sql.notices[0])
 
+    def test_a_clash_that_only_the_bounds_reveal(self):
+        del self.sql.notices[:]
+        self.assertEqual(self.solutions("a intersects p1 and p1 precedes p2 gap <= '0'"), 0)
+        self.assertIn("p1 precedes p2 gap <= '0 s'", self.sql.notices[0])
+
 
 class OtherConnections(DatabaseTest):
     def watch_and_cancel(self, query, condition):

@@ -101,7 +101,8 @@ char *pattern_print_clause(const Pattern *pattern, const Clause *clause)
 
 char *pattern_print_expression(const Pattern *pattern)
 {
-    return print_event(pattern, pattern->expression, EVENT_EITHER);
+    return pattern->expression ? print_event(pattern, pattern->expression, EVENT_EITHER)
+                               : host_format("event expressions");
 }
 
 static char *conjoin(char *text, char *part)

@@ -60,6 +60,7 @@ static inline Allen allen_relate_exact(Moment a_start, Moment a_end, Moment b_st
     int ends = 1 + compare64(a_end, b_end) + (a_end == b_end) * (a_instant - b_instant);
     int apart = (a_end < b_start) | (b_end < a_start);
     int touch = ((a_end == b_start) & !a_instant) | ((b_end == a_start) & !b_instant);
+    /* NOLINTNEXTLINE(clang-analyzer-core.*): valid values never both touch and lie apart. */
     return allen_by_order[2 * apart + touch][starts][ends];
 }
 

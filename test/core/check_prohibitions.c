@@ -34,7 +34,7 @@ static void derive_allowed(int gap, Allen *allowed)
 
 static bool always_prunes_one(Allen wanted, Allen succession)
 {
-    for (Allen actual = 1; actual <= ALLEN_EQUALS; actual <<= 1)
+    for (int actual = 1; actual <= ALLEN_EQUALS; actual <<= 1)
         if (!(actual & wanted) && !prohibits(actual, wanted, succession) &&
             !prohibits(allen_converse(actual), allen_converse(wanted), succession))
             return false;

@@ -260,9 +260,8 @@ static void put_clauses(const Explanation *explanation)
             put_neighbours(explanation, trial, subject);
     }
     if (rejected[ORIGIN_EXPRESSION] > 0)
-        put_row(explanation, "clause",
-                pattern->expression ? pattern_print_expression(pattern) : "event expressions",
-                "candidates rejected", rejected[ORIGIN_EXPRESSION]);
+        put_row(explanation, "clause", pattern_print_expression(pattern), "candidates rejected",
+                rejected[ORIGIN_EXPRESSION]);
     if (pattern->within != UNBOUNDED)
         put_row(explanation, "clause",
                 psprintf("within '%s'", host_print_duration(pattern->within)),

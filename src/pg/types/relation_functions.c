@@ -5,16 +5,18 @@
 #include "utils/lsyscache.h"
 
 /* In order of strategy. */
-#define OPERATOR_FUNCTIONS(F)                                                                      \
-    F(precedes, ALLEN_PRECEDES)                                                                    \
-    F(preceded_by, ALLEN_PRECEDED_BY)                                                              \
-    F(meets, ALLEN_MEETS)                                                                          \
-    F(met_by, ALLEN_MET_BY) F(overlaps, ALLEN_OVERLAPS) F(overlapped_by, ALLEN_OVERLAPPED_BY)      \
-        F(starts, ALLEN_STARTS) F(started_by, ALLEN_STARTED_BY) F(during, ALLEN_DURING)            \
-            F(contains, ALLEN_CONTAINS) F(finishes, ALLEN_FINISHES)                                \
-                F(finished_by, ALLEN_FINISHED_BY) F(equals, ALLEN_EQUALS)                          \
-                    F(intersects, ALLEN_INTERSECTS) F(covers, ALLEN_COVERS)                        \
-                        F(covered_by, ALLEN_COVERED_BY) F(left, ALLEN_LEFT) F(right, ALLEN_RIGHT)
+/* clang-format off */
+#define OPERATOR_FUNCTIONS(F) \
+    F(precedes, ALLEN_PRECEDES) F(preceded_by, ALLEN_PRECEDED_BY) \
+    F(meets, ALLEN_MEETS) F(met_by, ALLEN_MET_BY) \
+    F(overlaps, ALLEN_OVERLAPS) F(overlapped_by, ALLEN_OVERLAPPED_BY) \
+    F(starts, ALLEN_STARTS) F(started_by, ALLEN_STARTED_BY) \
+    F(during, ALLEN_DURING) F(contains, ALLEN_CONTAINS) \
+    F(finishes, ALLEN_FINISHES) F(finished_by, ALLEN_FINISHED_BY) \
+    F(equals, ALLEN_EQUALS) F(intersects, ALLEN_INTERSECTS) \
+    F(covers, ALLEN_COVERS) F(covered_by, ALLEN_COVERED_BY) \
+    F(left, ALLEN_LEFT) F(right, ALLEN_RIGHT)
+/* clang-format on */
 
 #define DEFINE_FUNCTION(name, relations)                                                           \
     SQL_FUNCTION(intervalts_##name)                                                                \

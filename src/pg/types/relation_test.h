@@ -26,7 +26,7 @@ Allen strategy_relations(int strategy);
 int relations_strategy(Allen relations);
 /* The relations that a function behind an operator tests, or none if it is not one of those. */
 Allen function_relations(Oid function);
-RelationTest relation_test_from_datum(Datum bytes);
+RelationTest relation_test_from_datum(Datum datum);
 
 static inline bool relation_test_passes(const RelationTest *test, const Span *value)
 {

@@ -37,7 +37,10 @@ static double share_before(const AttStatsSlot *histogram, double time)
         return time > histogram_start(histogram, high);
     while (high - low > 1) {
         int middle = (low + high) / 2;
-        *(histogram_start(histogram, middle) < time ? &low : &high) = middle;
+        if (histogram_start(histogram, middle) < time)
+            low = middle;
+        else
+            high = middle;
     }
     double fraction = (time - histogram_start(histogram, low)) /
                       (histogram_start(histogram, high) - histogram_start(histogram, low));
