@@ -150,7 +150,8 @@ class Generator:
         pairs = [(name, self.random.choice(present[:place])) for place, name in enumerate(present)
                  if place and (self.features.local or self.chance(0.93))]
         pairs += [pair for pair in itertools.combinations(present, 2) if self.chance(0.2)]
-        pairs += [(name, self.random.choice(present)) for name in absent for _ in range(self.random.choice([1, 1, 2]))]
+        counts = [1] * 12 + [2] * 6 + [0] * (not self.features.local)
+        pairs += [(name, self.random.choice(present)) for name in absent for _ in range(self.random.choice(counts))]
         self.random.shuffle(pairs)
         return [self.clause(*self.random.sample(pair, 2), model) for pair in pairs]
 
