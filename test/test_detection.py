@@ -1,9 +1,12 @@
 """predrel.detect and predrel.match against the brute-force oracle, on small random logs."""
+import itertools
+
 from oracle import database
-from oracle.checks import OracleTest
-from oracle.model import Process, Row, Sequence, Spec
-from oracle.times import instant
-from random_specs import EVERYTHING, OPTIONS, PLAIN, SECOND
+from oracle.checks import MODES, OracleTest
+from oracle.join import Answer
+from oracle.model import BOUNDS, Clause, Process, Row, Sequence, Spec
+from oracle.times import RELATIONS, between, instant
+from random_specs import EVERYTHING, OPTIONS, PLAIN, SECOND, Case, Generator
 
 UNCERTAIN = PLAIN.but(uncertain=0.5, rows=(1, 4))
 EXPRESSIONS = PLAIN.but(expressions=1, processes=(1, 3), rows=(2, 5))
@@ -22,11 +25,31 @@ class Joins(OracleTest):
     def test_readings_only(self):
         self.check_random(40, PLAIN.but(readings=1, grid=24, rows=(4, 12), processes=(2, 5)))
 
+    def test_intervals_that_touch(self):
+        """Pruning must know that a process's next interval can start where its last one ends."""
+        for seed, relation in zip(self.seeds(52), itertools.cycle(RELATIONS)):
+            chooser = Generator(seed, PLAIN).random
+            cuts = {name: sorted(chooser.sample(range(8), 6)) for name in "ab"}
+            case = Case(seed, Spec([Process(name) for name in cuts], relations=[Clause("a", (relation,), "b")]),
+                        [Row(name, None, between(*pair)) for name in cuts for pair in zip(cuts[name], cuts[name][1:])])
+            self.load(case)
+            self.check_calls(case, Answer(case.spec, case.rows), [dict(mode=mode) for mode in MODES])
+
     def test_infinite_bounds(self):
         self.check_random(30, PLAIN.but(infinite=0.2, absence=0.2, pick=0.2))
 
 
 class Options(OracleTest):
+    def test_each_bound_on_every_pair_of_a_grid(self):
+        spans = [between(*pair) for pair in itertools.combinations_with_replacement(range(6), 2)]
+        rows = [Row(name, None, span) for name in "ab" for span in spans]
+        clauses = [Clause("a", RELATIONS, "b", **{bound: limit}) for bound in BOUNDS for limit in (0, 2)]
+        clauses += [Clause("a", (relation,), "b", tolerance=limit) for relation in RELATIONS for limit in (0, 1)]
+        for clause in clauses:
+            case = Case(None, Spec([Process("a"), Process("b")], relations=[clause]), rows)
+            self.load(case)
+            self.check_calls(case, Answer(case.spec, rows), [{}])
+
     def test_bounds(self):
         self.check_random(40, PLAIN.but(bounds=0.5))
 

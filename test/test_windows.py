@@ -84,6 +84,15 @@ class Windows(OracleTest):
             found = database.detect(self.sql, since=0, until=2 * MINUTE)
             self.assertEqual([solution.span for solution in found[None]], [between(-hours * HOUR, MINUTE)])
 
+    def test_an_absent_interval_that_ends_long_after(self):
+        rows = [Row("a", None, between(0, 2 * MINUTE)), Row("b", None, instant(MINUTE), holds=True),
+                Row("b", None, instant(100 * HOUR), holds=False)]
+        for relation, count in ("overlaps", 0), ("contains", 1):
+            spec = Spec([Process("a"), Process("b", readings=True, absent=True)], [Clause("a", (relation,), "b")])
+            self.load(Case(None, spec, rows))
+            found = database.detect(self.sql, since=0, until=3 * MINUTE, maybe=True).get(None, [])
+            self.assertEqual([solution.verdict for solution in found], ["yes"] * count, relation)
+
     def test_what_is_open_at_as_of_is_in_every_later_window(self):
         for process in Process("a", readings=True, max_silence=HOUR), Process("a", merge_gap=HOUR):
             case = Case(None, Spec([process]), [Row("a", None, instant(0), holds=True)])
