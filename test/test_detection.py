@@ -66,7 +66,7 @@ class Options(OracleTest):
         self.check_random(40, PLAIN.but(absence=0.7, processes=(2, 4)))
 
     def test_combined(self):
-        self.check_random(100, OPTIONS.but(processes=(2, 4)))
+        self.check_random(100, OPTIONS.but(processes=(2, 4), rows=(3, 8), grid=20))
 
     def test_combined_in_seconds(self):
         self.check_random(30, OPTIONS.but(unit=SECOND))

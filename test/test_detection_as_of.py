@@ -62,7 +62,7 @@ class AsOf(OracleTest):
             for _ in range(4 if known["all"] else 0):
                 whole = Case(seed, spec, continuation(generator, case, as_of))
                 self.check_stays(known, Answer(spec, whole.rows), f"as_of {as_of}\n{case}\ncontinued: {whole}")
-        self.assertMostlyFruitful(answers, 0.15)
+        self.assertOftenFruitful(answers)
 
     def check_stays(self, known, answer, story):
         for mode, solutions_by_key in known.items():

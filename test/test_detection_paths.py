@@ -81,7 +81,7 @@ class Paths(OracleTest):
                             whole.setdefault(key, []).extend(shifted_solution(s, place * pitch) for s in solutions)
                 return whole
             answers.append(self.compare_on_every_path(Case(seed, spec, generator.arranged(rows)), select))
-        self.assertMostlyFruitful(answers)
+        self.assertOftenFruitful(answers)
 
     def test_long_logs(self):
         self.check_tiled(5, PLAIN.but(processes=(2, 4)))
@@ -107,7 +107,7 @@ class Paths(OracleTest):
             case = Case(seed, spec, generator.arranged(rows))
             time = generator.units(2 * LONG, 4 * LONG) if as_of else None
             answers.append(self.compare_on_every_path(case, Answer(spec, case.rows, time).select, time))
-        self.assertMostlyFruitful(answers, 0.1)
+        self.assertOftenFruitful(answers, 0.1)
 
     def test_long_logs_with_far_relations(self):
         self.check_lopsided(6, OPTIONS.but(processes=(2, 2), pick=0.5, within=0, bounds=0.1))
@@ -122,4 +122,4 @@ class Paths(OracleTest):
             spec = generator.spec()
             case = Case(seed, spec, generator.log(spec, generator.keys(spec, 1200)))
             answers.append(self.compare_on_every_path(case, Answer(spec, case.rows).select))
-        self.assertMostlyFruitful(answers)
+        self.assertOftenFruitful(answers)

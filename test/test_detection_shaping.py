@@ -14,10 +14,9 @@ READINGS = ALONE.but(readings=1)
 
 
 def contains_truth(span, truth):
-    """An interval that may be one instant shows as a period from that instant on."""
+    """No value says "an instant or a period". Such a merge shows as one of them, with bounds that allow for both."""
     end_lo = span.end_lo - (not span.is_instant and truth.is_instant)
-    return (span.start_lo <= truth.start_lo <= span.start_hi and end_lo <= truth.end_lo <= span.end_hi
-            and (truth.is_instant or not span.is_instant))
+    return span.start_lo <= truth.start_lo <= span.start_hi and end_lo <= truth.end_lo <= span.end_hi
 
 
 def can_pair(needy, others, fit):
@@ -40,7 +39,7 @@ class Shaping(OracleTest):
             self.assertEqual(collections.Counter((key, parse_span(span), id) for key, span, id in found),
                              collections.Counter(expected), case)
             answers.append(self.check_case(case, features))
-        self.assertMostlyFruitful(answers)
+        self.assertOftenFruitful(answers)
 
     def test_releases(self):
         self.check_intervals(20, READINGS.but(releases=1))

@@ -51,7 +51,7 @@ class Windows(OracleTest):
             if not (features.uncertain or features.sampled or features.clock_error):
                 self.check_calls(case, Answer(spec, rows), calls[5:8])
             answers.append(any(found))
-        self.assertMostlyFruitful(answers)
+        self.assertOftenFruitful(answers)
 
     def reading_every_row(self, calls):
         self.sql("RESET enable_seqscan; SET enable_indexscan = off; SET enable_bitmapscan = off;"
@@ -86,7 +86,7 @@ class Windows(OracleTest):
 
     def test_an_absent_interval_that_ends_long_after(self):
         rows = [Row("a", None, between(0, 2 * MINUTE)), Row("b", None, instant(MINUTE), holds=True),
-                Row("b", None, instant(100 * HOUR), holds=False)]
+                Row("b", None, instant(-MINUTE // 2), holds=False), Row("b", None, instant(100 * HOUR), holds=False)]
         for relation, count in ("overlaps", 0), ("contains", 1):
             spec = Spec([Process("a"), Process("b", readings=True, absent=True)], [Clause("a", (relation,), "b")])
             self.load(Case(None, spec, rows))

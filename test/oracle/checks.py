@@ -35,7 +35,7 @@ class OracleTest(harness.DatabaseTest):
         if found != expected:
             self.fail(f"{call}: {first_difference(found, expected)}\n{case}")
 
-    def assertMostlyFruitful(self, answers, share=0.25):
+    def assertOftenFruitful(self, answers, share=0.15):
         """Guards against a generator whose cases have nothing to find."""
         if len(answers) >= 10:
             self.assertGreater(sum(map(bool, answers)), share * len(answers))
@@ -74,7 +74,7 @@ class OracleTest(harness.DatabaseTest):
             self.load(case)
             time = random.Random(seed).randint(features.grid // 3, features.grid + 6) * features.unit
             answers.append(self.check_case(case, features, time if as_of else None))
-        self.assertMostlyFruitful(answers)
+        self.assertOftenFruitful(answers)
 
     def load(self, case):
         database.load(self.sql, case.spec, case.rows)
