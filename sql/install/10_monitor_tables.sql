@@ -1,6 +1,9 @@
 
 -- What monitors keep. C code knows these columns by their places.
 
+-- From here on nothing is created in the extension's schema, so nothing need be looked for there.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
 CREATE TABLE predrel._monitor (
     spec text COLLATE "C" PRIMARY KEY,
     id serial,
@@ -44,7 +47,7 @@ CREATE TABLE predrel._missed (
     monitor integer NOT NULL,
     process text,
     key text,
-    stamp intervalts,
+    stamp @extschema@.intervalts,
     id text,
     reason text NOT NULL,
     detail text NOT NULL,
@@ -52,6 +55,10 @@ CREATE TABLE predrel._missed (
 );
 CREATE INDEX _missed_monitor_idx ON predrel._missed (monitor);
 COMMENT ON TABLE predrel._missed IS 'implements predrel.missed';
+
+-- They have no key, and would refuse deletes under a publication for all tables.
+ALTER TABLE predrel._queue REPLICA IDENTITY FULL;
+ALTER TABLE predrel._missed REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');

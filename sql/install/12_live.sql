@@ -13,7 +13,7 @@ CALL predrel._declare('predrel.drain(spec text)', 'bigint', 'predrel_drain', 'wo
 CALL predrel._declare(
     'predrel.feed(spec text, process text, stamp "any", finish "any" DEFAULT NULL::timestamptz, holds boolean DEFAULT NULL,
                   key "any" DEFAULT NULL::text, id "any" DEFAULT NULL::text, releases boolean DEFAULT NULL)',
-    'TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict, solution_id bigint)',
+    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict, solution_id bigint)',
     'predrel_feed', 'gives a monitor without triggers one row, and returns the solutions that it settles', 'VOLATILE ROWS 1');
 
 CREATE FUNCTION predrel._worker() RETURNS integer LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
