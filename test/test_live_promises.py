@@ -184,7 +184,7 @@ class Run:
 class LivePromises(OracleTest):
     def check(self, count, features):
         self.sql("ROLLBACK")
-        self.assertMostlyFruitful([Run(self, random_case(seed, features), features).deliver(features)
+        self.assertOftenFruitful([Run(self, random_case(seed, features), features).deliver(features)
                                    for seed in self.seeds(count)], 0.2)
 
     def test_relations(self):

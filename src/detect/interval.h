@@ -25,7 +25,12 @@ static inline int id_compare(const IdOrder *order, Id a, Id b)
 enum {
     ROW_HOLDS = 1,
     ROW_RELEASES = 2,
-    ROW_FINISHES = 4, /* gives an earlier, ongoing row its end */
+    ROW_FINISHES = 4,   /* gives an earlier, ongoing row its end */
+    ROW_MAY_FINISH = 8, /* the same, or else it is an ordinary row */
+    /* For condensed readings. */
+    ROW_UNBROKEN = 16, /* there was no silence since the one before */
+    ROW_FIRST_OF_PART = 32,
+    ROW_LAST_OF_PART = 64,
 };
 
 /* A reading uses only the start of its span. */

@@ -73,7 +73,8 @@ static void act_on_held(Shaper *shaper)
     const Row *reading = &shaper->held;
     if (!shaper->is_holding)
         return;
-    check_silence(shaper, reading->span.start_lo);
+    if (!(reading->flags & ROW_UNBROKEN))
+        check_silence(shaper, reading->span.start_lo);
     if (shaper->is_open) {
         if (releases(shaper, reading->flags))
             close_interval(shaper, reading->span.start_lo, reading->span.start_hi,
@@ -89,10 +90,9 @@ static void act_on_held(Shaper *shaper)
     shaper->is_holding = false;
 }
 
-/* Of two readings at one time: the greater id, then the one that holds, then one that lasts. */
-static bool outranks(const Shaper *shaper, const Row *reading, const Row *other)
+bool reading_outranks(const IdOrder *ids, const Row *reading, const Row *other)
 {
-    int order = id_compare(&shaper->ids, reading->id, other->id);
+    int order = id_compare(ids, reading->id, other->id);
     if (order == 0)
         order = compare64(reading->flags & ROW_HOLDS, other->flags & ROW_HOLDS);
     if (order == 0)
@@ -112,7 +112,7 @@ void shaper_push(Shaper *shaper, const Row *row)
         return;
     }
     if (shaper->is_holding && row->span.start_lo == shaper->held.span.start_lo) {
-        if (!outranks(shaper, row, &shaper->held))
+        if (!reading_outranks(&shaper->ids, row, &shaper->held))
             return;
     } else
         act_on_held(shaper);

@@ -34,6 +34,9 @@ typedef struct Shaper {
     VECTOR(Piece) chain;
 } Shaper;
 
+/* Of two readings at one time: the greater id, then the one that holds, then one that lasts. */
+bool reading_outranks(const IdOrder *ids, const Row *reading, const Row *other);
+
 /* Also makes a used shaper new. */
 void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals *output);
 void shaper_push(Shaper *shaper, const Row *row);

@@ -5,9 +5,6 @@
 
 #include "detect/shaper.h"
 
-/* Like ROW_FINISHES, but it is an ordinary row if there is none for it to finish. */
-#define ROW_MAY_FINISH 8
-
 typedef VECTOR(Row) Rows;
 
 typedef struct Stream {

@@ -62,7 +62,7 @@ build_extension() {
     BUILD=${BUILD:-build/pg$PG_MAJOR}
     mkdir -p "$BUILD"
     find "$BUILD" \( -name '*.[ch]' -o -path '*/sql/install/*' \) -type f -delete
-    find Makefile predrel.control src sql -type f \( ! -name '*.[od]' ! -path 'sql/predrel--*' \) | tar -cf - -T - | tar -xf - -C "$BUILD"
+    find Makefile predrel.control src sql -type f \( ! -name '*.[od]' ! -path 'sql/predrel--*' \) | tar --format=posix -cf - -T - | tar -xf - -C "$BUILD"
     # conda-forge's headers ask for this one, which glibc has merged into locale.h.
     touch -d 2000-01-01 "$BUILD/xlocale.h"
     make -s -C "$BUILD" -j "$(nproc)" PG_CONFIG="$PG_CONFIG" CC=gcc COPT="-Werror ${COPT:-}"
@@ -132,4 +132,11 @@ start_throwaway_server() {
     install_extension
     start_server main
     connect_to main
+}
+
+# Debian's Python is the one that sees Debian's packages.
+run_python() {
+    local python=python3
+    python3 -c 'import psycopg2' 2>/dev/null || python=/usr/bin/python3
+    PG_CONFIG=$PG_CONFIG BUILD=$BUILD "$python" "$@"
 }

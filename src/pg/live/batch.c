@@ -8,8 +8,9 @@
 #define COUNT_BITS 24
 #define HEADER_SIZE 4
 
-/* A row begins with its own flags, these, and its process. */
-enum { ROW_FLAGS = 15, HAS_ID = 16, HAS_BOUNDS = 32, HAS_NEW_KEY = 64, PROCESS_SHIFT = 7 };
+/* A row begins with a number made of these, with the bits that are seldom set on top. */
+enum { COMMON_FLAGS = ROW_HOLDS | ROW_RELEASES, HAS_ID = 4, HAS_BOUNDS = 8, HAS_NEW_KEY = 16 };
+enum { PROCESS_SHIFT = 5, RARE_FLAGS_SHIFT = 9 };
 
 const char *text_for_storing(const char *text)
 {
@@ -75,9 +76,10 @@ void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
                                ? text_for_storing(value_print(binding->key, extracted->key))
                                : NULL;
 
-    codec_unsigned(codec, extracted->row.flags | (extracted->has_id ? HAS_ID : 0) |
-                              (has_bounds ? HAS_BOUNDS : 0) | (key_text ? HAS_NEW_KEY : 0) |
-                              (uint32)process << PROCESS_SHIFT);
+    uint32 flags = extracted->row.flags;
+    codec_unsigned(codec, (flags & COMMON_FLAGS) | (flags & ~COMMON_FLAGS) << RARE_FLAGS_SHIFT |
+                              (extracted->has_id ? HAS_ID : 0) | (has_bounds ? HAS_BOUNDS : 0) |
+                              (key_text ? HAS_NEW_KEY : 0) | (uint32)process << PROCESS_SHIFT);
     if (is_keyed)
         codec_unsigned(codec, key);
     if (key_text) {
@@ -101,12 +103,12 @@ void batch_read(Load *load, const void *bytes, size_t size)
     codec.next += HEADER_SIZE;
     while (codec.next < codec.end) {
         uint64 head = codec_unsigned(&codec, 0);
-        codec_require(head >> PROCESS_SHIFT < (uint64)spec_process_count(binding->spec));
-        int process = (int)(head >> PROCESS_SHIFT);
+        int process = (int)((head >> PROCESS_SHIFT) % MAX_SLOTS);
+        codec_require(process < spec_process_count(binding->spec));
         const ValueType *id_type = binding->ids[process];
         bool is_reading = spec_process(binding->spec, process)->shaping.readings;
-        Extracted extracted = {.row.flags =
-                                   head & (is_reading ? ROW_HOLDS | ROW_RELEASES : ROW_FLAGS),
+        Extracted extracted = {.row.flags = (head & COMMON_FLAGS) |
+                                            (head >> RARE_FLAGS_SHIFT & ~COMMON_FLAGS),
                                .has_id = head & HAS_ID};
 
         if (binding->keyed & SLOT_BIT(process)) {

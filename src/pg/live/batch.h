@@ -24,7 +24,7 @@ void batch_write(BatchWriter *writer, int process, const Extracted *extracted);
 /* False if it has no rows. */
 bool batch_finish(BatchWriter *writer);
 int batch_row_count(const Bytes *batch);
-/* Adds the rows to the load, which must have the wide format unless every process has readings. */
+/* Adds the rows to the load, which must have the wide format if some finish others. */
 void batch_read(Load *load, const void *bytes, size_t size);
 
 /* Stored text is UTF-8, so that a dump can be restored into another encoding. */

@@ -171,8 +171,7 @@ static void read_and_follow(void *context)
 
     PushActiveSnapshot(GetLatestSnapshot());
     queue_take(monitor, GetActiveSnapshot(), NULL, NULL);
-    catch_up->load = load_new(binding, &selection, NULL);
-    load_sources(catch_up->load);
+    catch_up->load = load_sources(binding, &selection);
     progress_set_phase(PHASE_DETECTING);
     if (has_rows(live_table))
         pair_solutions(catch_up, live_table);
@@ -188,11 +187,6 @@ static void read_and_follow(void *context)
     PopActiveSnapshot();
 }
 
-static void run_under_spec(void *context)
-{
-    spec_run(((CatchUp *)context)->monitor->spec, read_and_follow, context);
-}
-
 int64 monitor_catch_up(Monitor *monitor)
 {
     CatchUp catch_up = {monitor};
@@ -200,7 +194,7 @@ int64 monitor_catch_up(Monitor *monitor)
     inbox_discard(inbox);
     Caller caller = become_role(monitor->owner, NULL);
     inbox->busy_since = GetCurrentSubTransactionId();
-    progress_run(run_under_spec, &catch_up);
+    progress_run(monitor->spec, read_and_follow, &catch_up);
     inbox->busy_since = InvalidSubTransactionId;
     become_caller(caller);
     return catch_up.added;

@@ -134,12 +134,9 @@ void follower_feed(Follower *follower, const KeyState *state, const bytea *templ
     follower->key = state->label ? CStringGetTextDatum(state->label) : 0;
     follower->delivery.processes = processes;
     FOR_SLOTS (process, processes) {
-        follower->delivery.newest[process] = MOMENT_PAST;
-        FOR_EACH (segment, follower->reader->streams[process].segments) {
-            follower->delivery.newest[process] =
-                max64(follower->delivery.newest[process], segment->record.last);
-            follower->oldest = min64(follower->oldest, segment->record.first);
-        }
+        SegmentRecord extent = run_reader_extent(follower->reader, (int)process);
+        follower->delivery.newest[process] = extent.last;
+        follower->oldest = min64(follower->oldest, extent.first);
     }
 
     MemoryContext caller = MemoryContextSwitchTo(follower->context);

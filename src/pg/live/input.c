@@ -10,6 +10,7 @@
 
 #include "pg/live/batch.h"
 #include "pg/query/arguments.h"
+#include "pg/shard/gather.h"
 
 enum {
     FEED_SPEC,
@@ -172,8 +173,12 @@ SQL_FUNCTION(predrel_feed)
     return (Datum)0;
 }
 
-static Datum work_off(const char *name, Moment to)
+static Datum work_off(FunctionCallInfo fcinfo, Moment to)
 {
+    const char *name = required_text(fcinfo, 0, "spec");
+    int64 added;
+    if (!monitor_find(name) && shards_forward(fcinfo, name, &added))
+        PG_RETURN_INT64(added);
     Monitor *monitor = monitor_require(name);
     Inbox *inbox = inbox_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
@@ -190,10 +195,10 @@ SQL_FUNCTION(predrel_advance)
     if (!moment_is_finite(to))
         RAISE(FAULT_INVALID, psprintf("to_time must be finite: %s", moment_print(to)),
               .hint = "Give the time up to which all rows are in.");
-    return work_off(required_text(fcinfo, 0, "spec"), to);
+    return work_off(fcinfo, to);
 }
 
 SQL_FUNCTION(predrel_drain)
 {
-    return work_off(required_text(fcinfo, 0, "spec"), MOMENT_PAST);
+    return work_off(fcinfo, MOMENT_PAST);
 }

@@ -39,8 +39,6 @@ bool key_has_identity(const ValueType *type)
     return has_identity(type->oid, type->typmod, type->collation);
 }
 
-static char *canonical_text(Oid type, Datum value);
-
 static char *canonical_row(HeapTupleHeader row)
 {
     TupleDesc fields =
@@ -54,13 +52,13 @@ static char *canonical_row(HeapTupleHeader row)
         Datum field = GetAttributeByNum(row, (AttrNumber)(i + 1), &is_null);
         appendStringInfo(&text, "%s,",
                          is_null ? ""
-                                 : quote_literal_cstr(
-                                       canonical_text(TupleDescAttr(fields, i)->atttypid, field)));
+                                 : quote_literal_cstr(key_canonical_text(
+                                       TupleDescAttr(fields, i)->atttypid, field)));
     }
     return text.data;
 }
 
-static char *canonical_text(Oid type, Datum value)
+char *key_canonical_text(Oid type, Datum value)
 {
     Oid output;
     bool is_varlena;
@@ -80,7 +78,7 @@ static char *canonical_text(Oid type, Datum value)
 
 const char *key_identity(const ValueType *type, Datum key, const char *label)
 {
-    const char *canonical = type->class == VALUE_OTHER ? canonical_text(type->oid, key) : label;
+    const char *canonical = type->class == VALUE_OTHER ? key_canonical_text(type->oid, key) : label;
     if (strlen(canonical) <= MAX_IDENTITY || pg_mbstrlen(canonical) <= MAX_IDENTITY)
         return psprintf("=%s", canonical);
     Datum digest =

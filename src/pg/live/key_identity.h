@@ -11,6 +11,8 @@
 #define NO_KEY_IDENTITY ""
 
 bool key_has_identity(const ValueType *type);
+/* Of a type that has an identity. */
+char *key_canonical_text(Oid type, Datum value);
 /* `label` is the key as text. Under the spec's settings. */
 const char *key_identity(const ValueType *type, Datum key, const char *label);
 

@@ -14,6 +14,7 @@
 #include "pg/live/step.h"
 #include "pg/query/arguments.h"
 #include "pg/query/validate.h"
+#include "pg/shard/gather.h"
 
 enum {
     ARGUMENT_SPEC,
@@ -114,6 +115,9 @@ SQL_FUNCTION(predrel_monitor)
     check_duration(fcinfo, ARGUMENT_LATENESS, "lateness");
     check_duration(fcinfo, ARGUMENT_SKEW, "skew");
     check_duration(fcinfo, ARGUMENT_DELAY, "delay");
+    if (shards_forward(fcinfo, name, &(int64){0}))
+        return call_as_extension("SELECT predrel._add_live_view($1)", 1, types,
+                                 &PG_GETARG_DATUM(ARGUMENT_SPEC), NULL);
     require_read_committed("predrel.monitor");
     for (int n = 0; n < ARGUMENT_COUNT; n++) {
         values[n] = PG_GETARG_DATUM(n);
@@ -140,6 +144,9 @@ static Monitor *existing_monitor(const char *name)
 SQL_FUNCTION(predrel_refresh)
 {
     const char *name = required_text(fcinfo, 0, "spec");
+    int64 added;
+    if (shards_forward(fcinfo, name, &added))
+        PG_RETURN_INT64(added);
     require_read_committed("predrel.refresh");
     Oid owner = claim_spec(name, "predrel.refresh");
     Monitor *monitor = existing_monitor(name);
@@ -162,6 +169,8 @@ SQL_FUNCTION(predrel_unmonitor)
 {
     const char *name = required_text(fcinfo, 0, "spec");
     Datum spec = CStringGetTextDatum(name);
+    if (shards_forward(fcinfo, name, &(int64){0}))
+        PG_RETURN_VOID();
     claim_spec(name, "predrel.unmonitor");
     Monitor *monitor = existing_monitor(name);
     call_as_extension("SELECT predrel._drop_triggers($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);

@@ -21,17 +21,15 @@ static TupleDesc describe_buffer(const SolutionRow *row)
     return description;
 }
 
-void solution_buffer_put(SolutionBuffer *buffer, const SolutionRow *row, int64 solution_id)
+void solution_buffer_put(SolutionBuffer *buffer, SolutionRow *row, int64 solution_id)
 {
-    Datum values[SOLUTION_COLUMNS + 1] = {[SOLUTION_COLUMNS] = Int64GetDatum(solution_id)};
-    bool nulls[SOLUTION_COLUMNS + 1] = {false};
-    memcpy(values, row->values, sizeof(row->values));
-    memcpy(nulls, row->nulls, sizeof(row->nulls));
+    row->values[SOLUTION_COLUMNS] = Int64GetDatum(solution_id);
+    row->nulls[SOLUTION_COLUMNS] = false;
     if (!buffer->description)
         buffer->description = describe_buffer(row);
     if (!buffer->rows)
         buffer->rows = tuplestore_begin_heap(false, false, work_mem);
-    tuplestore_putvalues(buffer->rows, buffer->description, values, nulls);
+    tuplestore_putvalues(buffer->rows, buffer->description, row->values, row->nulls);
 }
 
 void solution_buffer_register(SolutionBuffer *buffer, const SolutionRow *row)

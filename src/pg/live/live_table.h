@@ -13,7 +13,7 @@ typedef struct SolutionBuffer {
     TupleDesc description;
 } SolutionBuffer;
 
-void solution_buffer_put(SolutionBuffer *buffer, const SolutionRow *row, int64 solution_id);
+void solution_buffer_put(SolutionBuffer *buffer, SolutionRow *row, int64 solution_id);
 /* Within an SPI connection. */
 void solution_buffer_register(SolutionBuffer *buffer, const SolutionRow *row);
 

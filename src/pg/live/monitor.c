@@ -3,6 +3,7 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -184,6 +185,9 @@ Monitor *monitor_find(const char *name)
         if (monitor->is_valid && strcmp(monitor->name, name) == 0)
             return monitor;
     }
+    /* This transaction may have dropped the extension. */
+    if (!OidIsValid(get_namespace_oid("predrel", true)))
+        return NULL;
     Relation table = table_open(extension_relation("_monitor"), AccessShareLock);
     HeapTuple row = monitor_read_row(table, name);
     Monitor *monitor = row ? load(name, table, row) : NULL;

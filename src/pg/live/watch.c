@@ -80,12 +80,10 @@ static void check_expression(const Binding *binding, int process, Role role)
 
 void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_triggers)
 {
-    FOR_EACH (source, binding->sources) {
-        Query *query = source_query(source, NIL, NULL);
-        (void)QUERY_PERMISSIONS_OK(query);
+    binding_check_access(binding);
+    FOR_EACH (source, binding->sources)
         if (has_triggers)
             check_source(binding, source);
-    }
     FOR_SLOTS (index, binding_processes(binding)) {
         const Process *process = spec_process(binding->spec, (int)index);
         for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)

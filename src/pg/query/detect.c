@@ -1,23 +1,16 @@
 /* predrel.detect, predrel.match and predrel.intervals. */
-#include "pg/query/survey.h"
+#include "pg/query/detect.h"
 
 #include "funcapi.h"
 
 #include "pg/query/arguments.h"
-#include "pg/query/solution_row.h"
+#include "pg/query/interval_cursor.h"
+#include "pg/shard/gather.h"
 #include "pg/source/progress.h"
 
 #define PROGRESS_SOLUTIONS 256
 
-typedef struct Output {
-    ReturnSetInfo *result;
-    const Survey *survey;
-    SolutionRow *row;
-    Datum key; /* 0 until a row of this key needs it */
-    int unreported;
-} Output;
-
-static Datum current_key(Output *output)
+static Datum current_key(SolutionOutput *output)
 {
     if (!output->key && survey_has_keys(output->survey)) {
         char *key = survey_key(output->survey);
@@ -27,7 +20,7 @@ static Datum current_key(Output *output)
     return output->key;
 }
 
-static void forget_key(Output *output)
+static void forget_key(SolutionOutput *output)
 {
     host_free(DatumGetPointer(output->key));
     output->key = 0;
@@ -35,7 +28,7 @@ static void forget_key(Output *output)
 
 static void put_solution(void *context, const Solution *solution)
 {
-    Output *output = context;
+    SolutionOutput *output = context;
     SolutionRow *row = output->row;
     solution_row_fill(row, solution, output->survey->load->ids);
     row->values[SOLUTION_KEY] = current_key(output);
@@ -48,7 +41,7 @@ static void put_solution(void *context, const Solution *solution)
     }
 }
 
-static void visit_for_solutions(Survey *survey)
+void survey_put_solutions(Survey *survey)
 {
     survey_detect(survey);
     forget_key(survey->context);
@@ -58,11 +51,11 @@ static void visit_for_solutions(Survey *survey)
 static Survey *survey_for_solutions(FunctionCallInfo fcinfo, const Spec *spec, const char *mode)
 {
     int as_of = PG_NARGS() - 3;
-    Output *output = NEW(Output);
-    Survey *survey = survey_new(spec, visit_for_solutions, output);
+    SolutionOutput *output = NEW(SolutionOutput);
+    Survey *survey = survey_new(spec, survey_put_solutions, output);
     InitMaterializedSRF(fcinfo, 0);
-    *output =
-        (Output){(ReturnSetInfo *)fcinfo->resultinfo, survey, solution_row_new(spec->pattern)};
+    *output = (SolutionOutput){(ReturnSetInfo *)fcinfo->resultinfo, survey,
+                               solution_row_new(spec->pattern)};
     survey->options.report = put_solution;
     survey->options.context = output;
     survey->options.mode = mode ? mode_from_name(mode) : spec->mode;
@@ -78,16 +71,20 @@ static Survey *survey_for_solutions(FunctionCallInfo fcinfo, const Spec *spec, c
     return survey;
 }
 
-static Datum return_solutions(Survey *survey)
+static Datum return_solutions(FunctionCallInfo fcinfo, Survey *survey)
 {
-    if (!survey_warn_of_clash(survey)) {
+    /* No end is before -infinity. */
+    if (survey_warn_of_clash(survey) || survey->options.last_end == MOMENT_PAST)
+        return (Datum)0;
+    if (spec_layout(survey->spec) == LAYOUT_KEY)
+        shards_detect(survey, fcinfo);
+    else
         survey_run(survey);
-        survey_give_notices(survey);
-    }
+    survey_give_notices(survey);
     return (Datum)0;
 }
 
-SQL_FUNCTION(predrel_detect)
+Survey *survey_for_detect(FunctionCallInfo fcinfo)
 {
     Survey *survey = survey_for_solutions(fcinfo, spec_load(required_text(fcinfo, 0, "spec")),
                                           optional_text(fcinfo, 1));
@@ -97,12 +94,15 @@ SQL_FUNCTION(predrel_detect)
         RAISE(FAULT_INVALID,
               psprintf("since is after until: %s, %s", moment_print(since), moment_print(until)),
               .hint = "Give the earlier time first.");
-    if (until == MOMENT_PAST)
-        return (Datum)0;
     survey->options.first_end = since;
     survey->options.last_end = PG_ARGISNULL(3) ? MOMENT_FUTURE : moment_previous(until);
     survey->keys = PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P(4);
-    return return_solutions(survey);
+    return survey;
+}
+
+SQL_FUNCTION(predrel_detect)
+{
+    return return_solutions(fcinfo, survey_for_detect(fcinfo));
 }
 
 SQL_FUNCTION(predrel_match)
@@ -110,12 +110,12 @@ SQL_FUNCTION(predrel_match)
     const Spec *spec =
         spec_for_match(required_text(fcinfo, 0, "pattern"), required_text(fcinfo, 1, "query"),
                        PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
-    return return_solutions(survey_for_solutions(fcinfo, spec, optional_text(fcinfo, 2)));
+    return return_solutions(fcinfo, survey_for_solutions(fcinfo, spec, optional_text(fcinfo, 2)));
 }
 
 static void put_intervals(Survey *survey)
 {
-    Output *output = survey->context;
+    SolutionOutput *output = survey->context;
     int process = __builtin_ctzll(survey->processes);
     IntervalCursor cursor = {0};
     interval_cursor_open(&cursor, survey, process);
@@ -137,7 +137,7 @@ static void put_intervals(Survey *survey)
 SQL_FUNCTION(predrel_intervals)
 {
     const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
-    Output output = {.row = solution_row_new(spec->pattern)};
+    SolutionOutput output = {.row = solution_row_new(spec->pattern)};
     Survey *survey = survey_new(spec, put_intervals, &output);
     InitMaterializedSRF(fcinfo, 0);
     output.result = (ReturnSetInfo *)fcinfo->resultinfo;

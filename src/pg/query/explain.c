@@ -1,5 +1,5 @@
 /* predrel.explain: what a spec means, and what became of its rows in a real run. */
-#include "pg/query/survey.h"
+#include "pg/query/interval_cursor.h"
 
 #include "funcapi.h"
 

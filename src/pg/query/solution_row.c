@@ -1,9 +1,7 @@
 #include "pg/query/solution_row.h"
 
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "pg/extension.h"
 #include "pg/types/datums.h"
@@ -23,8 +21,6 @@ static ArrayType *text_array(const SolutionRow *row, Datum *values, bool *nulls)
 SolutionRow *solution_row_new(const Pattern *pattern)
 {
     SolutionRow *row = NEW(SolutionRow);
-    Oid verdict = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("verdict"),
-                                  ObjectIdGetDatum(get_namespace_oid("predrel", false)));
     Datum values[MAX_SLOTS];
     bool nulls[MAX_SLOTS];
     for (int slot = 0; slot < MAX_SLOTS; slot++) {
@@ -37,10 +33,10 @@ SolutionRow *solution_row_new(const Pattern *pattern)
     row->intervalts = extension_type("intervalts");
     row->spans = span_array(row, values, NULL);
     row->no_ids = text_array(row, values, nulls);
-    row->verdicts[VERDICT_MAYBE] = verdict_datum(verdict, VERDICT_MAYBE);
-    row->verdicts[VERDICT_YES] = verdict_datum(verdict, VERDICT_YES);
+    row->verdicts[VERDICT_MAYBE] = verdict_datum(extension_verdict(), VERDICT_MAYBE);
+    row->verdicts[VERDICT_YES] = verdict_datum(extension_verdict(), VERDICT_YES);
     row->values[SOLUTION_SPAN] = PointerGetDatum(&row->span);
-    row->nulls[SOLUTION_KEY] = true;
+    row->nulls[SOLUTION_KEY] = row->nulls[SOLUTION_COLUMNS] = true;
     return row;
 }
 

@@ -19,8 +19,9 @@ enum {
 
 /* The values are rewritten in place for each solution, since there can be millions. */
 typedef struct SolutionRow {
-    Datum values[SOLUTION_COLUMNS];
-    bool nulls[SOLUTION_COLUMNS];
+    /* With room for one more column, which starts as NULL. */
+    Datum values[SOLUTION_COLUMNS + 1];
+    bool nulls[SOLUTION_COLUMNS + 1];
 
     const Pattern *pattern;
     MemoryContext scratch;

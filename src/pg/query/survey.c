@@ -1,10 +1,9 @@
 #include "pg/query/survey.h"
 
-#include "catalog/pg_type.h"
-#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "pg/shard/gather.h"
 #include "pg/source/progress.h"
 
 #define MIN_SLACK USECS_PER_MINUTE
@@ -34,40 +33,13 @@ Survey *survey_new(const Spec *spec, void (*visit)(Survey *survey), void *contex
                        .solutions_left = INT64_MAX,
                        .visit = visit,
                        .context = context};
+    survey->reads_all_times = spec_layout(spec) != LAYOUT_LOCAL;
     survey->processes = ~(SlotSet)0 >> (MAX_SLOTS - spec_process_count(spec));
     survey->options = (DetectorOptions){.mode = spec->mode,
                                         .first_end = MOMENT_PAST,
                                         .last_end = MOMENT_FUTURE,
                                         .memory = (size_t)work_mem * 1024 / 4};
     return survey;
-}
-
-static int compare_keys(const void *a, const void *b, void *type)
-{
-    return value_order_keys(type, *(const Datum *)a, *(const Datum *)b);
-}
-
-static const Keys *parse_keys(const Survey *survey)
-{
-    ValueType *type = survey->binding->key;
-    Keys *keys = NEW(Keys);
-    Datum element;
-    bool is_null;
-    if (!type)
-        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", survey->spec->name),
-              .hint = "Give its processes a key, or ask for none.");
-    for (ArrayIterator iterator = array_create_iterator(survey->keys, 0, NULL);
-         array_iterate(iterator, &element, &is_null);)
-        if (!is_null)
-            PUSH(*keys) = value_parse(type, TextDatumGetCString(element));
-    host_sort(keys->items, keys->count, sizeof(Datum), compare_keys, type);
-    return keys;
-}
-
-static bool includes(const Keys *keys, ValueType *type, Datum key)
-{
-    return keys->count > 0 &&
-           bsearch_arg(&key, keys->items, keys->count, sizeof(Datum), compare_keys, type);
 }
 
 static Datum keep_key(const Round *round, Datum key)
@@ -83,8 +55,8 @@ static bool is_wanted(const Round *round, Datum key)
 {
     ValueType *type = round->survey->binding->key;
     if (round->has_last_done && value_order_keys(type, key, round->last_done) <= 0)
-        return includes(round->also_wanted, type, key);
-    return !round->wanted || includes(round->wanted, type, key);
+        return keys_include(round->also_wanted, type, key);
+    return !round->wanted || keys_include(round->wanted, type, key);
 }
 
 static bool is_covered(const Round *round)
@@ -139,8 +111,8 @@ static Selection select_rows(const Round *round)
 static void start_round(Round *round, const Selection *selection)
 {
     Survey *survey = round->survey;
-    survey->load = load_new(survey->binding, selection, NULL);
-    load_sources(survey->load);
+    survey->load = (spec_layout(survey->spec) == LAYOUT_LOCAL ? load_sources : shards_load)(
+        survey->binding, selection);
     survey->reader = load_read(survey->load);
     survey->feeder =
         feeder_new(survey->spec->pattern, &survey->reader->rows, survey->load->ids->orders);
@@ -182,7 +154,11 @@ static void run_rounds(void *context)
 {
     Survey *survey = context;
     survey->binding = binding_new(survey->spec);
-    Round round = {survey, CurrentMemoryContext, survey->keys ? parse_keys(survey) : NULL,
+    if (survey->keys && !survey->binding->key)
+        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", survey->spec->name),
+              .hint = "Give its processes a key, or ask for none.");
+    Round round = {survey, CurrentMemoryContext,
+                   survey->keys ? keys_parse(survey->binding->key, survey->keys) : NULL,
                    .is_first = true};
     Wide window = moment_difference(survey->options.last_end, survey->options.first_end);
     Duration slack = window < DURATION_MAX ? Max(MIN_SLACK, (Duration)window / 4) : MIN_SLACK;
@@ -193,7 +169,7 @@ static void run_rounds(void *context)
          number++, slack = Min(slack, DURATION_MAX) * SLACK_GROWTH) {
         round.deferred = NEW(Keys);
         round.coverage = NULL;
-        if (number < MAX_CUT_ROUNDS && !round.has_last_done)
+        if (number < MAX_CUT_ROUNDS && !round.has_last_done && !survey->reads_all_times)
             cut_round(&round, slack);
         if (round.coverage)
             RESERVE(*round.deferred, MAX_DEFERRED_KEYS);
@@ -215,14 +191,9 @@ static void run_rounds(void *context)
     MemoryContextDelete(memory);
 }
 
-static void run_under_spec(void *context)
-{
-    spec_run(((Survey *)context)->spec, run_rounds, context);
-}
-
 void survey_run(Survey *survey)
 {
-    progress_run(run_under_spec, survey);
+    progress_run(survey->spec, run_rounds, survey);
 }
 
 void survey_detect(Survey *survey)
@@ -241,28 +212,4 @@ void survey_detect(Survey *survey)
 char *survey_key(const Survey *survey)
 {
     return survey_has_keys(survey) ? value_print(survey->binding->key, survey->reader->key) : NULL;
-}
-
-void interval_cursor_open(IntervalCursor *cursor, const Survey *survey, int process)
-{
-    cursor->feeder = survey->feeder;
-    cursor->process = process;
-    cursor->next = cursor->lane.intervals.count = 0;
-    feeder_start_lane(cursor->feeder, process, &cursor->lane);
-}
-
-const TimeInterval *interval_cursor_next(IntervalCursor *cursor)
-{
-    Intervals *intervals = &cursor->lane.intervals;
-    while (cursor->next == intervals->count && cursor->lane.supply == SUPPLY_FLOWING) {
-        cursor->next = intervals->count = 0;
-        feeder_pull(cursor->feeder, cursor->process, &cursor->lane);
-    }
-    return cursor->next < intervals->count ? &intervals->items[cursor->next++] : NULL;
-}
-
-void interval_cursor_close(IntervalCursor *cursor)
-{
-    host_free(cursor->lane.intervals.items);
-    *cursor = (IntervalCursor){0};
 }

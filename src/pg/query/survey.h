@@ -12,6 +12,7 @@ typedef struct Survey {
     const Spec *spec;
     const PatternPlan *plan;
     DetectorOptions options; /* only the rows that solutions with these ends need are read */
+    bool reads_all_times;    /* or all rows, whatever the ends */
     SlotSet processes;
     ArrayType *keys; /* of text; NULL for all */
     bool has_as_of;
@@ -49,20 +50,6 @@ static inline bool survey_has_keys(const Survey *survey)
 
 /* In a visit: NULL without keys. */
 char *survey_key(const Survey *survey);
-
-/* The intervals of one process for the current key, in order of their first rows. */
-typedef struct IntervalCursor {
-    Feeder *feeder;
-    int process;
-    Lane lane;
-    int next;
-} IntervalCursor;
-
-/* A zeroed cursor is new. A used one can be opened again, in the same visit. */
-void interval_cursor_open(IntervalCursor *cursor, const Survey *survey, int process);
-/* NULL after the last. Valid until the next call. */
-const TimeInterval *interval_cursor_next(IntervalCursor *cursor);
-void interval_cursor_close(IntervalCursor *cursor);
 
 /* notices.c */
 

@@ -1,5 +1,5 @@
 /* predrel.timeline. */
-#include "pg/query/survey.h"
+#include "pg/query/interval_cursor.h"
 
 #include "catalog/pg_type.h"
 

@@ -22,11 +22,9 @@ static void bind_and_plan(void *context)
     Validation *validation = context;
     const Binding *binding = validation->binding = binding_new(validation->spec);
     Selection selection = selection_of_all(binding);
-    FOR_EACH (source, binding->sources) {
-        Query *query = source_query(source, NIL, NULL);
-        (void)QUERY_PERMISSIONS_OK(query);
+    binding_check_access(binding);
+    FOR_EACH (source, binding->sources)
         source_scan_plan(binding, source, &selection);
-    }
 }
 
 const Binding *spec_validate(const Spec *spec)

@@ -78,8 +78,10 @@ static Node *parse_expression(ParseState *parser, const char *text)
         select->whereClause || select->groupClause || select->havingClause ||
         select->windowClause || select->sortClause || select->limitOffset || select->limitCount ||
         select->lockingClause)
-        RAISE(FAULT_SYNTAX, psprintf("not one expression: %s", text),
-              .hint = "For a key of several columns, write ROW(a, b).");
+        RAISE(FAULT_SYNTAX, psprintf("not one expression: '%s'", text),
+              .hint = select->targetList == NIL ? "To give none, use NULL."
+                                                : "It can have no FROM or WHERE. For a key of "
+                                                  "several columns, write ROW(a, b).");
     parser->p_sourcetext = text;
     return transformExpr(parser, target->val, EXPR_KIND_WHERE);
 }
@@ -240,4 +242,12 @@ Query *source_query(const Source *source, List *columns, Node *condition)
                     makeTargetEntry(lfirst(cell), (AttrNumber)(foreach_current_index(cell) + 1),
                                     NULL, false));
     return copyObject(query);
+}
+
+void binding_check_access(const Binding *binding)
+{
+    FOR_EACH (source, binding->sources) {
+        Query *query = source_query(source, NIL, NULL);
+        (void)QUERY_PERMISSIONS_OK(query);
+    }
 }

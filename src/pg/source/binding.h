@@ -35,6 +35,8 @@ typedef struct Binding {
 } Binding;
 
 Binding *binding_new(const Spec *spec);
+/* For callers that get at the rows without a scan of their own. */
+void binding_check_access(const Binding *binding);
 /* A SELECT from the source, with the column privileges that the expressions need. */
 Query *source_query(const Source *source, List *columns, Node *condition);
 

@@ -46,17 +46,9 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
     return true;
 }
 
-static void start_receiving(DestReceiver *self, int operation, TupleDesc description)
-{
-}
-static void stop_receiving(DestReceiver *self)
-{
-}
-
 void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan)
 {
-    Receiver receiver = {{receive_tuple, start_receiving, stop_receiving, stop_receiving, DestNone},
-                         load,
+    Receiver receiver = {receiver_for(receive_tuple), load,
                          extractor_new(load->binding, scan->processes, scan->expressions)};
     FOR_SLOTS (process, scan->processes)
         if (spec_process(load->binding->spec, (int)process)->shaping.readings)
@@ -68,8 +60,9 @@ void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan)
     FreeExprContext(receiver.extractor->context, true);
 }
 
-void load_sources(Load *load)
+Load *load_sources(const Binding *binding, const Selection *selection)
 {
+    Load *load = load_new(binding, selection, NULL);
     progress_set_phase(PHASE_READING);
     FOR_EACH (source, load->binding->sources) {
         if (!(source->processes & load->selection->processes))
@@ -79,6 +72,7 @@ void load_sources(Load *load)
         if (!load_in_parallel(load, scan))
             load_scan(load, scan, scan->plan);
     }
+    return load;
 }
 
 bool selection_pays(const Selection *selection, const Binding *binding)

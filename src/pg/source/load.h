@@ -30,7 +30,7 @@ Load *load_new(const Binding *binding, const Selection *selection, BufFile *file
 /* Runs one of the scan's plans. */
 void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan);
 /* Reads every source, with workers where they pay. */
-void load_sources(Load *load);
+Load *load_sources(const Binding *binding, const Selection *selection);
 /* Whether the planner has a quick way to the selected rows of some source. */
 bool selection_pays(const Selection *selection, const Binding *binding);
 /* After the last row. It can be called again, to start over. */

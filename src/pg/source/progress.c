@@ -37,7 +37,7 @@ void progress_add_solutions(int64 count)
         pgstat_progress_update_param(COUNTER_SOLUTIONS, solutions += count);
 }
 
-void progress_run(void (*work)(void *context), void *context)
+void progress_run(const Spec *spec, void (*work)(void *context), void *context)
 {
     if (++depth == 1) {
         progress_add_rows(-rows);
@@ -45,7 +45,7 @@ void progress_run(void (*work)(void *context), void *context)
     }
     PG_TRY();
     {
-        work(context);
+        spec_run(spec, work, context);
     }
     PG_FINALLY();
     {

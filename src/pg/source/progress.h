@@ -2,12 +2,12 @@
 #ifndef PREDREL_PROGRESS_H
 #define PREDREL_PROGRESS_H
 
-#include "pg/compat.h"
+#include "pg/catalog/spec.h"
 
 typedef enum Phase { PHASE_IDLE, PHASE_READING, PHASE_WAITING, PHASE_DETECTING } Phase;
 
-/* Calls `work` as a detection that can be watched. One inside another counts towards the outer. */
-void progress_run(void (*work)(void *context), void *context);
+/* spec_run, as a detection that can be watched. One inside another counts towards the outer. */
+void progress_run(const Spec *spec, void (*work)(void *context), void *context);
 void progress_set_phase(Phase phase);
 void progress_add_rows(int64 count);
 void progress_add_solutions(int64 count);

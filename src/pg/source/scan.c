@@ -176,3 +176,16 @@ void source_scan_run(PlannedStmt *plan, DestReceiver *receiver)
     ExecutorEnd(query);
     FreeQueryDesc(query);
 }
+
+static void start_receiving(DestReceiver *self, int operation, TupleDesc description)
+{
+}
+static void stop_receiving(DestReceiver *self)
+{
+}
+
+DestReceiver receiver_for(bool (*receive)(TupleTableSlot *slot, DestReceiver *self))
+{
+    /* SPI takes DestNone to mean that the rows are not wanted. */
+    return (DestReceiver){receive, start_receiving, stop_receiving, stop_receiving, DestTuplestore};
+}

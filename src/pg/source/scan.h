@@ -22,4 +22,6 @@ PlannedStmt *source_scan_plan_blocks(const SourceScan *scan, BlockNumber first, 
 /* With the active snapshot. */
 void source_scan_run(PlannedStmt *plan, DestReceiver *receiver);
 
+DestReceiver receiver_for(bool (*receive)(TupleTableSlot *slot, DestReceiver *self));
+
 #endif

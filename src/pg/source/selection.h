@@ -5,8 +5,7 @@
 #include "pg/source/binding.h"
 
 #include "detect/coverage.h"
-
-typedef VECTOR(Datum) Keys;
+#include "pg/source/keys.h"
 
 typedef struct Selection {
     SlotSet processes;

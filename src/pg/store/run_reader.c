@@ -148,7 +148,7 @@ bool run_reader_next_key(RunReader *reader)
     return reader->at_key.count > 0;
 }
 
-static SegmentRecord stream_extent(const RunReader *reader, int process)
+SegmentRecord run_reader_extent(const RunReader *reader, int process)
 {
     SegmentRecord whole = {0, MOMENT_FUTURE, MOMENT_PAST};
     FOR_EACH (segment, reader->streams[process].segments)
@@ -158,18 +158,13 @@ static SegmentRecord stream_extent(const RunReader *reader, int process)
     return whole;
 }
 
-int64 run_reader_count(const RunReader *reader, int process)
-{
-    return stream_extent(reader, process).count;
-}
-
 static void copy_record(RunReader *reader, const ValueType *type, SlotSet processes, Spool *spool)
 {
     KeyRecord record = key_record(type, reader->key, processes);
     SegmentRecord *segment =
         key_record_write(spool_reserve(spool, key_record_size(&record)), &record, type);
     FOR_SLOTS (process, processes)
-        *segment++ = stream_extent(reader, (int)process);
+        *segment++ = run_reader_extent(reader, (int)process);
     spool_commit(spool, key_record_size(&record));
 
     FOR_SLOTS (process, processes) {

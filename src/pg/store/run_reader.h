@@ -25,7 +25,7 @@ typedef struct RunReader {
 RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
                           ValueType *key_type);
 bool run_reader_next_key(RunReader *reader);
-int64 run_reader_count(const RunReader *reader, int process);
+SegmentRecord run_reader_extent(const RunReader *reader, int process);
 /* Writes all that a new reader has as one run. */
 void run_reader_copy(RunReader *reader, Spool *spool);
 
