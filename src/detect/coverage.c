@@ -90,6 +90,8 @@ bool coverage_cut(Coverage *coverage, Duration slack)
         if (!coverage->keeps_end && plan->lookahead[index] != UNBOUNDED)
             cut->to = moment_ceiling(moment_widen(coverage->last_end) + plan->lookahead[index] +
                                      influence(shaping) + (is_witness ? slack : 0));
+        if (stands_alone(shaping) && !is_witness)
+            cut->latest_end = coverage->last_end;
         if (stands_alone(shaping) && !is_witness && shaping->max_duration != UNBOUNDED &&
             (!coverage->maybe || (coverage->last_end != MOMENT_FUTURE && !coverage->is_wide)))
             cut->earliest_start = moment_floor(moment_widen(cut->from) - shaping->max_duration);

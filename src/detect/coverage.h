@@ -10,12 +10,14 @@
 
 /* The rows of one process that are read. */
 typedef struct Cut {
-    Moment from;           /* they end here or later */
-    Moment to;             /* they start here or earlier */
-    Moment earliest_start; /* a hint for an index: rows that start before this are too long */
+    Moment from; /* they end here or later */
+    Moment to;   /* they start here or earlier */
+    /* Hints for an index: a row outside them is too long, or ends too late, for any solution. */
+    Moment earliest_start;
+    Moment latest_end;
 } Cut;
 
-#define CUT_NONE ((Cut){MOMENT_PAST, MOMENT_FUTURE, MOMENT_PAST})
+#define CUT_NONE ((Cut){MOMENT_PAST, MOMENT_FUTURE, MOMENT_PAST, MOMENT_FUTURE})
 
 static inline bool cut_keeps(const Cut *cut, const Span *span, bool is_reading)
 {

@@ -33,9 +33,8 @@ typedef struct Queue {
     VECTOR(Nesting) nesting;
     VECTOR(Skip) skips;
 
-    /* Cursors of the search. */
-    int below;  /* entries before this end before the current end */
-    int anchor; /* the next entry to start a search from */
+    VECTOR(Entry) sifted; /* room for those that the search starts from */
+    int below;            /* the search's cursor: entries before this end before its current end */
 } Queue;
 
 /* Takes the intervals that have none of these slots marked unusable, and none of these flags. */
@@ -44,13 +43,43 @@ void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_
 void queue_reindex(Queue *queue);
 void queue_drop_front(Queue *queue, int count);
 
+/* Cursors mostly move a few entries. Counting those beats a loop, whose length cannot be predicted.
+ */
+#define SHORT_STRIDE 4
+
+static inline int count_ending_from(const Entry *entries, Moment end)
+{
+    return (entries[0].end >= end) + (entries[1].end >= end) + (entries[2].end >= end) +
+           (entries[3].end >= end);
+}
+
+/* The first entry from `index` on that ends at `end` or later, or the number of entries. */
+static inline int queue_advance(const Queue *queue, Moment end, int index)
+{
+    const Entry *entries = queue->entries.items;
+    while (index + SHORT_STRIDE <= queue->entries.count) {
+        int rest = count_ending_from(entries + index, end);
+        index += SHORT_STRIDE - rest;
+        if (rest > 0)
+            return index;
+    }
+    while (index < queue->entries.count && entries[index].end < end)
+        index++;
+    return index;
+}
+
 /* The first of entries 0 .. limit - 1 that ends at `end` or later, or `limit`. Looks near `limit`
  * first. */
 static inline int queue_seek(const Queue *queue, Moment end, int limit)
 {
     const Entry *entries = queue->entries.items;
     int high = limit;
-    int low = limit - 1;
+    if (limit >= SHORT_STRIDE) {
+        high -= count_ending_from(entries + limit - SHORT_STRIDE, end);
+        if (high > limit - SHORT_STRIDE)
+            return high;
+    }
+    int low = high - 1;
     for (int stride = 1; low >= 0 && entries[low].end >= end;
          stride += stride / 2 + (limit - low > 2)) {
         high = low;

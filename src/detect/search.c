@@ -14,6 +14,7 @@ typedef struct Start {
     const Branch *branch;
     Queue *queues;
     int slot;
+    Anchors anchors;
 } Start;
 
 struct Search {
@@ -57,7 +58,7 @@ static inline int usable_count(const Search *search, Queue *queue, int slot)
 {
     const Entry *entries = queue->entries.items;
     int count = queue->entries.count;
-    int limit = queue->below;
+    int limit = queue_advance(queue, search->current->end, queue->below);
     while (limit < count && ends_before(&entries[limit], search->current))
         limit++;
     queue->below = limit;
@@ -324,16 +325,13 @@ static void take(Search *search, const Found *found)
         search->stopped = detector->is_finished = true;
 }
 
-static inline const Entry *next_anchor(const Start *start, int offset)
+static inline bool has_current_end(const Search *search, const Start *start, const Entry *anchor)
 {
-    const Queue *queue = &start->queues[start->slot];
-    return queue->anchor + offset < queue->entries.count
-               ? &queue->entries.items[queue->anchor + offset]
-               : NULL;
+    return anchor < start->anchors.end && !ends_before(search->current, anchor);
 }
 
 /* No start before `first` has the current end. */
-static void search_current_end(Search *search, const Start *first)
+static void search_current_end(Search *search, Start *first)
 {
     const Detector *detector = search->detector;
     const Start *end = search->starts.items + search->starts.count;
@@ -344,12 +342,10 @@ static void search_current_end(Search *search, const Start *first)
 
     ranking_begin(ranking, capacity);
     do {
-        for (const Start *start = first; start < end; start++) {
-            const Entry *entry;
-            for (int i = 0; (entry = next_anchor(start, i)) && !ends_before(search->current, entry);
-                 i++)
+        for (const Start *start = first; start < end; start++)
+            for (const Entry *entry = start->anchors.next; has_current_end(search, start, entry);
+                 entry++)
                 search_from(search, start, entry->interval);
-        }
         ranking_sort(ranking);
         for (int i = 0; i < ranking->count && !search->stopped; i++)
             take(search, ranking_item(ranking, i));
@@ -357,10 +353,9 @@ static void search_current_end(Search *search, const Start *first)
         host_check_interrupts();
     } while (!search->stopped && ranking->has_ceiling && ranking_continue(ranking, capacity));
 
-    for (const Start *start = first; start < end; start++)
-        for (const Entry *entry;
-             (entry = next_anchor(start, 0)) && !ends_before(search->current, entry);)
-            start->queues[start->slot].anchor++;
+    for (Start *start = first; start < end; start++)
+        while (has_current_end(search, start, start->anchors.next))
+            start->anchors.next++;
 }
 
 static void list_starts(Search *search)
@@ -375,12 +370,13 @@ static void list_starts(Search *search)
             Queue *queue = &queues[slot];
             is_exact &= queue->is_exact;
             has_all &= queue->entries.count > 0;
-            queue->below = queue->anchor = queue_first_ending_from(queue, detector->next_end);
+            queue->below = queue_first_ending_from(queue, detector->next_end);
             if (detector->options.mode == MODE_EACH)
                 queue_allow_removal(queue);
         }
         FOR_SLOTS (slot, !has_all ? 0 : is_exact ? branch->can_end_last : branch->slots)
-            PUSH(search->starts) = (Start){branch, queues, (int)slot};
+            PUSH(search->starts) =
+                (Start){branch, queues, (int)slot, anchors_of_slot(detector, branch, (int)slot)};
     }
 }
 
@@ -396,11 +392,11 @@ Moment search_ends(Detector *detector, Moment through, Moment unsettled)
     list_starts(search);
 
     while (!search->stopped) {
-        const Start *first = NULL;
+        Start *first = NULL;
         search->current = NULL;
         FOR_EACH (start, search->starts) {
-            const Entry *entry = next_anchor(start, 0);
-            if (entry && (!first || ends_before(entry, search->current))) {
+            const Entry *entry = start->anchors.next;
+            if (entry < start->anchors.end && (!first || ends_before(entry, search->current))) {
                 first = start;
                 search->current = entry;
             }

@@ -57,6 +57,16 @@ static inline Outcome interval_outcome(const TimeInterval *interval)
     return OUTCOME_DOUBT | (interval_is_unfinished(interval) ? OUTCOME_ONGOING : 0);
 }
 
+/* anchors.c */
+
+typedef struct Anchors {
+    const Entry *next;
+    const Entry *end;
+} Anchors;
+
+/* The entries of a slot that end at `next_end` or later, and may complete a solution. */
+Anchors anchors_of_slot(const Detector *detector, const Branch *branch, int slot);
+
 /* search.c */
 
 Search *search_new(Detector *detector);

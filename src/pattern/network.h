@@ -28,7 +28,8 @@ typedef struct Window {
 
 #define WINDOW_ALL ((Window){MOMENT_PAST, MOMENT_PAST, MOMENT_FUTURE})
 
-static inline void window_narrow(Window *window, const Reach *reach, const Span *source)
+__attribute__((always_inline)) static inline void window_narrow(Window *window, const Reach *reach,
+                                                                const Span *source)
 {
     if (reach->end_back[0] != UNBOUNDED)
         window->min_end = max64(window->min_end, moment_add(source->start_lo, -reach->end_back[0]));

@@ -7,8 +7,8 @@
 #include "pg/source/progress.h"
 
 #define MIN_SLACK USECS_PER_MINUTE
-#define SLACK_GROWTH 16
-#define MAX_CUT_ROUNDS 5
+#define SLACK_GROWTH 4
+#define MAX_CUT_ROUNDS 10
 #define MAX_DEFERRED_KEYS 10000
 
 /* Keys whose rows were cut too short are read again in the next round, with more slack. */

@@ -26,7 +26,8 @@ bool selection_is_partial(const Selection *selection)
 {
     FOR_SLOTS (process, selection->processes)
         if (selection->cuts[process].from != MOMENT_PAST ||
-            selection->cuts[process].to != MOMENT_FUTURE)
+            selection->cuts[process].to != MOMENT_FUTURE ||
+            selection->cuts[process].latest_end != MOMENT_FUTURE)
             return true;
     return selection->keys != NULL;
 }
@@ -98,9 +99,9 @@ static List *cut_conditions(const Binding *binding, int process, const Cut *cut)
     List *conditions = time_conditions(binding, stamp, cut->earliest_start, cut->to);
     List *reaches = type_is_range(getBaseType(exprType(finish)))
                         ? NIL
-                        : time_conditions(binding, finish, cut->from, MOMENT_FUTURE);
-    if (reaches == NIL)
-        return conditions;
+                        : time_conditions(binding, finish, cut->from, cut->latest_end);
+    if (reaches == NIL || cut->latest_end != MOMENT_FUTURE)
+        return list_concat(conditions, reaches);
     NullTest *is_ongoing = makeNode(NullTest);
     is_ongoing->arg = (Expr *)copyObject(finish);
     is_ongoing->nulltesttype = IS_NULL;

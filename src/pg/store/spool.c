@@ -1,8 +1,13 @@
 #include "pg/store/spool.h"
 
+#include <sys/mman.h>
+
 #include "commands/tablespace.h"
 
 #include "vector.h"
+
+/* Past this size it grows in large steps. What is never touched costs nothing. */
+#define LARGE_BYTES ((size_t)1024 * 1024)
 
 Spool *spool_new(size_t budget, BufFile *file)
 {
@@ -36,6 +41,18 @@ static void spill(Spool *spool)
     spool->capacity = 0;
 }
 
+/* Touching fresh memory a small page at a time takes a tenth of a whole detection. */
+static void ask_for_huge_pages(const Spool *spool)
+{
+#ifdef MADV_HUGEPAGE
+    const uintptr_t huge_page = (uintptr_t)2 * 1024 * 1024;
+    uintptr_t start = TYPEALIGN(huge_page, spool->memory);
+    uintptr_t end = TYPEALIGN_DOWN(huge_page, spool->memory + spool->capacity);
+    if (start < end)
+        (void)madvise((void *)start, end - start, MADV_HUGEPAGE);
+#endif
+}
+
 void *spool_reserve(Spool *spool, size_t size)
 {
     MemoryContext caller = MemoryContextSwitchTo(spool->context);
@@ -43,8 +60,11 @@ void *spool_reserve(Spool *spool, size_t size)
         spill(spool);
     size_t start = spool->file ? 0 : spool->size;
     if (start + size > spool->capacity) {
-        spool->capacity = spool->file ? size : Min(spool->budget, 2 * (start + size));
+        spool->capacity = spool->file ? size
+                                      : Min(spool->budget,
+                                            (start + size) * (start + size > LARGE_BYTES ? 32 : 2));
         spool->memory = host_resize(spool->memory, spool->capacity);
+        ask_for_huge_pages(spool);
     }
     MemoryContextSwitchTo(caller);
     return spool->memory + start;
