@@ -16,7 +16,7 @@ COMMENT ON FUNCTION predrel._dblink IS 'calls a function of dblink, wherever tha
 
 -- Waiting inside dblink could not be cancelled, so this polls. Nothing is committed on any server
 -- until all have answered. A shard notices a closed connection within the check interval.
-CREATE FUNCTION predrel._gather(servers text[], queries text[], fetch_size integer DEFAULT 5000) RETURNS SETOF predrel._shard_row LANGUAGE plpgsql
+CREATE FUNCTION predrel._gather(servers text[], queries text[], fetch_size integer DEFAULT 500) RETURNS SETOF predrel._shard_row LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dblink regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'dblink');
@@ -51,7 +51,8 @@ BEGIN
             PERFORM pg_sleep(pause);
             pause := least(pause * 1.02 + 0.0001, 0.02);
             FOREACH shard IN ARRAY waiting LOOP
-                CONTINUE WHEN predrel._dblink('dblink_is_busy($1)', prefix || shard) = '1';
+                -- Each call reads only a little of what has arrived.
+                CONTINUE WHEN predrel._dblink('dblink_is_busy($1) FROM generate_series(1, 32) ORDER BY 1', prefix || shard) = '1';
                 RETURN QUERY EXECUTE format('SELECT *, $2 FROM %s.dblink_get_result($1) r(key text, span @extschema@.intervalts, spans @extschema@.intervalts[],
                                                                                         ids text[], verdict predrel.verdict, payload bytea)', dblink)
                     USING prefix || shard, servers[shard];

@@ -83,7 +83,7 @@ BEGIN
     )
     SELECT coalesce(array_agg(server) FILTER (WHERE server IS NOT NULL), '{}'), array_agg(query) FILTER (WHERE server IS NOT NULL), min(query) FILTER (WHERE server IS NULL)
     INTO servers, queries, local_query FROM request;
-    RETURN QUERY SELECT * FROM predrel._gather(servers, queries, 50);
+    RETURN QUERY SELECT * FROM predrel._gather(servers, queries, 2);
     IF local_query IS NOT NULL THEN
         RETURN QUERY EXECUTE format('SELECT *, %L::text FROM (%s) r', 'the coordinator', local_query);
     END IF;

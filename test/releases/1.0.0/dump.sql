@@ -130,7 +130,7 @@ ALTER TABLE public.visit OWNER TO analyst;
 ALTER TABLE ONLY public.sample ALTER COLUMN number SET DEFAULT nextval('public.sample_number_seq'::regclass);
 
 COPY predrel._missed (monitor, process, key, stamp, id, reason, detail, missed_at) FROM stdin;
-3	visit	(1.50,é)	[1970-01-01 00:00:02+00, 1970-01-01 00:00:03+00)	late	late	Its start is 1970-01-01 00:00:02+00, and its stream takes only times from 1970-01-01 00:00:13+00 on.	2026-12-25 08:43:41.273505+00
+3	visit	(1.50,é)	[1970-01-01 00:00:02+00, 1970-01-01 00:00:03+00)	late	late	Its start is 1970-01-01 00:00:02+00, and its stream takes only times from 1970-01-01 00:00:13+00 on.	2026-12-25 09:13:06.875556+00
 \.
 
 COPY predrel._monitor (spec, id, owner, definition, sources, types, lateness, skew, queued, triggers, notify, delay, depth, advanced, restored) FROM stdin;
@@ -140,7 +140,7 @@ busy	3	analyst	{"mode": "all", "pattern": "visit", "processes": [{"id": "badge",
 \.
 
 COPY predrel._queue (monitor, row_count, batch) FROM stdin;
-2	1	\\x01000001410168616c6c00ffef9da4a7c0ae03
+2	1	\\x01000001110168616c6c00ffef9da4a7c0ae03
 \.
 
 COPY predrel._state (monitor, identity, key, horizon, state) FROM stdin;
@@ -163,23 +163,23 @@ COPY predrel.relation (spec, a, relations, b, min_gap, max_gap, min_overlap, max
 fire	hot	overlaps|overlapped_by|starts|started_by|during|contains|finishes|finished_by|equals	smoky	\N	\N	\N	\N	\N	1 day 00:00:00.000001	\N	\N
 \.
 
-COPY predrel.spec (name, pattern, mode, within, owner, search_path, time_zone, date_style) FROM stdin;
-queued	hot intersects smoky	all	\N	analyst	public	UTC	ISO, MDY
-fire	\N	all	\N	analyst	public	UTC	ISO, MDY
-busy	visit	all	\N	analyst	public	UTC	ISO, MDY
+COPY predrel.spec (name, pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout) FROM stdin;
+queued	hot intersects smoky	all	\N	analyst	public	UTC	ISO, MDY	\N	\N
+fire	\N	all	\N	analyst	public	UTC	ISO, MDY	\N	\N
+busy	visit	all	\N	analyst	public	UTC	ISO, MDY	\N	\N
 \.
 
 COPY predrel_live.busy (key, span, spans, ids, verdict, solution_id, detected_at) FROM stdin;
 \.
 
 COPY predrel_live.fire (key, span, spans, ids, verdict, solution_id, detected_at) FROM stdin;
-lab	[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)	{"[1970-01-01 00:00:01+00, 1970-01-01 00:00:03+00)","[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)"}	{NULL,NULL}	yes	1	2026-12-25 08:43:41.263054+00
-lab	[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)	{"[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)","[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)"}	{NULL,NULL}	yes	2	2026-12-25 08:43:41.263145+00
+lab	[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)	{"[1970-01-01 00:00:01+00, 1970-01-01 00:00:03+00)","[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)"}	{NULL,NULL}	yes	1	2026-12-25 09:13:06.861494+00
+lab	[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)	{"[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)","[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)"}	{NULL,NULL}	yes	2	2026-12-25 09:13:06.861637+00
 \.
 
 COPY predrel_live.queued (key, span, spans, ids, verdict, solution_id, detected_at) FROM stdin;
-lab	[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)	{"[1970-01-01 00:00:01+00, 1970-01-01 00:00:03+00)","[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)"}	{NULL,NULL}	yes	1	2026-12-25 08:43:41.267621+00
-lab	[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)	{"[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)","[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)"}	{NULL,NULL}	yes	2	2026-12-25 08:43:41.267702+00
+lab	[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)	{"[1970-01-01 00:00:01+00, 1970-01-01 00:00:03+00)","[1970-01-01 00:00:01+00, 1970-01-01 00:00:04+00)"}	{NULL,NULL}	yes	1	2026-12-25 09:13:06.868612+00
+lab	[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)	{"[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)","[1970-01-01 00:00:10+00, 1970-01-01 00:00:10.000001+00 .. infinity)"}	{NULL,NULL}	yes	2	2026-12-25 09:13:06.868787+00
 \.
 
 COPY public.reading (room, sensor, at, value) FROM stdin;
