@@ -83,6 +83,9 @@ static bool some_branch_can_hold(const PatternPlan *plan, const Ignored *ignored
     return false;
 }
 
+/* Alternatives times clauses. With more, tracing a clash would take many seconds. */
+#define MAX_TRACED 2048
+
 /* Leaves out one clause after another, as long as the rest still cannot hold. */
 char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
 {
@@ -91,7 +94,8 @@ char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
     int count = 0;
 
     /* A clash that only the network of bounds has found cannot be traced to clauses. */
-    bool is_traceable = !some_branch_can_hold(plan, &ignored, solver);
+    bool is_traceable = plan->branches.count * plan->pattern->clauses.count <= MAX_TRACED &&
+                        !some_branch_can_hold(plan, &ignored, solver);
     for (int origin = plan->pattern->clauses.count - 1; is_traceable && origin >= ORIGIN_WITHIN;
          origin--) {
         bool *ignore = &ignored.origins[origin - ORIGIN_WITHIN];
@@ -103,7 +107,7 @@ char *plan_describe_clash(const PatternPlan *plan, Solver *solver)
         text = count++ > 0 ? host_format("\"%s\", %s", part, text) : host_format("\"%s\"", part);
     }
     if (count == 0)
-        return host_format("Its bounds contradict each other.");
+        return host_format("Its clauses and bounds contradict each other.");
     return host_format(count > 1 ? "These clauses clash: %s." : "This clause is impossible: %s.",
                        text);
 }

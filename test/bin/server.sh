@@ -4,6 +4,10 @@
 
 PG_CONFIG=${PG_CONFIG:-pg_config}
 
+extension_version() {
+    sed -n "s/^default_version = '\(.*\)'/\1/p" predrel.control
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
@@ -94,7 +98,7 @@ install_extension() {
     (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$root" install >/dev/null)
 }
 
-# start_server NAME: its data and its socket are in $SCRATCH/NAME.
+# start_server NAME [PG_CTL_OPTION...]: its data and its socket are in $SCRATCH/NAME.
 start_server() {
     local data=$SCRATCH/$1
     if [ ! -d "$data" ]; then
@@ -102,7 +106,7 @@ start_server() {
         printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$data'" 'port = 5432' 'fsync = off' "timezone = 'UTC'" \
             'wal_level = logical' 'max_prepared_transactions = 4' 'max_worker_processes = 16' >>"$data/postgresql.conf"
     fi
-    as_server "$PG_BIN/pg_ctl" -D "$data" -l "$data/log" -s -w -t 300 start
+    as_server "$PG_BIN/pg_ctl" -D "$data" -l "$data/log" -s -w -t 300 "${@:2}" start
 }
 
 stop_server() {
@@ -138,5 +142,5 @@ start_throwaway_server() {
 run_python() {
     local python=python3
     python3 -c 'import psycopg2' 2>/dev/null || python=/usr/bin/python3
-    PG_CONFIG=$PG_CONFIG BUILD=$BUILD "$python" "$@"
+    PG_CONFIG=$PG_CONFIG "$python" "$@"
 }
