@@ -20,7 +20,8 @@ FROM generate_series(1, 2000) point, generate_series(0, 1) object;
 CREATE TABLE hop AS
 WITH route AS MATERIALIZED (SELECT *, 2 + floor(random() * 4)::int AS hops FROM passing),
 draw AS MATERIALIZED (
-    SELECT message, true_time, number, CASE WHEN number = hops THEN 0 ELSE 1 + floor(random() * 100)::int END AS receiver,
+    SELECT message, true_time, number, CASE WHEN number = hops THEN 0 ELSE 1 + floor(random() * 100)::int END
+        AS receiver,
            random() * 0.05 AS wait, 20e-6 + random() * 80e-6 AS delay, 20e-6 + random() * 80e-6 AS delay_back
     FROM route, generate_series(1, hops) number
 ), timed AS (
@@ -47,7 +48,8 @@ CREATE VIEW ordering AS
 SELECT point, a.true_time - b.true_time AS true_lead, extract(epoch FROM a.raw - b.raw) AS raw_lead,
        extract(epoch FROM predrel.start_earliest(a.stamp) - predrel.start_latest(b.stamp)) AS least_lead,
        extract(epoch FROM predrel.start_latest(a.stamp) - predrel.start_earliest(b.stamp)) AS greatest_lead,
-       CASE WHEN a.raw = b.raw THEN 'undecided' WHEN (a.raw < b.raw) = (a.true_time < b.true_time) THEN 'right' ELSE 'wrong' END AS by_raw,
+       CASE WHEN a.raw = b.raw THEN 'undecided' WHEN (a.raw < b.raw) = (a.true_time < b.true_time) THEN 'right'
+           ELSE 'wrong' END AS by_raw,
        CASE WHEN NOT (a.stamp <<< b.stamp OR a.stamp >>> b.stamp) THEN 'undecided'
             WHEN (a.stamp <<< b.stamp) = (a.true_time < b.true_time) THEN 'right' ELSE 'wrong' END AS by_interval
 FROM sighting a JOIN sighting b USING (point) WHERE a.object = 0 AND b.object = 1;
@@ -71,9 +73,11 @@ SELECT concat_ws(E'\n',
     string_agg(format('<path d="M%1$s %2$s V%3$s" stroke-width="5" stroke="%4$s"/><circle cx="%1$s" cy="%5$s" r="3" fill="%6$s"/>',
                       70 + 10 * (point - 960), round(200 - 30e3 * least_lead), round(200 - 30e3 * greatest_lead),
                       CASE by_interval WHEN 'right' THEN '#5b8fc7' WHEN 'undecided' THEN '#ccc' ELSE '#b3261e' END,
-                      round(200 - 30e3 * raw_lead), CASE by_raw WHEN 'wrong' THEN '#d62718' ELSE '#333' END), E'\n' ORDER BY point),
+                      round(200 - 30e3 * raw_lead), CASE by_raw WHEN 'wrong' THEN '#d62718' ELSE '#333' END), E'\n'
+                          ORDER BY point),
     format('<polyline fill="none" stroke="#2e7d5b" points="%s"/>',
-           string_agg(format('%s,%s', 70 + 10 * (point - 960), round(200 - 30e3 * true_lead::numeric, 1)), ' ' ORDER BY point)),
+           string_agg(format('%s,%s', 70 + 10 * (point - 960), round(200 - 30e3 * true_lead::numeric, 1)), ' '
+               ORDER BY point)),
     '<text x="70" y="410" xml:space="preserve"><tspan fill="#2e7d5b">— truth      </tspan><tspan fill="#333">● raw clocks, right      </tspan>'
     '<tspan fill="#d62718">● raw clocks, wrong      </tspan><tspan fill="#5b8fc7">▮ interval timestamps, right      </tspan>'
     '<tspan fill="#999">▮ undecided</tspan></text></svg>') AS svg

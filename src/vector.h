@@ -24,8 +24,9 @@ static inline void *vector_grow(void *items, int *capacity, int64_t needed, size
     return host_resize(items, (size_t)*capacity * item_size);
 }
 
+/* Afterwards, `items` is never NULL. */
 #define RESERVE(vector, needed)                                                                    \
-    ((needed) > (vector).capacity                                                                  \
+    ((needed) > (vector).capacity || !(vector).items                                               \
          ? (void)((vector).items = vector_grow((vector).items, &(vector).capacity, (needed),       \
                                                sizeof(__typeof__(*(vector).items))))               \
          : (void)0)

@@ -37,5 +37,6 @@ BEGIN
     EXECUTE pg_catalog.format('CREATE OPERATOR %s (%s RIGHTARG = %s, FUNCTION = %s %s)', symbol,
                               pg_catalog.regexp_replace(left_type, '.+', 'LEFTARG = \&,'), right_type, function_name,
                               pg_catalog.regexp_replace(traits, '^.', ', \&'));
-    EXECUTE pg_catalog.format('COMMENT ON OPERATOR %s (%s, %s) IS %L', symbol, coalesce(left_type, 'NONE'), right_type, comment);
+    EXECUTE pg_catalog.format('COMMENT ON OPERATOR %s (%s, %s) IS %L', symbol, coalesce(left_type, 'NONE'), right_type,
+        comment);
 END $$;

@@ -12,8 +12,10 @@ CREATE TYPE allen (
 );
 COMMENT ON TYPE allen IS 'a set of Allen''s 13 relations between intervals';
 
-CALL predrel._declare('predrel.converse(allen)', 'allen', 'allen_converse_of', 'the same relations, seen from the other side');
-CALL predrel._declare('predrel.compose(allen, allen)', 'allen', 'allen_composition', 'how a can relate to c, given a to b and b to c');
+CALL predrel._declare('predrel.converse(allen)', 'allen', 'allen_converse_of',
+    'the same relations, seen from the other side');
+CALL predrel._declare('predrel.compose(allen, allen)', 'allen', 'allen_composition',
+    'how a can relate to c, given a to b and b to c');
 CALL predrel._declare('predrel._union(allen, allen)', 'allen', 'allen_union', 'implements |');
 CALL predrel._declare('predrel._intersection(allen, allen)', 'allen', 'allen_intersection', 'implements &');
 CALL predrel._declare('predrel._complement(allen)', 'allen', 'allen_complement', 'implements ~');
@@ -24,9 +26,12 @@ CALL predrel._declare('predrel._shares(allen, allen)', 'boolean', 'allen_shares'
 CALL predrel._operator('|', 'allen', 'allen', 'predrel._union', 'union', 'COMMUTATOR = |');
 CALL predrel._operator('&', 'allen', 'allen', 'predrel._intersection', 'intersection', 'COMMUTATOR = &');
 CALL predrel._operator('~', NULL, 'allen', 'predrel._complement', 'complement');
-CALL predrel._operator('@>', 'allen', 'allen', 'predrel._includes', 'is a superset of', 'COMMUTATOR = <@, RESTRICT = matchingsel, JOIN = matchingjoinsel');
-CALL predrel._operator('<@', 'allen', 'allen', 'predrel._included', 'is a subset of', 'COMMUTATOR = @>, RESTRICT = matchingsel, JOIN = matchingjoinsel');
-CALL predrel._operator('&&', 'allen', 'allen', 'predrel._shares', 'have a relation in common', 'COMMUTATOR = &&, RESTRICT = matchingsel, JOIN = matchingjoinsel');
+CALL predrel._operator('@>', 'allen', 'allen', 'predrel._includes', 'is a superset of',
+    'COMMUTATOR = <@, RESTRICT = matchingsel, JOIN = matchingjoinsel');
+CALL predrel._operator('<@', 'allen', 'allen', 'predrel._included', 'is a subset of',
+    'COMMUTATOR = @>, RESTRICT = matchingsel, JOIN = matchingjoinsel');
+CALL predrel._operator('&&', 'allen', 'allen', 'predrel._shares', 'have a relation in common',
+    'COMMUTATOR = &&, RESTRICT = matchingsel, JOIN = matchingjoinsel');
 
 CREATE TYPE predrel.verdict AS ENUM ('no', 'maybe', 'yes');
 COMMENT ON TYPE predrel.verdict IS 'whether something holds for no, some or every choice of true times';

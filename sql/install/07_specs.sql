@@ -3,18 +3,21 @@
 
 CREATE FUNCTION predrel._search_path() RETURNS text LANGUAGE sql STABLE PARALLEL RESTRICTED
 RETURN (SELECT coalesce(pg_catalog.string_agg(pg_catalog.quote_ident(name), ', ' ORDER BY place), '')
-        FROM pg_catalog.unnest(current_schemas(false)) WITH ORDINALITY s(name, place) WHERE NOT pg_catalog.starts_with(name::text, 'pg_temp_'));
+        FROM pg_catalog.unnest(current_schemas(false)) WITH ORDINALITY s(name, place)
+            WHERE NOT pg_catalog.starts_with(name::text, 'pg_temp_'));
 COMMENT ON FUNCTION predrel._search_path IS 'the search path, with "$user" resolved';
 
 CREATE TABLE predrel.spec (
     name text PRIMARY KEY CONSTRAINT name_has_1_to_63_bytes CHECK (octet_length(name) BETWEEN 1 AND 63),
     pattern text,
-    mode text NOT NULL DEFAULT 'all' CONSTRAINT mode_is_all_first_or_each CHECK (lower(mode) IN ('all', 'first', 'each')),
+    mode text NOT NULL DEFAULT 'all' CONSTRAINT mode_is_all_first_or_each
+        CHECK (lower(mode) IN ('all', 'first', 'each')),
     within interval,
     owner regrole NOT NULL DEFAULT to_regrole(pg_catalog.quote_ident(current_user)),
     search_path text NOT NULL DEFAULT predrel._search_path(),
     time_zone text NOT NULL DEFAULT current_setting('TimeZone'),
-    date_style text NOT NULL DEFAULT pg_catalog.concat('ISO, ', pg_catalog.split_part(current_setting('DateStyle'), ', ', 2))
+    date_style text NOT NULL DEFAULT pg_catalog.concat('ISO, ',
+        pg_catalog.split_part(current_setting('DateStyle'), ', ', 2))
 );
 COMMENT ON TABLE predrel.spec IS 'a stored pattern, and the settings that its expressions run under';
 
@@ -75,9 +78,11 @@ CREATE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgs
 SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
 BEGIN
     RETURN (SELECT jsonb_strip_nulls(to_jsonb(s) - '{name,owner}'::text[] || jsonb_build_object(
-                'processes', (SELECT jsonb_agg(to_jsonb(p) - '{spec,ordinal}'::text[] || jsonb_build_object('source', p.source::oid) ORDER BY p.ordinal, p.name COLLATE "C")
+                'processes', (SELECT jsonb_agg(to_jsonb(p) - '{spec,ordinal}'::text[] || jsonb_build_object('source',
+                    p.source::oid) ORDER BY p.ordinal, p.name COLLATE "C")
                               FROM predrel.process p WHERE p.spec = s.name),
-                'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r.a COLLATE "C", r.b COLLATE "C", r::text COLLATE "C")
+                'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r.a COLLATE "C", r.b COLLATE "C",
+                    r::text COLLATE "C")
                               FROM predrel.relation r WHERE r.spec = s.name)))
             FROM predrel.spec s WHERE s.name = spec_name);
 END $$;

@@ -30,7 +30,8 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._guard_spec IS 'lets only the owner change a spec';
 
-CALL predrel._declare('predrel._report_unknown_spec(text)', 'void', 'predrel_report_unknown_spec', 'raises the error for a spec that does not exist', 'STRICT');
+CALL predrel._declare('predrel._report_unknown_spec(text)', 'void', 'predrel_report_unknown_spec',
+    'raises the error for a spec that does not exist', 'STRICT');
 
 -- It runs after the statement, which may be the one that inserts the spec.
 CREATE FUNCTION predrel._guard_part() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -61,18 +62,23 @@ BEGIN
         UPDATE predrel.relation SET spec = NEW.name WHERE spec = OLD.name;
         UPDATE predrel.process SET spec = NEW.name WHERE spec = OLD.name;
     ELSE
-        UPDATE predrel.relation SET a = CASE a WHEN OLD.name THEN NEW.name ELSE a END, b = CASE b WHEN OLD.name THEN NEW.name ELSE b END
+        UPDATE predrel.relation SET a = CASE a WHEN OLD.name THEN NEW.name ELSE a END,
+                                    b = CASE b WHEN OLD.name THEN NEW.name ELSE b END
         WHERE spec = OLD.spec AND OLD.name IN (a, b);
     END IF;
     RETURN NULL;
 END $$;
 COMMENT ON FUNCTION predrel._cascade IS 'renames or deletes the rows that refer to a spec or a process';
 
-CREATE TRIGGER authorize BEFORE INSERT OR UPDATE OR DELETE ON predrel.spec FOR EACH ROW EXECUTE FUNCTION predrel._guard_spec();
-CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.process FOR EACH ROW WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
-CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.relation FOR EACH ROW WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
+CREATE TRIGGER authorize BEFORE INSERT OR UPDATE OR DELETE ON predrel.spec FOR EACH ROW
+    EXECUTE FUNCTION predrel._guard_spec();
+CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.process FOR EACH ROW
+    WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
+CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.relation FOR EACH ROW
+    WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
 CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.spec FOR EACH ROW EXECUTE FUNCTION predrel._cascade();
-CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.process FOR EACH ROW EXECUTE FUNCTION predrel._cascade();
+CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.process FOR EACH ROW
+    EXECUTE FUNCTION predrel._cascade();
 
 -- A regclass records no dependency, so a dropped source would leave a number that means nothing.
 CREATE FUNCTION predrel._forget_dropped_sources() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER

@@ -39,7 +39,7 @@ static bool measure_branch(const PatternPlan *plan, Branch *branch, Network *kno
     Network network = network_new(size);
     FOR_EACH (constraint, branch->constraints)
         network_add_pair(&network, &(*constraint)->pair, (*constraint)->a, (*constraint)->b);
-    if (branch->size > 2)
+    if (known && branch->size > 2)
         add_implied(plan, branch, &network, known);
     bool possible = network_close(&network);
 

@@ -31,11 +31,12 @@ static Nearness nearness(const PatternPlan *plan, const Branch *branch, int slot
 static int next_slot(const PatternPlan *plan, const Branch *branch, int anchor, SlotSet filled,
                      Nearness *found)
 {
-    int best = -1;
+    int best = __builtin_ctzll(branch->slots & ~filled);
+    *found = FAR_AWAY;
     FOR_SLOTS (slot, branch->slots & ~filled) {
         Nearness near =
             nearness(plan, branch, (int)slot, sources_of(branch, (int)slot, anchor, filled));
-        if (best < 0 || near < *found) {
+        if (near < *found) {
             best = (int)slot;
             *found = near;
         }

@@ -7,16 +7,41 @@ LITTLE = "SET work_mem = '4MB'; "
 
 def main():
     small, large = (measure.connect(measure.workload(millions)) for millions in (1, 10))
-    row = measure.table("From 1 to 10 million rows, with work_mem at 4 MB", "query", "1 million, to the floor",
-                        "10 million, to the floor", "growth", "peak memory")
+    row = measure.table(
+        "From 1 to 10 million rows, with work_mem at 4 MB",
+        "query",
+        "1 million, to the floor",
+        "10 million, to the floor",
+        "growth",
+        "peak memory",
+    )
     for name in PATTERNS:
-        times = [seconds for seconds, _ in race(*(lambda sql=sql, query=query: sql(LITTLE + query) for sql in (small, large)
-                                                  for query in (floor(name), detect(name))), repeats=3)]
-        row(name, ratio(times[1], times[0]), ratio(times[3], times[2]), f"{times[3] / times[1]:.1f}",
-            f"{measure.peak_megabytes('workload10', LITTLE + detect(name)):.1f} MB")
+        times = [
+            seconds
+            for seconds, _ in race(
+                *(
+                    lambda sql=sql, query=query: sql(LITTLE + query)
+                    for sql in (small, large)
+                    for query in (floor(name), detect(name))
+                ),
+                repeats=3,
+            )
+        ]
+        row(
+            name,
+            ratio(times[1], times[0]),
+            ratio(times[3], times[2]),
+            f"{times[3] / times[1]:.1f}",
+            f"{measure.peak_megabytes('workload10', LITTLE + detect(name)):.1f} MB",
+        )
 
-    row = measure.table("Shuffled rows, with work_mem at 4 MB", "query", "1 million, to the floor",
-                        "10 million, to the floor", "peak memory")
+    row = measure.table(
+        "Shuffled rows, with work_mem at 4 MB",
+        "query",
+        "1 million, to the floor",
+        "10 million, to the floor",
+        "peak memory",
+    )
     for sql in small, large:
         for table in "iv", "reading":
             sql(f"CREATE TABLE shuffled_{table} AS SELECT * FROM {table} ORDER BY random()")
@@ -26,8 +51,9 @@ def main():
         ratios = []
         for sql in small, large:
             measure.store_spec(sql, "shuffled", pattern, columns, source=f"shuffled_{columns['source']}")
-            (base, _), (ours, count) = race_queries(sql, floor(name).replace("FROM ", "FROM shuffled_"), detect("shuffled"),
-                                                    repeats=3)
+            (base, _), (ours, count) = race_queries(
+                sql, floor(name).replace("FROM ", "FROM shuffled_"), detect("shuffled"), repeats=3
+            )
             assert count == sql.value(detect(name))
             ratios.append(ratio(ours, base))
         row(name, *ratios, f"{measure.peak_megabytes('workload10', LITTLE + detect('shuffled')):.1f} MB")
@@ -35,7 +61,8 @@ def main():
     row = measure.table("With one parallel worker", "query", "rows", "alone", "speed-up")
     for name, millions, sql in ("readings", 1, small), ("readings", 10, large), ("chain", 10, large):
         sql("DROP TABLE IF EXISTS shuffled_iv, shuffled_reading; RESET work_mem")
-        (alone, count), (together, same) = race_queries(sql, *(
-            f"SET max_parallel_workers_per_gather = {workers}; {detect(name)}" for workers in (0, 1)))
+        (alone, count), (together, same) = race_queries(
+            sql, *(f"SET max_parallel_workers_per_gather = {workers}; {detect(name)}" for workers in (0, 1))
+        )
         assert count == same
         row(name, f"{millions} million", ms(alone), ratio(alone, together))

@@ -18,8 +18,16 @@ PATTERNS = {
 }
 INTERVALS = {"source": "iv", "stamp": "t0", "finish": "t1"}
 READINGS = {"source": "reading", "stamp": "at", "holds": "value > 0.5", "key": "room"}
-SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "8GB", "checkpoint_timeout": "1h", "autovacuum": "off",
-            "wal_level": "replica", "work_mem": "64MB", "max_parallel_workers_per_gather": 0, "jit": "off"}
+SETTINGS = {
+    "shared_buffers": "2GB",
+    "max_wal_size": "8GB",
+    "checkpoint_timeout": "1h",
+    "autovacuum": "off",
+    "wal_level": "replica",
+    "work_mem": "64MB",
+    "max_parallel_workers_per_gather": 0,
+    "jit": "off",
+}
 
 
 def named_queries(file):
@@ -79,7 +87,9 @@ def workload(millions, on="main"):
     """The name of a database with the tables of workload.sql, and a spec for each pattern."""
     name = f"workload{millions}"
     sql = new_database(name, on)
-    harness.run("psql", "-Xq", "-h", server(on).socket, "-v", f"n={millions * 250000}", "-f", HERE / "workload.sql", name)
+    harness.run(
+        "psql", "-Xq", "-h", server(on).socket, "-v", f"n={millions * 250000}", "-f", HERE / "workload.sql", name
+    )
     for spec, pattern in PATTERNS.items():
         store_spec(sql, spec, pattern, READINGS if spec == "readings" else INTERVALS)
     sql("CHECKPOINT")
@@ -111,6 +121,7 @@ def peak_megabytes(database, query):
 
     def kilobytes():
         return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1])
+
     before = peak = kilobytes()
     thread = threading.Thread(target=sql, args=[query])
     thread.start()
@@ -131,8 +142,10 @@ def ratio(seconds, base):
 
 def table(title, *columns):
     """Prints the head, and returns the function that prints a row."""
+
     def row(*cells):
         print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else cell for cell in cells) + " |", flush=True)
+
     print(f"\n{title}\n")
     row(*columns)
     print("|" + "---|" * len(columns))

@@ -8,8 +8,10 @@ from bench.measure import PATTERNS, READINGS, detect, ms, race_queries, ratio
 
 MILLIONS = 10
 SHARDS = "east", "west"
-LAYOUTS = {"key": ["room % 2 = 0", "room % 2 = 1"],
-           "split": ["at < to_timestamp(1700012500)", "at >= to_timestamp(1700012500)"]}
+LAYOUTS = {
+    "key": ["room % 2 = 0", "room % 2 = 1"],
+    "split": ["at < to_timestamp(1700012500)", "at >= to_timestamp(1700012500)"],
+}
 
 
 class Meter:
@@ -54,8 +56,10 @@ class Meter:
 def copy_rows(source, condition, target, table):
     file = harness.SCRATCH / "main" / "part.bin"
     source(f"COPY (SELECT * FROM reading WHERE {condition}) TO '{file}' (FORMAT binary)")
-    target(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} (room int, sensor int, at timestamptz, value float8);"
-           f"COPY {table} FROM '{file}' (FORMAT binary)")
+    target(
+        f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} (room int, sensor int, at timestamptz, value float8);"
+        f"COPY {table} FROM '{file}' (FORMAT binary)"
+    )
     target(f"VACUUM ANALYZE {table}")
     target("CHECKPOINT")
 
@@ -70,19 +74,33 @@ def main():
     sql("CREATE EXTENSION dblink; CREATE EXTENSION postgres_fdw")
     for name, meter in zip(SHARDS, meters):
         for server, host in (name, measure.server(name).socket), (f"metered_{name}", str(meter.directory)):
-            sql(f"CREATE SERVER {server} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %s, dbname 'shard');"
-                f"CREATE USER MAPPING FOR CURRENT_USER SERVER {server}", host)
+            sql(
+                f"CREATE SERVER {server} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %s, dbname 'shard');"
+                f"CREATE USER MAPPING FOR CURRENT_USER SERVER {server}",
+                host,
+            )
     for table in "whole", "part":
         sql(f"CREATE TABLE {table} (room int, sensor int, at timestamptz, value float8)")
     copy_rows(whole, "true", shards[0], "whole")
 
-    row = measure.table(f"{MILLIONS} million readings ({table_bytes / 2 ** 20:.0f} MB), one thread on each shard", "layout",
-                        "one shard", "two shards", "speed-up", "rows sent", "bytes sent", "of the table")
+    row = measure.table(
+        f"{MILLIONS} million readings ({table_bytes / 2 ** 20:.0f} MB), one thread on each shard",
+        "layout",
+        "one shard",
+        "two shards",
+        "speed-up",
+        "rows sent",
+        "bytes sent",
+        "of the table",
+    )
     for layout, conditions in LAYOUTS.items():
         for shard, condition in zip(shards, conditions):
             copy_rows(whole, condition, shard, "part")
-        for name, table, servers in ("one", "whole", SHARDS[:1]), ("two", "part", SHARDS), (
-                "metered", "part", [f"metered_{name}" for name in SHARDS]):
+        for name, table, servers in (
+            ("one", "whole", SHARDS[:1]),
+            ("two", "part", SHARDS),
+            ("metered", "part", [f"metered_{name}" for name in SHARDS]),
+        ):
             measure.store_spec(sql, name, PATTERNS["readings"], READINGS, source=table)
             sql("SELECT predrel.distribute(%s, %s, %s)", name, list(servers), layout)
         (one, count), (two, same) = race_queries(sql, detect("one"), detect("two"))

@@ -30,14 +30,20 @@ def main():
         measure.store_spec(sql, "indexed_long", "s4 contains s3", INTERVALS, source="indexed_iv")
         measure.store_spec(sql, "indexed_bounded", PATTERNS["chain"], INTERVALS, max_duration="1 hour")
 
-    row = measure.table("Windows, with B-tree indexes", "selection", "solutions", "in 1 million rows",
-                        "in 10 million rows", "growth")
+    row = measure.table(
+        "Windows, with B-tree indexes", "selection", "solutions", "in 1 million rows", "in 10 million rows", "growth"
+    )
     for title, name, arguments in [
-            ("readings, partitioned: one minute", "indexed_readings", window(1700002000, 60)),
-            ("readings, partitioned: ten minutes of one key", "indexed_readings", window(1700001500, 600) + ", keys => '{7}'"),
-            ("intervals: one day", "indexed_chain", window(1710000000, 86400)),
-            ("intervals: one day, index on the start, `max_duration`", "indexed_bounded", window(1710000000, 86400)),
-            ("intervals: one hour, in which a 116-day interval ends", "indexed_long", window(1710000000, 3600)),
-            ("readings, partitioned: all of one key", "indexed_readings", "keys => '{7}'")]:
+        ("readings, partitioned: one minute", "indexed_readings", window(1700002000, 60)),
+        (
+            "readings, partitioned: ten minutes of one key",
+            "indexed_readings",
+            window(1700001500, 600) + ", keys => '{7}'",
+        ),
+        ("intervals: one day", "indexed_chain", window(1710000000, 86400)),
+        ("intervals: one day, index on the start, `max_duration`", "indexed_bounded", window(1710000000, 86400)),
+        ("intervals: one hour, in which a 116-day interval ends", "indexed_long", window(1710000000, 3600)),
+        ("readings, partitioned: all of one key", "indexed_readings", "keys => '{7}'"),
+    ]:
         (small, count), (large, _) = race(*(lambda sql=sql: sql.value(detect(name, arguments)) for sql in sessions))
         row(title, count, ms(small), ms(large), ratio(large, small))

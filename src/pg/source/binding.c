@@ -186,6 +186,7 @@ static ValueType *type_of(Node *expression, const char *what)
 
 static void bind_keys(Binding *binding)
 {
+    int first = __builtin_ctzll(binding->keyed);
     List *places = NIL;
     FOR_SLOTS (process, binding->keyed)
         places = lappend(places, &binding->expressions[process][ROLE_KEY]);
@@ -194,8 +195,8 @@ static void bind_keys(Binding *binding)
     error_context_stack = &callback;
     unify_keys(places);
     error_context_stack = callback.previous;
-    binding->key = type_of(*(Node **)linitial(places),
-                           describe(binding->spec, __builtin_ctzll(binding->keyed), ROLE_KEY));
+    binding->key =
+        type_of(binding->expressions[first][ROLE_KEY], describe(binding->spec, first, ROLE_KEY));
 }
 
 Binding *binding_new(const Spec *spec)

@@ -20,7 +20,7 @@ typedef struct ValueType {
 } ValueType;
 
 /* `what` names the expression if its type has no order. */
-ValueType *value_type_new(Oid type, int32 typmod, Oid collation, const char *what);
+ValueType *value_type_new(Oid oid, int32 typmod, Oid collation, const char *what);
 char *value_print(ValueType *type, Datum value);
 Datum value_parse(const ValueType *type, const char *text);
 
