@@ -30,8 +30,9 @@ class Live(FireTest):
     def test_a_large_transaction_in_little_memory(self):
         self.monitor()
         self.sql("BEGIN; SET LOCAL work_mem = '64kB'")
-        fill = ("INSERT INTO reading SELECT r, s, to_timestamp(i), (i + length(s)) %% 5 / 3 FROM generate_series(%s, %s) i,"
-                " generate_series(1, 2) r, unnest('{temp,smoke}'::text[]) s ORDER BY random()")
+        fill = ("INSERT INTO reading SELECT r, s, to_timestamp(i), (i + length(s)) %% 5 / 3 "
+                "FROM generate_series(%s, %s) i, generate_series(1, 2) r, unnest('{temp,smoke}'::text[]) s "
+                "ORDER BY random()")
         self.sql(fill, 1, 15000)
         self.sql("SAVEPOINT s")
         self.sql(fill, 15001, 30000)
@@ -70,7 +71,7 @@ class Live(FireTest):
     def test_equal_keys_that_print_differently(self):
         for number, (key, first, second) in enumerate([
                 ("room::numeric", "1.0", "1.00"), ("room::float8", "0", "-0"), ("ROW(room::numeric, 'x')", "2", "2.0"),
-                ("repeat(md5(room), 500)", "a", "a")]):
+                ("repeat(md5(room), 500)", "a", "a"), ("rpad('x', room::int)::bpchar", "2", "3")]):
             fire.store_spec(self.sql, f"s{number}", key=key)
             self.sql(f"TRUNCATE reading; SELECT predrel.monitor('s{number}')")
             write(self.sql, f"{first} temp 1 1")

@@ -29,7 +29,8 @@ class Writers(unittest.TestCase):
         self.sql = self.server.connect("writers")
         self.addCleanup(lambda: self.sql.close())
         self.sql(f"""CREATE TABLE reading ({fire.COLUMNS});
-                     CREATE TABLE clock AS SELECT client, room, (ARRAY['temp', 'smoke'])[client % 2 + 1] sensor, 0 AS now
+                     CREATE TABLE clock AS
+                     SELECT client, room, (ARRAY['temp', 'smoke'])[client % 2 + 1] sensor, 0 AS now
                      FROM generate_series(0, 5) client, generate_series(1, 6) room;
                      ALTER TABLE clock ADD PRIMARY KEY (client, room)""")
         for name, options in SPECS.items():

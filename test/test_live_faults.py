@@ -17,7 +17,8 @@ class LiveFaults(FireTest):
         self.assertWarned("missed 2 rows")
         self.sql("SELECT predrel.advance('fire', to_timestamp(20))")
         write(self.sql, "hall temp 20 1")
-        self.assertEqual(self.missed(), [("late", "hot", "lab", 7), ("late", "hot", "lab", 8), ("late", "hot", "hall", 20)])
+        self.assertEqual(self.missed(),
+                         [("late", "hot", "lab", 7), ("late", "hot", "lab", 8), ("late", "hot", "hall", 20)])
         self.assertRefreshCures(2)
 
     def test_a_late_shared_row_is_listed_once(self):
@@ -78,8 +79,8 @@ class LiveFaults(FireTest):
     def test_changes_around_a_monitor(self):
         self.monitor()
         for time, (change, cure) in enumerate([
-                ("ALTER TABLE reading RENAME value TO v; ALTER TABLE reading ADD value text", "ALTER TABLE reading DROP "
-                 "value; ALTER TABLE reading RENAME v TO value"),
+                ("ALTER TABLE reading RENAME value TO v; ALTER TABLE reading ADD value text",
+                 "ALTER TABLE reading DROP value; ALTER TABLE reading RENAME v TO value"),
                 ("ALTER TABLE reading ALTER room TYPE int USING room::int", ""),
                 ("DROP TABLE predrel_live.fire", ""),
                 ("ALTER TABLE reading DISABLE TRIGGER USER", "")], 1):
@@ -106,10 +107,12 @@ class LiveFaults(FireTest):
         self.sql("SELECT predrel.unmonitor('fire')")
 
     def test_what_cannot_be_monitored(self):
-        self.sql("CREATE VIEW shown AS TABLE reading; CREATE TABLE base (LIKE reading); CREATE TABLE heir () INHERITS (base)")
+        self.sql("CREATE VIEW shown AS TABLE reading;"
+                 "CREATE TABLE base (LIKE reading); CREATE TABLE heir () INHERITS (base)")
         for change, reason in [
                 ("process SET source = 'shown'", "is a view"), ("process SET source = 'base'", "inherit"),
-                ("process SET holds = 'value > random()'", "volatile"), ("process SET holds = 'value > (SELECT 1)'", "subquery"),
+                ("process SET holds = 'value > random()'", "volatile"),
+                ("process SET holds = 'value > (SELECT 1)'", "subquery"),
                 ("process SET id = 'ctid'", "system column"), ("process SET key = 'to_jsonb(room)'", "type jsonb"),
                 ("spec SET pattern = 'no smoky after hot'", 'absence of "smoky" never settles'),
                 ("spec SET pattern = 'hot precedes last smoky'", 'pick of "smoky" never settles')]:

@@ -23,14 +23,24 @@ class LivePrivileges(FireTest):
         self.monitor()
         write(self.sql, "lab temp 2 1")
         write(self.sql, "lab temp 1 1")
-        for call in ("refresh('fire')", "unmonitor('fire')", "monitor('fire')", "drain('fire')", "advance('fire', now())",
-                     "feed('fire', 'hot', now())", "_remove_monitor('fire')", "start_worker()", "stop_worker()"):
+        for call in ("refresh('fire')", "unmonitor('fire')", "monitor('fire')", "drain('fire')",
+                     "advance('fire', now())", "feed('fire', 'hot', now())", "_remove_monitor('fire')",
+                     "start_worker()", "stop_worker()"):
             with self.assertFails("42501"):
                 self.other(f"SELECT predrel.{call}")
         for table in "predrel_live.fire", "predrel._state", "predrel._missed", "predrel._queue":
             with self.assertFails("42501"):
                 self.other(f"TABLE {table}")
         self.assertEqual(self.other("SELECT 1 FROM predrel.missed UNION ALL SELECT 1 FROM predrel.status"), [])
+
+    def test_a_warning_shows_a_writer_no_values(self):
+        self.sql("UPDATE predrel.process SET holds = '1 / value > 0.5'; GRANT UPDATE (value) ON reading TO sensor")
+        self.monitor()
+        write(self.sql, "vault temp 1 1")
+        self.other("UPDATE reading SET value = 0")
+        self.assertNotIn("vault", "".join(self.other.notices))
+        self.assertWarned("is stale", self.other)
+        self.assertIn("vault", self.sql.value("SELECT detail FROM predrel.missed"))
 
     def test_its_trigger_does_not_work_on_another_table(self):
         self.monitor()
@@ -73,7 +83,8 @@ class LivePrivileges(FireTest):
         write(self.sql, "lab temp 1 1; lab smoke 1 1")
         self.admin("REASSIGN OWNED BY left_already TO analyst; DROP OWNED BY left_already; DROP ROLE left_already")
         write(self.sql, "hall temp 1 1; hall smoke 1 1")
-        self.assertWarned("no longer exists")
+        self.assertWarned("is stale")
+        self.assertIn("no longer exists", self.admin.value("SELECT detail FROM predrel.missed"))
         self.admin("UPDATE predrel.spec SET owner = 'analyst'")
         self.assertEqual(self.sql.value("SELECT predrel.refresh('fire')"), 1)
         self.assertLiveEqualsBatch(1, 2)

@@ -106,7 +106,8 @@ class Run:
         self.live = now
 
     def assert_live_has(self, solutions):
-        missing = collections.Counter(map(starts_of, solutions)) - collections.Counter(map(starts_of, self.live.values()))
+        missing = collections.Counter(map(starts_of, solutions))
+        missing -= collections.Counter(map(starts_of, self.live.values()))
         self.test.assertFalse(missing, f"not reported yet\n{self}")
 
     def check_prompt(self):
@@ -185,7 +186,7 @@ class LivePromises(OracleTest):
     def check(self, count, features):
         self.sql("ROLLBACK")
         self.assertOftenFruitful([Run(self, random_case(seed, features), features).deliver(features)
-                                   for seed in self.seeds(count)], 0.2)
+                                  for seed in self.seeds(count)], 0.2)
 
     def test_relations(self):
         self.check(60, PLAIN.but(keys=0.5))

@@ -93,8 +93,9 @@ class RandomShards(ShardTest):
         def by_key(case):
             return lambda row: SHARDS if not case.spec.process(row.process).keyed else (
                 ["east"] if str(row.key).endswith("9") else ["west"])
-        self.assertOftenFruitful([self.compare(case, "key", by_key(case)) for case in self.cases(24, OPTIONS.but(keys=1))
-                                   if any(process.keyed for process in case.spec.processes)])
+        self.assertOftenFruitful([self.compare(case, "key", by_key(case))
+                                  for case in self.cases(24, OPTIONS.but(keys=1))
+                                  if any(process.keyed for process in case.spec.processes)])
 
     def test_split_by_time_or_sensor(self):
         def split(case):
@@ -102,14 +103,15 @@ class RandomShards(ShardTest):
             cuts = {process.name: chooser.choice([-1, 99, *range(4, 16)]) for process in case.spec.processes}
             return lambda row: ["east" if row.span and row.span.start_lo < cuts[row.process] else "west"]
         answers = []
-        for case in self.cases(40, EVERYTHING.but(readings=0.8, rows=(4, 10), grid=20, uncertain=0.05, max_silence=0.5)):
+        features = EVERYTHING.but(readings=0.8, rows=(4, 10), grid=20, uncertain=0.05, max_silence=0.5)
+        for case in self.cases(40, features):
             answers.append(self.compare(case, "split", split(case)))
             self.assertNotIn("mixed in time", "".join(self.sql.notices))
         self.assertOftenFruitful(answers)
 
     def test_split_at_random(self):
         self.assertOftenFruitful([self.compare(case, "split", lambda row: [list(SHARDS)[hash(row.span) % 2]])
-                                   for case in self.cases(10, OPTIONS.but(readings=0.8, rows=(4, 10)))], 0.1)
+                                  for case in self.cases(10, OPTIONS.but(readings=0.8, rows=(4, 10)))], 0.1)
 
 
 class Shards(ShardTest):
@@ -129,8 +131,10 @@ class Shards(ShardTest):
 
     def test_copies_follow_the_spec(self):
         self.assertEqual(self.rooms(), ["hall", "lab"])
-        self.sql("UPDATE predrel.spec SET pattern = NULL; INSERT INTO predrel.relation VALUES ('fire', 'hot', 'during', 'smoky')")
-        self.assertEqual((self.rooms(), self.shards["east"]("SELECT relations FROM predrel.relation")), ([], [("during",)]))
+        self.sql("UPDATE predrel.spec SET pattern = NULL;"
+                 "INSERT INTO predrel.relation VALUES ('fire', 'hot', 'during', 'smoky')")
+        self.assertEqual((self.rooms(), self.shards["east"]("SELECT relations FROM predrel.relation")),
+                         ([], [("during",)]))
         self.sql("UPDATE predrel.spec SET name = 'blaze'")
         self.assertEqual(self.shards["west"]("SELECT name FROM predrel.spec"), [("blaze",)])
         self.sql("SELECT predrel.distribute('blaze', NULL)")
@@ -139,12 +143,14 @@ class Shards(ShardTest):
     def test_a_shard_that_is_down(self):
         start = self.stop("west")
         try:
-            for sql in "SELECT predrel.detect('fire')", "SELECT predrel.explain('fire')", "UPDATE predrel.spec SET mode = 'each'":
+            for sql in ("SELECT predrel.detect('fire')", "SELECT predrel.explain('fire')",
+                        "UPDATE predrel.spec SET mode = 'each'"):
                 with self.assertFails("08001", 'shard "west"'):
                     self.sql(sql)
         finally:
             start()
-        self.assertEqual((self.rooms(), self.sql("SELECT links.dblink_get_connections()")), (["hall", "lab"], [(None,)]))
+        self.assertEqual(self.rooms(), ["hall", "lab"])
+        self.assertIsNone(self.sql.value("SELECT links.dblink_get_connections()"))
 
     def test_a_shard_with_another_spec(self):
         self.shards["east"]("UPDATE predrel.process SET holds = 'true'")
@@ -157,7 +163,8 @@ class Shards(ShardTest):
         SHARDS["east"].create_database("plain", extension=False)
         plain = SHARDS["east"].connect("plain")
         self.addCleanup(plain.close)
-        plain(f"CREATE TABLE log ({fire.COLUMNS}); INSERT INTO log VALUES ('shed', 'temp', 'epoch', 1), ('shed', 'smoke', 'epoch', 1);"
+        plain(f"CREATE TABLE log ({fire.COLUMNS});"
+              "INSERT INTO log VALUES ('shed', 'temp', 'epoch', 1), ('shed', 'smoke', 'epoch', 1);"
               "CREATE VIEW shed AS SELECT room, sensor, at, value / (sensor <> 'door')::int AS value FROM log;"
               "INSERT INTO log VALUES ('shed', 'door', 'epoch', 1)")
         self.add_server("plain", SHARDS["east"], "plain")
@@ -220,7 +227,8 @@ class Shards(ShardTest):
         self.assertEqual(self.shards["east"]("SELECT 1 FROM predrel.status"), [])
 
     def test_bad_calls(self):
-        for arguments, state, text in [("'fire', '{east}', 'rooms'", "22023", "rooms"), ("'fyre', '{east}'", "42704", "fire"),
+        for arguments, state, text in [("'fire', '{east}', 'rooms'", "22023", "rooms"),
+                                       ("'fyre', '{east}'", "42704", "fire"),
                                        ("'fire', '{east,west,host=north}'", "42704", 'shard "host=north"')]:
             with self.assertFails(state, text):
                 self.sql(f"SELECT predrel.distribute({arguments})")

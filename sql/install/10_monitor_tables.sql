@@ -93,7 +93,7 @@ BEGIN ATOMIC
     SELECT s.source, format('predrel_%s_%s_%s', m.id, s.process, kind.name), kind.events, s.process
     FROM (SELECT source, min(place) FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
     LEFT JOIN pg_class c ON c.oid = s.source
-    JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events) ON kind.name = 'write' OR c.relkind = 'p'
+    JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events) ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition
     WHERE m.triggers;
 END;
 COMMENT ON FUNCTION predrel._wanted_triggers IS 'the triggers that a monitor needs';

@@ -96,12 +96,8 @@ CREATE FUNCTION predrel._renew_monitor(spec_name text, new_types text) RETURNS v
 DECLARE
     m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
 BEGIN
-    IF m.types <> new_types OR NOT predrel._is_intact(m) THEN
-        -- This waits for the writers, whose rows were evaluated for the old spec.
-        PERFORM predrel._drop_triggers(spec_name);
-        PERFORM predrel._remove_monitor(spec_name);
-        PERFORM predrel._add_monitor(spec_name, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay, new_types, m.advanced, m.owner);
-    END IF;
+    PERFORM predrel._remove_monitor(spec_name);
+    PERFORM predrel._add_monitor(spec_name, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay, new_types, m.advanced, m.owner);
 END $$;
 COMMENT ON FUNCTION predrel._renew_monitor IS 'replaces a monitor whose spec, triggers or live table have changed';
 

@@ -116,7 +116,7 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
         evaluation->process = (int)process;
         if (!extractor_extract(extractor, slot, (int)process, &extracted))
             evaluation->skipped += raw->change == CHANGE_INSERT;
-        else if (raw->change == CHANGE_OLD) {
+        else if (raw->change == CHANGE_OLD || raw->change == CHANGE_GONE) {
             if (!evaluation->old)
                 evaluation->old = NEW_ARRAY(OldRow, MAX_SLOTS);
             evaluation->old[process] =
@@ -126,7 +126,7 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
                    compare_versions(evaluation, (int)process, &extracted))
             batch_write(&evaluation->batch, (int)process, &extracted);
     }
-    FOR_SLOTS (process, raw->change == CHANGE_NEW ? evaluation->old_processes : 0)
+    FOR_SLOTS (process, raw->change == CHANGE_OLD ? 0 : evaluation->old_processes)
         miss_update(evaluation, (int)process, "An UPDATE took a row out of the process.");
 }
 
@@ -179,7 +179,7 @@ static void evaluate_batch(Evaluation *evaluation)
     const ErrorData *error = attempt(evaluate_rows, evaluation);
     if (error) {
         /* An old version that fails was missed when it came, so the new one is the first. */
-        if (evaluation->next->change != CHANGE_OLD)
+        if (evaluation->next->change == CHANGE_INSERT || evaluation->next->change == CHANGE_NEW)
             miss_row(evaluation, error->message);
         evaluation->next++;
     }
@@ -217,6 +217,5 @@ void inbox_evaluate(Inbox *inbox)
 
     inbox->raw.count = inbox->values.count = inbox->evaluated = 0;
     inbox->raw_size = 0;
-    inbox->awaits_moved_row = false;
     MemoryContextReset(inbox->raw_memory);
 }

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/live/commit_hook.h"
 #include "pg/live/queue.h"
 #include "pg/live/step.h"
 
@@ -39,23 +40,29 @@ static Inbox *next_to_deliver(void)
 
 static void deliver_all(void)
 {
-    ListCell *cell;
+    /* A transaction can turn read-only after it has written. */
+    bool was_read_only = XactReadOnly;
+    XactReadOnly = false;
     for (Inbox *inbox; (inbox = next_to_deliver());) {
         CHECK_FOR_INTERRUPTS();
         PushActiveSnapshot(GetTransactionSnapshot());
         inbox_deliver(inbox);
         PopActiveSnapshot();
     }
-    foreach (cell, inboxes) {
-        journal_close(&((Inbox *)lfirst(cell))->batches);
-        journal_close(&((Inbox *)lfirst(cell))->misses);
-    }
+    XactReadOnly = was_read_only;
 }
 
 static void at_transaction_event(XactEvent event, void *unused)
 {
-    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+    ListCell *cell;
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+        /* Something is left only if CLOSE ALL has cancelled the hook. */
         deliver_all();
+        foreach (cell, inboxes) {
+            journal_close(&((Inbox *)lfirst(cell))->batches);
+            journal_close(&((Inbox *)lfirst(cell))->misses);
+        }
+    }
     inboxes = NIL;
     last_tag = InvalidSubTransactionId;
 }
@@ -66,10 +73,8 @@ static void at_subtransaction_event(SubXactEvent event, SubTransactionId subtran
     ListCell *cell;
     foreach (cell, event == SUBXACT_EVENT_ABORT_SUB ? inboxes : NIL) {
         Inbox *inbox = lfirst(cell);
-        for (; inbox->raw.count > 0 && LAST(inbox->raw).tag >= subtransaction; inbox->raw.count--) {
+        for (; inbox->raw.count > 0 && LAST(inbox->raw).tag >= subtransaction; inbox->raw.count--)
             inbox->values.count = LAST(inbox->raw).first_value;
-            inbox->awaits_moved_row = false;
-        }
         inbox->evaluated = Min(inbox->evaluated, inbox->raw.count);
         journal_roll_back(&inbox->batches, subtransaction);
         journal_roll_back(&inbox->misses, subtransaction);
@@ -82,6 +87,7 @@ Inbox *inbox_for(Monitor *monitor)
 {
     static bool is_listening = false;
     ListCell *cell;
+    run_before_commit(deliver_all);
     foreach (cell, inboxes) {
         Inbox *inbox = lfirst(cell);
         if (inbox->monitor->id != monitor->id)

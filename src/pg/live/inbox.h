@@ -8,9 +8,12 @@
 #include "pg/live/journal.h"
 #include "pg/live/missed.h"
 
-typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW } Change;
+typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW, CHANGE_GONE } Change;
 
-/* A source row, not yet evaluated. An UPDATE gives two: the old one, then the new. */
+/*
+ * A source row, not yet evaluated. An UPDATE gives two: the old one, then the new. One that it
+ * moves out of a partition is gone, until it turns up in another.
+ */
 typedef struct RawRow {
     Watched *watched;
     SubTransactionId tag;
@@ -27,9 +30,8 @@ typedef struct Inbox {
     MemoryContext raw_memory;
     size_t raw_size;
     bool is_evaluating;
-    int evaluated; /* raw rows, if a cancel has cut that short */
-    bool
-        awaits_moved_row; /* an UPDATE has taken a row out of one partition, to put it in another */
+    int evaluated;      /* raw rows, if a cancel has cut that short */
+    CommandId moved_by; /* the command that the last row that is gone went with */
 
     Journal batches;
     Journal misses; /* one without a reason counts skipped rows */

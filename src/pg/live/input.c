@@ -122,8 +122,7 @@ static void check_arguments(Feeding *feeding)
         const ValueType *type = n == FEED_KEY  ? binding->key
                                 : n == FEED_ID ? binding->ids[feeding->process]
                                                : NULL;
-        /* One trigger often feeds several processes, so what a process has no use for is ignored.
-         */
+        /* One trigger often feeds several processes, so what one has no use for is ignored. */
         if (binding->expressions[feeding->process][roles[i].role] && n != FEED_HOLDS &&
             n != FEED_RELEASES)
             feeding->casts[n] =
@@ -131,9 +130,20 @@ static void check_arguments(Feeding *feeding)
     }
 }
 
+/* A refresh that this has to wait for can replace the monitor. */
+static Monitor *hold_monitor(const char *name)
+{
+    Monitor *monitor = monitor_require(name);
+    for (int32 held = 0; monitor->id != held; monitor = monitor_require(name)) {
+        monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
+        held = monitor->id;
+    }
+    return monitor;
+}
+
 SQL_FUNCTION(predrel_feed)
 {
-    Monitor *monitor = monitor_require(required_text(fcinfo, FEED_SPEC, "spec"));
+    Monitor *monitor = hold_monitor(required_text(fcinfo, FEED_SPEC, "spec"));
     Feeding feeding = {fcinfo, monitor,
                        pattern_find_process(monitor->spec->pattern,
                                             required_text(fcinfo, FEED_PROCESS, "process"), false,
@@ -165,9 +175,7 @@ SQL_FUNCTION(predrel_feed)
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     journal_add(&inbox->batches, inbox_tag(), &feeding.batch.bytes);
-    if (monitor->is_queued)
-        monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
-    else
+    if (!monitor->is_queued)
         step_run(inbox, &(StepRequest){MOMENT_PAST, false,
                                        &(SolutionBuffer){result->setResult, result->setDesc}});
     return (Datum)0;
@@ -179,7 +187,7 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     int64 added;
     if (!monitor_find(name) && shards_forward(fcinfo, name, &added))
         PG_RETURN_INT64(added);
-    Monitor *monitor = monitor_require(name);
+    Monitor *monitor = hold_monitor(name);
     Inbox *inbox = inbox_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
     inbox_sort_out(inbox);

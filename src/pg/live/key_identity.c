@@ -17,6 +17,8 @@ static bool has_identity(Oid type, int32 typmod, Oid collation)
     type = getBaseType(type);
     if (type == NUMERICOID || type == FLOAT4OID || type == FLOAT8OID || type_is_enum(type))
         return true;
+    if (type == BPCHAROID)
+        return OidIsValid(collation) && get_collation_isdeterministic(collation);
     if (type_is_rowtype(type) && (type != RECORDOID || typmod >= 0)) {
         TupleDesc fields = lookup_rowtype_tupdesc_copy(type, typmod);
         for (int i = 0; i < fields->natts; i++) {

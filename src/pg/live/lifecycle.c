@@ -1,5 +1,4 @@
-/* predrel.monitor, predrel.refresh and predrel.unmonitor. The tables and triggers are made in SQL.
- */
+/* predrel.monitor, refresh and unmonitor. The tables and triggers are made in SQL. */
 #include "pg/live/catch_up.h"
 
 #include "access/xact.h"
@@ -27,8 +26,7 @@ enum {
     ARGUMENT_COUNT
 };
 
-/* Calls one of our own functions as the extension's owner. Returns a value that is passed by value.
- */
+/* Runs our own SQL as the extension's owner. Its result must be passed by value. */
 static Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values,
                                const char *nulls)
 {
@@ -141,6 +139,14 @@ static Monitor *existing_monitor(const char *name)
     return monitor ? monitor : monitor_require(name);
 }
 
+/* Waits for the writers, then for all others at work on the monitor, and keeps new ones out. */
+static void shut_off(const Monitor *monitor)
+{
+    call_as_extension("SELECT predrel._drop_triggers($1)", 1, (Oid[]){TEXTOID},
+                      (Datum[]){CStringGetTextDatum(monitor->name)}, NULL);
+    monitor_lock(monitor, LOCK_FOR_REMOVAL);
+}
+
 SQL_FUNCTION(predrel_refresh)
 {
     const char *name = required_text(fcinfo, 0, "spec");
@@ -152,15 +158,19 @@ SQL_FUNCTION(predrel_refresh)
     Monitor *monitor = existing_monitor(name);
     Datum values[] = {CStringGetTextDatum(name), check_spec(name, owner, monitor->has_triggers)};
     inbox_discard(inbox_for(monitor));
-    if (!monitor->has_triggers)
+    Oid types[] = {TEXTOID, TEXTOID};
+    if (DatumGetBool(call_as_extension("SELECT types <> $2 OR NOT predrel._is_intact(m) FROM "
+                                       "predrel._monitor m WHERE spec = $1",
+                                       2, types, values, NULL))) {
+        shut_off(monitor);
+        call_as_extension("SELECT predrel._renew_monitor($1, $2)", 2, types, values, NULL);
+    } else if (!monitor->has_triggers)
         monitor_lock(monitor, LOCK_FOR_REMOVAL);
-    call_as_extension("SELECT predrel._renew_monitor($1, $2)", 2, (Oid[]){TEXTOID, TEXTOID}, values,
-                      NULL);
     announce_change();
 
     monitor = monitor_require(name);
     monitor_lock(monitor, LOCK_ALL_KEYS);
-    call_as_extension("SELECT predrel._clear_missed($1)", 1, (Oid[]){TEXTOID}, values, NULL);
+    call_as_extension("SELECT predrel._clear_missed($1)", 1, types, values, NULL);
     announce_change();
     PG_RETURN_INT64(monitor_catch_up(monitor_require(name)));
 }
@@ -172,9 +182,7 @@ SQL_FUNCTION(predrel_unmonitor)
     if (shards_forward(fcinfo, name, &(int64){0}))
         PG_RETURN_VOID();
     claim_spec(name, "predrel.unmonitor");
-    Monitor *monitor = existing_monitor(name);
-    call_as_extension("SELECT predrel._drop_triggers($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);
-    monitor_lock(monitor, LOCK_FOR_REMOVAL);
+    shut_off(existing_monitor(name));
 
     /* Rows that have been written still get their solutions. */
     Inbox *inbox = inbox_for(existing_monitor(name));

@@ -41,10 +41,12 @@ void missed_finish(MissedRows *missed, const Monitor *monitor)
         return;
     table_close(missed->table, NoLock);
     MemoryContextDelete(missed->scratch);
+    /* A writer need not have the right to read the values that the detail can hold. */
+    bool is_owner = has_privs_of_role(GetOuterUserId(), monitor->owner);
     ereport(WARNING, errcode(ERRCODE_WARNING),
             errmsg("the monitor of spec \"%s\" missed " INT64_FORMAT " %s, and is stale",
                    monitor->name, missed->count, missed->count == 1 ? "row" : "rows"),
-            errdetail("%s", missed->first),
+            is_owner ? errdetail("%s", missed->first) : 0,
             errhint("See predrel.missed, then call predrel.refresh."));
     *missed = (MissedRows){0};
 }

@@ -25,7 +25,9 @@ static void forget_for_relation(Datum unused, Oid relation)
     ListCell *cell;
     foreach (cell, monitors) {
         Monitor *monitor = lfirst(cell);
-        if (!OidIsValid(relation) || list_member_oid(monitor->relations, relation))
+        /* One with a fault may not know all its relations. */
+        if (!OidIsValid(relation) || monitor->fault ||
+            list_member_oid(monitor->relations, relation))
             monitor->is_valid = false;
     }
 }

@@ -145,21 +145,36 @@ static void keep_row(const Tap *tap, TupleTableSlot *slot, Change change)
     inbox->values.count += tap->column_count;
 }
 
+/* The new partition can lie outside the source, and then the next INSERT is another row's. */
+static bool ends_a_move(const Tap *tap, const TriggerData *trigger)
+{
+    const Inbox *inbox = tap->inbox;
+    return inbox->raw.count > inbox->evaluated && LAST(inbox->raw).change == CHANGE_GONE &&
+           LAST(inbox->raw).watched == tap->watched && TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
+           HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by;
+}
+
 static void collect(const Tap *tap, const TriggerData *trigger)
 {
     Inbox *inbox = tap->inbox;
     if (inbox->is_evaluating)
         inbox_require_idle(inbox);
-    if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
-        keep_row(tap, trigger->tg_trigslot, inbox->awaits_moved_row ? CHANGE_NEW : CHANGE_INSERT);
-    else
-        keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
-    if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
-        keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
-    inbox->awaits_moved_row = TRIGGER_FIRED_BY_DELETE(trigger->tg_event);
-    if (!inbox->awaits_moved_row &&
-        (inbox->raw.count >= MAX_RAW_ROWS || inbox->raw_size >= MAX_RAW_BYTES))
+    if (ends_a_move(tap, trigger)) {
+        LAST(inbox->raw).change = CHANGE_OLD;
+        keep_row(tap, trigger->tg_trigslot, CHANGE_NEW);
+        return;
+    }
+    if (inbox->raw.count >= MAX_RAW_ROWS || inbox->raw_size >= MAX_RAW_BYTES)
         inbox_evaluate(inbox);
+    if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+        keep_row(tap, trigger->tg_trigslot, CHANGE_INSERT);
+    else if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
+        keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
+        keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
+    } else {
+        keep_row(tap, trigger->tg_trigslot, CHANGE_GONE);
+        inbox->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
+    }
 }
 
 SQL_FUNCTION(predrel_collect)
