@@ -99,8 +99,8 @@ class KeepingData(unittest.TestCase):
     def test_every_earlier_release_can_be_updated(self):
         sql = self.fill()
         current = sql.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'")
-        reachable = sql("SELECT source FROM pg_extension_update_paths('predrel') WHERE target = %s AND path IS NOT NULL",
-                        current)
+        reachable = sql("SELECT source FROM pg_extension_update_paths('predrel') "
+                        "WHERE target = %s AND path IS NOT NULL", current)
         self.assertEqual({path.name for path in FIXTURES.iterdir() if path.is_dir()},
                          {current, *(version for version, in reachable)})
 

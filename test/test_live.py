@@ -94,6 +94,38 @@ class Live(FireTest):
         self.sql("SELECT predrel.advance('fire', to_timestamp(130010))")
         self.assertEqual(self.status("keys, state_bytes, extract(epoch FROM horizon)::int"), (0, 0, 130010))
 
+    def test_advance_keeps_a_key_that_is_ahead_of_it(self):
+        self.monitor()
+        write(self.sql, "lab temp 10 0")
+        self.assertLiveEqualsBatch(5, 0)
+        write(self.sql, "lab temp 7 1")
+        self.assertEqual(self.missed(), [("late", "hot", "lab", 7)])
+
+    def test_advance_keeps_the_reading_before_a_sampled_change(self):
+        self.sql("UPDATE predrel.process SET sampled = true")
+        self.monitor()
+        write(self.sql, "lab temp 1 0; lab smoke 2 0")
+        self.assertLiveEqualsBatch(5, 0)
+        write(self.sql, "lab temp 7 1; lab smoke 7 1")
+        self.assertLiveEqualsBatch(7, 1)
+
+    def test_advance_keeps_a_key_that_has_used_a_shared_interval(self):
+        self.sql("""UPDATE predrel.spec SET pattern = $$hot precedes smoky gap <= '1 min'$$, mode = 'each';
+                    UPDATE predrel.process SET key = NULL WHERE name = 'hot'""")
+        self.monitor()
+        write(self.sql, "x temp 1 1; x temp 2 0; lab smoke 3 1; lab smoke 4 0")
+        self.assertLiveEqualsBatch(5, 1)
+        write(self.sql, "lab smoke 6 1; lab smoke 7 0; hall smoke 6 1; hall smoke 7 0")
+        self.assertLiveEqualsBatch(8, 2)
+
+    def test_solutions_that_overtake_an_undecided_one_appear_once(self):
+        self.sql("""UPDATE predrel.spec SET pattern = $$no smoky any hot lag between '-10 s' and '0'$$;
+                    UPDATE predrel.process SET holds = NULL, finish = 'to_timestamp(value)'""")
+        self.monitor()
+        write(self.sql, "lab temp 5 6; lab temp 0 7; lab temp 1 8")
+        self.assertLiveEqualsBatch(12, 2)
+        self.assertLiveEqualsBatch(20, 3)
+
     def test_a_write_visits_no_other_key(self):
         self.monitor()
         write(self.sql, "lab temp 1 1; hall temp 1 1")

@@ -1,4 +1,6 @@
 """Many writers at once, a crash among them, and the background worker."""
+import concurrent.futures
+import random
 import subprocess
 import unittest
 
@@ -76,11 +78,41 @@ class Writers(unittest.TestCase):
 
 
 class Worker(FireTest):
+    def test_writers_maintenance_and_the_worker_all_at_once(self):
+        settings = {"fire": "", "queued": ", queued => true", "delayed": ", delay => '1 day'"}
+        self.sql("DELETE FROM predrel.spec; ALTER TABLE reading ADD id serial")
+        for name, options in settings.items():
+            fire.store_spec(self.sql, name)
+            self.sql(f"UPDATE predrel.process SET id = 'id' WHERE spec = '{name}';"
+                     f"SELECT predrel.monitor('{name}', '1 hour' {options})")
+        writing = ["INSERT INTO reading SELECT (random() * 9)::int, s, clock_timestamp(), random() "
+                   "FROM unnest('{temp,smoke}'::text[]) s"]
+        working = [f"SELECT predrel.{call}" for name in settings
+                   for call in (f"drain('{name}')", f"advance('{name}', now() - interval '2 hours')")]
+        rebuilding = [f"{edit} SELECT predrel.refresh('{name}')" for name in settings for edit in (
+            "", f"UPDATE predrel.spec SET within = (1 + random()) * interval '1 day' WHERE name = '{name}';")]
+
+        def repeat(statements, count):
+            session = self.connect()
+            for statement in random.Random(count).choices(statements, k=count * harness.ROUNDS):
+                session(statement)
+        log = harness.SCRATCH / "main" / "log"
+        logged = len(log.read_bytes())
+        self.admin("SELECT predrel.start_worker('10 ms')")
+        self.addCleanup(self.admin, "SELECT predrel.stop_worker()")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            list(pool.map(repeat, [writing, writing, working, working, rebuilding], [500, 501, 400, 401, 150]))
+        self.assertEqual([line for line in log.read_bytes()[logged:].splitlines() if b"ERROR" in line], [])
+        end = self.sql.value("SELECT extract(epoch FROM now())")
+        for name in settings:
+            self.assertGreater(fire.assert_live_equals_batch(self, self.sql, end, name), 20)
+
     def test_it_drains_and_advances_by_the_clock(self):
         fire.store_spec(self.sql, "failing")
         fire.store_spec(self.sql, "silence", pattern="no smoky preceded_by hot gap <= '100 ms'")
         self.sql("""SELECT predrel.monitor('failing', queued => true), predrel.monitor('fire', queued => true);
                     ALTER TABLE predrel_live.failing ADD CHECK (false)""")
+        self.addCleanup(self.sql, "DROP TABLE predrel_live.failing")
         pid = self.admin.value("SELECT predrel.start_worker('20 ms')")
         self.addCleanup(self.admin, "SELECT predrel.stop_worker()")
         self.assertEqual(self.admin.value("SELECT predrel.start_worker()"), pid)

@@ -110,12 +110,20 @@ class Run:
         missing -= collections.Counter(map(starts_of, self.live.values()))
         self.test.assertFalse(missing, f"not reported yet\n{self}")
 
+    def known_until(self, process, key):
+        own_key = key if process.keyed else None
+        known = self.newest.get((process.name, own_key), -INFINITY) - self.lateness
+        known -= not process.readings or self.lateness > 0
+        is_shared = not process.keyed and any(other.keyed for other in self.spec.processes)
+        if self.skew is None or is_shared:
+            return known
+        return max([known, *(time - self.skew - 1 for (_, other), time in self.newest.items() if other == own_key)])
+
     def check_prompt(self):
         """What is certain with all streams cut at the lowest horizon is certain as they stand."""
         processes = self.spec.processes
         for key in {key for _, key in self.newest if key is not None} or [None]:
-            known = min(self.newest.get((process.name, key if process.keyed else None), -INFINITY) - self.lateness
-                        - (not process.readings or self.lateness > 0) for process in processes)
+            known = min(self.known_until(process, key) for process in processes)
             if abs(known) < INFINITY // 2:
                 self.assert_live_has(self.sql(f"{ROWS} FROM predrel.detect('random', as_of => %s) WHERE key IS NOT "
                                               "DISTINCT FROM %s", time_text(known), key and str(key)))

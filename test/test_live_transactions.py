@@ -93,6 +93,11 @@ class LiveTransactions(FireTest):
             self.sql("COMMIT")
             self.assertEqual((len(live_starts(self.sql)), self.missed()), (room + 1, []), command)
 
+    def test_a_refresh_cannot_overtake_the_triggers(self):
+        self.monitor()
+        with self.assertFails("55006", "pending trigger events"):
+            self.sql(f"WITH new AS ({ALARM(1)} RETURNING 1) SELECT predrel.refresh('fire') FROM new")
+
     def test_stored_forms_of_columns_keys_and_ids(self):
         self.sql("""CREATE TYPE place AS ENUM ('lab', 'hall');
                     CREATE DOMAIN label AS text NOT NULL CHECK (VALUE <> '');

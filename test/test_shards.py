@@ -3,6 +3,7 @@ import random
 import threading
 
 import psycopg2
+from psycopg2.extensions import quote_ident
 
 import fire
 import harness
@@ -225,6 +226,74 @@ class Shards(ShardTest):
                          [("hall", "west", 1), ("lab", "east", 1), ("lab", "east", 2)])
         self.sql("SELECT predrel.unmonitor('fire')")
         self.assertEqual(self.shards["east"]("SELECT 1 FROM predrel.status"), [])
+
+    def test_readings_that_condensing_must_keep(self):
+        self.sql("""SELECT predrel.distribute('fire', '{east,west}', 'split');
+                    UPDATE predrel.process SET releases = 'value <> 1', id = 'value'""")
+        spans = "SELECT span::text, id FROM predrel.intervals('fire', 'hot') WHERE key = 'lab'"
+        for east, west in [
+                ("lab temp 5 2; lab temp 6 2; lab temp 7 2; lab temp 8 2", "lab temp 9 0"),  # each flips the state
+                ("lab temp 11 0; lab temp 12 0", "lab temp 12 1; lab temp 13 1; lab temp 14 1"),  # a tie at the seam
+                ("lab temp 21 1; lab temp 22 1; lab temp 23 1", "lab temp 22 3")]:
+            for name, readings in ("east", east), ("west", west):
+                self.shards[name]("TRUNCATE log")
+                fire.write(self.shards[name], readings, "log")
+            self.sql("BEGIN; UPDATE predrel.spec SET servers = NULL, layout = NULL")
+            expected = self.sql(spans)
+            self.sql("ROLLBACK")
+            self.assertEqual(self.sql(spans), expected, east)
+
+    def test_odd_names_and_settings_that_differ_everywhere(self):
+        name, server = "a\"'; --%s\\", "e'\" ;\\"
+        self.admin("ALTER SERVER east RENAME TO " + quote_ident(server, self.admin.connection))
+        self.addCleanup(self.admin, f"ALTER SERVER {quote_ident(server, self.admin.connection)} RENAME TO east")
+        for shard, zone in zip(self.shards.values(), ["Asia/Kolkata", "America/St_Johns"]):
+            for setting in (f"timezone = '{zone}'", "datestyle = 'SQL, DMY'", "intervalstyle = sql_standard",
+                            "bytea_output = escape", "extra_float_digits = -9", "array_nulls = off"):
+                shard(f"ALTER DATABASE shard SET {setting}")
+            self.addCleanup(shard, "ALTER DATABASE shard RESET ALL")
+        sql = self.connect()
+        sql("SET timezone = 'Asia/Kathmandu'; SET datestyle = German; SET intervalstyle = iso_8601")
+        fire.store_spec(sql, name, key="ROW(room, at::date, E'\\\\''\"')")
+        sql("""UPDATE predrel.process SET id = $$ROW(at, value / 3, 'NULL')$$, stamp = 'at::timestamp',
+                   clock_error = '1 ms', max_silence = '1 day -1 s' WHERE spec = %s""", name)
+        detect = (f"SELECT {fire.SOLUTIONS} FROM predrel.detect(%s, since => to_timestamp(1), maybe => true, "
+                  "as_of => to_timestamp(86400 * 40)) ORDER BY 1, 2, 3, 4")
+        expected = sql(detect, name)
+        self.assertEqual(len(expected), 2)
+        for layout in "key", "split":
+            sql("SELECT predrel.distribute(%s, %s, %s)", name, [server, "west"], layout)
+            self.assertEqual(sql(detect, name), expected, layout)
+
+    def test_an_edit_that_is_rolled_back_does_not_reach_the_shards(self):
+        edit = "UPDATE predrel.process SET holds = 'false'"
+        self.sql(f"BEGIN; {edit}; ROLLBACK")
+        self.sql(f"BEGIN; UPDATE predrel.spec SET mode = 'first'; SAVEPOINT s; {edit}; ROLLBACK TO s; COMMIT")
+        self.assertEqual(self.rooms(), ["hall", "lab"])
+        self.sql(f"BEGIN; {edit}; SELECT predrel.distribute('fire', '{{east,west}}'); ROLLBACK")
+        with self.assertFails("55000", "missing or different"):
+            self.rooms()
+
+    def test_several_partitions_on_one_server(self):
+        east = self.shards["east"]
+        east(f"CREATE TABLE more ({fire.COLUMNS})")
+        self.addCleanup(east, "DROP TABLE more")
+        fire.write(east, "shed temp 1 1; shed smoke 1 1", "more")
+        self.sql("CREATE FOREIGN TABLE shed PARTITION OF reading FOR VALUES IN ('shed') SERVER east "
+                 "OPTIONS (table_name 'more')")
+        self.sql("SELECT predrel.distribute('fire', '{east,west}', 'split')")
+        self.assertEqual(self.rooms(), ["hall", "lab", "shed"])
+
+        east(f"""CREATE TABLE reading ({fire.COLUMNS}) PARTITION BY LIST (room);
+                 ALTER TABLE reading ATTACH PARTITION log FOR VALUES IN ('lab')""")
+        self.sql("SELECT predrel.distribute('fire', '{east,west}')")
+        with self.assertFails("55000", 'shard "east": table public.more belongs to public.reading on only one'):
+            self.rooms()
+        east("ALTER TABLE reading ATTACH PARTITION more DEFAULT")
+        self.assertEqual(self.rooms(), ["hall", "lab", "shed"])
+        east("CREATE TABLE unseen PARTITION OF reading FOR VALUES IN ('attic')")
+        with self.assertFails("55000", "public.unseen"):
+            self.rooms()
 
     def test_bad_calls(self):
         for arguments, state, text in [("'fire', '{east}', 'rooms'", "22023", "rooms"),

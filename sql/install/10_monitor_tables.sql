@@ -71,42 +71,53 @@ BEGIN
     NEW.restored := true;
     RETURN NEW;
 END $$;
-COMMENT ON FUNCTION predrel._note_restore IS 'marks a monitor that comes from a dump, so that the same dump''s rows are not counted again';
-CREATE TRIGGER note_restore BEFORE INSERT ON predrel._monitor FOR EACH ROW WHEN (predrel._is_restoring()) EXECUTE FUNCTION predrel._note_restore();
+COMMENT ON FUNCTION predrel._note_restore
+    IS 'marks a monitor that comes from a dump, so that the same dump''s rows are not counted again';
+CREATE TRIGGER note_restore BEFORE INSERT ON predrel._monitor
+FOR EACH ROW WHEN (predrel._is_restoring()) EXECUTE FUNCTION predrel._note_restore();
 
 -- OIDs do not survive a dump, so a monitor keeps the sources apart from the rest of its spec.
 CREATE FUNCTION predrel._without_sources(definition jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
 RETURN definition || jsonb_build_object('processes',
-    (SELECT jsonb_agg(p - 'source' ORDER BY place) FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place)));
+    (SELECT jsonb_agg(p - 'source' - 'parts' ORDER BY place)
+     FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place)));
 COMMENT ON FUNCTION predrel._without_sources IS 'a definition without the OIDs of its sources';
 
 CREATE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[] LANGUAGE sql IMMUTABLE
-RETURN (SELECT array_agg((p ->> 'source')::oid::regclass ORDER BY place) FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
+RETURN (SELECT array_agg((p ->> 'source')::oid::regclass ORDER BY place)
+        FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
 COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition';
 
-CALL predrel._declare('predrel._collect()', 'trigger', 'predrel_collect', 'keeps a source row for its monitor until the commit', '');
+CALL predrel._declare('predrel._collect()', 'trigger', 'predrel_collect',
+                      'keeps a source row for its monitor until the commit', '');
 
 -- The second kind is for an UPDATE that moves a row to another partition.
-CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor) RETURNS TABLE (source regclass, name text, events text, process bigint)
+CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor)
+RETURNS TABLE (source regclass, name text, events text, process bigint)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT s.source, format('predrel_%s_%s_%s', m.id, s.process, kind.name), kind.events, s.process
-    FROM (SELECT source, min(place) FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
+    FROM (SELECT source, min(place)
+          FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
     LEFT JOIN pg_class c ON c.oid = s.source
-    JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events) ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition
+    JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events)
+        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition
     WHERE m.triggers;
 END;
 COMMENT ON FUNCTION predrel._wanted_triggers IS 'the triggers that a monitor needs';
 
 CREATE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
-RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec)) AND m.sources = predrel._sources(predrel._definition(m.spec))
+RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
+                AND m.sources = predrel._sources(predrel._definition(m.spec))
                 AND m.owner = (SELECT owner FROM predrel.spec WHERE name = m.spec COLLATE "default"), false)
    AND to_regclass(format('predrel_live.%I', m.spec)) IS NOT NULL
    AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
                    WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled IN ('D', 'R'))
-                      OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid WHERE i.inhparent = w.source AND NOT c.relispartition));
-COMMENT ON FUNCTION predrel._is_intact IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
+                      OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
+                                 WHERE i.inhparent = w.source AND NOT c.relispartition));
+COMMENT ON FUNCTION predrel._is_intact
+    IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
 
 CREATE VIEW predrel.missed WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", x.process, x.key, x.stamp, x.id, x.reason, x.detail, x.missed_at
@@ -116,12 +127,14 @@ COMMENT ON VIEW predrel.missed IS 'what your monitors could not use since their 
 
 CREATE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
-       s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon, nullif(m.advanced, '-infinity') AS advanced,
+       s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       nullif(m.advanced, '-infinity') AS advanced,
        (SELECT coalesce(sum(row_count), 0) FROM predrel._queue WHERE monitor = m.id) AS queue_length,
        x.missed_rows, x.missed_rows > 0 OR NOT predrel._is_intact(m) AS stale
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
-                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL) ELSE min(horizon) END AS horizon
+                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
+                     ELSE min(horizon) END AS horizon
          FROM predrel._state WHERE monitor = m.id) s,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x
 WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');

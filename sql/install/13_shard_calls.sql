@@ -1,7 +1,8 @@
 
 -- Queries on several servers at once, through dblink and the caller's own user mappings
 
-CREATE TYPE predrel._shard_row AS (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict, payload bytea, server text);
+CREATE TYPE predrel._shard_row AS (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+                                   verdict predrel.verdict, payload bytea, server text);
 COMMENT ON TYPE predrel._shard_row IS 'a row from a shard, and the name of its server';
 
 CREATE FUNCTION predrel._dblink(call text, connection text, argument text DEFAULT NULL) RETURNS text LANGUAGE plpgsql
@@ -9,14 +10,16 @@ SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     result text;
 BEGIN
-    EXECUTE format('SELECT %s.%s', (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'dblink'), call) INTO result USING connection, argument;
+    EXECUTE format('SELECT %s.%s', (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'dblink'), call)
+        INTO result USING connection, argument;
     RETURN result;
 END $$;
 COMMENT ON FUNCTION predrel._dblink IS 'calls a function of dblink, wherever that is installed';
 
 -- Waiting inside dblink could not be cancelled, so this polls. Nothing is committed on any server
 -- until all have answered. A shard notices a closed connection within the check interval.
-CREATE FUNCTION predrel._gather(servers text[], queries text[], fetch_size integer DEFAULT 500) RETURNS SETOF predrel._shard_row LANGUAGE plpgsql
+CREATE FUNCTION predrel._gather(servers text[], queries text[], fetch_size integer DEFAULT 500)
+RETURNS SETOF predrel._shard_row LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dblink regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'dblink');
@@ -31,7 +34,8 @@ DECLARE
     hint text;
 BEGIN
     IF dblink IS NULL THEN
-        RAISE 'distributed specs need the extension dblink' USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Have a superuser run CREATE EXTENSION dblink.';
+        RAISE 'distributed specs need the extension dblink'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Have a superuser run CREATE EXTENSION dblink.';
     END IF;
     BEGIN
         FOR place IN 1 .. cardinality(servers) LOOP
@@ -41,8 +45,9 @@ BEGIN
             PERFORM predrel._dblink('dblink_connect($1, $2)', prefix || shard, servers[shard]);
             connected := shard;
             PERFORM predrel._dblink('dblink_exec($1, $2)', prefix || shard,
-                'BEGIN ISOLATION LEVEL READ COMMITTED; SET search_path = pg_catalog; SET datestyle = ISO; SET standard_conforming_strings = on;
-                 SET client_connection_check_interval = 250; DECLARE answer NO SCROLL CURSOR FOR ' || queries[shard]);
+                'BEGIN ISOLATION LEVEL READ COMMITTED; SET search_path = pg_catalog; SET datestyle = ISO;
+                 SET standard_conforming_strings = on; SET client_connection_check_interval = 250;
+                 DECLARE answer NO SCROLL CURSOR FOR ' || queries[shard]);
             PERFORM predrel._dblink('dblink_send_query($1, $2)', prefix || shard, fetch_sql);
             waiting := waiting || shard;
         END LOOP;
@@ -52,12 +57,15 @@ BEGIN
             pause := least(pause * 1.02 + 0.0001, 0.02);
             FOREACH shard IN ARRAY waiting LOOP
                 -- Each call reads only a little of what has arrived.
-                CONTINUE WHEN predrel._dblink('dblink_is_busy($1) FROM generate_series(1, 32) ORDER BY 1', prefix || shard) = '1';
-                RETURN QUERY EXECUTE format('SELECT *, $2 FROM %s.dblink_get_result($1) r(key text, span @extschema@.intervalts, spans @extschema@.intervalts[],
-                                                                                        ids text[], verdict predrel.verdict, payload bytea)', dblink)
+                CONTINUE WHEN predrel._dblink('dblink_is_busy($1) FROM generate_series(1, 32) ORDER BY 1',
+                                              prefix || shard) = '1';
+                RETURN QUERY EXECUTE format(
+                    'SELECT *, $2 FROM %s.dblink_get_result($1) r(key text, span @extschema@.intervalts,
+                         spans @extschema@.intervalts[], ids text[], verdict predrel.verdict, payload bytea)', dblink)
                     USING prefix || shard, servers[shard];
                 GET DIAGNOSTICS fetched = ROW_COUNT;
-                PERFORM predrel._dblink(format('dblink_is_busy($1) + (SELECT count(*) FROM %s.dblink_get_result($1) r(nothing text))', dblink), prefix || shard);
+                -- The next query can be sent only after a call that finds no result.
+                EXECUTE format('SELECT FROM %s.dblink_get_result($1) r(nothing text)', dblink) USING prefix || shard;
                 IF fetched < fetch_size THEN
                     waiting := array_remove(waiting, shard);
                 ELSE
@@ -69,7 +77,8 @@ BEGIN
 
         WHILE connected > 0 LOOP
             shard := connected;
-            PERFORM predrel._dblink('dblink_exec($1, $2)', prefix || shard, 'COMMIT'), predrel._dblink('dblink_disconnect($1)', prefix || shard);
+            PERFORM predrel._dblink('dblink_exec($1, $2)', prefix || shard, 'COMMIT'),
+                predrel._dblink('dblink_disconnect($1)', prefix || shard);
             connected := connected - 1;
         END LOOP;
     EXCEPTION WHEN query_canceled OR OTHERS THEN
@@ -80,13 +89,16 @@ BEGIN
         END IF;
         RAISE 'shard "%": %', servers[shard], SQLERRM USING ERRCODE = SQLSTATE,
             DETAIL = coalesce(nullif(detail, ''), 'No shard''s answer is used without the others.'),
-            HINT = CASE WHEN hint <> '' THEN hint WHEN SQLSTATE = '3F000' THEN 'Run CREATE EXTENSION predrel there.' ELSE 'Check the server, and your user mapping for it.' END;
+            HINT = CASE WHEN hint <> '' THEN hint
+                        WHEN SQLSTATE = '3F000' THEN 'Run CREATE EXTENSION predrel there.'
+                        ELSE 'Check the server, and your user mapping for it.' END;
     END;
 END $$;
 COMMENT ON FUNCTION predrel._gather IS 'runs a query on each server, all at the same time';
 
 CREATE FUNCTION predrel._command(servers text[], calls text[]) RETURNS SETOF text LANGUAGE sql
 BEGIN ATOMIC
-    SELECT key FROM predrel._gather(servers, ARRAY(SELECT format('SELECT (%s)::text, NULL, NULL, NULL, NULL, NULL', call) FROM unnest(calls) call));
+    SELECT key FROM predrel._gather(servers,
+        ARRAY(SELECT format('SELECT (%s)::text, NULL, NULL, NULL, NULL, NULL', call) FROM unnest(calls) call));
 END;
 COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and returns the results';

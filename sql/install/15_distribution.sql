@@ -2,14 +2,20 @@
 -- Detection and monitors for distributed specs
 
 CALL predrel._declare(
-    'predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[], as_of timestamptz, maybe boolean, max_solutions bigint)',
-    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict, payload bytea)',
+    'predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
+                           as_of timestamptz, maybe boolean, max_solutions bigint)',
+    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict,
+            payload bytea)',
     'predrel_shard_detect', 'on a shard: its solutions and its keys', 'STABLE');
-CALL predrel._declare('predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz, condenses boolean)',
-    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict, payload bytea)',
+CALL predrel._declare(
+    'predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
+                         condenses boolean)',
+    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict,
+            payload bytea)',
     'predrel_shard_rows', 'on a shard: the rows of one table that intervals begin or end at', 'STABLE');
 
-CREATE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     part record;
     has_rows boolean;
@@ -19,51 +25,65 @@ BEGIN
             USING ERRCODE = 'feature_not_supported', HINT = 'Put the policies on the shards'' tables instead.';
     END LOOP;
     IF by_key AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec_name AND key IS NOT NULL) THEN
-        RAISE 'spec "%" has no keys to be distributed by', spec_name USING ERRCODE = 'invalid_parameter_value', HINT = 'Use the layout ''split''.';
+        RAISE 'spec "%" has no keys to be distributed by', spec_name
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Use the layout ''split''.';
     END IF;
-    FOR part IN SELECT *, count(*) OVER (PARTITION BY process) AS parts FROM predrel._parts(spec_name) WHERE by_key AND leaf IS NOT NULL LOOP
+    FOR part IN
+        SELECT *, count(*) OVER (PARTITION BY process) AS parts
+        FROM predrel._parts(spec_name) WHERE by_key AND leaf IS NOT NULL
+    LOOP
         IF NOT part.is_keyed AND part.parts > 1 THEN
             RAISE 'process "%" has no key, but its rows are spread over several tables', part.process
-                USING ERRCODE = 'invalid_parameter_value', HINT = 'Every shard needs all of them. Or use the layout ''split''.';
+                USING ERRCODE = 'invalid_parameter_value',
+                      HINT = 'Every shard needs all of them. Or use the layout ''split''.';
         END IF;
         CONTINUE WHEN part.server IS NOT NULL OR NOT part.is_keyed;
         EXECUTE format('SELECT EXISTS (SELECT FROM %s)', part.leaf) INTO has_rows;
         IF has_rows THEN
             RAISE 'table % has rows of process "%", but is on none of the spec''s servers', part.leaf, part.process
-                USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'List its server too, move the rows, or use the layout ''split''.';
+                USING ERRCODE = 'object_not_in_prerequisite_state',
+                      HINT = 'List its server too, move the rows, or use the layout ''split''.';
         END IF;
     END LOOP;
 END $$;
-COMMENT ON FUNCTION predrel._check_parts IS 'raises an error if the shards would not see the rows that the sources here stand for';
+COMMENT ON FUNCTION predrel._check_parts
+    IS 'raises an error if the shards would not see the rows that the sources here stand for';
 
-CREATE FUNCTION predrel._report_shared_key(key text, servers text[]) RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION predrel._report_shared_key(key text, servers text[]) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE 'key % is on shard "%" and on shard "%"', key, servers[1], servers[2]
-        USING ERRCODE = 'integrity_constraint_violation', HINT = 'Keep all rows of a key on one server, or use the layout ''split''.';
+        USING ERRCODE = 'integrity_constraint_violation',
+              HINT = 'Keep all rows of a key on one server, or use the layout ''split''.';
 END $$;
 COMMENT ON FUNCTION predrel._report_shared_key IS 'raises the error for a key that two shards have';
 
-CREATE FUNCTION predrel._gather_solutions(spec_name text, arguments text) RETURNS SETOF predrel._shard_row LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+CREATE FUNCTION predrel._gather_solutions(spec_name text, arguments text) RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     servers text[];
     queries text[];
 BEGIN
     PERFORM predrel._check_parts(spec_name, true);
-    SELECT array_agg(server), array_agg(format('SELECT * FROM predrel._shard_detect(%s) WHERE (SELECT predrel._require_copy(%L, %L))', arguments, spec_name, definition))
+    SELECT array_agg(server),
+        array_agg(format('SELECT * FROM predrel._shard_detect(%s) WHERE (SELECT predrel._require_copy(%L, %L))',
+                         arguments, spec_name, definition))
     INTO servers, queries FROM predrel._copies(spec_name);
     RETURN QUERY
         WITH answer AS MATERIALIZED (SELECT * FROM predrel._gather(servers, queries))
         SELECT * FROM answer WHERE (verdict IS NOT NULL OR payload IS NOT NULL)
            AND (SELECT count(predrel._report_shared_key(key, named_by)) = 0
-                FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM answer WHERE verdict IS NULL AND payload IS NULL
+                FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM answer
+                      WHERE verdict IS NULL AND payload IS NULL
                       GROUP BY key HAVING count(*) > 1) shared);
 END $$;
 COMMENT ON FUNCTION predrel._gather_solutions IS 'the solutions of all shards, and their reports';
 
 -- Each table gets the definition without the pattern, and with a blank for each process that it has no rows of.
-CREATE FUNCTION predrel._gather_rows(spec_name text, processes bigint, keys text[], as_of timestamptz, condenses boolean)
-RETURNS SETOF predrel._shard_row LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET jit = off AS $$
+CREATE FUNCTION predrel._gather_rows(spec_name text, processes bigint, keys text[], as_of timestamptz,
+                                     condenses boolean)
+RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET jit = off AS $$
 DECLARE
     definition jsonb := predrel._definition(spec_name);
     servers text[];
@@ -71,26 +91,34 @@ DECLARE
     local_query text;
 BEGIN
     PERFORM predrel._check_parts(spec_name, false);
-    WITH part AS (SELECT server, table_name, array_agg(process) AS names FROM predrel._parts(spec_name) GROUP BY server, table_name),
+    WITH part AS (SELECT server, table_name, array_agg(process) AS names
+                  FROM predrel._parts(spec_name) GROUP BY server, table_name),
     request AS (
-        SELECT server, string_agg(format('SELECT * FROM predrel._shard_rows(%L, %L, %L, %L, %L, %L)', concat(spec_name, ' in ', table_name),
-                   definition - '{pattern,relations,within,servers,layout}'::text[] || jsonb_build_object('processes', own.list), table_name, keys, as_of, condenses), ' UNION ALL ') AS query
+        SELECT server, string_agg(format(
+            'SELECT * FROM predrel._shard_rows(%L, %L, %L, %L, %L, %L)', concat(spec_name, ' in ', table_name),
+            definition - '{pattern,relations,within,servers,layout}'::text[] || jsonb_build_object('processes', list),
+            table_name, keys, as_of, condenses), ' UNION ALL ') AS query
         FROM part, LATERAL (
-            SELECT bool_or(is_own), jsonb_agg(CASE WHEN is_own THEN p - 'absent' ELSE jsonb_build_object('name', p -> 'name', 'stamp', 'NULL::timestamptz', 'filter', 'false') END ORDER BY place)
+            SELECT bool_or(is_own), jsonb_agg(CASE WHEN is_own THEN p - 'absent' ELSE blank END ORDER BY place)
             FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place),
-                 LATERAL (SELECT p ->> 'name' = ANY (names) AND processes >> (place - 1)::integer & 1 = 1) o(is_own)) own(is_needed, list)
+                 jsonb_build_object('name', p -> 'name', 'stamp', 'NULL::timestamptz', 'filter', 'false') blank,
+                 LATERAL (SELECT p ->> 'name' = ANY (names) AND processes >> (place - 1)::integer & 1 = 1) o(is_own)
+        ) own(is_needed, list)
         WHERE own.is_needed GROUP BY server
     )
-    SELECT coalesce(array_agg(server) FILTER (WHERE server IS NOT NULL), '{}'), array_agg(query) FILTER (WHERE server IS NOT NULL), min(query) FILTER (WHERE server IS NULL)
+    SELECT coalesce(array_agg(server) FILTER (WHERE server IS NOT NULL), '{}'),
+        array_agg(query) FILTER (WHERE server IS NOT NULL), min(query) FILTER (WHERE server IS NULL)
     INTO servers, queries, local_query FROM request;
     RETURN QUERY SELECT * FROM predrel._gather(servers, queries, 2);
     IF local_query IS NOT NULL THEN
         RETURN QUERY EXECUTE format('SELECT *, %L::text FROM (%s) r', 'the coordinator', local_query);
     END IF;
 END $$;
-COMMENT ON FUNCTION predrel._gather_rows IS 'the condensed rows of all tables that the sources of a distributed spec stand for';
+COMMENT ON FUNCTION predrel._gather_rows
+    IS 'the condensed rows of all tables that the sources of a distributed spec stand for';
 
-CREATE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
 BEGIN
@@ -99,7 +127,8 @@ BEGIN
     END IF;
     PERFORM predrel._require_owner(s.name, s.owner);
     IF current_setting('transaction_read_only')::boolean THEN
-        RAISE 'cannot execute predrel.% in a read-only transaction', function_name USING ERRCODE = 'read_only_sql_transaction';
+        RAISE 'cannot execute predrel.% in a read-only transaction', function_name
+            USING ERRCODE = 'read_only_sql_transaction';
     END IF;
     IF s.layout <> 'key' THEN
         RAISE 'spec "%" has the layout ''split'', and monitors need the layout ''key''', spec_name
@@ -107,12 +136,15 @@ BEGIN
     END IF;
     PERFORM predrel._check_parts(spec_name, true) WHERE function_name = 'monitor';
     RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name NOT IN ('monitor', 'unmonitor')), 0)
-            FROM (SELECT array_agg(server), array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)', function_name, arguments, spec_name, definition))
+            FROM (SELECT array_agg(server),
+                         array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)',
+                                          function_name, arguments, spec_name, definition))
                   FROM predrel._copies(spec_name)) c(servers, calls), predrel._command(servers, calls) result);
 END $$;
 COMMENT ON FUNCTION predrel._forward IS 'calls a function for monitors on all shards of a spec; NULL if it has none';
 
-CREATE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
     view_name text := format('predrel_live.%I', spec_name);
@@ -120,16 +152,20 @@ DECLARE
     table_name text;
     selects text[];
 BEGIN
-    IF EXISTS (SELECT FROM pg_class WHERE oid = to_regclass(view_name) AND (relkind <> 'v' OR NOT pg_has_role(s.owner, relowner, 'USAGE'))) THEN
+    IF EXISTS (SELECT FROM pg_class WHERE oid = to_regclass(view_name)
+                                      AND (relkind <> 'v' OR NOT pg_has_role(s.owner, relowner, 'USAGE'))) THEN
         RAISE '% exists already', view_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped or renamed.';
     END IF;
     FOREACH server IN ARRAY s.servers LOOP
         table_name := format('predrel_live.%I', concat('_', md5(ARRAY[spec_name, server, s.owner::text]::text)));
         IF to_regclass(table_name) IS NULL THEN
-            EXECUTE format('CREATE FOREIGN TABLE %s (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict,
-                                solution_id bigint, detected_at timestamptz) SERVER %I OPTIONS (schema_name %L, table_name %L, async_capable %L, fetch_size %L)',
+            EXECUTE format('CREATE FOREIGN TABLE %s (
+                                key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+                                verdict predrel.verdict, solution_id bigint, detected_at timestamptz)
+                            SERVER %I OPTIONS (schema_name %L, table_name %L, async_capable %L, fetch_size %L)',
                            table_name, server, 'predrel_live', spec_name, 'true', '5000');
-            EXECUTE format('COMMENT ON FOREIGN TABLE %s IS %L', table_name, format('the part of %s on server %I', view_name, server));
+            EXECUTE format('COMMENT ON FOREIGN TABLE %s IS %L', table_name,
+                           format('the part of %s on server %I', view_name, server));
             EXECUTE format('ALTER FOREIGN TABLE %s OWNER TO %s', table_name, s.owner);
         END IF;
         selects := selects || format('SELECT *, %L::text AS shard FROM %s', server, table_name);
@@ -141,24 +177,31 @@ END $$;
 COMMENT ON FUNCTION predrel._add_live_view IS 'creates the view of the live tables on all shards';
 REVOKE EXECUTE ON FUNCTION predrel._add_live_view FROM PUBLIC;
 
-CREATE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     listed text[] := (SELECT array_agg(server ORDER BY place)
-                      FROM (SELECT server, min(place) FROM unnest(servers) WITH ORDINALITY u(server, place) WHERE server IS NOT NULL GROUP BY server) u(server, place));
+                      FROM (SELECT server, min(place) FROM unnest(servers) WITH ORDINALITY u(server, place)
+                            WHERE server IS NOT NULL GROUP BY server) u(server, place));
+    probe text := CASE lower(layout) WHEN 'key' THEN 'predrel.validate(%L)' ELSE 'predrel._definition(%L)' END;
 BEGIN
     IF lower(layout) IS NULL OR lower(layout) NOT IN ('key', 'split') THEN
-        RAISE 'unknown layout "%"', layout USING ERRCODE = 'invalid_parameter_value', HINT = 'The layouts are key and split.';
+        RAISE 'unknown layout "%"', layout
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'The layouts are key and split.';
     ELSIF listed IS NOT NULL AND EXISTS (SELECT FROM predrel._monitor m WHERE m.spec = distribute.spec) THEN
-        RAISE 'spec "%" has a monitor on this server', spec USING ERRCODE = 'object_in_use', HINT = 'Call predrel.unmonitor first.';
+        RAISE 'spec "%" has a monitor on this server', spec
+            USING ERRCODE = 'object_in_use', HINT = 'Call predrel.unmonitor first.';
     END IF;
     PERFORM predrel.validate(spec) WHERE listed IS NOT NULL;
-    UPDATE predrel.spec s SET servers = listed, layout = CASE WHEN listed IS NOT NULL THEN lower(distribute.layout) END WHERE s.name = distribute.spec;
+    UPDATE predrel.spec s SET servers = listed, layout = CASE WHEN listed IS NOT NULL THEN lower(distribute.layout) END
+    WHERE s.name = distribute.spec;
     IF NOT FOUND THEN
         PERFORM predrel._report_unknown_spec(spec);
     ELSIF listed IS NOT NULL THEN
         PERFORM predrel._check_parts(spec, lower(layout) = 'key');
         PERFORM predrel._send_copies(spec) WHERE lower(layout) = 'key';
-        PERFORM predrel._command(listed, array_fill(format(CASE lower(layout) WHEN 'key' THEN 'predrel.validate(%L)' ELSE 'predrel._definition(%L)' END, spec), ARRAY[cardinality(listed)]));
+        PERFORM predrel._command(listed, array_fill(format(probe, spec), ARRAY[cardinality(listed)]));
     END IF;
 END $$;
-COMMENT ON FUNCTION predrel.distribute IS 'has foreign servers do the work of a spec; with no servers, it is local again';
+COMMENT ON FUNCTION predrel.distribute
+    IS 'has foreign servers do the work of a spec; with no servers, it is local again';

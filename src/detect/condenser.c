@@ -28,8 +28,7 @@ static void take(Condenser *condenser, Row reading)
                            moment_difference(reading.span.start_lo, previous->span.start_lo) <=
                                shaping->max_silence;
         bool repeats = is_unbroken && says_the_same(previous, &reading);
-        /* The last of a run says when a silence began, or when a sampled change can have happened.
-         */
+        /* The last of a run says when a silence began, or how early a sampled change can be. */
         if (!condenser->repeats || !is_unbroken || (!repeats && shaping->sampled))
             condenser->sink(condenser->context, previous);
         condenser->repeats = repeats;

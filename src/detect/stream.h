@@ -1,5 +1,4 @@
-/* One process of one key, as a monitor keeps it: rows wait here until the horizon lets them be
- * shaped. */
+/* One process of one key in a monitor: rows wait here until the horizon lets them be shaped. */
 #ifndef PREDREL_STREAM_H
 #define PREDREL_STREAM_H
 
@@ -26,8 +25,7 @@ void stream_start(Stream *stream, const Shaping *shaping, IdOrder ids, Intervals
 /* The first start that is not late. */
 Moment stream_admits(const Stream *stream, Horizon horizon);
 void stream_add(Stream *stream, const Row *row);
-/* Gives a waiting, ongoing row with the same start and id this row's end. False if there is none.
- */
+/* Gives an ongoing row with the same start and id this row's end. False if there is none. */
 bool stream_finish_row(Stream *stream, const Row *row);
 /* Puts out the intervals that are final. */
 void stream_settle(Stream *stream, Horizon horizon);

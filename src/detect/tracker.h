@@ -1,5 +1,4 @@
-/* Live detection for one key: feeds the detector as rows arrive, and keeps what it needs between.
- */
+/* Live detection for one key: feeds the detector as rows arrive, and keeps what it still needs. */
 #ifndef PREDREL_TRACKER_H
 #define PREDREL_TRACKER_H
 

@@ -1,5 +1,4 @@
-/* The stored form of a tracker. Every later version must read it: change it only under a new
- * number. */
+/* The stored form of a tracker. Later versions must read it: change it only under a new number. */
 #include "detect/tracker.h"
 
 #define STATE_VERSION 1

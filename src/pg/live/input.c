@@ -130,20 +130,9 @@ static void check_arguments(Feeding *feeding)
     }
 }
 
-/* A refresh that this has to wait for can replace the monitor. */
-static Monitor *hold_monitor(const char *name)
-{
-    Monitor *monitor = monitor_require(name);
-    for (int32 held = 0; monitor->id != held; monitor = monitor_require(name)) {
-        monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
-        held = monitor->id;
-    }
-    return monitor;
-}
-
 SQL_FUNCTION(predrel_feed)
 {
-    Monitor *monitor = hold_monitor(required_text(fcinfo, FEED_SPEC, "spec"));
+    Monitor *monitor = monitor_hold(required_text(fcinfo, FEED_SPEC, "spec"), monitor_require);
     Feeding feeding = {fcinfo, monitor,
                        pattern_find_process(monitor->spec->pattern,
                                             required_text(fcinfo, FEED_PROCESS, "process"), false,
@@ -187,7 +176,7 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     int64 added;
     if (!monitor_find(name) && shards_forward(fcinfo, name, &added))
         PG_RETURN_INT64(added);
-    Monitor *monitor = hold_monitor(name);
+    Monitor *monitor = monitor_hold(name, monitor_require);
     Inbox *inbox = inbox_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
     inbox_sort_out(inbox);

@@ -2,7 +2,9 @@
 #include "pg/live/catch_up.h"
 
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -65,6 +67,24 @@ static void require_read_committed(const char *function)
                 errhint("Call it after BEGIN ISOLATION LEVEL READ COMMITTED."));
 }
 
+static void check_triggers(Oid source)
+{
+    ListCell *cell;
+    if (pg_class_aclcheck(source, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to put a trigger on table %s", get_rel_name(source)),
+                errhint("The spec's owner needs the TRIGGER privilege on it."));
+    /* Such rows would be read now, and then be collected as well. */
+    foreach (cell, find_all_inheritors(source, AccessShareLock, NULL))
+        if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+            ereport(
+                ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+                errmsg("a monitor cannot read table %s while it has pending trigger events",
+                       get_rel_name(source)),
+                errhint(
+                    "Call this in a statement of its own, after SET CONSTRAINTS ALL IMMEDIATE."));
+}
+
 /* With the owner's rights. Returns the types that state depends on. */
 static Datum check_spec(const char *name, Oid owner, bool has_triggers)
 {
@@ -75,11 +95,8 @@ static Datum check_spec(const char *name, Oid owner, bool has_triggers)
     const Binding *binding = spec_validate(spec);
     monitor_check(binding, plan, has_triggers);
     FOR_EACH (source, binding->sources)
-        if (has_triggers && pg_class_aclcheck(source->relation, owner, ACL_TRIGGER) != ACLCHECK_OK)
-            ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                    errmsg("permission denied to put a trigger on table %s",
-                           get_rel_name(source->relation)),
-                    errhint("The spec's owner needs the TRIGGER privilege on it."));
+        if (has_triggers)
+            check_triggers(source->relation);
     Datum types = CStringGetTextDatum(monitor_describe_types(binding));
     become_caller(caller);
     PopActiveSnapshot();

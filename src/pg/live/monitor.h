@@ -1,5 +1,4 @@
-/* A monitor, compiled from its row in predrel._monitor and kept until something it depends on
- * changes. */
+/* A monitor, compiled from its row in predrel._monitor, and kept while nothing changes. */
 #ifndef PREDREL_MONITOR_H
 #define PREDREL_MONITOR_H
 

@@ -9,6 +9,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -20,6 +21,17 @@ enum { STATE_MONITOR = 1, STATE_IDENTITY, STATE_LABEL, STATE_HORIZON, STATE_BYTE
 void monitor_lock(const Monitor *monitor, LOCKMODE mode)
 {
     LockDatabaseObject(linitial_oid(monitor->relations), (Oid)monitor->id, 0, mode);
+}
+
+Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name))
+{
+    Monitor *monitor = find(name);
+    /* A refresh that this has to wait for can replace the monitor. */
+    for (int32 held = 0; monitor && monitor->id != held; monitor = find(name)) {
+        monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
+        held = monitor->id;
+    }
+    return monitor;
 }
 
 static void report_conflict(void)
@@ -172,9 +184,18 @@ void state_begin_scan(StateTable *table)
     begin_scan(table, NULL);
 }
 
+/* An index scan allocates as it goes, and the caller's memory may last for only one key. */
+static HeapTuple next_row(const StateTable *table)
+{
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(table->scan));
+    HeapTuple row = systable_getnext(table->scan);
+    MemoryContextSwitchTo(caller);
+    return row;
+}
+
 bool state_next_unwritten(StateTable *table, KeyState *state)
 {
-    for (HeapTuple row; (row = systable_getnext(table->scan));) {
+    for (HeapTuple row; (row = next_row(table));) {
         CHECK_FOR_INTERRUPTS();
         if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
             HeapTupleHeaderGetCmin(row->t_data) >= table->first_command)

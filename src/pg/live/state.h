@@ -19,6 +19,8 @@
 
 /* Until the transaction ends. */
 void monitor_lock(const Monitor *monitor, LOCKMODE mode);
+/* What monitor_find or monitor_require gives, locked against removal. */
+Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name));
 /* Returns the last advance, and makes it `to` if that is later. Needs a lock for keys. */
 Moment monitor_advance_row(const Monitor *monitor, Moment to);
 /* Under REPEATABLE READ and SERIALIZABLE, a row that the transaction cannot see is a conflict. */

@@ -61,7 +61,7 @@ static List *specs_with_work(void)
 static void serve(const char *name)
 {
     begin_transaction(psprintf("serving spec \"%s\"", name));
-    Monitor *monitor = monitor_find(name);
+    Monitor *monitor = monitor_hold(name, monitor_find);
     if (monitor && !monitor->fault)
         step_run(inbox_for(monitor), &(StepRequest){monitor->delay == UNBOUNDED
                                                         ? MOMENT_PAST

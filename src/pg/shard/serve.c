@@ -31,8 +31,7 @@ static void put_report(ReturnSetInfo *result, Report *report, const Spec *spec)
     put_row(result, "report", &bytes);
 }
 
-/* Every key is named, even past max_solutions: the coordinator checks that no other shard has it.
- */
+/* Every key is named, even past max_solutions: the coordinator looks for it on other shards. */
 static void detect_and_name_key(Survey *survey)
 {
     const SolutionOutput *output = survey->context;
