@@ -146,7 +146,7 @@ static void unify_keys(List *places)
 {
     List *keys = NIL;
     ListCell *cell;
-    bool are_rows = true;
+    bool are_rows = places != NIL;
     foreach (cell, places) {
         Node *key = *(Node **)lfirst(cell);
         keys = lappend(keys, key);
