@@ -1,13 +1,5 @@
-/* predrel.validate and predrel.create_view. */
+/* predrel.validate. */
 #include "pg/query/validate.h"
-
-#include "catalog/namespace.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "mb/pg_wchar.h"
-#include "nodes/makefuncs.h"
-#include "parser/scansup.h"
-#include "utils/varlena.h"
 
 #include "pg/query/arguments.h"
 #include "pg/source/scan.h"
@@ -42,72 +34,4 @@ SQL_FUNCTION(predrel_validate)
 {
     spec_validate(spec_load(required_text(fcinfo, 0, "spec")));
     PG_RETURN_VOID();
-}
-
-/* A name as SQL would read it, with or without a schema. Other text is the name as it stands. */
-static RangeVar *view_named(char *text)
-{
-    List *parts;
-    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || list_length(parts) > 2) {
-        truncate_identifier(text, (int)strlen(text), true);
-        parts = list_make1(text);
-    }
-    if (parts == NIL || *(char *)linitial(parts) == '\0' || *(char *)llast(parts) == '\0')
-        ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid view name \"%s\"", text),
-                errhint("Give a name, with or without a schema."));
-    return makeRangeVar(list_length(parts) == 2 ? linitial(parts) : NULL, llast(parts), -1);
-}
-
-/* Adds underscores to a name that is taken. */
-static const char *column_name(List **taken, const char *stem, const char *suffix)
-{
-    for (;; suffix = psprintf("%s_", suffix)) {
-        int length =
-            pg_mbcliplen(stem, (int)strlen(stem), Max(0, NAMEDATALEN - 1 - (int)strlen(suffix)));
-        String *name = makeString(psprintf("%.*s%s", length, stem, suffix));
-        if (!list_member(*taken, name)) {
-            *taken = lappend(*taken, name);
-            return quote_identifier(strVal(name));
-        }
-    }
-}
-
-/* A ROW stays text, since a view's column cannot have an anonymous type. */
-static const char *cast_to(const ValueType *type)
-{
-    return type && type->oid != RECORDOID
-               ? psprintf("::%s",
-                          format_type_extended(
-                              type->oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY))
-               : "";
-}
-
-SQL_FUNCTION(predrel_create_view)
-{
-    const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
-    RangeVar *view = view_named(required_text(fcinfo, 1, "view_name"));
-    const Binding *binding = spec_validate(spec);
-    const Pattern *pattern = spec->pattern;
-    List *taken = list_make2(makeString("key"), makeString("span"));
-    StringInfoData sql;
-
-    initStringInfo(&sql);
-    appendStringInfo(&sql, "CREATE OR REPLACE VIEW %s AS SELECT key%s AS key, span",
-                     quote_qualified_identifier(view->schemaname, view->relname),
-                     cast_to(binding->key));
-    for (int slot = 0; slot < pattern->slot_count; slot++)
-        appendStringInfo(&sql, ", spans[%d] AS %s", slot + 1,
-                         column_name(&taken, pattern_slot_name(pattern, slot), ""));
-    for (int slot = 0; slot < pattern->slot_count; slot++)
-        if (binding->ids[pattern->process_of[slot]])
-            appendStringInfo(&sql, ", ids[%d]%s AS %s", slot + 1,
-                             cast_to(binding->ids[pattern->process_of[slot]]),
-                             column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
-    appendStringInfo(&sql, " FROM predrel.detect(%s::pg_catalog.text)",
-                     quote_literal_cstr(spec->name));
-
-    SPI_connect();
-    SPI_execute(sql.data, false, 0);
-    SPI_finish();
-    PG_RETURN_OID(RangeVarGetRelid(view, NoLock, false));
 }

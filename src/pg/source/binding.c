@@ -146,7 +146,7 @@ static void unify_keys(List *places)
 {
     List *keys = NIL;
     ListCell *cell;
-    bool are_rows = places != NIL;
+    bool are_rows = true;
     foreach (cell, places) {
         Node *key = *(Node **)lfirst(cell);
         keys = lappend(keys, key);
@@ -154,8 +154,8 @@ static void unify_keys(List *places)
             are_rows && IsA(key, RowExpr) &&
             list_length(((RowExpr *)key)->args) == list_length(((RowExpr *)linitial(keys))->args);
     }
-    for (int field = 0; are_rows && field < list_length(((RowExpr *)linitial(keys))->args);
-         field++) {
+    int field_count = are_rows && keys ? list_length(((RowExpr *)linitial(keys))->args) : 0;
+    for (int field = 0; field < field_count; field++) {
         List *fields = NIL;
         foreach (cell, keys)
             fields =
