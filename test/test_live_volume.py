@@ -26,11 +26,14 @@ def shifted(row, distance):
 
 class RepeatingLogs(OracleTest):
     def has_long_interval(self, case, length):
-        """What happens during an interval is kept for as long as it lasts."""
-        return any(self.sql("SELECT 1 FROM predrel.intervals('random', %s) "
-                            "WHERE predrel.duration(span) > %s OR predrel.is_ongoing(span) AND %s LIMIT 1",
-                            process.name, duration_text(length), not process.readings)
-                   for process in case.spec.processes)
+        """What happens during an interval is kept while it lasts, even if it may end up too few to count."""
+        self.sql("BEGIN; UPDATE predrel.process SET min_count = DEFAULT")
+        found = [self.sql("SELECT 1 FROM predrel.intervals('random', %s) "
+                          "WHERE predrel.duration(span) > %s OR predrel.is_ongoing(span) AND %s LIMIT 1",
+                          process.name, duration_text(length), not process.readings)
+                 for process in case.spec.processes]
+        self.sql("ROLLBACK")
+        return any(found)
 
     def deliver(self, case, features):
         """Repeats the case's rows. Only those of one repetition stay ongoing, or every solution would use them."""

@@ -234,6 +234,8 @@ class Shards(ShardTest):
         for east, west in [
                 ("lab temp 5 2; lab temp 6 2; lab temp 7 2; lab temp 8 2", "lab temp 9 0"),  # each flips the state
                 ("lab temp 11 0; lab temp 12 0", "lab temp 12 1; lab temp 13 1; lab temp 14 1"),  # a tie at the seam
+                ("lab temp 11 1; lab temp 12 1", "lab temp 12 0; lab temp 13 0; lab temp 14 0"),
+                ("lab temp 12 0; lab temp 13 0; lab temp 14 0", "lab temp 11 1; lab temp 12 1"),
                 ("lab temp 21 1; lab temp 22 1; lab temp 23 1", "lab temp 22 3")]:
             for name, readings in ("east", east), ("west", west):
                 self.shards[name]("TRUNCATE log")

@@ -70,7 +70,7 @@ Monitor *monitor_find(const char *name);
 /* The same, with an error unless it exists, works and belongs to the current role. */
 Monitor *monitor_require(const char *name);
 /* The newest version of its row, as a copy; NULL if there is none. */
-HeapTuple monitor_read_row(Relation monitors, const char *name);
+HeapTuple monitor_read_row(Relation table, const char *name);
 
 /* watch.c */
 
