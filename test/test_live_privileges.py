@@ -50,6 +50,9 @@ class LivePrivileges(FireTest):
                        EXECUTE FUNCTION predrel._collect('fire', '1')""")
         with self.assertFails("39P01", "does not belong"):
             write(self.other, "lab temp 1 1", "mine")
+        self.other("BEGIN; LOCK mine")
+        self.sql("SET LOCAL lock_timeout = '10 s'; SELECT predrel.unmonitor('fire')")
+        self.assertEqual(self.other("SELECT tgname FROM pg_trigger WHERE tgrelid = 'mine'::regclass"), [(name,)])
 
     def test_the_owner_sees_no_more_than_it_could_select(self):
         store_spec(self.other, "theirs")

@@ -51,12 +51,13 @@ BEGIN
     FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
              WHERE tgfoid = 'predrel._collect'::regproc AND tgparentid = 0
                AND position(convert_to(spec_name, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
+               AND tgrelid IN (SELECT unnest(sources) FROM predrel._monitor WHERE spec = spec_name)
              ORDER BY tgrelid
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
     END LOOP;
 END $$;
-COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers that name a spec';
+COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers on a monitor''s sources that name its spec';
 
 CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean, triggers boolean,
                                      notify boolean, delay interval, types text, advanced timestamptz,
