@@ -91,6 +91,24 @@ class LiveFaults(FireTest):
             self.sql("SELECT predrel.refresh('fire')")
             self.assertEqual((len(live_starts(self.sql)), self.status("stale")), (time, (False,)), change)
 
+    def test_commands_that_change_the_past_without_a_trigger(self):
+        self.sql("""CREATE TYPE place AS ENUM ('lab', 'hall');
+                    CREATE TABLE parted (room place, sensor text, at timestamptz, value float8)
+                        PARTITION BY LIST (room);
+                    CREATE TABLE hall (LIKE parted); CREATE TABLE lab (LIKE parted);
+                    UPDATE predrel.process SET source = 'parted'""")
+        write(self.sql, "lab temp 1 1; lab smoke 1 1", "lab")
+        self.monitor()
+        self.sql("ALTER TABLE parted ATTACH PARTITION hall DEFAULT; ALTER TABLE lab SET (fillfactor = 90)")
+        self.assertEqual(self.status("stale"), (False,))
+        for change, count in [("TABLE parted ATTACH PARTITION lab FOR VALUES IN ('lab')", 1),
+                              ("TYPE place RENAME VALUE 'lab' TO 'laboratory'", 1),
+                              ("TABLE parted ALTER value TYPE float8 USING value / 10", 0)]:
+            self.sql(f"ALTER {change}")
+            self.assertWarned("is stale")
+            self.assertEqual(self.missed(), [("altered", None, None, None)])
+            self.assertRefreshCures(count)
+
     def test_a_source_that_is_renamed_or_dropped(self):
         self.monitor()
         self.sql("BEGIN")

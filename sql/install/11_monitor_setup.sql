@@ -144,6 +144,39 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._note_edit IS 'marks the monitor of an edited spec as stale';
 
+CREATE FUNCTION predrel._note_alteration(kind text, object oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tables regclass[] := ARRAY(SELECT object::regclass UNION SELECT relid FROM pg_partition_tree(object)
+                               UNION SELECT relid FROM pg_partition_ancestors(object));
+    detail text := CASE kind WHEN 'attached' THEN format('Partition %s was attached with rows in it.', object::regclass)
+                             WHEN 'converted' THEN format('A column of %s was converted.', object::regclass)
+                             ELSE format('A label of %s was renamed.', object::regtype) END;
+    m predrel._monitor;
+BEGIN
+    -- A foreign table's rows can't be seen from here, so it counts as having some.
+    IF kind = 'attached' AND NOT EXISTS (SELECT FROM pg_partition_tree(object) JOIN pg_class ON oid = relid
+                                         WHERE relkind = 'f' OR pg_relation_size(relid) > 0) THEN
+        RETURN;
+    END IF;
+    FOR m IN SELECT * FROM predrel._monitor
+             WHERE CASE kind WHEN 'relabelled' THEN strpos(types, object::regtype::text) > 0
+                             ELSE triggers AND sources && tables END
+    LOOP
+        INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
+        VALUES (m.id, 'altered', detail, clock_timestamp());
+        RAISE WARNING 'the monitor of spec "%" is stale', m.spec USING DETAIL = detail, HINT = 'Call predrel.refresh.';
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._note_alteration IS 'marks the monitors whose past a command has changed as stale';
+
+CALL predrel._declare('predrel._watch_alterations()', 'event_trigger', 'predrel_watch_alterations',
+    'finds the commands that change rows without a trigger', '');
+CREATE EVENT TRIGGER predrel_alter ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE')
+EXECUTE FUNCTION predrel._watch_alterations();
+COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';
+
+REVOKE EXECUTE ON FUNCTION predrel._note_alteration FROM PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._claim_spec, predrel._add_live_table, predrel._drop_triggers, predrel._add_monitor,
     predrel._remove_monitor, predrel._renew_monitor, predrel._clear_missed, predrel._note_edit, predrel._note_restore
 FROM PUBLIC;
