@@ -28,4 +28,11 @@ CREATE VIEW event AS SELECT process, timestamptz '2024-03-01' AS stamp FROM unne
 -- A pattern that can never hold is no error here.
 :try 'hot precedes smoky, alarm during hot, smoky precedes hot');
 :try $$hot precedes smoky gap >= '2 min' within '1 min'$$);
+-- Guesses from other languages.
+SELECT predrel.match('half-done precedes done', 'SELECT');
+SELECT predrel.match('a before no b', 'SELECT');
+SELECT predrel.match('a not before b', 'SELECT');
+SELECT predrel.match('a or b', 'SELECT');
+SELECT predrel.match('a before b or b before c', 'SELECT');
+
 ROLLBACK;

@@ -13,4 +13,9 @@ SELECT key, ids, verdict FROM predrel.detect('fire', maybe => true);
 DELETE FROM reading WHERE sensor = 'smoke';
 SELECT key, ids FROM predrel.detect('fire');
 SELECT ids FROM predrel.match('tmep', 'SELECT sensor AS process, at AS stamp FROM reading');
+-- Readings that disagree at one time, unless an id decides.
+CREATE VIEW tied AS SELECT 'on' AS process, to_timestamp(0) AS stamp, n = 1 AS holds, n FROM generate_series(1, 2) n;
+SELECT count(*) FROM predrel.match('on', 'TABLE tied');
+SELECT count(*) FROM predrel.match('on', 'SELECT *, n AS id, n AS keys FROM tied');
+
 ROLLBACK;

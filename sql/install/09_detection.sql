@@ -16,6 +16,9 @@ CALL predrel._declare('predrel.intervals(spec text, process text)', 'TABLE (key 
     'predrel_intervals', 'the intervals that one process makes of its rows', 'STABLE');
 CALL predrel._declare('predrel.validate(spec text)', 'void', 'predrel_validate',
     'raises an error if the spec cannot be detected, or can never hold', 'STABLE');
+-- Users' views call this, so it must stay.
+CALL predrel._declare('predrel._slot(spec text, process text, mention integer)', 'integer', 'predrel_slot',
+    'the place in spans and ids of one slot of a process', 'STABLE STRICT');
 CALL predrel._declare('predrel.create_view(spec text, view_name text)', 'regclass', 'predrel_create_view',
     'creates a view of the solutions, with a column for each slot', 'VOLATILE');
 CALL predrel._declare('predrel.explain(spec text)', 'TABLE (topic text, subject text, finding text, count bigint)',

@@ -112,6 +112,8 @@ void shaper_push(Shaper *shaper, const Row *row)
         return;
     }
     if (shaper->is_holding && row->span.start_lo == shaper->held.span.start_lo) {
+        shaper->saw_conflict |= row->id == NO_ID && shaper->held.id == NO_ID &&
+                                ((row->flags ^ shaper->held.flags) & ROW_HOLDS);
         if (!reading_outranks(&shaper->ids, row, &shaper->held))
             return;
     } else

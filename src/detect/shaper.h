@@ -23,7 +23,9 @@ typedef struct Shaper {
     bool expects_more;
     Moment present;
 
-    bool is_holding; /* `held` waits, as another reading may have the same time */
+    bool saw_conflict; /* two readings at one time disagreed, and no id told them apart; never reset
+                        */
+    bool is_holding;   /* `held` waits, as another reading may have the same time */
     Row held;
     bool has_previous;
     Span previous; /* the last reading acted on */

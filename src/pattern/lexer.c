@@ -93,6 +93,8 @@ bool lexer_accept(Lexer *lexer, const char *text)
 
 void lexer_fail(const Lexer *lexer, const char *expected, const char *hint)
 {
+    if (lexer_sees(lexer, "-") || lexer_sees(lexer, "."))
+        hint = "A name with such a character in it needs double quotes.";
     RAISE(FAULT_SYNTAX,
           lexer->token.kind == TOKEN_END
               ? "syntax error at end of pattern"

@@ -7,6 +7,9 @@
 
 #define CLAUSE_HINT "A clause reads like: hot intersects smoky overlap >= '1 min'."
 
+#define ABSENCE_HINT "An absence is written with \"no\" before the clause: no reset during smoky."
+#define OR_HINT "Alternatives are written with \"|\": (a | b) precedes|meets c."
+
 typedef struct Parser {
     Lexer lexer;
     Pattern *pattern;
@@ -80,8 +83,9 @@ static Event *parse_primary(Parser *parser)
     if (token.kind != TOKEN_QUOTED_NAME &&
         (token.kind != TOKEN_WORD || !lexer_is_plain_name(token.text)))
         lexer_fail(&parser->lexer, "a process name",
-                   token.kind == TOKEN_WORD ? "A name that is a keyword needs double quotes."
-                                            : CLAUSE_HINT);
+                   lexer_sees(&parser->lexer, "no") ? ABSENCE_HINT
+                   : token.kind == TOKEN_WORD ? "A name that is a keyword needs double quotes."
+                                              : CLAUSE_HINT);
     lexer_take(&parser->lexer);
     return mention(parser, event_named(token.text, token.kind == TOKEN_QUOTED_NAME, token.offset));
 }
@@ -164,8 +168,11 @@ static Event *parse_expression(Parser *parser, Event *first)
 static const char *relation_hint(const Event *a, const char *name)
 {
     Allen converse;
-    if (a->bare && !a->quoted && strcmp(host_fold_case(a->name), "not") == 0)
-        return "An absence is written with \"no\": no reset during smoky.";
+    if ((a->bare && !a->quoted && strcmp(host_fold_case(a->name), "not") == 0) ||
+        strcmp(host_fold_case(name), "not") == 0)
+        return ABSENCE_HINT;
+    if (strcmp(host_fold_case(name), "or") == 0)
+        return OR_HINT;
     /* The nearest name to "met" in "a met by b" would be meets, which says the opposite. */
     if (allen_lookup(host_format("%s_by", name), &converse))
         return host_format("Did you mean \"%s_by\"?", name);
@@ -286,5 +293,7 @@ void pattern_parse(Pattern *pattern, const char *text)
     while (lexer_accept(lexer, "and") || lexer_accept(lexer, ","))
         parse_clause(&parser, parse_first_operand(&parser));
     expect_end(&parser, "a bound, \"and\" or the end",
-               "Join clauses with \"and\". In a clause, an expression needs parentheses.");
+               lexer_sees(lexer, "or")
+                   ? OR_HINT
+                   : "Join clauses with \"and\". In a clause, an expression needs parentheses.");
 }

@@ -60,8 +60,9 @@ static bool has_column(const Query *query, const char *name, bool required)
                 suggestion.best
                     ? errhint("Did you mean \"%s\" to be \"%s\"?", suggestion.best, name)
                     : errhint("Name one with AS %s.", name));
-    /* Too many other columns are one letter away from "key" or "id". */
-    if (suggestion.best && suggestion.distance <= (strlen(name) > strlen("key")))
+    /* Too many other columns are one letter away from "key" or "id", so only a plural counts. */
+    if (suggestion.best && (suggestion.distance <= (strlen(name) > strlen("key")) ||
+                            pg_strcasecmp(suggestion.best, psprintf("%ss", name)) == 0))
         ereport(NOTICE, errmsg("column \"%s\" of the query is ignored", suggestion.best),
                 errhint("Did you mean \"%s\"?", name));
     return false;

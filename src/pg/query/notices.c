@@ -39,6 +39,12 @@ void survey_give_notices(const Survey *survey)
                 errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped,
                        skipped == 1 ? "row" : "rows"),
                 errdetail("By process: %s.", by_process.data));
+    if (survey->conflicts)
+        ereport(NOTICE,
+                errmsg("process \"%s\" has readings that disagree at the same time, and the true "
+                       "ones count",
+                       spec_process(survey->spec, __builtin_ctzll(survey->conflicts))->name),
+                errhint("Give it an id that grows with each reading: then the last one counts."));
     if (survey->gave_up)
         ereport(
             WARNING, errcode(ERRCODE_WARNING),

@@ -178,6 +178,9 @@ static void run_rounds(void *context)
         Selection selection = select_rows(&round);
         start_round(&round, &selection);
         bool repeats = visit_keys(&round);
+        FOR_SLOTS (process, survey->processes)
+            survey->conflicts |=
+                survey->feeder->shapers[process].saw_conflict ? SLOT_BIT(process) : 0;
         load_close(survey->load);
         MemoryContextSwitchTo(round.lasting);
         MemoryContextReset(memory);

@@ -32,6 +32,7 @@ typedef struct Survey {
     /* What was seen. */
     RowCounts counts[MAX_SLOTS];
     const char *near_names[MAX_SLOTS];
+    SlotSet conflicts; /* the processes with readings that disagree at one time */
     bool saw_all_rows;
     bool left_undecided;
     bool gave_up;

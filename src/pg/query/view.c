@@ -49,6 +49,33 @@ static const char *cast_to(const ValueType *type)
                : "";
 }
 
+/* An edit of the pattern can reorder the slots, so a view finds each by its process when it runs.
+ */
+static char *slot_subscript(const Spec *spec, int slot)
+{
+    const int *process_of = spec->pattern->process_of;
+    int mention = 0;
+    for (int other = 0; other <= slot; other++)
+        mention += process_of[other] == process_of[slot];
+    return psprintf("(SELECT predrel._slot(%s, %s, %d))", quote_literal_cstr(spec->name),
+                    quote_literal_cstr(spec_process(spec, process_of[slot])->name), mention);
+}
+
+SQL_FUNCTION(predrel_slot)
+{
+    const Spec *spec = spec_load(PG_GETARG_STRING(0));
+    const char *name = PG_GETARG_STRING(1);
+    int mentions_left = PG_GETARG_INT32(2);
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++)
+        if (strcmp(spec_process(spec, spec->pattern->process_of[slot])->name, name) == 0 &&
+            --mentions_left == 0)
+            PG_RETURN_INT32(slot + 1);
+    RAISE(FAULT_UNKNOWN,
+          psprintf("spec \"%s\" no longer has the slot of process \"%s\" that a view reads",
+                   spec->name, name),
+          .hint = "Drop the view, and call predrel.create_view again.");
+}
+
 SQL_FUNCTION(predrel_create_view)
 {
     const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
@@ -63,11 +90,11 @@ SQL_FUNCTION(predrel_create_view)
                      quote_qualified_identifier(view->schemaname, view->relname),
                      cast_to(binding->key));
     for (int slot = 0; slot < pattern->slot_count; slot++)
-        appendStringInfo(&sql, ", spans[%d] AS %s", slot + 1,
+        appendStringInfo(&sql, ", spans[%s] AS %s", slot_subscript(spec, slot),
                          column_name(&taken, pattern_slot_name(pattern, slot), ""));
     for (int slot = 0; slot < pattern->slot_count; slot++)
         if (binding->ids[pattern->process_of[slot]])
-            appendStringInfo(&sql, ", ids[%d]%s AS %s", slot + 1,
+            appendStringInfo(&sql, ", ids[%s]%s AS %s", slot_subscript(spec, slot),
                              cast_to(binding->ids[pattern->process_of[slot]]),
                              column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
     appendStringInfo(&sql, " FROM predrel.detect(%s::pg_catalog.text)",

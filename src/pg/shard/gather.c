@@ -70,6 +70,7 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
     total->saw_all_rows &= report.saw_all_rows;
     total->left_undecided |= report.left_undecided;
     total->gave_up |= report.gave_up;
+    total->conflicts |= report.conflicts;
 }
 
 /* The server's name follows a shard's columns. */
@@ -161,6 +162,7 @@ void shards_detect(Survey *survey, FunctionCallInfo fcinfo)
     survey->saw_all_rows = gathering.total.saw_all_rows;
     survey->left_undecided = gathering.total.left_undecided;
     survey->gave_up = gathering.total.gave_up;
+    survey->conflicts = gathering.total.conflicts;
 }
 
 static Load *gather_rows(const Binding *binding, const Selection *selection, bool condenses)

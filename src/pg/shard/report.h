@@ -15,6 +15,7 @@ enum { SHARD_PAYLOAD = SOLUTION_COLUMNS, SHARD_COLUMNS };
 
 typedef struct Report {
     RowCounts counts[MAX_SLOTS];
+    SlotSet conflicts;
     bool saw_all_rows;
     bool left_undecided;
     bool gave_up;
@@ -29,6 +30,7 @@ static inline void report_code(Codec *codec, Report *report, int process_count)
         counts->skipped = codec_signed(codec, counts->skipped);
         counts->cut = codec_signed(codec, counts->cut);
     }
+    report->conflicts = codec_unsigned(codec, report->conflicts);
     report->saw_all_rows = codec_unsigned(codec, report->saw_all_rows);
     report->left_undecided = codec_unsigned(codec, report->left_undecided);
     report->gave_up = codec_unsigned(codec, report->gave_up);

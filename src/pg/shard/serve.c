@@ -61,7 +61,8 @@ SQL_FUNCTION(predrel_shard_detect)
     survey->reads_all_times = true;
     survey_run(survey);
 
-    Report report = {.saw_all_rows = survey->saw_all_rows,
+    Report report = {.conflicts = survey->conflicts,
+                     .saw_all_rows = survey->saw_all_rows,
                      .left_undecided = survey->left_undecided,
                      .gave_up = survey->gave_up};
     memcpy(report.counts, survey->counts, sizeof(report.counts));
