@@ -52,7 +52,9 @@ class KeepingData(unittest.TestCase):
     def test_a_plain_dump(self):
         self.fill()
         MAIN.create_database("restored", extension=False)
-        run("pg_dump", "-f", SCRATCH / "plain.sql", "original")
+        self.session("original", user=SUPERUSER)(
+            "DROP ROLE IF EXISTS backup; CREATE ROLE backup LOGIN IN ROLE pg_read_all_data")
+        run("pg_dump", "-U", "backup", "-f", SCRATCH / "plain.sql", "original")
         self.restore_with_psql(SCRATCH / "plain.sql")
         self.assertCarriesOn(self.session("restored"))
 
@@ -114,6 +116,20 @@ class KeepingData(unittest.TestCase):
                   programs, "-B", programs, "-d", old.socket, "-D", new.socket, "-s", SCRATCH)
         self.addCleanup(new.start().stop)
         self.assertCarriesOn(self.session("original", new))
+
+    def test_a_standby_detects_and_its_monitors_go_on_after_promotion(self):
+        self.fill()
+        standby = harness.Server("standby")
+        programs = os.environ["PG_BIN"]
+        standby.shell("as_server", f"{programs}/pg_basebackup", "-R", "--no-sync", "-c", "fast", "-D", standby.socket)
+        os.remove(f"{standby.socket}/.s.PGSQL.5432.lock")
+        with open(f"{standby.socket}/postgresql.conf", "a") as settings:
+            settings.write(f"unix_socket_directories = '{standby.socket}'\n")
+        self.addCleanup(standby.start().stop)
+        sql = self.session("original", standby)
+        self.assertEqual(sql("SELECT pg_is_in_recovery(), count(*) FROM predrel.detect('fire')"), [(True, 2)])
+        self.session("original", standby, SUPERUSER)("SELECT pg_promote()")
+        self.assertCarriesOn(sql)
 
     def test_drop_extension_leaves_the_sources_working(self):
         sql = self.fill()

@@ -68,6 +68,18 @@ class Live(FireTest):
         self.sql("UPDATE stay SET t1 = t0 WHERE t1 IS NULL")
         self.assertLiveEqualsBatch(5, 3)
 
+    def test_two_sources_and_an_upsert_into_partitions(self):
+        self.sql(f"""CREATE TABLE smoke ({fire.COLUMNS}, PRIMARY KEY (room, at)) PARTITION BY LIST (room);
+                     CREATE TABLE lab PARTITION OF smoke FOR VALUES IN ('lab');
+                     CREATE TABLE others PARTITION OF smoke DEFAULT;
+                     UPDATE predrel.process SET source = 'smoke' WHERE name = 'smoky'""")
+        self.monitor()
+        write(self.sql, "lab temp 1 1; hall temp 1 1; lab smoke 1 1")
+        self.sql("INSERT INTO smoke VALUES ('lab', 'smoke', to_timestamp(2), NULL)")
+        self.sql("INSERT INTO smoke SELECT room, 'smoke', to_timestamp(2), 1 FROM unnest('{lab,hall}'::text[]) room "
+                 "ON CONFLICT (room, at) DO UPDATE SET value = excluded.value")
+        self.assertLiveEqualsBatch(3, 2)
+
     def test_equal_keys_that_print_differently(self):
         for number, (key, first, second) in enumerate([
                 ("room::numeric", "1.0", "1.00"), ("room::float8", "0", "-0"), ("ROW(room::numeric, 'x')", "2", "2.0"),
