@@ -4,6 +4,9 @@ typedef struct Condenser {
     const Shaping *shaping;
     RowSink sink;
     void *context;
+    IdOrder ids;
+    bool is_holding; /* `held` waits, as another reading may have the same time */
+    Row held;
     bool has_previous;
     Row previous;
     bool repeats; /* `previous` only continues what the one before it said */
@@ -38,50 +41,49 @@ static void take(Condenser *condenser, Row reading)
     condenser->has_previous = true;
 }
 
+static void hold(void *context, const Row *row)
+{
+    Condenser *condenser = context;
+    bool ties = condenser->is_holding && row->span.start_lo == condenser->held.span.start_lo;
+    if (condenser->is_holding && !ties)
+        take(condenser, condenser->held);
+    if (!ties || reading_outranks(&condenser->ids, row, &condenser->held))
+        condenser->held = *row;
+    condenser->is_holding = true;
+}
+
 void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdOrder ids,
                      RowSink sink, void *context)
 {
-    Condenser condenser = {shaping, sink, context};
-    Row held = {0};
-    bool is_holding = false;
-    reader->rewind(reader, process);
-    for (RowBlock block = {0}; !block.is_last;) {
-        host_check_interrupts();
-        block = reader->read(reader, process);
-        for (int i = 0; i < block.count; i++) {
-            Row row = row_unpack(&reader->format, true,
-                                 block.words + (ptrdiff_t)i * reader->format.width);
-            bool ties = is_holding && row.span.start_lo == held.span.start_lo;
-            if (is_holding && !ties)
-                take(&condenser, held);
-            if (!ties || reading_outranks(&ids, &row, &held))
-                held = row;
-            is_holding = true;
-        }
-    }
-    if (!is_holding)
+    Condenser condenser = {shaping, sink, context, ids};
+    row_reader_walk(reader, process, true, hold, &condenser);
+    if (!condenser.is_holding)
         return;
-    take(&condenser, held);
+    take(&condenser, condenser.held);
     condenser.previous.flags |= ROW_LAST_OF_PART;
     sink(context, &condenser.previous);
 }
 
+typedef struct Seams {
+    bool has_previous;
+    Row previous;
+    bool are_mixed;
+} Seams;
+
+static void check_seam(void *context, const Row *row)
+{
+    Seams *seams = context;
+    bool is_between_parts = !seams->has_previous || (seams->previous.flags & ROW_LAST_OF_PART);
+    bool begins_part = row->flags & ROW_FIRST_OF_PART;
+    bool ties = seams->has_previous && row->span.start_lo == seams->previous.span.start_lo;
+    seams->are_mixed |= begins_part != is_between_parts || ties;
+    seams->previous = *row;
+    seams->has_previous = true;
+}
+
 bool stream_parts_follow(RowReader *reader, int process)
 {
-    Row previous = {.flags = ROW_LAST_OF_PART};
-    bool is_first = true;
-    reader->rewind(reader, process);
-    for (RowBlock block = {0}; !block.is_last;) {
-        host_check_interrupts();
-        block = reader->read(reader, process);
-        for (int i = 0; i < block.count; i++, is_first = false) {
-            Row row = row_unpack(&reader->format, true,
-                                 block.words + (ptrdiff_t)i * reader->format.width);
-            if (!(row.flags & ROW_FIRST_OF_PART) != !(previous.flags & ROW_LAST_OF_PART) ||
-                (!is_first && row.span.start_lo == previous.span.start_lo))
-                return false;
-            previous = row;
-        }
-    }
-    return true;
+    Seams seams = {0};
+    row_reader_walk(reader, process, true, check_seam, &seams);
+    return !seams.are_mixed;
 }

@@ -8,8 +8,6 @@
 
 #include "detect/shaper.h"
 
-typedef void (*RowSink)(void *context, const Row *row);
-
 void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdOrder ids,
                      RowSink sink, void *context);
 /* For a stream made of condensed parts: whether each ends before the next begins. */

@@ -85,12 +85,12 @@ static SlotSet check_rank(const Search *search, const Step *step, bool *exhauste
         if (found->slots[search->anchor]->span.end_lo >= ranking->ceiling->end_lo &&
             ranking_compare_slots(ranking, found, ranking->ceiling, step->prefix, &slot) > 0) {
             *exhausted = slot <= step->slot;
-            return EVERY_SLOT >> (MAX_SLOTS - 1 - slot);
+            return first_slots(slot + 1);
         }
     }
     if (ranking->has_floor && ranking->floor->end_lo == search->current->end &&
         ranking_compare_slots(ranking, found, ranking->floor, step->prefix, &slot) < 0)
-        return EVERY_SLOT >> (MAX_SLOTS - 1 - slot);
+        return first_slots(slot + 1);
     return 0;
 }
 

@@ -107,7 +107,8 @@ void detector_advance(Detector *detector, Moment through)
         prune_branch(detector, branch);
     }
     picks_prepare(detector);
-    Moment unsettled = search_ends(detector, through, first_unsettled_end(detector));
+    detector->first_unsettled = first_unsettled_end(detector);
+    Moment unsettled = search_ends(detector, through, detector->first_unsettled);
 
     if (options->revisits)
         detector->next_end = max64(detector->next_end, unsettled);

@@ -73,7 +73,8 @@ typedef struct Detector {
     int64_t solutions_left; /* over all keys */
 
     Lane *lanes;
-    Moment next_end; /* solutions that end before this have been reported */
+    Moment next_end;        /* solutions that end before this have been reported */
+    Moment first_unsettled; /* during a search: more solutions may yet end from here on */
     bool is_finished;
 
     Queue *queues; /* [branch * slot_count + slot] */

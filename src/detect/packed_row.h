@@ -70,4 +70,22 @@ typedef struct RowReader {
     RowBlock (*read)(struct RowReader *reader, int process);
 } RowReader;
 
+typedef void (*RowSink)(void *context, const Row *row);
+
+/* Passes on every row of one stream, from its start. */
+static inline void row_reader_walk(RowReader *reader, int process, bool is_reading, RowSink sink,
+                                   void *context)
+{
+    reader->rewind(reader, process);
+    for (RowBlock block = {0}; !block.is_last;) {
+        host_check_interrupts();
+        block = reader->read(reader, process);
+        for (int i = 0; i < block.count; i++) {
+            Row row = row_unpack(&reader->format, is_reading,
+                                 block.words + (ptrdiff_t)i * reader->format.width);
+            sink(context, &row);
+        }
+    }
+}
+
 #endif

@@ -28,7 +28,7 @@ static void report(void *context, const Solution *solution)
     LedgerEntry now = ledger_describe(&tracker->ledger, solution);
     LedgerEntry *before = ledger_find(&tracker->ledger, solution);
     /* Ends that the search has passed with nothing left pending are never searched again. */
-    if (now.end > tracker->last_end && tracker->last_end < tracker->first_unsettled &&
+    if (now.end > tracker->last_end && tracker->last_end < tracker->detector->first_unsettled &&
         !tracker->detector->stats.left_undecided)
         ledger_forget_new(&tracker->ledger);
     tracker->last_end = now.end;
@@ -184,19 +184,11 @@ static void search(Tracker *tracker, Moment through)
 {
     Detector *detector = tracker->detector;
     const int count = tracker->pattern->processes.count;
-    tracker->first_unsettled = MOMENT_FUTURE;
     tracker->last_end = MOMENT_PAST;
     for (int process = 0; process < count; process++) {
         Lane *lane = &detector->lanes[process];
         settle(tracker, process);
-        int first_open = lane->intervals.count;
         lane->horizon = stream_foresee(&tracker->streams[process], &tracker->scratch);
-        if (tracker->pattern->processes.items[process].absent)
-            continue;
-        tracker->first_unsettled = min64(tracker->first_unsettled, lane->horizon);
-        for (int i = first_open; i < lane->intervals.count; i++)
-            tracker->first_unsettled =
-                min64(tracker->first_unsettled, lane->intervals.items[i].span.end_lo);
     }
 
     detector->stats.left_undecided = false;

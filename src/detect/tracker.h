@@ -43,7 +43,6 @@ typedef struct Tracker {
     struct Intake *intakes;
     Shaper scratch;
     bool updates_ongoing;
-    Moment first_unsettled;
     Moment last_end;
 } Tracker;
 

@@ -211,7 +211,7 @@ static Branch branch_from_form(const Pattern *pattern, const Form *form)
 void plan_expand(PatternPlan *plan, Solver *solver)
 {
     const Pattern *pattern = plan->pattern;
-    const SlotSet present = ~(SlotSet)0 >> (MAX_SLOTS - pattern->slot_count);
+    const SlotSet present = first_slots(pattern->slot_count);
     Expander expander = {plan, solver, ORIGIN_EXPRESSION};
     Forms forms =
         pattern->expression ? expand_event(&expander, pattern->expression) : forms_of_slots(0);

@@ -20,6 +20,12 @@ static inline int slot_set_size(SlotSet set)
     return __builtin_popcountll(set);
 }
 
+/* Slots 0 .. count - 1, for a count of at least 1. */
+static inline SlotSet first_slots(int count)
+{
+    return ~(SlotSet)0 >> (MAX_SLOTS - count);
+}
+
 /* An endpoint of a slot. */
 #define START_OF(slot) (2 * (int)(slot))
 #define END_OF(slot) (2 * (int)(slot) + 1)

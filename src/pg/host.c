@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
@@ -158,8 +159,7 @@ int64_t host_parse_duration(const char *text, const char *source, size_t offset)
     /* Under sql_standard, a leading minus would negate every field of a stored pattern's lag. */
     int level = NewGUCNestLevel();
     if (IntervalStyle == INTSTYLE_SQL_STANDARD)
-        set_config_option("intervalstyle", "postgres", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-                          true, 0, false);
+        setting_override("intervalstyle", "postgres");
     Duration duration = duration_from_text(text, "a duration");
     AtEOXact_GUC(true, level);
     error_context_stack = callback.previous;
@@ -208,4 +208,18 @@ char *moment_print(Moment moment)
         ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
                 errmsg("timestamp out of range"));
     return pstrdup(text);
+}
+
+char *datum_print(Oid type, Datum value)
+{
+    Oid output;
+    bool is_varlena;
+    getTypeOutputInfo(type, &output, &is_varlena);
+    return OidOutputFunctionCall(output, value);
+}
+
+void setting_override(const char *name, const char *value)
+{
+    if (strcmp(GetConfigOption(name, false, false), value) != 0)
+        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }

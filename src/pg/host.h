@@ -22,4 +22,9 @@ Interval *interval_from_duration(Wide duration);
 /* ISO 8601 with an offset, which reads back the same under every DateStyle. */
 char *moment_print(Moment moment);
 
+/* With its type's output function. */
+char *datum_print(Oid type, Datum value);
+/* Until the current level of settings (NewGUCNestLevel) ends. */
+void setting_override(const char *name, const char *value);
+
 #endif

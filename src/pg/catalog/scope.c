@@ -10,26 +10,20 @@ typedef struct Running {
 
 static const Running *running = NULL;
 
-static void set_option(const char *name, const char *value)
-{
-    if (strcmp(GetConfigOption(name, false, false), value) != 0)
-        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 int spec_enter(const Spec *spec)
 {
     int level = NewGUCNestLevel();
     if (spec->name) {
         char *path =
             *spec->search_path ? psprintf("%s, pg_temp", spec->search_path) : pstrdup("pg_temp");
-        set_option("search_path", path);
-        set_option("timezone", spec->time_zone);
-        set_option("datestyle", spec->date_style);
+        setting_override("search_path", path);
+        setting_override("timezone", spec->time_zone);
+        setting_override("datestyle", spec->date_style);
         /* These decide how keys and ids read as text. */
-        set_option("intervalstyle", "postgres");
-        set_option("extra_float_digits", "1");
-        set_option("bytea_output", "hex");
-        set_option("standard_conforming_strings", "on");
+        setting_override("intervalstyle", "postgres");
+        setting_override("extra_float_digits", "1");
+        setting_override("bytea_output", "hex");
+        setting_override("standard_conforming_strings", "on");
         pfree(path);
     }
     return level;
@@ -52,7 +46,7 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
 
     int level = spec_enter(spec);
     /* A synchronised scan would deliver a large, ordered log rotated. */
-    set_option("synchronize_seqscans", "off");
+    setting_override("synchronize_seqscans", "off");
     running = &self;
     PG_TRY();
     {

@@ -5,23 +5,16 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
-#include "executor/spi.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_type.h"
 
-#include "pg/extension.h"
 #include "pg/live/monitor.h"
 
 /* The command's names are looked up as its author. Only then does the role change. */
 static void note(const char *kind, Oid object)
 {
-    Caller caller = become_role(extension_owner(), NULL);
-    SPI_connect();
-    SPI_execute_with_args("SELECT predrel._note_alteration($1, $2)", 2, (Oid[]){TEXTOID, OIDOID},
-                          (Datum[]){CStringGetTextDatum(kind), ObjectIdGetDatum(object)}, NULL,
-                          false, 0);
-    SPI_finish();
-    become_caller(caller);
+    call_as_extension("SELECT predrel._note_alteration($1, $2)", 2, (Oid[]){TEXTOID, OIDOID},
+                      (Datum[]){CStringGetTextDatum(kind), ObjectIdGetDatum(object)}, NULL);
 }
 
 static void note_table_command(const AlterTableStmt *statement, const AlterTableCmd *command)

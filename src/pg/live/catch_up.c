@@ -129,9 +129,8 @@ static void pair_solutions(CatchUp *catch_up, const char *table)
 
     int level = NewGUCNestLevel();
     /* The planner knows nothing of these sizes, and a nested loop would be quadratic. */
-    set_config_option("enable_nestloop", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-                      0, false);
-    set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    setting_override("enable_nestloop", "off");
+    setting_override("jit", "off");
     SPI_connect();
     solution_buffer_register(&catch_up->found, catch_up->monitor->row);
     SPI_execute_extended(psprintf(pairing_sql, table),

@@ -150,12 +150,9 @@ static void miss_row(const Evaluation *evaluation, const char *message)
         const NullableDatum *value =
             &evaluation->inbox->values.items[raw->first_value + foreach_current_index(cell)];
         const char *name = get_attname(raw->watched->source->relation, column->varattno, true);
-        Oid output;
-        bool is_varlena;
-        getTypeOutputInfo(column->vartype, &output, &is_varlena);
         appendStringInfo(&detail, "%s %s = %s", foreach_current_index(cell) > 0 ? "," : "",
                          name ? name : "?",
-                         value->isnull ? "NULL" : OidOutputFunctionCall(output, value->value));
+                         value->isnull ? "NULL" : datum_print(column->vartype, value->value));
     }
     inbox_add_miss(evaluation->inbox, raw->tag,
                    &(Miss){"error", detail.data,

@@ -33,7 +33,7 @@ typedef struct Feeding {
 } Feeding;
 
 /* The argument as an expression of the wanted type. A wrong type is the caller's error. */
-static Node *cast_argument(FunctionCallInfo fcinfo, int n, const char *name, Oid type, int32 typmod)
+static Node *cast_argument(FunctionCallInfo fcinfo, int n, const char *name, Oid type)
 {
     if (PG_ARGISNULL(n))
         return NULL;
@@ -44,12 +44,9 @@ static Node *cast_argument(FunctionCallInfo fcinfo, int n, const char *name, Oid
         return value;
     /* Text can say any value, and so can the fields of a ROW. */
     if (given == UNKNOWNOID || given == TEXTOID || type == RECORDOID) {
-        Oid output;
-        bool is_varlena;
-        getTypeOutputInfo(given, &output, &is_varlena);
-        return (Node *)makeString(OidOutputFunctionCall(output, PG_GETARG_DATUM(n)));
+        return (Node *)makeString(datum_print(given, PG_GETARG_DATUM(n)));
     }
-    Node *cast = coerce_to_target_type(NULL, value, given, type, typmod, COERCION_ASSIGNMENT,
+    Node *cast = coerce_to_target_type(NULL, value, given, type, -1, COERCION_ASSIGNMENT,
                                        COERCE_IMPLICIT_CAST, -1);
     if (!cast)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -111,9 +108,10 @@ static void check_arguments(Feeding *feeding)
     static const struct {
         int argument;
         Role role;
-    } roles[] = {{FEED_STAMP, ROLE_STAMP}, {FEED_FINISH, ROLE_FINISH},
-                 {FEED_HOLDS, ROLE_HOLDS}, {FEED_KEY, ROLE_KEY},
-                 {FEED_ID, ROLE_ID},       {FEED_RELEASES, ROLE_RELEASES}};
+    } roles[] = {{FEED_STAMP, ROLE_STAMP},
+                 {FEED_FINISH, ROLE_FINISH},
+                 {FEED_KEY, ROLE_KEY},
+                 {FEED_ID, ROLE_ID}};
     FunctionCallInfo fcinfo = feeding->fcinfo;
     const Binding *binding = feeding->monitor->binding;
     for (size_t i = 0; i < lengthof(roles); i++) {
@@ -123,10 +121,9 @@ static void check_arguments(Feeding *feeding)
                                 : n == FEED_ID ? binding->ids[feeding->process]
                                                : NULL;
         /* One trigger often feeds several processes, so what one has no use for is ignored. */
-        if (binding->expressions[feeding->process][roles[i].role] && n != FEED_HOLDS &&
-            n != FEED_RELEASES)
+        if (binding->expressions[feeding->process][roles[i].role])
             feeding->casts[n] =
-                cast_argument(fcinfo, n, name, type ? type->oid : binding->intervalts, -1);
+                cast_argument(fcinfo, n, name, type ? type->oid : binding->intervalts);
     }
 }
 

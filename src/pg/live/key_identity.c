@@ -62,8 +62,6 @@ static char *canonical_row(HeapTupleHeader row)
 
 char *key_canonical_text(Oid type, Datum value)
 {
-    Oid output;
-    bool is_varlena;
     type = getBaseType(type);
     if (type_is_rowtype(type))
         return canonical_row(DatumGetHeapTupleHeader(value));
@@ -74,8 +72,7 @@ char *key_canonical_text(Oid type, Datum value)
     else if ((type == FLOAT8OID && DatumGetFloat8(value) == 0) ||
              (type == FLOAT4OID && DatumGetFloat4(value) == 0))
         return "0";
-    getTypeOutputInfo(type, &output, &is_varlena);
-    return OidOutputFunctionCall(output, value);
+    return datum_print(type, value);
 }
 
 const char *key_identity(const ValueType *type, Datum key, const char *label)

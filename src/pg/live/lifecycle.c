@@ -28,21 +28,6 @@ enum {
     ARGUMENT_COUNT
 };
 
-/* Runs our own SQL as the extension's owner. Its result must be passed by value. */
-static Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values,
-                               const char *nulls)
-{
-    bool is_null;
-    Caller caller = become_role(extension_owner(), NULL);
-    SPI_connect();
-    SPI_execute_with_args(sql, count, types, values, nulls, false, 0);
-    Datum result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
-    SPI_finish();
-    become_caller(caller);
-    CommandCounterIncrement();
-    return result;
-}
-
 static void announce_change(void)
 {
     CacheInvalidateRelcacheByRelid(extension_relation("_monitor"));

@@ -91,6 +91,8 @@ typedef struct Caller {
 /* Until become_caller, or the end of the (sub)transaction. `spec` may be NULL. */
 Caller become_role(Oid role, const Spec *spec);
 void become_caller(Caller caller);
+/* Runs our own SQL as the extension's owner. Its result must be passed by value. */
+Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values, const char *nulls);
 /*
  * Runs `work` in a subtransaction. Returns its error, or NULL. A cancel, and whatever else a second
  * try could cure, is not caught.

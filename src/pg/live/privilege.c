@@ -5,6 +5,8 @@
 #include "utils/guc.h"
 #include "utils/resowner.h"
 
+#include "pg/extension.h"
+
 Caller become_role(Oid role, const Spec *spec)
 {
     Caller caller;
@@ -55,4 +57,17 @@ ErrorData *attempt(void (*work)(void *context), void *context)
     if (error && is_passing(error->sqlerrcode))
         ReThrowError(error);
     return error;
+}
+
+Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values, const char *nulls)
+{
+    bool is_null;
+    Caller caller = become_role(extension_owner(), NULL);
+    SPI_connect();
+    SPI_execute_with_args(sql, count, types, values, nulls, false, 0);
+    Datum result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+    SPI_finish();
+    become_caller(caller);
+    CommandCounterIncrement();
+    return result;
 }

@@ -192,14 +192,14 @@ SQL_FUNCTION(predrel_explain)
 
     put_meaning(&explanation, survey->plan);
     FOR_SLOTS (process, survey->processes)
-        put_process(&explanation, &survey->counts[process], (int)process);
+        put_process(&explanation, &survey->tally.counts[process], (int)process);
     put_clauses(&explanation);
     if (survey->binding->key)
         put_row(&explanation, "result", NULL, "keys", explanation.keys);
     put_row(&explanation, "result", NULL,
             survey->solutions_left == 0 ? "solutions, at least" : "solutions",
             explanation.solutions);
-    if (survey->left_undecided)
+    if (survey->tally.left_undecided)
         put_row(&explanation, "result", NULL,
                 "ongoing intervals leave more undecided: see as_of and maybe", NO_COUNT);
     return (Datum)0;

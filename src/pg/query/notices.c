@@ -26,12 +26,12 @@ void survey_give_notices(const Survey *survey)
     int64 skipped = 0;
     initStringInfo(&by_process);
     FOR_SLOTS (process, survey->processes) {
-        const RowCounts *counts = &survey->counts[process];
+        const RowCounts *counts = &survey->tally.counts[process];
         if (counts->skipped > 0)
             appendStringInfo(&by_process, "%s\"%s\" " INT64_FORMAT, skipped > 0 ? ", " : "",
                              spec_process(survey->spec, (int)process)->name, counts->skipped);
         skipped += counts->skipped;
-        if (counts->kept + counts->skipped + counts->cut == 0 && survey->saw_all_rows)
+        if (counts->kept + counts->skipped + counts->cut == 0 && survey->tally.saw_all_rows)
             warn_of_empty_process(survey, (int)process);
     }
     if (skipped > 0)
@@ -39,19 +39,19 @@ void survey_give_notices(const Survey *survey)
                 errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped,
                        skipped == 1 ? "row" : "rows"),
                 errdetail("By process: %s.", by_process.data));
-    if (survey->conflicts)
+    if (survey->tally.conflicts)
         ereport(NOTICE,
                 errmsg("process \"%s\" has readings that disagree at the same time, and the true "
                        "ones count",
-                       spec_process(survey->spec, __builtin_ctzll(survey->conflicts))->name),
+                       spec_process(survey->spec, __builtin_ctzll(survey->tally.conflicts))->name),
                 errhint("Give it an id that grows with each reading: then the last one counts."));
-    if (survey->gave_up)
+    if (survey->tally.gave_up)
         ereport(
             WARNING, errcode(ERRCODE_WARNING),
             errmsg("some candidates count as maybe, since %d steps did not decide them",
                    SOLVER_MAX_STEPS),
             errhint("Smaller sets of relations, or narrower clock errors, are decided sooner."));
-    if (survey->left_undecided && !survey->options.maybe)
+    if (survey->tally.left_undecided && !survey->options.maybe)
         ereport(
             NOTICE,
             errmsg("some solutions are undecided, because %s",

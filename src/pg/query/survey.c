@@ -34,7 +34,7 @@ Survey *survey_new(const Spec *spec, void (*visit)(Survey *survey), void *contex
                        .visit = visit,
                        .context = context};
     survey->reads_all_times = spec_layout(spec) != LAYOUT_LOCAL;
-    survey->processes = ~(SlotSet)0 >> (MAX_SLOTS - spec_process_count(spec));
+    survey->processes = first_slots(spec_process_count(spec));
     survey->options = (DetectorOptions){.mode = spec->mode,
                                         .first_end = MOMENT_PAST,
                                         .last_end = MOMENT_FUTURE,
@@ -122,10 +122,10 @@ static void start_round(Round *round, const Selection *selection)
         survey->feeder->is_cut[process] = survey->has_as_of;
         survey->feeder->present[process] = moment_next(survey->as_of);
         if (round->is_first) {
-            survey->counts[process] = survey->load->counts[process];
+            survey->tally.counts[process] = survey->load->counts[process];
             survey->near_names[process] =
                 near_name ? MemoryContextStrdup(round->lasting, near_name) : NULL;
-            survey->saw_all_rows = !survey->load->missed_rows;
+            survey->tally.saw_all_rows = !survey->load->missed_rows;
         }
     }
     progress_set_phase(PHASE_DETECTING);
@@ -179,7 +179,7 @@ static void run_rounds(void *context)
         start_round(&round, &selection);
         bool repeats = visit_keys(&round);
         FOR_SLOTS (process, survey->processes)
-            survey->conflicts |=
+            survey->tally.conflicts |=
                 survey->feeder->shapers[process].saw_conflict ? SLOT_BIT(process) : 0;
         load_close(survey->load);
         MemoryContextSwitchTo(round.lasting);
@@ -208,8 +208,8 @@ void survey_detect(Survey *survey)
     feeder_detect(survey->feeder, detector);
     survey->solutions_left = detector->solutions_left;
     survey->is_stopped |= survey->solutions_left == 0;
-    survey->left_undecided |= detector->stats.left_undecided;
-    survey->gave_up |= detector->judge.gave_up;
+    survey->tally.left_undecided |= detector->stats.left_undecided;
+    survey->tally.gave_up |= detector->judge.gave_up;
 }
 
 char *survey_key(const Survey *survey)

@@ -8,6 +8,15 @@
 
 #include "detect/feeder.h"
 
+/* What a run saw, beside its solutions. */
+typedef struct Tally {
+    RowCounts counts[MAX_SLOTS];
+    SlotSet conflicts; /* the processes with readings that disagree at one time */
+    bool saw_all_rows;
+    bool left_undecided;
+    bool gave_up;
+} Tally;
+
 typedef struct Survey {
     const Spec *spec;
     const PatternPlan *plan;
@@ -29,13 +38,8 @@ typedef struct Survey {
     Detector *detector;
     bool is_stopped;
 
-    /* What was seen. */
-    RowCounts counts[MAX_SLOTS];
+    Tally tally;
     const char *near_names[MAX_SLOTS];
-    SlotSet conflicts; /* the processes with readings that disagree at one time */
-    bool saw_all_rows;
-    bool left_undecided;
-    bool gave_up;
 } Survey;
 
 /* Of everything, in the spec's mode. */

@@ -19,7 +19,7 @@ typedef struct Gathering {
     DestReceiver methods;
     const Spec *spec;
     MemoryContext scratch;
-    Report total;
+    Tally total;
 
     Load *load;     /* for rows */
     Survey *survey; /* for solutions */
@@ -40,7 +40,7 @@ static void check_types(const Binding *binding, const Report *report, Datum serv
 {
     bool differs = report->is_wide && !binding->format.is_wide;
     FOR_SLOTS (process, binding_processes(binding))
-        differs |= report->counts[process].kept > 0 &&
+        differs |= report->tally.counts[process].kept > 0 &&
                    (binding->ids[process] && binding->ids[process]->class == VALUE_INTEGER) !=
                        (report->integer_ids >> process & 1);
     if (differs)
@@ -53,7 +53,7 @@ static void check_types(const Binding *binding, const Report *report, Datum serv
 static void add_report(Gathering *gathering, const bytea *payload, Datum server)
 {
     Codec codec = codec_reader(VARDATA_ANY(payload), VARSIZE_ANY_EXHDR(payload));
-    Report *total = &gathering->total;
+    Tally *total = &gathering->total;
     Report report = {0};
     report_code(&codec, &report, spec_process_count(gathering->spec));
     if (gathering->load)
@@ -62,15 +62,15 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
         /* With the layout by key, every shard reads its own copy of a shared process. */
         if (gathering->survey && !spec_process(gathering->spec, process)->keyed)
             total->counts[process] = (RowCounts){0};
-        total->counts[process].kept += report.counts[process].kept;
-        total->counts[process].skipped += report.counts[process].skipped;
-        total->counts[process].cut += report.counts[process].cut;
-        progress_add_rows(report.counts[process].kept);
+        total->counts[process].kept += report.tally.counts[process].kept;
+        total->counts[process].skipped += report.tally.counts[process].skipped;
+        total->counts[process].cut += report.tally.counts[process].cut;
+        progress_add_rows(report.tally.counts[process].kept);
     }
-    total->saw_all_rows &= report.saw_all_rows;
-    total->left_undecided |= report.left_undecided;
-    total->gave_up |= report.gave_up;
-    total->conflicts |= report.conflicts;
+    total->saw_all_rows &= report.tally.saw_all_rows;
+    total->left_undecided |= report.tally.left_undecided;
+    total->gave_up |= report.tally.gave_up;
+    total->conflicts |= report.tally.conflicts;
 }
 
 /* The server's name follows a shard's columns. */
@@ -122,20 +122,15 @@ static char *print_arguments(FunctionCallInfo fcinfo)
     Oid *types;
     int count;
     int level = NewGUCNestLevel();
-    set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                      false);
-    set_config_option("intervalstyle", "iso_8601", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-                      true, 0, false);
+    setting_override("datestyle", "ISO");
+    setting_override("intervalstyle", "iso_8601");
     get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
     initStringInfo(&text);
     for (int n = 0; n < count; n++) {
-        Oid output;
-        bool is_varlena;
-        getTypeOutputInfo(types[n], &output, &is_varlena);
         appendStringInfo(&text, "%s%s", n > 0 ? ", " : "",
-                         PG_ARGISNULL(n) ? "NULL"
-                                         : quote_literal_cstr(
-                                               OidOutputFunctionCall(output, PG_GETARG_DATUM(n))));
+                         PG_ARGISNULL(n)
+                             ? "NULL"
+                             : quote_literal_cstr(datum_print(types[n], PG_GETARG_DATUM(n))));
     }
     AtEOXact_GUC(true, level);
     return text.data;
@@ -158,11 +153,7 @@ void shards_detect(Survey *survey, FunctionCallInfo fcinfo)
                            .result = (ReturnSetInfo *)fcinfo->resultinfo,
                            .call = fcinfo};
     progress_run(survey->spec, gather_solutions, &gathering);
-    memcpy(survey->counts, gathering.total.counts, sizeof(survey->counts));
-    survey->saw_all_rows = gathering.total.saw_all_rows;
-    survey->left_undecided = gathering.total.left_undecided;
-    survey->gave_up = gathering.total.gave_up;
-    survey->conflicts = gathering.total.conflicts;
+    survey->tally = gathering.total;
 }
 
 static Load *gather_rows(const Binding *binding, const Selection *selection, bool condenses)

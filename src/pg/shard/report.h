@@ -3,7 +3,7 @@
 #define PREDREL_SHARD_REPORT_H
 
 #include "pg/query/solution_row.h"
-#include "pg/source/load.h"
+#include "pg/query/survey.h"
 
 #include "codec.h"
 
@@ -14,26 +14,23 @@
 enum { SHARD_PAYLOAD = SOLUTION_COLUMNS, SHARD_COLUMNS };
 
 typedef struct Report {
-    RowCounts counts[MAX_SLOTS];
-    SlotSet conflicts;
-    bool saw_all_rows;
-    bool left_undecided;
-    bool gave_up;
+    Tally tally;
     bool is_wide;
     SlotSet integer_ids;
 } Report;
 
 static inline void report_code(Codec *codec, Report *report, int process_count)
 {
-    for (RowCounts *counts = report->counts; counts < report->counts + process_count; counts++) {
+    Tally *tally = &report->tally;
+    for (RowCounts *counts = tally->counts; counts < tally->counts + process_count; counts++) {
         counts->kept = codec_signed(codec, counts->kept);
         counts->skipped = codec_signed(codec, counts->skipped);
         counts->cut = codec_signed(codec, counts->cut);
     }
-    report->conflicts = codec_unsigned(codec, report->conflicts);
-    report->saw_all_rows = codec_unsigned(codec, report->saw_all_rows);
-    report->left_undecided = codec_unsigned(codec, report->left_undecided);
-    report->gave_up = codec_unsigned(codec, report->gave_up);
+    tally->conflicts = codec_unsigned(codec, tally->conflicts);
+    tally->saw_all_rows = codec_unsigned(codec, tally->saw_all_rows);
+    tally->left_undecided = codec_unsigned(codec, tally->left_undecided);
+    tally->gave_up = codec_unsigned(codec, tally->gave_up);
     report->is_wide = codec_unsigned(codec, report->is_wide);
     report->integer_ids = codec_unsigned(codec, report->integer_ids);
 }

@@ -61,12 +61,7 @@ SQL_FUNCTION(predrel_shard_detect)
     survey->reads_all_times = true;
     survey_run(survey);
 
-    Report report = {.conflicts = survey->conflicts,
-                     .saw_all_rows = survey->saw_all_rows,
-                     .left_undecided = survey->left_undecided,
-                     .gave_up = survey->gave_up};
-    memcpy(report.counts, survey->counts, sizeof(report.counts));
-    put_report((ReturnSetInfo *)fcinfo->resultinfo, &report, survey->spec);
+    put_report((ReturnSetInfo *)fcinfo->resultinfo, &(Report){survey->tally}, survey->spec);
     return (Datum)0;
 }
 
@@ -114,21 +109,11 @@ static void send_streams(Sending *sending, SlotSet processes)
     FOR_SLOTS (process, processes) {
         const Shaping *shaping = &spec_process(sending->spec, (int)process)->shaping;
         sending->process = (int)process;
-        if (shaping->readings && sending->condenses) {
+        if (shaping->readings && sending->condenses)
             stream_condense(rows, (int)process, shaping, sending->load->ids->orders[process],
                             send_row, sending);
-            continue;
-        }
-        rows->rewind(rows, (int)process);
-        for (RowBlock block = {0}; !block.is_last;) {
-            CHECK_FOR_INTERRUPTS();
-            block = rows->read(rows, (int)process);
-            for (int i = 0; i < block.count; i++) {
-                Row row = row_unpack(&rows->format, shaping->readings,
-                                     block.words + (ptrdiff_t)i * rows->format.width);
-                send_row(sending, &row);
-            }
-        }
+        else
+            row_reader_walk(rows, (int)process, shaping->readings, send_row, sending);
     }
 }
 
@@ -146,8 +131,8 @@ static void read_and_send(void *context)
                                   : 0;
     }
     sending->load = load_sources(binding, &selection);
-    memcpy(report.counts, sending->load->counts, sizeof(report.counts));
-    report.saw_all_rows = !sending->load->missed_rows;
+    memcpy(report.tally.counts, sending->load->counts, sizeof(report.tally.counts));
+    report.tally.saw_all_rows = !sending->load->missed_rows;
     put_report(sending->result, &report, sending->spec);
 
     sending->reader = load_read(sending->load);

@@ -42,7 +42,7 @@ Query *source_query(const Source *source, List *columns, Node *condition);
 
 static inline SlotSet binding_processes(const Binding *binding)
 {
-    return ~(SlotSet)0 >> (MAX_SLOTS - spec_process_count(binding->spec));
+    return first_slots(spec_process_count(binding->spec));
 }
 
 #endif

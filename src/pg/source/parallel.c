@@ -49,8 +49,7 @@ static char *file_name(int worker)
 static void scan_parts(Job *job, Load *load, const SourceScan *scan)
 {
     int level = NewGUCNestLevel();
-    set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                      false);
+    setting_override("enable_seqscan", "off");
     for (uint32 part;
          (part = pg_atomic_fetch_add_u32(&job->next_part, 1)) < (uint32)job->part_count;) {
         BlockNumber first = (uint64)job->blocks * part / job->part_count;
