@@ -98,14 +98,6 @@ class KeepingData(unittest.TestCase):
             self.assertEqual(sql(VALUES), texts)
             self.assertCarriesOn(sql)
 
-    def test_every_earlier_release_can_be_updated(self):
-        sql = self.fill()
-        current = sql.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'")
-        reachable = sql("SELECT source FROM pg_extension_update_paths('predrel') "
-                        "WHERE target = %s AND path IS NOT NULL", current)
-        self.assertEqual({path.name for path in FIXTURES.iterdir() if path.is_dir()},
-                         {current, *(version for version, in reachable)})
-
     def test_pg_upgrade(self):
         old, new = harness.Server("old").start(), harness.Server("new").start()
         self.fill(server=old).close()

@@ -63,7 +63,7 @@ as_server() {
 
 # Builds in a copy of the sources, so that builds for several versions can stand side by side.
 build_extension() {
-    BUILD=${BUILD:-build/pg$PG_MAJOR}
+    export BUILD=${BUILD:-build/pg$PG_MAJOR}
     mkdir -p "$BUILD"
     find "$BUILD" \( -name '*.[ch]' -o -path '*/sql/install/*' \) -type f -delete
     find Makefile predrel.control src sql -type f \( ! -name '*.[od]' ! -path 'sql/predrel--*' \) | tar --format=posix -cf - -T - | tar -xf - -C "$BUILD"
@@ -96,6 +96,8 @@ install_extension() {
         root=
     fi
     (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$root" install >/dev/null)
+    # For the upgrade test.
+    install -m 644 test/upgrade/*/predrel--*.sql "$root$("$PG_CONFIG" --sharedir)/extension"
 }
 
 # start_server NAME [PG_CTL_OPTION...]: its data and its socket are in $SCRATCH/NAME.

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION predrel UPDATE" to load this file. \quit
