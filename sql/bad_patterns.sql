@@ -4,7 +4,7 @@ CREATE VIEW event AS SELECT process, timestamptz '2024-03-01' AS stamp FROM unne
 :try ''); \echo :SQLSTATE
 :try 'hot intersect smoky'); \echo :SQLSTATE
 :try 'hot intersects');
-:try 'hot met by smoky');
+:try 'hot met smoky');
 :try 'hot intersects smoky or hot meets alarm');
 :try 'hot intersects smoky nad hot meets alarm');
 :try '(hot intersects smoky)');

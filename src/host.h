@@ -47,6 +47,8 @@ void host_sort(void *items, size_t count, size_t size, Comparator compare, void 
 int64_t host_parse_duration(const char *text, const char *source, size_t offset);
 char *host_print_duration(int64_t microseconds);
 
+/* Decodes the character that `text` begins with, and returns its length in bytes. */
+int host_character(const char *text, uint32_t *unicode);
 char *host_fold_case(const char *name);
 /* The number of edits between two names. */
 int host_name_distance(const char *a, const char *b);

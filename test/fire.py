@@ -66,3 +66,12 @@ class FireTest(harness.DatabaseTest):
 
     def assertLiveEqualsBatch(self, time, count):
         self.assertEqual(assert_live_equals_batch(self, self.sql, time), count)
+
+    def assertRefreshCures(self, count):
+        self.assertEqual(self.status("stale"), (True,))
+        self.sql("SELECT predrel.refresh('fire')")
+        self.assertLiveEqualsBatch(100, count)
+
+    def on_solution(self, body):
+        self.sql(f"""CREATE FUNCTION react() RETURNS trigger LANGUAGE plpgsql AS $${body}$$;
+                     CREATE TRIGGER react AFTER INSERT ON predrel_live.fire FOR EACH ROW EXECUTE FUNCTION react()""")

@@ -92,6 +92,23 @@ class Server:
 MAIN = Server("main")
 
 
+@contextlib.contextmanager
+def subscription(source, target, tables, two_phase=False):
+    """Between two databases of the main server. It begins once the first copy is done."""
+    with contextlib.closing(MAIN.connect(source, SUPERUSER)) as publisher, \
+            contextlib.closing(MAIN.connect(target, SUPERUSER)) as subscriber:
+        publisher(f"CREATE PUBLICATION log FOR {tables}")
+        publisher("SELECT pg_create_logical_replication_slot('log', 'pgoutput')")
+        subscriber("CREATE SUBSCRIPTION log CONNECTION %s PUBLICATION log WITH (create_slot = false, two_phase = %s)",
+                   f"host={MAIN.socket} dbname={source} user={SUPERUSER}", two_phase)
+        try:
+            wait_for(lambda: subscriber.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"))
+            wait_for(lambda: subscriber.value("SELECT subtwophasestate <> 'p' FROM pg_subscription"))
+            yield
+        finally:
+            subscriber("DROP SUBSCRIPTION log")
+
+
 class DatabaseTest(unittest.TestCase):
     """Each class gets a new database: `sql` is an ordinary role's session, `admin` a superuser's."""
 
@@ -110,6 +127,10 @@ class DatabaseTest(unittest.TestCase):
         session = MAIN.connect(self.database, user)
         self.addCleanup(session.close)
         return session
+
+    def require_version(self, major):
+        if self.sql.connection.server_version < major * 10000:
+            self.skipTest(f"it needs PostgreSQL {major}")
 
     @contextlib.contextmanager
     def assertFails(self, sqlstate, text=""):

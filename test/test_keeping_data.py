@@ -1,5 +1,4 @@
 """Specs, indexes and a monitor in mid-interval survive dumps, upgrades and replication."""
-import contextlib
 import io
 import os
 import unittest
@@ -140,20 +139,6 @@ class KeepingData(unittest.TestCase):
         sql("SELECT predrel.monitor('fire')")
         self.assertEqual(assert_live_equals_batch(self, sql, 30), 3)
 
-    @contextlib.contextmanager
-    def subscription(self, tables):
-        publisher = self.session("original", user=SUPERUSER)
-        subscriber = self.session("restored", user=SUPERUSER)
-        publisher(f"CREATE PUBLICATION log FOR {tables}")
-        publisher("SELECT pg_create_logical_replication_slot('log', 'pgoutput')")
-        subscriber("CREATE SUBSCRIPTION log CONNECTION %s PUBLICATION log WITH (create_slot = false)",
-                   f"host={MAIN.socket} dbname=original user={SUPERUSER}")
-        try:
-            harness.wait_for(lambda: subscriber.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"))
-            yield
-        finally:
-            subscriber("DROP SUBSCRIPTION log")
-
     def test_a_subscriber_monitors_the_rows_that_it_receives(self):
         original = self.fill()
         MAIN.create_database("restored")
@@ -161,7 +146,7 @@ class KeepingData(unittest.TestCase):
         sql(f"CREATE TABLE reading ({fire.COLUMNS})")
         fire.store_spec(sql)
         sql("SELECT predrel.monitor('fire')")
-        with self.subscription("TABLE reading"):
+        with harness.subscription("original", "restored", "TABLE reading"):
             self.assertEqual(live_starts(sql), live_starts(original))
             write(original, "hall smoke 15 1")
             harness.wait_for(lambda: len(live_starts(sql)) == 3)
@@ -173,7 +158,7 @@ class KeepingData(unittest.TestCase):
         run("pg_dump", "--schema-only", "-f", SCRATCH / "part.sql", "original")
         self.restore_with_psql(SCRATCH / "part.sql")
         sql = self.session("restored")
-        with self.subscription("ALL TABLES"):
+        with harness.subscription("original", "restored", "ALL TABLES"):
             write(original, "hall smoke 15 1")
             original("SELECT predrel.drain('queued')")
             harness.wait_for(lambda: len(live_starts(sql, "queued")) == 3 and

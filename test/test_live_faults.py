@@ -3,11 +3,6 @@ from fire import FireTest, live_starts, write
 
 
 class LiveFaults(FireTest):
-    def assertRefreshCures(self, count):
-        self.assertEqual(self.status("stale"), (True,))
-        self.sql("SELECT predrel.refresh('fire')")
-        self.assertLiveEqualsBatch(100, count)
-
     def test_late_rows(self):
         self.monitor("lateness => '2 s'")
         write(self.sql, "lab temp 8 0; lab temp 10 1; lab smoke 1 1")
@@ -113,7 +108,7 @@ class LiveFaults(FireTest):
         self.monitor()
         self.sql("BEGIN")
         write(self.sql, "lab temp 1 1")
-        self.sql("ALTER TABLE reading RENAME TO log; ALTER TABLE log ALTER value TYPE numeric")
+        self.sql("ALTER TABLE reading RENAME TO log; ALTER TABLE log ADD note text")
         write(self.sql, "lab smoke 1 1", "log")
         self.sql("COMMIT")
         self.assertLiveEqualsBatch(1, 1)
@@ -160,12 +155,12 @@ class LiveFaults(FireTest):
         with self.assertFails("55006", "its own work"):
             write(self.sql, "lab temp 1 1; lab smoke 1 1")
 
-    def test_damaged_state_is_an_error_until_refresh(self):
+    def test_damaged_state_costs_only_its_key_until_refresh(self):
         self.monitor()
         write(self.sql, "lab temp 1 1")
         self.admin("UPDATE predrel._state SET state = substr(state, 1, 9)")
-        with self.assertFails("XX001", "predrel.refresh"):
-            write(self.sql, "lab smoke 1 1")
-        self.sql("SELECT predrel.refresh('fire')")
-        write(self.sql, "lab smoke 1 1")
-        self.assertLiveEqualsBatch(1, 1)
+        write(self.sql, "lab smoke 1 1; hall temp 1 1; hall smoke 1 1")
+        self.assertWarned("damaged")
+        self.assertEqual((self.missed(), live_starts(self.sql)),
+                         ([("monitor broken", None, "lab", None)], [("hall", [1, 1])]))
+        self.assertRefreshCures(2)

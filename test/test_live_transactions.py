@@ -7,10 +7,6 @@ ALARM = "INSERT INTO reading VALUES ({0}, 'temp', 'epoch', 1), ({0}, 'smoke', 'e
 
 
 class LiveTransactions(FireTest):
-    def on_solution(self, body):
-        self.sql(f"""CREATE FUNCTION react() RETURNS trigger LANGUAGE plpgsql AS $${body}$$;
-                     CREATE TRIGGER react AFTER INSERT ON predrel_live.fire FOR EACH ROW EXECUTE FUNCTION react()""")
-
     def test_commits_in_a_loop_with_exception_blocks(self):
         self.monitor()
         self.sql(f"""DO $$DECLARE i integer; BEGIN
@@ -56,7 +52,10 @@ class LiveTransactions(FireTest):
         self.on_solution("BEGIN INSERT INTO far VALUES (NEW.key); RETURN NULL; END")
         for room in "'hall'", "'lab'":
             self.sql(f"BEGIN; SAVEPOINT s; {ALARM(room)}; ROLLBACK TO s; {ALARM(room)}; COMMIT")
-        self.assertEqual(self.sql("TABLE page"), [("hall",), ("lab",)])
+        self.sql(f"BEGIN; {ALARM(1)}; CLOSE ALL; COMMIT")
+        self.sql(f"BEGIN; {ALARM(2)}; SAVEPOINT s; CLOSE ALL; ROLLBACK TO s; COMMIT")
+        self.sql(f"DO $$BEGIN {ALARM(3)}; EXECUTE 'CLOSE ALL'; COMMIT; END$$")
+        self.assertEqual(self.sql("TABLE page"), [("hall",), ("lab",), ("1",), ("2",), ("3",)])
 
     def test_a_cursor_that_a_trigger_on_the_live_table_leaves_open(self):
         self.monitor()

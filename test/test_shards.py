@@ -224,6 +224,12 @@ class Shards(ShardTest):
         self.assertEqual(self.sql.value("SELECT predrel.refresh('fire') + predrel.drain('fire')"), 0)
         self.assertEqual(self.sql("SELECT key, shard, solution_id FROM predrel_live.fire ORDER BY 1, 3"),
                          [("hall", "west", 1), ("lab", "east", 1), ("lab", "east", 2)])
+        self.shards["west"]("SELECT predrel.unmonitor('fire'), predrel.monitor('fire', queued => true)")
+        fire.write(self.sql, "hall temp 9 1")
+        self.sql("SELECT predrel.advance('fire', to_timestamp(10))")
+        fire.write(self.sql, "hall temp 8 0")
+        self.sql("SELECT predrel.drain('fire')")
+        self.assertIn('WARNING:  shard "west": the monitor of spec "fire" missed 1 row', self.sql.notices[-1])
         self.sql("SELECT predrel.unmonitor('fire')")
         self.assertEqual(self.shards["east"]("SELECT 1 FROM predrel.status"), [])
 

@@ -17,7 +17,23 @@ CREATE SCHEMA predrel;
 COMMENT ON SCHEMA predrel IS 'specs, and the functions that detect them';
 CREATE SCHEMA predrel_live;
 COMMENT ON SCHEMA predrel_live IS 'the solutions that monitors find: one table for each spec';
-GRANT USAGE ON SCHEMA predrel, predrel_live TO PUBLIC;
+
+-- The installer's default privileges are meant for its own work, and would open what monitors keep of everyone's.
+CREATE FUNCTION predrel._revoke_defaults(kind text, object text, privileges aclitem[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    role_name text;
+BEGIN
+    FOR role_name IN
+        SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+        FROM aclexplode(privileges) a, pg_default_acl d, aclexplode(d.defaclacl) given
+        WHERE d.defaclrole = a.grantor AND (given.grantee, given.privilege_type) = (a.grantee, a.privilege_type)
+          AND a.grantee <> a.grantor
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s %s FROM %s', kind, object, role_name);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._revoke_defaults IS 'takes back what default privileges gave on a new object';
 
 -- Declares a C function with its comment. The last part of this script drops it again.
 CREATE PROCEDURE predrel._declare(signature text, result text, symbol text, comment text,

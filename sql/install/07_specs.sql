@@ -71,8 +71,6 @@ SELECT pg_catalog.pg_extension_config_dump('predrel.spec', '');
 SELECT pg_catalog.pg_extension_config_dump('predrel.process', '');
 SELECT pg_catalog.pg_extension_config_dump('predrel.process_ordinal_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('predrel.relation', '');
-GRANT SELECT, INSERT, UPDATE, DELETE ON predrel.spec, predrel.process, predrel.relation TO PUBLIC;
-GRANT SELECT, USAGE ON predrel.process_ordinal_seq TO PUBLIC;
 
 CREATE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$

@@ -1,27 +1,23 @@
 
 -- Only a spec's owner may change it. Row security would say the same, but it blocks COPY FROM.
 
--- A restore loads the tables in any order. It is told by its empty search path.
-CREATE FUNCTION predrel._is_restoring() RETURNS boolean LANGUAGE sql STABLE
-RETURN current_setting('search_path') IN ('', '""')
-   AND pg_catalog.pg_has_role((SELECT nspowner FROM pg_namespace WHERE nspname = 'predrel'), 'USAGE');
+-- A restore loads the tables in any order.
+CREATE FUNCTION predrel._is_restoring() RETURNS boolean
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_is_restoring';
 COMMENT ON FUNCTION predrel._is_restoring IS 'whether a dump is being restored';
 
-CREATE FUNCTION predrel._require_owner(spec_name text, owner regrole) RETURNS void LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF NOT pg_has_role(owner, 'USAGE') THEN
-        RAISE 'must be owner of spec "%"', spec_name
-            USING ERRCODE = 'insufficient_privilege', DETAIL = format('Its owner is %s.', owner),
-                  HINT = 'Copy its rows under another name to make a spec of your own.';
-    END IF;
-END $$;
-COMMENT ON FUNCTION predrel._require_owner IS 'raises an error unless the current role has the owner''s privileges';
+CREATE FUNCTION predrel._require_owner(spec_name text, owner regrole) RETURNS void
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_require_owner';
+COMMENT ON FUNCTION predrel._require_owner IS 'raises an error unless the current role may act as the owner';
+
+CREATE FUNCTION predrel._lock_spec(spec_name text, owner regrole) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_lock_spec';
+COMMENT ON FUNCTION predrel._lock_spec IS 'keeps others from editing or monitoring a spec of the current role';
 
 CREATE FUNCTION predrel._guard_spec() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF TG_OP <> 'INSERT' THEN
-        PERFORM predrel._require_owner(OLD.name, OLD.owner);
+        PERFORM predrel._lock_spec(OLD.name, OLD.owner);
     END IF;
     IF TG_OP <> 'DELETE' THEN
         PERFORM predrel._require_owner(NEW.name, NEW.owner);
@@ -81,14 +77,24 @@ CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.process FOR EAC
     EXECUTE FUNCTION predrel._cascade();
 
 -- A regclass records no dependency, so a dropped source would leave a number that means nothing.
+-- Any role can lock the spec tables, and must not hold up a DROP. A later one makes up for what is left.
 CREATE FUNCTION predrel._forget_dropped_sources() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp AS $$
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
+DECLARE
+    gone regclass;
 BEGIN
-    UPDATE predrel.process SET source = NULL, dropped_source = d.object_identity
-    FROM pg_event_trigger_dropped_objects() d
-    WHERE d.classid = 'pg_class'::regclass AND d.objsubid = 0 AND d.objid = source;
+    FOR gone IN SELECT DISTINCT source FROM predrel.process
+                WHERE source IS NOT NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source)
+    LOOP
+        UPDATE predrel.process SET source = NULL, dropped_source = coalesce(
+            (SELECT object_identity FROM pg_event_trigger_dropped_objects()
+             WHERE classid = 'pg_class'::regclass AND objid = gone AND objsubid = 0), gone::text)
+        WHERE source = gone;
+    END LOOP;
+EXCEPTION WHEN lock_not_available OR serialization_failure THEN
+    NULL;
 END $$;
 COMMENT ON FUNCTION predrel._forget_dropped_sources IS 'notes the name of a source that is dropped';
-REVOKE EXECUTE ON FUNCTION predrel._forget_dropped_sources FROM PUBLIC;
 CREATE EVENT TRIGGER predrel_drop ON sql_drop EXECUTE FUNCTION predrel._forget_dropped_sources();
+ALTER EVENT TRIGGER predrel_drop ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_drop IS 'notes the name of a source that is dropped';

@@ -32,4 +32,3 @@ CALL predrel._declare('predrel._progress()', 'TABLE (pid integer, phase text, ro
     'progress_list', 'implements predrel.progress', 'VOLATILE');
 CREATE VIEW predrel.progress AS SELECT * FROM predrel._progress();
 COMMENT ON VIEW predrel.progress IS 'the detections that are running now';
-GRANT SELECT ON predrel.progress TO PUBLIC;

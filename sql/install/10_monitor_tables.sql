@@ -4,6 +4,15 @@
 -- From here on nothing is created in the extension's schema, so nothing need be looked for there.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- A spec fixes its search path, time zone and date style. These can change an expression's value too.
+CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT unnest(ARRAY[name, current_setting(name)])
+             FROM unnest('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric, lc_time,
+                           quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary,
+                           xmloption}'::text[]) name);
+COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
+
+-- depth is kept for dumps of 1.0.0.
 CREATE TABLE predrel._monitor (
     spec text COLLATE "C" PRIMARY KEY,
     id serial,
@@ -19,11 +28,11 @@ CREATE TABLE predrel._monitor (
     delay interval,
     depth integer NOT NULL,
     advanced timestamptz NOT NULL,
-    restored boolean NOT NULL
+    restored boolean NOT NULL,
+    settings text[] DEFAULT predrel._session_settings()
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
-GRANT SELECT ON predrel._monitor, predrel._monitor_id_seq TO PUBLIC;
 
 CREATE TABLE predrel._state (
     monitor integer,
@@ -56,15 +65,21 @@ CREATE TABLE predrel._missed (
 CREATE INDEX _missed_monitor_idx ON predrel._missed (monitor);
 COMMENT ON TABLE predrel._missed IS 'implements predrel.missed';
 
+CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL, start timestamptz NOT NULL);
+CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
+COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
+
 -- They have no key, and would refuse deletes under a publication for all tables.
 ALTER TABLE predrel._queue REPLICA IDENTITY FULL;
 ALTER TABLE predrel._missed REPLICA IDENTITY FULL;
+ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');
 SELECT pg_extension_config_dump('predrel._state', '');
 SELECT pg_extension_config_dump('predrel._queue', '');
 SELECT pg_extension_config_dump('predrel._missed', '');
+SELECT pg_extension_config_dump('predrel._oldest', '');
 
 CREATE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -91,12 +106,18 @@ COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definit
 CALL predrel._declare('predrel._collect()', 'trigger', 'predrel_collect',
                       'keeps a source row for its monitor until the commit', '');
 
--- The second kind is for an UPDATE that moves a row to another partition.
+-- The second kind is for an UPDATE that moves a row to another partition. A trigger that is there keeps its
+-- name, since to rename it would lock out readers.
 CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT s.source, format('predrel_%s_%s_%s', m.id, s.process, kind.name), kind.events, s.process
+    SELECT s.source,
+           coalesce((SELECT min(tgname::text) FROM pg_trigger
+                     WHERE tgrelid = s.source AND tgparentid = 0
+                       AND tgname ~ format('^predrel_%s_[0-9]+_%s$', m.id, kind.name)),
+                    format('predrel_%s_%s_%s', m.id, s.process, kind.name)),
+           kind.events, s.process
     FROM (SELECT source, min(place)
           FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
     LEFT JOIN pg_class c ON c.oid = s.source
@@ -113,7 +134,8 @@ RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.sp
    AND to_regclass(format('predrel_live.%I', m.spec)) IS NOT NULL
    AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
                    WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
-                      OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled IN ('D', 'R'))
+                      OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
+                                 AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
                       OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
                                  WHERE i.inhparent = w.source AND NOT c.relispartition));
 COMMENT ON FUNCTION predrel._is_intact
@@ -129,14 +151,14 @@ CREATE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
        s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
-       (SELECT coalesce(sum(row_count), 0) FROM predrel._queue WHERE monitor = m.id) AS queue_length,
-       x.missed_rows, x.missed_rows > 0 OR NOT predrel._is_intact(m) AS stale
+       q.queue_length, x.missed_rows,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
                      ELSE min(horizon) END AS horizon
          FROM predrel._state WHERE monitor = m.id) s,
+LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x
 WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 COMMENT ON VIEW predrel.status IS 'your monitors: their settings, size, horizon and health';
-GRANT SELECT ON predrel.missed, predrel.status TO PUBLIC;

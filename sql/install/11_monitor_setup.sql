@@ -13,7 +13,8 @@ BEGIN
             USING ERRCODE = 'insufficient_privilege', DETAIL = format('Its owner is %s.', spec_owner),
                   HINT = 'A monitor runs as the owner of its spec.';
     END IF;
-    PERFORM FROM predrel.spec WHERE name = spec_name AND owner = spec_owner FOR UPDATE;
+    PERFORM predrel._lock_spec(spec_name, spec_owner);
+    PERFORM FROM predrel.spec WHERE name = spec_name AND owner = spec_owner;
     RETURN CASE WHEN FOUND THEN spec_owner::oid ELSE predrel._claim_spec(spec_name, caller) END;
 END $$;
 COMMENT ON FUNCTION predrel._claim_spec IS 'locks a spec for its owner, and returns that role';
@@ -23,7 +24,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     table_name text := format('predrel_live.%I', spec_name);
     table_owner regrole := (SELECT relowner FROM pg_class WHERE oid = to_regclass(table_name));
-    helper_name text := concat('_', md5(spec_name), currval('predrel._monitor_id_seq'));
+    helper_name text := concat('_', replace(gen_random_uuid()::text, '-', ''));
 BEGIN
     IF table_owner IS NULL THEN
         -- Default names for the index and the sequence could be those of other specs.
@@ -35,65 +36,99 @@ BEGIN
                             detected_at timestamptz DEFAULT clock_timestamp())',
                        table_name, helper_name || '_seq', helper_name || '_pkey');
         EXECUTE format('COMMENT ON TABLE %s IS %L', table_name, 'the solutions that a monitor has found');
-    ELSIF NOT pg_has_role(owner, table_owner, 'USAGE') AND table_owner IS DISTINCT FROM earlier_owner THEN
+        PERFORM predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
+        WHERE oid IN (table_name::regclass, format('predrel_live.%I', helper_name || '_seq')::regclass);
+    -- Another role's table could bring triggers, which would run as this owner.
+    ELSIF table_owner <> owner AND table_owner IS DISTINCT FROM earlier_owner THEN
         RAISE 'table % exists, and belongs to %', table_name, table_owner
-            USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped or renamed, or give the spec another name.';
+            USING ERRCODE = 'duplicate_table',
+                  HINT = 'Have it dropped or renamed, or give the spec another name. '
+                         'If you trust what is in it, make the spec''s owner its owner.';
     END IF;
-    EXECUTE format('ALTER TABLE %s OWNER TO %s', table_name, owner);
+    IF table_owner IS DISTINCT FROM owner THEN
+        EXECUTE format('ALTER TABLE %s OWNER TO %s', table_name, owner);
+    END IF;
 END $$;
 COMMENT ON FUNCTION predrel._add_live_table IS 'creates a live table, or takes over that of an earlier monitor';
 
-CREATE FUNCTION predrel._drop_triggers(spec_name text) RETURNS void
+CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     t record;
 BEGIN
     FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
-             WHERE tgfoid = 'predrel._collect'::regproc AND tgparentid = 0
-               AND position(convert_to(spec_name, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
-               AND tgrelid IN (SELECT unnest(sources) FROM predrel._monitor WHERE spec = spec_name)
+             WHERE tgfoid = 'predrel._collect'::regproc AND tgparentid = 0 AND tgrelid = ANY (tables)
+               AND position(convert_to(m.spec, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
+               AND (tgrelid, tgname::text) NOT IN (SELECT source, name FROM predrel._wanted_triggers(m))
              ORDER BY tgrelid
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
     END LOOP;
 END $$;
+COMMENT ON FUNCTION predrel._drop_stray_triggers
+    IS 'drops the triggers on these tables that name a monitor''s spec, and that it does not need';
+
+CREATE FUNCTION predrel._drop_triggers(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+BEGIN
+    m.triggers := false;
+    PERFORM predrel._drop_stray_triggers(m, m.sources);
+END $$;
 COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers on a monitor''s sources that name its spec';
 
-CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean, triggers boolean,
-                                     notify boolean, delay interval, types text, advanced timestamptz,
-                                     earlier_owner regrole DEFAULT NULL)
+CREATE FUNCTION predrel._place_triggers(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+BEGIN
+    PERFORM predrel._drop_stray_triggers(m, m.sources);
+    FOR t IN SELECT * FROM predrel._wanted_triggers(m) ORDER BY source LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s
+                        FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L)',
+                       t.name, t.events, t.source, m.spec, t.process);
+        -- Logical replication fires no others.
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._place_triggers IS 'gives a monitor''s sources the triggers that it needs';
+
+CREATE FUNCTION predrel._stop_writers(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source regclass;
+BEGIN
+    FOR source IN SELECT c.oid FROM predrel._monitor m JOIN pg_class c ON c.oid = ANY (m.sources)
+                  WHERE m.spec = spec_name AND m.triggers ORDER BY c.oid
+    LOOP
+        EXECUTE format('LOCK %s IN SHARE ROW EXCLUSIVE MODE', source);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._stop_writers IS 'waits for those who write to a monitor''s sources, and keeps others out';
+
+CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
+    triggers boolean, notify boolean, delay interval, types text, advanced timestamptz,
+    earlier_owner regrole DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     current_definition jsonb := predrel._definition(spec_name);
     source_list regclass[] := predrel._sources(current_definition);
     m predrel._monitor;
-    t record;
 BEGIN
     IF EXISTS (SELECT FROM predrel._monitor WHERE spec = spec_name) THEN
         RAISE 'spec "%" already has a monitor', spec_name
             USING ERRCODE = 'duplicate_object',
                   HINT = 'predrel.refresh applies changes of the spec. '
                          'For other settings, call predrel.unmonitor first.';
-    ELSIF to_regclass(format('predrel_live.%I', spec_name)) = ANY (source_list) THEN
-        RAISE 'cannot monitor spec "%": its own live table is among its sources', spec_name
-            USING ERRCODE = 'invalid_recursion', HINT = 'Let a second spec read the live table.';
     END IF;
     INSERT INTO predrel._monitor
     VALUES (spec_name, DEFAULT, (SELECT owner FROM predrel.spec WHERE name = spec_name),
             predrel._without_sources(current_definition), source_list, types,
-            lateness, skew, queued, triggers, notify, delay,
-            (SELECT coalesce(max(depth), 0) + 1 FROM predrel._monitor
-             WHERE to_regclass(format('predrel_live.%I', spec)) = ANY (source_list)), advanced, false)
+            lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
     RETURNING * INTO m;
-
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
-    PERFORM predrel._drop_triggers(spec_name);
-    FOR t IN SELECT * FROM predrel._wanted_triggers(m) ORDER BY source LOOP
-        EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L)',
-                       t.name, t.events, t.source, spec_name, t.process);
-        -- Logical replication fires no others.
-        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
-    END LOOP;
+    PERFORM predrel._place_triggers(m);
 END $$;
 COMMENT ON FUNCTION predrel._add_monitor IS 'creates a monitor that has no state yet';
 
@@ -101,6 +136,7 @@ CREATE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sq
 BEGIN ATOMIC
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
+         o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
          q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
 END;
@@ -109,17 +145,29 @@ COMMENT ON FUNCTION predrel._remove_monitor IS 'deletes all rows of a monitor';
 CREATE FUNCTION predrel._renew_monitor(spec_name text, new_types text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+    earlier predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+    current_definition jsonb := predrel._definition(spec_name);
+    source_list regclass[] := predrel._sources(current_definition);
+    m predrel._monitor;
 BEGIN
-    PERFORM predrel._remove_monitor(spec_name);
-    PERFORM predrel._add_monitor(spec_name, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay, new_types,
-                                 m.advanced, m.owner);
+    -- Partitions inherit triggers by name, so within one family the old ones must go first.
+    IF EXISTS (SELECT FROM unnest(source_list) added, unnest(earlier.sources) had
+               WHERE added <> ALL (earlier.sources) AND pg_partition_root(added) = pg_partition_root(had)) THEN
+        PERFORM predrel._drop_triggers(spec_name);
+    END IF;
+    UPDATE predrel._monitor
+    SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
+        definition = predrel._without_sources(current_definition), sources = source_list
+    WHERE spec = spec_name RETURNING * INTO m;
+    PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
+    PERFORM predrel._place_triggers(m);
 END $$;
-COMMENT ON FUNCTION predrel._renew_monitor IS 'replaces a monitor whose spec, triggers or live table have changed';
+COMMENT ON FUNCTION predrel._renew_monitor
+    IS 'brings a monitor whose spec, triggers or live table have changed up to date, but for its state';
 
 CREATE FUNCTION predrel._clear_missed(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
-    UPDATE predrel._monitor SET restored = false WHERE spec = spec_name;
+    UPDATE predrel._monitor SET restored = false, settings = DEFAULT WHERE spec = spec_name;
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
 END;
 COMMENT ON FUNCTION predrel._clear_missed IS 'forgets why a monitor was stale';
@@ -144,42 +192,33 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._note_edit IS 'marks the monitor of an edited spec as stale';
 
-CREATE FUNCTION predrel._note_alteration(kind text, object oid) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    tables regclass[] := ARRAY(SELECT object::regclass UNION SELECT relid FROM pg_partition_tree(object)
-                               UNION SELECT relid FROM pg_partition_ancestors(object));
-    detail text := CASE kind WHEN 'attached' THEN format('Partition %s was attached with rows in it.', object::regclass)
-                             WHEN 'converted' THEN format('A column of %s was converted.', object::regclass)
-                             ELSE format('A label of %s was renamed.', object::regtype) END;
-    m predrel._monitor;
-BEGIN
-    -- A foreign table's rows can't be seen from here, so it counts as having some.
-    IF kind = 'attached' AND NOT EXISTS (SELECT FROM pg_partition_tree(object) JOIN pg_class ON oid = relid
-                                         WHERE relkind = 'f' OR pg_relation_size(relid) > 0) THEN
-        RETURN;
-    END IF;
-    FOR m IN SELECT * FROM predrel._monitor
-             WHERE CASE kind WHEN 'relabelled' THEN strpos(types, object::regtype::text) > 0
-                             ELSE triggers AND sources && tables END
-    LOOP
-        INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
-        VALUES (m.id, 'altered', detail, clock_timestamp());
-        RAISE WARNING 'the monitor of spec "%" is stale', m.spec USING DETAIL = detail, HINT = 'Call predrel.refresh.';
-    END LOOP;
-END $$;
-COMMENT ON FUNCTION predrel._note_alteration IS 'marks the monitors whose past a command has changed as stale';
-
 CALL predrel._declare('predrel._watch_alterations()', 'event_trigger', 'predrel_watch_alterations',
     'finds the commands that change rows without a trigger', '');
-CREATE EVENT TRIGGER predrel_alter ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE')
+CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION')
 EXECUTE FUNCTION predrel._watch_alterations();
+ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';
 
-REVOKE EXECUTE ON FUNCTION predrel._note_alteration FROM PUBLIC;
-REVOKE EXECUTE ON FUNCTION predrel._claim_spec, predrel._add_live_table, predrel._drop_triggers, predrel._add_monitor,
-    predrel._remove_monitor, predrel._renew_monitor, predrel._clear_missed, predrel._note_edit, predrel._note_restore
-FROM PUBLIC;
+CREATE FUNCTION predrel._guard_live_schema() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    command record;
+BEGIN
+    FOR command IN
+        SELECT * FROM pg_event_trigger_ddl_commands() c JOIN pg_namespace n ON n.nspname = c.schema_name
+        WHERE c.schema_name = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
+          AND c.object_type NOT IN ('index', 'trigger', 'rule', 'policy', 'table constraint')
+          AND (c.classid <> 'pg_class'::regclass OR c.command_tag ~ '^(CREATE|SELECT|IMPORT)')
+    LOOP
+        RAISE 'permission denied to put % % in schema predrel_live', command.object_type, command.object_identity
+            USING ERRCODE = 'insufficient_privilege', HINT = 'It is for live tables and their indexes.';
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._guard_live_schema IS 'keeps schema predrel_live for live tables and their indexes';
+CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end EXECUTE FUNCTION predrel._guard_live_schema();
+ALTER EVENT TRIGGER predrel_live_guard ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps schema predrel_live for live tables and their indexes';
 
 CREATE FUNCTION predrel._release_spec() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -37,4 +37,3 @@ BEGIN ATOMIC
     SELECT coalesce(pg_terminate_backend(predrel._worker(), 10000), false);
 END;
 COMMENT ON FUNCTION predrel.stop_worker IS 'stops this database''s background worker; false if there was none';
-REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker FROM PUBLIC;

@@ -96,9 +96,31 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._gather IS 'runs a query on each server, all at the same time';
 
-CREATE FUNCTION predrel._command(servers text[], calls text[]) RETURNS SETOF text LANGUAGE sql
-BEGIN ATOMIC
-    SELECT key FROM predrel._gather(servers,
-        ARRAY(SELECT format('SELECT (%s)::text, NULL, NULL, NULL, NULL, NULL', call) FROM unnest(calls) call));
-END;
-COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and returns the results';
+CREATE FUNCTION predrel._relay(call text)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_relay';
+COMMENT ON FUNCTION predrel._relay
+    IS 'on a shard: the result of a call as key, and the level, text, detail and hint of each message as ids';
+
+CREATE FUNCTION predrel._command(servers text[], calls text[]) RETURNS SETOF text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    answer record;
+BEGIN
+    FOR answer IN
+        SELECT *, format('shard "%s": %s', server, concat_ws(' ', ids[2] || '.', nullif(ids[3], ''))) AS message,
+               coalesce(nullif(ids[4], ''), 'The server''s log may say more.') AS hint
+        FROM predrel._gather(servers,
+                             ARRAY(SELECT format('SELECT * FROM predrel._relay(%L)', call) FROM unnest(calls) call))
+    LOOP
+        IF answer.ids IS NULL THEN
+            RETURN NEXT answer.key;
+        ELSIF answer.ids[1] = 'warning' THEN
+            RAISE WARNING '%', answer.message USING HINT = answer.hint;
+        ELSE
+            RAISE NOTICE '%', answer.message USING HINT = answer.hint;
+        END IF;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and passes on the results and the warnings';

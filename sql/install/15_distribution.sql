@@ -148,12 +148,13 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
     view_name text := format('predrel_live.%I', spec_name);
+    is_new boolean := to_regclass(view_name) IS NULL;
     server text;
     table_name text;
     selects text[];
 BEGIN
     IF EXISTS (SELECT FROM pg_class WHERE oid = to_regclass(view_name)
-                                      AND (relkind <> 'v' OR NOT pg_has_role(s.owner, relowner, 'USAGE'))) THEN
+                                      AND (relkind <> 'v' OR relowner <> s.owner)) THEN
         RAISE '% exists already', view_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped or renamed.';
     END IF;
     FOREACH server IN ARRAY s.servers LOOP
@@ -166,16 +167,21 @@ BEGIN
                            table_name, server, 'predrel_live', spec_name, 'true', '5000');
             EXECUTE format('COMMENT ON FOREIGN TABLE %s IS %L', table_name,
                            format('the part of %s on server %I', view_name, server));
+            PERFORM predrel._revoke_defaults('TABLE', table_name, relacl)
+            FROM pg_class WHERE oid = table_name::regclass;
             EXECUTE format('ALTER FOREIGN TABLE %s OWNER TO %s', table_name, s.owner);
+        ELSIF (SELECT relowner FROM pg_class WHERE oid = table_name::regclass) <> s.owner THEN
+            RAISE '% exists already', table_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped.';
         END IF;
         selects := selects || format('SELECT *, %L::text AS shard FROM %s', server, table_name);
     END LOOP;
     EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', view_name, array_to_string(selects, ' UNION ALL '));
+    PERFORM predrel._revoke_defaults('TABLE', view_name, relacl)
+    FROM pg_class WHERE oid = view_name::regclass AND is_new;
     EXECUTE format('ALTER VIEW %s OWNER TO %s', view_name, s.owner);
     RETURN to_regclass(view_name);
 END $$;
 COMMENT ON FUNCTION predrel._add_live_view IS 'creates the view of the live tables on all shards';
-REVOKE EXECUTE ON FUNCTION predrel._add_live_view FROM PUBLIC;
 
 CREATE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

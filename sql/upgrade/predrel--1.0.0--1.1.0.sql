@@ -1,1 +1,397 @@
 \echo Use "ALTER EXTENSION predrel UPDATE" to load this file. \quit
+
+-- sql/install/ explains each object. A test checks that both scripts give the same catalog.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+DROP EVENT TRIGGER predrel_alter;
+DROP FUNCTION predrel._note_alteration;
+
+CREATE FUNCTION predrel._revoke_defaults(kind text, object text, privileges aclitem[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    role_name text;
+BEGIN
+    FOR role_name IN
+        SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+        FROM aclexplode(privileges) a, pg_default_acl d, aclexplode(d.defaclacl) given
+        WHERE d.defaclrole = a.grantor AND (given.grantee, given.privilege_type) = (a.grantee, a.privilege_type)
+          AND a.grantee <> a.grantor
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s %s FROM %s', kind, object, role_name);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._revoke_defaults IS 'takes back what default privileges gave on a new object';
+
+CREATE OR REPLACE FUNCTION predrel._is_restoring() RETURNS boolean
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_is_restoring';
+
+CREATE OR REPLACE FUNCTION predrel._require_owner(spec_name text, owner regrole) RETURNS void
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_require_owner';
+COMMENT ON FUNCTION predrel._require_owner IS 'raises an error unless the current role may act as the owner';
+
+CREATE FUNCTION predrel._lock_spec(spec_name text, owner regrole) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_lock_spec';
+COMMENT ON FUNCTION predrel._lock_spec IS 'keeps others from editing or monitoring a spec of the current role';
+
+CREATE OR REPLACE FUNCTION predrel._guard_spec() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF TG_OP <> 'INSERT' THEN
+        PERFORM predrel._lock_spec(OLD.name, OLD.owner);
+    END IF;
+    IF TG_OP <> 'DELETE' THEN
+        PERFORM predrel._require_owner(NEW.name, NEW.owner);
+    END IF;
+    RETURN CASE TG_OP WHEN 'DELETE' THEN OLD ELSE NEW END;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._forget_dropped_sources() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
+DECLARE
+    gone regclass;
+BEGIN
+    FOR gone IN SELECT DISTINCT source FROM predrel.process
+                WHERE source IS NOT NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source)
+    LOOP
+        UPDATE predrel.process SET source = NULL, dropped_source = coalesce(
+            (SELECT object_identity FROM pg_event_trigger_dropped_objects()
+             WHERE classid = 'pg_class'::regclass AND objid = gone AND objsubid = 0), gone::text)
+        WHERE source = gone;
+    END LOOP;
+EXCEPTION WHEN lock_not_available OR serialization_failure THEN
+    NULL;
+END $$;
+ALTER EVENT TRIGGER predrel_drop ENABLE ALWAYS;
+
+CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT unnest(ARRAY[name, current_setting(name)])
+             FROM unnest('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric, lc_time,
+                           quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary,
+                           xmloption}'::text[]) name);
+COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
+
+ALTER TABLE predrel._monitor ADD settings text[];
+ALTER TABLE predrel._monitor ALTER settings SET DEFAULT predrel._session_settings();
+UPDATE predrel._monitor SET settings = DEFAULT;
+
+CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL, start timestamptz NOT NULL);
+CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
+COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
+ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
+SELECT pg_extension_config_dump('predrel._oldest', '');
+
+CREATE OR REPLACE FUNCTION predrel._wanted_triggers(m predrel._monitor)
+RETURNS TABLE (source regclass, name text, events text, process bigint)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT s.source,
+           coalesce((SELECT min(tgname::text) FROM pg_trigger
+                     WHERE tgrelid = s.source AND tgparentid = 0
+                       AND tgname ~ format('^predrel_%s_[0-9]+_%s$', m.id, kind.name)),
+                    format('predrel_%s_%s_%s', m.id, s.process, kind.name)),
+           kind.events, s.process
+    FROM (SELECT source, min(place)
+          FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
+    LEFT JOIN pg_class c ON c.oid = s.source
+    JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events)
+        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition
+    WHERE m.triggers;
+END;
+
+CREATE OR REPLACE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
+RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
+                AND m.sources = predrel._sources(predrel._definition(m.spec))
+                AND m.owner = (SELECT owner FROM predrel.spec WHERE name = m.spec COLLATE "default"), false)
+   AND to_regclass(format('predrel_live.%I', m.spec)) IS NOT NULL
+   AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
+                   WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
+                      OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
+                                 AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
+                      OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
+                                 WHERE i.inhparent = w.source AND NOT c.relispartition));
+
+CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
+SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
+       s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       nullif(m.advanced, '-infinity') AS advanced,
+       q.queue_length, x.missed_rows,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale
+FROM predrel._monitor m,
+LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
+                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
+                     ELSE min(horizon) END AS horizon
+         FROM predrel._state WHERE monitor = m.id) s,
+LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
+LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x
+WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+
+CREATE OR REPLACE FUNCTION predrel._claim_spec(spec_name text, caller oid) RETURNS oid
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    spec_owner regrole := (SELECT owner FROM predrel.spec WHERE name = spec_name);
+BEGIN
+    IF spec_owner IS NULL THEN
+        PERFORM predrel._report_unknown_spec(spec_name);
+    ELSIF NOT pg_has_role(caller, spec_owner, 'USAGE') THEN
+        RAISE 'must be owner of spec "%"', spec_name
+            USING ERRCODE = 'insufficient_privilege', DETAIL = format('Its owner is %s.', spec_owner),
+                  HINT = 'A monitor runs as the owner of its spec.';
+    END IF;
+    PERFORM predrel._lock_spec(spec_name, spec_owner);
+    PERFORM FROM predrel.spec WHERE name = spec_name AND owner = spec_owner;
+    RETURN CASE WHEN FOUND THEN spec_owner::oid ELSE predrel._claim_spec(spec_name, caller) END;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._add_live_table(spec_name text, owner regrole, earlier_owner regrole) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    table_name text := format('predrel_live.%I', spec_name);
+    table_owner regrole := (SELECT relowner FROM pg_class WHERE oid = to_regclass(table_name));
+    helper_name text := concat('_', replace(gen_random_uuid()::text, '-', ''));
+BEGIN
+    IF table_owner IS NULL THEN
+        -- Default names for the index and the sequence could be those of other specs.
+        EXECUTE format('CREATE TABLE %s (
+                            key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+                            verdict predrel.verdict,
+                            solution_id bigint GENERATED BY DEFAULT AS IDENTITY (SEQUENCE NAME predrel_live.%I)
+                                CONSTRAINT %I PRIMARY KEY,
+                            detected_at timestamptz DEFAULT clock_timestamp())',
+                       table_name, helper_name || '_seq', helper_name || '_pkey');
+        EXECUTE format('COMMENT ON TABLE %s IS %L', table_name, 'the solutions that a monitor has found');
+        PERFORM predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
+        WHERE oid IN (table_name::regclass, format('predrel_live.%I', helper_name || '_seq')::regclass);
+    -- Another role's table could bring triggers, which would run as this owner.
+    ELSIF table_owner <> owner AND table_owner IS DISTINCT FROM earlier_owner THEN
+        RAISE 'table % exists, and belongs to %', table_name, table_owner
+            USING ERRCODE = 'duplicate_table',
+                  HINT = 'Have it dropped or renamed, or give the spec another name. '
+                         'If you trust what is in it, make the spec''s owner its owner.';
+    END IF;
+    IF table_owner IS DISTINCT FROM owner THEN
+        EXECUTE format('ALTER TABLE %s OWNER TO %s', table_name, owner);
+    END IF;
+END $$;
+
+CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+BEGIN
+    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
+             WHERE tgfoid = 'predrel._collect'::regproc AND tgparentid = 0 AND tgrelid = ANY (tables)
+               AND position(convert_to(m.spec, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
+               AND (tgrelid, tgname::text) NOT IN (SELECT source, name FROM predrel._wanted_triggers(m))
+             ORDER BY tgrelid
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._drop_stray_triggers
+    IS 'drops the triggers on these tables that name a monitor''s spec, and that it does not need';
+
+CREATE OR REPLACE FUNCTION predrel._drop_triggers(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+BEGIN
+    m.triggers := false;
+    PERFORM predrel._drop_stray_triggers(m, m.sources);
+END $$;
+
+CREATE FUNCTION predrel._place_triggers(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+BEGIN
+    PERFORM predrel._drop_stray_triggers(m, m.sources);
+    FOR t IN SELECT * FROM predrel._wanted_triggers(m) ORDER BY source LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s
+                        FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L)',
+                       t.name, t.events, t.source, m.spec, t.process);
+        -- Logical replication fires no others.
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._place_triggers IS 'gives a monitor''s sources the triggers that it needs';
+
+CREATE FUNCTION predrel._stop_writers(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source regclass;
+BEGIN
+    FOR source IN SELECT c.oid FROM predrel._monitor m JOIN pg_class c ON c.oid = ANY (m.sources)
+                  WHERE m.spec = spec_name AND m.triggers ORDER BY c.oid
+    LOOP
+        EXECUTE format('LOCK %s IN SHARE ROW EXCLUSIVE MODE', source);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._stop_writers IS 'waits for those who write to a monitor''s sources, and keeps others out';
+
+CREATE OR REPLACE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
+    triggers boolean, notify boolean, delay interval, types text, advanced timestamptz,
+    earlier_owner regrole DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    current_definition jsonb := predrel._definition(spec_name);
+    source_list regclass[] := predrel._sources(current_definition);
+    m predrel._monitor;
+BEGIN
+    IF EXISTS (SELECT FROM predrel._monitor WHERE spec = spec_name) THEN
+        RAISE 'spec "%" already has a monitor', spec_name
+            USING ERRCODE = 'duplicate_object',
+                  HINT = 'predrel.refresh applies changes of the spec. '
+                         'For other settings, call predrel.unmonitor first.';
+    END IF;
+    INSERT INTO predrel._monitor
+    VALUES (spec_name, DEFAULT, (SELECT owner FROM predrel.spec WHERE name = spec_name),
+            predrel._without_sources(current_definition), source_list, types,
+            lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
+    RETURNING * INTO m;
+    PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
+    PERFORM predrel._place_triggers(m);
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
+         s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
+         o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
+    DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
+END;
+
+CREATE OR REPLACE FUNCTION predrel._renew_monitor(spec_name text, new_types text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    earlier predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+    current_definition jsonb := predrel._definition(spec_name);
+    source_list regclass[] := predrel._sources(current_definition);
+    m predrel._monitor;
+BEGIN
+    -- Partitions inherit triggers by name, so within one family the old ones must go first.
+    IF EXISTS (SELECT FROM unnest(source_list) added, unnest(earlier.sources) had
+               WHERE added <> ALL (earlier.sources) AND pg_partition_root(added) = pg_partition_root(had)) THEN
+        PERFORM predrel._drop_triggers(spec_name);
+    END IF;
+    UPDATE predrel._monitor
+    SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
+        definition = predrel._without_sources(current_definition), sources = source_list
+    WHERE spec = spec_name RETURNING * INTO m;
+    PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
+    PERFORM predrel._place_triggers(m);
+END $$;
+COMMENT ON FUNCTION predrel._renew_monitor
+    IS 'brings a monitor whose spec, triggers or live table have changed up to date, but for its state';
+
+CREATE OR REPLACE FUNCTION predrel._clear_missed(spec_name text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE predrel._monitor SET restored = false, settings = DEFAULT WHERE spec = spec_name;
+    DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
+END;
+
+CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION')
+EXECUTE FUNCTION predrel._watch_alterations();
+ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
+
+COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';
+
+CREATE FUNCTION predrel._guard_live_schema() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    command record;
+BEGIN
+    FOR command IN
+        SELECT * FROM pg_event_trigger_ddl_commands() c JOIN pg_namespace n ON n.nspname = c.schema_name
+        WHERE c.schema_name = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
+          AND c.object_type NOT IN ('index', 'trigger', 'rule', 'policy', 'table constraint')
+          AND (c.classid <> 'pg_class'::regclass OR c.command_tag ~ '^(CREATE|SELECT|IMPORT)')
+    LOOP
+        RAISE 'permission denied to put % % in schema predrel_live', command.object_type, command.object_identity
+            USING ERRCODE = 'insufficient_privilege', HINT = 'It is for live tables and their indexes.';
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._guard_live_schema IS 'keeps schema predrel_live for live tables and their indexes';
+
+CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end EXECUTE FUNCTION predrel._guard_live_schema();
+ALTER EVENT TRIGGER predrel_live_guard ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps schema predrel_live for live tables and their indexes';
+
+CREATE FUNCTION predrel._relay(call text)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_relay';
+COMMENT ON FUNCTION predrel._relay
+    IS 'on a shard: the result of a call as key, and the level, text, detail and hint of each message as ids';
+
+CREATE OR REPLACE FUNCTION predrel._command(servers text[], calls text[]) RETURNS SETOF text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    answer record;
+BEGIN
+    FOR answer IN
+        SELECT *, format('shard "%s": %s', server, concat_ws(' ', ids[2] || '.', nullif(ids[3], ''))) AS message,
+               coalesce(nullif(ids[4], ''), 'The server''s log may say more.') AS hint
+        FROM predrel._gather(servers,
+                             ARRAY(SELECT format('SELECT * FROM predrel._relay(%L)', call) FROM unnest(calls) call))
+    LOOP
+        IF answer.ids IS NULL THEN
+            RETURN NEXT answer.key;
+        ELSIF answer.ids[1] = 'warning' THEN
+            RAISE WARNING '%', answer.message USING HINT = answer.hint;
+        ELSE
+            RAISE NOTICE '%', answer.message USING HINT = answer.hint;
+        END IF;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and passes on the results and the warnings';
+
+CREATE OR REPLACE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
+    view_name text := format('predrel_live.%I', spec_name);
+    is_new boolean := to_regclass(view_name) IS NULL;
+    server text;
+    table_name text;
+    selects text[];
+BEGIN
+    IF EXISTS (SELECT FROM pg_class WHERE oid = to_regclass(view_name)
+                                      AND (relkind <> 'v' OR relowner <> s.owner)) THEN
+        RAISE '% exists already', view_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped or renamed.';
+    END IF;
+    FOREACH server IN ARRAY s.servers LOOP
+        table_name := format('predrel_live.%I', concat('_', md5(ARRAY[spec_name, server, s.owner::text]::text)));
+        IF to_regclass(table_name) IS NULL THEN
+            EXECUTE format('CREATE FOREIGN TABLE %s (
+                                key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+                                verdict predrel.verdict, solution_id bigint, detected_at timestamptz)
+                            SERVER %I OPTIONS (schema_name %L, table_name %L, async_capable %L, fetch_size %L)',
+                           table_name, server, 'predrel_live', spec_name, 'true', '5000');
+            EXECUTE format('COMMENT ON FOREIGN TABLE %s IS %L', table_name,
+                           format('the part of %s on server %I', view_name, server));
+            PERFORM predrel._revoke_defaults('TABLE', table_name, relacl)
+            FROM pg_class WHERE oid = table_name::regclass;
+            EXECUTE format('ALTER FOREIGN TABLE %s OWNER TO %s', table_name, s.owner);
+        ELSIF (SELECT relowner FROM pg_class WHERE oid = table_name::regclass) <> s.owner THEN
+            RAISE '% exists already', table_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped.';
+        END IF;
+        selects := selects || format('SELECT *, %L::text AS shard FROM %s', server, table_name);
+    END LOOP;
+    EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', view_name, array_to_string(selects, ' UNION ALL '));
+    PERFORM predrel._revoke_defaults('TABLE', view_name, relacl)
+    FROM pg_class WHERE oid = view_name::regclass AND is_new;
+    EXECUTE format('ALTER VIEW %s OWNER TO %s', view_name, s.owner);
+    RETURN to_regclass(view_name);
+END $$;
+
+-- What an administrator has granted or revoked on the public objects stays as it is.
+SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl)
+FROM pg_class WHERE relnamespace = 'predrel'::regnamespace AND starts_with(relname::text, '_');
+GRANT SELECT ON predrel._monitor, predrel._monitor_id_seq TO PUBLIC;
+GRANT CREATE ON SCHEMA predrel_live TO PUBLIC;
+REVOKE EXECUTE ON FUNCTION predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers,
+    predrel._revoke_defaults
+FROM PUBLIC;

@@ -13,12 +13,10 @@ static Duration route_look_back(const PatternPlan *plan, const Branch *branch, c
     return longest;
 }
 
-Duration plan_look_back(const PatternPlan *plan)
+Duration plan_witness_look_back(const PatternPlan *plan)
 {
     Duration longest = 0;
     FOR_EACH (branch, plan->branches) {
-        FOR_SLOTS (anchor, branch->slots)
-            longest = max64(longest, route_look_back(plan, branch, &branch->routes[anchor]));
         FOR_EACH (absence, branch->absences) {
             Duration nearest = UNBOUNDED;
             Operand source;
@@ -32,17 +30,20 @@ Duration plan_look_back(const PatternPlan *plan)
     return longest;
 }
 
+Duration plan_look_back(const PatternPlan *plan)
+{
+    Duration longest = plan_witness_look_back(plan);
+    FOR_EACH (branch, plan->branches)
+        FOR_SLOTS (anchor, branch->slots)
+            longest = max64(longest, route_look_back(plan, branch, &branch->routes[anchor]));
+    return longest;
+}
+
 /* The longest path from a solution's last interval to another that it depends on. */
 static int path_length(const PatternPlan *plan)
 {
     return plan->slot_count - 1 + (plan->pattern->place_count > plan->slot_count) +
            (plan->picks.count > 0);
-}
-
-/* Whether each row is an interval, whatever other rows there are. */
-static bool stands_alone(const Shaping *shaping)
-{
-    return !shaping->readings && shaping->merge_gap == NO_MERGING;
 }
 
 /* How far from an interval's bounds a row can lie and still affect it. */

@@ -40,6 +40,8 @@ typedef struct Coverage {
 
 /* How long before the start of one interval the next that a solution needs can end. */
 Duration plan_look_back(const PatternPlan *plan);
+/* The same, for absent intervals and the rivals of a pick alone. */
+Duration plan_witness_look_back(const PatternPlan *plan);
 /* For a log that is read up to `as_of`, where what is still open reaches into any later window. */
 void coverage_include_open(Coverage *coverage, Moment as_of);
 /* Sets `cuts`. False if all rows must be read. */

@@ -8,20 +8,6 @@
 #define EVERY_SLOT (~(SlotSet)0)
 #define INTERRUPT_INTERVAL 4096
 
-/* The anchor is the first slot that has the current end, so earlier slots must end before it. */
-static inline int usable_count(const Search *search, Queue *queue, int slot)
-{
-    const Entry *entries = queue->entries.items;
-    int count = queue->entries.count;
-    int limit = queue_advance(queue, search->current->end, queue->below);
-    while (limit < count && ends_before(&entries[limit], search->current))
-        limit++;
-    queue->below = limit;
-    while (limit < count && !ends_before(search->current, &entries[limit]) && slot > search->anchor)
-        limit++;
-    return limit;
-}
-
 /* Without `maybe`, doubt ends a candidate, unless it could be the first one worth a NOTICE. */
 static inline bool is_worth_pursuing(const Detector *detector, Outcome outcome)
 {
@@ -118,6 +104,14 @@ static void conclude(Search *search, Outcome outcome)
     ranking_offer(&search->ranking, found);
 }
 
+static void check_effort(const Detector *detector)
+{
+    host_check_interrupts();
+    if (detector->stats.candidates > detector->max_candidates)
+        RAISE(FAULT_LIMIT, "the search tries more combinations than one commit may",
+              .hint = "Bound the pattern more tightly, or queue the monitor.");
+}
+
 static SlotSet descend(Search *search, const Step *step, Outcome outcome)
 {
     Detector *detector = search->detector;
@@ -126,6 +120,9 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
         conclude(search, outcome);
         return EVERY_SLOT;
     }
+
+    if (step->crowd && !crowd_can_be_seated(search, step))
+        return branch->slots & ~step->unfilled;
 
     const int slot = step->slot;
     const bool can_remove = detector->options.mode == MODE_EACH;
@@ -148,7 +145,7 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
         if (index >= limit)
             break;
         if (++detector->stats.candidates % INTERRUPT_INTERVAL == 0)
-            host_check_interrupts();
+            check_effort(detector);
         Entry *entry = &queue->entries.items[index];
         TimeInterval *interval = entry->interval;
         if (entry->dead_end == search->epoch || interval->span.start_hi < window.min_start ||

@@ -6,7 +6,7 @@ Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, 
     Detector *detector = NEW(Detector);
     detector->plan = plan;
     detector->options = *options;
-    detector->solutions_left = INT64_MAX;
+    detector->solutions_left = detector->max_candidates = INT64_MAX;
     detector->stats.rejected =
         NEW_ARRAY(int64_t, pattern->clauses.count - ORIGIN_WITHIN) - ORIGIN_WITHIN;
     detector->lanes = NEW_ARRAY(Lane, pattern->processes.count);
@@ -52,7 +52,7 @@ static int compare_intervals(const void *left, const void *right, void *ids)
 }
 
 /* Identical intervals keep their order, since a pick takes the first of them. */
-static void sort_lane(Lane *lane, bool has_serials)
+void lane_sort(Lane *lane, bool has_serials)
 {
     TimeInterval *items = lane->intervals.items;
     for (int i = lane->sorted_count > 0 ? lane->sorted_count : 1; i < lane->intervals.count; i++) {
@@ -95,7 +95,7 @@ void detector_advance(Detector *detector, Moment through)
 
     for (Lane *lane = detector->lanes; lane < detector->lanes + plan->pattern->processes.count;
          lane++) {
-        sort_lane(lane, options->revisits);
+        lane_sort(lane, options->revisits);
         if (lane->is_witness)
             queue_fill(&lane->everything, &lane->intervals, 0, 0);
     }

@@ -71,6 +71,8 @@ typedef struct Detector {
     DetectorOptions options;
     DetectorStats stats;
     int64_t solutions_left; /* over all keys */
+    int64_t max_candidates; /* over all keys; to try more is an error */
+    bool was_declined;      /* `report` can set this, so that mode `first` looks for another */
 
     Lane *lanes;
     Moment next_end;        /* solutions that end before this have been reported */
@@ -93,6 +95,8 @@ void detector_reset(Detector *detector);
  */
 void detector_advance(Detector *detector, Moment through);
 
+/* By end, start, id and serial. */
+void lane_sort(Lane *lane, bool has_serials);
 /* The value from a solution's first start to its last end. */
 Span solution_span(const Solution *solution, int slot_count);
 

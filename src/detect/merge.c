@@ -46,7 +46,7 @@ static void absorb(const Shaper *shaper, Piece *merged, const Piece *piece)
     merged->interval.flags |= piece->interval.flags;
     merged->sampled_end = piece->sampled_end;
     merged->has_period |= piece->has_period;
-    merged->count++;
+    merged->count += piece->interval.span.start_lo >= merged->counted_until;
 }
 
 /* With uncertain starts, either can be the earlier one. */

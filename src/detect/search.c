@@ -41,13 +41,17 @@ static void take(Search *search, const Found *found)
             search->stopped = mode == MODE_FIRST || search->is_unsettled;
             return;
         }
-        found_flags(detector, found, INTERVAL_USED);
     }
 
     Solution solution;
     memcpy(solution.slots, found->slots, search->ranking.found_size - sizeof(Found));
     solution.verdict = found->outcome ? VERDICT_MAYBE : VERDICT_YES;
+    detector->was_declined = false;
     detector->options.report(detector->options.context, &solution);
+    if (mode == MODE_FIRST && detector->was_declined)
+        return;
+    if (mode != MODE_ALL)
+        found_flags(detector, found, INTERVAL_USED);
     if (--detector->solutions_left == 0 || mode == MODE_FIRST)
         search->stopped = detector->is_finished = true;
 }

@@ -28,8 +28,9 @@ static void put_piece(Shaper *shaper, const TimeInterval *interval, Moment sampl
         PUSH(*shaper->output) = *interval;
         return;
     }
-    shaper_add_piece(shaper, &(Piece){*interval, interval->span, shaper->before_opening,
-                                      sampled_end, 1, !span_is_instant(&interval->span)});
+    shaper_add_piece(shaper,
+                     &(Piece){*interval, interval->span, shaper->before_opening, sampled_end, 1,
+                              !span_is_instant(&interval->span), MOMENT_PAST});
 }
 
 static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment sampled_end,

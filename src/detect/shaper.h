@@ -12,6 +12,7 @@ typedef struct Piece {
     Moment sampled_end;
     int64_t count;
     bool has_period;
+    Moment counted_until; /* in a replay: members that start earlier are in `count` already */
 } Piece;
 
 typedef struct Shaper {

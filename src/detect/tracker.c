@@ -2,6 +2,8 @@
 
 /* A large delivery is searched in steps of this many intervals, so that old ones can go. */
 #define STRETCH 2048
+/* However small the skew, a new key can begin this many shared intervals ago. */
+#define TEMPLATE_INTERVALS 500
 
 /* How far one stream's rows of a delivery have been read. */
 typedef struct Intake {
@@ -21,7 +23,8 @@ static void report(void *context, const Solution *solution)
                 (tracker->shared & SLOT_BIT(tracker->pattern->process_of[slot])))
                 tracker->last_shared_use =
                     max64(tracker->last_shared_use, solution->slots[slot]->span.end_hi);
-        options->add(options->context, solution);
+        tracker->detector->was_declined =
+            options->add(options->context, solution) == NO_SOLUTION_ID;
         return;
     }
 
@@ -62,8 +65,10 @@ Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, con
     tracker->streams = NEW_ARRAY(Stream, pattern->processes.count);
     tracker->intakes = NEW_ARRAY(Intake, pattern->processes.count);
     tracker->ledger.slot_count = pattern->slot_count;
-    for (int process = 0; process < pattern->processes.count; process++)
+    for (int process = 0; process < pattern->processes.count; process++) {
         tracker->shared |= pattern->processes.items[process].keyed ? 0 : SLOT_BIT(process);
+        tracker->oldest[process] = MOMENT_FUTURE;
+    }
     if (slot_set_size(tracker->shared) == pattern->processes.count)
         tracker->shared = 0;
     tracker_reset(tracker);
@@ -106,9 +111,10 @@ static Horizon horizon_of(const Tracker *tracker, int process)
 static void admit(Tracker *tracker, int process, const Row *row)
 {
     Moment admits = tracker->intakes[process].admits;
-    if (row->span.start_lo >= admits)
+    if (row->span.start_lo >= admits) {
         stream_add(&tracker->streams[process], row);
-    else
+        tracker->oldest[process] = min64(tracker->oldest[process], row->span.start_lo);
+    } else
         tracker->options.miss(tracker->options.context, MISHAP_LATE, process, row, admits);
 }
 
@@ -244,6 +250,21 @@ void tracker_feed(Tracker *tracker, const Delivery *delivery)
         added += detector->lanes[process].intervals.count;
     }
     search(tracker, MOMENT_FUTURE);
+}
+
+void tracker_limit_template(Tracker *tracker)
+{
+    Moment from = MOMENT_PAST;
+    Moment newest = MOMENT_PAST;
+    FOR_SLOTS (process, tracker->shared) {
+        const Intervals *kept = &tracker->detector->lanes[process].intervals;
+        newest = max64(newest, tracker->streams[process].newest);
+        if (kept->count > 2 * TEMPLATE_INTERVALS)
+            from = max64(from, kept->items[kept->count - TEMPLATE_INTERVALS].span.start_lo);
+    }
+    from = min64(from, earlier_by(newest, tracker->options.skew));
+    FOR_SLOTS (process, first_slots(tracker->pattern->processes.count) & ~tracker->shared)
+        tracker->streams[process].newest = max64(tracker->streams[process].newest, from);
 }
 
 Moment tracker_horizon(const Tracker *tracker)

@@ -6,6 +6,8 @@
 #include "detect/ledger.h"
 #include "detect/stream.h"
 
+#define NO_SOLUTION_ID INT64_MIN
+
 typedef enum Mishap {
     MISHAP_LATE,
     MISHAP_LATE_FINISH,
@@ -19,7 +21,7 @@ typedef struct TrackerOptions {
     Duration skew; /* or UNBOUNDED */
     size_t memory;
     void *context;
-    /* Returns the new solution's id. */
+    /* Returns the new solution's id, or NO_SOLUTION_ID to decline it. */
     int64_t (*add)(void *context, const Solution *solution);
     void (*update)(void *context, int64_t solution_id, const Solution *solution);
     /* `horizon` is the first time that would not have been late. */
@@ -37,6 +39,7 @@ typedef struct Tracker {
     Stream *streams;
     Ledger ledger;
     Moment last_shared_use; /* in mode `each`: the latest end of a shared interval that was used */
+    Moment oldest[MAX_SLOTS]; /* by process: the earliest start that it has taken, of any key */
 
     /* While it is fed. */
     Moment advanced;
@@ -59,6 +62,11 @@ Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, con
 /* Makes it that of a key without a past. */
 void tracker_reset(Tracker *tracker);
 void tracker_feed(Tracker *tracker, const Delivery *delivery);
+/*
+ * For the state without a key, before feeding. It would keep every shared interval for keys still
+ * to come. With a skew, it gives those keys a horizon instead.
+ */
+void tracker_limit_template(Tracker *tracker);
 /* After feeding: the first start that is late for none of the key's own streams. */
 Moment tracker_horizon(const Tracker *tracker);
 /* After feeding: whether it could begin again from the shared streams alone, which keep no end

@@ -69,6 +69,7 @@ static void code_shaper(const State *state, Shaper *shaper)
         }
         piece->count = (int64_t)codec_unsigned(codec, piece->count);
         piece->has_period = code_flag(codec, piece->has_period);
+        piece->counted_until = MOMENT_PAST;
         codec_require(piece->count > 0 && piece->count < INT64_MAX / INT_MAX * 1024);
     }
 }

@@ -81,7 +81,10 @@ void pattern_check(const Pattern *pattern)
         RAISE(FAULT_INVALID, "spec has no processes", .hint = "Add rows to predrel.process.");
     if (pattern->slot_count == 0)
         RAISE(FAULT_INVALID, "every process is absent",
-              .hint = "A solution needs an interval of a process that is present.");
+              .hint = "\"no\" makes a process absent wherever it is named. To find the last of a "
+                      "run, as in "
+                      "\"no beat after beat\", give the same rows to a second process with another "
+                      "name.");
     FOR_EACH (process, pattern->processes) {
         check_process(process);
         present_keyed |= process->keyed && !process->absent;

@@ -1,13 +1,48 @@
 #include "pattern/lexer.h"
 
+#include "typed_text.h"
 #include "vector.h"
 
 static const char *const reserved_words[] = {"and", "no", "first", "last", "valid", "within"};
 
-static bool is_word_byte(char c)
+/* The length of the word that `text` begins with. An apostrophe can be curly inside one. */
+static int word_length(const char *text)
 {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-           (c & 0x80);
+    int length = 0;
+    for (uint32_t c; text[length];) {
+        int size = host_character(text + length, &c);
+        bool is_letter = c > 127
+                             ? !is_blank(c) && (!is_curly_quote(c) || (length > 0 && c == 0x2019))
+                             : (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+                                   (c >= '0' && c <= '9') || c == '_';
+        if (!is_letter)
+            break;
+        length += size;
+    }
+    return length;
+}
+
+/* Passes over blanks, and over comments as SQL has them. */
+static int skip_blanks(const char *source, int at)
+{
+    for (int depth = 0, opening = at;;) {
+        uint32_t c;
+        int size = host_character(source + at, &c);
+        if (c == '\0' && depth > 0)
+            RAISE(FAULT_SYNTAX, "unterminated comment in pattern", .hint = "Close it with */.",
+                  .source = source, .offset = opening);
+        if (strncmp(source + at, "/*", 2) == 0 ||
+            (depth > 0 && strncmp(source + at, "*/", 2) == 0)) {
+            opening = depth == 0 ? at : opening;
+            depth += c == '/' ? 1 : -1;
+            at += 2;
+        } else if (depth == 0 && strncmp(source + at, "--", 2) == 0)
+            at += (int)strcspn(source + at, "\r\n");
+        else if (depth > 0 || is_blank(c))
+            at += size;
+        else
+            return at;
+    }
 }
 
 static bool is_keyword(const char *word, const char *keyword)
@@ -20,9 +55,8 @@ static bool is_keyword(const char *word, const char *keyword)
 
 bool lexer_is_plain_name(const char *name)
 {
-    for (const char *c = name; *c; c++)
-        if (!is_word_byte(*c))
-            return false;
+    if (name[word_length(name)] != '\0')
+        return false;
     for (int i = 0; i < LENGTH_OF(reserved_words); i++)
         if (is_keyword(name, reserved_words[i]))
             return false;
@@ -51,7 +85,7 @@ Token lexer_take(Lexer *lexer)
 {
     Token taken = lexer->token;
     const char *source = lexer->source;
-    int start = lexer->next_offset + (int)strspn(source + lexer->next_offset, " \t\n\r\f\v");
+    int start = skip_blanks(source, lexer->next_offset);
     int end = start;
     Token token = {.kind = TOKEN_END, .text = "", .offset = start};
 
@@ -59,9 +93,9 @@ Token lexer_take(Lexer *lexer)
         token.kind = source[start] == '"' ? TOKEN_QUOTED_NAME : TOKEN_STRING;
         end = scan_quoted(source, start, &token.text);
     } else if (source[start] != '\0') {
-        token.kind = is_word_byte(source[end++]) ? TOKEN_WORD : TOKEN_SYMBOL;
-        while (token.kind == TOKEN_WORD && is_word_byte(source[end]))
-            end++;
+        int length = word_length(source + start);
+        token.kind = length > 0 ? TOKEN_WORD : TOKEN_SYMBOL;
+        end += length > 0 ? length : host_character(source + start, &(uint32_t){0});
         if (strchr("<>", source[start]) && source[end] == '=')
             end++;
         token.text = host_format("%.*s", end - start, source + start);
@@ -83,6 +117,12 @@ bool lexer_sees(const Lexer *lexer, const char *text)
            is_keyword(lexer->token.text, text);
 }
 
+Lexer lexer_after(Lexer lexer)
+{
+    lexer_take(&lexer);
+    return lexer;
+}
+
 bool lexer_accept(Lexer *lexer, const char *text)
 {
     if (!lexer_sees(lexer, text))
@@ -93,8 +133,18 @@ bool lexer_accept(Lexer *lexer, const char *text)
 
 void lexer_fail(const Lexer *lexer, const char *expected, const char *hint)
 {
-    if (lexer_sees(lexer, "-") || lexer_sees(lexer, "."))
+    const char *here = lexer->source + lexer->token.offset;
+    bool is_inside_name =
+        lexer->token.offset > 0 && here[-1] != ' ' && *here && word_length(here + 1) > 0;
+    if (lexer->token.kind == TOKEN_SYMBOL && typed_character_hint(lexer->token.text))
+        hint = typed_character_hint(lexer->token.text);
+    else if (lexer_sees(lexer, ".") || (lexer_sees(lexer, "-") && is_inside_name))
         hint = "A name with such a character in it needs double quotes.";
+    else if (lexer_sees(lexer, "-"))
+        hint = DIFFERENCE_HINT;
+    else if (lexer_sees(lexer, "+") || lexer_sees(lexer, "*"))
+        hint = "For a run of any length, give the process a merge_gap, and a min_count. For "
+               "exactly three, write a{3}.";
     RAISE(FAULT_SYNTAX,
           lexer->token.kind == TOKEN_END
               ? "syntax error at end of pattern"

@@ -4,6 +4,8 @@
 
 #include "host.h"
 
+#define DIFFERENCE_HINT "For an a without any b, write: no b intersects a."
+
 typedef enum TokenKind {
     TOKEN_END,
     TOKEN_WORD,
@@ -29,6 +31,8 @@ Token lexer_take(Lexer *lexer);
 /* Whether the next token is this symbol, or this word in any letter case. */
 bool lexer_sees(const Lexer *lexer, const char *text);
 bool lexer_accept(Lexer *lexer, const char *text);
+/* A copy, one token further on. */
+Lexer lexer_after(Lexer lexer);
 /* A syntax error at the next token. */
 __attribute__((noreturn)) void lexer_fail(const Lexer *lexer, const char *expected,
                                           const char *hint);

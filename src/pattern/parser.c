@@ -8,6 +8,7 @@
 #define CLAUSE_HINT "A clause reads like: hot intersects smoky overlap >= '1 min'."
 
 #define ABSENCE_HINT "An absence is written with \"no\" before the clause: no reset during smoky."
+#define THEN_HINT "One after the other is written with \";\": a ; b. Or as a clause: a precedes b."
 #define OR_HINT "Alternatives are written with \"|\": (a | b) precedes|meets c."
 
 typedef struct Parser {
@@ -119,10 +120,18 @@ static Event *parse_repetition(Parser *parser, Event *first)
     return event;
 }
 
+/* As after an SQL statement. */
+static void skip_final_semicolon(Parser *parser)
+{
+    if (lexer_sees(&parser->lexer, ";") && lexer_after(parser->lexer).token.kind == TOKEN_END)
+        lexer_take(&parser->lexer);
+}
+
 static Event *parse_sequence(Parser *parser, Event *first)
 {
     Event *event = parse_repetition(parser, first);
-    while (lexer_sees(&parser->lexer, "valid") || lexer_sees(&parser->lexer, ";")) {
+    while (skip_final_semicolon(parser),
+           lexer_sees(&parser->lexer, "valid") || lexer_sees(&parser->lexer, ";")) {
         Duration valid = lexer_accept(&parser->lexer, "valid")
                              ? parse_duration(parser, "valid", false)
                              : UNBOUNDED;
@@ -165,15 +174,25 @@ static Event *parse_expression(Parser *parser, Event *first)
     return event;
 }
 
-static const char *relation_hint(const Event *a, const char *name)
+static const char *relation_hint(const Lexer *lexer, const Event *a)
 {
+    const char *name = lexer->token.text;
+    Lexer next = lexer_after(*lexer);
     Allen converse;
     if ((a->bare && !a->quoted && strcmp(host_fold_case(a->name), "not") == 0) ||
         strcmp(host_fold_case(name), "not") == 0)
         return ABSENCE_HINT;
     if (strcmp(host_fold_case(name), "or") == 0)
         return OR_HINT;
-    /* The nearest name to "met" in "a met by b" would be meets, which says the opposite. */
+    if (lexer_sees(lexer, "then") || lexer_sees(lexer, "followed") ||
+        lexer_sees(lexer, "followed_by"))
+        return THEN_HINT;
+    /* A relation of one or two letters is more likely the next name. */
+    if (a->bare && !a->quoted && next.token.kind == TOKEN_WORD && strlen(next.token.text) > 2 &&
+        allen_lookup(next.token.text, &converse))
+        return host_format("A name with a blank in it needs double quotes: \"%s %s\".", a->name,
+                           name);
+    /* The nearest name to "met" in "a met b" would be meets, which says the opposite. */
     if (allen_lookup(host_format("%s_by", name), &converse))
         return host_format("Did you mean \"%s_by\"?", name);
     return allen_hint(name);
@@ -187,9 +206,13 @@ static Allen parse_relations(Parser *parser, const Event *a)
         Allen part;
         if (parser->lexer.token.kind != TOKEN_WORD)
             lexer_fail(&parser->lexer, "a relation", CLAUSE_HINT);
-        if (!allen_lookup(name, &part))
+        Lexer next = lexer_after(parser->lexer);
+        if (!allen_lookup(name, &part) && lexer_sees(&next, "by") &&
+            allen_lookup(host_format("%s_by", name), &part))
+            parser->lexer = next;
+        else if (!allen_lookup(name, &part))
             refuse(parser, FAULT_SYNTAX, host_format("unknown relation \"%s\" in pattern", name),
-                   relation_hint(a, name));
+                   relation_hint(&parser->lexer, a));
         relations |= part;
         lexer_take(&parser->lexer);
     } while (lexer_accept(&parser->lexer, "|"));
@@ -252,19 +275,41 @@ static void parse_clause(Parser *parser, Event *a)
         host_check_interrupts();
 }
 
-static void expect_end(const Parser *parser, const char *expected, const char *hint)
+static void expect_end(Parser *parser, const char *expected, const char *hint)
 {
     static const char *const words[] = {"and",       "gap",    "overlap", "lag",
                                         "tolerance", "within", "valid"};
+    skip_final_semicolon(parser);
     if (parser->lexer.token.kind == TOKEN_END)
         return;
     Suggestion suggestion = {.wanted = parser->lexer.token.text};
+    bool is_word = parser->lexer.token.kind == TOKEN_WORD;
     Allen relations;
     bool is_relation = allen_lookup(suggestion.wanted, &relations);
     for (int i = 0; i < LENGTH_OF(words) && !is_relation; i++)
         suggestion_offer(&suggestion, words[i]);
+    if (is_word && !is_relation && !suggestion.best && lexer_is_plain_name(suggestion.wanted) &&
+        lexer_after(parser->lexer).token.kind == TOKEN_END)
+        hint = "A name with a blank in it needs double quotes.";
     lexer_fail(&parser->lexer, expected,
                suggestion.distance > 0 ? suggestion_hint(&suggestion, hint) : hint);
+}
+
+static bool accept_conjunction(Lexer *lexer)
+{
+    bool has_comma = lexer_accept(lexer, ",");
+    return lexer_accept(lexer, "and") || has_comma;
+}
+
+static const char *expression_end_hint(const Lexer *lexer)
+{
+    Lexer next = lexer_after(*lexer);
+    if (!lexer_sees(lexer, "and"))
+        return "In a clause, an expression needs parentheses: (a ; b) overlaps c.";
+    return lexer_sees(&next, "not") || lexer_sees(&next, "no") ? DIFFERENCE_HINT
+           : lexer_sees(&next, "then")
+               ? THEN_HINT
+               : "For both at once, write: a intersects b. For both at any times, write: a & b.";
 }
 
 void pattern_parse(Pattern *pattern, const char *text)
@@ -286,14 +331,15 @@ void pattern_parse(Pattern *pattern, const char *text)
         pattern->expression = parse_expression(&parser, first);
         first->bare = lone && pattern->expression == first;
         expect_end(&parser, "\";\", \"&\", \"|\", \"within\" or the end",
-                   "In a clause, an expression needs parentheses: (a ; b) overlaps c.");
+                   expression_end_hint(lexer));
         return;
     }
     parse_clause(&parser, first);
-    while (lexer_accept(lexer, "and") || lexer_accept(lexer, ","))
+    while (accept_conjunction(lexer))
         parse_clause(&parser, parse_first_operand(&parser));
     expect_end(&parser, "a bound, \"and\" or the end",
-               lexer_sees(lexer, "or")
-                   ? OR_HINT
+               lexer_sees(lexer, "or") ? OR_HINT
+               : lexer_sees(lexer, "then")
+                   ? THEN_HINT
                    : "Join clauses with \"and\". In a clause, an expression needs parentheses.");
 }

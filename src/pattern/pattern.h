@@ -32,6 +32,12 @@ typedef struct Shaping {
                .min_count = 1,                                                                     \
                .max_duration = UNBOUNDED})
 
+/* Whether each row is an interval, whatever other rows there are. */
+static inline bool stands_alone(const Shaping *shaping)
+{
+    return !shaping->readings && shaping->merge_gap == NO_MERGING;
+}
+
 typedef struct Process {
     const char *name;
     bool any_case; /* declared by an unquoted name in the pattern */

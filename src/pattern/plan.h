@@ -45,8 +45,10 @@ typedef struct Link {
 /* One level of the search: a slot, and what can be checked once it is filled. */
 typedef struct Step {
     int slot;
-    SlotSet sources; /* earlier slots that say where to look */
-    SlotSet twins;   /* earlier slots of the same process */
+    SlotSet sources;  /* earlier slots that say where to look */
+    SlotSet twins;    /* earlier slots of the same process */
+    SlotSet unfilled; /* this slot, and the later ones */
+    SlotSet crowd;    /* of those, the ones that could take the same interval, if they are many */
     Constraints checks;
     VECTOR(const Absence *) absences;
     int prefix; /* slots 0 .. prefix - 1 are now known */

@@ -44,11 +44,26 @@ static int next_slot(const PatternPlan *plan, const Branch *branch, int anchor, 
     return best;
 }
 
+/* Fewer have few enough permutations. */
+#define MIN_CROWD 4
+
+static SlotSet crowd_of(const PatternPlan *plan, const Branch *branch, int slot, SlotSet unfilled)
+{
+    SlotSet crowd = 0;
+    FOR_SLOTS (other, unfilled)
+        if (plan->pattern->process_of[other] == plan->pattern->process_of[slot] &&
+            (branch->implied[slot * plan->slot_count + other] & ALLEN_EQUALS))
+            crowd |= SLOT_BIT(other);
+    return slot_set_size(crowd) >= MIN_CROWD ? crowd : 0;
+}
+
 static Step make_step(const PatternPlan *plan, const Branch *branch, int slot, int anchor,
                       SlotSet before)
 {
     Step step = {.slot = slot, .sources = sources_of(branch, slot, anchor, before)};
     SlotSet filled = before | SLOT_BIT(slot);
+    step.unfilled = branch->slots & ~before;
+    step.crowd = crowd_of(plan, branch, slot, step.unfilled);
 
     FOR_SLOTS (other, before)
         if (plan->pattern->process_of[other] == plan->pattern->process_of[slot])

@@ -31,6 +31,7 @@
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
 #define SCHEMA_ACLCHECK(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+#define member_can_set_role is_member_of_role
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 
 /* Before 16, every input error is thrown. */
@@ -51,8 +52,12 @@ static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, 
 
 #if PG_VERSION_NUM >= 170000
 #define INTERVAL_IS_FINITE(interval) (!INTERVAL_NOT_FINITE(interval))
+#define IS_SET_EXPRESSION(subtype) ((subtype) == AT_SetExpression)
+#define HAS_TRANSACTION_TIMEOUT true
 #else
 #define INTERVAL_IS_FINITE(interval) true
+#define IS_SET_EXPRESSION(subtype) false
+#define HAS_TRANSACTION_TIMEOUT false
 #endif
 
 #if PG_VERSION_NUM >= 180000
@@ -62,6 +67,7 @@ static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, 
 #else
 #define EXECUTOR_RUN(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define EXPAND_VIRTUAL_COLUMNS(node, relation) (node)
+#define get_op_index_interpretation get_op_btree_interpretation
 #endif
 
 #endif

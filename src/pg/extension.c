@@ -5,6 +5,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/catcache.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -50,4 +51,16 @@ Oid extension_relation(const char *name)
     if (!OidIsValid(relation))
         elog(ERROR, "relation predrel.%s not found", name);
     return relation;
+}
+
+bool extension_is_updated(void)
+{
+    return OidIsValid(get_relname_relid("_oldest", get_namespace_oid("predrel", false)));
+}
+
+/* Every dump begins with these settings. An empty path alone is also what careful people use. */
+bool extension_is_being_restored(void)
+{
+    return namespace_search_path[0] == '\0' && !check_function_bodies &&
+           has_privs_of_role(GetUserId(), extension_owner());
 }

@@ -11,5 +11,9 @@ Oid extension_verdict(void);
 Oid extension_owner(void);
 /* A table, index or sequence in schema predrel. */
 Oid extension_relation(const char *name);
+/* False while the library runs under the script of 1.0.0, before ALTER EXTENSION UPDATE. */
+bool extension_is_updated(void);
+/* Whether this session is loading a dump, with the right to load the internal tables too. */
+bool extension_is_being_restored(void);
 
 #endif

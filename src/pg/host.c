@@ -1,6 +1,8 @@
 /* src/host.h, for the server. */
 #include "pg/host.h"
 
+#include <ctype.h>
+
 #include "catalog/pg_collation.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
@@ -9,6 +11,10 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
+
+#include "typed_text.h"
+
+#define REPLACEMENT_CHARACTER 0xFFFD
 
 static int point_into(const char *source, size_t offset)
 {
@@ -25,6 +31,10 @@ void errors_point_into(const char *text)
         internalerrposition(position);
         internalerrquery(text);
     }
+    int category = ERRCODE_TO_CATEGORY(geterrcode());
+    if (position > 0 && category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+        typed_character_hint(text))
+        errhint("%s", typed_character_hint(text));
 }
 
 void fault_report(const Fault *fault, fmNodePtr context)
@@ -96,6 +106,23 @@ void host_sort(void *items, size_t count, size_t size, Comparator compare, void 
     qsort_interruptible(items, count, size, compare, context);
 }
 
+int host_character(const char *text, uint32_t *unicode)
+{
+    /* Bytes without an encoding are most likely UTF-8. */
+    int encoding = GetDatabaseEncoding() == PG_SQL_ASCII ? PG_UTF8 : GetDatabaseEncoding();
+    int length = pg_encoding_mblen_bounded(encoding, text);
+    *unicode = (unsigned char)*text;
+    if (!IS_HIGHBIT_SET(*text))
+        return 1;
+    if (length < pg_encoding_mblen(encoding, text) || (encoding == PG_UTF8 && length == 1))
+        *unicode = REPLACEMENT_CHARACTER;
+    else
+        *unicode = utf8_to_unicode(
+            (const unsigned char *)(encoding == PG_UTF8 ? text
+                                                        : pg_server_to_any(text, length, PG_UTF8)));
+    return length;
+}
+
 char *host_fold_case(const char *name)
 {
     return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
@@ -125,10 +152,23 @@ Duration duration_from_interval(const Interval *interval, const char *what)
             errhint("Their length varies. Use days, which count as 24 hours."));
 }
 
-Duration duration_from_text(const char *text, const char *what)
+void duration_check_text(const char *text, const char *what)
 {
-    Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text),
-                                         ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    for (const char *comma = text; (comma = strchr(comma, ',')); comma++)
+        if (comma > text && isdigit((unsigned char)comma[-1]) && isdigit((unsigned char)comma[1]))
+            ereport(
+                ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+                errmsg("%s has a comma inside a number: '%s'", what, text),
+                errhint(
+                    "Write decimals with a point, as in '1.5 h', and thousands without a mark."));
+}
+
+static Duration duration_from_text(const char *text, const char *what)
+{
+    duration_check_text(text, what);
+    Datum interval =
+        DirectFunctionCall3(interval_in, CStringGetDatum(typed_with_plain_blanks(text)),
+                            ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
     return duration_from_interval(DatumGetIntervalP(interval), what);
 }
 
@@ -222,4 +262,17 @@ void setting_override(const char *name, const char *value)
 {
     if (strcmp(GetConfigOption(name, false, false), value) != 0)
         set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+void spi_check(int result)
+{
+    if (result < 0)
+        elog(ERROR, "SPI failed: %s", SPI_result_code_string(result));
+}
+
+SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types)
+{
+    SPIPlanPtr plan = SPI_prepare_cursor(sql, count, types, CURSOR_OPT_GENERIC_PLAN);
+    spi_check(plan ? SPI_keepplan(plan) : SPI_result);
+    return plan;
 }

@@ -5,6 +5,7 @@
 #include "pg/compat.h"
 
 #include "datatype/timestamp.h"
+#include "executor/spi.h"
 
 #include "time/moment.h"
 
@@ -15,7 +16,8 @@ void errors_point_into(const char *text);
 
 /* Refuses months, and anything past DURATION_MAX. `what` names the value in the error. */
 Duration duration_from_interval(const Interval *interval, const char *what);
-Duration duration_from_text(const char *text, const char *what);
+/* Refuses a decimal comma, which PostgreSQL would read as two fields. */
+void duration_check_text(const char *text, const char *what);
 Duration duration_not_negative(Duration duration, const char *what);
 Interval *interval_from_duration(Wide duration);
 
@@ -26,5 +28,9 @@ char *moment_print(Moment moment);
 char *datum_print(Oid type, Datum value);
 /* Until the current level of settings (NewGUCNestLevel) ends. */
 void setting_override(const char *name, const char *value);
+/* Takes what an SPI call returned. */
+void spi_check(int result);
+/* Within an SPI connection. It lasts until SPI_freeplan. */
+SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types);
 
 #endif

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "suggest.h"
+#include "typed_text.h"
 #include "vector.h"
 
 typedef struct RelationName {
@@ -91,7 +92,7 @@ const char *allen_hint(const char *unknown_name)
 const Fault *allen_parse(const char *literal, Allen *set)
 {
     *set = ALLEN_NONE;
-    for (char *name = host_format("%s", literal), *next; name; name = next) {
+    for (char *name = typed_with_plain_blanks(literal), *next; name; name = next) {
         char *end = name + strcspn(name, "|");
         next = *end ? end + 1 : NULL;
         while (end > name && isspace((unsigned char)end[-1]))

@@ -106,7 +106,8 @@ start_server() {
     if [ ! -d "$data" ]; then
         as_server "$PG_BIN/initdb" -D "$data" -U postgres -A trust -E UTF8 --no-locale --no-sync >/dev/null
         printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$data'" 'port = 5432' 'fsync = off' "timezone = 'UTC'" \
-            'wal_level = logical' 'max_prepared_transactions = 4' 'max_worker_processes = 16' >>"$data/postgresql.conf"
+            'wal_level = logical' 'max_prepared_transactions = 4' 'max_worker_processes = 16' \
+            'wal_retrieve_retry_interval = 100' >>"$data/postgresql.conf"
     fi
     as_server "$PG_BIN/pg_ctl" -D "$data" -l "$data/log" -s -w -t 300 "${@:2}" start
 }

@@ -153,6 +153,16 @@ char *host_print_duration(int64_t microseconds)
     return host_format("%lld", (long long)microseconds);
 }
 
+int host_character(const char *text, uint32_t *unicode)
+{
+    int length = 1;
+    *unicode = (unsigned char)*text;
+    for (uint32_t lead = *unicode; lead >= 0xC0 && length < 4 && (text[length] & 0xC0) == 0x80;
+         length++)
+        *unicode = (*unicode << 6 | (text[length] & 0x3F)) & ((1U << (5 * length + 6)) - 1);
+    return length;
+}
+
 char *host_fold_case(const char *name)
 {
     char *folded = host_format("%s", name);

@@ -3,6 +3,8 @@
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
+#include "typed_text.h"
+
 static JsonbValue *find_field(const Fields *fields, const char *name)
 {
     JsonbValue *value =
@@ -23,6 +25,11 @@ char *json_scalar_text(const JsonbValue *value)
 const char *fields_text(const Fields *fields, const char *name)
 {
     JsonbValue *value = find_field(fields, name);
+    if (value && value->type == jbvBinary)
+        RAISE(FAULT_INVALID,
+              psprintf("%s of %s must be one value, not %s", name, fields->subject,
+                       json_scalar_text(value)),
+              .hint = "Write a duration as text, as in \"5 min\".");
     return value ? json_scalar_text(value) : NULL;
 }
 
@@ -63,8 +70,9 @@ Duration fields_duration(const Fields *fields, const char *name, Duration otherw
     if (!text)
         return otherwise;
     char *what = psprintf("%s of %s", name, fields->subject);
-    Duration duration =
-        duration_from_interval(DatumGetIntervalP(parse_field(interval_in, text, what)), what);
+    duration_check_text(text, what);
+    Duration duration = duration_from_interval(
+        DatumGetIntervalP(parse_field(interval_in, typed_with_plain_blanks(text), what)), what);
     return strstr(name, "_lag") ? duration : duration_not_negative(duration, what);
 }
 

@@ -10,28 +10,24 @@ typedef struct Running {
 
 static const Running *running = NULL;
 
-int spec_enter(const Spec *spec)
+static void apply_settings(const Spec *spec)
 {
-    int level = NewGUCNestLevel();
-    if (spec->name) {
-        char *path =
-            *spec->search_path ? psprintf("%s, pg_temp", spec->search_path) : pstrdup("pg_temp");
-        setting_override("search_path", path);
-        setting_override("timezone", spec->time_zone);
-        setting_override("datestyle", spec->date_style);
-        /* These decide how keys and ids read as text. */
-        setting_override("intervalstyle", "postgres");
-        setting_override("extra_float_digits", "1");
-        setting_override("bytea_output", "hex");
-        setting_override("standard_conforming_strings", "on");
-        pfree(path);
-    }
-    return level;
+    setting_override("timezone", spec->time_zone);
+    setting_override("datestyle", spec->date_style);
+    /* These decide how keys and ids read as text. */
+    setting_override("intervalstyle", "postgres");
+    setting_override("extra_float_digits", "1");
+    setting_override("bytea_output", "hex");
+    setting_override("standard_conforming_strings", "on");
+    for (int i = 0; i + 1 < list_length(spec->settings); i += 2)
+        setting_override(list_nth(spec->settings, i), list_nth(spec->settings, i + 1));
 }
 
-void spec_leave(int level)
+Caller spec_become_owner(const Spec *spec, Oid owner)
 {
-    AtEOXact_GUC(true, level);
+    Caller caller = become_role(owner, spec->search_path);
+    apply_settings(spec);
+    return caller;
 }
 
 void spec_run(const Spec *spec, void (*work)(void *context), void *context)
@@ -44,7 +40,11 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
                     errmsg("spec \"%s\" is its own source", spec->name),
                     errhint("Follow the views among its sources: one of them detects it."));
 
-    int level = spec_enter(spec);
+    int level = NewGUCNestLevel();
+    if (spec->name) {
+        setting_override("search_path", spec->search_path);
+        apply_settings(spec);
+    }
     /* A synchronised scan would deliver a large, ordered log rotated. */
     setting_override("synchronize_seqscans", "off");
     running = &self;
@@ -57,5 +57,5 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
         running = self.caller;
     }
     PG_END_TRY();
-    spec_leave(level);
+    AtEOXact_GUC(true, level);
 }

@@ -6,6 +6,7 @@
 #define PREDREL_SPEC_H
 
 #include "pg/host.h"
+#include "pg/role.h"
 
 #include "utils/jsonb.h"
 
@@ -36,9 +37,10 @@ typedef struct Spec {
     Pattern *pattern;
     Origin origins[MAX_SLOTS]; /* by process */
     DetectionMode mode;
-    const char *search_path;
+    const char *search_path; /* with pg_temp last */
     const char *time_zone;
     const char *date_style;
+    List *settings;      /* for a monitor: the names and values, in turn, of others that it pins */
     struct Query *query; /* for predrel.match: the source of every process */
 } Spec;
 
@@ -58,11 +60,13 @@ static inline Process *spec_process(const Spec *spec, int process)
     return &spec->pattern->processes.items[process];
 }
 
+/* ownership.c: raises an error unless the current role may act as the owner. */
+void spec_require_owner(const char *name, Oid owner);
+
 /* scope.c */
 
-/* Applies the spec's settings until spec_leave, or the end of the (sub)transaction. */
-int spec_enter(const Spec *spec);
-void spec_leave(int level);
+/* become_role, with all of the spec's settings. */
+Caller spec_become_owner(const Spec *spec, Oid owner);
 /* Calls `work` under the spec's settings. Refuses a spec that is, through views, its own source. */
 void spec_run(const Spec *spec, void (*work)(void *context), void *context);
 

@@ -1,6 +1,8 @@
 /* The spec of a call of predrel.match. */
 #include "pg/catalog/definition.h"
 
+#include "catalog/namespace.h"
+#include "mb/pg_wchar.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
@@ -8,9 +10,27 @@
 
 #include "suggest.h"
 
-static void point_into_query(void *query)
+/* Unquoted, a name such as Sensor Log reads as a table and its alias. */
+static void suggest_quotes(const char *written)
 {
+    int length = 0;
+    for (int words = 0; words < 4 && written[length]; words++) {
+        length += (int)strspn(written + length, " ");
+        length += (int)strcspn(written + length, " \t\r\n,;)");
+        char *name = pnstrdup(written, length);
+        if (length < NAMEDATALEN && OidIsValid(RelnameGetRelid(name)))
+            errhint("A name with capitals or blanks needs double quotes: %s.",
+                    quote_identifier(name));
+    }
+}
+
+static void point_into_query(void *context)
+{
+    const char *query = context;
+    int position = geterrposition();
     errors_point_into(query);
+    if (position > 0 && geterrcode() == ERRCODE_UNDEFINED_TABLE)
+        suggest_quotes(query + pg_mbcharcliplen(query, (int)strlen(query), position - 1));
 }
 
 static bool locks_rows(Node *node, void *context)
@@ -60,12 +80,52 @@ static bool has_column(const Query *query, const char *name, bool required)
                 suggestion.best
                     ? errhint("Did you mean \"%s\" to be \"%s\"?", suggestion.best, name)
                     : errhint("Name one with AS %s.", name));
-    /* Too many other columns are one letter away from "key" or "id", so only a plural counts. */
-    if (suggestion.best && (suggestion.distance <= (strlen(name) > strlen("key")) ||
-                            pg_strcasecmp(suggestion.best, psprintf("%ss", name)) == 0))
-        ereport(NOTICE, errmsg("column \"%s\" of the query is ignored", suggestion.best),
-                errhint("Did you mean \"%s\"?", name));
     return false;
+}
+
+static const char *ignored_column_hint(const char *name)
+{
+    Suggestion suggestion = {.wanted = name};
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        if (role != ROLE_FILTER)
+            suggestion_offer(&suggestion, role_names[role]);
+    if (strcmp(name, "?column?") == 0)
+        return "Name a condition with AS holds. Without that, each row is an instant.";
+    if (pg_strncasecmp(name, "end", strlen("end")) == 0 || pg_strcasecmp(name, "stop") == 0)
+        return "Name an end with AS finish.";
+    /* Too many other columns are one letter away from "key" or "id", so only a plural counts. */
+    if (suggestion.best && (suggestion.distance <= (strlen(suggestion.best) > strlen("key")) ||
+                            pg_strcasecmp(name, psprintf("%ss", suggestion.best)) == 0))
+        return suggestion_hint(&suggestion, NULL);
+    return NULL;
+}
+
+static void notice_ignored_columns(const Query *query)
+{
+    StringInfoData names;
+    const char *hint = NULL;
+    int count = 0;
+    ListCell *cell;
+    initStringInfo(&names);
+    foreach (cell, query->targetList) {
+        const TargetEntry *column = lfirst(cell);
+        bool is_used =
+            column->resjunk || !column->resname || strcmp(column->resname, "process") == 0;
+        for (Role role = 0; role < ROLE_COUNT && !is_used; role++)
+            is_used = role != ROLE_FILTER && strcmp(column->resname, role_names[role]) == 0;
+        if (is_used)
+            continue;
+        appendStringInfo(&names, "%s\"%s\"", count++ > 0 ? ", " : "", column->resname);
+        hint = hint ? hint : ignored_column_hint(column->resname);
+    }
+    if (count > 0)
+        ereport(NOTICE,
+                errmsg(count == 1 ? "column %s of the query is ignored"
+                                  : "columns %s of the query are ignored",
+                       names.data),
+                errhint("%s", hint ? hint
+                                   : "Only process, stamp, finish, holds, releases, key and id are "
+                                     "read. To keep rooms apart, write: room AS key."));
 }
 
 static void check_option_name(const char *name, const Fields *fields)
@@ -154,6 +214,7 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options)
             for (int process = 0; process < spec_process_count(spec); process++)
                 spec->origins[process].expressions[role] = role_names[role];
 
+    notice_ignored_columns(spec->query);
     if (options) {
         JsonbValue value;
         char *name;

@@ -9,6 +9,7 @@
 
 #include "pg/types/datums.h"
 #include "suggest.h"
+#include "typed_text.h"
 
 const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
                                             "releases", "key",    "id"};
@@ -19,7 +20,7 @@ DetectionMode mode_from_name(const char *name)
         [MODE_ALL] = "all", [MODE_FIRST] = "first", [MODE_EACH] = "each"};
     Suggestion suggestion = {.wanted = name};
     for (DetectionMode mode = 0; mode < lengthof(names); mode++) {
-        if (pg_strcasecmp(name, names[mode]) == 0)
+        if (pg_strcasecmp(typed_with_plain_blanks(name), names[mode]) == 0)
             return mode;
         suggestion_offer(&suggestion, names[mode]);
     }
@@ -115,7 +116,8 @@ Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sourc
     spec->definition = definition;
     spec->pattern = pattern_new();
     spec->mode = mode_from_name(fields_required_text(&fields, "mode"));
-    spec->search_path = fields_required_text(&fields, "search_path");
+    const char *path = fields_required_text(&fields, "search_path");
+    spec->search_path = *path ? psprintf("%s, pg_temp", path) : "pg_temp";
     spec->time_zone = fields_required_text(&fields, "time_zone");
     spec->date_style = fields_required_text(&fields, "date_style");
     spec->pattern->within = fields_duration(&fields, "within", UNBOUNDED);

@@ -1,206 +1,179 @@
 /*
  * State refers to solutions by their ids, and those that are in the live table already must keep
- * theirs. So detection runs twice: first to let SQL pair its solutions with the old ones, then for
- * real. Writers need not be locked out: rows that the snapshot misses reach the new state when
- * their transactions commit.
+ * theirs. So detection runs twice: a rehearsal, whose solutions are paired with the old ones, and
+ * then for real. Writers need not be locked out: rows that the snapshot misses reach the new state
+ * when their transactions commit.
  */
 #include "pg/live/catch_up.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "executor/tstoreReceiver.h"
-#include "nodes/params.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
+#include "pg/live/pairing.h"
 #include "pg/live/queue.h"
-#include "pg/live/step.h"
 #include "pg/source/progress.h"
 
-enum { PAIR_NUMBER = 1, PAIR_SOLUTION_ID, PAIR_IS_SAME };
-
-/* An old solution is paired with an equal one, or if it was ongoing, with one that starts alike. */
-static const char *const pairing_sql =
-    "WITH old AS (SELECT solution_id, span, key, spans, ids, ROW(key, spans, ids)::text AS whole "
-    "             FROM %1$s), "
-    "new AS (SELECT solution_id, key, spans, ids, ROW(key, spans, ids)::text AS whole "
-    "        FROM solutions), "
-    "same AS ( "
-    "  SELECT n.solution_id AS number, o.solution_id "
-    "  FROM (SELECT *, row_number() OVER alike AS copy FROM old "
-    "        WINDOW alike AS (PARTITION BY whole COLLATE \"C\" ORDER BY solution_id)) o "
-    "  JOIN (SELECT *, row_number() OVER alike AS copy FROM new "
-    "        WINDOW alike AS (PARTITION BY whole COLLATE \"C\" ORDER BY solution_id)) n "
-    "  USING (whole, copy)), "
-    "unpaired AS ( "
-    "  SELECT true AS is_old, solution_id, key, spans, ids FROM old "
-    "  WHERE predrel.is_ongoing(span) "
-    "    AND NOT EXISTS (SELECT FROM same WHERE same.solution_id = old.solution_id) "
-    "  UNION ALL SELECT false, solution_id, key, spans, ids FROM new "
-    "  WHERE NOT EXISTS (SELECT FROM same WHERE number = new.solution_id)), "
-    "described AS ( "
-    "  SELECT is_old, solution_id, "
-    "    ROW(key, ids, ARRAY(SELECT predrel.start_earliest(s) FROM unnest(spans) s))::text starts "
-    "  FROM unpaired), "
-    "rest AS (SELECT *, row_number() OVER alike AS copy FROM described "
-    "         WINDOW alike AS (PARTITION BY is_old, starts COLLATE \"C\" ORDER BY solution_id)), "
-    "pairs AS ( "
-    "  SELECT number, solution_id, true FROM same "
-    "  UNION ALL SELECT n.solution_id, o.solution_id, false "
-    "  FROM rest o JOIN rest n USING (starts, copy) WHERE o.is_old AND NOT n.is_old), "
-    "gone AS (DELETE FROM %1$s l WHERE predrel.start_latest(span) >= $1 "
-    "         AND NOT EXISTS (SELECT FROM pairs WHERE pairs.solution_id = l.solution_id)) "
-    "SELECT * FROM pairs ORDER BY number";
-
 typedef struct CatchUp {
-    Monitor *monitor;
-    Load *load;
-    Moment advanced;
-    int64 number; /* of the current solution */
-    SolutionBuffer found;
-    Tuplestorestate *pairs;
-    TupleTableSlot *pair; /* the next one, or empty */
-    int64 added;
+    SolutionSink sink;
+    Pieces pieces;
+    Retention retention;
+    Pairing pairing;
+    bool is_rehearsal;
+    int64 number;       /* of the current solution */
+    bool is_off_script; /* the key has declined a solution, which the rehearsal did not */
+    int64 withheld;
 } CatchUp;
 
-static Follower *follow(CatchUp *catch_up, int64 (*add)(Follower *follower), StateTable *table)
+/* After the first piece, the stored states are the new ones. */
+static bool begin_key(Follower *follower, const bytea *past)
 {
-    Follower *follower = follower_new(catch_up->monitor, catch_up->load);
-    follower->delivery.advances_to = catch_up->advanced;
-    follower->add = add;
-    follower->add_context = catch_up;
-    catch_up->number = 0;
-    step_visit_keys(follower, table);
-    follower_finish(follower);
-    return follower;
+    CatchUp *catch_up = follower->hooks->context;
+    catch_up->is_off_script = false;
+    if (catch_up->pieces.is_first)
+        return retention_begin_key(&catch_up->retention, follower, past);
+    follower_load(follower->tracker, past);
+    return true;
 }
 
-static int64 list_solution(Follower *follower)
+static int64 add_solution(Follower *follower, const Solution *solution)
 {
-    CatchUp *catch_up = follower->add_context;
-    solution_buffer_put(&catch_up->found, catch_up->monitor->row, ++catch_up->number);
-    return catch_up->number;
-}
-
-static int64 write_solution(Follower *follower)
-{
-    CatchUp *catch_up = follower->add_context;
-    TupleTableSlot *pair = catch_up->pair;
-    bool is_null;
+    CatchUp *catch_up = follower->hooks->context;
+    bool needs_update = false;
+    if (catch_up->is_rehearsal) {
+        solution_buffer_put(&catch_up->pairing.found, ++catch_up->number);
+        return catch_up->number;
+    }
     progress_add_solutions(1);
-    if (!pair || TTS_EMPTY(pair) ||
-        DatumGetInt64(slot_getattr(pair, PAIR_NUMBER, &is_null)) != ++catch_up->number)
-        return follower_add_solution(follower);
-    int64 solution_id = DatumGetInt64(slot_getattr(pair, PAIR_SOLUTION_ID, &is_null));
-    if (!DatumGetBool(slot_getattr(pair, PAIR_IS_SAME, &is_null)))
-        live_table_update(catch_up->monitor, solution_id);
-    tuplestore_gettupleslot(catch_up->pairs, true, false, pair);
-    return solution_id;
+    int64 solution_id = catch_up->is_off_script
+                            ? NO_SOLUTION_ID
+                            : pairing_find(&catch_up->pairing, ++catch_up->number, &needs_update);
+    if (needs_update)
+        sink_update(follower->sink, solution_id);
+    if (solution_id != NO_SOLUTION_ID)
+        return solution_id;
+    if (!catch_up->pieces.is_first ||
+        !purged_past_doubts(&catch_up->retention.past, follower->monitor->plan, solution))
+        return sink_add(follower->sink);
+    catch_up->withheld++;
+    catch_up->is_off_script = follower->monitor->spec->mode == MODE_FIRST;
+    return NO_SOLUTION_ID;
 }
 
-/* Solutions that start before this can rest on rows that are gone, so they stay. */
-static Moment first_replaceable(const Monitor *monitor, Moment oldest_row)
+static void update_solution(Follower *follower, int64 solution_id)
 {
-    Duration error = 0;
-    FOR_EACH (process, monitor->spec->pattern->processes)
-        error = max64(error, process->shaping.clock_error);
-    return moment_ceiling(moment_widen(oldest_row) + error);
+    CatchUp *catch_up = follower->hooks->context;
+    if (catch_up->is_rehearsal)
+        solution_buffer_put(&catch_up->pairing.found, solution_id);
+    else
+        sink_update(follower->sink, solution_id);
 }
 
-static void pair_solutions(CatchUp *catch_up, const char *table)
+static void replay(void *context)
 {
-    static const Oid types[] = {INT8OID, INT8OID, BOOLOID};
-    catch_up->found.rows = tuplestore_begin_heap(false, false, work_mem);
-    Moment oldest = follow(catch_up, list_solution, NULL)->oldest;
-    DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
-    TupleDesc description = CreateTemplateTupleDesc(lengthof(types));
-    ParamListInfo parameters = makeParamList(1);
-    for (size_t i = 0; i < lengthof(types); i++)
-        TupleDescInitEntry(description, (AttrNumber)(i + 1), NULL, types[i], -1, 0);
-    parameters->params[0] =
-        (ParamExternData){TimestampTzGetDatum(first_replaceable(catch_up->monitor, oldest)), false,
-                          PARAM_FLAG_CONST, TIMESTAMPTZOID};
-    catch_up->pairs = tuplestore_begin_heap(false, false, work_mem);
-    catch_up->pair = MakeSingleTupleTableSlot(description, &TTSOpsMinimalTuple);
-    SetTuplestoreDestReceiverParams(receiver, catch_up->pairs, CurrentMemoryContext, false, NULL,
-                                    NULL);
+    CatchUp *catch_up = context;
+    Pieces *pieces = &catch_up->pieces;
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel replay", ALLOCSET_DEFAULT_SIZES);
+    catch_up->number = 0;
+    while (pieces_next(pieces)) {
+        MemoryContext caller = MemoryContextSwitchTo(memory);
+        StateTable table = state_table_open(catch_up->retention.monitor, true);
+        Follower *follower = follower_new(&catch_up->sink, pieces->load, &table);
+        follower->hooks =
+            &(FollowerHooks){begin_key, add_solution, update_solution, catch_up, pieces->is_first};
+        follower->delivery.updates_ongoing = pieces->is_last;
+        follower->delivery.advances_to =
+            pieces->is_last ? catch_up->retention.advanced : MOMENT_PAST;
+        catch_up->retention.old = NULL;
+        follower_visit_keys(follower);
+        state_table_close(&table);
+        MemoryContextSwitchTo(caller);
+        MemoryContextReset(memory);
+    }
+    pieces_rewind(pieces);
+    MemoryContextDelete(memory);
+}
 
-    int level = NewGUCNestLevel();
-    /* The planner knows nothing of these sizes, and a nested loop would be quadratic. */
-    setting_override("enable_nestloop", "off");
-    setting_override("jit", "off");
+static bool has_solutions(const Monitor *monitor)
+{
     SPI_connect();
-    solution_buffer_register(&catch_up->found, catch_up->monitor->row);
-    SPI_execute_extended(psprintf(pairing_sql, table),
-                         &(SPIExecuteOptions){.params = parameters, .dest = receiver});
-    SPI_finish();
-    AtEOXact_GUC(true, level);
-    tuplestore_end(catch_up->found.rows);
-    tuplestore_gettupleslot(catch_up->pairs, true, false, catch_up->pair);
-}
-
-static bool has_rows(const char *table)
-{
-    SPI_connect();
-    SPI_execute(psprintf("SELECT FROM %s LIMIT 1", table), true, 0);
+    spi_check(SPI_execute(psprintf("SELECT FROM %s LIMIT 1",
+                                   quote_qualified_identifier("predrel_live", monitor->name)),
+                          true, 0));
     bool found = SPI_processed > 0;
     SPI_finish();
     return found;
 }
 
-static void forget_state(const Monitor *monitor)
+static void read_sources(void *context, Load *load)
 {
-    StateTable table = state_table_open(monitor, true);
-    state_begin_scan(&table);
-    for (KeyState state; state_next_unwritten(&table, &state);
-         pfree(unconstify(char *, state.identity))) {
-        state_delete(&table, &state);
-        host_free(unconstify(bytea *, state.bytes));
-    }
-    state_table_close(&table);
+    load_sources(load);
+    progress_set_phase(PHASE_DETECTING);
 }
 
-static void read_and_follow(void *context)
+static void read_and_replay(void *context)
 {
     CatchUp *catch_up = context;
-    Monitor *monitor = catch_up->monitor;
-    const char *live_table = quote_qualified_identifier("predrel_live", monitor->name);
+    Inbox *inbox = catch_up->sink.inbox;
+    const Monitor *monitor = inbox->monitor;
     /* Binding locks the sources, and writers take those locks before the monitor's. */
     const Binding *binding = binding_new(monitor->spec);
     Selection selection = selection_of_all(binding);
     monitor_lock(monitor, LOCK_ALL_KEYS);
-    catch_up->advanced = monitor_advance_row(monitor, MOMENT_PAST);
-    forget_state(monitor);
+    catch_up->retention.advanced = monitor_advance_row(monitor, MOMENT_PAST);
 
     PushActiveSnapshot(GetLatestSnapshot());
-    queue_take(monitor, GetActiveSnapshot(), NULL, NULL);
-    catch_up->load = load_sources(binding, &selection);
-    progress_set_phase(PHASE_DETECTING);
-    if (has_rows(live_table))
-        pair_solutions(catch_up, live_table);
-
-    StateTable table = state_table_open(monitor, true);
-    catch_up->added = follow(catch_up, write_solution, &table)->added;
-    state_table_close(&table);
-    if (catch_up->pairs) {
-        ExecDropSingleTupleTableSlot(catch_up->pair);
-        tuplestore_end(catch_up->pairs);
+    queue_clear(monitor, GetActiveSnapshot(), &inbox->notifications, inbox_tag());
+    catch_up->pieces = (Pieces){binding, &selection, read_sources};
+    retention_survey(&catch_up->retention, &catch_up->pieces);
+    if (has_solutions(monitor)) {
+        catch_up->pairing.found = (SolutionBuffer){monitor, CurrentResourceOwner,
+                                                   tuplestore_begin_heap(false, false, work_mem)};
+        catch_up->is_rehearsal = true;
+        rehearse(replay, catch_up);
+        catch_up->is_rehearsal = false;
+        pairing_run(&catch_up->pairing, &catch_up->sink, catch_up->retention.kept_before);
     }
-    load_close(catch_up->load);
+    replay(catch_up);
+    pairing_close(&catch_up->pairing);
+    pieces_close(&catch_up->pieces);
     PopActiveSnapshot();
 }
 
-int64 monitor_catch_up(Monitor *monitor)
+/* A monitor takes a deleted row for retention, and would keep what it has made of it. */
+static void warn_readers(const Monitor *monitor, Moment from)
 {
-    CatchUp catch_up = {monitor};
+    Span stamp = span_exact(from, from);
+    Miss miss = {
+        "withdrawn",
+        psprintf("A refresh of spec \"%s\" withdrew solutions that it had taken.", monitor->name),
+        .stamp = &stamp};
+    ListCell *cell;
+    foreach (cell, monitor_list())
+        if (monitor_reads(lfirst(cell), monitor->live_table))
+            missed_note(lfirst(cell), &miss);
+}
+
+int64 monitor_catch_up(Monitor *monitor, Recollection recollection)
+{
     Inbox *inbox = inbox_for(monitor);
+    CatchUp catch_up = {sink_new(inbox, NULL), .retention = {monitor, recollection}};
     inbox_discard(inbox);
-    Caller caller = become_role(monitor->owner, NULL);
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
     inbox->busy_since = GetCurrentSubTransactionId();
-    progress_run(monitor->spec, read_and_follow, &catch_up);
+    progress_run(monitor->spec, read_and_replay, &catch_up);
     inbox->busy_since = InvalidSubTransactionId;
     become_caller(caller);
-    return catch_up.added;
+    if (catch_up.sink.withdrawn_from != MOMENT_FUTURE)
+        warn_readers(monitor, catch_up.sink.withdrawn_from);
+    if (catch_up.withheld > 0)
+        ereport(
+            NOTICE,
+            errmsg(INT64_FORMAT " %s not added, since purged rows may be the only reason for %s",
+                   catch_up.withheld, catch_up.withheld == 1 ? "solution was" : "solutions were",
+                   catch_up.withheld == 1 ? "it" : "them"),
+            errhint("predrel.detect shows what the remaining rows alone give."));
+    return catch_up.sink.added;
 }

@@ -2,9 +2,9 @@
 #ifndef PREDREL_CATCH_UP_H
 #define PREDREL_CATCH_UP_H
 
-#include "pg/live/monitor.h"
+#include "pg/live/retention.h"
 
 /* Returns the number of new solutions. */
-int64 monitor_catch_up(Monitor *monitor);
+int64 monitor_catch_up(Monitor *monitor, Recollection recollection);
 
 #endif

@@ -3,7 +3,7 @@
 
 /*
  * Has `work` called when the transaction commits or is prepared: after deferred triggers, and while
- * any SQL can still run. CLOSE ALL and the abort of the current subtransaction cancel that.
+ * any SQL can still run.
  */
 void run_before_commit(void (*work)(void));
 

@@ -27,6 +27,8 @@ typedef struct Evaluation {
     int process;       /* being evaluated, or -1 */
     BatchWriter batch;
     int skipped;
+    int nans;
+    bool follows_deletion; /* the old row was deleted, and need not be the same one */
     SlotSet old_processes;
     OldRow *old;
     Extractor *extractors[MAX_SLOTS]; /* by source */
@@ -92,8 +94,10 @@ static bool compare_versions(Evaluation *evaluation, int process, Extracted *ext
         extracted->row.flags = ROW_FINISHES;
         return true;
     }
-    miss_update(evaluation, process, "An UPDATE changed a row that the monitor had already taken.");
-    return false;
+    if (!evaluation->follows_deletion)
+        miss_update(evaluation, process,
+                    "An UPDATE changed a row that the monitor had already taken.");
+    return evaluation->follows_deletion;
 }
 
 static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
@@ -107,8 +111,10 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
     }
     if (TTS_EMPTY(slot))
         ExecStoreVirtualTuple(slot);
-    if (raw->change != CHANGE_NEW)
+    if (raw->change != CHANGE_NEW) {
         evaluation->old_processes = 0;
+        evaluation->follows_deletion = raw->change == CHANGE_DELETED;
+    }
 
     evaluation->process = -1;
     FOR_SLOTS (process, extractor_route(extractor, slot)) {
@@ -116,17 +122,21 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
         evaluation->process = (int)process;
         if (!extractor_extract(extractor, slot, (int)process, &extracted))
             evaluation->skipped += raw->change == CHANGE_INSERT;
-        else if (raw->change == CHANGE_OLD || raw->change == CHANGE_GONE) {
+        else if (raw->change != CHANGE_INSERT && raw->change != CHANGE_NEW) {
             if (!evaluation->old)
                 evaluation->old = NEW_ARRAY(OldRow, MAX_SLOTS);
             evaluation->old[process] =
                 describe(evaluation->batch.binding, (int)process, &extracted);
             evaluation->old_processes |= SLOT_BIT(process);
         } else if (!(evaluation->old_processes & SLOT_BIT(process)) ||
-                   compare_versions(evaluation, (int)process, &extracted))
+                   compare_versions(evaluation, (int)process, &extracted)) {
             batch_write(&evaluation->batch, (int)process, &extracted);
+            evaluation->nans += extractor_compared_nan(extractor, slot, (int)process);
+        }
     }
-    FOR_SLOTS (process, raw->change == CHANGE_OLD ? 0 : evaluation->old_processes)
+    FOR_SLOTS (process, raw->change == CHANGE_OLD || evaluation->follows_deletion
+                            ? 0
+                            : evaluation->old_processes)
         miss_update(evaluation, (int)process, "An UPDATE took a row out of the process.");
 }
 
@@ -171,7 +181,7 @@ static void evaluate_batch(Evaluation *evaluation)
              evaluation->end <= &LAST(inbox->raw) && evaluation->end->tag == tag;)
             evaluation->end++;
     batch_writer_init(&evaluation->batch, inbox->monitor->binding);
-    evaluation->skipped = 0;
+    evaluation->skipped = evaluation->nans = 0;
 
     const ErrorData *error = attempt(evaluate_rows, evaluation);
     if (error) {
@@ -182,7 +192,7 @@ static void evaluate_batch(Evaluation *evaluation)
     }
     if (batch_finish(&evaluation->batch))
         journal_add(&inbox->batches, tag, &evaluation->batch.bytes);
-    inbox_add_skipped(inbox, tag, evaluation->skipped);
+    inbox_add_counts(inbox, tag, evaluation->skipped, evaluation->nans);
 }
 
 void inbox_evaluate(Inbox *inbox)
@@ -192,7 +202,7 @@ void inbox_evaluate(Inbox *inbox)
     const Monitor *monitor = inbox->monitor;
     SubTransactionId was_busy = inbox->busy_since;
     MemoryContext memory = MemoryContextSwitchTo(inbox->raw_memory);
-    Caller caller = become_role(monitor->owner, monitor->spec);
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
     Evaluation evaluation = {inbox, inbox->raw.items + inbox->evaluated, inbox->raw.items};
     inbox->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
     inbox->is_evaluating = true;

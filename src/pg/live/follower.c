@@ -1,14 +1,17 @@
 #include "pg/live/follower.h"
 
-#include "commands/sequence.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "pg/live/batch.h"
 #include "pg/live/key_identity.h"
+#include "pg/live/oldest_rows.h"
 #include "pg/types/datums.h"
 
-#define INSERT_ROWS 8192
+/* A key, and each of its rows, add this much to what a commit may do. */
+#define SOLUTIONS_PER_ROW 10
+#define CANDIDATES_PER_ROW 10000
 
 static void fill_row(const Follower *follower, const Solution *solution)
 {
@@ -18,30 +21,34 @@ static void fill_row(const Follower *follower, const Solution *solution)
     row->nulls[SOLUTION_KEY] = !follower->key;
 }
 
-int64 follower_add_solution(Follower *follower)
-{
-    const Monitor *monitor = follower->monitor;
-    int64 solution_id = nextval_internal(monitor->solution_ids, false);
-    solution_buffer_put(&follower->new_solutions, monitor->row, solution_id);
-    if (follower->echo)
-        solution_buffer_put(follower->echo, monitor->row, solution_id);
-    if (++follower->added % INSERT_ROWS == 0)
-        live_table_insert(monitor, &follower->new_solutions);
-    return solution_id;
-}
-
 static int64_t add_solution(void *context, const Solution *solution)
 {
     Follower *follower = context;
+    if (follower->is_limited && follower->sink->inbox->effort.solutions-- <= 0)
+        RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
     fill_row(follower, solution);
-    return follower->add(follower);
+    return follower->hooks ? follower->hooks->add(follower, solution) : sink_add(follower->sink);
 }
 
 static void update_solution(void *context, int64_t solution_id, const Solution *solution)
 {
     Follower *follower = context;
     fill_row(follower, solution);
-    live_table_update(follower->monitor, solution_id);
+    if (follower->hooks)
+        follower->hooks->update(follower, solution_id);
+    else
+        sink_update(follower->sink, solution_id);
+}
+
+static const char *lateness_hint(const Follower *follower, Moment horizon)
+{
+    Moment now = GetCurrentTimestamp();
+    if (follower->delivery.advanced > now)
+        return "It was advanced into the future, which refresh does not undo. Call "
+               "predrel.unmonitor, then predrel.monitor.";
+    return horizon > now ? "A row stamped in the future blocks this stream. Correct or delete that "
+                           "row, then call predrel.refresh."
+                         : NULL;
 }
 
 static void note_mishap(void *context, Mishap mishap, int process, const Row *row, Moment horizon)
@@ -60,16 +67,18 @@ static void note_mishap(void *context, Mishap mishap, int process, const Row *ro
         miss.process = spec_process(monitor->spec, process)->name;
         miss.id = id_print(&follower->load->ids->codecs[process], row->id);
         miss.stamp = &row->span;
-        miss.reason = mishap == MISHAP_UNKNOWN_FINISH ? "updated" : "late";
-        miss.detail = mishap == MISHAP_UNKNOWN_FINISH
-                          ? "It finishes a row that the monitor does not have."
-                          : psprintf("Its %s is %s, and its stream takes only times from %s on.",
-                                     mishap == MISHAP_LATE ? "start" : "finish",
-                                     moment_print(mishap == MISHAP_LATE ? row->span.start_lo
-                                                                        : row->span.end_lo),
-                                     moment_print(horizon));
+        miss.detail = "It finishes a row that the monitor does not have.";
     }
-    missed_add(&follower->missed, monitor, &miss);
+    if (row && mishap != MISHAP_UNKNOWN_FINISH) {
+        miss.reason = "late";
+        miss.detail =
+            psprintf("Its %s is %s, and its stream takes only times from %s on.",
+                     mishap == MISHAP_LATE ? "start" : "finish",
+                     moment_print(mishap == MISHAP_LATE ? row->span.start_lo : row->span.end_lo),
+                     moment_print(horizon));
+        miss.hint = lateness_hint(follower, horizon);
+    }
+    inbox_add_miss(follower->sink->inbox, inbox_tag(), &miss);
     MemoryContextSwitchTo(caller);
 }
 
@@ -92,9 +101,9 @@ static Id parse_id(void *context, int process, const char *text)
     return id;
 }
 
-Follower *follower_new(const Monitor *monitor, Load *load)
+Tracker *follower_new_tracker(Follower *follower)
 {
-    Follower *follower = NEW(Follower);
+    const Monitor *monitor = follower->monitor;
     TrackerOptions options = {monitor->spec->mode,
                               monitor->lateness,
                               monitor->skew,
@@ -105,53 +114,158 @@ Follower *follower_new(const Monitor *monitor, Load *load)
                               note_mishap,
                               print_id,
                               parse_id};
-    follower->monitor = monitor;
-    follower->context = CurrentMemoryContext;
+    return tracker_new(monitor->plan, &options, follower->load->ids->orders);
+}
+
+Follower *follower_new(SolutionSink *sink, Load *load, StateTable *table)
+{
+    Follower *follower = NEW(Follower);
+    *follower = (Follower){sink->inbox->monitor,
+                           sink,
+                           table,
+                           .context = CurrentMemoryContext,
+                           .load = load,
+                           .first_shared_end = MOMENT_FUTURE};
     follower->key_memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel key", ALLOCSET_DEFAULT_SIZES);
-    follower->load = load;
     follower->reader = load_read(load);
-    follower->tracker = tracker_new(monitor->plan, &options, load->ids->orders);
+    follower->tracker = follower_new_tracker(follower);
     follower->delivery.rows = &follower->reader->rows;
     follower->delivery.advanced = follower->delivery.advances_to = MOMENT_PAST;
-    follower->add = follower_add_solution;
-    follower->oldest = MOMENT_FUTURE;
     return follower;
 }
 
-KeyState follower_current_key(const Follower *follower)
+void follower_load(Tracker *tracker, const bytea *past)
 {
-    ValueType *type = follower->monitor->binding->key;
-    const char *label = value_print(type, follower->reader->key);
-    return (KeyState){key_identity(type, follower->reader->key, label), label};
+    if (past)
+        tracker_load(tracker, VARDATA(past), VARSIZE(past) - VARHDRSZ);
+    else
+        tracker_reset(tracker);
 }
 
-void follower_feed(Follower *follower, const KeyState *state, const bytea *template,
-                   SlotSet processes)
+static void feed_key(void *context)
 {
-    const bytea *past = state->bytes ? state->bytes : template;
+    Follower *follower = context;
+    const KeyState *state = follower->state;
+    const bytea *past = state->bytes ? state->bytes : follower->template;
+    follower->is_worth_keeping = true;
+    if (follower->hooks)
+        follower->is_worth_keeping = follower->hooks->begin_key(follower, past);
+    else
+        follower_load(follower->tracker, past);
+    if (!state->label && follower->tracker->shared)
+        tracker_limit_template(follower->tracker);
+    tracker_feed(follower->tracker, &follower->delivery);
+    follower->bytes.count = 0;
+    tracker_save(follower->tracker, &follower->bytes);
+}
+
+/* After an error the key keeps its old state, and the other keys go on. */
+static bool feed_key_or_go_stale(Follower *follower, int64 rows)
+{
+    SolutionSink *sink = follower->sink;
+    Effort *effort = &sink->inbox->effort;
+    Detector *detector = follower->tracker->detector;
+    int64 added = sink->added;
+    int64 credit = effort->rounds > 1 ? 0 : rows + 1;
+    effort->solutions = Max(0, effort->solutions) + SOLUTIONS_PER_ROW * credit;
+    effort->candidates = Max(0, effort->candidates) + CANDIDATES_PER_ROW * credit;
+    detector->stats.candidates = 0;
+    detector->max_candidates = follower->is_limited ? effort->candidates : INT64_MAX;
+
+    ErrorData *error = attempt(feed_key, follower);
+    effort->candidates -= follower->is_limited ? detector->stats.candidates : 0;
+    if (!error)
+        return true;
+    if (sink->is_writing)
+        ReThrowError(error);
+    sink_discard(sink);
+    sink->added = added;
+    /* Or the worker would list it again in every round. */
+    if (rows > 0 || !missed_any(follower->monitor))
+        inbox_add_miss(sink->inbox, inbox_tag(),
+                       &(Miss){error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED
+                                   ? "limit"
+                                   : "monitor broken",
+                               psprintf("The key's new rows were not used: %s.", error->message),
+                               .key = follower->state->label});
+    follower->tracker = follower_new_tracker(follower);
+    return false;
+}
+
+/* False if the key's state is left as it was. */
+static bool visit(Follower *follower, KeyState *state, SlotSet processes)
+{
+    int64 rows = 0;
     follower->state = state;
     follower->key = state->label ? CStringGetTextDatum(state->label) : 0;
     follower->delivery.processes = processes;
     FOR_SLOTS (process, processes) {
         SegmentRecord extent = run_reader_extent(follower->reader, (int)process);
         follower->delivery.newest[process] = extent.last;
-        follower->oldest = min64(follower->oldest, extent.first);
+        rows += extent.count;
     }
 
     MemoryContext caller = MemoryContextSwitchTo(follower->context);
-    if (past)
-        tracker_load(follower->tracker, VARDATA(past), VARSIZE(past) - VARHDRSZ);
-    else
-        tracker_reset(follower->tracker);
-    tracker_feed(follower->tracker, &follower->delivery);
-    follower->bytes.count = 0;
-    tracker_save(follower->tracker, &follower->bytes);
+    bool is_fed =
+        follower->hooks ? (feed_key(follower), true) : feed_key_or_go_stale(follower, rows);
+    sink_flush(follower->sink);
     MemoryContextSwitchTo(caller);
+    if (!is_fed)
+        return false;
+    bool is_idle = follower->delivery.advances_to != MOMENT_PAST &&
+                   tracker_is_idle(follower->tracker, follower->first_shared_end);
+    if (state->label &&
+        (is_idle || (!follower->is_worth_keeping && !(processes & ~follower->tracker->shared))))
+        state_delete(follower->table, state);
+    else
+        state_write(follower->table, state, &follower->bytes, tracker_horizon(follower->tracker));
+    return true;
 }
 
-void follower_finish(Follower *follower)
+static void visit_keyless(Follower *follower, bool has_keys)
 {
-    live_table_insert(follower->monitor, &follower->new_solutions);
-    missed_finish(&follower->missed, follower->monitor);
+    KeyState state = {NO_KEY_IDENTITY};
+    bool changes = !has_keys || follower->table->has_all_keys;
+    (changes ? state_lock : state_read)(follower->table, &state);
+    if (changes && visit(follower, &state, follower->reader->shared))
+        follower->first_shared_end = tracker_first_end(follower->tracker);
+    follower->template = state.bytes;
+}
+
+static KeyState current_key(const Follower *follower)
+{
+    ValueType *type = follower->monitor->binding->key;
+    const char *label = value_print(type, follower->reader->key);
+    return (KeyState){key_identity(type, follower->reader->key, label), label};
+}
+
+void follower_visit_keys(Follower *follower)
+{
+    RunReader *reader = follower->reader;
+    StateTable *table = follower->table;
+    bool has_keys = follower->monitor->binding->key != NULL;
+    if (!has_keys || follower->tracker->shared)
+        visit_keyless(follower, has_keys);
+
+    MemoryContext caller = MemoryContextSwitchTo(follower->key_memory);
+    for (; has_keys && run_reader_next_key(reader); MemoryContextReset(follower->key_memory)) {
+        KeyState state = current_key(follower);
+        state_lock(table, &state);
+        if (!visit(follower, &state, reader->keyed | reader->shared) && !state.bytes)
+            state_delete(table, &state);
+    }
+    if (has_keys && table->has_all_keys &&
+        (follower->delivery.advances_to != MOMENT_PAST || reader->shared ||
+         (follower->hooks && follower->hooks->visits_all))) {
+        KeyState state;
+        MemoryContextSwitchTo(caller);
+        state_begin_scan(table);
+        for (MemoryContextSwitchTo(follower->key_memory); state_next_unwritten(table, &state);
+             MemoryContextReset(follower->key_memory))
+            if (state.label)
+                visit(follower, &state, reader->shared);
+    }
+    MemoryContextSwitchTo(caller);
+    oldest_rows_note(follower->monitor, follower->tracker->oldest);
 }

@@ -1,46 +1,56 @@
-/* Runs the tracker for one key after another, and writes what it finds to the live table. */
+/* Runs the tracker for one key after another, on one load of rows, and stores their states. */
 #ifndef PREDREL_FOLLOWER_H
 #define PREDREL_FOLLOWER_H
 
-#include "pg/live/live_table.h"
-#include "pg/live/missed.h"
+#include "pg/live/solution_sink.h"
 #include "pg/live/state.h"
 #include "pg/source/load.h"
 
 #include "detect/tracker.h"
 
-typedef struct Follower {
+typedef struct Follower Follower;
+
+/* What a rebuild does differently. */
+typedef struct FollowerHooks {
+    /* Gives the tracker the key's past. False if it has none, so that it need not be kept for that.
+     */
+    bool (*begin_key)(Follower *follower, const bytea *past);
+    /* Gives the solution, which is also in the monitor's row, its id. */
+    int64 (*add)(Follower *follower, const Solution *solution);
+    void (*update)(Follower *follower, int64 solution_id);
+    void *context;
+    bool visits_all; /* every stored key, with or without rows */
+} FollowerHooks;
+
+struct Follower {
     const Monitor *monitor;
+    SolutionSink *sink;
+    StateTable *table;
+    const FollowerHooks *hooks; /* without them, a key's error only makes the monitor stale */
+    bool is_limited;            /* by what one commit may do */
+    Delivery delivery;
+
     MemoryContext context;
-    MemoryContext key_memory; /* for the caller too; it is reset after each key */
+    MemoryContext key_memory; /* it is reset after each key */
     Load *load;
     RunReader *reader;
     Tracker *tracker;
-    Delivery delivery;
     const KeyState *state;
     Datum key;
-    Bytes bytes;   /* the state after the rows */
-    Moment oldest; /* the earliest start of all rows so far */
+    Bytes bytes; /* the key's state after its rows */
+    bool is_worth_keeping;
 
-    /* Gives the solution in the monitor's row its id. By default it is follower_add_solution. */
-    int64 (*add)(struct Follower *follower);
-    void *add_context;
-    SolutionBuffer new_solutions;
-    SolutionBuffer *echo; /* gets them too, unless it is NULL */
-    int64 added;
-    MissedRows missed;
-} Follower;
+    /* The state without a key has the shared streams, as a key that is new finds them. */
+    const bytea *template;
+    Moment first_shared_end;
+};
 
-Follower *follower_new(const Monitor *monitor, Load *load);
-/* The identity and label of the reader's key. */
-KeyState follower_current_key(const Follower *follower);
-/*
- * Feeds the rows of these processes to a key, whose past is in its state or else in `template`.
- * Leaves its new state in `bytes`.
- */
-void follower_feed(Follower *follower, const KeyState *state, const bytea *template,
-                   SlotSet processes);
-int64 follower_add_solution(Follower *follower);
-void follower_finish(Follower *follower);
+Follower *follower_new(SolutionSink *sink, Load *load, StateTable *table);
+Tracker *follower_new_tracker(Follower *follower);
+/* From a stored state, or as a key without a past. */
+void follower_load(Tracker *tracker, const bytea *past);
+/* Feeds the rows to their keys. With all keys locked, the others get the shared rows and the
+ * advance. */
+void follower_visit_keys(Follower *follower);
 
 #endif

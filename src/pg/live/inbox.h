@@ -8,11 +8,12 @@
 #include "pg/live/journal.h"
 #include "pg/live/missed.h"
 
-typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW, CHANGE_GONE } Change;
+typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW, CHANGE_GONE, CHANGE_DELETED } Change;
 
 /*
  * A source row, not yet evaluated. An UPDATE gives two: the old one, then the new. One that it
- * moves out of a partition is gone, until it turns up in another.
+ * moves out of a partition is gone, until it turns up in another. Replication shows a move as a
+ * deleted row and an inserted one.
  */
 typedef struct RawRow {
     Watched *watched;
@@ -20,6 +21,13 @@ typedef struct RawRow {
     Change change;
     int first_value;
 } RawRow;
+
+/* What is left of the work that one commit may do for a monitor. */
+typedef struct Effort {
+    int64 solutions;
+    int64 candidates;
+    int rounds; /* so far; triggers on live tables can bring more rows */
+} Effort;
 
 typedef struct Inbox {
     Monitor *monitor;
@@ -34,18 +42,22 @@ typedef struct Inbox {
     CommandId moved_by; /* the command that the last row that is gone went with */
 
     Journal batches;
-    Journal misses; /* one without a reason counts skipped rows */
+    Journal misses; /* one without a reason counts skipped rows and NaNs */
+    Journal notifications;
+    Effort effort;
 } Inbox;
 
 Inbox *inbox_for(Monitor *monitor);
 /* For what is added to an inbox, or taken from it, now. */
 SubTransactionId inbox_tag(void);
 void inbox_add_miss(Inbox *inbox, SubTransactionId tag, const Miss *miss);
-void inbox_add_skipped(Inbox *inbox, SubTransactionId tag, int count);
+void inbox_add_counts(Inbox *inbox, SubTransactionId tag, int skipped, int nans);
+/* Sent at the commit. A prepared transaction can't do that, and leaves it in the queue. */
+void inbox_notify(Inbox *inbox, const char *payload);
+/* Writes the misses so far to predrel.missed, with a WARNING. */
+void inbox_list_misses(Inbox *inbox);
 /* Evaluates the raw rows, and lists those that were missed. Only batches are left. */
 void inbox_sort_out(Inbox *inbox);
-/* Does now what the commit would do. */
-void inbox_deliver(Inbox *inbox);
 /* For a caller that reads the sources instead. */
 void inbox_discard(Inbox *inbox);
 /* Refuses a call that comes, through a trigger or a function, from the monitor's own work. */

@@ -9,6 +9,8 @@
 #include "utils/lsyscache.h"
 
 #include "pg/live/batch.h"
+#include "pg/live/queue.h"
+#include "pg/live/state.h"
 #include "pg/query/arguments.h"
 #include "pg/shard/gather.h"
 
@@ -145,7 +147,7 @@ SQL_FUNCTION(predrel_feed)
     InitMaterializedSRF(fcinfo, 0);
     check_arguments(&feeding);
 
-    Caller caller = become_role(monitor->owner, monitor->spec);
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
     batch_writer_init(&feeding.batch, monitor->binding);
     const ErrorData *error = attempt(evaluate_arguments, &feeding);
     become_caller(caller);
@@ -155,15 +157,14 @@ SQL_FUNCTION(predrel_feed)
                                error->detail ? psprintf("%s. %s", error->message, error->detail)
                                              : error->message,
                                spec_process(monitor->spec, feeding.process)->name});
-    inbox_add_skipped(inbox, inbox_tag(), feeding.is_skipped);
+    inbox_add_counts(inbox, inbox_tag(), feeding.is_skipped, 0);
     if (!batch_finish(&feeding.batch))
         return (Datum)0;
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     journal_add(&inbox->batches, inbox_tag(), &feeding.batch.bytes);
     if (!monitor->is_queued)
-        step_run(inbox, &(StepRequest){MOMENT_PAST, false,
-                                       &(SolutionBuffer){result->setResult, result->setDesc}});
+        step_run(inbox, &(StepRequest){MOMENT_PAST, .echo = result->setResult});
     return (Datum)0;
 }
 
@@ -177,9 +178,10 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     Inbox *inbox = inbox_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
     inbox_sort_out(inbox);
-    if (to == MOMENT_PAST && !monitor->is_queued && journal_is_empty(&inbox->batches))
+    bool takes_queue = monitor->is_queued || queue_has_work(monitor, false);
+    if (to == MOMENT_PAST && !takes_queue && journal_is_empty(&inbox->batches))
         PG_RETURN_INT64(0);
-    PG_RETURN_INT64(step_run(inbox, &(StepRequest){to, monitor->is_queued}));
+    PG_RETURN_INT64(step_run(inbox, &(StepRequest){to, takes_queue}));
 }
 
 SQL_FUNCTION(predrel_advance)

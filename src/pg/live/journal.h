@@ -22,12 +22,17 @@ typedef struct Journal {
     int64 taken;
     Marks additions; /* where each tag's entries begin */
     Marks takings;   /* what `taken` was before each tag took some */
+    SubTransactionId
+        overflowed; /* the tag of the first entry that temp_file_limit left no room for */
 } Journal;
 
 /* Tags never fall: each is the greatest subtransaction id that was current so far. */
 void journal_add(Journal *journal, SubTransactionId tag, const Bytes *entry);
 /* The next entry that has not been taken, in `entry`. False if there is none. */
 bool journal_take(Journal *journal, SubTransactionId tag, Bytes *entry);
+/* The entry at `*offset`, which starts as `taken`, without taking it. */
+bool journal_peek(const Journal *journal, int64 *offset, Bytes *entry);
+void journal_take_all(Journal *journal, SubTransactionId tag);
 void journal_roll_back(Journal *journal, SubTransactionId subtransaction);
 void journal_close(Journal *journal);
 

@@ -12,6 +12,8 @@
 
 #include "detect/coverage.h"
 #include "pg/extension.h"
+#include "pg/live/queue.h"
+#include "pg/live/state.h"
 #include "pg/live/step.h"
 #include "pg/query/arguments.h"
 #include "pg/query/validate.h"
@@ -38,9 +40,11 @@ static void announce_change(void)
 static Oid claim_spec(const char *name, const char *function)
 {
     PreventCommandIfReadOnly(function);
-    return DatumGetObjectId(call_as_extension(
+    Oid owner = DatumGetObjectId(call_as_extension(
         "SELECT predrel._claim_spec($1, $2)", 2, (Oid[]){TEXTOID, OIDOID},
         (Datum[]){CStringGetTextDatum(name), ObjectIdGetDatum(GetUserId())}, NULL));
+    spec_require_owner(name, owner);
+    return owner;
 }
 
 static void require_read_committed(const char *function)
@@ -76,9 +80,10 @@ static Datum check_spec(const char *name, Oid owner, bool has_triggers)
     PushActiveSnapshot(GetLatestSnapshot());
     const Spec *spec = spec_load(name);
     const PatternPlan *plan = plan_compile(spec->pattern);
-    Caller caller = become_role(owner, spec);
+    Caller caller = spec_become_owner(spec, owner);
     const Binding *binding = spec_validate(spec);
     monitor_check(binding, plan, has_triggers);
+    monitor_check_new(binding, has_triggers);
     FOR_EACH (source, binding->sources)
         if (has_triggers)
             check_triggers(source->relation);
@@ -130,7 +135,7 @@ SQL_FUNCTION(predrel_monitor)
                       lengthof(types), types, values, nulls);
     announce_change();
     Monitor *monitor = monitor_require(name);
-    monitor_catch_up(monitor);
+    monitor_catch_up(monitor, (Recollection){false, MOMENT_FUTURE});
     PG_RETURN_OID(monitor->live_table);
 }
 
@@ -141,12 +146,36 @@ static Monitor *existing_monitor(const char *name)
     return monitor ? monitor : monitor_require(name);
 }
 
-/* Waits for the writers, then for all others at work on the monitor, and keeps new ones out. */
-static void shut_off(const Monitor *monitor)
+static Datum call_for_monitor(const char *sql, const Monitor *monitor, Datum types)
 {
-    call_as_extension("SELECT predrel._drop_triggers($1)", 1, (Oid[]){TEXTOID},
-                      (Datum[]){CStringGetTextDatum(monitor->name)}, NULL);
+    return call_as_extension(sql, types ? 2 : 1, (Oid[]){TEXTOID, TEXTOID},
+                             (Datum[]){CStringGetTextDatum(monitor->name), types}, NULL);
+}
+
+/* Waits for the writers, then for all others at work on the monitor, and keeps new ones out. */
+static void shut_off(const Monitor *monitor, bool keeps_triggers)
+{
+    call_for_monitor(keeps_triggers ? "SELECT predrel._stop_writers($1)"
+                                    : "SELECT predrel._drop_triggers($1)",
+                     monitor, 0);
     monitor_lock(monitor, LOCK_FOR_REMOVAL);
+}
+
+static Recollection recollect(const Monitor *monitor, Datum types)
+{
+    return (Recollection){
+        DatumGetBool(
+            call_for_monitor("SELECT (types, definition, sources) = ($2, "
+                             "predrel._without_sources(d), predrel._sources(d)) AND NOT EXISTS "
+                             "(SELECT FROM predrel._missed WHERE monitor = m.id AND reason IN "
+                             "('altered', 'withdrawn')) "
+                             "FROM predrel._monitor m, predrel._definition($1) d WHERE spec = $1",
+                             monitor, types)),
+        DatumGetTimestampTz(call_for_monitor(
+            "SELECT coalesce(min(predrel.start_earliest(stamp)), 'infinity') FROM predrel._missed "
+            "x "
+            "JOIN predrel._monitor m ON m.id = x.monitor WHERE spec = $1 AND reason = 'withdrawn'",
+            monitor, 0))};
 }
 
 SQL_FUNCTION(predrel_refresh)
@@ -158,23 +187,36 @@ SQL_FUNCTION(predrel_refresh)
     require_read_committed("predrel.refresh");
     Oid owner = claim_spec(name, "predrel.refresh");
     Monitor *monitor = existing_monitor(name);
-    Datum values[] = {CStringGetTextDatum(name), check_spec(name, owner, monitor->has_triggers)};
+    Datum types = check_spec(name, owner, monitor->has_triggers);
+    Recollection recollection = recollect(monitor, types);
+    bool is_renewed = DatumGetBool(call_for_monitor(
+        "SELECT types <> $2 OR NOT predrel._is_intact(m) FROM predrel._monitor m WHERE spec = $1",
+        monitor, types));
+    Datum sources[MAX_SLOTS];
+    for (int process = 0; process < MAX_SLOTS; process++)
+        sources[process] = ObjectIdGetDatum(monitor->sources[process]);
+    Datum old_sources = PointerGetDatum(
+        construct_array(sources, MAX_SLOTS, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
     inbox_discard(inbox_for(monitor));
-    Oid types[] = {TEXTOID, TEXTOID};
-    if (DatumGetBool(call_as_extension("SELECT types <> $2 OR NOT predrel._is_intact(m) FROM "
-                                       "predrel._monitor m WHERE spec = $1",
-                                       2, types, values, NULL))) {
-        shut_off(monitor);
-        call_as_extension("SELECT predrel._renew_monitor($1, $2)", 2, types, values, NULL);
+    if (is_renewed) {
+        shut_off(monitor, extension_is_updated());
+        call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, types);
     } else if (!monitor->has_triggers)
         monitor_lock(monitor, LOCK_FOR_REMOVAL);
     announce_change();
 
-    monitor = monitor_require(name);
+    monitor = existing_monitor(name);
     monitor_lock(monitor, LOCK_ALL_KEYS);
-    call_as_extension("SELECT predrel._clear_missed($1)", 1, types, values, NULL);
+    call_for_monitor("SELECT predrel._clear_missed($1)", monitor, 0);
     announce_change();
-    PG_RETURN_INT64(monitor_catch_up(monitor_require(name)));
+    added = monitor_catch_up(monitor_require(name), recollection);
+    /* Last, since it locks out even the readers of a table that is no longer a source. */
+    if (is_renewed && extension_is_updated())
+        call_as_extension(
+            "SELECT predrel._drop_stray_triggers(m, $2) FROM predrel._monitor m WHERE spec = $1", 2,
+            (Oid[]){TEXTOID, REGCLASSARRAYOID}, (Datum[]){CStringGetTextDatum(name), old_sources},
+            NULL);
+    PG_RETURN_INT64(added);
 }
 
 SQL_FUNCTION(predrel_unmonitor)
@@ -184,13 +226,14 @@ SQL_FUNCTION(predrel_unmonitor)
     if (shards_forward(fcinfo, name, &(int64){0}))
         PG_RETURN_VOID();
     claim_spec(name, "predrel.unmonitor");
-    shut_off(existing_monitor(name));
+    shut_off(existing_monitor(name), false);
 
     /* Rows that have been written still get their solutions. */
     Inbox *inbox = inbox_for(existing_monitor(name));
     inbox_sort_out(inbox);
-    if (!inbox->monitor->fault && (inbox->monitor->is_queued || !journal_is_empty(&inbox->batches)))
-        step_run(inbox, &(StepRequest){MOMENT_PAST, inbox->monitor->is_queued});
+    bool takes_queue = queue_has_work(inbox->monitor, false);
+    if (!inbox->monitor->fault && (takes_queue || !journal_is_empty(&inbox->batches)))
+        step_run(inbox, &(StepRequest){MOMENT_PAST, takes_queue});
     call_as_extension("SELECT predrel._remove_monitor($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);
     announce_change();
     PG_RETURN_VOID();

@@ -1,36 +1,32 @@
 #include "pg/live/missed.h"
 
-#include "access/table.h"
-#include "catalog/indexing.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "pg/extension.h"
 #include "pg/types/datums.h"
 
-static Datum optional_text(const char *text)
+static void insert_miss(OwnTable *table, const Monitor *monitor, const Miss *miss)
 {
-    return text ? CStringGetTextDatum(text) : 0;
+    NullableDatum values[] = {
+        {Int32GetDatum(monitor->id)}, nullable_text(miss->process),
+        nullable_text(miss->key),     {PointerGetDatum(miss->stamp), !miss->stamp},
+        nullable_text(miss->id),      nullable_text(miss->reason),
+        nullable_text(miss->detail),  {TimestampTzGetDatum(GetCurrentTimestamp())}};
+    own_table_insert(table, lengthof(values), values);
 }
 
 void missed_add(MissedRows *missed, const Monitor *monitor, const Miss *miss)
 {
     if (missed->count++ == 0) {
-        missed->table = table_open(extension_relation("_missed"), RowExclusiveLock);
+        missed->table = own_table_open(TABLE_MISSED, RowExclusiveLock);
         missed->scratch =
-            AllocSetContextCreate(CurTransactionContext, "predrel missed", ALLOCSET_SMALL_SIZES);
-        missed->first = MemoryContextStrdup(CurTransactionContext,
-                                            psprintf("%s: %s", miss->reason, miss->detail));
+            AllocSetContextCreate(CurrentMemoryContext, "predrel missed", ALLOCSET_SMALL_SIZES);
+        missed->first = psprintf("%s: %s", miss->reason, miss->detail);
     }
+    if (miss->hint && !missed->hint)
+        missed->hint = pstrdup(miss->hint);
     MemoryContext caller = MemoryContextSwitchTo(missed->scratch);
-    Datum values[] = {Int32GetDatum(monitor->id),  optional_text(miss->process),
-                      optional_text(miss->key),    PointerGetDatum(miss->stamp),
-                      optional_text(miss->id),     optional_text(miss->reason),
-                      optional_text(miss->detail), TimestampTzGetDatum(GetCurrentTimestamp())};
-    bool nulls[lengthof(values)] = {false, !miss->process, !miss->key, !miss->stamp, !miss->id};
-    CatalogTupleInsert(missed->table,
-                       heap_form_tuple(RelationGetDescr(missed->table), values, nulls));
+    insert_miss(&missed->table, monitor, miss);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(missed->scratch);
 }
@@ -39,21 +35,43 @@ void missed_finish(MissedRows *missed, const Monitor *monitor)
 {
     if (missed->count == 0)
         return;
-    table_close(missed->table, NoLock);
+    own_table_close(&missed->table);
     MemoryContextDelete(missed->scratch);
     /* A writer need not have the right to read the values that the detail can hold. */
-    bool is_owner = has_privs_of_role(GetOuterUserId(), monitor->owner);
     ereport(WARNING, errcode(ERRCODE_WARNING),
             errmsg("the monitor of spec \"%s\" missed " INT64_FORMAT " %s, and is stale",
                    monitor->name, missed->count, missed->count == 1 ? "row" : "rows"),
-            is_owner ? errdetail("%s", missed->first) : 0,
-            errhint("See predrel.missed, then call predrel.refresh."));
+            client_may_see(monitor->owner) ? errdetail("%s", missed->first) : 0,
+            errhint("%s", missed->hint ? missed->hint
+                                       : "See predrel.missed, then call predrel.refresh."));
     *missed = (MissedRows){0};
+}
+
+void missed_note(const Monitor *monitor, const Miss *miss)
+{
+    OwnTable table = own_table_open(TABLE_MISSED, RowExclusiveLock);
+    insert_miss(&table, monitor, miss);
+    own_table_close(&table);
+    ereport(WARNING, errcode(ERRCODE_WARNING),
+            errmsg("the monitor of spec \"%s\" is stale", monitor->name),
+            client_may_see(monitor->owner) ? errdetail("%s", miss->detail) : 0,
+            errhint("Call predrel.refresh."));
+}
+
+bool missed_any(const Monitor *monitor)
+{
+    OwnTable table = own_table_open(TABLE_MISSED, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor->id)});
+    bool found = own_scan_next(&scan) != NULL;
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return found;
 }
 
 void miss_code(Codec *codec, Miss *miss, Span *stamp)
 {
-    const char **texts[] = {&miss->reason, &miss->detail, &miss->process, &miss->key, &miss->id};
+    const char **texts[] = {&miss->reason, &miss->detail, &miss->process,
+                            &miss->key,    &miss->id,     &miss->hint};
     for (size_t i = 0; i < lengthof(texts); i++) {
         if (!codec_unsigned(codec, *texts[i] != NULL))
             continue;

@@ -2,27 +2,9 @@
 #ifndef PREDREL_MONITOR_H
 #define PREDREL_MONITOR_H
 
+#include "pg/guard.h"
+#include "pg/own_table.h"
 #include "pg/source/binding.h"
-
-#include "executor/spi.h"
-
-enum {
-    MONITOR_SPEC = 1,
-    MONITOR_ID,
-    MONITOR_OWNER,
-    MONITOR_DEFINITION,
-    MONITOR_SOURCES,
-    MONITOR_TYPES,
-    MONITOR_LATENESS,
-    MONITOR_SKEW,
-    MONITOR_QUEUED,
-    MONITOR_TRIGGERS,
-    MONITOR_NOTIFY,
-    MONITOR_DELAY,
-    MONITOR_DEPTH,
-    MONITOR_ADVANCED,
-    MONITOR_RESTORED,
-};
 
 /* One source, as a trigger sees it. */
 typedef struct Watched {
@@ -37,7 +19,8 @@ typedef struct Watched {
 typedef struct Monitor {
     MemoryContext context;
     bool is_valid;
-    List *relations; /* those whose change makes it invalid */
+    List *relations; /* those whose change makes it invalid; the first is predrel._monitor */
+    List *types;     /* likewise, as hashes of the system cache */
 
     const char *name;
     int32 id;
@@ -49,8 +32,11 @@ typedef struct Monitor {
     bool has_triggers;
     bool notifies;
     bool was_restored;
-    int depth;
     Oid sources[MAX_SLOTS];
+    Jsonb *definition;
+    const char *stored_types; /* monitor_describe_types, when the state was made */
+    List *settings;
+    int depth; /* more than that of any monitor whose live table it reads */
 
     /* If it has a fault, such as a dropped column, it has none of the rest. */
     const char *fault;
@@ -62,41 +48,36 @@ typedef struct Monitor {
     Oid solution_ids;
     SPIPlanPtr insert;
     SPIPlanPtr update;
+    SPIPlanPtr withdraw;
     struct SolutionRow *row;
+    TupleDesc row_description; /* with solution_id */
+    Moment *oldest; /* by source: predrel._oldest is known to go back at least this far */
 } Monitor;
 
 /* NULL if the spec has no monitor. The result lasts until the transaction ends. */
 Monitor *monitor_find(const char *name);
 /* The same, with an error unless it exists, works and belongs to the current role. */
 Monitor *monitor_require(const char *name);
-/* The newest version of its row, as a copy; NULL if there is none. */
-HeapTuple monitor_read_row(Relation table, const char *name);
+/* All monitors, by depth and name. They have their settings, but are not compiled. */
+List *monitor_list(void);
+bool monitor_reads(const Monitor *monitor, Oid table);
+/* Whether rows of the spec's own live table would come back to it, through these sources. */
+bool monitor_would_loop(const char *name, const Oid *sources);
+
+/* The order in which a commit takes their locks. */
+static inline int monitor_compare(const Monitor *a, const Monitor *b)
+{
+    return a->depth != b->depth ? a->depth - b->depth : strcmp(a->name, b->name);
+}
 
 /* watch.c */
 
 /* Raises an error unless a monitor could keep its promises for this spec. */
 void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_triggers);
+/* For a monitor that is started or refreshed. One that runs already is not stopped for this. */
+void monitor_check_new(const Binding *binding, bool has_triggers);
 /* The types of keys and ids, which stored state depends on. */
 char *monitor_describe_types(const Binding *binding);
 Watched *watch_sources(const Binding *binding);
-
-/* privilege.c */
-
-typedef struct Caller {
-    Oid user;
-    int security;
-    int level;
-} Caller;
-
-/* Until become_caller, or the end of the (sub)transaction. `spec` may be NULL. */
-Caller become_role(Oid role, const Spec *spec);
-void become_caller(Caller caller);
-/* Runs our own SQL as the extension's owner. Its result must be passed by value. */
-Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values, const char *nulls);
-/*
- * Runs `work` in a subtransaction. Returns its error, or NULL. A cancel, and whatever else a second
- * try could cure, is not caught.
- */
-ErrorData *attempt(void (*work)(void *context), void *context);
 
 #endif

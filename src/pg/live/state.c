@@ -1,22 +1,27 @@
 #include "pg/live/state.h"
 
 #include "access/relscan.h"
-#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/extension.h"
+#define RECENT_COUNT 1024
 
-enum { STATE_MONITOR = 1, STATE_IDENTITY, STATE_LABEL, STATE_HORIZON, STATE_BYTES };
+/*
+ * Where this backend last wrote a key. A transaction that feeds one key again and again leaves a
+ * chain of versions, and the index leads to the far end of it.
+ */
+static struct {
+    TransactionId transaction;
+    ItemPointerData place;
+} recent[RECENT_COUNT];
 
 void monitor_lock(const Monitor *monitor, LOCKMODE mode)
 {
@@ -50,94 +55,99 @@ void require_visible(Relation table, TupleTableSlot *slot)
 
 Moment monitor_advance_row(const Monitor *monitor, Moment to)
 {
-    Relation table = table_open(linitial_oid(monitor->relations), RowExclusiveLock);
-    TupleDesc description = RelationGetDescr(table);
-    HeapTuple row = monitor_read_row(table, monitor->name);
-    bool is_null;
-    if (!row || DatumGetInt32(heap_getattr(row, MONITOR_ID, description, &is_null)) != monitor->id)
+    OwnTable table = own_table_open(TABLE_MONITOR, RowExclusiveLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(monitor->name)});
+    TupleTableSlot *row = own_scan_next(&scan);
+    if (!row || DatumGetInt32(row->tts_values[MONITOR_ID]) != monitor->id)
         report_conflict();
-    TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
-    if (IsolationUsesXactSnapshot() && !TransactionIdIsCurrentTransactionId(writer) &&
-        XidInMVCCSnapshot(writer, GetTransactionSnapshot()))
-        report_conflict();
+    if (!own_row_is_ours(row))
+        require_visible(table.relation, row);
 
-    Moment advanced =
-        DatumGetTimestampTz(heap_getattr(row, MONITOR_ADVANCED, description, &is_null));
+    Moment advanced = DatumGetTimestampTz(row->tts_values[MONITOR_ADVANCED]);
     if (to > advanced) {
-        CatalogTupleUpdate(table, &row->t_self,
-                           heap_modify_tuple_by_cols(row, description, 1, (int[]){MONITOR_ADVANCED},
-                                                     (Datum[]){TimestampTzGetDatum(to)},
-                                                     (bool[]){false}));
+        own_table_update(&table, row->tts_tid, MONITOR_ADVANCED, 1,
+                         &(NullableDatum){TimestampTzGetDatum(to)});
         CommandCounterIncrement();
     }
-    table_close(table, NoLock);
+    own_scan_end(&scan);
+    own_table_close(&table);
     return advanced;
 }
 
 StateTable state_table_open(const Monitor *monitor, bool has_all_keys)
 {
     CommandCounterIncrement();
-    return (StateTable){monitor, has_all_keys,
-                        table_open(extension_relation("_state"), RowExclusiveLock),
-                        extension_relation("_state_pkey"), GetCurrentCommandId(true)};
+    return (StateTable){monitor, has_all_keys, own_table_open(TABLE_STATE, RowExclusiveLock),
+                        GetCurrentCommandId(true)};
 }
 
 /* Of all the monitor's keys, if `identity` is NULL. */
 static void begin_scan(StateTable *table, const char *identity)
 {
-    ScanKeyData keys[2];
-    ScanKeyInit(&keys[0], STATE_MONITOR, BTEqualStrategyNumber, F_INT4EQ,
-                Int32GetDatum(table->monitor->id));
-    if (identity)
-        ScanKeyInit(&keys[1], STATE_IDENTITY, BTEqualStrategyNumber, F_TEXTEQ,
-                    CStringGetTextDatum(identity));
-    table->snapshot = RegisterSnapshot(GetLatestSnapshot());
-    table->scan = systable_beginscan(table->table, table->index, true, table->snapshot,
-                                     identity ? 2 : 1, keys);
-}
-
-static void end_scan(StateTable *table)
-{
-    systable_endscan(table->scan);
-    UnregisterSnapshot(table->snapshot);
-    table->scan = NULL;
+    table->scan =
+        own_scan_begin(&table->rows, NULL, identity ? 2 : 1,
+                       (Datum[]){Int32GetDatum(table->monitor->id), nullable_text(identity).value});
 }
 
 void state_table_close(StateTable *table)
 {
-    if (table->scan)
-        end_scan(table);
-    table_close(table->table, NoLock);
+    if (table->scan.scan)
+        own_scan_end(&table->scan);
+    own_table_close(&table->rows);
     CommandCounterIncrement();
 }
 
-static void take_row(const StateTable *table, TupleTableSlot *slot, KeyState *state)
+static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *state)
 {
-    require_visible(table->table, slot);
-    slot_getallattrs(slot);
-    state->identity = TextDatumGetCString(slot->tts_values[STATE_IDENTITY - 1]);
-    state->label = slot->tts_isnull[STATE_LABEL - 1]
-                       ? state->label
-                       : TextDatumGetCString(slot->tts_values[STATE_LABEL - 1]);
-    state->bytes = slot->tts_isnull[STATE_BYTES - 1]
-                       ? NULL
-                       : DatumGetByteaPCopy(slot->tts_values[STATE_BYTES - 1]);
+    require_visible(table->rows.relation, row);
+    slot_getallattrs(row);
+    state->identity = TextDatumGetCString(row->tts_values[STATE_IDENTITY]);
+    state->label = row->tts_isnull[STATE_LABEL] ? state->label
+                                                : TextDatumGetCString(row->tts_values[STATE_LABEL]);
+    state->bytes =
+        row->tts_isnull[STATE_BYTES] ? NULL : DatumGetByteaPCopy(row->tts_values[STATE_BYTES]);
     state->is_stored = true;
-    state->place = slot->tts_tid;
+    state->place = row->tts_tid;
+}
+
+static size_t recent_index(const StateTable *table, const KeyState *state)
+{
+    return hash_combine(table->monitor->id, hash_bytes((const unsigned char *)state->identity,
+                                                       (int)strlen(state->identity))) %
+           RECENT_COUNT;
+}
+
+/* A row that this transaction wrote is locked already. */
+static bool find_recent_row(const StateTable *table, KeyState *state)
+{
+    size_t index = recent_index(table, state);
+    TupleTableSlot *row = table->scan.scan->slot;
+    if (!TransactionIdIsValid(recent[index].transaction) ||
+        recent[index].transaction != GetTopTransactionIdIfAny() ||
+        !table_tuple_fetch_row_version(table->rows.relation, &recent[index].place,
+                                       table->scan.snapshot, row))
+        return false;
+    slot_getallattrs(row);
+    if (!own_row_is_ours(row) ||
+        DatumGetInt32(row->tts_values[STATE_MONITOR]) != table->monitor->id ||
+        strcmp(TextDatumGetCString(row->tts_values[STATE_IDENTITY]), state->identity) != 0)
+        return false;
+    take_row(table, row, state);
+    return true;
 }
 
 static void find_row(StateTable *table, KeyState *state, bool locks)
 {
     TM_FailureData failure;
     begin_scan(table, state->identity);
-    const HeapTupleData *row = systable_getnext(table->scan);
-    ItemPointerData place = row ? row->t_self : (ItemPointerData){0};
+    TupleTableSlot *row = find_recent_row(table, state) ? NULL : own_scan_next(&table->scan);
+    ItemPointerData place = row ? row->tts_tid : (ItemPointerData){0};
     if (row && (!locks ||
-                table_tuple_lock(table->table, &place, table->snapshot, table->scan->slot,
+                table_tuple_lock(table->rows.relation, &place, table->scan.snapshot, row,
                                  GetCurrentCommandId(true), LockTupleNoKeyExclusive, LockWaitBlock,
                                  TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure) == TM_Ok))
-        take_row(table, table->scan->slot, state);
-    end_scan(table);
+        take_row(table, row, state);
+    own_scan_end(&table->scan);
 }
 
 void state_read(StateTable *table, KeyState *state)
@@ -149,23 +159,16 @@ void state_read(StateTable *table, KeyState *state)
 static void add_empty_row(const StateTable *table, const KeyState *state)
 {
     static SPIPlanPtr plan = NULL;
-    Oid user;
-    int security;
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(table->table->rd_rel->relowner, security);
+    Caller caller = become_role(table->rows.relation->rd_rel->relowner, SAFE_SEARCH_PATH);
     SPI_connect();
-    if (!plan) {
-        SPIPlanPtr prepared =
-            SPI_prepare("INSERT INTO predrel._state VALUES ($1, $2) ON CONFLICT DO NOTHING", 2,
-                        (Oid[]){INT4OID, TEXTOID});
-        SPI_keepplan(prepared);
-        plan = prepared;
-    }
-    SPI_execute_plan(
+    if (!plan)
+        plan = spi_keep_plan("INSERT INTO predrel._state VALUES ($1, $2) ON CONFLICT DO NOTHING", 2,
+                             (Oid[]){INT4OID, TEXTOID});
+    spi_check(SPI_execute_plan(
         plan, (Datum[]){Int32GetDatum(table->monitor->id), CStringGetTextDatum(state->identity)},
-        NULL, false, 0);
+        NULL, false, 0));
     SPI_finish();
-    SetUserIdAndSecContext(user, security);
+    become_caller(caller);
 }
 
 void state_lock(StateTable *table, KeyState *state)
@@ -184,24 +187,15 @@ void state_begin_scan(StateTable *table)
     begin_scan(table, NULL);
 }
 
-/* An index scan allocates as it goes, and the caller's memory may last for only one key. */
-static HeapTuple next_row(const StateTable *table)
-{
-    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(table->scan));
-    HeapTuple row = systable_getnext(table->scan);
-    MemoryContextSwitchTo(caller);
-    return row;
-}
-
 bool state_next_unwritten(StateTable *table, KeyState *state)
 {
-    for (HeapTuple row; (row = next_row(table));) {
-        CHECK_FOR_INTERRUPTS();
-        if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
-            HeapTupleHeaderGetCmin(row->t_data) >= table->first_command)
+    for (TupleTableSlot *row; (row = own_scan_next(&table->scan));) {
+        if (own_row_is_ours(row) &&
+            HeapTupleHeaderGetCmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data) >=
+                table->first_command)
             continue;
         *state = (KeyState){0};
-        take_row(table, table->scan->slot, state);
+        take_row(table, row, state);
         return true;
     }
     return false;
@@ -209,20 +203,25 @@ bool state_next_unwritten(StateTable *table, KeyState *state)
 
 void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon)
 {
-    Datum values[] = {
-        Int32GetDatum(table->monitor->id), CStringGetTextDatum(state->identity),
-        state->label ? CStringGetTextDatum(state->label) : 0, TimestampTzGetDatum(horizon),
-        PointerGetDatum(cstring_to_text_with_len((const char *)bytes->items, bytes->count))};
-    HeapTuple row = heap_form_tuple(RelationGetDescr(table->table), values,
-                                    (bool[]){false, false, !state->label, false, false});
-    if (state->is_stored)
-        CatalogTupleUpdate(table->table, &state->place, row);
-    else
-        CatalogTupleInsert(table->table, row);
+    NullableDatum values[] = {
+        {Int32GetDatum(table->monitor->id)},
+        nullable_text(state->identity),
+        nullable_text(state->label),
+        {TimestampTzGetDatum(horizon)},
+        {PointerGetDatum(cstring_to_text_with_len((const char *)bytes->items, bytes->count))}};
+    if (!state->is_stored) {
+        own_table_insert(&table->rows, lengthof(values), values);
+        return;
+    }
+    size_t index = recent_index(table, state);
+    own_table_update(&table->rows, state->place, STATE_LABEL, lengthof(values) - STATE_LABEL,
+                     values + STATE_LABEL);
+    recent[index].transaction = GetTopTransactionId();
+    recent[index].place = table->rows.written;
 }
 
 void state_delete(StateTable *table, KeyState *state)
 {
     if (state->is_stored)
-        CatalogTupleDelete(table->table, &state->place);
+        own_table_delete(&table->rows, state->place);
 }

@@ -1,13 +1,12 @@
 /*
  * A monitor's locks, and its rows in predrel._state: one for each key. The rows are read with the
- * newest snapshot, after locking, and directly, since SQL would cost more than the detection does.
+ * newest snapshot, after locking.
  */
 #ifndef PREDREL_STATE_H
 #define PREDREL_STATE_H
 
 #include "pg/live/monitor.h"
 
-#include "access/genam.h"
 #include "storage/lockdefs.h"
 
 #include "codec.h"
@@ -37,11 +36,9 @@ typedef struct KeyState {
 typedef struct StateTable {
     const Monitor *monitor;
     bool has_all_keys;
-    Relation table;
-    Oid index;
+    OwnTable rows;
     CommandId first_command;
-    SysScanDesc scan;
-    Snapshot snapshot; /* of the scan */
+    OwnScan scan;
 } StateTable;
 
 StateTable state_table_open(const Monitor *monitor, bool has_all_keys);

@@ -5,96 +5,68 @@
 #include "utils/snapmgr.h"
 
 #include "pg/live/batch.h"
-#include "pg/live/key_identity.h"
+#include "pg/live/follower.h"
 #include "pg/live/queue.h"
+#include "pg/source/pieces.h"
 
-typedef struct Visits {
-    Follower *follower;
-    StateTable *table;
-    /* The state without a key has the shared streams, as a key that is new finds them. */
-    const bytea *template;
-    Moment first_shared_end;
-    bool advances;
-} Visits;
+typedef struct Waiting {
+    Inbox *inbox;
+    int64 first; /* the batches of its journal from here to there */
+    int64 end;
+    Snapshot queue; /* NULL to leave the queue alone */
+    int passes;
 
-static void visit(const Visits *visits, KeyState *state, SlotSet processes)
-{
-    Follower *follower = visits->follower;
-    follower_feed(follower, state, visits->template, processes);
-    if (!visits->table)
-        return;
-    if (visits->advances && state->label &&
-        tracker_is_idle(follower->tracker, visits->first_shared_end))
-        state_delete(visits->table, state);
-    else
-        state_write(visits->table, state, &follower->bytes, tracker_horizon(follower->tracker));
-}
-
-static void visit_keyless(Visits *visits, bool has_keys)
-{
-    Follower *follower = visits->follower;
-    KeyState state = {NO_KEY_IDENTITY};
-    bool changes = !has_keys || !visits->table || visits->table->has_all_keys;
-    if (visits->table)
-        (changes ? state_lock : state_read)(visits->table, &state);
-    if (changes) {
-        visit(visits, &state, follower->reader->shared);
-        visits->first_shared_end = tracker_first_end(follower->tracker);
-    }
-    visits->template = state.bytes;
-}
-
-void step_visit_keys(Follower *follower, StateTable *table)
-{
-    RunReader *reader = follower->reader;
-    bool has_keys = follower->monitor->binding->key != NULL;
-    Visits visits = {follower, table, NULL, MOMENT_FUTURE,
-                     follower->delivery.advances_to != MOMENT_PAST};
-    if (!has_keys || follower->tracker->shared)
-        visit_keyless(&visits, has_keys);
-
-    MemoryContext caller = MemoryContextSwitchTo(follower->key_memory);
-    for (; has_keys && run_reader_next_key(reader); MemoryContextReset(follower->key_memory)) {
-        KeyState state = follower_current_key(follower);
-        if (table)
-            state_lock(table, &state);
-        visit(&visits, &state, reader->keyed | reader->shared);
-    }
-    if (has_keys && table && table->has_all_keys && (visits.advances || reader->shared)) {
-        KeyState state;
-        MemoryContextSwitchTo(caller);
-        state_begin_scan(table);
-        for (MemoryContextSwitchTo(follower->key_memory); state_next_unwritten(table, &state);
-             MemoryContextReset(follower->key_memory))
-            visit(&visits, &state, reader->shared);
-    }
-    MemoryContextSwitchTo(caller);
-}
-
-typedef struct Unpacking {
     Load *load;
     MemoryContext scratch;
-} Unpacking;
+    const void *bytes;
+    size_t size;
+} Waiting;
 
-static void load_batch(void *context, const void *bytes, size_t size)
+static void read_batch(void *context)
 {
-    const Unpacking *unpacking = context;
-    MemoryContext caller = MemoryContextSwitchTo(unpacking->scratch);
-    CHECK_FOR_INTERRUPTS();
-    batch_read(unpacking->load, bytes, size);
-    MemoryContextSwitchTo(caller);
-    MemoryContextReset(unpacking->scratch);
+    const Waiting *waiting = context;
+    batch_read(waiting->load, waiting->bytes, waiting->size);
 }
 
-/* Only the wide format has room for the flag of a row that finishes another. */
-static Load *new_load(const Monitor *monitor)
+/* Keys and ids wait as text, which a changed type may no longer accept. */
+static void load_batch(void *context, const void *bytes, size_t size)
+{
+    Waiting *waiting = context;
+    MemoryContext caller = MemoryContextSwitchTo(waiting->scratch);
+    waiting->bytes = bytes;
+    waiting->size = size;
+    const ErrorData *error = attempt(read_batch, waiting);
+    if (error && waiting->passes == 0)
+        inbox_add_miss(
+            waiting->inbox, inbox_tag(),
+            &(Miss){"monitor broken",
+                    psprintf("Some rows of one transaction were not used: %s.", error->message)});
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(waiting->scratch);
+}
+
+static void load_waiting(void *context, Load *load)
+{
+    Waiting *waiting = context;
+    Bytes batch = {0};
+    waiting->load = load;
+    for (int64 offset = waiting->first;
+         offset < waiting->end && journal_peek(&waiting->inbox->batches, &offset, &batch);)
+        load_batch(waiting, batch.items, batch.count);
+    if (waiting->queue)
+        queue_read(waiting->inbox->monitor, waiting->queue, load_batch, waiting);
+    waiting->passes++;
+}
+
+/* Only the wide format has room for a row that finishes another, or for any stamp that is fed. */
+static const Binding *binding_for_batches(const Monitor *monitor)
 {
     Binding *binding = NEW(Binding);
     *binding = *monitor->binding;
     FOR_EACH (process, monitor->spec->pattern->processes)
-        if (!process->shaping.readings)
+        if (!process->shaping.readings || !monitor->has_triggers)
             binding->format = row_format(true, binding->format.has_id);
-    return load_new(binding, NULL, NULL);
+    return binding;
 }
 
 static bool has_shared_rows(const Load *load)
@@ -106,45 +78,58 @@ static bool has_shared_rows(const Load *load)
     return false;
 }
 
+static void follow_piece(const Pieces *pieces, SolutionSink *sink, const StepRequest *request)
+{
+    const Monitor *monitor = sink->inbox->monitor;
+    Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
+    /* Keys are locked in order only within one piece. */
+    bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
+                        !(pieces->is_first && pieces->is_last) || has_shared_rows(pieces->load);
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
+    monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
+    StateTable table = state_table_open(monitor, has_all_keys);
+    Follower *follower = follower_new(sink, pieces->load, &table);
+    follower->is_limited = request->is_limited;
+    follower->delivery.advanced = monitor_advance_row(monitor, advances_to);
+    follower->delivery.advances_to = advances_to;
+    follower->delivery.updates_ongoing = advances_to != MOMENT_PAST;
+    follower_visit_keys(follower);
+    state_table_close(&table);
+    MemoryContextSwitchTo(caller);
+}
+
 int64 step_run(Inbox *inbox, const StepRequest *request)
 {
     const Monitor *monitor = inbox->monitor;
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_memory = MemoryContextSwitchTo(memory);
-    MemoryContext scratch = AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES);
-    Caller caller = become_role(monitor->owner, monitor->spec);
-    Load *load = new_load(monitor);
-    Unpacking unpacking = {load, scratch};
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Waiting waiting = {inbox, inbox->batches.taken,
+                       .scratch =
+                           AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
+    Pieces pieces = {binding_for_batches(monitor), NULL, load_waiting, &waiting};
+    SolutionSink sink = sink_new(inbox, request->echo);
     inbox->busy_since = GetCurrentSubTransactionId();
-    for (Bytes batch = {0}; journal_take(&inbox->batches, inbox_tag(), &batch);)
-        load_batch(&unpacking, batch.items, batch.count);
-
-    bool has_all_keys =
-        request->takes_queue || request->advances_to != MOMENT_PAST || has_shared_rows(load);
-    monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
-    StateTable table = state_table_open(monitor, has_all_keys);
-    Moment advanced = monitor_advance_row(monitor, request->advances_to);
+    journal_take_all(&inbox->batches, inbox_tag());
+    waiting.end = inbox->batches.taken;
     if (request->takes_queue) {
-        Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-        queue_take(monitor, snapshot, load_batch, &unpacking);
-        UnregisterSnapshot(snapshot);
+        monitor_lock(monitor, LOCK_ALL_KEYS);
+        waiting.queue = RegisterSnapshot(GetLatestSnapshot());
     }
 
-    Follower *follower = follower_new(monitor, load);
-    follower->delivery.advanced = advanced;
-    follower->delivery.advances_to = request->advances_to;
-    follower->delivery.updates_ongoing = request->advances_to != MOMENT_PAST;
-    follower->echo = request->echo;
-    step_visit_keys(follower, &table);
-    state_table_close(&table);
-    follower_finish(follower);
-    int64 added = follower->added;
+    while (pieces_next(&pieces))
+        follow_piece(&pieces, &sink, request);
+    pieces_close(&pieces);
+    if (waiting.queue) {
+        queue_clear(monitor, waiting.queue, &inbox->notifications, inbox_tag());
+        UnregisterSnapshot(waiting.queue);
+    }
 
-    load_close(load);
     inbox->busy_since = InvalidSubTransactionId;
+    inbox_list_misses(inbox);
     become_caller(caller);
     MemoryContextSwitchTo(caller_memory);
     MemoryContextDelete(memory);
-    return added;
+    return sink.added;
 }

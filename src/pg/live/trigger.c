@@ -13,7 +13,6 @@
 #include "commands/trigger.h"
 #include "replication/worker_internal.h"
 #include "utils/datum.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -34,12 +33,6 @@ typedef struct Tap {
     AttrNumber columns[FLEXIBLE_ARRAY_MEMBER];
 } Tap;
 
-/* These are the settings with which every dump begins. */
-static bool is_restoring(void)
-{
-    return namespace_search_path[0] == '\0' && !check_function_bodies && !row_security;
-}
-
 /* Then the publisher's state and solutions arrive too, and there is nothing to detect here. */
 static bool replicates_monitors(void)
 {
@@ -54,14 +47,14 @@ static Monitor *monitor_to_feed(const char *name)
     if (replicates_monitors())
         return NULL;
     Monitor *monitor = monitor_find(name);
-    if (monitor && monitor->was_restored && is_restoring()) {
+    if (monitor && monitor->was_restored && extension_is_being_restored()) {
         ereport(WARNING, errcode(ERRCODE_WARNING),
                 errmsg("restored rows are not counted again by the restored monitor of spec \"%s\"",
                        name),
                 errhint("If they come from another dump than the monitor, call predrel.refresh."));
         return NULL;
     }
-    if (!monitor && !is_restoring())
+    if (!monitor && !extension_is_being_restored())
         ereport(WARNING, errcode(ERRCODE_WARNING),
                 errmsg("spec \"%s\" has a trigger here, but no monitor", name),
                 errhint("Drop the trigger, or call predrel.monitor."));
@@ -73,14 +66,12 @@ static int watched_process(const Monitor *monitor, const TriggerData *trigger)
 {
     Oid table = RelationGetRelid(trigger->tg_relation);
     int process = pg_strtoint32(trigger->tg_trigger->tgargs[1]) - 1;
-    bool is_own =
-        monitor->has_triggers && process >= 0 && process < MAX_SLOTS &&
-        strcmp(trigger->tg_trigger->tgname,
-               psprintf("predrel_%d_%d_%s", monitor->id, process + 1,
-                        TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "move" : "write")) == 0 &&
-        (table == monitor->sources[process] ||
-         (trigger->tg_relation->rd_rel->relispartition &&
-          list_member_oid(get_partition_ancestors(table), monitor->sources[process])));
+    const char *prefix = psprintf("predrel_%d_", monitor->id);
+    bool is_own = monitor->has_triggers && process >= 0 && process < MAX_SLOTS &&
+                  strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0 &&
+                  (table == monitor->sources[process] ||
+                   (trigger->tg_relation->rd_rel->relispartition &&
+                    list_member_oid(get_partition_ancestors(table), monitor->sources[process])));
     if (!is_own)
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("trigger \"%s\" does not belong to the monitor of spec \"%s\"",
@@ -146,12 +137,15 @@ static void keep_row(const Tap *tap, TupleTableSlot *slot, Change change)
 }
 
 /* The new partition can lie outside the source, and then the next INSERT is another row's. */
-static bool ends_a_move(const Tap *tap, const TriggerData *trigger)
+static bool may_end_a_move(const Tap *tap, const TriggerData *trigger)
 {
     const Inbox *inbox = tap->inbox;
-    return inbox->raw.count > inbox->evaluated && LAST(inbox->raw).change == CHANGE_GONE &&
-           LAST(inbox->raw).watched == tap->watched && TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
-           HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by;
+    if (inbox->raw.count <= inbox->evaluated || LAST(inbox->raw).watched != tap->watched ||
+        !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+        return false;
+    return LAST(inbox->raw).change == CHANGE_DELETED ||
+           (LAST(inbox->raw).change == CHANGE_GONE &&
+            HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by);
 }
 
 static void collect(const Tap *tap, const TriggerData *trigger)
@@ -159,8 +153,9 @@ static void collect(const Tap *tap, const TriggerData *trigger)
     Inbox *inbox = tap->inbox;
     if (inbox->is_evaluating)
         inbox_require_idle(inbox);
-    if (ends_a_move(tap, trigger)) {
-        LAST(inbox->raw).change = CHANGE_OLD;
+    if (may_end_a_move(tap, trigger)) {
+        if (HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by)
+            LAST(inbox->raw).change = CHANGE_OLD;
         keep_row(tap, trigger->tg_trigslot, CHANGE_NEW);
         return;
     }
@@ -172,7 +167,7 @@ static void collect(const Tap *tap, const TriggerData *trigger)
         keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
         keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
     } else {
-        keep_row(tap, trigger->tg_trigslot, CHANGE_GONE);
+        keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);
         inbox->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
     }
 }
@@ -185,15 +180,16 @@ SQL_FUNCTION(predrel_collect)
         !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || trigger->tg_trigger->tgnargs != 2)
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("predrel._collect is only for the triggers that predrel.monitor makes"));
-    /* An UPDATE that moves a row to another partition fires DELETE, then INSERT. */
-    if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event) &&
+    /* An UPDATE that moves a row to another partition fires DELETE, then INSERT. Replication sets
+     * no mark. */
+    if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event) && !MySubscription &&
         !HeapTupleHeaderIndicatesMovedPartitions(trigger->tg_trigtuple->t_data))
         return PointerGetDatum(NULL);
     if (!tap || (tap->monitor && tap->monitor != tap->inbox->monitor))
         tap = fcinfo->flinfo->fn_extra = open_tap(trigger, fcinfo->flinfo->fn_mcxt);
     if (tap->watched)
         collect(tap, trigger);
-    else if (tap->monitor)
+    else if (tap->monitor && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
         inbox_add_miss(tap->inbox, inbox_tag(), &(Miss){"monitor broken", tap->monitor->fault});
     return PointerGetDatum(NULL);
 }

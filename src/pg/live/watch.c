@@ -9,6 +9,8 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -78,6 +80,18 @@ static void check_expression(const Binding *binding, int process, Role role)
                "Its value must follow from the row's columns alone. Or: " FEED_HINT);
 }
 
+/* Ids are stored as text. */
+static bool can_be_read_back(Oid type, int32 typmod)
+{
+    if (type != RECORDOID || typmod < 0)
+        return get_typtype(type) != TYPTYPE_PSEUDO;
+    TupleDesc fields = lookup_rowtype_tupdesc_copy(type, typmod);
+    for (int i = 0; i < fields->natts; i++)
+        if (!can_be_read_back(TupleDescAttr(fields, i)->atttypid, -1))
+            return false;
+    return true;
+}
+
 void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_triggers)
 {
     binding_check_access(binding);
@@ -88,6 +102,13 @@ void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_tri
         const Process *process = spec_process(binding->spec, (int)index);
         for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
             check_expression(binding, (int)index, role);
+        if (binding->ids[index] &&
+            !can_be_read_back(binding->ids[index]->oid, binding->ids[index]->typmod))
+            refuse(binding,
+                   psprintf("the id of process \"%s\" has a ROW inside it, which cannot be read "
+                            "back from text",
+                            process->name),
+                   "Make it one flat ROW, or cast the inner one to text or to a composite type.");
         if (plan->lookahead[index] == UNBOUNDED)
             refuse(binding,
                    psprintf("the %s \"%s\" never settles, since any later row could change it",
@@ -104,6 +125,40 @@ void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_tri
                "Make the key text, as in lower(name::text).");
 }
 
+static bool is_current_setting(Oid function, void *unused)
+{
+    return function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL;
+}
+
+static bool reads_a_setting(Node *node, void *unused)
+{
+    return node && (check_functions_in_node(node, is_current_setting, NULL) ||
+                    expression_tree_walker(node, reads_a_setting, NULL));
+}
+
+void monitor_check_new(const Binding *binding, bool has_triggers)
+{
+    Oid sources[MAX_SLOTS] = {0};
+    FOR_SLOTS (process, binding_processes(binding)) {
+        sources[process] = binding->spec->origins[process].relation;
+        for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
+            if (reads_a_setting(binding->expressions[process][role], NULL))
+                refuse(
+                    binding,
+                    psprintf(
+                        "%s of process \"%s\" calls current_setting, which each writer can change",
+                        role_names[role], spec_process(binding->spec, (int)process)->name),
+                    "Write the value into the expression, or keep it in a column.");
+    }
+    if (monitor_would_loop(binding->spec->name, sources))
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_RECURSION),
+            errmsg("cannot monitor spec \"%s\": its own live table is among its sources, or feeds "
+                   "one of them",
+                   binding->spec->name),
+            errhint("Let a second spec read the live table, and don't read that one's in turn."));
+}
+
 static void describe_type(StringInfo out, const ValueType *type)
 {
     appendStringInfo(out, "%s;", type ? format_type_be_qualified(type->oid) : "");
@@ -117,10 +172,13 @@ static void describe_type(StringInfo out, const ValueType *type)
 char *monitor_describe_types(const Binding *binding)
 {
     StringInfoData out;
+    int level = NewGUCNestLevel();
+    setting_override("quote_all_identifiers", "off");
     initStringInfo(&out);
     describe_type(&out, binding->key);
     FOR_SLOTS (process, binding_processes(binding))
         describe_type(&out, binding->ids[process]);
+    AtEOXact_GUC(true, level);
     return out.data;
 }
 

@@ -15,14 +15,19 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timeout.h"
 
 #include "pg/extension.h"
+#include "pg/live/queue.h"
+#include "pg/live/state.h"
 #include "pg/query/arguments.h"
 
 /* sql/install looks for the worker by this name. */
 #define WORKER_TYPE "predrel worker"
 #define MIN_PAUSE (INT64_C(10) * 1000)
 #define START_POLL_MS 10
+#define RETRY_MS 1000
+#define WORKER_LOCK 0x7072
 
 static void begin_transaction(const char *activity)
 {
@@ -43,17 +48,18 @@ static List *specs_with_work(void)
 {
     MemoryContext memory = CurrentMemoryContext;
     List *names = NIL;
+    ListCell *cell;
     begin_transaction("looking for work");
     if (!OidIsValid(get_extension_oid("predrel", true)))
-        proc_exit(0);
-    SPI_connect();
-    SPI_execute("SELECT spec FROM predrel._monitor m WHERE delay IS NOT NULL OR EXISTS (SELECT "
-                "FROM predrel._queue WHERE monitor = m.id) ORDER BY depth, spec",
-                true, 0);
+        ereport(FATAL,
+                errmsg("the predrel worker stops, since the extension is not installed here"),
+                errhint("If it was just created, commit that first."));
     MemoryContextSwitchTo(memory);
-    for (uint64 i = 0; i < SPI_processed; i++)
-        names = lappend(names, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
-    SPI_finish();
+    foreach (cell, monitor_list()) {
+        const Monitor *monitor = lfirst(cell);
+        if (monitor->delay != UNBOUNDED || queue_has_work(monitor, false))
+            names = lappend(names, pstrdup(monitor->name));
+    }
     commit_transaction();
     return names;
 }
@@ -66,78 +72,51 @@ static void serve(const char *name)
         step_run(inbox_for(monitor), &(StepRequest){monitor->delay == UNBOUNDED
                                                         ? MOMENT_PAST
                                                         : GetCurrentTimestamp() - monitor->delay,
-                                                    monitor->is_queued});
+                                                    true});
     commit_transaction();
 }
 
-/* An error, from a user's trigger say, is logged, and must not hold up other monitors. */
-static void serve_or_log(const char *name, MemoryContext memory)
-{
-    PG_TRY();
-    {
-        serve(name);
-    }
-    PG_CATCH();
-    {
-        HOLD_INTERRUPTS();
-        EmitErrorReport();
-        AbortOutOfAnyTransaction();
-        FlushErrorState();
-        RESUME_INTERRUPTS();
-    }
-    PG_END_TRY();
-    MemoryContextSwitchTo(memory);
-}
-
-PGDLLEXPORT void predrel_worker_main(Datum database);
-
-void predrel_worker_main(Datum database)
-{
-    MemoryContext memory =
-        AllocSetContextCreate(TopMemoryContext, WORKER_TYPE, ALLOCSET_DEFAULT_SIZES);
+typedef struct Worker {
     long pause;
-    memcpy(&pause, MyBgworkerEntry->bgw_extra, sizeof(pause));
-    pqsignal(SIGHUP, SignalHandlerForConfigReload);
-    pqsignal(SIGTERM, die);
-    BackgroundWorkerUnblockSignals();
-    BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
-    /* The database's owner can set these, and this is a superuser. */
-    SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
-    SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+    MemoryContext memory; /* of the round */
+    List *names;          /* still to be served in it */
+    List *locked;         /* the monitors that it could not lock, and leaves alone for a while */
+    TimestampTz retry_at;
+    TimestampTz next_round;
+} Worker;
 
-    for (;;) {
-        ListCell *cell;
-        MemoryContextSwitchTo(memory);
-        MemoryContextReset(memory);
-        List *names = specs_with_work();
-        foreach (cell, names)
-            serve_or_log(lfirst(cell), memory);
-        pgstat_report_stat(false);
-
-        (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause,
-                        PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-        if (ConfigReloadPending) {
-            ConfigReloadPending = false;
-            ProcessConfigFile(PGC_SIGHUP);
-        }
-    }
-}
-
-/* 0 if there is none. */
-static int running_worker(void)
+static void serve_next(Worker *worker)
 {
-    bool is_null;
-    SPI_connect();
-    SPI_execute("SELECT predrel._worker()", false, 0);
-    int pid =
-        DatumGetInt32(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null));
-    SPI_finish();
-    return is_null ? 0 : pid;
+    if (worker->names == NIL) {
+        MemoryContextReset(worker->memory);
+        worker->next_round = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), worker->pause);
+        worker->names = lcons(NULL, specs_with_work());
+    } else if (!list_member(worker->locked, makeString(linitial(worker->names))))
+        serve(linitial(worker->names));
 }
 
-static int launch_worker(long pause)
+/* An error, from a user's trigger say, or a cancel, is logged, and must not hold up other monitors.
+ */
+static void recover(Worker *worker)
+{
+    HOLD_INTERRUPTS();
+    bool is_locked = geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE && worker->names != NIL;
+    if (!is_locked)
+        EmitErrorReport();
+    disable_all_timeouts(false);
+    QueryCancelPending = false;
+    AbortOutOfAnyTransaction();
+    MemoryContextSwitchTo(TopMemoryContext);
+    FlushErrorState();
+    if (is_locked && worker->locked == NIL)
+        worker->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS);
+    if (is_locked)
+        worker->locked = lappend(worker->locked, makeString(pstrdup(linitial(worker->names))));
+    pgstat_report_activity(STATE_IDLE, NULL);
+    RESUME_INTERRUPTS();
+}
+
+static bool register_worker(long pause, pid_t caller, BackgroundWorkerHandle **handle)
 {
     BackgroundWorker worker = {.bgw_name = WORKER_TYPE,
                                .bgw_type = WORKER_TYPE,
@@ -148,11 +127,129 @@ static int launch_worker(long pause)
                                .bgw_library_name = "predrel",
                                .bgw_function_name = "predrel_worker_main",
                                .bgw_main_arg = ObjectIdGetDatum(MyDatabaseId),
-                               .bgw_notify_pid = MyProcPid};
+                               .bgw_notify_pid = caller};
+    memcpy(worker.bgw_extra, &pause, sizeof(pause));
+    return RegisterDynamicBackgroundWorker(&worker, handle);
+}
+
+/*
+ * A command that drops, renames or copies the database locks it, and then waits a few seconds for
+ * its sessions to end. The successor waits at that lock, and goes on if the database is still
+ * there.
+ */
+static void give_way_to_database_commands(const Worker *worker)
+{
+    LOCKTAG database;
+    SET_LOCKTAG_OBJECT(database, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+    if (LockAcquire(&database, RowExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL) {
+        LockRelease(&database, RowExclusiveLock, true);
+        return;
+    }
+    ereport(LOG, errmsg("the predrel worker gives way to a command on its database"),
+            register_worker(worker->pause, 0, NULL)
+                ? 0
+                : errhint("No slot was free for its successor. Call predrel.start_worker."));
+    proc_exit(0);
+}
+
+static void rest(Worker *worker)
+{
+    pgstat_report_stat(false);
+    do {
+        long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), worker->next_round);
+        (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+                        Max(MIN_PAUSE / 1000, Min(left, RETRY_MS)), PG_WAIT_EXTENSION);
+        ResetLatch(MyLatch);
+        CHECK_FOR_INTERRUPTS();
+        give_way_to_database_commands(worker);
+    } while (GetCurrentTimestamp() < worker->next_round);
+    if (ConfigReloadPending) {
+        ConfigReloadPending = false;
+        ProcessConfigFile(PGC_SIGHUP);
+    }
+    for (; worker->locked != NIL && GetCurrentTimestamp() >= worker->retry_at;
+         worker->locked = list_delete_last(worker->locked)) {
+        pfree(strVal(llast(worker->locked)));
+        pfree(llast(worker->locked));
+    }
+}
+
+/* The database's owner can set these, and this is a superuser. Writers queue behind a worker that
+ * waits for a lock. */
+static void pin_settings(void)
+{
+    static const char *const settings[][2] = {
+        {"search_path", SAFE_SEARCH_PATH},
+        {"role", "none"},
+        {"default_transaction_isolation", "read committed"},
+        {"default_transaction_read_only", "off"},
+        {"lock_timeout", "100ms"},
+        {"exit_on_error", "off"},
+        {HAS_TRANSACTION_TIMEOUT ? "transaction_timeout" : "statement_timeout", "0"}};
+    StartTransactionCommand();
+    for (size_t i = 0; i < lengthof(settings); i++)
+        SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+    CommitTransactionCommand();
+}
+
+/* start_worker cannot see a successor that still waits to connect. */
+static void require_no_other_worker(void)
+{
+    LOCKTAG only_one;
+    /* An abort keeps only advisory locks. SQL cannot take one whose last field is above 2. */
+    SET_LOCKTAG_ADVISORY(only_one, MyDatabaseId, 0, 0, WORKER_LOCK);
+    if (LockAcquire(&only_one, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+        ereport(FATAL, errmsg("this database has a predrel worker already"));
+}
+
+PGDLLEXPORT void predrel_worker_main(Datum database);
+
+void predrel_worker_main(Datum database)
+{
+    static Worker worker;
+    worker.memory = AllocSetContextCreate(TopMemoryContext, WORKER_TYPE, ALLOCSET_DEFAULT_SIZES);
+    memcpy(&worker.pause, MyBgworkerEntry->bgw_extra, sizeof(worker.pause));
+    pqsignal(SIGHUP, SignalHandlerForConfigReload);
+    pqsignal(SIGTERM, die);
+    BackgroundWorkerUnblockSignals();
+    BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+    pin_settings();
+    require_no_other_worker();
+
+    for (;;) {
+        MemoryContextSwitchTo(worker.memory);
+        PG_TRY();
+        {
+            if (worker.names == NIL)
+                rest(&worker);
+            serve_next(&worker);
+        }
+        PG_CATCH();
+        {
+            recover(&worker);
+        }
+        PG_END_TRY();
+        worker.names = list_delete_first(worker.names);
+    }
+}
+
+/* 0 if there is none. */
+static int running_worker(void)
+{
+    bool is_null;
+    SPI_connect();
+    spi_check(SPI_execute("SELECT predrel._worker()", false, 0));
+    int pid =
+        DatumGetInt32(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null));
+    SPI_finish();
+    return is_null ? 0 : pid;
+}
+
+static int launch_worker(long pause)
+{
     BackgroundWorkerHandle *handle;
     pid_t pid;
-    memcpy(worker.bgw_extra, &pause, sizeof(pause));
-    if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+    if (!register_worker(pause, MyProcPid, &handle))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
                 errmsg("could not start the predrel worker"),
                 errhint("Raise max_worker_processes."));

@@ -31,6 +31,8 @@ void survey_give_notices(const Survey *survey)
             appendStringInfo(&by_process, "%s\"%s\" " INT64_FORMAT, skipped > 0 ? ", " : "",
                              spec_process(survey->spec, (int)process)->name, counts->skipped);
         skipped += counts->skipped;
+        notice_nans(counts->nans,
+                    psprintf("process \"%s\"", spec_process(survey->spec, (int)process)->name));
         if (counts->kept + counts->skipped + counts->cut == 0 && survey->tally.saw_all_rows)
             warn_of_empty_process(survey, (int)process);
     }

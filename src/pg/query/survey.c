@@ -111,8 +111,11 @@ static Selection select_rows(const Round *round)
 static void start_round(Round *round, const Selection *selection)
 {
     Survey *survey = round->survey;
-    survey->load = (spec_layout(survey->spec) == LAYOUT_LOCAL ? load_sources : shards_load)(
-        survey->binding, selection);
+    if (spec_layout(survey->spec) == LAYOUT_LOCAL) {
+        survey->load = load_new(survey->binding, selection, NULL);
+        load_sources(survey->load);
+    } else
+        survey->load = shards_load(survey->binding, selection);
     survey->reader = load_read(survey->load);
     survey->feeder =
         feeder_new(survey->spec->pattern, &survey->reader->rows, survey->load->ids->orders);

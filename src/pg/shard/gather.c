@@ -62,9 +62,7 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
         /* With the layout by key, every shard reads its own copy of a shared process. */
         if (gathering->survey && !spec_process(gathering->spec, process)->keyed)
             total->counts[process] = (RowCounts){0};
-        total->counts[process].kept += report.tally.counts[process].kept;
-        total->counts[process].skipped += report.tally.counts[process].skipped;
-        total->counts[process].cut += report.tally.counts[process].cut;
+        row_counts_add(&total->counts[process], &report.tally.counts[process]);
         progress_add_rows(report.tally.counts[process].kept);
     }
     total->saw_all_rows &= report.tally.saw_all_rows;

@@ -1,4 +1,4 @@
-/* What a coordinator and its shards exchange. Both sides run the same version of predrel. */
+/* What a coordinator and its shards exchange. */
 #ifndef PREDREL_SHARD_REPORT_H
 #define PREDREL_SHARD_REPORT_H
 
@@ -12,6 +12,9 @@
  * that the shard has; or, with a payload, a report if it has a key and a batch of rows if not.
  */
 enum { SHARD_PAYLOAD = SOLUTION_COLUMNS, SHARD_COLUMNS };
+
+/* Version 1 had no number. So this one stands where that ends, and either side can be the older. */
+#define REPORT_VERSION 2
 
 typedef struct Report {
     Tally tally;
@@ -33,6 +36,11 @@ static inline void report_code(Codec *codec, Report *report, int process_count)
     tally->gave_up = codec_unsigned(codec, tally->gave_up);
     report->is_wide = codec_unsigned(codec, report->is_wide);
     report->integer_ids = codec_unsigned(codec, report->integer_ids);
+    if (!codec->output && codec->next == codec->end)
+        return;
+    codec_require(codec_unsigned(codec, REPORT_VERSION) == REPORT_VERSION);
+    for (int process = 0; process < process_count; process++)
+        tally->counts[process].nans = codec_signed(codec, tally->counts[process].nans);
 }
 
 #endif

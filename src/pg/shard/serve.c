@@ -130,7 +130,8 @@ static void read_and_send(void *context)
                                   ? SLOT_BIT(process)
                                   : 0;
     }
-    sending->load = load_sources(binding, &selection);
+    sending->load = load_new(binding, &selection, NULL);
+    load_sources(sending->load);
     memcpy(report.tally.counts, sending->load->counts, sizeof(report.tally.counts));
     report.tally.saw_all_rows = !sending->load->missed_rows;
     put_report(sending->result, &report, sending->spec);

@@ -26,6 +26,10 @@ static void name_subject(void *context)
 {
     const Subject *subject = context;
     errors_point_into(subject->text);
+    if (geterrcode() == ERRCODE_WINDOWING_ERROR ||
+        (geterrcode() == ERRCODE_WRONG_OBJECT_TYPE && strstr(host_fold_case(subject->text), "lag")))
+        errhint("An expression sees one row. To compare a reading with the one before, make a view "
+                "with lag() the source.");
     errcontext("%s", subject->what);
 }
 
@@ -141,6 +145,24 @@ static void bind_expression(Binding *binding, ParseState *parser, int process, R
     error_context_stack = callback.previous;
 }
 
+/* As in UNION: a column's own collation wins over the default, and two of them are an error. */
+static void unify_collations(List *places)
+{
+    List *keys = NIL;
+    ListCell *cell;
+    foreach (cell, places)
+        keys = lappend(keys, *(Node **)lfirst(cell));
+    Oid collation = list_length(keys) > 1 ? select_common_collation(NULL, keys, false) : InvalidOid;
+    foreach (cell, OidIsValid(collation) ? places : NIL) {
+        Node **place = lfirst(cell);
+        if (exprCollation(*place) == collation)
+            continue;
+        CollateExpr *collated = makeNode(CollateExpr);
+        *collated = (CollateExpr){collated->xpr, (Expr *)*place, collation, -1};
+        *place = (Node *)collated;
+    }
+}
+
 /* Casts the expressions, in place, to one type. ROW constructors get one type for each field. */
 static void unify_keys(List *places)
 {
@@ -168,6 +190,7 @@ static void unify_keys(List *places)
         *place = coerce_to_common_type(NULL, *place, type == VARCHAROID ? TEXTOID : type, "key");
         assign_expr_collations(NULL, *place);
     }
+    unify_collations(places);
 }
 
 static ValueType *type_of(Node *expression, const char *what)

@@ -7,6 +7,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "pg/types/datums.h"
 
@@ -24,6 +25,32 @@ static void plan_routing(Extractor *extractor, List *filters)
     extractor->route_by_value = get_typbyval(column->vartype);
     if (extractor->route_by_value || get_typlen(column->vartype) == -1)
         extractor->routes = NEW_ARRAY(KnownRoute, ROUTE_COUNT);
+}
+
+static void find_compared_column(ProcessProbes *of, Node *holds)
+{
+    ListCell *cell;
+    if (!holds || !IsA(holds, OpExpr) ||
+        get_op_index_interpretation(((OpExpr *)holds)->opno) == NIL)
+        return;
+    foreach (cell, ((OpExpr *)holds)->args) {
+        const Var *column = (const Var *)strip_implicit_coercions(lfirst(cell));
+        Oid type =
+            IsA(column, Var) && column->varattno > 0 ? getBaseType(column->vartype) : InvalidOid;
+        if (!OidIsValid(of->compared_type) &&
+            (type == FLOAT8OID || type == FLOAT4OID || type == NUMERICOID)) {
+            of->compared_type = type;
+            of->compared_column = column->varattno - 1;
+        }
+    }
+}
+
+bool extractor_numeric_is_nan(const Extractor *extractor, Datum value)
+{
+    MemoryContext caller = MemoryContextSwitchTo(extractor->context->ecxt_per_tuple_memory);
+    bool is_nan = numeric_is_nan(DatumGetNumeric(value));
+    MemoryContextSwitchTo(caller);
+    return is_nan;
 }
 
 Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions)
@@ -45,6 +72,7 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
         }
         of->stamp_is_span = exprType(given[ROLE_STAMP]) != TIMESTAMPTZOID;
         of->finish_is_span = given[ROLE_FINISH] && exprType(given[ROLE_FINISH]) != TIMESTAMPTZOID;
+        find_compared_column(of, given[ROLE_HOLDS]);
         of->near_name.wanted = spec_process(binding->spec, (int)process)->name;
         if (given[ROLE_FILTER])
             filters = lappend(filters, given[ROLE_FILTER]);
@@ -140,4 +168,14 @@ void extractor_set_period(const Binding *binding, int process, Extracted *result
             errdetail("It has stamp %s, finish %s%s%s.", span_print(&start),
                       finish ? span_print(finish) : "NULL", key, id),
             errhint("Correct the row, or leave it out with the process's filter."));
+}
+
+void notice_nans(int64 count, const char *subject)
+{
+    if (count > 0)
+        ereport(NOTICE,
+                errmsg("%s has " INT64_FORMAT
+                       " %s of NaN, which counts as greater than every number",
+                       subject, count, count == 1 ? "reading" : "readings"),
+                errhint("To skip them, write holds like nullif(value, 'NaN') > 50."));
 }

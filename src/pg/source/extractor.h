@@ -5,6 +5,8 @@
 #include "pg/source/binding.h"
 #include "pg/source/probe.h"
 
+#include "catalog/pg_type.h"
+
 #include "suggest.h"
 
 #define ROUTE_COUNT 256
@@ -23,6 +25,8 @@ typedef struct ProcessProbes {
     Probe probes[ROLE_COUNT];
     bool stamp_is_span; /* rather than timestamptz */
     bool finish_is_span;
+    Oid compared_type; /* if holds is a plain comparison of a column that can be NaN */
+    int compared_column;
     Suggestion near_name; /* for predrel.match: the closest name that the query gave instead */
 } ProcessProbes;
 
@@ -50,6 +54,9 @@ typedef struct Extracted {
 /* The variables of `expressions`, which go by process, are the columns of the tuples to come. */
 Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions);
 SlotSet extractor_route_slowly(Extractor *extractor);
+/* Says how many readings of `subject` compared a NaN, if any did. */
+void notice_nans(int64 count, const char *subject);
+bool extractor_numeric_is_nan(const Extractor *extractor, Datum value);
 /* The general case of a row's time. `finish` is NULL for a row that has not ended. */
 void extractor_set_period(const Binding *binding, int process, Extracted *result,
                           const Span *finish);
@@ -71,6 +78,19 @@ static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
     }
     return extractor->unfiltered == extractor->processes ? extractor->processes
                                                          : extractor_route_slowly(extractor);
+}
+
+/* For a reading that was not skipped. PostgreSQL takes NaN for the greatest number. */
+static inline bool extractor_compared_nan(const Extractor *extractor, const TupleTableSlot *slot,
+                                          int process)
+{
+    const ProcessProbes *of = &extractor->of[process];
+    if (!OidIsValid(of->compared_type))
+        return false;
+    Datum value = slot->tts_values[of->compared_column];
+    return of->compared_type == FLOAT8OID   ? isnan(DatumGetFloat8(value))
+           : of->compared_type == FLOAT4OID ? isnan(DatumGetFloat4(value))
+                                            : extractor_numeric_is_nan(extractor, value);
 }
 
 static inline Span time_as_span(Datum value, bool is_span)

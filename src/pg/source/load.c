@@ -34,9 +34,12 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
         bool is_reading = receiver->readings >> process & 1;
         if (!extractor_extract(receiver->extractor, slot, (int)process, &extracted))
             load->counts[process].skipped++;
-        else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading))
+        else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading)) {
             load_add(load, (int)process, is_reading, &extracted);
-        else
+            if (is_reading &&
+                unlikely(extractor_compared_nan(receiver->extractor, slot, (int)process)))
+                load->counts[process].nans++;
+        } else
             load->counts[process].cut++;
     }
     if (unlikely(++receiver->unreported == PROGRESS_ROWS)) {
@@ -60,9 +63,8 @@ void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan)
     FreeExprContext(receiver.extractor->context, true);
 }
 
-Load *load_sources(const Binding *binding, const Selection *selection)
+void load_sources(Load *load)
 {
-    Load *load = load_new(binding, selection, NULL);
     progress_set_phase(PHASE_READING);
     FOR_EACH (source, load->binding->sources) {
         if (!(source->processes & load->selection->processes))
@@ -72,7 +74,6 @@ Load *load_sources(const Binding *binding, const Selection *selection)
         if (!load_in_parallel(load, scan))
             load_scan(load, scan, scan->plan);
     }
-    return load;
 }
 
 bool selection_pays(const Selection *selection, const Binding *binding)

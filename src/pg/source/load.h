@@ -4,6 +4,7 @@
 
 #include "pg/source/extractor.h"
 #include "pg/source/scan.h"
+#include "pg/source/sieve.h"
 #include "pg/store/id_store.h"
 #include "pg/store/row_store.h"
 #include "pg/store/run_reader.h"
@@ -12,11 +13,21 @@ typedef struct RowCounts {
     int64 kept;
     int64 skipped; /* for a NULL */
     int64 cut;     /* read, but not selected */
+    int64 nans;    /* readings that compared a NaN */
 } RowCounts;
+
+static inline void row_counts_add(RowCounts *total, const RowCounts *part)
+{
+    total->kept += part->kept;
+    total->skipped += part->skipped;
+    total->cut += part->cut;
+    total->nans += part->nans;
+}
 
 typedef struct Load {
     const Binding *binding;
     const Selection *selection;
+    Sieve *sieve; /* NULL unless the rows are taken in pieces */
     RowStore *rows;
     IdStore *ids;
     VECTOR(struct dsm_segment *) segments; /* they keep the files of parallel workers */
@@ -30,7 +41,7 @@ Load *load_new(const Binding *binding, const Selection *selection, BufFile *file
 /* Runs one of the scan's plans. */
 void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan);
 /* Reads every source, with workers where they pay. */
-Load *load_sources(const Binding *binding, const Selection *selection);
+void load_sources(Load *load);
 /* Whether the planner has a quick way to the selected rows of some source. */
 bool selection_pays(const Selection *selection, const Binding *binding);
 /* After the last row. It can be called again, to start over. */
@@ -41,6 +52,8 @@ static pg_attribute_always_inline void load_add(Load *load, int process, bool is
                                                 Extracted *extracted)
 {
     Datum key = extracted->key;
+    if (unlikely(load->sieve) && !sieve_keeps(load->sieve, extracted->row.span.start_lo))
+        return;
     extracted->row.id =
         extracted->has_id ? id_encode(&load->ids->codecs[process], extracted->id) : NO_ID;
     row_pack(

@@ -95,9 +95,7 @@ void predrel_load_worker(dsm_segment *segment, shm_toc *contents)
 static void adopt_part(Load *load, const Part *part, SharedFileSet *files, int worker)
 {
     FOR_SLOTS (process, load->selection->processes) {
-        load->counts[process].kept += part->counts[process].kept;
-        load->counts[process].skipped += part->counts[process].skipped;
-        load->counts[process].cut += part->counts[process].cut;
+        row_counts_add(&load->counts[process], &part->counts[process]);
         progress_add_rows(part->counts[process].kept);
     }
     if (part->run_count == 0)
@@ -114,7 +112,7 @@ static void adopt_part(Load *load, const Part *part, SharedFileSet *files, int w
 static int count_workers(const Load *load, const SourceScan *scan, BlockNumber *blocks)
 {
     if (!IsUnderPostmaster || IsInParallelMode() || !scan->is_parallel_safe || !enable_tidscan ||
-        load->selection->keys || !OidIsValid(scan->source->relation) ||
+        load->sieve || load->selection->keys || !OidIsValid(scan->source->relation) ||
         !IsA(scan->plan->planTree, SeqScan))
         return 0;
     FOR_SLOTS (process, scan->processes)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "commands/tablespace.h"
+#include "utils/guc.h"
 
 #include "vector.h"
 
@@ -12,7 +13,7 @@
 Spool *spool_new(size_t budget, BufFile *file)
 {
     Spool *spool = NEW(Spool);
-    *spool = (Spool){.context = CurrentMemoryContext, .budget = budget, .file = file};
+    *spool = (Spool){CurrentMemoryContext, CurrentResourceOwner, budget, .file = file};
     return spool;
 }
 
@@ -24,6 +25,11 @@ void spool_close(Spool *spool)
     pfree(spool);
 }
 
+int64 spool_allowance(void)
+{
+    return temp_file_limit < 0 ? INT64_MAX : (int64)Max(work_mem / 2, temp_file_limit / 4) * 1024;
+}
+
 static void seek(Spool *spool, int64 offset)
 {
     if (BufFileSeekBlock(spool->file, offset / BLCKSZ) != 0 ||
@@ -33,8 +39,11 @@ static void seek(Spool *spool, int64 offset)
 
 static void spill(Spool *spool)
 {
+    ResourceOwner caller = CurrentResourceOwner;
     PrepareTempTablespaces();
+    CurrentResourceOwner = spool->owner;
     spool->file = BufFileCreateTemp(false);
+    CurrentResourceOwner = caller;
     BufFileWrite(spool->file, spool->memory, spool->size);
     host_free(spool->memory);
     spool->memory = NULL;

@@ -5,9 +5,11 @@
 #include "pg/compat.h"
 
 #include "storage/buffile.h"
+#include "utils/resowner.h"
 
 typedef struct Spool {
     MemoryContext context;
+    ResourceOwner owner; /* of its file, which must outlast a subtransaction in which it spills */
     size_t budget;
     int64 size;
     char *memory; /* with a file, only what is being appended */
@@ -18,6 +20,8 @@ typedef struct Spool {
 /* `file` may be NULL, for a temporary one when it is needed. */
 Spool *spool_new(size_t budget, BufFile *file);
 void spool_close(Spool *spool);
+/* How many bytes one task can spool without nearing temp_file_limit. INT64_MAX if there is none. */
+int64 spool_allowance(void);
 
 /* Room for the next `size` bytes. Fill it, then call spool_commit. */
 void *spool_reserve(Spool *spool, size_t size);

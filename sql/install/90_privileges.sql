@@ -1,0 +1,26 @@
+
+-- Privileges
+
+DO $$
+BEGIN
+    PERFORM predrel._revoke_defaults('SCHEMA', nspname, nspacl)
+    FROM pg_namespace WHERE nspname IN ('predrel', 'predrel_live');
+    PERFORM predrel._revoke_defaults('TABLE', oid::regclass::text, relacl)
+    FROM pg_class WHERE relnamespace = 'predrel'::regnamespace;
+    PERFORM predrel._revoke_defaults('FUNCTION', oid::regprocedure::text, proacl)
+    FROM pg_proc WHERE pronamespace = 'predrel'::regnamespace AND proname IN ('start_worker', 'stop_worker');
+END $$;
+
+GRANT USAGE ON SCHEMA predrel, predrel_live TO PUBLIC;
+-- CREATE INDEX needs it. The event trigger predrel_live_guard allows nothing more.
+GRANT CREATE ON SCHEMA predrel_live TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE, DELETE ON predrel.spec, predrel.process, predrel.relation TO PUBLIC;
+GRANT SELECT, USAGE ON predrel.process_ordinal_seq TO PUBLIC;
+GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel._monitor, predrel._monitor_id_seq TO PUBLIC;
+
+REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._forget_dropped_sources,
+    predrel._claim_spec, predrel._add_live_table, predrel._add_live_view, predrel._drop_triggers,
+    predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers, predrel._add_monitor,
+    predrel._remove_monitor, predrel._renew_monitor, predrel._clear_missed, predrel._note_edit, predrel._note_restore,
+    predrel._revoke_defaults
+FROM PUBLIC;
