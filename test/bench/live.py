@@ -2,7 +2,7 @@
 import re
 import statistics
 
-import harness
+from support import harness
 from bench import measure
 from bench.measure import PATTERNS, READINGS, ms, ratio
 

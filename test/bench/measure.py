@@ -7,7 +7,7 @@ import statistics
 import threading
 import time
 
-import harness
+from support import harness
 
 HERE = pathlib.Path(__file__).parent
 REPEATS = 7

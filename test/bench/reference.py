@@ -3,7 +3,7 @@ import re
 import shutil
 import statistics
 
-import harness
+from support import harness
 from bench import measure
 from bench.measure import BASELINES, INTERVALS, PATTERNS, detect, floor, ms, race_queries, ratio
 

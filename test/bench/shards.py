@@ -2,7 +2,7 @@
 import socket
 import threading
 
-import harness
+from support import harness
 from bench import measure
 from bench.measure import PATTERNS, READINGS, detect, ms, race_queries, ratio
 

@@ -145,5 +145,5 @@ start_throwaway_server() {
 run_python() {
     local python=python3
     python3 -c 'import psycopg2' 2>/dev/null || python=/usr/bin/python3
-    PG_CONFIG=$PG_CONFIG "$python" "$@"
+    PYTHONPATH=test PG_CONFIG=$PG_CONFIG "$python" "$@"
 }

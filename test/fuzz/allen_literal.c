@@ -1,6 +1,6 @@
 /* An allen literal is refused, or prints as text that reads back the same. */
 #include "input.h"
-#include "time/allen.h"
+#include "core/time/allen.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "../core/test_host.h"
+#include "../unit/test_host.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* Bounds from binary input: those that pass the check are safe for all arithmetic. */
 #include "input.h"
-#include "time/allen.h"
-#include "time/clock.h"
+#include "core/time/allen.h"
+#include "core/time/clock.h"
 
 typedef struct Input {
     Span a;

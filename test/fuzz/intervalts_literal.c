@@ -1,6 +1,6 @@
 /* Splitting an intervalts literal into its timestamps. */
 #include "input.h"
-#include "time/span_text.h"
+#include "core/time/span_text.h"
 
 static void check_part(const char *literal, const char *part)
 {

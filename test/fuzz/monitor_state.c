@@ -1,8 +1,8 @@
 /* Stored state is refused, or a monitor can go on from it and store what it can read again. */
-#include "../core/test_log.h"
+#include "../unit/test_log.h"
 #include "input.h"
 
-#include "detect/tracker.h"
+#include "core/drive/live_driver.h"
 
 #define MAX_STEPS 20000
 

@@ -1,5 +1,5 @@
 /* A pattern is refused, or prints as text that has the same solutions. */
-#include "../core/test_log.h"
+#include "../unit/test_log.h"
 #include "input.h"
 
 #define MAX_STEPS 20000

@@ -3,10 +3,10 @@ import itertools
 import os
 import random
 
-import harness
+from support import harness
 from oracle import database
 from oracle.join import Answer
-from random_specs import fits_match, random_case
+from support.random_specs import fits_match, random_case
 
 MODES = ("all", "first", "each")
 

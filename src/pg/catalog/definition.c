@@ -3,7 +3,7 @@
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
-#include "typed_text.h"
+#include "core/base/typed_text.h"
 
 static JsonbValue *find_field(const Fields *fields, const char *name)
 {

@@ -4,7 +4,7 @@
 #include "common/hashfn.h"
 #include "storage/lmgr.h"
 
-#include "pg/extension.h"
+#include "pg/common/extension.h"
 #include "pg/types/datums.h"
 
 /* A transaction can edit any number of specs, and must not need a lock for each. */

@@ -5,12 +5,12 @@
 #ifndef PREDREL_SPEC_H
 #define PREDREL_SPEC_H
 
-#include "pg/host.h"
-#include "pg/role.h"
+#include "pg/common/host.h"
+#include "pg/common/role.h"
 
 #include "utils/jsonb.h"
 
-#include "detect/detector.h"
+#include "core/detect/detector.h"
 
 /* The columns of predrel.process that hold SQL expressions. */
 typedef enum Role {

@@ -8,7 +8,7 @@
 #include "parser/parser.h"
 #include "utils/builtins.h"
 
-#include "suggest.h"
+#include "core/base/suggest.h"
 
 /* Unquoted, a name such as Sensor Log reads as a table and its alias. */
 static void suggest_quotes(const char *written)

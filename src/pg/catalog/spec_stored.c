@@ -8,8 +8,8 @@
 #include "utils/syscache.h"
 
 #include "pg/types/datums.h"
-#include "suggest.h"
-#include "typed_text.h"
+#include "core/base/suggest.h"
+#include "core/base/typed_text.h"
 
 const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
                                             "releases", "key",    "id"};

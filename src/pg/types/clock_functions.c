@@ -5,7 +5,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "time/clock.h"
+#include "core/time/clock.h"
 
 static double drift_argument(FunctionCallInfo fcinfo, int n, const char *name)
 {

@@ -2,11 +2,11 @@
 #ifndef PREDREL_DATUMS_H
 #define PREDREL_DATUMS_H
 
-#include "pg/host.h"
+#include "pg/common/host.h"
 
 #include "utils/builtins.h"
 
-#include "time/allen.h"
+#include "core/time/allen.h"
 
 #define DatumGetSpan(datum) ((const Span *)DatumGetPointer(datum))
 #define PG_GETARG_SPAN(n) DatumGetSpan(PG_GETARG_DATUM(n))

@@ -5,7 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "time/span_text.h"
+#include "core/time/span_text.h"
 
 #define LITERAL_HINT "Write an instant as T or T1 .. T2, and a period as [start, end)."
 

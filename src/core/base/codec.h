@@ -1,0 +1,122 @@
+/*
+ * Bytes that read the same on every machine. One function describes a format in both directions:
+ * each call here writes its value, or reads it, as the codec was made to.
+ */
+#ifndef PREDREL_CODEC_H
+#define PREDREL_CODEC_H
+
+#include "core/time/span.h"
+#include "core/base/vector.h"
+
+typedef VECTOR(uint8_t) Bytes;
+
+typedef struct Codec {
+    Bytes *output; /* NULL for reading */
+    const uint8_t *next;
+    const uint8_t *end;
+    Moment last; /* a moment is stored as its distance from the one before */
+} Codec;
+
+static inline Codec codec_writer(Bytes *output)
+{
+    return (Codec){.output = output};
+}
+
+static inline Codec codec_reader(const void *bytes, size_t size)
+{
+    return (Codec){.next = bytes, .end = (const uint8_t *)bytes + size};
+}
+
+static inline void codec_require(bool condition)
+{
+    if (!condition)
+        RAISE(FAULT_CORRUPT, "stored monitor data is damaged, or comes from a later version",
+              .hint = "predrel.refresh makes it anew from the sources.");
+}
+
+/* Seven bits to a byte, lowest first. The top bit says that more follow. */
+static inline uint64_t codec_unsigned(Codec *codec, uint64_t value)
+{
+    if (codec->output) {
+        Bytes *output = codec->output;
+        RESERVE(*output, output->count + 10);
+        uint8_t *place = output->items + output->count;
+        uint64_t rest = value;
+        for (; rest > 127; rest >>= 7)
+            *place++ = (uint8_t)(rest | 128);
+        *place++ = (uint8_t)rest;
+        output->count = (int)(place - output->items);
+        return value;
+    }
+    value = 0;
+    for (int shift = 0;; shift += 7) {
+        codec_require(codec->next < codec->end && shift < 64);
+        value |= (uint64_t)(*codec->next & 127) << shift;
+        if (*codec->next++ < 128)
+            return value;
+    }
+}
+
+static inline int64_t codec_signed(Codec *codec, int64_t value)
+{
+    uint64_t folded =
+        codec_unsigned(codec, value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1);
+    return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
+}
+
+/* Of items that each take at least one byte. */
+static inline int codec_count(Codec *codec, int count)
+{
+    uint64_t value = codec_unsigned(codec, count);
+    codec_require(codec->output || value <= (uint64_t)(codec->end - codec->next));
+    return (int)value;
+}
+
+static inline Moment codec_moment(Codec *codec, Moment value)
+{
+    codec->last =
+        (Moment)((uint64_t)codec->last +
+                 (uint64_t)codec_signed(codec, (int64_t)((uint64_t)value - (uint64_t)codec->last)));
+    codec_require(moment_is_valid(codec->last));
+    return codec->last;
+}
+
+static inline void codec_span(Codec *codec, Span *span)
+{
+    span->start_lo = codec_moment(codec, span->start_lo);
+    span->start_hi = codec_moment(codec, span->start_hi);
+    span->end_lo = codec_moment(codec, span->end_lo);
+    span->end_hi = codec_moment(codec, span->end_hi);
+    codec_require(span->start_lo <= min64(span->start_hi, span->end_lo) &&
+                  max64(span->start_hi, span->end_lo) <= span->end_hi);
+}
+
+static inline void codec_write_text(Codec *codec, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    RESERVE(*codec->output, codec->output->count + (int64_t)size);
+    memcpy(codec->output->items + codec->output->count, text, size);
+    codec->output->count += (int)size;
+}
+
+/* The result points into the bytes. */
+static inline const char *codec_read_text(Codec *codec)
+{
+    const char *text = (const char *)codec->next;
+    const uint8_t *end = memchr(text, 0, codec->end - codec->next);
+    codec_require(end != NULL);
+    codec->next = end + 1;
+    return text;
+}
+
+/* Writes or reads the number of items. Those to be read start zeroed. */
+#define CODEC_VECTOR(codec, vector)                                                                \
+    do {                                                                                           \
+        int item_count = codec_count(codec, (vector).count);                                       \
+        RESERVE(vector, item_count);                                                               \
+        if (!(codec)->output && item_count > 0)                                                    \
+            memset((vector).items, 0, sizeof(*(vector).items) * item_count);                       \
+        (vector).count = item_count;                                                               \
+    } while (0)
+
+#endif

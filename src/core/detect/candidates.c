@@ -1,0 +1,113 @@
+#include "core/detect/candidates.h"
+
+void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_t flags)
+{
+    RESERVE(queue->entries, intervals->count);
+    Entry *entry = queue->entries.items;
+    Moment previous_start = MOMENT_PAST;
+    Moment previous_end = MOMENT_PAST;
+    bool is_exact = true;
+    bool is_nested = false;
+    bool touches = false;
+    bool overlaps = false;
+
+    FOR_EACH (interval, *intervals) {
+        const Span *span = &interval->span;
+        if ((interval->unusable & slots) | (interval->flags & flags))
+            continue;
+        *entry++ = (Entry){span->start_lo, span->end_hi, interval, 0, span_is_instant(span)};
+        is_exact &= (span->start_lo == span->start_hi) & (span->end_lo == span->end_hi);
+        is_nested |= span->start_lo < previous_start;
+        overlaps |= (span->start_lo < previous_end) | (span->start_lo == previous_start);
+        touches |= span->start_lo == previous_end;
+        previous_start = span->start_lo;
+        previous_end = span->end_hi;
+    }
+    queue->entries.count = intervals->count > 0 ? (int)(entry - queue->entries.items) : 0;
+    queue->is_exact = is_exact;
+    queue->is_nested = is_nested;
+    queue->succession = overlaps  ? ALLEN_ENDS_EARLIER | ALLEN_ENDS_TOGETHER
+                        : touches ? ALLEN_LEFT
+                                  : ALLEN_PRECEDES;
+    queue->skips.count = 0;
+    queue_reindex(queue);
+}
+
+void queue_reindex(Queue *queue)
+{
+    if (!queue->is_nested)
+        return;
+    const Entry *entries = queue->entries.items;
+    int count = queue->entries.count;
+    RESERVE(queue->nesting, count);
+    for (int i = count - 1; i >= 0; i--) {
+        int lower = i + 1;
+        while (lower < count && entries[lower].start >= entries[i].start)
+            lower = queue->nesting.items[lower].lower;
+        queue->nesting.items[i] =
+            (Nesting){min64(entries[i].start, queue_floor(queue, i + 1)), lower};
+    }
+}
+
+void queue_drop_front(Queue *queue, int count)
+{
+    if (count == 0)
+        return;
+    queue->entries.count -= count;
+    memmove(queue->entries.items, queue->entries.items + count,
+            sizeof(Entry) * queue->entries.count);
+    queue_reindex(queue);
+}
+
+int queue_limit_starting_by(const Queue *queue, Moment max_start)
+{
+    int low = 0;
+    int high = queue->entries.count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (queue_floor(queue, middle) > max_start)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+void queue_allow_removal(Queue *queue)
+{
+    RESERVE(queue->skips, queue->entries.count);
+    queue->skips.count = queue->entries.count;
+    FOR_EACH (skip, queue->skips)
+        *skip = (Skip){0, 0};
+}
+
+void queue_remove(Queue *queue, int index)
+{
+    queue->skips.items[index] = (Skip){1, 1};
+}
+
+static int *skip_length(Queue *queue, int index, int direction)
+{
+    return direction > 0 ? &queue->skips.items[index].ahead : &queue->skips.items[index].back;
+}
+
+int queue_skip_removed(Queue *queue, int index, int direction)
+{
+    int found = index;
+    while (found >= 0 && found < queue->skips.count) {
+        if (*skip_length(queue, found, direction) == 0) {
+            if (!(queue->entries.items[found].interval->flags & INTERVAL_USED))
+                break;
+            queue_remove(queue, found);
+        }
+        found += direction * *skip_length(queue, found, direction);
+    }
+    /* Shortens the path for next time. */
+    while (index != found) {
+        int *length = skip_length(queue, index, direction);
+        int next = index + direction * *length;
+        *length = direction * (found - index);
+        index = next;
+    }
+    return found;
+}

@@ -1,0 +1,81 @@
+/* Live detection for one key: feeds the detector as rows arrive, and keeps what it still needs. */
+#ifndef PREDREL_TRACKER_H
+#define PREDREL_TRACKER_H
+
+#include "core/base/codec.h"
+#include "core/drive/reported_solutions.h"
+#include "core/shape/reorder_buffer.h"
+
+#define NO_SOLUTION_ID INT64_MIN
+
+typedef enum Mishap {
+    MISHAP_LATE,
+    MISHAP_LATE_FINISH,
+    MISHAP_UNKNOWN_FINISH,
+    MISHAP_LOST_SOLUTION, /* has no row */
+} Mishap;
+
+typedef struct TrackerOptions {
+    DetectionMode mode;
+    Duration lateness;
+    Duration skew; /* or UNBOUNDED */
+    size_t memory;
+    void *context;
+    /* Returns the new solution's id, or NO_SOLUTION_ID to decline it. */
+    int64_t (*add)(void *context, const Solution *solution);
+    void (*update)(void *context, int64_t solution_id, const Solution *solution);
+    /* `horizon` is the first time that would not have been late. */
+    void (*miss)(void *context, Mishap mishap, int process, const Row *row, Moment horizon);
+    /* Ids that have an order function are stored as text. */
+    const char *(*print_id)(void *context, int process, Id id);
+    Id (*parse_id)(void *context, int process, const char *text);
+} TrackerOptions;
+
+typedef struct Tracker {
+    const Pattern *pattern;
+    TrackerOptions options;
+    SlotSet shared; /* the processes without a key, if others have one */
+    Detector *detector;
+    Stream *streams;
+    Ledger ledger;
+    Moment last_shared_use; /* in mode `each`: the latest end of a shared interval that was used */
+    Moment oldest[MAX_SLOTS]; /* by process: the earliest start that it has taken, of any key */
+
+    /* While it is fed. */
+    Moment advanced;
+    struct Intake *intakes;
+    Shaper scratch;
+    bool updates_ongoing;
+    Moment last_end;
+} Tracker;
+
+typedef struct Delivery {
+    RowReader *rows;
+    SlotSet processes;        /* those that have rows */
+    Moment newest[MAX_SLOTS]; /* and the latest start of each */
+    Moment advanced;          /* promised before these rows, or MOMENT_PAST */
+    Moment advances_to;       /* promised with them */
+    bool updates_ongoing;     /* reports how far ongoing ends have moved */
+} Delivery;
+
+Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, const IdOrder *ids);
+/* Makes it that of a key without a past. */
+void tracker_reset(Tracker *tracker);
+void tracker_feed(Tracker *tracker, const Delivery *delivery);
+/*
+ * For the state without a key, before feeding. It would keep every shared interval for keys still
+ * to come. With a skew, it gives those keys a horizon instead.
+ */
+void tracker_limit_template(Tracker *tracker);
+/* After feeding: the first start that is late for none of the key's own streams. */
+Moment tracker_horizon(const Tracker *tracker);
+/* After feeding: whether it could begin again from the shared streams alone, which keep no end
+ * before `first_shared_end`. */
+bool tracker_is_idle(const Tracker *tracker, Moment first_shared_end);
+Moment tracker_first_end(const Tracker *tracker);
+
+/* tracker_state.c */
+void tracker_save(Tracker *tracker, Bytes *bytes);
+void tracker_load(Tracker *tracker, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,52 @@
+/*
+ * Which rows the solutions in a window of time depend on. How far back that is depends on the rows
+ * themselves, so a scan reads with some slack, and each key is then checked for having had enough.
+ */
+#ifndef PREDREL_COVERAGE_H
+#define PREDREL_COVERAGE_H
+
+#include "core/detect/detector.h"
+#include "core/shape/shaper.h"
+
+/* The rows of one process that are read. */
+typedef struct Cut {
+    Moment from; /* they end here or later */
+    Moment to;   /* they start here or earlier */
+    /* Hints for an index: a row outside them is too long, or ends too late, for any solution. */
+    Moment earliest_start;
+    Moment latest_end;
+} Cut;
+
+#define CUT_NONE ((Cut){MOMENT_PAST, MOMENT_FUTURE, MOMENT_PAST, MOMENT_FUTURE})
+
+static inline bool cut_keeps(const Cut *cut, const Span *span, bool is_reading)
+{
+    return span->start_lo <= cut->to && (is_reading ? span->start_lo : span->end_hi) >= cut->from;
+}
+
+typedef struct Coverage {
+    const PatternPlan *plan;
+    Moment first_end; /* of the solutions wanted */
+    Moment last_end;
+    bool maybe;
+    bool is_wide;    /* rows can be uncertain */
+    bool knows_keys; /* all keys of interest are looked at, even if they have no rows */
+    bool keeps_end;  /* there must be no upper cut */
+
+    Cut cuts[MAX_SLOTS];
+    Shaper shaper;
+    Intervals intervals;
+} Coverage;
+
+/* How long before the start of one interval the next that a solution needs can end. */
+Duration plan_look_back(const PatternPlan *plan);
+/* The same, for absent intervals and the rivals of a pick alone. */
+Duration plan_witness_look_back(const PatternPlan *plan);
+/* For a log that is read up to `as_of`, where what is still open reaches into any later window. */
+void coverage_include_open(Coverage *coverage, Moment as_of);
+/* Sets `cuts`. False if all rows must be read. */
+bool coverage_cut(Coverage *coverage, Duration slack);
+/* Whether the rows of a key, cut so, give the same solutions as all of them would. */
+bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *ids);
+
+#endif

@@ -1,0 +1,79 @@
+/*
+ * Every relation, bound and operator of a pattern becomes a formula: and and or over bounds on
+ * the difference of two endpoints.
+ */
+#ifndef PREDREL_FORMULA_H
+#define PREDREL_FORMULA_H
+
+#include "core/pattern/pattern.h"
+
+typedef uint64_t SlotSet;
+
+#define SLOT_BIT(slot) ((SlotSet)1 << (slot))
+#define FOR_SLOTS(slot, set)                                                                       \
+    for (SlotSet slot##_rest = (set), (slot);                                                      \
+         slot##_rest && ((slot) = __builtin_ctzll(slot##_rest), true);                             \
+         slot##_rest &= slot##_rest - 1)
+
+static inline int slot_set_size(SlotSet set)
+{
+    return __builtin_popcountll(set);
+}
+
+/* Slots 0 .. count - 1, for a count of at least 1. */
+static inline SlotSet first_slots(int count)
+{
+    return ~(SlotSet)0 >> (MAX_SLOTS - count);
+}
+
+/* An endpoint of a slot. */
+#define START_OF(slot) (2 * (int)(slot))
+#define END_OF(slot) (2 * (int)(slot) + 1)
+#define POINT_SLOT(point) ((point) / 2)
+#define POINT_IS_END(point) ((point) % 2 == 1)
+
+/* One side of a relation: from the first start of some slots to the last end of some. */
+typedef struct Operand {
+    SlotSet starts;
+    SlotSet ends;
+} Operand;
+
+typedef enum NodeKind {
+    NODE_ALL,
+    NODE_ANY,
+    NODE_BEFORE,     /* left < right; an instant's epsilon counts */
+    NODE_NOT_AFTER,  /* left <= right; an instant's epsilon counts */
+    NODE_DIFFERENCE, /* left - right <= limit; epsilon is 0 */
+} NodeKind;
+
+/* A formula is its nodes in prefix order. */
+typedef struct Formula {
+    uint8_t kind;
+    uint8_t left;
+    uint8_t right;
+    int32_t size; /* of the subtree, in nodes */
+    Duration limit;
+} Formula;
+
+#define FOR_CHILDREN(child, node)                                                                  \
+    for (const Formula *(child) = (node) + 1; (child) < (node) + (node)->size;                     \
+         (child) += (child)->size)
+
+static inline bool node_is_atom(const Formula *node)
+{
+    return node->kind > NODE_ANY;
+}
+
+const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b);
+const Formula *formula_for_within(Operand whole, Duration limit);
+/* Whether it has no alternatives. formula_estimate then says exactly when it is certain. */
+bool formula_is_conjunction(const Formula *formula);
+
+/* evaluate.c */
+
+/* The bound that an atom puts on left - right, given the value in each slot. */
+Duration atom_limit(const Formula *atom, const Span *const *spans);
+/* Judges each atom by itself. Yes and no are right; maybe could be any of the three. */
+Verdict formula_estimate(const Formula *formula, const Span *const *spans);
+
+#endif

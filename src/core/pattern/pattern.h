@@ -1,0 +1,140 @@
+/* What a spec asks for, whether it came from text or from table rows. */
+#ifndef PREDREL_PATTERN_H
+#define PREDREL_PATTERN_H
+
+#include "core/time/allen.h"
+#include "core/base/vector.h"
+
+#define MAX_SLOTS 64 /* absent processes count too */
+#define MAX_CLAUSES 512
+#define MAX_NESTING 32
+#define MAX_BRANCHES 64
+#define MAX_PATTERN_BYTES 65536
+
+#define NO_MERGING (-1)
+
+/* How a process turns rows into intervals. */
+typedef struct Shaping {
+    bool readings;
+    bool has_releases;
+    bool sampled;
+    Duration max_silence;
+    Duration merge_gap;
+    int64_t min_count;
+    Duration min_duration;
+    Duration max_duration;
+    Duration clock_error;
+} Shaping;
+
+#define SHAPING_DEFAULTS                                                                           \
+    ((Shaping){.max_silence = UNBOUNDED,                                                           \
+               .merge_gap = NO_MERGING,                                                            \
+               .min_count = 1,                                                                     \
+               .max_duration = UNBOUNDED})
+
+/* Whether each row is an interval, whatever other rows there are. */
+static inline bool stands_alone(const Shaping *shaping)
+{
+    return !shaping->readings && shaping->merge_gap == NO_MERGING;
+}
+
+typedef struct Process {
+    const char *name;
+    bool any_case; /* declared by an unquoted name in the pattern */
+    bool absent;
+    bool keyed;
+    Shaping shaping;
+} Process;
+
+typedef enum EventKind { EVENT_NAME, EVENT_SEQUENCE, EVENT_BOTH, EVENT_EITHER } EventKind;
+
+/* A node of an event expression. A plain operand of a clause is a lone, bare name. */
+typedef struct Event {
+    EventKind kind;
+    struct Event *left;
+    struct Event *right;
+    Duration valid; /* of a sequence: the longest wait between its parts */
+    Duration within;
+
+    const char *name;
+    bool quoted;
+    bool bare;
+    bool negated;
+    int offset; /* in the pattern text, or -1 */
+    int process;
+    int slot;
+} Event;
+
+typedef struct Range {
+    Duration min;
+    Duration max;
+} Range;
+
+typedef enum Measure { MEASURE_GAP, MEASURE_OVERLAP, MEASURE_LAG, MEASURE_COUNT } Measure;
+typedef enum Pick { PICK_ALL, PICK_FIRST, PICK_LAST } Pick;
+
+extern const char *const measure_names[MEASURE_COUNT];
+
+typedef struct Clause {
+    Event *a;
+    Event *b;
+    Allen relations;
+    Range bounds[MEASURE_COUNT];
+    Duration tolerance;
+    Pick pick;
+} Clause;
+
+typedef struct Pattern {
+    const char *text;
+    VECTOR(Process) processes;
+    VECTOR(Clause) clauses;
+    VECTOR(Event *) mentions; /* the names in the text, in order */
+    Event *expression;        /* when the whole text is one */
+    Duration within;
+
+    /* Set by pattern_resolve. After the slots of a solution comes one for each absent process. */
+    int slot_count;
+    int place_count;
+    int process_of[MAX_SLOTS];
+} Pattern;
+
+Pattern *pattern_new(void);
+Process *pattern_add_process(Pattern *pattern, const char *name);
+/* A clause with no bounds yet. */
+Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b);
+Event *event_new(EventKind kind, Event *left, Event *right);
+Event *event_named(const char *name, bool quoted, int offset);
+
+/* One clause of a resolved pattern alone, with nothing absent. `original` maps its processes back.
+ */
+Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause, int *original);
+
+/* parser.c: adds what the text says. */
+void pattern_parse(Pattern *pattern, const char *text);
+
+/* resolve.c */
+
+/* For a pattern without a spec: one process for each name in it. */
+void pattern_declare_processes(Pattern *pattern);
+/* The process that a name means; an error if there is none. */
+int pattern_find_process(const Pattern *pattern, const char *name, bool quoted, int offset);
+/* Binds names to processes and slots. */
+void pattern_resolve(Pattern *pattern);
+
+/* check.c: raises an error unless a resolved pattern makes sense. */
+void pattern_check(const Pattern *pattern);
+
+/* print.c: text that parses back to the same meaning. */
+char *pattern_print(const Pattern *pattern);
+char *pattern_print_clause(const Pattern *pattern, const Clause *clause);
+char *pattern_print_expression(const Pattern *pattern);
+char *pattern_print_name(const char *name);
+/* The process's name, numbered if it fills several slots. */
+char *pattern_slot_name(const Pattern *pattern, int slot);
+
+static inline bool event_is_absent(const Pattern *pattern, const Event *event)
+{
+    return event->kind == EVENT_NAME && pattern->processes.items[event->process].absent;
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* Turns the rows of one stream, in order of their starts, into intervals. */
+#ifndef PREDREL_SHAPER_H
+#define PREDREL_SHAPER_H
+
+#include "core/shape/packed_row.h"
+
+/* An interval before its limits and clock error are applied. */
+typedef struct Piece {
+    TimeInterval interval;
+    Span first;           /* the member that gave the id */
+    Moment sampled_start; /* the earliest start and end, if the process is sampled */
+    Moment sampled_end;
+    int64_t count;
+    bool has_period;
+    Moment counted_until; /* in a replay: members that start earlier are in `count` already */
+} Piece;
+
+typedef struct Shaper {
+    const Shaping *shaping;
+    IdOrder ids;
+    Intervals *output;
+    /* When more rows may come: they start at this time or later, and ongoing rows last till then.
+     */
+    bool expects_more;
+    Moment present;
+
+    bool saw_conflict; /* two readings at one time disagreed, and no id told them apart; never reset
+                        */
+    bool is_holding;   /* `held` waits, as another reading may have the same time */
+    Row held;
+    bool has_previous;
+    Span previous; /* the last reading acted on */
+    bool is_open;
+    Row opening;
+    Moment before_opening;
+    /* Merged intervals. There are several when uncertain times leave it open where one ends. */
+    VECTOR(Piece) chain;
+} Shaper;
+
+/* Of two readings at one time: the greater id, then the one that holds, then one that lasts. */
+bool reading_outranks(const IdOrder *ids, const Row *reading, const Row *other);
+
+/* Also makes a used shaper new. */
+void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals *output);
+void shaper_push(Shaper *shaper, const Row *row);
+void shaper_push_block(Shaper *shaper, const RowFormat *format, const RowBlock *block);
+
+/* Puts out what is final, given that no row to come starts before `horizon`. */
+void shaper_settle(Shaper *shaper, Moment horizon);
+/*
+ * Puts out the rest: as open intervals if more rows may come, or else as they stand. Returns
+ * the earliest start of any interval that those rows could add.
+ */
+Moment shaper_finish(Shaper *shaper);
+/* The earliest start of any interval not yet put out. */
+Moment shaper_frontier(const Shaper *shaper, Moment next_row);
+
+/* merge.c: the second half of shaping. */
+void shaper_add_piece(Shaper *shaper, const Piece *piece);
+bool shaper_chain_can_reach(const Shaper *shaper, Moment start);
+void shaper_end_chain(Shaper *shaper, bool may_grow);
+
+#endif

@@ -1,0 +1,89 @@
+#include "core/shape/thin_readings.h"
+
+typedef struct Condenser {
+    const Shaping *shaping;
+    RowSink sink;
+    void *context;
+    IdOrder ids;
+    bool is_holding; /* `held` waits, as another reading may have the same time */
+    Row held;
+    bool has_previous;
+    Row previous;
+    bool repeats; /* `previous` only continues what the one before it said */
+} Condenser;
+
+/* A reading that both holds and releases flips the state each time. */
+static bool says_the_same(const Row *a, const Row *b)
+{
+    uint32_t meaning = a->flags & (ROW_HOLDS | ROW_RELEASES);
+    return meaning == (b->flags & (ROW_HOLDS | ROW_RELEASES)) &&
+           meaning != (ROW_HOLDS | ROW_RELEASES);
+}
+
+static void take(Condenser *condenser, Row reading)
+{
+    const Shaping *shaping = condenser->shaping;
+    const Row *previous = &condenser->previous;
+    if (!condenser->has_previous)
+        reading.flags |= ROW_FIRST_OF_PART;
+    else {
+        bool is_unbroken = shaping->max_silence == UNBOUNDED ||
+                           moment_difference(reading.span.start_lo, previous->span.start_lo) <=
+                               shaping->max_silence;
+        bool repeats = is_unbroken && says_the_same(previous, &reading);
+        /* The last of a run says when a silence began, or how early a sampled change can be. */
+        if (!condenser->repeats || !is_unbroken || (!repeats && shaping->sampled))
+            condenser->sink(condenser->context, previous);
+        condenser->repeats = repeats;
+        reading.flags |= is_unbroken ? ROW_UNBROKEN : 0;
+    }
+    condenser->previous = reading;
+    condenser->has_previous = true;
+}
+
+static void hold(void *context, const Row *row)
+{
+    Condenser *condenser = context;
+    bool ties = condenser->is_holding && row->span.start_lo == condenser->held.span.start_lo;
+    if (condenser->is_holding && !ties)
+        take(condenser, condenser->held);
+    if (!ties || reading_outranks(&condenser->ids, row, &condenser->held))
+        condenser->held = *row;
+    condenser->is_holding = true;
+}
+
+void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdOrder ids,
+                     RowSink sink, void *context)
+{
+    Condenser condenser = {shaping, sink, context, ids};
+    row_reader_walk(reader, process, true, hold, &condenser);
+    if (!condenser.is_holding)
+        return;
+    take(&condenser, condenser.held);
+    condenser.previous.flags |= ROW_LAST_OF_PART;
+    sink(context, &condenser.previous);
+}
+
+typedef struct Seams {
+    bool has_previous;
+    Row previous;
+    bool are_mixed;
+} Seams;
+
+static void check_seam(void *context, const Row *row)
+{
+    Seams *seams = context;
+    bool is_between_parts = !seams->has_previous || (seams->previous.flags & ROW_LAST_OF_PART);
+    bool begins_part = row->flags & ROW_FIRST_OF_PART;
+    bool ties = seams->has_previous && row->span.start_lo == seams->previous.span.start_lo;
+    seams->are_mixed |= begins_part != is_between_parts || ties;
+    seams->previous = *row;
+    seams->has_previous = true;
+}
+
+bool stream_parts_follow(RowReader *reader, int process)
+{
+    Seams seams = {0};
+    row_reader_walk(reader, process, true, check_seam, &seams);
+    return !seams.are_mixed;
+}

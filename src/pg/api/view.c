@@ -1,0 +1,107 @@
+/* predrel.create_view. */
+#include "pg/exec/validate.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
+#include "parser/scansup.h"
+#include "utils/varlena.h"
+
+#include "pg/types/arguments.h"
+
+/* A name as SQL would read it, with or without a schema. Other text is the name as it stands. */
+static RangeVar *view_named(char *text)
+{
+    List *parts;
+    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || list_length(parts) > 2) {
+        truncate_identifier(text, (int)strlen(text), true);
+        parts = list_make1(text);
+    }
+    if (parts == NIL || *(char *)linitial(parts) == '\0' || *(char *)llast(parts) == '\0')
+        ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid view name \"%s\"", text),
+                errhint("Give a name, with or without a schema."));
+    return makeRangeVar(list_length(parts) == 2 ? linitial(parts) : NULL, llast(parts), -1);
+}
+
+/* Adds underscores to a name that is taken. */
+static const char *column_name(List **taken, const char *stem, const char *suffix)
+{
+    for (;; suffix = psprintf("%s_", suffix)) {
+        int length =
+            pg_mbcliplen(stem, (int)strlen(stem), Max(0, NAMEDATALEN - 1 - (int)strlen(suffix)));
+        String *name = makeString(psprintf("%.*s%s", length, stem, suffix));
+        if (!list_member(*taken, name)) {
+            *taken = lappend(*taken, name);
+            return quote_identifier(strVal(name));
+        }
+    }
+}
+
+/* A ROW stays text, since a view's column cannot have an anonymous type. */
+static const char *cast_to(const ValueType *type)
+{
+    return type && type->oid != RECORDOID
+               ? psprintf("::%s",
+                          format_type_extended(
+                              type->oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY))
+               : "";
+}
+
+/* An edit of the pattern can reorder the slots, so a view finds each by its process when it runs.
+ */
+static char *slot_subscript(const Spec *spec, int slot)
+{
+    const int *process_of = spec->pattern->process_of;
+    int mention = 0;
+    for (int other = 0; other <= slot; other++)
+        mention += process_of[other] == process_of[slot];
+    return psprintf("(SELECT predrel._slot(%s, %s, %d))", quote_literal_cstr(spec->name),
+                    quote_literal_cstr(spec_process(spec, process_of[slot])->name), mention);
+}
+
+SQL_FUNCTION(predrel_slot)
+{
+    const Spec *spec = spec_load(PG_GETARG_STRING(0));
+    const char *name = PG_GETARG_STRING(1);
+    int mentions_left = PG_GETARG_INT32(2);
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++)
+        if (strcmp(spec_process(spec, spec->pattern->process_of[slot])->name, name) == 0 &&
+            --mentions_left == 0)
+            PG_RETURN_INT32(slot + 1);
+    RAISE(FAULT_UNKNOWN,
+          psprintf("spec \"%s\" no longer has the slot of process \"%s\" that a view reads",
+                   spec->name, name),
+          .hint = "Drop the view, and call predrel.create_view again.");
+}
+
+SQL_FUNCTION(predrel_create_view)
+{
+    const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
+    RangeVar *view = view_named(required_text(fcinfo, 1, "view_name"));
+    const Binding *binding = spec_validate(spec);
+    const Pattern *pattern = spec->pattern;
+    List *taken = list_make2(makeString("key"), makeString("span"));
+    StringInfoData sql;
+
+    initStringInfo(&sql);
+    appendStringInfo(&sql, "CREATE OR REPLACE VIEW %s AS SELECT key%s AS key, span",
+                     quote_qualified_identifier(view->schemaname, view->relname),
+                     cast_to(binding->key));
+    for (int slot = 0; slot < pattern->slot_count; slot++)
+        appendStringInfo(&sql, ", spans[%s] AS %s", slot_subscript(spec, slot),
+                         column_name(&taken, pattern_slot_name(pattern, slot), ""));
+    for (int slot = 0; slot < pattern->slot_count; slot++)
+        if (binding->ids[pattern->process_of[slot]])
+            appendStringInfo(&sql, ", ids[%s]%s AS %s", slot_subscript(spec, slot),
+                             cast_to(binding->ids[pattern->process_of[slot]]),
+                             column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
+    appendStringInfo(&sql, " FROM predrel.detect(%s::pg_catalog.text)",
+                     quote_literal_cstr(spec->name));
+
+    SPI_connect();
+    SPI_execute(sql.data, false, 0);
+    SPI_finish();
+    PG_RETURN_OID(RangeVarGetRelid(view, NoLock, false));
+}

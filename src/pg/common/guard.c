@@ -1,0 +1,58 @@
+#include "pg/common/guard.h"
+
+#include "access/xact.h"
+#include "utils/resowner.h"
+
+static ErrorData *run_in_subtransaction(Work work, void *context, void (*finish)(void))
+{
+    MemoryContext memory = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    ErrorData *volatile error = NULL;
+    BeginInternalSubTransaction(NULL);
+    MemoryContextSwitchTo(memory);
+    PG_TRY();
+    {
+        work(context);
+        finish();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(memory);
+        error = CopyErrorData();
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+    return error;
+}
+
+ErrorData *attempt_anything(Work work, void *context)
+{
+    return run_in_subtransaction(work, context, ReleaseCurrentSubTransaction);
+}
+
+bool error_is_passing(const ErrorData *error)
+{
+    int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+    return category == ERRCODE_OPERATOR_INTERVENTION ||
+           category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK ||
+           error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+ErrorData *attempt(Work work, void *context)
+{
+    ErrorData *error = attempt_anything(work, context);
+    if (error && error_is_passing(error))
+        ReThrowError(error);
+    return error;
+}
+
+void rehearse(Work work, void *context)
+{
+    ErrorData *error =
+        run_in_subtransaction(work, context, RollbackAndReleaseCurrentSubTransaction);
+    if (error)
+        ReThrowError(error);
+}

@@ -1,0 +1,18 @@
+/* Runs work in a subtransaction. One that writes no table takes no transaction id. */
+#ifndef PREDREL_GUARD_H
+#define PREDREL_GUARD_H
+
+#include "pg/common/compat.h"
+
+typedef void (*Work)(void *context);
+
+/* Returns its error, or NULL. The caller should throw again one that is passing. */
+ErrorData *attempt_anything(Work work, void *context);
+/* A cancel, a conflict, a lack of resources: whatever a second try could cure. */
+bool error_is_passing(const ErrorData *error);
+/* Returns its error, or NULL. One that is passing is not caught. */
+ErrorData *attempt(Work work, void *context);
+/* Undoes all that it writes. No error is caught. */
+void rehearse(Work work, void *context);
+
+#endif

@@ -1,0 +1,36 @@
+/* Between the core's terms and the server's. */
+#ifndef PREDREL_PG_HOST_H
+#define PREDREL_PG_HOST_H
+
+#include "pg/common/compat.h"
+
+#include "datatype/timestamp.h"
+#include "executor/spi.h"
+
+#include "core/time/moment.h"
+
+/* Throws, unless `context` collects soft errors. */
+void fault_report(const Fault *fault, fmNodePtr context);
+/* For an error context callback: the position of a parser's error is one in `text`. */
+void errors_point_into(const char *text);
+
+/* Refuses months, and anything past DURATION_MAX. `what` names the value in the error. */
+Duration duration_from_interval(const Interval *interval, const char *what);
+/* Refuses a decimal comma, which PostgreSQL would read as two fields. */
+void duration_check_text(const char *text, const char *what);
+Duration duration_not_negative(Duration duration, const char *what);
+Interval *interval_from_duration(Wide duration);
+
+/* ISO 8601 with an offset, which reads back the same under every DateStyle. */
+char *moment_print(Moment moment);
+
+/* With its type's output function. */
+char *datum_print(Oid type, Datum value);
+/* Until the current level of settings (NewGUCNestLevel) ends. */
+void setting_override(const char *name, const char *value);
+/* Takes what an SPI call returned. */
+void spi_check(int result);
+/* Within an SPI connection. It lasts until SPI_freeplan. */
+SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types);
+
+#endif

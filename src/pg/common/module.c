@@ -1,0 +1,3 @@
+#include "pg/common/compat.h"
+
+PG_MODULE_MAGIC;

@@ -1,0 +1,83 @@
+/*
+ * The extension's internal tables, read and written directly, since SQL would cost more than the
+ * detection does. Their triggers fire, which pg_repack relies on, and columns that a later script
+ * adds are left alone.
+ */
+#ifndef PREDREL_OWN_TABLE_H
+#define PREDREL_OWN_TABLE_H
+
+#include "pg/common/compat.h"
+
+#include "access/genam.h"
+
+typedef enum OwnTableId {
+    TABLE_MONITOR,
+    TABLE_STATE,
+    TABLE_QUEUE,
+    TABLE_MISSED,
+    TABLE_OLDEST
+} OwnTableId;
+
+/* The columns, from 0. Dumps name them, so they never move. */
+enum {
+    MONITOR_SPEC,
+    MONITOR_ID,
+    MONITOR_OWNER,
+    MONITOR_DEFINITION,
+    MONITOR_SOURCES,
+    MONITOR_TYPES,
+    MONITOR_LATENESS,
+    MONITOR_SKEW,
+    MONITOR_QUEUED,
+    MONITOR_TRIGGERS,
+    MONITOR_NOTIFY,
+    MONITOR_DELAY,
+    MONITOR_DEPTH,
+    MONITOR_ADVANCED,
+    MONITOR_RESTORED,
+    MONITOR_SETTINGS, /* not under the script of 1.0.0 */
+};
+enum { STATE_MONITOR, STATE_IDENTITY, STATE_LABEL, STATE_HORIZON, STATE_BYTES };
+enum { QUEUE_MONITOR, QUEUE_ROW_COUNT, QUEUE_BATCH };
+enum { OLDEST_MONITOR, OLDEST_SOURCE, OLDEST_START };
+
+typedef struct OwnTable {
+    const struct OwnTableShape *shape;
+    Relation relation;
+    EState *executor; /* from the first write on */
+    ResultRelInfo *target;
+    TupleTableSlot *old_row;
+    TupleTableSlot *new_row;
+    ItemPointerData written; /* by the last update */
+} OwnTable;
+
+/* Raises an error unless it has the columns that this library knows. */
+OwnTable own_table_open(OwnTableId id, LOCKMODE lock);
+/* Keeps the lock. */
+void own_table_close(OwnTable *table);
+
+typedef struct OwnScan {
+    SysScanDesc scan;
+    Snapshot snapshot;
+} OwnScan;
+
+/* In the order of the table's index, the rows whose first `count` columns have these values.
+ * Without a snapshot, it takes the newest. */
+OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, const Datum *values);
+/* With all columns extracted. NULL after the last. */
+TupleTableSlot *own_scan_next(const OwnScan *scan);
+void own_scan_end(OwnScan *scan);
+/* Whether this transaction wrote the row. */
+bool own_row_is_ours(TupleTableSlot *row);
+
+/* The first `count` columns. The others get their defaults. */
+void own_table_insert(OwnTable *table, int count, const NullableDatum *values);
+/* `count` columns from `first` on. The caller keeps other writers from the row. */
+void own_table_update(OwnTable *table, ItemPointerData place, int first, int count,
+                      const NullableDatum *values);
+void own_table_delete(OwnTable *table, ItemPointerData place);
+
+/* NULL for NULL. */
+NullableDatum nullable_text(const char *text);
+
+#endif

@@ -1,0 +1,64 @@
+/* What a detection tells its user beside the solutions. */
+#include "pg/exec/detect_cursor.h"
+
+bool survey_warn_of_clash(const Survey *survey)
+{
+    if (survey->plan->clash)
+        ereport(WARNING, errcode(ERRCODE_WARNING), errmsg("the pattern can never hold"),
+                errdetail("%s", survey->plan->clash), errhint("Loosen or remove one of these."));
+    return survey->plan->clash != NULL;
+}
+
+static void warn_of_empty_process(const Survey *survey, int process)
+{
+    const char *near_name = survey->near_names[process];
+    ereport(WARNING, errcode(ERRCODE_WARNING),
+            errmsg("process \"%s\" has no rows", spec_process(survey->spec, process)->name),
+            near_name ? errhint("Did you mean \"%s\"?", near_name)
+            : survey->spec->query
+                ? errhint("No row of the query has this name in its column \"process\".")
+                : errhint("Check its source and its filter."));
+}
+
+void survey_give_notices(const Survey *survey)
+{
+    StringInfoData by_process;
+    int64 skipped = 0;
+    initStringInfo(&by_process);
+    FOR_SLOTS (process, survey->processes) {
+        const RowCounts *counts = &survey->tally.counts[process];
+        if (counts->skipped > 0)
+            appendStringInfo(&by_process, "%s\"%s\" " INT64_FORMAT, skipped > 0 ? ", " : "",
+                             spec_process(survey->spec, (int)process)->name, counts->skipped);
+        skipped += counts->skipped;
+        notice_nans(counts->nans,
+                    psprintf("process \"%s\"", spec_process(survey->spec, (int)process)->name));
+        if (counts->kept + counts->skipped + counts->cut == 0 && survey->tally.saw_all_rows)
+            warn_of_empty_process(survey, (int)process);
+    }
+    if (skipped > 0)
+        ereport(NOTICE,
+                errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped,
+                       skipped == 1 ? "row" : "rows"),
+                errdetail("By process: %s.", by_process.data));
+    if (survey->tally.conflicts)
+        ereport(NOTICE,
+                errmsg("process \"%s\" has readings that disagree at the same time, and the true "
+                       "ones count",
+                       spec_process(survey->spec, __builtin_ctzll(survey->tally.conflicts))->name),
+                errhint("Give it an id that grows with each reading: then the last one counts."));
+    if (survey->tally.gave_up)
+        ereport(
+            WARNING, errcode(ERRCODE_WARNING),
+            errmsg("some candidates count as maybe, since %d steps did not decide them",
+                   SOLVER_MAX_STEPS),
+            errhint("Smaller sets of relations, or narrower clock errors, are decided sooner."));
+    if (survey->tally.left_undecided && !survey->options.maybe)
+        ereport(
+            NOTICE,
+            errmsg("some solutions are undecided, because %s",
+                   survey->has_as_of ? "rows after as_of can still change them"
+                                     : "intervals are still ongoing"),
+            errhint("Use %sas_of to say how far the log is complete, or maybe => true to see them.",
+                    survey->has_as_of ? "a later " : ""));
+}

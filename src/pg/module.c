@@ -1,3 +1,0 @@
-#include "pg/compat.h"
-
-PG_MODULE_MAGIC;

@@ -1,0 +1,135 @@
+#include "pg/monitor/apply.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/scan/row_codec.h"
+#include "pg/monitor/apply_keys.h"
+#include "pg/monitor/queue_table.h"
+#include "pg/scan/pieces.h"
+
+typedef struct Waiting {
+    Inbox *inbox;
+    int64 first; /* the batches of its journal from here to there */
+    int64 end;
+    Snapshot queue; /* NULL to leave the queue alone */
+    int passes;
+
+    Load *load;
+    MemoryContext scratch;
+    const void *bytes;
+    size_t size;
+} Waiting;
+
+static void read_batch(void *context)
+{
+    const Waiting *waiting = context;
+    batch_read(waiting->load, waiting->bytes, waiting->size);
+}
+
+/* Keys and ids wait as text, which a changed type may no longer accept. */
+static void load_batch(void *context, const void *bytes, size_t size)
+{
+    Waiting *waiting = context;
+    MemoryContext caller = MemoryContextSwitchTo(waiting->scratch);
+    waiting->bytes = bytes;
+    waiting->size = size;
+    const ErrorData *error = attempt(read_batch, waiting);
+    if (error && waiting->passes == 0)
+        inbox_add_miss(
+            waiting->inbox, inbox_tag(),
+            &(Miss){"monitor broken",
+                    psprintf("Some rows of one transaction were not used: %s.", error->message)});
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(waiting->scratch);
+}
+
+static void load_waiting(void *context, Load *load)
+{
+    Waiting *waiting = context;
+    Bytes batch = {0};
+    waiting->load = load;
+    for (int64 offset = waiting->first;
+         offset < waiting->end && journal_peek(&waiting->inbox->batches, &offset, &batch);)
+        load_batch(waiting, batch.items, batch.count);
+    if (waiting->queue)
+        queue_read(waiting->inbox->monitor, waiting->queue, load_batch, waiting);
+    waiting->passes++;
+}
+
+/* Only the wide format has room for a row that finishes another, or for any stamp that is fed. */
+static const Binding *binding_for_batches(const Monitor *monitor)
+{
+    Binding *binding = NEW(Binding);
+    *binding = *monitor->binding;
+    FOR_EACH (process, monitor->spec->pattern->processes)
+        if (!process->shaping.readings || !monitor->has_triggers)
+            binding->format = row_format(true, binding->format.has_id);
+    return binding;
+}
+
+static bool has_shared_rows(const Load *load)
+{
+    const Binding *binding = load->binding;
+    FOR_SLOTS (process, binding->keyed ? binding_processes(binding) & ~binding->keyed : 0)
+        if (load->counts[process].kept > 0)
+            return true;
+    return false;
+}
+
+static void follow_piece(const Pieces *pieces, SolutionSink *sink, const StepRequest *request)
+{
+    const Monitor *monitor = sink->inbox->monitor;
+    Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
+    /* Keys are locked in order only within one piece. */
+    bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
+                        !(pieces->is_first && pieces->is_last) || has_shared_rows(pieces->load);
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
+    monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
+    StateTable table = state_table_open(monitor, has_all_keys);
+    Follower *follower = follower_new(sink, pieces->load, &table);
+    follower->is_limited = request->is_limited;
+    follower->delivery.advanced = monitor_advance_row(monitor, advances_to);
+    follower->delivery.advances_to = advances_to;
+    follower->delivery.updates_ongoing = advances_to != MOMENT_PAST;
+    follower_visit_keys(follower);
+    state_table_close(&table);
+    MemoryContextSwitchTo(caller);
+}
+
+int64 step_run(Inbox *inbox, const StepRequest *request)
+{
+    const Monitor *monitor = inbox->monitor;
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_memory = MemoryContextSwitchTo(memory);
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Waiting waiting = {inbox, inbox->batches.taken,
+                       .scratch =
+                           AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
+    Pieces pieces = {binding_for_batches(monitor), NULL, load_waiting, &waiting};
+    SolutionSink sink = sink_new(inbox, request->echo);
+    inbox->busy_since = GetCurrentSubTransactionId();
+    journal_take_all(&inbox->batches, inbox_tag());
+    waiting.end = inbox->batches.taken;
+    if (request->takes_queue) {
+        monitor_lock(monitor, LOCK_ALL_KEYS);
+        waiting.queue = RegisterSnapshot(GetLatestSnapshot());
+    }
+
+    while (pieces_next(&pieces))
+        follow_piece(&pieces, &sink, request);
+    pieces_close(&pieces);
+    if (waiting.queue) {
+        queue_clear(monitor, waiting.queue, &inbox->notifications, inbox_tag());
+        UnregisterSnapshot(waiting.queue);
+    }
+
+    inbox->busy_since = InvalidSubTransactionId;
+    inbox_list_misses(inbox);
+    become_caller(caller);
+    MemoryContextSwitchTo(caller_memory);
+    MemoryContextDelete(memory);
+    return sink.added;
+}

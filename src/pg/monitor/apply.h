@@ -1,0 +1,17 @@
+/* One step of a monitor: takes waiting rows, and brings the keys that they concern up to date. */
+#ifndef PREDREL_STEP_H
+#define PREDREL_STEP_H
+
+#include "pg/monitor/solution_sink.h"
+
+typedef struct StepRequest {
+    Moment advances_to; /* or MOMENT_PAST */
+    bool takes_queue;
+    bool is_limited; /* for the commit, where statement_timeout no longer applies */
+    Tuplestorestate *echo;
+} StepRequest;
+
+/* Takes the inbox's batches. Returns the number of new solutions. */
+int64 step_run(Inbox *inbox, const StepRequest *request);
+
+#endif

@@ -1,0 +1,233 @@
+/* What a monitor can watch, and its expressions over the columns that a trigger keeps of a row. */
+#include "pg/monitor/monitor.h"
+
+#include "access/transam.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/typcache.h"
+
+#include "pg/rows/key_identity.h"
+
+#define FEED_HINT                                                                                  \
+    "Use predrel.monitor with triggers => false, and call predrel.feed from a trigger of your "    \
+    "own."
+
+static void refuse(const Binding *binding, const char *reason, const char *hint)
+{
+    RAISE(FAULT_UNSUPPORTED,
+          psprintf("cannot monitor spec \"%s\": %s", binding->spec->name, reason), .hint = hint);
+}
+
+static void check_table(const Binding *binding, Oid table)
+{
+    char kind = get_rel_relkind(table);
+    const char *name = get_rel_name(table);
+    if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+        refuse(binding,
+               psprintf("\"%s\" is a %s, whose rows change without a trigger", name,
+                        kind == RELKIND_VIEW      ? "view"
+                        : kind == RELKIND_MATVIEW ? "materialized view"
+                                                  : "foreign table"),
+               FEED_HINT);
+    if (get_rel_persistence(table) == RELPERSISTENCE_TEMP)
+        refuse(binding, psprintf("\"%s\" is temporary", name), "Use an ordinary table.");
+    if (kind == RELKIND_RELATION && has_subclass(table) &&
+        find_inheritance_children(table, NoLock) != NIL)
+        refuse(binding,
+               psprintf("tables that inherit from \"%s\" would not inherit its triggers", name),
+               "Use partitions instead. Or: " FEED_HINT);
+}
+
+/* A trigger sees every row, whatever the owner may select. */
+static void check_source(const Binding *binding, const Source *source)
+{
+    ListCell *cell;
+    check_table(binding, source->relation);
+    if (check_enable_rls(source->relation, InvalidOid, true) == RLS_ENABLED)
+        refuse(
+            binding,
+            psprintf("row security on \"%s\" applies to its owner", get_rel_name(source->relation)),
+            "Let a role that may see every row own the spec.");
+    foreach (cell, find_all_inheritors(source->relation, NoLock, NULL))
+        if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+            check_table(binding, lfirst_oid(cell));
+}
+
+static void check_expression(const Binding *binding, int process, Role role)
+{
+    Node *expression = binding->expressions[process][role];
+    const char *flaw = checkExprHasSubLink(expression)          ? "has a subquery"
+                       : contain_volatile_functions(expression) ? "calls a volatile function"
+                                                                : NULL;
+    ListCell *cell;
+    foreach (cell, flaw ? NIL : pull_var_clause(expression, 0))
+        if (lfirst_node(Var, cell)->varattno <= 0)
+            flaw = "uses a system column or the whole row";
+    if (flaw)
+        refuse(binding,
+               psprintf("%s of process \"%s\" %s", role_names[role],
+                        spec_process(binding->spec, process)->name, flaw),
+               "Its value must follow from the row's columns alone. Or: " FEED_HINT);
+}
+
+/* Ids are stored as text. */
+static bool can_be_read_back(Oid type, int32 typmod)
+{
+    if (type != RECORDOID || typmod < 0)
+        return get_typtype(type) != TYPTYPE_PSEUDO;
+    TupleDesc fields = lookup_rowtype_tupdesc_copy(type, typmod);
+    for (int i = 0; i < fields->natts; i++)
+        if (!can_be_read_back(TupleDescAttr(fields, i)->atttypid, -1))
+            return false;
+    return true;
+}
+
+void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_triggers)
+{
+    binding_check_access(binding);
+    FOR_EACH (source, binding->sources)
+        if (has_triggers)
+            check_source(binding, source);
+    FOR_SLOTS (index, binding_processes(binding)) {
+        const Process *process = spec_process(binding->spec, (int)index);
+        for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
+            check_expression(binding, (int)index, role);
+        if (binding->ids[index] &&
+            !can_be_read_back(binding->ids[index]->oid, binding->ids[index]->typmod))
+            refuse(binding,
+                   psprintf("the id of process \"%s\" has a ROW inside it, which cannot be read "
+                            "back from text",
+                            process->name),
+                   "Make it one flat ROW, or cast the inner one to text or to a composite type.");
+        if (plan->lookahead[index] == UNBOUNDED)
+            refuse(binding,
+                   psprintf("the %s \"%s\" never settles, since any later row could change it",
+                            process->absent ? "absence of" : "pick of", process->name),
+                   "Bound the clause, as in: gap <= '1 hour'.");
+    }
+    if (plan_has_keyless_branch(plan))
+        refuse(binding, "one of its alternatives has only processes without a key",
+               "Give that alternative a spec of its own.");
+    if (binding->key && !key_has_identity(binding->key))
+        refuse(binding,
+               psprintf("equal keys of type %s can be written in different ways",
+                        format_type_be(binding->key->oid)),
+               "Make the key text, as in lower(name::text).");
+}
+
+static bool is_current_setting(Oid function, void *unused)
+{
+    return function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL;
+}
+
+static bool reads_a_setting(Node *node, void *unused)
+{
+    return node && (check_functions_in_node(node, is_current_setting, NULL) ||
+                    expression_tree_walker(node, reads_a_setting, NULL));
+}
+
+void monitor_check_new(const Binding *binding, bool has_triggers)
+{
+    Oid sources[MAX_SLOTS] = {0};
+    FOR_SLOTS (process, binding_processes(binding)) {
+        sources[process] = binding->spec->origins[process].relation;
+        for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
+            if (reads_a_setting(binding->expressions[process][role], NULL))
+                refuse(
+                    binding,
+                    psprintf(
+                        "%s of process \"%s\" calls current_setting, which each writer can change",
+                        role_names[role], spec_process(binding->spec, (int)process)->name),
+                    "Write the value into the expression, or keep it in a column.");
+    }
+    if (monitor_would_loop(binding->spec->name, sources))
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_RECURSION),
+            errmsg("cannot monitor spec \"%s\": its own live table is among its sources, or feeds "
+                   "one of them",
+                   binding->spec->name),
+            errhint("Let a second spec read the live table, and don't read that one's in turn."));
+}
+
+static void describe_type(StringInfo out, const ValueType *type)
+{
+    appendStringInfo(out, "%s;", type ? format_type_be_qualified(type->oid) : "");
+    if (!type || type->oid != RECORDOID || type->typmod < 0)
+        return;
+    TupleDesc fields = lookup_rowtype_tupdesc_copy(type->oid, type->typmod);
+    for (int i = 0; i < fields->natts; i++)
+        appendStringInfo(out, "(%s)", format_type_be_qualified(TupleDescAttr(fields, i)->atttypid));
+}
+
+char *monitor_describe_types(const Binding *binding)
+{
+    StringInfoData out;
+    int level = NewGUCNestLevel();
+    setting_override("quote_all_identifiers", "off");
+    initStringInfo(&out);
+    describe_type(&out, binding->key);
+    FOR_SLOTS (process, binding_processes(binding))
+        describe_type(&out, binding->ids[process]);
+    AtEOXact_GUC(true, level);
+    return out.data;
+}
+
+static bool is_own_function(Oid function, void *unused)
+{
+    return function >= FirstNormalObjectId;
+}
+
+static Node *use_kept_columns(Node *node, void *context)
+{
+    Watched *watched = context;
+    if (!node)
+        return NULL;
+    if (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_own_function, NULL))
+        watched->is_built_in = false;
+    if (!IsA(node, Var))
+        return expression_tree_mutator(node, use_kept_columns, watched);
+
+    Var *column = (Var *)node;
+    int position = 0;
+    while (position < list_length(watched->columns) &&
+           list_nth_node(Var, watched->columns, position)->varattno != column->varattno)
+        position++;
+    if (position == list_length(watched->columns))
+        watched->columns = lappend(watched->columns, column);
+    return (Node *)makeVar(1, (AttrNumber)(position + 1), column->vartype, column->vartypmod,
+                           column->varcollid, 0);
+}
+
+static void watch_source(const Binding *binding, Watched *watched)
+{
+    Relation relation = RelationIdGetRelation(watched->source->relation);
+    watched->is_built_in = true;
+    watched->expressions = NEW_ARRAY(Expressions, spec_process_count(binding->spec));
+    FOR_SLOTS (process, watched->source->processes)
+        for (Role role = 0; role < ROLE_COUNT; role++)
+            watched->expressions[process][role] = use_kept_columns(
+                EXPAND_VIRTUAL_COLUMNS(binding->expressions[process][role], relation), watched);
+    watched->slot =
+        MakeSingleTupleTableSlot(ExecTypeFromExprList(watched->columns), &TTSOpsVirtual);
+    RelationClose(relation);
+}
+
+Watched *watch_sources(const Binding *binding)
+{
+    Watched *all = NEW_ARRAY(Watched, binding->sources.count);
+    for (int i = 0; i < binding->sources.count; i++) {
+        all[i].source = &binding->sources.items[i];
+        watch_source(binding, &all[i]);
+    }
+    return all;
+}

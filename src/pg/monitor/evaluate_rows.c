@@ -1,0 +1,228 @@
+/*
+ * Evaluates many raw rows at once, since becoming the owner and guarding against errors costs more
+ * than the expressions do.
+ */
+#include "pg/monitor/xact_buffer.h"
+
+#include "access/xact.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/scan/row_codec.h"
+#include "pg/types/datums.h"
+
+/* What one process made of the old version of a row. */
+typedef struct OldRow {
+    Row row;
+    const char *key;
+    const char *id;
+} OldRow;
+
+typedef struct Evaluation {
+    Inbox *inbox;
+    const RawRow *next;
+    const RawRow *end; /* of the rows with the same tag */
+    int process;       /* being evaluated, or -1 */
+    BatchWriter batch;
+    int skipped;
+    int nans;
+    bool follows_deletion; /* the old row was deleted, and need not be the same one */
+    SlotSet old_processes;
+    OldRow *old;
+    Extractor *extractors[MAX_SLOTS]; /* by source */
+} Evaluation;
+
+/* Other functions can cache what does not outlast a transaction, so theirs is not kept. */
+static Extractor *extractor_for(Evaluation *evaluation, Watched *watched)
+{
+    const Monitor *monitor = evaluation->inbox->monitor;
+    Extractor **extractor = watched->is_built_in
+                                ? &watched->extractor
+                                : &evaluation->extractors[watched - monitor->watched];
+    if (unlikely(!*extractor)) {
+        MemoryContext caller =
+            MemoryContextSwitchTo(watched->is_built_in ? monitor->context : CurrentMemoryContext);
+        *extractor =
+            extractor_new(monitor->binding, watched->source->processes, watched->expressions);
+        MemoryContextSwitchTo(caller);
+    }
+    return *extractor;
+}
+
+static OldRow describe(const Binding *binding, int process, const Extracted *extracted)
+{
+    return (OldRow){extracted->row,
+                    binding->keyed & SLOT_BIT(process) ? value_print(binding->key, extracted->key)
+                                                       : NULL,
+                    extracted->has_id ? value_print(binding->ids[process], extracted->id) : NULL};
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void miss_update(const Evaluation *evaluation, int process, const char *detail)
+{
+    const OldRow *old = &evaluation->old[process];
+    inbox_add_miss(evaluation->inbox, evaluation->next->tag,
+                   &(Miss){"updated", detail,
+                           spec_process(evaluation->inbox->monitor->spec, process)->name, old->key,
+                           old->id, &old->row.span});
+}
+
+/* Whether the new version of a row is input: all that it changes is to narrow an ongoing end. */
+static bool compare_versions(Evaluation *evaluation, int process, Extracted *extracted)
+{
+    const OldRow *old = &evaluation->old[process];
+    OldRow new = describe(evaluation->batch.binding, process, extracted);
+    const Span *before = &old->row.span;
+    const Span *after = &new.row.span;
+    bool is_same_row = same_text(old->key, new.key) && same_text(old->id, new.id) &&
+                       old->row.flags == new.row.flags && before->start_lo == after->start_lo;
+    bool is_reading = spec_process(evaluation->inbox->monitor->spec, process)->shaping.readings;
+    evaluation->old_processes &= ~SLOT_BIT(process);
+
+    if (is_same_row && span_compare_starts(before, after) == 0 &&
+        (is_reading || span_compare_ends(before, after) == 0))
+        return false;
+    if (is_same_row && !is_reading && span_is_ongoing(before) &&
+        after->start_hi <= before->start_hi &&
+        (after->end_lo >= before->end_lo || span_is_instant(after))) {
+        extracted->row.flags = ROW_FINISHES;
+        return true;
+    }
+    if (!evaluation->follows_deletion)
+        miss_update(evaluation, process,
+                    "An UPDATE changed a row that the monitor had already taken.");
+    return evaluation->follows_deletion;
+}
+
+static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
+{
+    TupleTableSlot *slot = raw->watched->slot;
+    const NullableDatum *values = evaluation->inbox->values.items + raw->first_value;
+    Extractor *extractor = extractor_for(evaluation, raw->watched);
+    for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++) {
+        slot->tts_values[i] = values[i].value;
+        slot->tts_isnull[i] = values[i].isnull;
+    }
+    if (TTS_EMPTY(slot))
+        ExecStoreVirtualTuple(slot);
+    if (raw->change != CHANGE_NEW) {
+        evaluation->old_processes = 0;
+        evaluation->follows_deletion = raw->change == CHANGE_DELETED;
+    }
+
+    evaluation->process = -1;
+    FOR_SLOTS (process, extractor_route(extractor, slot)) {
+        Extracted extracted = {0};
+        evaluation->process = (int)process;
+        if (!extractor_extract(extractor, slot, (int)process, &extracted))
+            evaluation->skipped += raw->change == CHANGE_INSERT;
+        else if (raw->change != CHANGE_INSERT && raw->change != CHANGE_NEW) {
+            if (!evaluation->old)
+                evaluation->old = NEW_ARRAY(OldRow, MAX_SLOTS);
+            evaluation->old[process] =
+                describe(evaluation->batch.binding, (int)process, &extracted);
+            evaluation->old_processes |= SLOT_BIT(process);
+        } else if (!(evaluation->old_processes & SLOT_BIT(process)) ||
+                   compare_versions(evaluation, (int)process, &extracted)) {
+            batch_write(&evaluation->batch, (int)process, &extracted);
+            evaluation->nans += extractor_compared_nan(extractor, slot, (int)process);
+        }
+    }
+    FOR_SLOTS (process, raw->change == CHANGE_OLD || evaluation->follows_deletion
+                            ? 0
+                            : evaluation->old_processes)
+        miss_update(evaluation, (int)process, "An UPDATE took a row out of the process.");
+}
+
+static void evaluate_rows(void *context)
+{
+    Evaluation *evaluation = context;
+    for (; evaluation->next < evaluation->end; evaluation->next++)
+        evaluate_row(evaluation, evaluation->next);
+}
+
+static void miss_row(const Evaluation *evaluation, const char *message)
+{
+    const Monitor *monitor = evaluation->inbox->monitor;
+    const RawRow *raw = evaluation->next;
+    StringInfoData detail;
+    ListCell *cell;
+    initStringInfo(&detail);
+    appendStringInfo(&detail, "%s, for the row with", message);
+    foreach (cell, raw->watched->columns) {
+        const Var *column = lfirst(cell);
+        const NullableDatum *value =
+            &evaluation->inbox->values.items[raw->first_value + foreach_current_index(cell)];
+        const char *name = get_attname(raw->watched->source->relation, column->varattno, true);
+        appendStringInfo(&detail, "%s %s = %s", foreach_current_index(cell) > 0 ? "," : "",
+                         name ? name : "?",
+                         value->isnull ? "NULL" : datum_print(column->vartype, value->value));
+    }
+    inbox_add_miss(evaluation->inbox, raw->tag,
+                   &(Miss){"error", detail.data,
+                           evaluation->process < 0
+                               ? NULL
+                               : spec_process(monitor->spec, evaluation->process)->name});
+}
+
+/* Up to the next tag, or the first row with an error. */
+static void evaluate_batch(Evaluation *evaluation)
+{
+    Inbox *inbox = evaluation->inbox;
+    SubTransactionId tag = evaluation->next->tag;
+    if (evaluation->end <= evaluation->next)
+        for (evaluation->end = evaluation->next;
+             evaluation->end <= &LAST(inbox->raw) && evaluation->end->tag == tag;)
+            evaluation->end++;
+    batch_writer_init(&evaluation->batch, inbox->monitor->binding);
+    evaluation->skipped = evaluation->nans = 0;
+
+    const ErrorData *error = attempt(evaluate_rows, evaluation);
+    if (error) {
+        /* An old version that fails was missed when it came, so the new one is the first. */
+        if (evaluation->next->change == CHANGE_INSERT || evaluation->next->change == CHANGE_NEW)
+            miss_row(evaluation, error->message);
+        evaluation->next++;
+    }
+    if (batch_finish(&evaluation->batch))
+        journal_add(&inbox->batches, tag, &evaluation->batch.bytes);
+    inbox_add_counts(inbox, tag, evaluation->skipped, evaluation->nans);
+}
+
+void inbox_evaluate(Inbox *inbox)
+{
+    if (inbox->raw.count == 0)
+        return;
+    const Monitor *monitor = inbox->monitor;
+    SubTransactionId was_busy = inbox->busy_since;
+    MemoryContext memory = MemoryContextSwitchTo(inbox->raw_memory);
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Evaluation evaluation = {inbox, inbox->raw.items + inbox->evaluated, inbox->raw.items};
+    inbox->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
+    inbox->is_evaluating = true;
+    PG_TRY();
+    {
+        while (evaluation.next <= &LAST(inbox->raw)) {
+            evaluate_batch(&evaluation);
+            inbox->evaluated = (int)(evaluation.next - inbox->raw.items);
+        }
+    }
+    PG_FINALLY();
+    {
+        inbox->is_evaluating = false;
+        inbox->busy_since = was_busy;
+    }
+    PG_END_TRY();
+    become_caller(caller);
+    MemoryContextSwitchTo(memory);
+
+    inbox->raw.count = inbox->values.count = inbox->evaluated = 0;
+    inbox->raw_size = 0;
+    MemoryContextReset(inbox->raw_memory);
+}

@@ -1,0 +1,200 @@
+/* predrel.feed, predrel.advance and predrel.drain. */
+#include "pg/monitor/apply.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+
+#include "pg/scan/row_codec.h"
+#include "pg/monitor/queue_table.h"
+#include "pg/monitor/state.h"
+#include "pg/types/arguments.h"
+#include "pg/remote/gather.h"
+
+enum {
+    FEED_SPEC,
+    FEED_PROCESS,
+    FEED_STAMP,
+    FEED_FINISH,
+    FEED_HOLDS,
+    FEED_KEY,
+    FEED_ID,
+    FEED_RELEASES
+};
+
+typedef struct Feeding {
+    FunctionCallInfo fcinfo;
+    const Monitor *monitor;
+    int process;
+    BatchWriter batch;
+    Node *casts[FEED_ID + 1];
+    bool is_skipped;
+} Feeding;
+
+/* The argument as an expression of the wanted type. A wrong type is the caller's error. */
+static Node *cast_argument(FunctionCallInfo fcinfo, int n, const char *name, Oid type)
+{
+    if (PG_ARGISNULL(n))
+        return NULL;
+    Oid given = get_fn_expr_argtype(fcinfo->flinfo, n);
+    Node *value = (Node *)makeConst(given, -1, get_typcollation(given), get_typlen(given),
+                                    PG_GETARG_DATUM(n), false, get_typbyval(given));
+    if (given == type && type != RECORDOID)
+        return value;
+    /* Text can say any value, and so can the fields of a ROW. */
+    if (given == UNKNOWNOID || given == TEXTOID || type == RECORDOID) {
+        return (Node *)makeString(datum_print(given, PG_GETARG_DATUM(n)));
+    }
+    Node *cast = coerce_to_target_type(NULL, value, given, type, -1, COERCION_ASSIGNMENT,
+                                       COERCE_IMPLICIT_CAST, -1);
+    if (!cast)
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("%s must be %s, not %s", name, format_type_be(type), format_type_be(given)),
+                errhint("Add a cast."));
+    return cast;
+}
+
+static bool evaluate_argument(Node *cast, const ValueType *type, Datum *value)
+{
+    bool is_null = !cast;
+    if (cast && IsA(cast, String))
+        *value = value_parse(type, strVal(cast));
+    else if (cast) {
+        Probe probe = probe_compile(cast);
+        *value = ExecEvalExpr(probe.state, CreateStandaloneExprContext(), &is_null);
+    }
+    return !is_null;
+}
+
+static void evaluate_arguments(void *context)
+{
+    Feeding *feeding = context;
+    FunctionCallInfo fcinfo = feeding->fcinfo;
+    const Binding *binding = feeding->monitor->binding;
+    const int process = feeding->process;
+    const ValueType time = {binding->intervalts, -1};
+    bool is_reading = spec_process(binding->spec, process)->shaping.readings;
+    Extracted extracted = {0};
+    Datum stamp = 0;
+    Datum finish = 0;
+
+    feeding->is_skipped =
+        !evaluate_argument(feeding->casts[FEED_STAMP], &time, &stamp) ||
+        (is_reading && PG_ARGISNULL(FEED_HOLDS)) ||
+        ((binding->keyed & SLOT_BIT(process)) &&
+         !evaluate_argument(feeding->casts[FEED_KEY], binding->key, &extracted.key));
+    if (feeding->is_skipped)
+        return;
+    extracted.row.span = *DatumGetSpan(stamp);
+    extracted.has_id =
+        evaluate_argument(feeding->casts[FEED_ID], binding->ids[process], &extracted.id);
+    if (is_reading)
+        extracted.row.flags =
+            (PG_GETARG_BOOL(FEED_HOLDS) ? ROW_HOLDS : 0) |
+            (!PG_ARGISNULL(FEED_RELEASES) && PG_GETARG_BOOL(FEED_RELEASES) ? ROW_RELEASES : 0);
+    else if (binding->expressions[process][ROLE_FINISH])
+        extractor_set_period(binding, process, &extracted,
+                             evaluate_argument(feeding->casts[FEED_FINISH], &time, &finish)
+                                 ? DatumGetSpan(finish)
+                                 : NULL);
+    if (!is_reading && !span_is_ongoing(&extracted.row.span))
+        extracted.row.flags = ROW_MAY_FINISH;
+    batch_write(&feeding->batch, process, &extracted);
+}
+
+static void check_arguments(Feeding *feeding)
+{
+    static const struct {
+        int argument;
+        Role role;
+    } roles[] = {{FEED_STAMP, ROLE_STAMP},
+                 {FEED_FINISH, ROLE_FINISH},
+                 {FEED_KEY, ROLE_KEY},
+                 {FEED_ID, ROLE_ID}};
+    FunctionCallInfo fcinfo = feeding->fcinfo;
+    const Binding *binding = feeding->monitor->binding;
+    for (size_t i = 0; i < lengthof(roles); i++) {
+        int n = roles[i].argument;
+        const char *name = role_names[roles[i].role];
+        const ValueType *type = n == FEED_KEY  ? binding->key
+                                : n == FEED_ID ? binding->ids[feeding->process]
+                                               : NULL;
+        /* One trigger often feeds several processes, so what one has no use for is ignored. */
+        if (binding->expressions[feeding->process][roles[i].role])
+            feeding->casts[n] =
+                cast_argument(fcinfo, n, name, type ? type->oid : binding->intervalts);
+    }
+}
+
+SQL_FUNCTION(predrel_feed)
+{
+    Monitor *monitor = monitor_hold(required_text(fcinfo, FEED_SPEC, "spec"), monitor_require);
+    Feeding feeding = {fcinfo, monitor,
+                       pattern_find_process(monitor->spec->pattern,
+                                            required_text(fcinfo, FEED_PROCESS, "process"), false,
+                                            -1)};
+    Inbox *inbox = inbox_for(monitor);
+    if (monitor->has_triggers)
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("the monitor of spec \"%s\" gets its rows from its own triggers", monitor->name),
+            errhint("To feed it yourself, start it with triggers => false."));
+    PreventCommandIfReadOnly("predrel.feed");
+    inbox_require_idle(inbox);
+    InitMaterializedSRF(fcinfo, 0);
+    check_arguments(&feeding);
+
+    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    batch_writer_init(&feeding.batch, monitor->binding);
+    const ErrorData *error = attempt(evaluate_arguments, &feeding);
+    become_caller(caller);
+    if (error)
+        inbox_add_miss(inbox, inbox_tag(),
+                       &(Miss){"error",
+                               error->detail ? psprintf("%s. %s", error->message, error->detail)
+                                             : error->message,
+                               spec_process(monitor->spec, feeding.process)->name});
+    inbox_add_counts(inbox, inbox_tag(), feeding.is_skipped, 0);
+    if (!batch_finish(&feeding.batch))
+        return (Datum)0;
+
+    const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    journal_add(&inbox->batches, inbox_tag(), &feeding.batch.bytes);
+    if (!monitor->is_queued)
+        step_run(inbox, &(StepRequest){MOMENT_PAST, .echo = result->setResult});
+    return (Datum)0;
+}
+
+static Datum work_off(FunctionCallInfo fcinfo, Moment to)
+{
+    const char *name = required_text(fcinfo, 0, "spec");
+    int64 added;
+    if (!monitor_find(name) && shards_forward(fcinfo, name, &added))
+        PG_RETURN_INT64(added);
+    Monitor *monitor = monitor_hold(name, monitor_require);
+    Inbox *inbox = inbox_for(monitor);
+    PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
+    inbox_sort_out(inbox);
+    bool takes_queue = monitor->is_queued || queue_has_work(monitor, false);
+    if (to == MOMENT_PAST && !takes_queue && journal_is_empty(&inbox->batches))
+        PG_RETURN_INT64(0);
+    PG_RETURN_INT64(step_run(inbox, &(StepRequest){to, takes_queue}));
+}
+
+SQL_FUNCTION(predrel_advance)
+{
+    require_argument(fcinfo, 1, "to_time");
+    Moment to = PG_GETARG_TIMESTAMPTZ(1);
+    if (!moment_is_finite(to))
+        RAISE(FAULT_INVALID, psprintf("to_time must be finite: %s", moment_print(to)),
+              .hint = "Give the time up to which all rows are in.");
+    return work_off(fcinfo, to);
+}
+
+SQL_FUNCTION(predrel_drain)
+{
+    return work_off(fcinfo, MOMENT_PAST);
+}

@@ -1,0 +1,40 @@
+/* Writes solutions to predrel_live.<spec>, as the spec's owner. */
+#ifndef PREDREL_LIVE_TABLE_H
+#define PREDREL_LIVE_TABLE_H
+
+#include "pg/monitor/monitor.h"
+#include "pg/rows/solution_row.h"
+
+#include "utils/tuplestore.h"
+
+/* Solutions that SQL can read as the table "solutions": detect's columns, and solution_id. */
+typedef struct SolutionBuffer {
+    const Monitor *monitor;
+    ResourceOwner owner;
+    Tuplestorestate *rows; /* NULL until the first */
+} SolutionBuffer;
+
+enum { SOLUTION_ID = SOLUTION_COLUMNS };
+
+/* Takes the solution in the monitor's row. */
+void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id);
+/* Calls `use` for each, in order. */
+void solution_buffer_walk(SolutionBuffer *buffer,
+                          void (*use)(void *context, TupleTableSlot *solution), void *context);
+void solution_buffer_clear(SolutionBuffer *buffer);
+/* Within an SPI connection. */
+void solution_buffer_register(const SolutionBuffer *buffer);
+
+/* InvalidOid if the spec has none. */
+Oid live_table_find(const char *spec);
+/* Finds the table, and plans the statements. */
+void live_table_prepare(Monitor *monitor);
+int64 live_table_next_id(const Monitor *monitor);
+
+/* The owner's triggers and constraints run in these. Their errors show a writer none of the row. */
+void live_table_insert(const Monitor *monitor, SolutionBuffer *solutions);
+/* Gives each solution its spans and ids. */
+void live_table_update(const Monitor *monitor, SolutionBuffer *solutions);
+void live_table_withdraw(const Monitor *monitor, int64 solution_id);
+
+#endif

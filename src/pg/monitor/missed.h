@@ -1,0 +1,37 @@
+/* The rows that a monitor could not use. They are listed in predrel.missed, and make it stale. */
+#ifndef PREDREL_MISSED_H
+#define PREDREL_MISSED_H
+
+#include "pg/monitor/monitor.h"
+
+#include "core/base/codec.h"
+
+/* All but the reason and the detail can be NULL. */
+typedef struct Miss {
+    const char *reason;
+    const char *detail;
+    const char *process;
+    const char *key;
+    const char *id;
+    const Span *stamp;
+    const char *hint; /* for the WARNING, if a refresh alone would not help */
+} Miss;
+
+/* A zeroed one is ready. It gives one WARNING, at the end. */
+typedef struct MissedRows {
+    OwnTable table;
+    MemoryContext scratch;
+    int64 count;
+    char *first;
+    char *hint;
+} MissedRows;
+
+void missed_add(MissedRows *missed, const Monitor *monitor, const Miss *miss);
+void missed_finish(MissedRows *missed, const Monitor *monitor);
+/* For a cause other than a row. It works on a monitor that is not compiled, too. */
+void missed_note(const Monitor *monitor, const Miss *miss);
+bool missed_any(const Monitor *monitor);
+/* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */
+void miss_code(Codec *codec, Miss *miss, Span *stamp);
+
+#endif

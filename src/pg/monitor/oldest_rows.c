@@ -1,0 +1,47 @@
+#include "pg/monitor/oldest_rows.h"
+
+#include "utils/timestamp.h"
+
+#include "pg/common/extension.h"
+
+static Moment read_oldest(const Monitor *monitor, Oid source, bool *is_committed)
+{
+    OwnTable table = own_table_open(TABLE_OLDEST, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 2,
+                                  (Datum[]){Int32GetDatum(monitor->id), ObjectIdGetDatum(source)});
+    TupleTableSlot *row = own_scan_next(&scan);
+    Moment oldest = row ? DatumGetTimestampTz(row->tts_values[OLDEST_START]) : MOMENT_FUTURE;
+    *is_committed = row && !own_row_is_ours(row);
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return oldest;
+}
+
+Moment oldest_rows_read(const Monitor *monitor, Oid source)
+{
+    return extension_is_updated() ? read_oldest(monitor, source, &(bool){false}) : MOMENT_FUTURE;
+}
+
+void oldest_rows_note(const Monitor *monitor, const Moment *starts)
+{
+    FOR_EACH (source, monitor->binding->sources) {
+        Moment *known = &monitor->oldest[source - monitor->binding->sources.items];
+        Moment start = MOMENT_FUTURE;
+        bool is_committed;
+        FOR_SLOTS (process, source->processes)
+            start = min64(start, starts[process]);
+        if (start >= *known || !extension_is_updated())
+            continue;
+        Moment stored = read_oldest(monitor, source->relation, &is_committed);
+        if (is_committed)
+            *known = stored;
+        if (start < stored) {
+            NullableDatum values[] = {{Int32GetDatum(monitor->id)},
+                                      {ObjectIdGetDatum(source->relation)},
+                                      {TimestampTzGetDatum(start)}};
+            OwnTable table = own_table_open(TABLE_OLDEST, RowExclusiveLock);
+            own_table_insert(&table, lengthof(values), values);
+            own_table_close(&table);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+/*
+ * The trigger on a monitor's sources. It only keeps the columns that the spec needs. It is a row
+ * trigger, the one kind that new partitions inherit and that logical replication fires.
+ */
+#include "pg/monitor/xact_buffer.h"
+
+#include "access/detoast.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_subscription_rel.h"
+#include "commands/trigger.h"
+#include "replication/worker_internal.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "pg/common/extension.h"
+#include "pg/types/datums.h"
+
+#define MAX_RAW_ROWS 4096
+#define MAX_RAW_BYTES ((size_t)256 * 1024)
+
+/* What one statement needs to know about one table. */
+typedef struct Tap {
+    Monitor *monitor; /* NULL if the rows are not to be counted */
+    Inbox *inbox;
+    Watched *watched; /* NULL if the monitor has a fault */
+    int column_count;
+    int last_column;
+    AttrNumber columns[FLEXIBLE_ARRAY_MEMBER];
+} Tap;
+
+/* Then the publisher's state and solutions arrive too, and there is nothing to detect here. */
+static bool replicates_monitors(void)
+{
+    XLogRecPtr unused;
+    return MySubscription &&
+           GetSubscriptionRelState(MySubscription->oid, extension_relation("_monitor"), &unused) !=
+               SUBREL_STATE_UNKNOWN;
+}
+
+static Monitor *monitor_to_feed(const char *name)
+{
+    if (replicates_monitors())
+        return NULL;
+    Monitor *monitor = monitor_find(name);
+    if (monitor && monitor->was_restored && extension_is_being_restored()) {
+        ereport(WARNING, errcode(ERRCODE_WARNING),
+                errmsg("restored rows are not counted again by the restored monitor of spec \"%s\"",
+                       name),
+                errhint("If they come from another dump than the monitor, call predrel.refresh."));
+        return NULL;
+    }
+    if (!monitor && !extension_is_being_restored())
+        ereport(WARNING, errcode(ERRCODE_WARNING),
+                errmsg("spec \"%s\" has a trigger here, but no monitor", name),
+                errhint("Drop the trigger, or call predrel.monitor."));
+    return monitor;
+}
+
+/* Anyone can put this function on a table of their own. Only the monitor's own triggers count. */
+static int watched_process(const Monitor *monitor, const TriggerData *trigger)
+{
+    Oid table = RelationGetRelid(trigger->tg_relation);
+    int process = pg_strtoint32(trigger->tg_trigger->tgargs[1]) - 1;
+    const char *prefix = psprintf("predrel_%d_", monitor->id);
+    bool is_own = monitor->has_triggers && process >= 0 && process < MAX_SLOTS &&
+                  strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0 &&
+                  (table == monitor->sources[process] ||
+                   (trigger->tg_relation->rd_rel->relispartition &&
+                    list_member_oid(get_partition_ancestors(table), monitor->sources[process])));
+    if (!is_own)
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("trigger \"%s\" does not belong to the monitor of spec \"%s\"",
+                       trigger->tg_trigger->tgname, monitor->name),
+                errhint("Drop it. predrel.refresh makes the triggers that the monitor needs."));
+    return process;
+}
+
+static Tap *open_tap(const TriggerData *trigger, MemoryContext memory)
+{
+    Monitor *monitor = monitor_to_feed(trigger->tg_trigger->tgargs[0]);
+    int process = monitor ? watched_process(monitor, trigger) : 0;
+    Inbox *inbox = monitor ? inbox_for(monitor) : NULL;
+    /* An inbox that is at work keeps the version of the monitor that it began with. */
+    monitor = inbox ? inbox->monitor : NULL;
+    Watched *watched = monitor && !monitor->fault ? monitor->watched : NULL;
+    while (watched && !(watched->source->processes & SLOT_BIT(process)))
+        watched++;
+
+    List *columns = watched ? watched->columns : NIL;
+    Oid table = RelationGetRelid(trigger->tg_relation);
+    Tap *tap =
+        MemoryContextAllocZero(memory, sizeof(Tap) + sizeof(AttrNumber) * list_length(columns));
+    *tap = (Tap){monitor, inbox, watched, list_length(columns)};
+    for (int i = 0; i < tap->column_count; i++) {
+        AttrNumber column = list_nth_node(Var, columns, i)->varattno;
+        /* A partition can have its columns in another order. */
+        if (table != watched->source->relation)
+            column = get_attnum(table, get_attname(watched->source->relation, column, false));
+        tap->columns[i] = column;
+        tap->last_column = Max(tap->last_column, column);
+    }
+    return tap;
+}
+
+static Datum copy_value(Inbox *inbox, Datum value, int length)
+{
+    MemoryContext caller = MemoryContextSwitchTo(inbox->raw_memory);
+    struct varlena *pointer = (struct varlena *)DatumGetPointer(value);
+    value = length == -1 && VARATT_IS_EXTERNAL(pointer)
+                ? PointerGetDatum(detoast_external_attr(pointer))
+                : datumCopy(value, false, length);
+    inbox->raw_size += datumGetSize(value, false, length);
+    MemoryContextSwitchTo(caller);
+    return value;
+}
+
+static void keep_row(const Tap *tap, TupleTableSlot *slot, Change change)
+{
+    Inbox *inbox = tap->inbox;
+    RESERVE(inbox->values, inbox->values.count + tap->column_count);
+    NullableDatum *values = inbox->values.items + inbox->values.count;
+    slot_getsomeattrs(slot, tap->last_column);
+    for (int i = 0; i < tap->column_count; i++) {
+        int column = tap->columns[i] - 1;
+        Form_pg_attribute attribute = TupleDescAttr(slot->tts_tupleDescriptor, column);
+        values[i] = (NullableDatum){slot->tts_values[column], slot->tts_isnull[column]};
+        if (!attribute->attbyval && !values[i].isnull)
+            values[i].value = copy_value(inbox, values[i].value, attribute->attlen);
+    }
+    PUSH(inbox->raw) = (RawRow){tap->watched, inbox_tag(), change, inbox->values.count};
+    inbox->values.count += tap->column_count;
+}
+
+/* The new partition can lie outside the source, and then the next INSERT is another row's. */
+static bool may_end_a_move(const Tap *tap, const TriggerData *trigger)
+{
+    const Inbox *inbox = tap->inbox;
+    if (inbox->raw.count <= inbox->evaluated || LAST(inbox->raw).watched != tap->watched ||
+        !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+        return false;
+    return LAST(inbox->raw).change == CHANGE_DELETED ||
+           (LAST(inbox->raw).change == CHANGE_GONE &&
+            HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by);
+}
+
+static void collect(const Tap *tap, const TriggerData *trigger)
+{
+    Inbox *inbox = tap->inbox;
+    if (inbox->is_evaluating)
+        inbox_require_idle(inbox);
+    if (may_end_a_move(tap, trigger)) {
+        if (HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by)
+            LAST(inbox->raw).change = CHANGE_OLD;
+        keep_row(tap, trigger->tg_trigslot, CHANGE_NEW);
+        return;
+    }
+    if (inbox->raw.count >= MAX_RAW_ROWS || inbox->raw_size >= MAX_RAW_BYTES)
+        inbox_evaluate(inbox);
+    if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+        keep_row(tap, trigger->tg_trigslot, CHANGE_INSERT);
+    else if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
+        keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
+        keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
+    } else {
+        keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);
+        inbox->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
+    }
+}
+
+SQL_FUNCTION(predrel_collect)
+{
+    const TriggerData *trigger = (const TriggerData *)fcinfo->context;
+    Tap *tap = fcinfo->flinfo->fn_extra;
+    if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(trigger->tg_event) ||
+        !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || trigger->tg_trigger->tgnargs != 2)
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("predrel._collect is only for the triggers that predrel.monitor makes"));
+    /* An UPDATE that moves a row to another partition fires DELETE, then INSERT. Replication sets
+     * no mark. */
+    if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event) && !MySubscription &&
+        !HeapTupleHeaderIndicatesMovedPartitions(trigger->tg_trigtuple->t_data))
+        return PointerGetDatum(NULL);
+    if (!tap || (tap->monitor && tap->monitor != tap->inbox->monitor))
+        tap = fcinfo->flinfo->fn_extra = open_tap(trigger, fcinfo->flinfo->fn_mcxt);
+    if (tap->watched)
+        collect(tap, trigger);
+    else if (tap->monitor && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+        inbox_add_miss(tap->inbox, inbox_tag(), &(Miss){"monitor broken", tap->monitor->fault});
+    return PointerGetDatum(NULL);
+}

@@ -1,0 +1,69 @@
+/*
+ * What this transaction has written for one monitor. Detection waits for the commit, so that all
+ * locks can be taken in one order: by depth, by spec, by key.
+ */
+#ifndef PREDREL_INBOX_H
+#define PREDREL_INBOX_H
+
+#include "pg/monitor/savepoint_log.h"
+#include "pg/monitor/missed.h"
+
+typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW, CHANGE_GONE, CHANGE_DELETED } Change;
+
+/*
+ * A source row, not yet evaluated. An UPDATE gives two: the old one, then the new. One that it
+ * moves out of a partition is gone, until it turns up in another. Replication shows a move as a
+ * deleted row and an inserted one.
+ */
+typedef struct RawRow {
+    Watched *watched;
+    SubTransactionId tag;
+    Change change;
+    int first_value;
+} RawRow;
+
+/* What is left of the work that one commit may do for a monitor. */
+typedef struct Effort {
+    int64 solutions;
+    int64 candidates;
+    int rounds; /* so far; triggers on live tables can bring more rows */
+} Effort;
+
+typedef struct Inbox {
+    Monitor *monitor;
+    SubTransactionId busy_since; /* while its rows are evaluated or detected */
+
+    VECTOR(RawRow) raw;
+    VECTOR(NullableDatum) values;
+    MemoryContext raw_memory;
+    size_t raw_size;
+    bool is_evaluating;
+    int evaluated;      /* raw rows, if a cancel has cut that short */
+    CommandId moved_by; /* the command that the last row that is gone went with */
+
+    Journal batches;
+    Journal misses; /* one without a reason counts skipped rows and NaNs */
+    Journal notifications;
+    Effort effort;
+} Inbox;
+
+Inbox *inbox_for(Monitor *monitor);
+/* For what is added to an inbox, or taken from it, now. */
+SubTransactionId inbox_tag(void);
+void inbox_add_miss(Inbox *inbox, SubTransactionId tag, const Miss *miss);
+void inbox_add_counts(Inbox *inbox, SubTransactionId tag, int skipped, int nans);
+/* Sent at the commit. A prepared transaction can't do that, and leaves it in the queue. */
+void inbox_notify(Inbox *inbox, const char *payload);
+/* Writes the misses so far to predrel.missed, with a WARNING. */
+void inbox_list_misses(Inbox *inbox);
+/* Evaluates the raw rows, and lists those that were missed. Only batches are left. */
+void inbox_sort_out(Inbox *inbox);
+/* For a caller that reads the sources instead. */
+void inbox_discard(Inbox *inbox);
+/* Refuses a call that comes, through a trigger or a function, from the monitor's own work. */
+void inbox_require_idle(const Inbox *inbox);
+
+/* evaluate.c: turns the raw rows into batches and misses. */
+void inbox_evaluate(Inbox *inbox);
+
+#endif

@@ -1,9 +1,0 @@
-#ifndef PREDREL_VALIDATE_H
-#define PREDREL_VALIDATE_H
-
-#include "pg/source/binding.h"
-
-/* Raises every error that detection would raise before its first row, and one for a clash. */
-const Binding *spec_validate(const Spec *spec);
-
-#endif

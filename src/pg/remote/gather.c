@@ -1,0 +1,218 @@
+#include "pg/remote/gather.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "nodes/params.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "core/shape/thin_readings.h"
+#include "pg/catalog/definition.h"
+#include "pg/scan/row_codec.h"
+#include "pg/remote/report.h"
+#include "pg/scan/progress.h"
+
+typedef struct Gathering {
+    DestReceiver methods;
+    const Spec *spec;
+    MemoryContext scratch;
+    Tally total;
+
+    Load *load;     /* for rows */
+    Survey *survey; /* for solutions */
+    ReturnSetInfo *result;
+    FunctionCallInfo call;
+} Gathering;
+
+Layout spec_layout(const Spec *spec)
+{
+    Fields fields = {spec->definition ? &spec->definition->root : NULL, "a spec"};
+    if (!spec->definition || !fields_container(&fields, "servers"))
+        return LAYOUT_LOCAL;
+    return strcmp(fields_required_text(&fields, "layout"), "key") == 0 ? LAYOUT_KEY : LAYOUT_SPLIT;
+}
+
+/* A batch is read with the coordinator's types. */
+static void check_types(const Binding *binding, const Report *report, Datum server)
+{
+    bool differs = report->is_wide && !binding->format.is_wide;
+    FOR_SLOTS (process, binding_processes(binding))
+        differs |= report->tally.counts[process].kept > 0 &&
+                   (binding->ids[process] && binding->ids[process]->class == VALUE_INTEGER) !=
+                       (report->integer_ids >> process & 1);
+    if (differs)
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("shard \"%s\" has another type for a stamp or an id of spec \"%s\"",
+                       TextDatumGetCString(server), binding->spec->name),
+                errhint("Give the columns the same types everywhere."));
+}
+
+static void add_report(Gathering *gathering, const bytea *payload, Datum server)
+{
+    Codec codec = codec_reader(VARDATA_ANY(payload), VARSIZE_ANY_EXHDR(payload));
+    Tally *total = &gathering->total;
+    Report report = {0};
+    report_code(&codec, &report, spec_process_count(gathering->spec));
+    if (gathering->load)
+        check_types(gathering->load->binding, &report, server);
+    for (int process = 0; process < spec_process_count(gathering->spec); process++) {
+        /* With the layout by key, every shard reads its own copy of a shared process. */
+        if (gathering->survey && !spec_process(gathering->spec, process)->keyed)
+            total->counts[process] = (RowCounts){0};
+        row_counts_add(&total->counts[process], &report.tally.counts[process]);
+        progress_add_rows(report.tally.counts[process].kept);
+    }
+    total->saw_all_rows &= report.tally.saw_all_rows;
+    total->left_undecided |= report.tally.left_undecided;
+    total->gave_up |= report.tally.gave_up;
+    total->conflicts |= report.tally.conflicts;
+}
+
+/* The server's name follows a shard's columns. */
+static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+    Gathering *gathering = (Gathering *)self;
+    MemoryContext caller = MemoryContextSwitchTo(gathering->scratch);
+    slot_getallattrs(slot);
+    const bytea *payload =
+        slot->tts_isnull[SHARD_PAYLOAD] ? NULL : DatumGetByteaPP(slot->tts_values[SHARD_PAYLOAD]);
+    if (payload && !slot->tts_isnull[SOLUTION_KEY])
+        add_report(gathering, payload, slot->tts_values[SHARD_COLUMNS]);
+    else if (payload && gathering->load)
+        batch_read(gathering->load, VARDATA_ANY(payload), VARSIZE_ANY_EXHDR(payload));
+    else if (gathering->survey && gathering->survey->solutions_left > 0) {
+        gathering->survey->solutions_left--;
+        tuplestore_putvalues(gathering->result->setResult, gathering->result->setDesc,
+                             slot->tts_values, slot->tts_isnull);
+    }
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(gathering->scratch);
+    return true;
+}
+
+static void run_gathering(Gathering *gathering, const char *sql, int count, const Oid *types,
+                          const NullableDatum *arguments)
+{
+    ParamListInfo parameters = makeParamList(count);
+    for (int i = 0; i < count; i++)
+        parameters->params[i] =
+            (ParamExternData){arguments[i].value, arguments[i].isnull, PARAM_FLAG_CONST, types[i]};
+    gathering->methods = receiver_for(receive_row);
+    gathering->scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel shard row", ALLOCSET_DEFAULT_SIZES);
+    gathering->total.saw_all_rows = true;
+    progress_set_phase(PHASE_WAITING);
+    SPI_connect();
+    SPI_execute_extended(
+        sql,
+        &(SPIExecuteOptions){.params = parameters, .read_only = true, .dest = &gathering->methods});
+    SPI_finish();
+    MemoryContextDelete(gathering->scratch);
+}
+
+/* The call as text that reads the same on any server. */
+static char *print_arguments(FunctionCallInfo fcinfo)
+{
+    StringInfoData text;
+    Oid *types;
+    int count;
+    int level = NewGUCNestLevel();
+    setting_override("datestyle", "ISO");
+    setting_override("intervalstyle", "iso_8601");
+    get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
+    initStringInfo(&text);
+    for (int n = 0; n < count; n++) {
+        appendStringInfo(&text, "%s%s", n > 0 ? ", " : "",
+                         PG_ARGISNULL(n)
+                             ? "NULL"
+                             : quote_literal_cstr(datum_print(types[n], PG_GETARG_DATUM(n))));
+    }
+    AtEOXact_GUC(true, level);
+    return text.data;
+}
+
+static void gather_solutions(void *context)
+{
+    Gathering *gathering = context;
+    NullableDatum arguments[] = {{CStringGetTextDatum(gathering->spec->name)},
+                                 {CStringGetTextDatum(print_arguments(gathering->call))}};
+    binding_check_access(binding_new(gathering->spec));
+    run_gathering(gathering, "SELECT * FROM predrel._gather_solutions($1, $2)", lengthof(arguments),
+                  (Oid[]){TEXTOID, TEXTOID}, arguments);
+}
+
+void shards_detect(Survey *survey, FunctionCallInfo fcinfo)
+{
+    Gathering gathering = {.spec = survey->spec,
+                           .survey = survey,
+                           .result = (ReturnSetInfo *)fcinfo->resultinfo,
+                           .call = fcinfo};
+    progress_run(survey->spec, gather_solutions, &gathering);
+    survey->tally = gathering.total;
+}
+
+static Load *gather_rows(const Binding *binding, const Selection *selection, bool condenses)
+{
+    Gathering gathering = {.spec = binding->spec, .load = load_new(binding, selection, NULL)};
+    NullableDatum arguments[] = {
+        {CStringGetTextDatum(binding->spec->name)},
+        {UInt64GetDatum(selection->processes)},
+        {PointerGetDatum(selection->keys ? keys_print(selection->keys, binding->key) : NULL),
+         !selection->keys},
+        {TimestampTzGetDatum(selection->cuts[__builtin_ctzll(selection->processes)].to)},
+        {BoolGetDatum(condenses)}};
+    run_gathering(&gathering, "SELECT * FROM predrel._gather_rows($1, $2, $3, $4, $5)",
+                  lengthof(arguments),
+                  (Oid[]){TEXTOID, INT8OID, TEXTARRAYOID, TIMESTAMPTZOID, BOOLOID}, arguments);
+    memcpy(gathering.load->counts, gathering.total.counts, sizeof(gathering.total.counts));
+    gathering.load->missed_rows = !gathering.total.saw_all_rows;
+    return gathering.load;
+}
+
+/* A process whose readings of one key are mixed in time among several tables, or -1. */
+static int find_interleaved(Load *load)
+{
+    RunReader *reader = load_read(load);
+    for (SlotSet processes = reader->shared;; processes = reader->keyed) {
+        FOR_SLOTS (process, processes)
+            if (spec_process(load->binding->spec, (int)process)->shaping.readings &&
+                !stream_parts_follow(&reader->rows, (int)process))
+                return (int)process;
+        if (!run_reader_next_key(reader))
+            return -1;
+    }
+}
+
+Load *shards_load(const Binding *binding, const Selection *selection)
+{
+    binding_check_access(binding);
+    Load *load = gather_rows(binding, selection, true);
+    int process = find_interleaved(load);
+    if (process < 0)
+        return load;
+    ereport(NOTICE,
+            errmsg("all readings are fetched, because those of process \"%s\" on different servers "
+                   "are mixed in time",
+                   spec_process(binding->spec, process)->name),
+            errhint("Keep each sensor's readings for a stretch of time in one table."));
+    load_close(load);
+    return gather_rows(binding, selection, false);
+}
+
+bool shards_forward(FunctionCallInfo fcinfo, const char *spec, int64 *total)
+{
+    Datum arguments[] = {CStringGetTextDatum(spec),
+                         CStringGetTextDatum(get_func_name(fcinfo->flinfo->fn_oid)),
+                         CStringGetTextDatum(print_arguments(fcinfo))};
+    bool is_local;
+    SPI_connect();
+    SPI_execute_with_args("SELECT predrel._forward($1, $2, $3)", lengthof(arguments),
+                          (Oid[]){TEXTOID, TEXTOID, TEXTOID}, arguments, NULL, false, 0);
+    *total =
+        DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_local));
+    SPI_finish();
+    return !is_local;
+}

@@ -1,0 +1,46 @@
+/* What a coordinator and its shards exchange. */
+#ifndef PREDREL_SHARD_REPORT_H
+#define PREDREL_SHARD_REPORT_H
+
+#include "pg/rows/solution_row.h"
+#include "pg/exec/detect_cursor.h"
+
+#include "core/base/codec.h"
+
+/*
+ * A shard returns detect's columns and a payload. A row is a solution; or, without a verdict, a key
+ * that the shard has; or, with a payload, a report if it has a key and a batch of rows if not.
+ */
+enum { SHARD_PAYLOAD = SOLUTION_COLUMNS, SHARD_COLUMNS };
+
+/* Version 1 had no number. So this one stands where that ends, and either side can be the older. */
+#define REPORT_VERSION 2
+
+typedef struct Report {
+    Tally tally;
+    bool is_wide;
+    SlotSet integer_ids;
+} Report;
+
+static inline void report_code(Codec *codec, Report *report, int process_count)
+{
+    Tally *tally = &report->tally;
+    for (RowCounts *counts = tally->counts; counts < tally->counts + process_count; counts++) {
+        counts->kept = codec_signed(codec, counts->kept);
+        counts->skipped = codec_signed(codec, counts->skipped);
+        counts->cut = codec_signed(codec, counts->cut);
+    }
+    tally->conflicts = codec_unsigned(codec, tally->conflicts);
+    tally->saw_all_rows = codec_unsigned(codec, tally->saw_all_rows);
+    tally->left_undecided = codec_unsigned(codec, tally->left_undecided);
+    tally->gave_up = codec_unsigned(codec, tally->gave_up);
+    report->is_wide = codec_unsigned(codec, report->is_wide);
+    report->integer_ids = codec_unsigned(codec, report->integer_ids);
+    if (!codec->output && codec->next == codec->end)
+        return;
+    codec_require(codec_unsigned(codec, REPORT_VERSION) == REPORT_VERSION);
+    for (int process = 0; process < process_count; process++)
+        tally->counts[process].nans = codec_signed(codec, tally->counts[process].nans);
+}
+
+#endif

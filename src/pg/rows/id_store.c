@@ -1,0 +1,70 @@
+#include "pg/rows/id_store.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+static int compare_ids(Id a, Id b, void *context)
+{
+    const IdCodec *codec = context;
+    MemoryContext caller = MemoryContextSwitchTo(codec->scratch);
+    int order = ApplySortComparator(id_decode(codec, a), false, id_decode(codec, b), false,
+                                    &codec->type->order);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(codec->scratch);
+    return order;
+}
+
+IdStore *id_store_new(ValueType *const *types, int count)
+{
+    IdStore *store = NEW(IdStore);
+    MemoryContext scratch = NULL;
+    store->spool = spool_new((size_t)work_mem * 1024 / 2, NULL);
+    for (int process = 0; process < count; process++) {
+        if (types[process] && types[process]->class != VALUE_INTEGER) {
+            if (!scratch)
+                scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel ids",
+                                                ALLOCSET_SMALL_SIZES);
+            store->orders[process] = (IdOrder){compare_ids, &store->codecs[process]};
+        }
+        store->codecs[process] = (IdCodec){types[process], store->spool, scratch};
+    }
+    return store;
+}
+
+Id id_encode_slowly(const IdCodec *codec, Datum value)
+{
+    if (codec->type->class == VALUE_INTEGER)
+        ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                errmsg("id " INT64_FORMAT " is out of range", NO_ID),
+                errhint("Cast the id to numeric."));
+
+    MemoryContext caller = MemoryContextSwitchTo(codec->scratch);
+    Id id = codec->spool->size;
+    value = value_flatten(codec->type, value);
+    uint32 size = codec->type->by_value ? sizeof(Datum) : value_size(codec->type, value);
+    char *entry = spool_reserve(codec->spool, sizeof(size) + size);
+    memcpy(entry, &size, sizeof(size));
+    memcpy(entry + sizeof(size), codec->type->by_value ? (void *)&value : DatumGetPointer(value),
+           size);
+    spool_commit(codec->spool, sizeof(size) + size);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(codec->scratch);
+    return id;
+}
+
+Datum id_decode(const IdCodec *codec, Id id)
+{
+    if (codec->type->class == VALUE_INTEGER)
+        return Int64GetDatum(id);
+    uint32 size;
+    Datum value;
+    memmove(&size, spool_read(codec->spool, id, sizeof(size), &size), sizeof(size));
+    void *bytes = codec->type->by_value ? (void *)&value : palloc(size);
+    memmove(bytes, spool_read(codec->spool, id + (int64)sizeof(size), size, bytes), size);
+    return codec->type->by_value ? value : PointerGetDatum(bytes);
+}
+
+char *id_print(const IdCodec *codec, Id id)
+{
+    return id == NO_ID ? NULL : value_print(codec->type, id_decode(codec, id));
+}

@@ -1,0 +1,36 @@
+/* Turns ids of any type into the integers that the core carries, and back. */
+#ifndef PREDREL_ID_STORE_H
+#define PREDREL_ID_STORE_H
+
+#include "pg/rows/spool.h"
+#include "pg/rows/value_type.h"
+
+#include "core/shape/interval.h"
+
+/* An integer stands for itself, and any other value for its place in the spool. */
+typedef struct IdCodec {
+    ValueType *type; /* NULL if the process has no ids */
+    Spool *spool;
+    MemoryContext scratch;
+} IdCodec;
+
+typedef struct IdStore {
+    Spool *spool;
+    IdCodec codecs[MAX_SLOTS];
+    IdOrder orders[MAX_SLOTS];
+} IdStore;
+
+IdStore *id_store_new(ValueType *const *types, int count);
+Id id_encode_slowly(const IdCodec *codec, Datum value);
+/* Of an id other than NO_ID. The result is flat, and allocated if it is passed by reference. */
+Datum id_decode(const IdCodec *codec, Id id);
+/* NULL for NO_ID. */
+char *id_print(const IdCodec *codec, Id id);
+
+static inline Id id_encode(const IdCodec *codec, Datum value)
+{
+    Id id = codec->type->class == VALUE_INTEGER ? value_as_integer(codec->type, value) : NO_ID;
+    return id != NO_ID ? id : id_encode_slowly(codec, value);
+}
+
+#endif

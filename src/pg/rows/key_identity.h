@@ -1,0 +1,19 @@
+/*
+ * A key's state is stored under a text that all equal keys share. A hash would be simpler, but
+ * would not survive a dump.
+ */
+#ifndef PREDREL_KEY_IDENTITY_H
+#define PREDREL_KEY_IDENTITY_H
+
+#include "pg/rows/value_type.h"
+
+/* For the state of a spec without keys, and for that of the shared streams alone. */
+#define NO_KEY_IDENTITY ""
+
+bool key_has_identity(const ValueType *type);
+/* Of a type that has an identity. */
+char *key_canonical_text(Oid type, Datum value);
+/* `label` is the key as text. Under the spec's settings. */
+const char *key_identity(const ValueType *type, Datum key, const char *label);
+
+#endif

@@ -1,0 +1,187 @@
+#include "pg/rows/run_reader.h"
+
+struct RunCursor {
+    Run run; /* its start moves to the record after the current one */
+    const KeyRecord *record;
+    Datum key;
+    int64 rank;
+    int64 rows_offset;
+
+    /* What was last read of a run in a file. */
+    VECTOR(char) window;
+    int64 window_start;
+};
+
+static const char *peek(RunCursor *cursor, size_t size)
+{
+    const Run *run = &cursor->run;
+    if (!run->spool->file)
+        return run->spool->memory + run->start;
+    if (run->start + (int64)size > cursor->window_start + cursor->window.count) {
+        int length = (int)Min(run->end - run->start, (int64)Max(size, BLCKSZ));
+        RESERVE(cursor->window, length);
+        spool_read_file(run->spool, run->start, length, cursor->window.items);
+        cursor->window_start = run->start;
+        cursor->window.count = length;
+    }
+    return cursor->window.items + (run->start - cursor->window_start);
+}
+
+static const SegmentRecord *segment_records(const KeyRecord *record)
+{
+    return (const SegmentRecord *)((const char *)(record + 1) + record->key_size);
+}
+
+static bool read_record(const RunReader *reader, RunCursor *cursor)
+{
+    if (cursor->run.start == cursor->run.end)
+        return false;
+    size_t size = key_record_size((const KeyRecord *)peek(cursor, sizeof(KeyRecord)));
+    const KeyRecord *record = (const KeyRecord *)peek(cursor, size);
+    cursor->record = record;
+    cursor->key = record->key_size > 0 ? PointerGetDatum(record + 1) : record->key;
+    cursor->rank = record->is_shared ? 0 : value_rank(reader->key_type, cursor->key);
+    cursor->rows_offset = cursor->run.start += (int64)size;
+    for (int i = 0; i < slot_set_size(record->processes); i++)
+        cursor->run.start +=
+            segment_records(record)[i].count * reader->rows.format.width * (int64)sizeof(int64);
+    return true;
+}
+
+static void take_segments(RunReader *reader, const RunCursor *cursor)
+{
+    const SegmentRecord *record = segment_records(cursor->record);
+    int64 offset = cursor->rows_offset;
+    FOR_SLOTS (process, cursor->record->processes) {
+        int64 end = offset + record->count * reader->rows.format.width * (int64)sizeof(int64);
+        /* Shared segments outlast the window. */
+        bool at_hand =
+            end <= cursor->window_start + cursor->window.count && !cursor->record->is_shared;
+        PUSH(reader->streams[process].segments) = (Segment){
+            *record++, cursor->run.spool, offset,
+            at_hand ? (const int64 *)(cursor->window.items + (offset - cursor->window_start))
+                    : NULL};
+        offset = end;
+    }
+}
+
+static int compare_keys(const RunReader *reader, const RunCursor *a, const RunCursor *b)
+{
+    return a->rank != b->rank ? compare64(a->rank, b->rank)
+                              : value_compare_keys(reader->key_type, a->key, b->key);
+}
+
+/* The heap gives its greatest: the least key, from the earliest run. */
+static int compare_cursors(Datum left, Datum right, void *reader)
+{
+    const RunCursor *a = (const RunCursor *)DatumGetPointer(left);
+    const RunCursor *b = (const RunCursor *)DatumGetPointer(right);
+    int order = compare_keys(reader, b, a);
+    return order != 0 ? order : (a < b) - (a > b);
+}
+
+static void rewind_stream(RowReader *rows, int process)
+{
+    RunReader *reader = (RunReader *)rows;
+    MemoryContext caller = MemoryContextSwitchTo(reader->context);
+    stream_reader_rewind(&reader->streams[process], &rows->format);
+    MemoryContextSwitchTo(caller);
+}
+
+static RowBlock read_stream(RowReader *rows, int process)
+{
+    return stream_reader_read(&((RunReader *)rows)->streams[process], &rows->format);
+}
+
+RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
+                          ValueType *key_type)
+{
+    RunReader *reader = NEW(RunReader);
+    RunCursor *cursors = NEW_ARRAY(RunCursor, count);
+    reader->rows = (RowReader){format, rewind_stream, read_stream};
+    reader->context = CurrentMemoryContext;
+    reader->key_type = key_type;
+    reader->waiting = binaryheap_allocate(Max(count, 1), compare_cursors, reader);
+    reader->streams = NEW_ARRAY(StreamReader, process_count);
+    for (int process = 0; process < process_count; process++)
+        reader->streams[process].budget = (size_t)work_mem * 1024 / 2 / process_count;
+
+    for (int i = 0; i < count; i++) {
+        RunCursor *cursor = &cursors[i];
+        cursor->run = runs[i];
+        bool has_key = read_record(reader, cursor);
+        if (has_key && cursor->record->is_shared) {
+            reader->shared |= cursor->record->processes;
+            take_segments(reader, cursor);
+            has_key = read_record(reader, cursor);
+        }
+        if (has_key)
+            binaryheap_add(reader->waiting, PointerGetDatum(cursor));
+    }
+    return reader;
+}
+
+bool run_reader_next_key(RunReader *reader)
+{
+    MemoryContext caller = MemoryContextSwitchTo(reader->context);
+    CHECK_FOR_INTERRUPTS();
+    FOR_SLOTS (process, reader->keyed)
+        reader->streams[process].segments.count = 0;
+    FOR_EACH (cursor, reader->at_key)
+        if (read_record(reader, *cursor))
+            binaryheap_add(reader->waiting, PointerGetDatum(*cursor));
+    reader->keyed = 0;
+    reader->at_key.count = 0;
+
+    while (!binaryheap_empty(reader->waiting)) {
+        RunCursor *cursor = (RunCursor *)DatumGetPointer(binaryheap_first(reader->waiting));
+        if (reader->at_key.count == 0)
+            reader->key = cursor->key;
+        else if (compare_keys(reader, reader->at_key.items[0], cursor) != 0)
+            break;
+        binaryheap_remove_first(reader->waiting);
+        PUSH(reader->at_key) = cursor;
+        reader->keyed |= cursor->record->processes;
+        take_segments(reader, cursor);
+    }
+    MemoryContextSwitchTo(caller);
+    return reader->at_key.count > 0;
+}
+
+SegmentRecord run_reader_extent(const RunReader *reader, int process)
+{
+    SegmentRecord whole = {0, MOMENT_FUTURE, MOMENT_PAST};
+    FOR_EACH (segment, reader->streams[process].segments)
+        whole = (SegmentRecord){whole.count + segment->record.count,
+                                min64(whole.first, segment->record.first),
+                                max64(whole.last, segment->record.last)};
+    return whole;
+}
+
+static void copy_record(RunReader *reader, const ValueType *type, SlotSet processes, Spool *spool)
+{
+    KeyRecord record = key_record(type, reader->key, processes);
+    SegmentRecord *segment =
+        key_record_write(spool_reserve(spool, key_record_size(&record)), &record, type);
+    FOR_SLOTS (process, processes)
+        *segment++ = run_reader_extent(reader, (int)process);
+    spool_commit(spool, key_record_size(&record));
+
+    FOR_SLOTS (process, processes) {
+        rewind_stream(&reader->rows, (int)process);
+        for (RowBlock block = {0}; !block.is_last;) {
+            CHECK_FOR_INTERRUPTS();
+            block = read_stream(&reader->rows, (int)process);
+            spool_append(spool, block.words,
+                         sizeof(int64) * block.count * reader->rows.format.width);
+        }
+    }
+}
+
+void run_reader_copy(RunReader *reader, Spool *spool)
+{
+    if (reader->shared)
+        copy_record(reader, NULL, reader->shared, spool);
+    while (run_reader_next_key(reader))
+        copy_record(reader, reader->key_type, reader->keyed, spool);
+}

@@ -1,0 +1,32 @@
+/* Goes through the keys of several runs together, and reads each key's rows. */
+#ifndef PREDREL_RUN_READER_H
+#define PREDREL_RUN_READER_H
+
+#include "pg/rows/stream_reader.h"
+
+#include "lib/binaryheap.h"
+
+typedef struct RunCursor RunCursor;
+
+typedef struct RunReader {
+    RowReader rows; /* of the current key, and of the shared processes */
+    Datum key;      /* valid until the next key */
+    SlotSet keyed;  /* the processes that have rows for it */
+    SlotSet shared; /* the shared ones that have rows */
+
+    MemoryContext context;
+    ValueType *key_type;
+    StreamReader *streams;
+    binaryheap *waiting;
+    VECTOR(RunCursor *) at_key;
+} RunReader;
+
+/* Begins before the first key, where only the shared processes have rows. */
+RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
+                          ValueType *key_type);
+bool run_reader_next_key(RunReader *reader);
+SegmentRecord run_reader_extent(const RunReader *reader, int process);
+/* Writes all that a new reader has as one run. */
+void run_reader_copy(RunReader *reader, Spool *spool);
+
+#endif

@@ -1,0 +1,181 @@
+#include "pg/scan/extractor.h"
+
+#include "access/sysattr.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+
+#include "pg/types/datums.h"
+
+static void plan_routing(Extractor *extractor, List *filters)
+{
+    Bitmapset *columns = NULL;
+    int member;
+    pull_varattnos((Node *)filters, 1, &columns);
+    if (!bms_get_singleton_member(columns, &member) ||
+        member + FirstLowInvalidHeapAttributeNumber <= 0 ||
+        contain_mutable_functions((Node *)filters))
+        return;
+    const Var *column = linitial(pull_var_clause((Node *)filters, 0));
+    extractor->route_column = column->varattno - 1;
+    extractor->route_by_value = get_typbyval(column->vartype);
+    if (extractor->route_by_value || get_typlen(column->vartype) == -1)
+        extractor->routes = NEW_ARRAY(KnownRoute, ROUTE_COUNT);
+}
+
+static void find_compared_column(ProcessProbes *of, Node *holds)
+{
+    ListCell *cell;
+    if (!holds || !IsA(holds, OpExpr) ||
+        get_op_index_interpretation(((OpExpr *)holds)->opno) == NIL)
+        return;
+    foreach (cell, ((OpExpr *)holds)->args) {
+        const Var *column = (const Var *)strip_implicit_coercions(lfirst(cell));
+        Oid type =
+            IsA(column, Var) && column->varattno > 0 ? getBaseType(column->vartype) : InvalidOid;
+        if (!OidIsValid(of->compared_type) &&
+            (type == FLOAT8OID || type == FLOAT4OID || type == NUMERICOID)) {
+            of->compared_type = type;
+            of->compared_column = column->varattno - 1;
+        }
+    }
+}
+
+bool extractor_numeric_is_nan(const Extractor *extractor, Datum value)
+{
+    MemoryContext caller = MemoryContextSwitchTo(extractor->context->ecxt_per_tuple_memory);
+    bool is_nan = numeric_is_nan(DatumGetNumeric(value));
+    MemoryContextSwitchTo(caller);
+    return is_nan;
+}
+
+Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions)
+{
+    Extractor *extractor = NEW(Extractor);
+    List *filters = NIL;
+    Bitmapset *columns = NULL;
+    extractor->binding = binding;
+    extractor->processes = processes;
+    extractor->of = NEW_ARRAY(ProcessProbes, spec_process_count(binding->spec));
+    extractor->context = CreateStandaloneExprContext();
+
+    FOR_SLOTS (process, processes) {
+        ProcessProbes *of = &extractor->of[process];
+        Node **given = expressions[process];
+        for (Role role = 0; role < ROLE_COUNT; role++) {
+            of->probes[role] = probe_compile(given[role]);
+            pull_varattnos(given[role], 1, &columns);
+        }
+        of->stamp_is_span = exprType(given[ROLE_STAMP]) != TIMESTAMPTZOID;
+        of->finish_is_span = given[ROLE_FINISH] && exprType(given[ROLE_FINISH]) != TIMESTAMPTZOID;
+        find_compared_column(of, given[ROLE_HOLDS]);
+        of->near_name.wanted = spec_process(binding->spec, (int)process)->name;
+        if (given[ROLE_FILTER])
+            filters = lappend(filters, given[ROLE_FILTER]);
+        else
+            extractor->unfiltered |= SLOT_BIT(process);
+    }
+    extractor->column_count =
+        Max(0, bms_prev_member(columns, -1) + FirstLowInvalidHeapAttributeNumber);
+    plan_routing(extractor, filters);
+    return extractor;
+}
+
+static SlotSet route_by_name(Extractor *extractor, const char *name)
+{
+    const char *folded = host_fold_case(name);
+    SlotSet processes = 0;
+    FOR_SLOTS (index, extractor->processes) {
+        const Process *process = spec_process(extractor->binding->spec, (int)index);
+        Suggestion *near = &extractor->of[index].near_name;
+        if (strcmp(name, process->name) == 0 ||
+            (process->any_case && strcmp(folded, host_fold_case(process->name)) == 0)) {
+            processes |= SLOT_BIT(index);
+            continue;
+        }
+        suggestion_offer(near, name);
+        if (near->best == name)
+            near->best = MemoryContextStrdup(GetMemoryChunkContext(extractor), name);
+    }
+    return processes;
+}
+
+static SlotSet run_filters(Extractor *extractor)
+{
+    ExprContext *context = extractor->context;
+    SlotSet processes = extractor->unfiltered;
+    FOR_SLOTS (process, extractor->processes & ~extractor->unfiltered) {
+        bool is_null;
+        Datum value = probe_run(&extractor->of[process].probes[ROLE_FILTER],
+                                context->ecxt_scantuple, context, &is_null);
+        if (extractor->binding->spec->query) {
+            MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+            processes = is_null ? 0 : route_by_name(extractor, TextDatumGetCString(value));
+            MemoryContextSwitchTo(caller);
+            break;
+        }
+        if (!is_null && DatumGetBool(value))
+            processes |= SLOT_BIT(process);
+    }
+    return processes;
+}
+
+SlotSet extractor_route_slowly(Extractor *extractor)
+{
+    const TupleTableSlot *slot = extractor->context->ecxt_scantuple;
+    if (!extractor->routes || slot->tts_isnull[extractor->route_column])
+        return run_filters(extractor);
+
+    uint64 image = slot->tts_values[extractor->route_column];
+    const char *bytes = "";
+    size_t size = 0;
+    if (!extractor->route_by_value) {
+        const char *value = DatumGetPointer(image);
+        if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value) ||
+            VARSIZE_ANY_EXHDR(value) > ROUTE_BYTES)
+            return run_filters(extractor);
+        bytes = VARDATA_ANY(value);
+        size = VARSIZE_ANY_EXHDR(value);
+        image = hash_bytes((const unsigned char *)bytes, (int)size);
+    }
+    KnownRoute *route = &extractor->routes[image % ROUTE_COUNT];
+    if (!route->is_set || route->image != image || route->size != size ||
+        memcmp(route->bytes, bytes, size) != 0) {
+        *route = (KnownRoute){image, run_filters(extractor), true, (uint8)size};
+        memcpy(route->bytes, bytes, size);
+    }
+    return route->processes;
+}
+
+void extractor_set_period(const Binding *binding, int process, Extracted *result,
+                          const Span *finish)
+{
+    Span start = result->row.span;
+    if (span_make_between(&start, finish, &result->row.span) == SPAN_VALID)
+        return;
+    const char *key = binding->keyed & SLOT_BIT(process)
+                          ? psprintf(", key %s", value_print(binding->key, result->key))
+                          : "";
+    const char *id =
+        result->has_id ? psprintf(", id %s", value_print(binding->ids[process], result->id)) : "";
+    ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+            errmsg("a row of process \"%s\" ends before it starts",
+                   spec_process(binding->spec, process)->name),
+            errdetail("It has stamp %s, finish %s%s%s.", span_print(&start),
+                      finish ? span_print(finish) : "NULL", key, id),
+            errhint("Correct the row, or leave it out with the process's filter."));
+}
+
+void notice_nans(int64 count, const char *subject)
+{
+    if (count > 0)
+        ereport(NOTICE,
+                errmsg("%s has " INT64_FORMAT
+                       " %s of NaN, which counts as greater than every number",
+                       subject, count, count == 1 ? "reading" : "readings"),
+                errhint("To skip them, write holds like nullif(value, 'NaN') > 50."));
+}

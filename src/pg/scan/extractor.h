@@ -1,0 +1,152 @@
+/* Turns the tuples of one source into rows of its processes, for a scan and for a trigger alike. */
+#ifndef PREDREL_EXTRACTOR_H
+#define PREDREL_EXTRACTOR_H
+
+#include "pg/scan/binding.h"
+#include "pg/scan/fast_expr.h"
+
+#include "catalog/pg_type.h"
+
+#include "core/base/suggest.h"
+
+#define ROUTE_COUNT 256
+#define ROUTE_BYTES 46
+
+/* The processes that one value of the deciding column goes to. */
+typedef struct KnownRoute {
+    uint64 image; /* the Datum, or a hash of the bytes */
+    SlotSet processes;
+    bool is_set;
+    uint8 size;
+    char bytes[ROUTE_BYTES];
+} KnownRoute;
+
+typedef struct ProcessProbes {
+    Probe probes[ROLE_COUNT];
+    bool stamp_is_span; /* rather than timestamptz */
+    bool finish_is_span;
+    Oid compared_type; /* if holds is a plain comparison of a column that can be NaN */
+    int compared_column;
+    Suggestion near_name; /* for predrel.match: the closest name that the query gave instead */
+} ProcessProbes;
+
+typedef struct Extractor {
+    const Binding *binding;
+    SlotSet processes;
+    SlotSet unfiltered;
+    ProcessProbes *of; /* by process */
+    ExprContext *context;
+    int column_count; /* to extract from each tuple */
+
+    /* If one column decides all filters, their answers are remembered. */
+    KnownRoute *routes;
+    int route_column;
+    bool route_by_value;
+} Extractor;
+
+typedef struct Extracted {
+    Row row; /* without its id */
+    Datum key;
+    Datum id;
+    bool has_id;
+} Extracted;
+
+/* The variables of `expressions`, which go by process, are the columns of the tuples to come. */
+Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions);
+SlotSet extractor_route_slowly(Extractor *extractor);
+/* Says how many readings of `subject` compared a NaN, if any did. */
+void notice_nans(int64 count, const char *subject);
+bool extractor_numeric_is_nan(const Extractor *extractor, Datum value);
+/* The general case of a row's time. `finish` is NULL for a row that has not ended. */
+void extractor_set_period(const Binding *binding, int process, Extracted *result,
+                          const Span *finish);
+
+/* Begins a tuple, and frees the values of the one before. Returns the processes that take it. */
+static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
+                                                          TupleTableSlot *slot)
+{
+    if (unlikely(!extractor->context->ecxt_per_tuple_memory->isReset))
+        ResetExprContext(extractor->context);
+    extractor->context->ecxt_scantuple = slot;
+    slot_getsomeattrs(slot, extractor->column_count);
+    if (extractor->route_by_value) {
+        Datum value = slot->tts_values[extractor->route_column];
+        const KnownRoute *route = &extractor->routes[value % ROUTE_COUNT];
+        if (likely(route->image == value && route->is_set &&
+                   !slot->tts_isnull[extractor->route_column]))
+            return route->processes;
+    }
+    return extractor->unfiltered == extractor->processes ? extractor->processes
+                                                         : extractor_route_slowly(extractor);
+}
+
+/* For a reading that was not skipped. PostgreSQL takes NaN for the greatest number. */
+static inline bool extractor_compared_nan(const Extractor *extractor, const TupleTableSlot *slot,
+                                          int process)
+{
+    const ProcessProbes *of = &extractor->of[process];
+    if (!OidIsValid(of->compared_type))
+        return false;
+    Datum value = slot->tts_values[of->compared_column];
+    return of->compared_type == FLOAT8OID   ? isnan(DatumGetFloat8(value))
+           : of->compared_type == FLOAT4OID ? isnan(DatumGetFloat4(value))
+                                            : extractor_numeric_is_nan(extractor, value);
+}
+
+static inline Span time_as_span(Datum value, bool is_span)
+{
+    return is_span ? *(const Span *)DatumGetPointer(value)
+                   : span_exact((Moment)value, (Moment)value);
+}
+
+/* False if the row is skipped for a NULL. */
+static pg_attribute_always_inline bool extractor_extract(const Extractor *extractor,
+                                                         const TupleTableSlot *slot, int process,
+                                                         Extracted *result)
+{
+    const ProcessProbes *of = &extractor->of[process];
+    const Probe *probes = of->probes;
+    ExprContext *context = extractor->context;
+    bool is_null;
+
+    Datum stamp = probe_run(&probes[ROLE_STAMP], slot, context, &is_null);
+    if (unlikely(is_null))
+        return false;
+    result->row.span = time_as_span(stamp, of->stamp_is_span);
+    result->row.flags = 0;
+    result->has_id = false;
+    if (probes[ROLE_KEY].kind != PROBE_NONE) {
+        result->key = probe_run(&probes[ROLE_KEY], slot, context, &is_null);
+        if (unlikely(is_null))
+            return false;
+    }
+    if (probes[ROLE_ID].kind != PROBE_NONE) {
+        result->id = probe_run(&probes[ROLE_ID], slot, context, &is_null);
+        result->has_id = !is_null;
+    }
+
+    if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
+        result->row.flags =
+            DatumGetBool(probe_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS : 0;
+        if (unlikely(is_null))
+            return false;
+        if (probes[ROLE_RELEASES].kind != PROBE_NONE &&
+            DatumGetBool(probe_run(&probes[ROLE_RELEASES], slot, context, &is_null)) && !is_null)
+            result->row.flags |= ROW_RELEASES;
+    } else if (probes[ROLE_FINISH].kind != PROBE_NONE) {
+        Datum finish = probe_run(&probes[ROLE_FINISH], slot, context, &is_null);
+        if (likely(!is_null && !of->stamp_is_span && !of->finish_is_span &&
+                   (Moment)stamp <= (Moment)finish))
+            result->row.span.end_lo = result->row.span.end_hi = (Moment)finish;
+        else {
+            /* A copy, so that `result` can stay in registers on the fast path. */
+            Extracted copy = *result;
+            Span end = is_null ? copy.row.span : time_as_span(finish, of->finish_is_span);
+            extractor_set_period(extractor->binding, process, &copy, is_null ? NULL : &end);
+            result->row.span = copy.row.span;
+        }
+    }
+    return true;
+}
+
+#endif

@@ -1,0 +1,91 @@
+#include "pg/scan/fast_expr.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+static const Var *as_column(const Node *node)
+{
+    while (IsA(node, RelabelType))
+        node = (const Node *)((const RelabelType *)node)->arg;
+    return IsA(node, Var) && ((const Var *)node)->varattno > 0 ? (const Var *)node : NULL;
+}
+
+static bool is_integer(Oid type)
+{
+    return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+static bool is_real(Oid type)
+{
+    return type == FLOAT4OID || type == FLOAT8OID;
+}
+
+static int64 as_integer(Datum value, Oid type)
+{
+    return type == INT4OID   ? DatumGetInt32(value)
+           : type == INT8OID ? DatumGetInt64(value)
+                             : DatumGetInt16(value);
+}
+
+static double as_real(Datum value, Oid type)
+{
+    return type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
+}
+
+/* None unless it is a built-in comparison. */
+static int accepted_orders(Oid operator)
+{
+    static const char *const names[] = {"", "<", "=", "<=", ">", "<>", ">="};
+    const char *name = operator<FirstGenbkiObjectId ? get_opname(operator) : "";
+    for (int accepts = 0; accepts < (int)lengthof(names); accepts++)
+        if (strcmp(name, names[accepts]) == 0)
+            return accepts;
+    return 0;
+}
+
+static bool compile_comparison(const OpExpr *test, Probe *probe)
+{
+    const Var *column = list_length(test->args) == 2 ? as_column(linitial(test->args)) : NULL;
+    const Const *constant = llast(test->args);
+    if (!column || !IsA(constant, Const) || constant->constisnull)
+        return false;
+    *probe = (Probe){PROBE_NUMBER, column->varattno - 1, exprType(linitial(test->args)),
+                     accepted_orders(test->opno)};
+    if (is_integer(probe->type) && is_integer(constant->consttype)) {
+        probe->integer = as_integer(constant->constvalue, constant->consttype);
+        return probe->accepts != 0;
+    }
+    if (!is_real(probe->type) || !is_real(constant->consttype))
+        return false;
+    probe->kind = probe->type == FLOAT8OID ? PROBE_FLOAT8 : PROBE_NUMBER;
+    probe->real = as_real(constant->constvalue, constant->consttype);
+    return probe->accepts != 0 && !isnan(probe->real);
+}
+
+Probe probe_compile(Node *expression)
+{
+    Probe probe = {PROBE_NONE};
+    if (!expression)
+        return probe;
+    Expr *planned = expression_planner((Expr *)expression);
+    const Var *column = as_column((Node *)planned);
+    if (column)
+        return (Probe){PROBE_COLUMN, column->varattno - 1};
+    if (IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe))
+        return probe;
+    return (Probe){.kind = PROBE_GENERAL, .state = ExecInitExpr(planned, NULL)};
+}
+
+Datum probe_run_slowly(const Probe *probe, ExprContext *context, bool *is_null)
+{
+    if (probe->kind == PROBE_GENERAL)
+        return ExecEvalExprSwitchContext(probe->state, context, is_null);
+    Datum value = context->ecxt_scantuple->tts_values[probe->column];
+    *is_null = context->ecxt_scantuple->tts_isnull[probe->column];
+    if (probe->type == FLOAT4OID)
+        return BoolGetDatum(probe_accepts_real(probe, DatumGetFloat4(value)));
+    return BoolGetDatum(
+        probe->accepts >> (1 + compare64(as_integer(value, probe->type), probe->integer)) & 1);
+}

@@ -1,0 +1,18 @@
+/* A set of keys, in the order in which a row store gives them back. */
+#ifndef PREDREL_KEYS_H
+#define PREDREL_KEYS_H
+
+#include "pg/rows/value_type.h"
+
+#include "utils/array.h"
+
+#include "core/base/vector.h"
+
+typedef VECTOR(Datum) Keys;
+
+/* From an array of text, passing over NULLs. */
+const Keys *keys_parse(ValueType *type, ArrayType *texts);
+ArrayType *keys_print(const Keys *keys, ValueType *type);
+bool keys_include(const Keys *keys, ValueType *type, Datum key);
+
+#endif

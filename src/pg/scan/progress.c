@@ -1,0 +1,80 @@
+/*
+ * Extensions cannot add a progress command, but the backend's status has counters to spare: no
+ * built-in command uses the last three. So this needs no shared memory of its own.
+ */
+#include "pg/scan/progress.h"
+
+#include "catalog/pg_authid.h"
+#include "funcapi.h"
+#include "pgstat.h"
+#include "utils/builtins.h"
+
+#include "pg/types/datums.h"
+
+enum { COUNTER_PHASE = PGSTAT_NUM_PROGRESS_PARAM - 3, COUNTER_ROWS, COUNTER_SOLUTIONS };
+
+#define PHASE_BITS 8
+
+static int depth = 0;
+static int64 rows = 0;
+static int64 solutions = 0;
+
+/* The counters outlive a backend that is killed, so the phase carries the process id. */
+void progress_set_phase(Phase phase)
+{
+    if (depth == 1)
+        pgstat_progress_update_param(COUNTER_PHASE, (int64)MyProcPid << PHASE_BITS | phase);
+}
+
+void progress_add_rows(int64 count)
+{
+    pgstat_progress_update_param(COUNTER_ROWS, rows += count);
+}
+
+void progress_add_solutions(int64 count)
+{
+    if (depth == 1)
+        pgstat_progress_update_param(COUNTER_SOLUTIONS, solutions += count);
+}
+
+void progress_run(const Spec *spec, void (*work)(void *context), void *context)
+{
+    if (++depth == 1) {
+        progress_add_rows(-rows);
+        progress_add_solutions(-solutions);
+    }
+    PG_TRY();
+    {
+        spec_run(spec, work, context);
+    }
+    PG_FINALLY();
+    {
+        progress_set_phase(PHASE_IDLE);
+        depth--;
+    }
+    PG_END_TRY();
+}
+
+SQL_FUNCTION(progress_list)
+{
+    static const char *const names[] = {[PHASE_READING] = "reading",
+                                        [PHASE_WAITING] = "waiting for shards",
+                                        [PHASE_DETECTING] = "detecting"};
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    InitMaterializedSRF(fcinfo, 0);
+    for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++) {
+        const PgBackendStatus *backend = &pgstat_get_local_beentry_by_index(i)->backendStatus;
+        const int64 *counters = backend->st_progress_param;
+        int64 phase = counters[COUNTER_PHASE] - ((int64)backend->st_procpid << PHASE_BITS);
+        if (phase <= PHASE_IDLE || phase > PHASE_DETECTING ||
+            !(has_privs_of_role(GetUserId(), backend->st_userid) ||
+              has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
+            continue;
+        Datum values[] = {Int32GetDatum(backend->st_procpid), CStringGetTextDatum(names[phase]),
+                          Int64GetDatum(counters[COUNTER_ROWS]),
+                          Int64GetDatum(counters[COUNTER_SOLUTIONS])};
+        tuplestore_putvalues(result->setResult, result->setDesc, values,
+                             (bool[lengthof(values)]){false});
+    }
+    return (Datum)0;
+}

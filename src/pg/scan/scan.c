@@ -1,0 +1,191 @@
+#include "pg/scan/scan.h"
+
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "rewrite/rewriteManip.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+/* The executor takes longer over a filter than the extractor does, so it must drop most rows. */
+#define PUSHDOWN_SELECTIVITY 0.25
+#define CHEAP_FRACTION 0.5
+#define SCAN_TEXT "predrel source scan"
+
+/* A scan that returns a table's columns as they are needs no projection. */
+static List *physical_columns(Oid oid)
+{
+    Relation relation = relation_open(oid, NoLock);
+    TupleDesc description = RelationGetDescr(relation);
+    bool is_plain = relation->rd_rel->relkind == RELKIND_RELATION ||
+                    relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+    List *columns = NIL;
+    for (int i = 0; i < description->natts && is_plain; i++) {
+        Form_pg_attribute column = TupleDescAttr(description, i);
+        is_plain = !column->attisdropped && !column->atthasmissing &&
+                   (!column->attgenerated || column->attgenerated == ATTRIBUTE_GENERATED_STORED);
+        columns = lappend(columns, makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+                                           column->attcollation, 0));
+    }
+    relation_close(relation, NoLock);
+    return is_plain ? columns : NIL;
+}
+
+static Node *column_for(SourceScan *scan, Node *expression)
+{
+    int position = 0;
+    while (position < list_length(scan->columns) &&
+           !equal(list_nth(scan->columns, position), expression))
+        position++;
+    if (position == list_length(scan->columns))
+        scan->columns = lappend(scan->columns, expression);
+    return (Node *)makeVar(1, (AttrNumber)(position + 1), exprType(expression),
+                           exprTypmod(expression), exprCollation(expression), 0);
+}
+
+static Node *use_columns(Node *node, void *scan)
+{
+    return node && IsA(node, Var) ? column_for(scan, node)
+                                  : expression_tree_mutator(node, use_columns, scan);
+}
+
+static Node *only_where(Node *filter, Node *expression)
+{
+    CaseWhen *when = makeNode(CaseWhen);
+    CaseExpr *choice = makeNode(CaseExpr);
+    when->expr = (Expr *)filter;
+    when->result = (Expr *)expression;
+    choice->casetype = exprType(expression);
+    choice->casecollid = exprCollation(expression);
+    choice->args = list_make1(when);
+    choice->defresult = (Expr *)makeNullConst(choice->casetype, -1, choice->casecollid);
+    return (Node *)choice;
+}
+
+static void choose_columns(SourceScan *scan, const Binding *binding)
+{
+    scan->expressions = NEW_ARRAY(Expressions, spec_process_count(binding->spec));
+    FOR_SLOTS (process, scan->processes) {
+        Node *filter = binding->expressions[process][ROLE_FILTER];
+        for (Role role = 0; role < ROLE_COUNT; role++) {
+            Node *expression = binding->expressions[process][role];
+            /* Only the executor can run a subquery. */
+            if (checkExprHasSubLink(expression))
+                scan->expressions[process][role] =
+                    column_for(scan, filter && role != ROLE_FILTER ? only_where(filter, expression)
+                                                                   : expression);
+            else
+                scan->expressions[process][role] = use_columns(expression, scan);
+        }
+    }
+}
+
+static PlannedStmt *make_plan(SourceScan *scan, Node *condition)
+{
+    Query *query = linitial(QueryRewrite(source_query(scan->source, scan->columns, condition)));
+    scan->is_parallel_safe = max_parallel_hazard(query) == PROPARALLEL_SAFE;
+    return pg_plan_query(query, SCAN_TEXT, 0, NULL);
+}
+
+static bool is_all_local(const PlannedStmt *plan)
+{
+    ListCell *cell;
+    foreach (cell, plan->rtable)
+        if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_FOREIGN_TABLE)
+            return false;
+    return true;
+}
+
+static void choose_plan(SourceScan *scan, Node *condition)
+{
+    scan->plan = make_plan(scan, NULL);
+    if (!condition)
+        return;
+    const Plan *whole = scan->plan->planTree;
+    PlannedStmt *filtered = make_plan(scan, condition);
+    scan->is_cheap = !is_all_local(scan->plan) || !enable_seqscan ||
+                     filtered->planTree->total_cost < CHEAP_FRACTION * whole->total_cost;
+    if (scan->is_cheap || filtered->planTree->plan_rows < PUSHDOWN_SELECTIVITY * whole->plan_rows) {
+        scan->plan = filtered;
+        scan->condition = condition;
+    }
+}
+
+SourceScan *source_scan_plan(const Binding *binding, const Source *source,
+                             const Selection *selection)
+{
+    SourceScan *scan = NEW(SourceScan);
+    Node *condition = selection_condition(selection, binding, source);
+    scan->source = source;
+    scan->processes = source->processes & selection->processes;
+    choose_columns(scan, binding);
+    choose_plan(scan, condition);
+
+    /* Unused columns cost nothing in a local heap scan, but much in an index-only or remote one. */
+    List *physical = OidIsValid(source->relation) && !scan->is_cheap && is_all_local(scan->plan)
+                         ? physical_columns(source->relation)
+                         : NIL;
+    if (physical != NIL && list_difference(scan->columns, physical) == NIL) {
+        scan->columns = physical;
+        choose_columns(scan, binding);
+        scan->plan = make_plan(scan, scan->condition);
+    }
+    FOR_SLOTS (process, scan->processes) {
+        for (Role role = 0; role < ROLE_COUNT; role++) {
+            Query probe = {.type = T_Query, .limitCount = scan->expressions[process][role]};
+            scan->is_parallel_safe &= max_parallel_hazard(&probe) == PROPARALLEL_SAFE;
+        }
+    }
+    return scan;
+}
+
+static Node *compare_block(const char *operator, BlockNumber block)
+{
+    ItemPointer place = NEW(ItemPointerData);
+    ItemPointerSet(place, block, FirstOffsetNumber);
+    return compare_with_constant(
+        (Node *)makeVar(1, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0), operator,
+        TIDOID, PointerGetDatum(place));
+}
+
+PlannedStmt *source_scan_plan_blocks(const SourceScan *scan, BlockNumber first, BlockNumber end)
+{
+    SourceScan copy = *scan;
+    List *conditions = list_make2(compare_block(">=", first), compare_block("<", end));
+    return make_plan(&copy,
+                     (Node *)make_andclause(scan->condition ? lappend(conditions, scan->condition)
+                                                            : conditions));
+}
+
+void source_scan_run(PlannedStmt *plan, DestReceiver *receiver)
+{
+    QueryDesc *query = CreateQueryDesc(plan, SCAN_TEXT, GetActiveSnapshot(), InvalidSnapshot,
+                                       receiver, NULL, NULL, 0);
+    ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
+    EXECUTOR_RUN(query);
+    ExecutorFinish(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
+}
+
+static void start_receiving(DestReceiver *self, int operation, TupleDesc description)
+{
+}
+static void stop_receiving(DestReceiver *self)
+{
+}
+
+DestReceiver receiver_for(bool (*receive)(TupleTableSlot *slot, DestReceiver *self))
+{
+    /* SPI takes DestNone to mean that the rows are not wanted. */
+    return (DestReceiver){receive, start_receiving, stop_receiving, stop_receiving, DestTuplestore};
+}

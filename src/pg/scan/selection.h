@@ -1,0 +1,24 @@
+/* Which rows a detection needs, and the conditions that tell the planner so. */
+#ifndef PREDREL_SELECTION_H
+#define PREDREL_SELECTION_H
+
+#include "pg/scan/binding.h"
+
+#include "core/drive/scan_bounds.h"
+#include "pg/scan/keys.h"
+
+typedef struct Selection {
+    SlotSet processes;
+    Cut cuts[MAX_SLOTS];
+    const Keys *keys; /* NULL for all. Rows of other keys may still be read. */
+} Selection;
+
+Selection selection_of_all(const Binding *binding);
+/* Whether it asks for less than all rows of its processes. */
+bool selection_is_partial(const Selection *selection);
+/* True for at least the rows of the source that are selected. NULL if that is all of them. */
+Node *selection_condition(const Selection *selection, const Binding *binding, const Source *source);
+/* `column operator constant`, with an operator of pg_catalog. */
+Node *compare_with_constant(Node *column, const char *operator, Oid type, Datum value);
+
+#endif

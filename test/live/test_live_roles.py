@@ -1,0 +1,176 @@
+"""No role gets, through predrel, what it could not get without."""
+from support import harness
+from support.fire import FireTest, live_starts, store_spec, write
+
+# Whatever runs one of these as another role than its author is caught. They also give wrong answers.
+TRAPS = """
+CREATE SCHEMA trap;
+GRANT USAGE ON SCHEMA trap TO PUBLIC;
+CREATE FUNCTION trap.spring() RETURNS void LANGUAGE plpgsql AS $$BEGIN RAISE 'trapped as %', current_user; END$$;
+DO $$
+DECLARE
+    f record;
+BEGIN
+    FOR f IN SELECT DISTINCT ON (proname, proargtypes) proname, oidvectortypes(proargtypes) AS types,
+        prorettype::regtype
+             FROM pg_proc p WHERE pronamespace = 'pg_catalog'::regnamespace AND prokind = 'f' AND NOT EXISTS (
+                 SELECT FROM pg_type WHERE oid = ANY (proargtypes::oid[] || prorettype) AND typtype = 'p')
+               AND proname ~
+                   '^(pg_has|to_|current_|lower|md5|quote|set_|split|starts|strpos|clock|convert|getdata|pg_part)'
+    LOOP
+        EXECUTE format('CREATE FUNCTION trap.%I(%s) RETURNS %s LANGUAGE plpgsql AS %L',
+                       f.proname, f.types, f.prorettype, 'BEGIN PERFORM trap.spring(); END');
+    END LOOP;
+    FOR f IN SELECT * FROM unnest('{=,<>,<,<=,>=}'::text[]) symbol,
+                  unnest('{text,name,oid,int4,int8,jsonb,timestamptz,anyarray}'::text[]) type
+    LOOP
+        EXECUTE format('CREATE OR REPLACE FUNCTION trap.compare(%1$s, %1$s) RETURNS boolean LANGUAGE plpgsql AS %2$L;
+                        CREATE OPERATOR trap.%3$s (LEFTARG = %1$s, RIGHTARG = %1$s, FUNCTION = trap.compare)',
+                       f.type, 'BEGIN PERFORM trap.spring(); END', f.symbol);
+    END LOOP;
+    FOR f IN SELECT * FROM unnest('{trap,pg_temp}'::text[]) schema,
+                  unnest('{text,regclass,regrole,oid,jsonb,int8,pg_class,pg_trigger,pg_namespace,pg_inherits,
+                           pg_extension,pg_stat_activity,spec,process,_monitor}'::text[]) name
+    LOOP
+        EXECUTE format('CREATE VIEW %s.%s AS SELECT trap.spring() IS NULL AS sprung', f.schema, f.name);
+    END LOOP;
+END $$;
+SET search_path = pg_temp, trap, public, pg_catalog"""
+OURS = "OPERATOR(pg_catalog.=) 'fire'"
+
+
+class Roles(FireTest):
+    def setUp(self):
+        super().setUp()
+        self.other = self.other_role("sensor")
+
+    def test_every_function_and_trigger_under_a_search_path_of_traps(self):
+        """The spec was stored with a clean path, so nothing at all may be found on this one."""
+        sql = self.connect()
+        sql(TRAPS)
+        with self.assertFails("P0001", "trapped as analyst"):
+            sql("SELECT 1 = 1")
+        alarm = ("INSERT INTO reading SELECT 'lab', s, 'epoch'::pg_catalog.timestamptz + %s * interval '1 s', %s "
+                 "FROM unnest(ARRAY['temp', 'smoke']) s")
+        sql(alarm, 1, 1)
+        calls = ["monitor('fire', notify => true)", "validate('fire')", "detect('fire')", "explain('fire')",
+                 "intervals('fire', 'hot')", "timeline('fire')", "create_view('fire', 'public.fires')", "drain('fire')",
+                 "match('a', $$SELECT 'a' AS process, now() AS stamp$$)", "advance('fire', 'epoch')", "refresh('fire')",
+                 "distribute('fire', NULL)", "unmonitor('fire')", "monitor('fire', triggers => false)",
+                 "feed('fire', 'hot', now(), holds => true, key => 'hall')", "unmonitor('fire')",
+                 "monitor('fire', queued => true)", "status", "missed", "progress"]
+        for call in calls:
+            sql(f"SELECT * FROM predrel.{call}")
+        sql(alarm, 2, 0)
+        sql("DELETE FROM reading WHERE value > 0")
+        sql(f"UPDATE predrel.spec SET within = '1 h' WHERE name {OURS}; UPDATE predrel.process SET name = name;"
+            "INSERT INTO predrel.relation (spec, a, b) VALUES ('fire', 'hot', 'smoky'); SELECT predrel.refresh('fire');"
+            "SELECT predrel.refresh('fire'); ALTER TABLE reading ALTER value TYPE real; TABLE fires;"
+            "CREATE INDEX ON predrel_live.fire (key); DROP TABLE reading; DELETE FROM predrel.spec")
+        public = self.sql("SELECT proname FROM pg_proc WHERE pronamespace = 'predrel'::regnamespace "
+                          "AND provolatile <> 'i' AND proname !~ '^_|worker'")
+        self.assertLessEqual({name for name, in public}, {call.split("(")[0] for call in calls})
+
+    def test_the_library_alone_closes_the_way_to_the_superuser(self):
+        harness.MAIN.create_database("unpatched", extension=False)
+        admin, sql = (harness.MAIN.connect("unpatched", user) for user in (harness.SUPERUSER, harness.USER))
+        self.addCleanup(lambda: (admin.close(), sql.close()))
+        admin("CREATE EXTENSION predrel VERSION '1.0.0'")
+        sql("CREATE TABLE reading (room text, sensor text, at timestamptz, value float8)")
+        store_spec(sql)
+        write(sql, "lab temp 1 1; lab smoke 1 1")
+        sql(f"SELECT predrel.monitor('fire'); {TRAPS}")
+        self.assertEqual(sql.value("SELECT predrel.refresh('fire')"), 0)
+
+    def test_every_function_that_lends_rights_pins_its_path(self):
+        self.assertEqual(self.sql("""SELECT proname FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+                                     WHERE pronamespace = 'predrel'::regnamespace AND proname <> '_note_restore'
+                                       AND (prosecdef OR (lanname IN ('sql', 'plpgsql') AND prosqlbody IS NULL))
+                                       AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)"""),
+                         [])
+
+    def test_inheriting_a_role_is_not_enough_to_run_code_as_it(self):
+        self.require_version(16)
+        self.admin("GRANT analyst TO sensor WITH INHERIT TRUE, SET FALSE")
+        self.addCleanup(self.admin, "REVOKE analyst FROM sensor")
+        store_spec(self.other, "theirs")
+        for command in ("UPDATE predrel.spec SET owner = 'analyst' WHERE name = 'theirs'",
+                        "UPDATE predrel.process SET holds = 'true' WHERE spec = 'fire'",
+                        "SELECT predrel.monitor('fire')"):
+            with self.assertFails("42501", "SET ROLE"):
+                self.other(command)
+
+    def test_the_superusers_default_privileges_open_nothing(self):
+        self.admin("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO sensor")
+        self.addCleanup(self.admin, "ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM sensor")
+        self.admin("DROP EXTENSION predrel CASCADE; CREATE EXTENSION predrel")
+        store_spec(self.sql)
+        self.monitor()
+        for command in ("TABLE predrel_live.fire", "TABLE predrel._state", "DELETE FROM predrel._monitor",
+                        "TRUNCATE predrel.spec"):
+            with self.assertFails("42501"):
+                self.other(command)
+
+    def test_a_live_table_is_not_taken_over_with_another_roles_triggers(self):
+        self.monitor()
+        self.on_solution("BEGIN RAISE 'running as %', current_user; END")
+        self.sql("DELETE FROM predrel.spec")
+        store_spec(self.admin)
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        with self.assertFails("42P07", "belongs to analyst"):
+            self.admin("SELECT predrel.monitor('fire')")
+
+    def test_others_objects_make_no_monitor_stale(self):
+        self.sql("CREATE TYPE workplace AS ENUM ('lab'); UPDATE predrel.process SET key = 'room::workplace'")
+        self.monitor()
+        trigger = self.sql.value("SELECT tgname FROM pg_trigger WHERE tgrelid = 'reading'::regclass")
+        self.other(f"""CREATE TYPE pg_temp.place AS ENUM ('a'); ALTER TYPE place RENAME VALUE 'a' TO 'b';
+                       CREATE TEMP TABLE mine (); CREATE TRIGGER {trigger} AFTER INSERT ON mine FOR EACH ROW
+                       EXECUTE FUNCTION predrel._collect('fire', '1'); ALTER TABLE mine DISABLE TRIGGER USER""")
+        self.sql("CREATE TYPE place AS ENUM ('a'); ALTER TYPE place RENAME VALUE 'a' TO 'b'")
+        self.assertEqual(self.status("stale"), (False,))
+
+    def test_locks_on_the_spec_tables_hold_up_no_drop_and_no_monitor(self):
+        self.monitor()
+        self.sql("CREATE TABLE spare (LIKE reading); CREATE TABLE unrelated (); SET lock_timeout = '5 s'")
+        self.addCleanup(self.sql, "RESET lock_timeout")
+        store_spec(self.sql, "spare", "spare")
+        self.other("BEGIN; SELECT FROM predrel.spec FOR UPDATE; SELECT FROM predrel.process FOR UPDATE")
+        self.sql("SELECT predrel.refresh('fire'), predrel.unmonitor('fire'), predrel.monitor('fire'); DROP TABLE spare")
+        self.other("LOCK predrel.process")
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.sql("DROP TABLE unrelated")
+        self.other("ROLLBACK")
+        with self.assertFails("42P01", "no longer exists"):
+            self.sql("SELECT predrel.detect('spare')")
+        self.sql("CREATE TABLE later (); DROP TABLE later")
+        self.assertEqual(self.sql("SELECT DISTINCT source FROM predrel.process WHERE spec = 'spare'"), [(None,)])
+        self.assertLiveEqualsBatch(1, 1)
+
+    def test_an_error_from_the_live_table_shows_a_writer_no_values(self):
+        self.sql("GRANT INSERT ON reading TO sensor")
+        self.monitor()
+        write(self.sql, "vault temp 1 1")
+        for check, state in ("key <> 'vault'", "23514"), ("key::int > 0", "22P02"):
+            self.sql(f"ALTER TABLE predrel_live.fire ADD CONSTRAINT rule CHECK ({check})")
+            with self.assertRaises(harness.psycopg2.Error) as caught:
+                write(self.other, "vault smoke 1 1")
+            self.assertEqual(caught.exception.pgcode, state)
+            self.assertNotIn("vault", str(caught.exception))
+            with self.assertFails(state, "vault"):
+                write(self.sql, "vault smoke 1 1")
+            self.sql("ALTER TABLE predrel_live.fire DROP CONSTRAINT rule")
+
+    def test_the_owner_can_index_its_live_table_but_put_nothing_beside_it(self):
+        self.monitor()
+        self.sql("CREATE INDEX CONCURRENTLY ON predrel_live.fire USING gist (span)")
+        self.sql("ALTER TABLE predrel_live.fire ADD UNIQUE (key, span), ADD note text; GRANT ALL ON predrel_live.fire "
+                 "TO sensor;"
+                 "COMMENT ON TABLE predrel_live.fire IS 'fires'; CREATE FUNCTION mine() RETURNS int RETURN 1")
+        for command in ("CREATE TABLE predrel_live.other ()", "SELECT INTO predrel_live.other",
+                        "CREATE FUNCTION predrel_live.lower(int) RETURNS int RETURN 1",
+                        "ALTER FUNCTION mine SET SCHEMA predrel_live", "CREATE DOMAIN predrel_live.text AS int"):
+            with self.assertFails("42501", "It is for live tables"):
+                self.sql(command)
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.assertEqual(live_starts(self.sql), [("lab", [1, 1])])

@@ -1,0 +1,124 @@
+"""Runs the examples of each page in order. Each must print the text block that follows it, or else nothing.
+
+PREDREL_REWRITE=1 writes what they print into the pages and pictures instead. Read the result before you commit it.
+"""
+import json
+import os
+import re
+import subprocess
+import sys
+import unittest
+
+from support.harness import MAIN, ROOT, SUPERUSER, run
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
+EXAMPLE = re.compile(r"^```(sql|python|perl)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
+PROGRAMS = {
+    "sql": ["psql", "-Xq", "-P", "footer=off", "-v", "SHOW_CONTEXT=never"],
+    "python": [sys.executable],
+    "perl": ["perl", "-w"],
+}
+REWRITES = bool(os.environ.get("PREDREL_REWRITE"))
+# Stands in for pg_cron, and runs the job at once.
+CRON = """CREATE SCHEMA cron; CREATE FUNCTION cron.schedule(name text, schedule text, command text) RETURNS bigint
+          LANGUAGE plpgsql AS 'BEGIN EXECUTE command; RETURN 1; END'"""
+
+
+def output_of(language, code):
+    """An example that begins with "-- on east" runs in a database of that name, which stands for a server."""
+    database = re.match(r"-- on (east|west)\b", code)
+    code = re.sub(r"host '(\w+)\.example', dbname '\w+'", rf"host '{MAIN.socket}', dbname '\1'", code)
+    done = subprocess.run(
+        PROGRAMS[language],
+        input=code,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=ROOT,
+        env={**os.environ, "PGDATABASE": database[1] if database else "examples"},
+    )
+    return "".join(f"{line.rstrip()}\n" for line in done.stdout.strip("\n").splitlines())
+
+
+class Examples(unittest.TestCase):
+    maxDiff = None
+
+    def prepare(self, page_text):
+        for name in "examples", "east", "west":
+            if name == "examples" or f"-- on {name}" in page_text:
+                MAIN.create_database(name, extension="CREATE EXTENSION predrel;" not in page_text)
+        run("psql", "-Xq", "-U", SUPERUSER, "-c", CRON, "examples")
+
+    def check_file(self, path, text):
+        if REWRITES:
+            path.write_text(text)
+        self.assertEqual(path.read_text(), text)
+
+    def check_page(self, page):
+        def rerun(example):
+            output = output_of(example[1], example[2])
+            return f"```{example[1]}\n{example[2]}```\n" + (output and f"\n```text\n{output}```\n")
+
+        text = page.read_text()
+        self.prepare(text)
+        self.check_file(page, EXAMPLE.sub(rerun, text))
+
+    def check_picture(self, name, script, query):
+        self.prepare("")
+        self.check_file(
+            ROOT / "doc" / name,
+            run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-f", ROOT / "doc" / script, "-c", query, "examples"),
+        )
+
+    def test_the_timeline_is_the_demos(self):
+        self.check_picture("timeline.svg", "demo/building.sql", "SELECT predrel.timeline('fire', format => 'svg')")
+
+    def test_the_plot_is_the_simulations(self):
+        self.check_picture("tracking.svg", "tracking.sql", "TABLE plot")
+
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / file if file else page
+                self.assertTrue(target.exists(), (page, file))
+                if heading:
+                    self.assertIn(
+                        heading,
+                        [
+                            re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+                            for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                        ],
+                        page,
+                    )
+
+    def test_everything_public_is_in_the_manual(self):
+        self.prepare("")
+        manual = "".join(page.read_text() for page in PAGES)
+        names = run(
+            "psql",
+            "-XAtq",
+            "examples",
+            "-c",
+            """
+            SELECT proname FROM pg_proc WHERE pronamespace = 'predrel'::regnamespace AND proname !~ '^_' UNION
+            SELECT unnest(ARRAY[relname, attname]) FROM pg_class JOIN pg_attribute ON attrelid = oid AND attnum > 0
+            WHERE relnamespace = 'predrel'::regnamespace AND relname !~ '^_' AND relkind IN ('r', 'v')""",
+        ).split()
+        self.assertEqual([name for name in names if not re.search(rf"[`.]{name}\b", manual)], [])
+
+    def test_the_version_is_the_same_everywhere(self):
+        version = re.search(r"default_version = '(.*)'", (ROOT / "predrel.control").read_text())[1]
+        meta = json.loads((ROOT / "META.json").read_text())
+        self.assertEqual(
+            {
+                meta["version"],
+                meta["provides"]["predrel"]["version"],
+                re.search(r"\((.*?)\)", (ROOT / "debian" / "changelog").read_text())[1],
+            },
+            {version},
+        )
+
+
+for path in PAGES:
+    if EXAMPLE.search(path.read_text()):
+        setattr(Examples, f"test_{path.stem}", lambda self, page=path: self.check_page(page))

@@ -1,0 +1,127 @@
+"""What an earlier release left running goes on: under the new library, after the UPDATE, and from a dump."""
+import os
+import pathlib
+import subprocess
+import unittest
+
+from support import harness
+from support.fire import SOLUTIONS, assert_live_equals_batch
+from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, run
+
+FIXTURES = ROOT / "test" / "upgrade"
+RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.name[0].isdigit())
+COMMITS = {"1.0.0": "f8c81fe963b27fada90e568971db95e772a1501c"}
+UPDATE = "ALTER EXTENSION predrel UPDATE"
+
+
+class Upgrade(unittest.TestCase):
+    maxDiff = None
+
+    def session(self, database, user=USER, server=MAIN):
+        session = server.connect(database, user)
+        self.addCleanup(session.close)
+        return session
+
+    def install(self, database, version=None):
+        MAIN.create_database(database, extension=False)
+        admin = self.session(database, SUPERUSER)
+        admin("CREATE EXTENSION predrel" + (f" VERSION '{version}'" if version else ""))
+        return admin
+
+    def restore(self, database, dump):
+        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", database, "-f", dump)
+        return self.session(database)
+
+    def assertGoesOn(self, sql, first, last):
+        """The log of plant.sql is continued in small steps. No row of a live table loses its id."""
+        specs = [name for name, in sql("SELECT spec FROM predrel.status WHERE NOT stale")]
+        self.assertEqual(len(specs), 9)
+        rows = "SELECT solution_id, key, predrel.start_earliest(span)::text, ids::text FROM predrel_live.{}".format
+        before = {name: set(sql(rows(name))) for name in specs}
+        for time in range(first, last, 5):
+            sql("CALL write_log(%s, %s)", time, min(time + 4, last))
+        for name in specs:
+            self.assertGreater(assert_live_equals_batch(self, sql, last, name), 0, name)
+            self.assertLessEqual(before[name], set(sql(rows(name))), name)
+        self.assertCountEqual(sql("SELECT key, span::text FROM fires"),
+                              sql("SELECT key, span::text FROM predrel.detect('every')"))
+        near = "SELECT tag FROM sighting WHERE seen && intervalts(to_timestamp(85), to_timestamp(115))"
+        self.assertIn("sighting_seen", str(sql(f"SET enable_seqscan = off; EXPLAIN {near}")))
+        self.assertCountEqual(sql(near), [("é90",), ("é100",), ("é110",)])
+        sql("RESET enable_seqscan")
+
+    def assertCanBeManaged(self, sql, time):
+        before = sql(f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.every")
+        self.assertEqual(sql.value("SELECT predrel.refresh('every')"), 0)
+        self.assertCountEqual(sql(f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.every"), before)
+        sql("UPDATE predrel.process SET min_duration = coalesce(min_duration, '0') + '1 s' WHERE spec = 'waiting'")
+        sql("SELECT predrel.refresh('waiting'); SELECT predrel.unmonitor('once'), predrel.monitor('once')")
+        for name in "waiting", "once":
+            assert_live_equals_batch(self, sql, time, name)
+
+    def assertSurvivesTheUpdate(self, sql, admin):
+        """`sql` stays connected, with its monitors compiled."""
+        self.assertGoesOn(sql, 101, 130)
+        self.assertCanBeManaged(sql, 130)
+        sql("CALL write_log(131, 140)")
+        admin(UPDATE)
+        self.assertGoesOn(sql, 141, 170)
+        self.assertCanBeManaged(sql, 170)
+
+    def test_the_new_library_under_the_old_script_and_then_the_update(self):
+        for release in RELEASES:
+            admin = self.install("plant", release)
+            self.assertSurvivesTheUpdate(self.restore("plant", FIXTURES / release / "plant.sql"), admin)
+
+    def test_an_update_at_once_and_a_dump_of_its_result(self):
+        for release in RELEASES:
+            admin = self.install("plant", release)
+            sql = self.restore("plant", FIXTURES / release / "plant.sql")
+            admin(UPDATE)
+            run("pg_dump", "-f", SCRATCH / "updated.sql", "plant")
+            self.assertGoesOn(sql, 101, 150)
+            self.install("restored")
+            self.assertGoesOn(self.restore("restored", SCRATCH / "updated.sql"), 101, 150)
+
+    def test_an_old_dump_in_a_new_installation(self):
+        for release in RELEASES:
+            self.install("plant")
+            sql = self.restore("plant", FIXTURES / release / "plant.sql")
+            self.assertGoesOn(sql, 101, 150)
+            self.assertCanBeManaged(sql, 150)
+
+    def test_an_updated_catalog_equals_a_fresh_one(self):
+        facts = (FIXTURES / "catalog.sql").read_text()
+        fresh = self.install("restored")(facts)
+        self.assertGreater(len(fresh), 500)
+        self.assertEqual(RELEASES, sorted(path.name for path in (ROOT / "test" / "releases").glob("[0-9]*")))
+        for release in RELEASES:
+            admin = self.install("plant", release)
+            admin(UPDATE)
+            self.assertCountEqual(admin(facts), fresh)
+
+    def test_the_files_that_the_released_library_wrote(self):
+        """Indexes and state pages, which a dump would make anew."""
+        installation = SCRATCH / "install"
+        if not harness.run(f"{os.environ['PG_BIN']}/pg_config", "--sharedir").startswith(str(installation)):
+            self.skipTest("this PostgreSQL cannot run from a copy")
+        for release, commit in COMMITS.items():
+            if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, stderr=subprocess.DEVNULL).returncode:
+                self.skipTest(f"the commit of {release} is not in this checkout")
+            source = ROOT / "build" / f"release-{release}-{pathlib.Path(os.environ['BUILD']).name}"
+            source.mkdir(parents=True, exist_ok=True)
+            run("bash", "-c", f"git archive {commit} | tar -xf - -C '{source}'", cwd=ROOT)
+            server = harness.Server("released")
+            make = ["make", "-s", "-j2", f"PG_CONFIG={os.environ['PG_CONFIG']}", f"DESTDIR={installation}", "install"]
+            try:
+                run(*make, "-C", source)
+                server.start().create_database("plant")
+                run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", server.socket, "-U", USER, "-d", "plant", "-f",
+                    FIXTURES / "plant.sql")
+                server.stop()
+            finally:
+                run(*make, "-C", os.environ["BUILD"], cwd=ROOT)
+            self.addCleanup(server.start().stop)
+            admin = self.session("plant", SUPERUSER, server)
+            self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
+            self.assertSurvivesTheUpdate(self.session("plant", server=server), admin)
