@@ -1,6 +1,5 @@
 /* What every libFuzzer target needs. Each *.c here is one, and must end with host_reset. */
-#ifndef PREDREL_FUZZ_INPUT_H
-#define PREDREL_FUZZ_INPUT_H
+#pragma once
 
 #include <string.h>
 
@@ -12,5 +11,3 @@ static inline char *input_text(const uint8_t *data, size_t size)
 {
     return memcpy(host_alloc(size + 1), data, size);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The core without a server: what tests and fuzzers get beyond src/host.h. */
-#ifndef PREDREL_TEST_HOST_H
-#define PREDREL_TEST_HOST_H
+#pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,5 +17,3 @@ const Fault *host_try(void (*work)(void *context), void *context);
 void host_reset(void);
 /* After this many more interrupt checks, each one raises FAULT_LIMIT: a repeatable timeout. */
 void host_limit_steps(int64_t steps);
-
-#endif

@@ -1,6 +1,5 @@
 /* Rows in memory, and batch detection on them. */
-#ifndef PREDREL_TEST_LOG_H
-#define PREDREL_TEST_LOG_H
+#pragma once
 
 #include "core/drive/batch_driver.h"
 #include "test_host.h"
@@ -37,5 +36,3 @@ static inline int random_below(uint64_t *seed, int limit)
     *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (int)((*seed >> 33) % (uint64_t)limit);
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Bytes that read the same on every machine. One function describes a format in both directions:
  * each call here writes its value, or reads it, as the codec was made to.
  */
-#ifndef PREDREL_CODEC_H
-#define PREDREL_CODEC_H
+#pragma once
 
 #include "core/time/span.h"
 #include "core/base/vector.h"
@@ -118,5 +117,3 @@ static inline const char *codec_read_text(Codec *codec)
             memset((vector).items, 0, sizeof(*(vector).items) * item_count);                       \
         (vector).count = item_count;                                                               \
     } while (0)
-
-#endif

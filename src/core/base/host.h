@@ -2,8 +2,7 @@
  * All that the core (time/, pattern/, detect/) asks of the program around it. The server
  * provides it in pg/host.c; tests and fuzzers provide their own.
  */
-#ifndef PREDREL_HOST_H
-#define PREDREL_HOST_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -52,5 +51,3 @@ int host_character(const char *text, uint32_t *unicode);
 char *host_fold_case(const char *name);
 /* The number of edits between two names. */
 int host_name_distance(const char *a, const char *b);
-
-#endif

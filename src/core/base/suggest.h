@@ -1,6 +1,5 @@
 /* "Did you mean": the closest of the names offered, if one is close enough. */
-#ifndef PREDREL_SUGGEST_H
-#define PREDREL_SUGGEST_H
+#pragma once
 
 #include <string.h>
 
@@ -31,5 +30,3 @@ static inline const char *suggestion_hint(const Suggestion *suggestion, const ch
 {
     return suggestion->best ? host_format("Did you mean \"%s\"?", suggestion->best) : otherwise;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What word processors, web pages and chats leave in pasted text. */
-#ifndef PREDREL_TYPED_TEXT_H
-#define PREDREL_TYPED_TEXT_H
+#pragma once
 
 #include <string.h>
 
@@ -51,5 +50,3 @@ static inline const char *typed_character_hint(const char *text)
     }
     return NULL;
 }
-
-#endif

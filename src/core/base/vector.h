@@ -1,6 +1,5 @@
 /* Growable arrays. A zeroed vector is empty. */
-#ifndef PREDREL_VECTOR_H
-#define PREDREL_VECTOR_H
+#pragma once
 
 #include <limits.h>
 #include <string.h>
@@ -42,5 +41,3 @@ static inline void *vector_grow(void *items, int *capacity, int64_t needed, size
 #define NEW(Type) ((Type *)host_alloc(sizeof(Type)))
 #define NEW_ARRAY(Type, count) ((Type *)host_alloc(sizeof(Type) * (size_t)(count)))
 #define LENGTH_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
-
-#endif

@@ -1,6 +1,5 @@
 /* The candidates for one slot, in order of their ends, and how to find those in a window. */
-#ifndef PREDREL_QUEUE_H
-#define PREDREL_QUEUE_H
+#pragma once
 
 #include "core/shape/interval.h"
 #include "core/pattern/network.h"
@@ -124,5 +123,3 @@ void queue_remove(Queue *queue, int index);
 /* The nearest entry in a direction (1 or -1) that is neither removed nor used. It may be out of
  * range. */
 int queue_skip_removed(Queue *queue, int index, int direction);
-
-#endif

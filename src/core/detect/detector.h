@@ -2,8 +2,7 @@
  * The one detector, for the intervals of one key. Its owner adds intervals to the lanes, says
  * how far each lane is complete, and calls detector_advance. doc/internals.md explains the stages.
  */
-#ifndef PREDREL_DETECTOR_H
-#define PREDREL_DETECTOR_H
+#pragma once
 
 #include "core/detect/judge.h"
 #include "core/detect/candidates.h"
@@ -110,5 +109,3 @@ static inline Queue *detector_queues(const Detector *detector, const Branch *bra
     return &detector
                 ->queues[(branch - detector->plan->branches.items) * detector->plan->slot_count];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether constraints hold for the intervals now in the slots. */
-#ifndef PREDREL_JUDGE_H
-#define PREDREL_JUDGE_H
+#pragma once
 
 #include "core/shape/interval.h"
 #include "core/pattern/plan.h"
@@ -49,5 +48,3 @@ bool judge_is_certain(Judge *judge, const SlotConstraint *constraint);
 bool judge_is_possible(Judge *judge, const SlotConstraint *const *constraints, int count);
 /* The extent of an operand, as bounds for windows. */
 Span judge_extent(const Span *const *spans, Operand operand);
-
-#endif

@@ -2,8 +2,7 @@
  * Puts the solutions that end together in order, in bounded memory. Each pass of the search
  * keeps only the first few after those of the pass before.
  */
-#ifndef PREDREL_RANKING_H
-#define PREDREL_RANKING_H
+#pragma once
 
 #include "core/detect/stages.h"
 
@@ -46,5 +45,3 @@ static inline Found *ranking_item(const Ranking *ranking, int index)
 /* Compares slots 0 .. count - 1 by (end, start, id). `slot` is set to the one that decides. */
 int ranking_compare_slots(const Ranking *ranking, const Found *a, const Found *b, int count,
                           int *slot);
-
-#endif

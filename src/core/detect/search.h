@@ -1,6 +1,5 @@
 /* What the two halves of the search share. */
-#ifndef PREDREL_SEARCH_H
-#define PREDREL_SEARCH_H
+#pragma once
 
 #include "core/detect/ranking.h"
 
@@ -62,5 +61,3 @@ bool crowd_can_be_seated(Search *search, const Step *step);
 /* descent.c: offers the ranking every solution that this interval, with the current end, completes.
  */
 void search_from(Search *search, const Start *start, TimeInterval *anchor);
-
-#endif

@@ -1,6 +1,5 @@
 /* The stages of detector_advance. */
-#ifndef PREDREL_STAGES_H
-#define PREDREL_STAGES_H
+#pragma once
 
 #include "core/detect/detector.h"
 
@@ -79,5 +78,3 @@ Moment search_ends(Detector *detector, Moment through, Moment unsettled);
 /* retire.c */
 
 void retire_intervals(Detector *detector);
-
-#endif

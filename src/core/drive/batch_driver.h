@@ -1,6 +1,5 @@
 /* Batch detection: shapes the rows of one key and feeds the detector, a stretch of time at once. */
-#ifndef PREDREL_FEEDER_H
-#define PREDREL_FEEDER_H
+#pragma once
 
 #include "core/detect/detector.h"
 #include "core/shape/shaper.h"
@@ -22,5 +21,3 @@ void feeder_detect(Feeder *feeder, Detector *detector);
 /* For the intervals of one process alone: start, then pull while the lane is flowing. */
 void feeder_start_lane(Feeder *feeder, int process, Lane *lane);
 void feeder_pull(Feeder *feeder, int process, Lane *lane);
-
-#endif

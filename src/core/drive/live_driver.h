@@ -1,6 +1,5 @@
 /* Live detection for one key: feeds the detector as rows arrive, and keeps what it still needs. */
-#ifndef PREDREL_TRACKER_H
-#define PREDREL_TRACKER_H
+#pragma once
 
 #include "core/base/codec.h"
 #include "core/drive/reported_solutions.h"
@@ -77,5 +76,3 @@ Moment tracker_first_end(const Tracker *tracker);
 /* tracker_state.c */
 void tracker_save(Tracker *tracker, Bytes *bytes);
 void tracker_load(Tracker *tracker, const void *bytes, size_t size);
-
-#endif

@@ -2,8 +2,7 @@
  * For replaying a log whose oldest rows have been deleted. What the monitor still knows of those
  * rows is put back, and solutions that could rest on the rest are told apart.
  */
-#ifndef PREDREL_PURGED_PAST_H
-#define PREDREL_PURGED_PAST_H
+#pragma once
 
 #include "core/drive/live_driver.h"
 
@@ -31,5 +30,3 @@ void purged_past_survey(PurgedPast *past, const Pattern *pattern, RowReader *row
                         SlotSet with_rows);
 /* Whether a solution that the monitor did not have may be there only because rows are gone. */
 bool purged_past_doubts(const PurgedPast *past, const PatternPlan *plan, const Solution *solution);
-
-#endif

@@ -1,6 +1,5 @@
 /* The solutions that a monitor has reported and that the detector will find again. */
-#ifndef PREDREL_LEDGER_H
-#define PREDREL_LEDGER_H
+#pragma once
 
 #include "core/detect/detector.h"
 
@@ -33,5 +32,3 @@ void ledger_forget_new(Ledger *ledger);
  * to `through` should have found again but did not.
  */
 int ledger_end_search(Ledger *ledger, Moment through, Moment next_end);
-
-#endif

@@ -2,8 +2,7 @@
  * Which rows the solutions in a window of time depend on. How far back that is depends on the rows
  * themselves, so a scan reads with some slack, and each key is then checked for having had enough.
  */
-#ifndef PREDREL_COVERAGE_H
-#define PREDREL_COVERAGE_H
+#pragma once
 
 #include "core/detect/detector.h"
 #include "core/shape/shaper.h"
@@ -48,5 +47,3 @@ void coverage_include_open(Coverage *coverage, Moment as_of);
 bool coverage_cut(Coverage *coverage, Duration slack);
 /* Whether the rows of a key, cut so, give the same solutions as all of them would. */
 bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *ids);
-
-#endif

@@ -1,6 +1,5 @@
 /* The tokens of pattern text. */
-#ifndef PREDREL_LEXER_H
-#define PREDREL_LEXER_H
+#pragma once
 
 #include "core/base/host.h"
 
@@ -39,5 +38,3 @@ __attribute__((noreturn)) void lexer_fail(const Lexer *lexer, const char *expect
 
 /* Whether a name needs no quotes: one word, and not a reserved one. */
 bool lexer_is_plain_name(const char *name);
-
-#endif

@@ -2,8 +2,7 @@
  * Every relation, bound and operator of a pattern becomes a formula: and and or over bounds on
  * the difference of two endpoints.
  */
-#ifndef PREDREL_FORMULA_H
-#define PREDREL_FORMULA_H
+#pragma once
 
 #include "core/pattern/pattern.h"
 
@@ -75,5 +74,3 @@ bool formula_is_conjunction(const Formula *formula);
 Duration atom_limit(const Formula *atom, const Span *const *spans);
 /* Judges each atom by itself. Yes and no are right; maybe could be any of the three. */
 Verdict formula_estimate(const Formula *formula, const Span *const *spans);
-
-#endif

@@ -1,6 +1,5 @@
 /* What formulas imply about how far apart endpoints can be. An instant's epsilon is ignored. */
-#ifndef PREDREL_NETWORK_H
-#define PREDREL_NETWORK_H
+#pragma once
 
 #include "core/pattern/logic.h"
 
@@ -77,5 +76,3 @@ void network_add_pair(Network *network, const Network *pair, Operand a, Operand 
 /* Adds all that follows. False if the bounds contradict each other. */
 bool network_close(Network *network);
 Reach network_reach(const Network *network, int target, int source);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a spec asks for, whether it came from text or from table rows. */
-#ifndef PREDREL_PATTERN_H
-#define PREDREL_PATTERN_H
+#pragma once
 
 #include "core/time/allen.h"
 #include "core/base/vector.h"
@@ -136,5 +135,3 @@ static inline bool event_is_absent(const Pattern *pattern, const Event *event)
 {
     return event->kind == EVENT_NAME && pattern->processes.items[event->process].absent;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A pattern, compiled for the detector. */
-#ifndef PREDREL_PLAN_H
-#define PREDREL_PLAN_H
+#pragma once
 
 #include "core/pattern/network.h"
 #include "core/pattern/solver.h"
@@ -118,5 +117,3 @@ void branch_plan_routes(const PatternPlan *plan, Branch *branch);
 
 /* The formula for a set of relations between slots 0 and 1. */
 const Formula *formula_for_relations(Allen relations);
-
-#endif

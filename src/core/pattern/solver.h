@@ -1,6 +1,5 @@
 /* Decides whether one choice of true times satisfies several formulas together. */
-#ifndef PREDREL_SOLVER_H
-#define PREDREL_SOLVER_H
+#pragma once
 
 #include "core/pattern/logic.h"
 
@@ -15,5 +14,3 @@ void solver_begin(Solver *solver, SlotSet slots, const Span *const *spans);
 void solver_require(Solver *solver, const Formula *formula, bool negated);
 /* Maybe means that the steps ran out. */
 Verdict solver_finish(Solver *solver);
-
-#endif

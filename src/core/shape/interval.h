@@ -1,6 +1,5 @@
 /* Rows go into a shaper; intervals come out, and go into the detector. */
-#ifndef PREDREL_INTERVAL_H
-#define PREDREL_INTERVAL_H
+#pragma once
 
 #include "core/pattern/logic.h"
 
@@ -71,5 +70,3 @@ static inline bool interval_is_unfinished(const TimeInterval *interval)
 {
     return (interval->flags & INTERVAL_OPEN) || span_is_ongoing(&interval->span);
 }
-
-#endif

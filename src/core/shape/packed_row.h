@@ -1,6 +1,5 @@
 /* Rows packed into as few integers as their kind needs, for storing and sorting. */
-#ifndef PREDREL_PACKED_ROW_H
-#define PREDREL_PACKED_ROW_H
+#pragma once
 
 #include "core/shape/interval.h"
 
@@ -87,5 +86,3 @@ static inline void row_reader_walk(RowReader *reader, int process, bool is_readi
         }
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* One process of one key in a monitor: rows wait here until the horizon lets them be shaped. */
-#ifndef PREDREL_STREAM_H
-#define PREDREL_STREAM_H
+#pragma once
 
 #include "core/shape/shaper.h"
 
@@ -36,5 +35,3 @@ void stream_settle(Stream *stream, Horizon horizon);
 Moment stream_foresee(const Stream *stream, Shaper *scratch);
 /* Whether it would treat rows to come as a new stream would. */
 bool stream_is_idle(const Stream *stream);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns the rows of one stream, in order of their starts, into intervals. */
-#ifndef PREDREL_SHAPER_H
-#define PREDREL_SHAPER_H
+#pragma once
 
 #include "core/shape/packed_row.h"
 
@@ -59,5 +58,3 @@ Moment shaper_frontier(const Shaper *shaper, Moment next_row);
 void shaper_add_piece(Shaper *shaper, const Piece *piece);
 bool shaper_chain_can_reach(const Shaper *shaper, Moment start);
 void shaper_end_chain(Shaper *shaper, bool may_grow);
-
-#endif

@@ -3,8 +3,7 @@
  * and last. Parts of a log that are condensed apart give the same intervals as the whole does, as
  * long as they follow one another in time.
  */
-#ifndef PREDREL_CONDENSER_H
-#define PREDREL_CONDENSER_H
+#pragma once
 
 #include "core/shape/shaper.h"
 
@@ -12,5 +11,3 @@ void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdO
                      RowSink sink, void *context);
 /* For a stream made of condensed parts: whether each ends before the next begins. */
 bool stream_parts_follow(RowReader *reader, int process);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sets of Allen's 13 relations, and how two spans relate. */
-#ifndef PREDREL_ALLEN_H
-#define PREDREL_ALLEN_H
+#pragma once
 
 #include "core/time/span.h"
 
@@ -83,5 +82,3 @@ const Fault *allen_parse(const char *literal, Allen *set);
 char *allen_print(Allen set);
 /* The same, but with the names of sets where they fit. */
 char *allen_print_briefly(Allen set);
-
-#endif

@@ -1,6 +1,5 @@
 /* Interval timestamps for clocks that drift (Yoneki and Bacon). All rounding is outwards. */
-#ifndef PREDREL_CLOCK_H
-#define PREDREL_CLOCK_H
+#pragma once
 
 #include "core/time/span.h"
 
@@ -19,5 +18,3 @@ Span clock_drifted(Moment reading, Moment synced_at, double drift);
 Span clock_transfer(const Span *stamp, const Hop *hop);
 /* Whether the gap between two values on one clock is at most `limit` of real time. */
 Verdict clock_within(const Span *a, const Span *b, Duration limit, double drift);
-
-#endif

@@ -1,6 +1,5 @@
 /* Points in time and durations, in whole microseconds, with arithmetic that never wraps. */
-#ifndef PREDREL_MOMENT_H
-#define PREDREL_MOMENT_H
+#pragma once
 
 #include "core/base/host.h"
 
@@ -89,5 +88,3 @@ static inline Wide moment_difference(Moment a, Moment b)
 {
     return moment_widen(a) - moment_widen(b);
 }
-
-#endif

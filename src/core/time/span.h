@@ -1,6 +1,5 @@
 /* The value behind intervalts: an instant or a period whose bounds may be uncertain. */
-#ifndef PREDREL_SPAN_H
-#define PREDREL_SPAN_H
+#pragma once
 
 #include "core/time/moment.h"
 
@@ -94,5 +93,3 @@ Wide span_least_duration(const Span *span);
 Wide span_greatest_duration(const Span *span);
 /* The part that all values certainly share; false if there is none. */
 bool span_intersection(const Span *spans, int count, Span *result);
-
-#endif

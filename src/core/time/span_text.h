@@ -1,6 +1,5 @@
 /* Splits an intervalts literal into its timestamps, which the caller then parses. */
-#ifndef PREDREL_SPAN_TEXT_H
-#define PREDREL_SPAN_TEXT_H
+#pragma once
 
 #include "core/base/host.h"
 
@@ -24,5 +23,3 @@ typedef struct SpanText {
  */
 const char *span_text_split(const char *literal, int comma, SpanText *parts);
 int span_text_count_commas(const char *literal);
-
-#endif

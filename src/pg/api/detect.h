@@ -1,6 +1,5 @@
 /* The parts of predrel.detect that a shard needs too. */
-#ifndef PREDREL_DETECT_H
-#define PREDREL_DETECT_H
+#pragma once
 
 #include "pg/rows/solution_row.h"
 #include "pg/exec/detect_cursor.h"
@@ -17,5 +16,3 @@ typedef struct SolutionOutput {
 /* For a call with detect's arguments. Its visit is survey_put_solutions. */
 Survey *survey_for_detect(FunctionCallInfo fcinfo);
 void survey_put_solutions(Survey *survey);
-
-#endif

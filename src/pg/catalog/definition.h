@@ -1,6 +1,5 @@
 /* Reads the fields of a definition, or of predrel.match's options. */
-#ifndef PREDREL_DEFINITION_H
-#define PREDREL_DEFINITION_H
+#pragma once
 
 #include "pg/catalog/spec.h"
 
@@ -20,5 +19,3 @@ JsonbContainer *fields_container(const Fields *fields, const char *name);
 void fields_read_shaping(const Fields *fields, Shaping *shaping);
 
 char *json_scalar_text(const JsonbValue *value);
-
-#endif

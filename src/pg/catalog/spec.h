@@ -2,8 +2,7 @@
  * A spec in memory. It is built from a definition: its rows in the three tables, as one jsonb
  * value. A monitor keeps that value, and a shard is sent it.
  */
-#ifndef PREDREL_SPEC_H
-#define PREDREL_SPEC_H
+#pragma once
 
 #include "pg/common/host.h"
 #include "pg/common/role.h"
@@ -69,5 +68,3 @@ void spec_require_owner(const char *name, Oid owner);
 Caller spec_become_owner(const Spec *spec, Oid owner);
 /* Calls `work` under the spec's settings. Refuses a spec that is, through views, its own source. */
 void spec_run(const Spec *spec, void (*work)(void *context), void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* A timeline as a raster, so that its size does not depend on the number of intervals. */
-#ifndef PREDREL_CHART_H
-#define PREDREL_CHART_H
+#pragma once
 
 #include "pg/common/host.h"
 
@@ -67,5 +66,3 @@ void chart_make_axis(Chart *chart, int most_ticks);
 #define SVG_TICKS 8
 void chart_write_text(const Chart *chart, StringInfo out);
 void chart_write_svg(const Chart *chart, StringInfo out);
-
-#endif

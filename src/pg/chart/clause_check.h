@@ -1,6 +1,5 @@
 /* Tries one clause alone, on the rows of the whole spec, to see whether it ever holds. */
-#ifndef PREDREL_TRIAL_H
-#define PREDREL_TRIAL_H
+#pragma once
 
 #include "pg/exec/detect_cursor.h"
 
@@ -18,5 +17,3 @@ typedef struct Trial {
 
 /* In a visit. A new trial has only its clause. `context` keeps its counts. */
 void trial_run(Trial *trial, const Survey *survey, MemoryContext context);
-
-#endif

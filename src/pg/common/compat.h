@@ -1,7 +1,6 @@
 /* Includes postgres.h, and holds every test of the server's version. Shims follow the newest API.
  */
-#ifndef PREDREL_COMPAT_H
-#define PREDREL_COMPAT_H
+#pragma once
 
 #include "postgres.h"
 
@@ -68,6 +67,4 @@ static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, 
 #define EXECUTOR_RUN(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define EXPAND_VIRTUAL_COLUMNS(node, relation) (node)
 #define get_op_index_interpretation get_op_btree_interpretation
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* Finds the extension's own objects, wherever it was installed. */
-#ifndef PREDREL_EXTENSION_H
-#define PREDREL_EXTENSION_H
+#pragma once
 
 #include "pg/common/compat.h"
 
@@ -15,5 +14,3 @@ Oid extension_relation(const char *name);
 bool extension_is_updated(void);
 /* Whether this session is loading a dump, with the right to load the internal tables too. */
 bool extension_is_being_restored(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs work in a subtransaction. One that writes no table takes no transaction id. */
-#ifndef PREDREL_GUARD_H
-#define PREDREL_GUARD_H
+#pragma once
 
 #include "pg/common/compat.h"
 
@@ -14,5 +13,3 @@ bool error_is_passing(const ErrorData *error);
 ErrorData *attempt(Work work, void *context);
 /* Undoes all that it writes. No error is caught. */
 void rehearse(Work work, void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* Between the core's terms and the server's. */
-#ifndef PREDREL_PG_HOST_H
-#define PREDREL_PG_HOST_H
+#pragma once
 
 #include "pg/common/compat.h"
 
@@ -32,5 +31,3 @@ void setting_override(const char *name, const char *value);
 void spi_check(int result);
 /* Within an SPI connection. It lasts until SPI_freeplan. */
 SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types);
-
-#endif

@@ -3,8 +3,7 @@
  * detection does. Their triggers fire, which pg_repack relies on, and columns that a later script
  * adds are left alone.
  */
-#ifndef PREDREL_OWN_TABLE_H
-#define PREDREL_OWN_TABLE_H
+#pragma once
 
 #include "pg/common/compat.h"
 
@@ -79,5 +78,3 @@ void own_table_delete(OwnTable *table, ItemPointerData place);
 
 /* NULL for NULL. */
 NullableDatum nullable_text(const char *text);
-
-#endif

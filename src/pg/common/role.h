@@ -1,6 +1,5 @@
 /* The only place that changes role. It never does so without replacing the search path. */
-#ifndef PREDREL_ROLE_H
-#define PREDREL_ROLE_H
+#pragma once
 
 #include "pg/common/compat.h"
 
@@ -22,5 +21,3 @@ void become_caller(Caller caller);
 Datum call_as_extension(const char *sql, int count, Oid *types, Datum *values, const char *nulls);
 /* Whether the user who sent the current command may see what belongs to `owner`. */
 bool client_may_see(Oid owner);
-
-#endif

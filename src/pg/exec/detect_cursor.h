@@ -1,6 +1,5 @@
 /* Reads a spec's rows, and visits them key by key. Every batch function is a kind of visit. */
-#ifndef PREDREL_SURVEY_H
-#define PREDREL_SURVEY_H
+#pragma once
 
 #include "pg/scan/load.h"
 
@@ -62,5 +61,3 @@ char *survey_key(const Survey *survey);
 bool survey_warn_of_clash(const Survey *survey);
 /* After the run: what the user should know about the rows and the answer. */
 void survey_give_notices(const Survey *survey);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef PREDREL_INTERVAL_CURSOR_H
-#define PREDREL_INTERVAL_CURSOR_H
+#pragma once
 
 #include "pg/exec/detect_cursor.h"
 
@@ -16,5 +15,3 @@ void interval_cursor_open(IntervalCursor *cursor, const Survey *survey, int proc
 /* NULL after the last. Valid until the next call. */
 const TimeInterval *interval_cursor_next(IntervalCursor *cursor);
 void interval_cursor_close(IntervalCursor *cursor);
-
-#endif

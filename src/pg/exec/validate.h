@@ -1,9 +1,6 @@
-#ifndef PREDREL_VALIDATE_H
-#define PREDREL_VALIDATE_H
+#pragma once
 
 #include "pg/scan/binding.h"
 
 /* Raises every error that detection would raise before its first row, and one for a clash. */
 const Binding *spec_validate(const Spec *spec);
-
-#endif

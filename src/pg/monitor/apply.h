@@ -1,6 +1,5 @@
 /* One step of a monitor: takes waiting rows, and brings the keys that they concern up to date. */
-#ifndef PREDREL_STEP_H
-#define PREDREL_STEP_H
+#pragma once
 
 #include "pg/monitor/solution_sink.h"
 
@@ -13,5 +12,3 @@ typedef struct StepRequest {
 
 /* Takes the inbox's batches. Returns the number of new solutions. */
 int64 step_run(Inbox *inbox, const StepRequest *request);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs the tracker for one key after another, on one load of rows, and stores their states. */
-#ifndef PREDREL_FOLLOWER_H
-#define PREDREL_FOLLOWER_H
+#pragma once
 
 #include "pg/monitor/solution_sink.h"
 #include "pg/monitor/state.h"
@@ -52,5 +51,3 @@ void follower_load(Tracker *tracker, const bytea *past);
 /* Feeds the rows to their keys. With all keys locked, the others get the shared rows and the
  * advance. */
 void follower_visit_keys(Follower *follower);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a spec's answer depends on, beside its rows. */
-#ifndef PREDREL_DEPENDENCIES_H
-#define PREDREL_DEPENDENCIES_H
+#pragma once
 
 #include "pg/scan/binding.h"
 
@@ -13,5 +12,3 @@ typedef struct Dependencies {
 
 Dependencies dependencies_of(const Binding *binding);
 bool source_uses_column(const Binding *binding, const Source *source, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes solutions to predrel_live.<spec>, as the spec's owner. */
-#ifndef PREDREL_LIVE_TABLE_H
-#define PREDREL_LIVE_TABLE_H
+#pragma once
 
 #include "pg/monitor/monitor.h"
 #include "pg/rows/solution_row.h"
@@ -36,5 +35,3 @@ void live_table_insert(const Monitor *monitor, SolutionBuffer *solutions);
 /* Gives each solution its spans and ids. */
 void live_table_update(const Monitor *monitor, SolutionBuffer *solutions);
 void live_table_withdraw(const Monitor *monitor, int64 solution_id);
-
-#endif

@@ -1,6 +1,5 @@
 /* The rows that a monitor could not use. They are listed in predrel.missed, and make it stale. */
-#ifndef PREDREL_MISSED_H
-#define PREDREL_MISSED_H
+#pragma once
 
 #include "pg/monitor/monitor.h"
 
@@ -33,5 +32,3 @@ void missed_note(const Monitor *monitor, const Miss *miss);
 bool missed_any(const Monitor *monitor);
 /* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */
 void miss_code(Codec *codec, Miss *miss, Span *stamp);
-
-#endif

@@ -1,6 +1,5 @@
 /* A monitor, compiled from its row in predrel._monitor, and kept while nothing changes. */
-#ifndef PREDREL_MONITOR_H
-#define PREDREL_MONITOR_H
+#pragma once
 
 #include "pg/common/guard.h"
 #include "pg/common/own_table.h"
@@ -79,5 +78,3 @@ void monitor_check_new(const Binding *binding, bool has_triggers);
 /* The types of keys and ids, which stored state depends on. */
 char *monitor_describe_types(const Binding *binding);
 Watched *watch_sources(const Binding *binding);
-
-#endif

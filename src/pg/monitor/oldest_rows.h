@@ -1,7 +1,6 @@
 /* How far back the rows went that a monitor has taken, in predrel._oldest. That shows a refresh
  * whether some were purged. */
-#ifndef PREDREL_OLDEST_ROWS_H
-#define PREDREL_OLDEST_ROWS_H
+#pragma once
 
 #include "pg/monitor/monitor.h"
 
@@ -9,5 +8,3 @@
 Moment oldest_rows_read(const Monitor *monitor, Oid source);
 /* `starts` goes by process. Rows are only added, so writers never wait for each other. */
 void oldest_rows_note(const Monitor *monitor, const Moment *starts);
-
-#endif

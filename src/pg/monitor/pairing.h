@@ -1,6 +1,5 @@
 /* Tells which of the solutions that a rebuild finds are in the live table already. */
-#ifndef PREDREL_PAIRING_H
-#define PREDREL_PAIRING_H
+#pragma once
 
 #include "pg/monitor/solution_sink.h"
 
@@ -21,5 +20,3 @@ void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before);
 /* Numbers must be asked for in order. NO_SOLUTION_ID for one that is new. */
 int64 pairing_find(Pairing *pairing, int64 number, bool *needs_update);
 void pairing_close(Pairing *pairing);
-
-#endif

@@ -2,8 +2,7 @@
  * What waits for a monitor in predrel._queue: batches of rows, and notifications that a prepared
  * transaction could not send.
  */
-#ifndef PREDREL_LIVE_QUEUE_H
-#define PREDREL_LIVE_QUEUE_H
+#pragma once
 
 #include "pg/monitor/savepoint_log.h"
 #include "pg/monitor/monitor.h"
@@ -22,5 +21,3 @@ void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *
  * exclusive lock. */
 void queue_clear(const Monitor *monitor, Snapshot snapshot, Journal *payloads,
                  SubTransactionId tag);
-
-#endif

@@ -1,10 +1,7 @@
 /* Makes a monitor's state anew from its sources, and brings its live table into line. */
-#ifndef PREDREL_CATCH_UP_H
-#define PREDREL_CATCH_UP_H
+#pragma once
 
 #include "pg/monitor/retention.h"
 
 /* Returns the number of new solutions. */
 int64 monitor_catch_up(Monitor *monitor, Recollection recollection);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a rebuild knows of the rows that have been purged from its sources. */
-#ifndef PREDREL_RETENTION_H
-#define PREDREL_RETENTION_H
+#pragma once
 
 #include "pg/monitor/apply_keys.h"
 #include "pg/scan/pieces.h"
@@ -38,5 +37,3 @@ void retention_survey(Retention *retention, Pieces *pieces);
 /* Begins the follower's key anew, from what its old state and solutions know of purged rows.
  * Returns whether they know of any. */
 bool retention_begin_key(Retention *retention, Follower *follower, const bytea *old_state);
-
-#endif

@@ -2,8 +2,7 @@
  * Entries that wait in this backend for the commit, and that a rollback to a savepoint takes back.
  * Subtransaction ids only grow, so a rollback concerns exactly the entries from its own id on.
  */
-#ifndef PREDREL_JOURNAL_H
-#define PREDREL_JOURNAL_H
+#pragma once
 
 #include "pg/rows/spool.h"
 
@@ -40,5 +39,3 @@ static inline bool journal_is_empty(const Journal *journal)
 {
     return !journal->spool || journal->taken == journal->spool->size;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Where a monitor's solutions go: to the live table, to listeners, and to a caller of feed. Changes
  * wait here until the flush, so that detection itself writes nothing and can be given up cheaply.
  */
-#ifndef PREDREL_SOLUTION_SINK_H
-#define PREDREL_SOLUTION_SINK_H
+#pragma once
 
 #include "pg/monitor/xact_buffer.h"
 #include "pg/monitor/live_table.h"
@@ -27,5 +26,3 @@ void sink_withdraw(SolutionSink *sink, int64 solution_id, Moment start);
 void sink_flush(SolutionSink *sink);
 /* Drops what waits. */
 void sink_discard(SolutionSink *sink);
-
-#endif

@@ -2,8 +2,7 @@
  * A monitor's locks, and its rows in predrel._state: one for each key. The rows are read with the
  * newest snapshot, after locking.
  */
-#ifndef PREDREL_STATE_H
-#define PREDREL_STATE_H
+#pragma once
 
 #include "pg/monitor/monitor.h"
 
@@ -53,5 +52,3 @@ void state_begin_scan(StateTable *table);
 bool state_next_unwritten(StateTable *table, KeyState *state);
 void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon);
 void state_delete(StateTable *table, KeyState *state);
-
-#endif

@@ -2,8 +2,7 @@
  * What this transaction has written for one monitor. Detection waits for the commit, so that all
  * locks can be taken in one order: by depth, by spec, by key.
  */
-#ifndef PREDREL_INBOX_H
-#define PREDREL_INBOX_H
+#pragma once
 
 #include "pg/monitor/savepoint_log.h"
 #include "pg/monitor/missed.h"
@@ -65,5 +64,3 @@ void inbox_require_idle(const Inbox *inbox);
 
 /* evaluate.c: turns the raw rows into batches and misses. */
 void inbox_evaluate(Inbox *inbox);
-
-#endif

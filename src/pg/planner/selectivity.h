@@ -1,6 +1,5 @@
 /* Estimates for relation tests, from the statistics that ANALYZE gathers for any sortable type. */
-#ifndef PREDREL_SELECTIVITY_H
-#define PREDREL_SELECTIVITY_H
+#pragma once
 
 #include "pg/types/relation_test.h"
 
@@ -11,5 +10,3 @@ double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, 
                             bool certain);
 /* Without statistics, and for joins. */
 double relation_default_selectivity(Allen relations);
-
-#endif

@@ -1,6 +1,5 @@
 /* The coordinator's side of a distributed spec. The connections are handled in SQL, by dblink. */
-#ifndef PREDREL_GATHER_H
-#define PREDREL_GATHER_H
+#pragma once
 
 #include "pg/exec/detect_cursor.h"
 
@@ -16,5 +15,3 @@ Load *shards_load(const Binding *binding, const Selection *selection);
  * `total` to the sum of what they return.
  */
 bool shards_forward(FunctionCallInfo fcinfo, const char *spec, int64 *total);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a coordinator and its shards exchange. */
-#ifndef PREDREL_SHARD_REPORT_H
-#define PREDREL_SHARD_REPORT_H
+#pragma once
 
 #include "pg/rows/solution_row.h"
 #include "pg/exec/detect_cursor.h"
@@ -42,5 +41,3 @@ static inline void report_code(Codec *codec, Report *report, int process_count)
     for (int process = 0; process < process_count; process++)
         tally->counts[process].nans = codec_signed(codec, tally->counts[process].nans);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns ids of any type into the integers that the core carries, and back. */
-#ifndef PREDREL_ID_STORE_H
-#define PREDREL_ID_STORE_H
+#pragma once
 
 #include "pg/rows/spool.h"
 #include "pg/rows/value_type.h"
@@ -32,5 +31,3 @@ static inline Id id_encode(const IdCodec *codec, Datum value)
     Id id = codec->type->class == VALUE_INTEGER ? value_as_integer(codec->type, value) : NO_ID;
     return id != NO_ID ? id : id_encode_slowly(codec, value);
 }
-
-#endif

@@ -2,8 +2,7 @@
  * A key's state is stored under a text that all equal keys share. A hash would be simpler, but
  * would not survive a dump.
  */
-#ifndef PREDREL_KEY_IDENTITY_H
-#define PREDREL_KEY_IDENTITY_H
+#pragma once
 
 #include "pg/rows/value_type.h"
 
@@ -15,5 +14,3 @@ bool key_has_identity(const ValueType *type);
 char *key_canonical_text(Oid type, Datum value);
 /* `label` is the key as text. Under the spec's settings. */
 const char *key_identity(const ValueType *type, Datum key, const char *label);
-
-#endif

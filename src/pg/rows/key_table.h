@@ -1,6 +1,5 @@
 /* Numbers the keys of one run. Keys that are equal but differ in their bytes get two numbers. */
-#ifndef PREDREL_KEY_TABLE_H
-#define PREDREL_KEY_TABLE_H
+#pragma once
 
 #include "pg/rows/value_type.h"
 
@@ -37,5 +36,3 @@ static inline uint32 key_table_find(KeyTable *table, Datum key)
         return entry->number;
     return key_table_find_slowly(table, key);
 }
-
-#endif

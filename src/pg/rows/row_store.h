@@ -1,7 +1,6 @@
 /* Takes packed rows in any order, and gives them back by key, process and start, within work_mem.
  */
-#ifndef PREDREL_ROW_STORE_H
-#define PREDREL_ROW_STORE_H
+#pragma once
 
 #include "pg/rows/key_table.h"
 #include "pg/rows/run.h"
@@ -49,5 +48,3 @@ static inline int64 *row_store_add(RowStore *store, int process, const Datum *ke
     store->streams[store->count] = stream;
     return store->words + (ptrdiff_t)store->count++ * store->format.width;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * has a KeyRecord, the key's bytes, a SegmentRecord for each process with rows, and then the rows.
  * The rows of shared processes come first, under no key.
  */
-#ifndef PREDREL_RUN_H
-#define PREDREL_RUN_H
+#pragma once
 
 #include "pg/rows/spool.h"
 #include "pg/rows/value_type.h"
@@ -69,5 +68,3 @@ static inline SegmentRecord *key_record_write(char *place, const KeyRecord *reco
 
 /* row_sort.c: leaves rows that are in order as they are. */
 void rows_sort(int64 *words, int64 count, const RowFormat *format);
-
-#endif

@@ -1,6 +1,5 @@
 /* Goes through the keys of several runs together, and reads each key's rows. */
-#ifndef PREDREL_RUN_READER_H
-#define PREDREL_RUN_READER_H
+#pragma once
 
 #include "pg/rows/stream_reader.h"
 
@@ -28,5 +27,3 @@ bool run_reader_next_key(RunReader *reader);
 SegmentRecord run_reader_extent(const RunReader *reader, int process);
 /* Writes all that a new reader has as one run. */
 void run_reader_copy(RunReader *reader, Spool *spool);
-
-#endif

@@ -1,6 +1,5 @@
 /* A solution as the columns (key, span, spans, ids, verdict). */
-#ifndef PREDREL_SOLUTION_ROW_H
-#define PREDREL_SOLUTION_ROW_H
+#pragma once
 
 #include "pg/rows/id_store.h"
 
@@ -35,5 +34,3 @@ typedef struct SolutionRow {
 SolutionRow *solution_row_new(const Pattern *pattern);
 /* Sets all columns but the key. They are valid until the next call. */
 void solution_row_fill(SolutionRow *row, const Solution *solution, const IdStore *ids);
-
-#endif

@@ -1,6 +1,5 @@
 /* Bytes that are appended and later read anywhere: in memory up to a budget, then in a file. */
-#ifndef PREDREL_SPOOL_H
-#define PREDREL_SPOOL_H
+#pragma once
 
 #include "pg/common/compat.h"
 
@@ -38,5 +37,3 @@ static inline const void *spool_read(Spool *spool, int64 offset, size_t size, vo
     spool_read_file(spool, offset, size, buffer);
     return buffer;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads one stream from its sorted segments, one in each of several runs. */
-#ifndef PREDREL_STREAM_READER_H
-#define PREDREL_STREAM_READER_H
+#pragma once
 
 #include "pg/rows/run.h"
 
@@ -34,5 +33,3 @@ typedef struct StreamReader {
 
 void stream_reader_rewind(StreamReader *reader, const RowFormat *format);
 RowBlock stream_reader_read(StreamReader *reader, const RowFormat *format);
-
-#endif

@@ -1,6 +1,5 @@
 /* The type of a key or an id: how its values are ordered, copied and printed. */
-#ifndef PREDREL_VALUE_TYPE_H
-#define PREDREL_VALUE_TYPE_H
+#pragma once
 
 #include "pg/common/host.h"
 
@@ -41,5 +40,3 @@ static inline int64 value_as_integer(const ValueType *type, Datum value)
            : type->length == 8 ? DatumGetInt64(value)
                                : DatumGetInt16(value);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A spec's expressions, analysed against its sources. Make it and use it under spec_run. */
-#ifndef PREDREL_BINDING_H
-#define PREDREL_BINDING_H
+#pragma once
 
 #include "pg/catalog/spec.h"
 #include "pg/rows/value_type.h"
@@ -44,5 +43,3 @@ static inline SlotSet binding_processes(const Binding *binding)
 {
     return first_slots(spec_process_count(binding->spec));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns the tuples of one source into rows of its processes, for a scan and for a trigger alike. */
-#ifndef PREDREL_EXTRACTOR_H
-#define PREDREL_EXTRACTOR_H
+#pragma once
 
 #include "pg/scan/binding.h"
 #include "pg/scan/fast_expr.h"
@@ -148,5 +147,3 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
     }
     return true;
 }
-
-#endif

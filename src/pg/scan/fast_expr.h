@@ -1,7 +1,6 @@
 /* One expression, ready to run. A column, or a number column against a constant, needs no executor.
  */
-#ifndef PREDREL_PROBE_H
-#define PREDREL_PROBE_H
+#pragma once
 
 #include "pg/common/host.h"
 
@@ -49,5 +48,3 @@ static inline Datum probe_run(const Probe *probe, const TupleTableSlot *slot, Ex
                ? value
                : BoolGetDatum(probe_accepts_real(probe, DatumGetFloat8(value)));
 }
-
-#endif

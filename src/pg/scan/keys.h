@@ -1,6 +1,5 @@
 /* A set of keys, in the order in which a row store gives them back. */
-#ifndef PREDREL_KEYS_H
-#define PREDREL_KEYS_H
+#pragma once
 
 #include "pg/rows/value_type.h"
 
@@ -14,5 +13,3 @@ typedef VECTOR(Datum) Keys;
 const Keys *keys_parse(ValueType *type, ArrayType *texts);
 ArrayType *keys_print(const Keys *keys, ValueType *type);
 bool keys_include(const Keys *keys, ValueType *type, Datum key);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads the selected rows of a spec's sources into a row store. */
-#ifndef PREDREL_LOAD_H
-#define PREDREL_LOAD_H
+#pragma once
 
 #include "pg/scan/extractor.h"
 #include "pg/scan/scan.h"
@@ -64,5 +63,3 @@ static pg_attribute_always_inline void load_add(Load *load, int process, bool is
 
 /* parallel.c: false if the scan is better done alone. */
 bool load_in_parallel(Load *load, const SourceScan *scan);
-
-#endif

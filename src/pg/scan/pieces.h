@@ -2,8 +2,7 @@
  * Rows as one load or, if they would pass temp_file_limit, as several that follow one another in
  * time. In that order no row makes another late.
  */
-#ifndef PREDREL_PIECES_H
-#define PREDREL_PIECES_H
+#pragma once
 
 #include "pg/scan/load.h"
 
@@ -25,5 +24,3 @@ typedef struct Pieces {
 bool pieces_next(Pieces *pieces);
 void pieces_rewind(Pieces *pieces);
 void pieces_close(Pieces *pieces);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the view predrel.progress shows. */
-#ifndef PREDREL_PROGRESS_H
-#define PREDREL_PROGRESS_H
+#pragma once
 
 #include "pg/catalog/spec.h"
 
@@ -11,5 +10,3 @@ void progress_run(const Spec *spec, void (*work)(void *context), void *context);
 void progress_set_phase(Phase phase);
 void progress_add_rows(int64 count);
 void progress_add_solutions(int64 count);
-
-#endif

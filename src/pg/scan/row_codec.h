@@ -2,8 +2,7 @@
  * Evaluated rows as bytes: how they wait for the commit, and how they are stored in the queue.
  * Every later version must read this format.
  */
-#ifndef PREDREL_BATCH_H
-#define PREDREL_BATCH_H
+#pragma once
 
 #include "pg/scan/load.h"
 
@@ -30,5 +29,3 @@ void batch_read(Load *load, const void *bytes, size_t size);
 /* Stored text is UTF-8, so that a dump can be restored into another encoding. */
 const char *text_for_storing(const char *text);
 Datum parse_stored_text(const ValueType *type, const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* One pass over one source, through the rewriter and the executor, for all of its processes. */
-#ifndef PREDREL_SCAN_H
-#define PREDREL_SCAN_H
+#pragma once
 
 #include "pg/scan/selection.h"
 
@@ -23,5 +22,3 @@ PlannedStmt *source_scan_plan_blocks(const SourceScan *scan, BlockNumber first, 
 void source_scan_run(PlannedStmt *plan, DestReceiver *receiver);
 
 DestReceiver receiver_for(bool (*receive)(TupleTableSlot *slot, DestReceiver *self));
-
-#endif

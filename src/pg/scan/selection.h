@@ -1,6 +1,5 @@
 /* Which rows a detection needs, and the conditions that tell the planner so. */
-#ifndef PREDREL_SELECTION_H
-#define PREDREL_SELECTION_H
+#pragma once
 
 #include "pg/scan/binding.h"
 
@@ -20,5 +19,3 @@ bool selection_is_partial(const Selection *selection);
 Node *selection_condition(const Selection *selection, const Binding *binding, const Source *source);
 /* `column operator constant`, with an operator of pg_catalog. */
 Node *compare_with_constant(Node *column, const char *operator, Oid type, Datum value);
-
-#endif

@@ -1,7 +1,6 @@
 /* Lets the rows of one stretch of time into a load, and learns where the next stretch should end.
  */
-#ifndef PREDREL_SIEVE_H
-#define PREDREL_SIEVE_H
+#pragma once
 
 #include "pg/common/host.h"
 
@@ -31,5 +30,3 @@ static inline bool sieve_overflowed(const Sieve *sieve)
 
 /* Prepares the next pass: for a shorter stretch if it overflowed, or else for the one after. */
 void sieve_move_on(Sieve *sieve);
-
-#endif

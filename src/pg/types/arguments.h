@@ -1,6 +1,5 @@
 /* The arguments of functions that cannot be STRICT, since some of them default to NULL. */
-#ifndef PREDREL_ARGUMENTS_H
-#define PREDREL_ARGUMENTS_H
+#pragma once
 
 #include "pg/types/datums.h"
 
@@ -28,5 +27,3 @@ static inline Moment optional_moment(FunctionCallInfo fcinfo, int n, Moment othe
 {
     return PG_ARGISNULL(n) ? otherwise : PG_GETARG_TIMESTAMPTZ(n);
 }
-
-#endif

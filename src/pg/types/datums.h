@@ -1,6 +1,5 @@
 /* intervalts, allen and verdict as Datums. */
-#ifndef PREDREL_DATUMS_H
-#define PREDREL_DATUMS_H
+#pragma once
 
 #include "pg/common/host.h"
 
@@ -32,5 +31,3 @@ char *span_print(const Span *span);
 Span span_between(const Span *start, const Span *finish);
 /* `type` is that of predrel.verdict. */
 Datum verdict_datum(Oid type, Verdict verdict);
-
-#endif

@@ -1,6 +1,5 @@
 /* A question about a stored value, in the one form that indexes and estimates deal with. */
-#ifndef PREDREL_RELATION_TEST_H
-#define PREDREL_RELATION_TEST_H
+#pragma once
 
 #include "pg/types/datums.h"
 
@@ -33,5 +32,3 @@ static inline bool relation_test_passes(const RelationTest *test, const Span *va
     Verdict verdict = allen_judge(allen_relate(value, &test->other), test->relations);
     return verdict >= (test->certain ? VERDICT_YES : VERDICT_MAYBE);
 }
-
-#endif
