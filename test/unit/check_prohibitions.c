@@ -1,5 +1,5 @@
 /* Derives the paper's prohibition table from small endpoints, and holds the pruning rule to it. */
-#include "core/detect/stages.h"
+#include "core/detect/prune.h"
 #include "test_host.h"
 
 #define POINTS 7

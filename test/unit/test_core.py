@@ -8,7 +8,7 @@ from support.harness import ROOT, ROUNDS, SCRATCH, run
 CHECKS = ROOT / "test" / "unit"
 BUILD = SCRATCH / "core"
 GCC = ["gcc", "-g", "-O0", "-Wall", "-Werror", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
-       f"-I{ROOT / 'src'}"]
+       "-DPREDREL_ASSERTIONS", f"-I{ROOT / 'src'}"]
 
 
 def compile_source(source):

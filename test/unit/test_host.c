@@ -37,6 +37,12 @@ static Block *unlink_block(void *memory)
     return block;
 }
 
+void host_assertion_failed(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: %s is false\n", file, line, condition);
+    abort();
+}
+
 void *host_alloc(size_t size)
 {
     return link_block(calloc(1, sizeof(Block) + size));

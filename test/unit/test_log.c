@@ -76,9 +76,8 @@ typedef struct Collector {
     int slot_count;
 } Collector;
 
-static void collect(void *context, const Solution *solution)
+static void collect(Collector *collector, const Solution *solution)
 {
-    Collector *collector = context;
     Findings *findings = &collector->findings;
     Span span = solution_span(solution, collector->slot_count);
     CHECK(span_check(&span) == SPAN_VALID);
@@ -96,18 +95,17 @@ Findings log_detect(Log *log, DetectionMode mode, bool maybe)
 {
     static const IdOrder ids[MAX_SLOTS];
     Collector collector = {.slot_count = log->pattern->slot_count};
-    DetectorOptions options = {mode,
-                               maybe,
-                               .first_end = MOMENT_PAST,
-                               .last_end = MOMENT_FUTURE,
-                               .memory = 1 << 16,
-                               .report = collect,
-                               .context = &collector};
-    Detector *detector = detector_new(plan_compile(log->pattern), &options, ids);
-    Feeder *feeder = feeder_new(log->pattern, &log->reader, ids);
+    DetectorOptions options = {mode, maybe, .first_end = MOMENT_PAST, .last_end = MOMENT_FUTURE,
+                               .memory = 1 << 16};
+    const PatternPlan *plan = plan_compile(log->pattern);
+    Producer *producer = batch_producer_start(
+        batch_producer_new(log->pattern, &log->reader, ids, MOMENT_FUTURE), plan->processes);
+    Detector *detector = detector_new(plan, &options, producer->lanes);
+    Driver driver = driver_start(producer, detector);
     if (log->stretch > 0)
-        feeder->stretch = log->stretch;
-    feeder_detect(feeder, detector);
+        driver.stretch = log->stretch;
+    for (const Solution *solution; (solution = driver_next(&driver));)
+        collect(&collector, solution);
     collector.findings.stats = detector->stats;
     return collector.findings;
 }

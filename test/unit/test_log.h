@@ -1,14 +1,15 @@
 /* Rows in memory, and batch detection on them. */
 #pragma once
 
-#include "core/drive/batch_driver.h"
+#include "core/drive/driver.h"
+#include "core/shape/batch_producer.h"
 #include "test_host.h"
 
 typedef struct Log {
     RowReader reader;
     const Pattern *pattern;
     int block_rows; /* how many the reader hands over at once */
-    int stretch;    /* the feeder's; 0 for its default */
+    int stretch;    /* the driver's; 0 for its default */
     VECTOR(int64_t) words[MAX_SLOTS];
     int next[MAX_SLOTS];
 } Log;

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "core/time/span.h"
 #include "core/base/vector.h"
 
 typedef VECTOR(uint8_t) Bytes;
@@ -13,7 +12,7 @@ typedef struct Codec {
     Bytes *output; /* NULL for reading */
     const uint8_t *next;
     const uint8_t *end;
-    Moment last; /* a moment is stored as its distance from the one before */
+    int64_t last; /* a moment is stored as its distance from the one before */
 } Codec;
 
 static inline Codec codec_writer(Bytes *output)
@@ -69,25 +68,6 @@ static inline int codec_count(Codec *codec, int count)
     uint64_t value = codec_unsigned(codec, count);
     codec_require(codec->output || value <= (uint64_t)(codec->end - codec->next));
     return (int)value;
-}
-
-static inline Moment codec_moment(Codec *codec, Moment value)
-{
-    codec->last =
-        (Moment)((uint64_t)codec->last +
-                 (uint64_t)codec_signed(codec, (int64_t)((uint64_t)value - (uint64_t)codec->last)));
-    codec_require(moment_is_valid(codec->last));
-    return codec->last;
-}
-
-static inline void codec_span(Codec *codec, Span *span)
-{
-    span->start_lo = codec_moment(codec, span->start_lo);
-    span->start_hi = codec_moment(codec, span->start_hi);
-    span->end_lo = codec_moment(codec, span->end_lo);
-    span->end_hi = codec_moment(codec, span->end_hi);
-    codec_require(span->start_lo <= min64(span->start_hi, span->end_lo) &&
-                  max64(span->start_hi, span->end_lo) <= span->end_hi);
 }
 
 static inline void codec_write_text(Codec *codec, const char *text)

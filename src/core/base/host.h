@@ -1,6 +1,6 @@
 /*
- * All that the core (time/, pattern/, detect/) asks of the program around it. The server
- * provides it in pg/host.c; tests and fuzzers provide their own.
+ * All that the core asks of the program around it. The server
+ * provides it in pg/common/host.c; tests and fuzzers provide their own.
  */
 #pragma once
 
@@ -30,6 +30,16 @@ typedef struct Fault {
 /* Never returns. The host frees what the core allocated, so the core needs no cleanup paths. */
 __attribute__((noreturn)) void host_raise(const Fault *fault);
 #define RAISE(fault_kind, ...) host_raise(&(Fault){.kind = (fault_kind), .message = __VA_ARGS__})
+
+/* An invariant. The tests define PREDREL_ASSERTIONS; elsewhere the condition is not evaluated. */
+#ifdef PREDREL_ASSERTIONS
+#define ASSERT(condition)                                                                          \
+    ((condition) ? (void)0 : host_assertion_failed(#condition, __FILE__, __LINE__))
+#else
+#define ASSERT(condition) ((void)sizeof(condition))
+#endif
+__attribute__((noreturn)) void host_assertion_failed(const char *condition, const char *file,
+                                                     int line);
 
 void *host_alloc(size_t size);               /* zeroed */
 void *host_resize(void *block, size_t size); /* block may be NULL; the growth is not zeroed */

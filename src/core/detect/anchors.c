@@ -3,7 +3,7 @@
  * to end before them ended too long ago. Sifting these out without branching costs a fraction of
  * what starting a search from each would.
  */
-#include "core/detect/stages.h"
+#include "core/detect/anchors.h"
 
 /* Fewer are searched as they are. */
 #define MIN_SIFTED 8

@@ -15,6 +15,7 @@ void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_
         const Span *span = &interval->span;
         if ((interval->unusable & slots) | (interval->flags & flags))
             continue;
+        ASSERT(span->end_hi >= previous_end);
         *entry++ = (Entry){span->start_lo, span->end_hi, interval, 0, span_is_instant(span)};
         is_exact &= (span->start_lo == span->start_hi) & (span->end_lo == span->end_hi);
         is_nested |= span->start_lo < previous_start;

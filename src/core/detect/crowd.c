@@ -2,7 +2,7 @@
  * Slots of one process need different intervals. If they can come in any order and there are too
  * few to go round, the search would try every permutation to learn it. A matching knows at once.
  */
-#include "core/detect/search.h"
+#include "core/detect/crowd.h"
 
 /* A slot with as many candidates as there are slots can always be served last, so no more are
  * listed. */

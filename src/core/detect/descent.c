@@ -1,9 +1,16 @@
 /*
- * The depth-first search from one anchor. A failed level returns the slots that are to blame. That
- * lets it jump back over slots that are not, and remember an interval as a dead end if nothing else
- * is.
+ * A failed level returns its blame: the earlier slots whose intervals made it fail. With the same
+ * intervals in those, it would fail again, whatever the other slots hold. So a level that is not to
+ * blame skips its other candidates, and an interval that fails with only the anchor beside it in
+ * the blame is a dead end for this anchor. Finding a solution blames every slot, so nothing is
+ * skipped.
  */
-#include "core/detect/search.h"
+#include "core/detect/descent.h"
+
+#include "core/detect/absence.h"
+#include "core/detect/crowd.h"
+#include "core/detect/pick.h"
+#include "core/detect/prune.h"
 
 #define EVERY_SLOT (~(SlotSet)0)
 #define INTERRUPT_INTERVAL 4096

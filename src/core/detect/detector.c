@@ -1,71 +1,35 @@
-#include "core/detect/stages.h"
+#include "core/detect/detector.h"
 
-Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, const IdOrder *ids)
+#include "core/detect/pick.h"
+#include "core/detect/prune.h"
+#include "core/detect/retire.h"
+#include "core/detect/search.h"
+
+Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, Lane *lanes)
 {
     const Pattern *pattern = plan->pattern;
     Detector *detector = NEW(Detector);
-    detector->plan = plan;
-    detector->options = *options;
-    detector->solutions_left = detector->max_candidates = INT64_MAX;
+    *detector = (Detector){plan, *options, lanes, INT64_MAX, INT64_MAX};
     detector->stats.rejected =
         NEW_ARRAY(int64_t, pattern->clauses.count - ORIGIN_WITHIN) - ORIGIN_WITHIN;
-    detector->lanes = NEW_ARRAY(Lane, pattern->processes.count);
     detector->queues = NEW_ARRAY(Queue, plan->branches.count * plan->slot_count);
-    detector->picks = NEW_ARRAY(PickTable, plan->picks.count);
-    detector->judge.solver = solver_new();
+    detector->witnesses = NEW_ARRAY(Witnesses, pattern->processes.count);
+    detector->picks = picks_new(plan);
     detector->search = search_new(detector);
-
-    for (int process = 0; process < pattern->processes.count; process++) {
-        detector->lanes[process].ids = ids[process];
-        detector->lanes[process].is_witness = plan->witnesses & SLOT_BIT(process);
+    detector->judge.solver = solver_new();
+    detector->judge.has_vague = plan->witnesses != 0;
+    FOR_SLOTS (process, plan->processes)
         detector->judge.has_vague |=
             pattern->processes.items[process].shaping.merge_gap != NO_MERGING;
-    }
-    detector->judge.has_vague |= plan->witnesses != 0;
     detector_reset(detector);
     return detector;
 }
 
 void detector_reset(Detector *detector)
 {
-    for (int process = 0; process < detector->plan->pattern->processes.count; process++) {
-        Lane *lane = &detector->lanes[process];
-        lane->intervals.count = lane->sorted_count = 0;
-        lane->supply = SUPPLY_FLOWING;
-        lane->horizon = MOMENT_PAST;
-    }
     detector->next_end = detector->options.first_end;
     detector->kept_count = 0;
     detector->is_finished = detector->plan->branches.count == 0 || detector->solutions_left == 0;
-}
-
-static int compare_intervals(const void *left, const void *right, void *ids)
-{
-    const TimeInterval *a = left;
-    const TimeInterval *b = right;
-    int order = span_compare_ends(&a->span, &b->span);
-    if (order == 0)
-        order = span_compare_starts(&a->span, &b->span);
-    if (order == 0)
-        order = id_compare(ids, a->id, b->id);
-    return order != 0 ? order : compare64(a->serial, b->serial);
-}
-
-/* Identical intervals keep their order, since a pick takes the first of them. */
-void lane_sort(Lane *lane, bool has_serials)
-{
-    TimeInterval *items = lane->intervals.items;
-    for (int i = lane->sorted_count > 0 ? lane->sorted_count : 1; i < lane->intervals.count; i++) {
-        if (items[i - 1].span.end_hi >= items[i].span.end_hi &&
-            compare_intervals(&items[i - 1], &items[i], &lane->ids) > 0) {
-            for (int place = 0; place < lane->intervals.count && !has_serials; place++)
-                items[place].serial = place;
-            host_sort(items, lane->intervals.count, sizeof(TimeInterval), compare_intervals,
-                      &lane->ids);
-            break;
-        }
-    }
-    lane->sorted_count = lane->intervals.count;
 }
 
 /* The first end that an interval to come, or an open one, could give a solution. */
@@ -85,19 +49,17 @@ static Moment first_unsettled_end(const Detector *detector)
     return unsettled;
 }
 
-void detector_advance(Detector *detector, Moment through)
+void detector_begin(Detector *detector, Moment through)
 {
     const PatternPlan *plan = detector->plan;
-    const DetectorOptions *options = &detector->options;
-    through = min64(through, options->last_end);
-    if (detector->is_finished)
-        return;
-
-    for (Lane *lane = detector->lanes; lane < detector->lanes + plan->pattern->processes.count;
-         lane++) {
-        lane_sort(lane, options->revisits);
-        if (lane->is_witness)
-            queue_fill(&lane->everything, &lane->intervals, 0, 0);
+    ASSERT(!detector->is_finished);
+    FOR_SLOTS (process, plan->processes) {
+        Lane *lane = &detector->lanes[process];
+        ASSERT(detector->options.revisits || lane->supply != SUPPLY_FLOWING ||
+               moment_add(lane->horizon, -plan->lookahead[process]) > through);
+        lane_sort(lane, detector->options.revisits);
+        if (plan->witnesses & SLOT_BIT(process))
+            queue_fill(&detector->witnesses[process].everything, &lane->intervals, 0, 0);
     }
     FOR_EACH (branch, plan->branches) {
         FOR_SLOTS (slot, branch->slots)
@@ -108,16 +70,30 @@ void detector_advance(Detector *detector, Moment through)
     }
     picks_prepare(detector);
     detector->first_unsettled = first_unsettled_end(detector);
-    Moment unsettled = search_ends(detector, through, detector->first_unsettled);
+    search_begin(detector->search, min64(through, detector->options.last_end));
+}
 
-    if (options->revisits)
-        detector->next_end = max64(detector->next_end, unsettled);
-    else if (through == options->last_end)
+const Solution *detector_next(Detector *detector)
+{
+    const Search *search = detector->search;
+    const Solution *solution = search_next(detector->search);
+    if (solution)
+        return solution;
+    if (detector->options.revisits)
+        detector->next_end = max64(detector->next_end, search->first_pending);
+    else if (search->through == detector->options.last_end)
         detector->is_finished = true;
     else
-        detector->next_end = max64(detector->next_end, through + 1);
+        detector->next_end = max64(detector->next_end, search->through + 1);
     if (!detector->is_finished)
         retire_intervals(detector);
+    return NULL;
+}
+
+void detector_decline(Detector *detector)
+{
+    if (detector->options.mode == MODE_FIRST)
+        detector->search->returned = NULL;
 }
 
 Span solution_span(const Solution *solution, int slot_count)

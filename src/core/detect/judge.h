@@ -1,8 +1,8 @@
 /* Whether constraints hold for the intervals now in the slots. */
 #pragma once
 
-#include "core/shape/interval.h"
 #include "core/pattern/plan.h"
+#include "core/shape/interval.h"
 
 typedef struct Judge {
     const Span *spans[MAX_SLOTS]; /* each is the first member of an TimeInterval */

@@ -1,5 +1,4 @@
-/* The first stage: drops from the queues what nothing, present or to come, can join. */
-#include "core/detect/stages.h"
+#include "core/detect/prune.h"
 
 /* An interval that has tried this many partners is left for the search to decide. */
 #define MAX_TRIES 32

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/detect/stages.h"
+#include "core/detect/stage.h"
 
 typedef struct Found {
     Moment end_lo;

@@ -1,9 +1,11 @@
 /*
- * The last stage: forgets the intervals that no solution from `next_end` on can use. Each such
- * solution has an anchor that ends then or later. Following the plan's bounds back from the
- * earliest anchors gives, for each slot, the earliest end that it can still need.
+ * Each solution still to come has an anchor that ends at `next_end` or later. Following the plan's
+ * bounds back from the earliest anchors gives, for each slot, the earliest end that it can still
+ * need.
  */
-#include "core/detect/stages.h"
+#include "core/detect/retire.h"
+
+#include "core/detect/pick.h"
 
 /* False if nothing, present or to come, lies in the window. */
 static bool earliest_in_window(const Queue *queue, const Lane *lane, const Window *window,
@@ -103,8 +105,8 @@ static Moment earliest_witness(const Reach *reach, Operand source, const Span *c
 
 static void keep_witnesses(const Detector *detector, int place, Moment from)
 {
-    Lane *lane = detector_lane(detector, place);
-    lane->keep_from = min64(lane->keep_from, from);
+    Witnesses *witnesses = detector_witnesses(detector, place);
+    witnesses->keep_from = min64(witnesses->keep_from, from);
 }
 
 static void keep_rivals(const Detector *detector, const Constraints *constraints,
@@ -154,10 +156,10 @@ static bool keep_for_branch(const Detector *detector, const Branch *branch)
 
 void retire_intervals(Detector *detector)
 {
-    const int lane_count = detector->plan->pattern->processes.count;
-    for (Lane *lane = detector->lanes; lane < detector->lanes + lane_count; lane++) {
-        lane->keep_from = MOMENT_FUTURE;
-        FOR_EACH (interval, lane->intervals)
+    const PatternPlan *plan = detector->plan;
+    FOR_SLOTS (process, plan->processes) {
+        detector->witnesses[process].keep_from = MOMENT_FUTURE;
+        FOR_EACH (interval, detector->lanes[process].intervals)
             interval->unusable = ~(SlotSet)0;
     }
 
@@ -167,11 +169,13 @@ void retire_intervals(Detector *detector)
     detector->is_finished |= !possible;
 
     detector->kept_count = 0;
-    for (Lane *lane = detector->lanes; lane < detector->lanes + lane_count; lane++) {
+    FOR_SLOTS (process, plan->processes) {
+        Lane *lane = &detector->lanes[process];
+        bool is_witness = plan->witnesses & SLOT_BIT(process);
         int kept = 0;
         FOR_EACH (interval, lane->intervals)
             if (~interval->unusable ||
-                (lane->is_witness && interval->span.end_hi >= lane->keep_from))
+                (is_witness && interval->span.end_hi >= detector->witnesses[process].keep_from))
                 lane->intervals.items[kept++] = *interval;
         lane->intervals.count = lane->sorted_count = kept;
         detector->kept_count += kept;

@@ -1,6 +1,6 @@
-/* Takes the ends in order, searches from each interval that has the current one, and applies the
- * mode. */
 #include "core/detect/search.h"
+
+#include "core/detect/descent.h"
 
 Search *search_new(Detector *detector)
 {
@@ -25,35 +25,39 @@ static uint32_t found_flags(const Detector *detector, const Found *found, uint32
     return flags;
 }
 
-/* Applies the mode to the next solution in order. */
-static void take(Search *search, const Found *found)
+/* Whether the mode returns the next solution in order. */
+static bool take(Search *search, const Found *found)
 {
     Detector *detector = search->detector;
     DetectionMode mode = detector->options.mode;
     if (mode != MODE_ALL) {
         uint32_t flags = found_flags(detector, found, 0);
         if (flags & INTERVAL_USED)
-            return;
+            return false;
         if (search->is_unsettled || (found->outcome & OUTCOME_PENDING) ||
             (flags & INTERVAL_RESERVED)) {
             note_pending(search);
             found_flags(detector, found, INTERVAL_RESERVED);
             search->stopped = mode == MODE_FIRST || search->is_unsettled;
-            return;
+            return false;
         }
     }
 
-    Solution solution;
-    memcpy(solution.slots, found->slots, search->ranking.found_size - sizeof(Found));
-    solution.verdict = found->outcome ? VERDICT_MAYBE : VERDICT_YES;
-    detector->was_declined = false;
-    detector->options.report(detector->options.context, &solution);
-    if (mode == MODE_FIRST && detector->was_declined)
-        return;
-    if (mode != MODE_ALL)
-        found_flags(detector, found, INTERVAL_USED);
-    if (--detector->solutions_left == 0 || mode == MODE_FIRST)
+    memcpy(search->solution.slots, found->slots, search->ranking.found_size - sizeof(Found));
+    search->solution.verdict = found->outcome ? VERDICT_MAYBE : VERDICT_YES;
+    search->returned = found;
+    return true;
+}
+
+/* Only now, since the caller could have declined it. */
+static void count_returned(Search *search)
+{
+    Detector *detector = search->detector;
+    if (detector->options.mode != MODE_ALL)
+        found_flags(detector, search->returned, INTERVAL_USED);
+    if (--detector->solutions_left == 0 || detector->options.mode == MODE_FIRST)
         search->stopped = detector->is_finished = true;
+    search->returned = NULL;
 }
 
 static inline bool has_current_end(const Search *search, const Start *start, const Entry *anchor)
@@ -62,31 +66,24 @@ static inline bool has_current_end(const Search *search, const Start *start, con
 }
 
 /* No start before `first` has the current end. */
-static void search_current_end(Search *search, Start *first)
+static void rank_current_end(Search *search)
 {
-    const Detector *detector = search->detector;
     const Start *end = search->starts.items + search->starts.count;
-    Ranking *ranking = &search->ranking;
-    int capacity = detector->options.mode == MODE_ALL
-                       ? (int)min64(search->max_capacity, detector->solutions_left)
-                       : 1;
+    for (const Start *start = search->first; start < end; start++)
+        for (const Entry *entry = start->anchors.next; has_current_end(search, start, entry);
+             entry++)
+            search_from(search, start, entry->interval);
+    ranking_sort(&search->ranking);
+    search->taken = 0;
+    host_check_interrupts();
+}
 
-    ranking_begin(ranking, capacity);
-    do {
-        for (const Start *start = first; start < end; start++)
-            for (const Entry *entry = start->anchors.next; has_current_end(search, start, entry);
-                 entry++)
-                search_from(search, start, entry->interval);
-        ranking_sort(ranking);
-        for (int i = 0; i < ranking->count && !search->stopped; i++)
-            take(search, ranking_item(ranking, i));
-        capacity = (int)min64(search->max_capacity, (int64_t)2 * capacity);
-        host_check_interrupts();
-    } while (!search->stopped && ranking->has_ceiling && ranking_continue(ranking, capacity));
-
-    for (Start *start = first; start < end; start++)
+static void leave_current_end(Search *search)
+{
+    for (Start *start = search->first; start < search->starts.items + search->starts.count; start++)
         while (has_current_end(search, start, start->anchors.next))
             start->anchors.next++;
+    search->first = NULL;
 }
 
 static void list_starts(Search *search)
@@ -111,37 +108,66 @@ static void list_starts(Search *search)
     }
 }
 
-Moment search_ends(Detector *detector, Moment through, Moment unsettled)
+void search_begin(Search *search, Moment through)
 {
-    Search *search = detector->search;
-    const DetectorOptions *options = &detector->options;
-    bool expects_more = false;
-    for (int process = 0; process < detector->plan->pattern->processes.count; process++)
-        expects_more |= detector->lanes[process].supply != SUPPLY_ENDED;
-    search->first_pending = unsettled;
-    search->stopped = false;
+    const Detector *detector = search->detector;
+    search->through = through;
+    search->expects_more = search->stopped = false;
+    FOR_SLOTS (process, detector->plan->processes)
+        search->expects_more |= detector->lanes[process].supply != SUPPLY_ENDED;
+    search->first_pending = detector->first_unsettled;
+    search->first = NULL;
+    search->returned = NULL;
+    search->taken = search->ranking.count = 0;
     list_starts(search);
+}
 
-    while (!search->stopped) {
-        Start *first = NULL;
-        search->current = NULL;
-        FOR_EACH (start, search->starts) {
-            const Entry *entry = start->anchors.next;
-            if (entry < start->anchors.end && (!first || ends_before(entry, search->current))) {
-                first = start;
-                search->current = entry;
-            }
+/* False if there is none to search. */
+static bool enter_next_end(Search *search)
+{
+    const Detector *detector = search->detector;
+    const DetectorOptions *options = &detector->options;
+    FOR_EACH (start, search->starts) {
+        const Entry *entry = start->anchors.next;
+        if (entry < start->anchors.end && (!search->first || ends_before(entry, search->current))) {
+            search->first = start;
+            search->current = entry;
         }
-        if (!first || search->current->end > through)
-            break;
-        search->is_unsettled = expects_more && search->current->end >= unsettled;
-        /* Past this point `first` and `each` return nothing; a batch looks on for its NOTICE. */
-        if (search->is_unsettled && options->mode != MODE_ALL &&
-            (options->revisits || detector->stats.left_undecided))
-            search->stopped = true;
-        else
-            search_current_end(search, first);
     }
-    detector->is_finished |= search->stopped && !options->revisits;
-    return search->first_pending;
+    if (!search->first || search->current->end > search->through)
+        return false;
+    ASSERT(search->current->end >= detector->next_end);
+    search->is_unsettled =
+        search->expects_more && search->current->end >= detector->first_unsettled;
+    /* Past this point `first` and `each` return nothing; a batch looks on for its NOTICE. */
+    search->stopped = search->is_unsettled && options->mode != MODE_ALL &&
+                      (options->revisits || detector->stats.left_undecided);
+    ranking_begin(&search->ranking, options->mode == MODE_ALL
+                                        ? (int)min64(search->max_capacity, detector->solutions_left)
+                                        : 1);
+    return !search->stopped;
+}
+
+const Solution *search_next(Search *search)
+{
+    Ranking *ranking = &search->ranking;
+    if (search->returned)
+        count_returned(search);
+    while (!search->stopped) {
+        if (search->taken < ranking->count) {
+            if (take(search, ranking_item(ranking, search->taken++)))
+                return &search->solution;
+            continue;
+        }
+        if (search->first &&
+            !(ranking->has_ceiling &&
+              ranking_continue(ranking,
+                               (int)min64(search->max_capacity, (int64_t)2 * ranking->capacity))))
+            leave_current_end(search);
+        if (!search->first && !enter_next_end(search))
+            break;
+        rank_current_end(search);
+    }
+    search->detector->is_finished |= search->stopped && !search->detector->options.revisits;
+    return NULL;
 }

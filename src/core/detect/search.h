@@ -1,63 +1,11 @@
-/* What the two halves of the search share. */
+/* The third stage: takes the ends in order, searches from each interval that has the current one,
+ * and applies the mode. */
 #pragma once
 
-#include "core/detect/ranking.h"
+#include "core/detect/search_state.h"
 
-typedef struct Start {
-    const Branch *branch;
-    Queue *queues;
-    int slot;
-    Anchors anchors;
-} Start;
-
-struct Search {
-    Detector *detector;
-    Ranking ranking;
-    int max_capacity;
-    VECTOR(Start) starts;
-
-    const Entry *current; /* has the end being searched */
-    bool is_unsettled;    /* more solutions may come to end there */
-    Moment first_pending;
-    bool stopped;
-
-    const Branch *branch;
-    Queue *queues;
-    const Route *route;
-    int anchor;
-    uint32_t epoch;
-    int limits[MAX_SLOTS]; /* on a loose route: no entry from here on can be used */
-    Found *found;
-};
-
-static inline bool ends_before(const Entry *a, const Entry *b)
-{
-    return a->end < b->end || (a->end == b->end && a->is_instant < b->is_instant);
-}
-
-/* The anchor is the first slot that has the current end, so earlier slots must end before it. */
-static inline int usable_count(const Search *search, Queue *queue, int slot)
-{
-    const Entry *entries = queue->entries.items;
-    int count = queue->entries.count;
-    int limit = queue_advance(queue, search->current->end, queue->below);
-    while (limit < count && ends_before(&entries[limit], search->current))
-        limit++;
-    queue->below = limit;
-    while (limit < count && !ends_before(search->current, &entries[limit]) && slot > search->anchor)
-        limit++;
-    return limit;
-}
-
-static inline void note_pending(Search *search)
-{
-    search->first_pending = min64(search->first_pending, search->current->end);
-    search->detector->stats.left_undecided = true;
-}
-
-/* crowd.c: false if the step's crowd certainly cannot get an interval each. */
-bool crowd_can_be_seated(Search *search, const Step *step);
-
-/* descent.c: offers the ranking every solution that this interval, with the current end, completes.
- */
-void search_from(Search *search, const Start *start, TimeInterval *anchor);
+Search *search_new(Detector *detector);
+/* For the ends from `next_end` to `through`. */
+void search_begin(Search *search, Moment through);
+/* After NULL, `first_pending` is the first end at which rows to come can change the answer. */
+const Solution *search_next(Search *search);

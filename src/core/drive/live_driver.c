@@ -1,7 +1,7 @@
 #include "core/drive/live_driver.h"
 
-/* A large delivery is searched in steps of this many intervals, so that old ones can go. */
-#define STRETCH 2048
+#include "core/drive/driver.h"
+
 /* However small the skew, a new key can begin this many shared intervals ago. */
 #define TEMPLATE_INTERVALS 500
 
@@ -13,9 +13,8 @@ typedef struct Intake {
     Rows finishes; /* they wait until every row with their start is in */
 } Intake;
 
-static void report(void *context, const Solution *solution)
+static void report(Tracker *tracker, const Solution *solution)
 {
-    Tracker *tracker = context;
     const TrackerOptions *options = &tracker->options;
     if (options->mode != MODE_ALL) {
         for (int slot = 0; slot < tracker->pattern->slot_count; slot++)
@@ -23,8 +22,8 @@ static void report(void *context, const Solution *solution)
                 (tracker->shared & SLOT_BIT(tracker->pattern->process_of[slot])))
                 tracker->last_shared_use =
                     max64(tracker->last_shared_use, solution->slots[slot]->span.end_hi);
-        tracker->detector->was_declined =
-            options->add(options->context, solution) == NO_SOLUTION_ID;
+        if (options->add(options->context, solution) == NO_SOLUTION_ID)
+            detector_decline(tracker->detector);
         return;
     }
 
@@ -46,46 +45,6 @@ static void report(void *context, const Solution *solution)
         *before = (LedgerEntry){before->solution_id, now.end,         now.bounds,
                                 now.known,           before->serials, true};
     }
-}
-
-Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, const IdOrder *ids)
-{
-    const Pattern *pattern = plan->pattern;
-    Tracker *tracker = NEW(Tracker);
-    DetectorOptions detecting = {.mode = options->mode,
-                                 .revisits = true,
-                                 .first_end = MOMENT_PAST,
-                                 .last_end = MOMENT_FUTURE,
-                                 .memory = options->memory,
-                                 .report = report,
-                                 .context = tracker};
-    tracker->pattern = pattern;
-    tracker->options = *options;
-    tracker->detector = detector_new(plan, &detecting, ids);
-    tracker->streams = NEW_ARRAY(Stream, pattern->processes.count);
-    tracker->intakes = NEW_ARRAY(Intake, pattern->processes.count);
-    tracker->ledger.slot_count = pattern->slot_count;
-    for (int process = 0; process < pattern->processes.count; process++) {
-        tracker->shared |= pattern->processes.items[process].keyed ? 0 : SLOT_BIT(process);
-        tracker->oldest[process] = MOMENT_FUTURE;
-    }
-    if (slot_set_size(tracker->shared) == pattern->processes.count)
-        tracker->shared = 0;
-    tracker_reset(tracker);
-    return tracker;
-}
-
-void tracker_reset(Tracker *tracker)
-{
-    detector_reset(tracker->detector);
-    for (int process = 0; process < tracker->pattern->processes.count; process++) {
-        Lane *lane = &tracker->detector->lanes[process];
-        stream_start(&tracker->streams[process],
-                     &tracker->pattern->processes.items[process].shaping, lane->ids,
-                     &lane->intervals);
-    }
-    tracker->ledger.entries.count = tracker->ledger.serials.count = 0;
-    tracker->last_shared_use = MOMENT_PAST;
 }
 
 static Moment earlier_by(Moment time, Duration duration)
@@ -185,44 +144,88 @@ static void drop_open_intervals(Lane *lane, bool drops_all)
     lane->intervals.count = lane->sorted_count = kept;
 }
 
-/* Open intervals are made anew for each search, from what the streams know by then. */
-static void search(Tracker *tracker, Moment through)
+static void pull(Producer *producer, int process)
 {
-    Detector *detector = tracker->detector;
-    const int count = tracker->pattern->processes.count;
-    tracker->last_end = MOMENT_PAST;
-    for (int process = 0; process < count; process++) {
-        Lane *lane = &detector->lanes[process];
-        settle(tracker, process);
-        lane->horizon = stream_foresee(&tracker->streams[process], &tracker->scratch);
-    }
-
-    detector->stats.left_undecided = false;
-    ledger_begin_search(&tracker->ledger);
-    detector_advance(detector, through);
-    for (int lost = ledger_end_search(&tracker->ledger, through, detector->next_end); lost > 0;
-         lost--)
-        tracker->options.miss(tracker->options.context, MISHAP_LOST_SOLUTION, -1, NULL,
-                              MOMENT_PAST);
-    for (int process = 0; process < count; process++)
-        drop_open_intervals(&detector->lanes[process], detector->is_finished);
+    Tracker *tracker = (Tracker *)producer;
+    take_block(tracker, tracker->rows, process);
+    settle(tracker, process);
+    /* Only for the order of pulling. The true one is known when the stream is foreseen. */
+    producer->lanes[process].horizon = tracker->intakes[process].unread_from;
+    if (!tracker->intakes[process].has_more)
+        producer->pullable &= ~SLOT_BIT(process);
 }
 
-/* The stream with rows left that has been read least far, or -1. */
-static int laggard(const Tracker *tracker)
+/* Open intervals are made anew for each search, from what the streams know by then. */
+static void foresee(Producer *producer)
 {
-    int found = -1;
+    Tracker *tracker = (Tracker *)producer;
+    for (int process = 0; process < tracker->pattern->processes.count; process++) {
+        settle(tracker, process);
+        producer->lanes[process].horizon =
+            stream_foresee(&tracker->streams[process], &tracker->scratch);
+    }
+    tracker->last_end = MOMENT_PAST;
+    tracker->detector->stats.left_undecided = false;
+    ledger_begin_search(&tracker->ledger);
+}
+
+static void retract(Producer *producer, Moment searched_through)
+{
+    Tracker *tracker = (Tracker *)producer;
+    for (int lost =
+             ledger_end_search(&tracker->ledger, searched_through, tracker->detector->next_end);
+         lost > 0; lost--)
+        tracker->options.miss(tracker->options.context, MISHAP_LOST_SOLUTION, -1, NULL,
+                              MOMENT_PAST);
     for (int process = 0; process < tracker->pattern->processes.count; process++)
-        if (tracker->intakes[process].has_more &&
-            (found < 0 ||
-             tracker->intakes[process].unread_from < tracker->intakes[found].unread_from))
-            found = process;
-    return found;
+        drop_open_intervals(&producer->lanes[process], tracker->detector->is_finished);
+}
+
+Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, const IdOrder *ids)
+{
+    const Pattern *pattern = plan->pattern;
+    Tracker *tracker = NEW(Tracker);
+    DetectorOptions detecting = {.mode = options->mode,
+                                 .revisits = true,
+                                 .first_end = MOMENT_PAST,
+                                 .last_end = MOMENT_FUTURE,
+                                 .memory = options->memory};
+    tracker->pattern = pattern;
+    tracker->options = *options;
+    tracker->producer =
+        (Producer){lanes_new(pattern->processes.count, ids), 0, pull, foresee, retract};
+    tracker->detector = detector_new(plan, &detecting, tracker->producer.lanes);
+    tracker->streams = NEW_ARRAY(Stream, pattern->processes.count);
+    tracker->intakes = NEW_ARRAY(Intake, pattern->processes.count);
+    tracker->ledger.slot_count = pattern->slot_count;
+    for (int process = 0; process < pattern->processes.count; process++) {
+        tracker->shared |= pattern->processes.items[process].keyed ? 0 : SLOT_BIT(process);
+        tracker->oldest[process] = MOMENT_FUTURE;
+    }
+    if (slot_set_size(tracker->shared) == pattern->processes.count)
+        tracker->shared = 0;
+    tracker_reset(tracker);
+    return tracker;
+}
+
+void tracker_reset(Tracker *tracker)
+{
+    detector_reset(tracker->detector);
+    for (int process = 0; process < tracker->pattern->processes.count; process++) {
+        Lane *lane = &tracker->detector->lanes[process];
+        lane_clear(lane);
+        stream_start(&tracker->streams[process],
+                     &tracker->pattern->processes.items[process].shaping, lane->ids,
+                     &lane->intervals);
+    }
+    tracker->ledger.entries.count = tracker->ledger.serials.count = 0;
+    tracker->last_shared_use = MOMENT_PAST;
 }
 
 void tracker_feed(Tracker *tracker, const Delivery *delivery)
 {
-    const Detector *detector = tracker->detector;
+    tracker->rows = delivery->rows;
+    tracker->producer.pullable = delivery->processes;
     tracker->advanced = delivery->advanced;
     tracker->updates_ongoing = delivery->updates_ongoing;
     for (int process = 0; process < tracker->pattern->processes.count; process++)
@@ -237,19 +240,9 @@ void tracker_feed(Tracker *tracker, const Delivery *delivery)
         delivery->rows->rewind(delivery->rows, (int)process);
     }
 
-    int64_t added = 0;
-    for (int process; (process = laggard(tracker)) >= 0;) {
-        if (added >= max64(STRETCH, detector->kept_count)) {
-            /* Solutions with an open end can wait for the last step. */
-            search(tracker, MOMENT_FUTURE - 1);
-            added = 0;
-        }
-        added -= detector->lanes[process].intervals.count;
-        take_block(tracker, delivery->rows, process);
-        settle(tracker, process);
-        added += detector->lanes[process].intervals.count;
-    }
-    search(tracker, MOMENT_FUTURE);
+    Driver driver = driver_start(&tracker->producer, tracker->detector);
+    for (const Solution *solution; (solution = driver_next(&driver));)
+        report(tracker, solution);
 }
 
 void tracker_limit_template(Tracker *tracker)

@@ -1,7 +1,14 @@
-/* Live detection for one key: feeds the detector as rows arrive, and keeps what it still needs. */
+/*
+ * Live detection for one key: feeds the detector as rows arrive, and keeps what it still needs.
+ *
+ * Between two feeds, all that is kept is settled: the shapers have taken only rows that no later
+ * one can precede, and the lanes hold only finished intervals. Solutions that end before the
+ * detector's `next_end` are final. Those from there on are found again by every search, and
+ * `ledger` knows which of them have been reported.
+ */
 #pragma once
 
-#include "core/base/codec.h"
+#include "core/time/time_codec.h"
 #include "core/drive/reported_solutions.h"
 #include "core/shape/reorder_buffer.h"
 
@@ -31,6 +38,7 @@ typedef struct TrackerOptions {
 } TrackerOptions;
 
 typedef struct Tracker {
+    Producer producer;
     const Pattern *pattern;
     TrackerOptions options;
     SlotSet shared; /* the processes without a key, if others have one */
@@ -41,6 +49,7 @@ typedef struct Tracker {
     Moment oldest[MAX_SLOTS]; /* by process: the earliest start that it has taken, of any key */
 
     /* While it is fed. */
+    RowReader *rows;
     Moment advanced;
     struct Intake *intakes;
     Shaper scratch;
@@ -73,6 +82,6 @@ Moment tracker_horizon(const Tracker *tracker);
 bool tracker_is_idle(const Tracker *tracker, Moment first_shared_end);
 Moment tracker_first_end(const Tracker *tracker);
 
-/* tracker_state.c */
+/* live_state.c */
 void tracker_save(Tracker *tracker, Bytes *bytes);
 void tracker_load(Tracker *tracker, const void *bytes, size_t size);

@@ -39,6 +39,7 @@ static void code_row(const State *state, Row *row)
 
 static void code_interval(const State *state, TimeInterval *interval)
 {
+    ASSERT(!state->codec->output || !(interval->flags & INTERVAL_OPEN));
     codec_span(state->codec, &interval->span);
     interval->id = code_id(state, interval->id);
     interval->serial = (uint32_t)codec_unsigned(state->codec, interval->serial);

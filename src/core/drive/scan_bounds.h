@@ -1,6 +1,11 @@
 /*
  * Which rows the solutions in a window of time depend on. How far back that is depends on the rows
  * themselves, so a scan reads with some slack, and each key is then checked for having had enough.
+ *
+ * A key has had enough if the walk back from the window stays clear of the cut. The walk takes the
+ * earliest start of the intervals that end in the window, goes back by the plan's look-back, and
+ * repeats that for each slot. It assumes that every predicate held just before the cut, so an
+ * interval that may have begun earlier reaches the cut, and the key is read again.
  */
 #pragma once
 

@@ -39,8 +39,7 @@ Verdict formula_estimate(const Formula *formula, const Span *const *spans)
 
     Verdict decisive = formula->kind == NODE_ALL ? VERDICT_NO : VERDICT_YES;
     Verdict result = VERDICT_YES - decisive;
-    FOR_CHILDREN(child, formula)
-    {
+    FOR_CHILDREN (child, formula) {
         Verdict verdict =
             node_is_atom(child) ? estimate_atom(child, spans) : formula_estimate(child, spans);
         if (verdict == decisive)

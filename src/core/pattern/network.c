@@ -55,16 +55,15 @@ static bool restrict_pair(Network *pair, const Formula *formula)
         return network_close(pair);
     }
     if (formula->kind == NODE_ALL) {
-        FOR_CHILDREN(child, formula)
-        if (!restrict_pair(pair, child))
-            return false;
+        FOR_CHILDREN (child, formula)
+            if (!restrict_pair(pair, child))
+                return false;
         return true;
     }
 
     Duration hull[PAIR_CELLS];
     bool possible = false;
-    FOR_CHILDREN(child, formula)
-    {
+    FOR_CHILDREN (child, formula) {
         Duration bounds[PAIR_CELLS];
         memcpy(bounds, pair->bounds, sizeof(bounds));
         if (!restrict_pair(&(Network){ENDPOINT_COUNT, bounds}, child))

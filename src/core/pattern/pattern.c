@@ -54,9 +54,7 @@ Event *event_named(const char *name, bool quoted, int offset)
 }
 
 typedef struct Excerpt {
-    const Pattern *whole;
     Pattern *part;
-    int *original;
     int slots[MAX_SLOTS]; /* by slot of the whole: that of the part, plus 1 */
 } Excerpt;
 
@@ -70,15 +68,6 @@ static Event *excerpt_event(Excerpt *excerpt, const Event *event)
         copy->right = excerpt_event(excerpt, event->right);
         return copy;
     }
-    copy->process = 0;
-    while (copy->process < part->processes.count &&
-           excerpt->original[copy->process] != event->process)
-        copy->process++;
-    if (copy->process == part->processes.count) {
-        excerpt->original[copy->process] = event->process;
-        PUSH(part->processes) = excerpt->whole->processes.items[event->process];
-        LAST(part->processes).absent = false;
-    }
     if (!excerpt->slots[event->slot])
         excerpt->slots[event->slot] = part->place_count = ++part->slot_count;
     copy->slot = excerpt->slots[event->slot] - 1;
@@ -86,10 +75,14 @@ static Event *excerpt_event(Excerpt *excerpt, const Event *event)
     return copy;
 }
 
-Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause, int *original)
+Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause)
 {
-    Excerpt excerpt = {pattern, pattern_new(), original, {0}};
+    Excerpt excerpt = {pattern_new(), {0}};
     Clause copy = *clause;
+    FOR_EACH (process, pattern->processes) {
+        PUSH(excerpt.part->processes) = *process;
+        LAST(excerpt.part->processes).absent = false;
+    }
     copy.a = excerpt_event(&excerpt, clause->a);
     copy.b = excerpt_event(&excerpt, clause->b);
     PUSH(excerpt.part->clauses) = copy;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/time/allen.h"
+#include "core/base/slot_set.h"
 #include "core/base/vector.h"
 
-#define MAX_SLOTS 64 /* absent processes count too */
 #define MAX_CLAUSES 512
 #define MAX_NESTING 32
 #define MAX_BRANCHES 64
@@ -70,6 +70,7 @@ typedef struct Range {
 } Range;
 
 typedef enum Measure { MEASURE_GAP, MEASURE_OVERLAP, MEASURE_LAG, MEASURE_COUNT } Measure;
+typedef enum DetectionMode { MODE_ALL, MODE_FIRST, MODE_EACH } DetectionMode;
 typedef enum Pick { PICK_ALL, PICK_FIRST, PICK_LAST } Pick;
 
 extern const char *const measure_names[MEASURE_COUNT];
@@ -104,9 +105,9 @@ Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b
 Event *event_new(EventKind kind, Event *left, Event *right);
 Event *event_named(const char *name, bool quoted, int offset);
 
-/* One clause of a resolved pattern alone, with nothing absent. `original` maps its processes back.
+/* One clause of a resolved pattern alone, with nothing absent. The other processes have no slots.
  */
-Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause, int *original);
+Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause);
 
 /* parser.c: adds what the text says. */
 void pattern_parse(Pattern *pattern, const char *text);

@@ -118,6 +118,8 @@ PatternPlan *plan_compile(const Pattern *pattern)
         branch_plan_routes(plan, branch);
     }
     measure_lookahead(plan);
+    for (int place = 0; place < pattern->place_count; place++)
+        plan->processes |= SLOT_BIT(pattern->process_of[place]);
     for (int place = pattern->slot_count; place < pattern->place_count; place++)
         plan->witnesses |= SLOT_BIT(pattern->process_of[place]);
     FOR_EACH (pick, plan->picks)

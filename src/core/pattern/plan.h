@@ -81,6 +81,7 @@ typedef struct PatternPlan {
     VECTOR(Branch) branches; /* none, if the pattern can never hold */
     const char *clash;       /* and then, why */
     Constraints picks;
+    SlotSet processes; /* those with a slot, and the absent ones */
     SlotSet witnesses; /* the processes that are absent, or picked from */
     /* By process: how long after a solution's end an interval can start and still matter. */
     Duration lookahead[MAX_SLOTS];

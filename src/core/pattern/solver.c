@@ -176,9 +176,9 @@ static bool assume(Solver *solver, Literal literal)
         PUSH(solver->choices) = literal;
         return true;
     }
-    FOR_CHILDREN(child, literal.node)
-    if (!assume(solver, (Literal){child, literal.negated}))
-        return false;
+    FOR_CHILDREN (child, literal.node)
+        if (!assume(solver, (Literal){child, literal.negated}))
+            return false;
     return true;
 }
 
@@ -189,8 +189,7 @@ static Verdict status(const Solver *solver, Literal literal, int *open)
         return edge_status(solver, atom_edge(solver, literal));
     Verdict decisive = is_choice(literal) ? VERDICT_YES : VERDICT_NO;
     *open = 0;
-    FOR_CHILDREN(child, literal.node)
-    {
+    FOR_CHILDREN (child, literal.node) {
         int unused;
         Verdict verdict = status(solver, (Literal){child, literal.negated}, &unused);
         if (verdict == decisive)
@@ -239,8 +238,7 @@ static Verdict choose(Solver *solver, int made)
     Literal choice = solver->choices.items[made];
     int trail_count = solver->trail.count;
     int choice_count = solver->choices.count;
-    FOR_CHILDREN(child, choice.node)
-    {
+    FOR_CHILDREN (child, choice.node) {
         if (++solver->steps > SOLVER_MAX_STEPS)
             return VERDICT_MAYBE;
         Verdict verdict = assume(solver, (Literal){child, choice.negated})

@@ -1,7 +1,7 @@
 /* Rows go into a shaper; intervals come out, and go into the detector. */
 #pragma once
 
-#include "core/pattern/logic.h"
+#include "core/pattern/pattern.h"
 
 /* The core only carries and compares ids. NO_ID sorts first. */
 typedef int64_t Id;

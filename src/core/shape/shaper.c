@@ -6,7 +6,7 @@ void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals
     shaper->shaping = shaping;
     shaper->ids = ids;
     shaper->output = output;
-    shaper->expects_more = shaper->is_holding = shaper->has_previous = shaper->is_open = false;
+    shaper->expects_more = shaper->ties.is_holding = shaper->has_previous = shaper->is_open = false;
     shaper->present = MOMENT_PAST;
     shaper->chain.count = 0;
 }
@@ -71,8 +71,8 @@ static bool releases(const Shaper *shaper, uint32_t flags)
 
 static void act_on_held(Shaper *shaper)
 {
-    const Row *reading = &shaper->held;
-    if (!shaper->is_holding)
+    const Row *reading = &shaper->ties.held;
+    if (!shaper->ties.is_holding)
         return;
     if (!(reading->flags & ROW_UNBROKEN))
         check_silence(shaper, reading->span.start_lo);
@@ -88,17 +88,7 @@ static void act_on_held(Shaper *shaper)
     shaper->previous = (Span){reading->span.start_lo, reading->span.start_hi,
                               reading->span.start_lo, reading->span.start_hi};
     shaper->has_previous = true;
-    shaper->is_holding = false;
-}
-
-bool reading_outranks(const IdOrder *ids, const Row *reading, const Row *other)
-{
-    int order = id_compare(ids, reading->id, other->id);
-    if (order == 0)
-        order = compare64(reading->flags & ROW_HOLDS, other->flags & ROW_HOLDS);
-    if (order == 0)
-        order = compare64(other->flags & ROW_RELEASES, reading->flags & ROW_RELEASES);
-    return order != 0 ? order > 0 : reading->span.start_hi > other->span.start_hi;
+    shaper->ties.is_holding = false;
 }
 
 void shaper_push(Shaper *shaper, const Row *row)
@@ -112,15 +102,9 @@ void shaper_push(Shaper *shaper, const Row *row)
         put_piece(shaper, &interval, row->span.end_lo);
         return;
     }
-    if (shaper->is_holding && row->span.start_lo == shaper->held.span.start_lo) {
-        shaper->saw_conflict |= row->id == NO_ID && shaper->held.id == NO_ID &&
-                                ((row->flags ^ shaper->held.flags) & ROW_HOLDS);
-        if (!reading_outranks(&shaper->ids, row, &shaper->held))
-            return;
-    } else
+    if (ties_end_at(&shaper->ties, row))
         act_on_held(shaper);
-    shaper->held = *row;
-    shaper->is_holding = true;
+    ties_offer(&shaper->ties, &shaper->ids, row);
 }
 
 /* Inside a run of like readings, only the first and the last two can matter. */
@@ -134,7 +118,7 @@ static void push_narrow_readings(Shaper *shaper, const RowFormat *format, const 
 
         int64_t flags = words[1];
         bool steady = shaper->is_open ? !releases(shaper, flags) : !(flags & ROW_HOLDS);
-        if (!steady || shaper->held.flags != flags)
+        if (!steady || shaper->ties.held.flags != flags)
             continue;
         const int64_t *last = words;
         while (last + width < end && last[width + 1] == flags && last[width] != last[0])

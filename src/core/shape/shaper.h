@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/shape/packed_row.h"
+#include "core/shape/tied_readings.h"
 
 /* An interval before its limits and clock error are applied. */
 typedef struct Piece {
@@ -23,10 +24,7 @@ typedef struct Shaper {
     bool expects_more;
     Moment present;
 
-    bool saw_conflict; /* two readings at one time disagreed, and no id told them apart; never reset
-                        */
-    bool is_holding;   /* `held` waits, as another reading may have the same time */
-    Row held;
+    TiedReadings ties;
     bool has_previous;
     Span previous; /* the last reading acted on */
     bool is_open;
@@ -35,9 +33,6 @@ typedef struct Shaper {
     /* Merged intervals. There are several when uncertain times leave it open where one ends. */
     VECTOR(Piece) chain;
 } Shaper;
-
-/* Of two readings at one time: the greater id, then the one that holds, then one that lasts. */
-bool reading_outranks(const IdOrder *ids, const Row *reading, const Row *other);
 
 /* Also makes a used shaper new. */
 void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals *output);

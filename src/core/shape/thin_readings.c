@@ -5,8 +5,7 @@ typedef struct Condenser {
     RowSink sink;
     void *context;
     IdOrder ids;
-    bool is_holding; /* `held` waits, as another reading may have the same time */
-    Row held;
+    TiedReadings ties;
     bool has_previous;
     Row previous;
     bool repeats; /* `previous` only continues what the one before it said */
@@ -44,12 +43,9 @@ static void take(Condenser *condenser, Row reading)
 static void hold(void *context, const Row *row)
 {
     Condenser *condenser = context;
-    bool ties = condenser->is_holding && row->span.start_lo == condenser->held.span.start_lo;
-    if (condenser->is_holding && !ties)
-        take(condenser, condenser->held);
-    if (!ties || reading_outranks(&condenser->ids, row, &condenser->held))
-        condenser->held = *row;
-    condenser->is_holding = true;
+    if (ties_end_at(&condenser->ties, row))
+        take(condenser, condenser->ties.held);
+    ties_offer(&condenser->ties, &condenser->ids, row);
 }
 
 void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdOrder ids,
@@ -57,9 +53,9 @@ void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdO
 {
     Condenser condenser = {shaping, sink, context, ids};
     row_reader_walk(reader, process, true, hold, &condenser);
-    if (!condenser.is_holding)
+    if (!condenser.ties.is_holding)
         return;
-    take(&condenser, condenser.held);
+    take(&condenser, condenser.ties.held);
     condenser.previous.flags |= ROW_LAST_OF_PART;
     sink(context, &condenser.previous);
 }

@@ -1,7 +1,6 @@
 /* A shard's side: it detects its own keys, or condenses its own readings. */
 #include "pg/remote/report.h"
 
-#include "funcapi.h"
 #include "utils/memutils.h"
 
 #include "core/shape/thin_readings.h"
@@ -9,64 +8,78 @@
 #include "pg/rows/key_identity.h"
 #include "pg/types/arguments.h"
 #include "pg/api/detect.h"
+#include "pg/common/result.h"
+#include "pg/exec/detect_cursor.h"
 #include "pg/scan/progress.h"
 
 #define BATCH_ROWS 4096
 
-static void put_row(ReturnSetInfo *result, const char *key, const Bytes *payload)
+static void put_row(FunctionCallInfo fcinfo, const char *key, const Bytes *payload)
 {
-    Datum values[SHARD_COLUMNS] = {key ? CStringGetTextDatum(key) : 0};
-    bool nulls[SHARD_COLUMNS] = {!key, true, true, true, true, !payload};
-    if (payload)
-        values[SHARD_PAYLOAD] =
-            PointerGetDatum(cstring_to_text_with_len((const char *)payload->items, payload->count));
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    RESULT_PUT(fcinfo, nullable_text(key), NULL_COLUMN, NULL_COLUMN, NULL_COLUMN, NULL_COLUMN,
+               nullable_pointer(
+                   payload ? cstring_to_text_with_len((const char *)payload->items, payload->count)
+                           : NULL));
 }
 
-static void put_report(ReturnSetInfo *result, Report *report, const Spec *spec)
+static void put_report(FunctionCallInfo fcinfo, Report *report, const Spec *spec)
 {
     Bytes bytes = {0};
     Codec codec = codec_writer(&bytes);
     report_code(&codec, report, spec_process_count(spec));
-    put_row(result, "report", &bytes);
+    put_row(fcinfo, "report", &bytes);
 }
 
-/* Every key is named, even past max_solutions: the coordinator looks for it on other shards. */
-static void detect_and_name_key(Survey *survey)
+typedef struct Call {
+    FunctionCallInfo fcinfo;
+    DetectCursor *cursor;
+} Call;
+
+static void name_key(const Call *call)
 {
-    const SolutionOutput *output = survey->context;
-    ValueType *type = survey->binding->key;
-    MemoryContext caller = MemoryContextSwitchTo(output->row->scratch);
-    const char *label = survey_key(survey);
+    const KeyCursor *keys = &call->cursor->keys;
+    ValueType *type = keys->binding->key;
+    MemoryContext caller = MemoryContextSwitchTo(call->cursor->row->scratch);
+    const char *label = key_cursor_label(keys);
     if (!label)
-        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", survey->spec->name),
+        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", keys->request->spec->name),
               .hint = "Use the layout 'split'.");
-    put_row(output->result,
+    put_row(call->fcinfo,
             type->class == VALUE_OTHER && key_has_identity(type)
-                ? key_canonical_text(type->oid, survey->reader->key)
+                ? key_canonical_text(type->oid, keys->reader->key)
                 : label,
             NULL);
     MemoryContextSwitchTo(caller);
-    MemoryContextReset(output->row->scratch);
-    survey_put_solutions(survey);
-    survey->is_stopped = false;
+    MemoryContextReset(call->cursor->row->scratch);
+}
+
+/* Every key is named, even past max_solutions: the coordinator looks for it on other shards. */
+static void put_keys_and_solutions(void *context)
+{
+    const Call *call = context;
+    const ReturnSetInfo *result = (ReturnSetInfo *)call->fcinfo->resultinfo;
+    while (cursor_next_key(call->cursor)) {
+        name_key(call);
+        for (SolutionRow *row; (row = cursor_next_row_of_key(call->cursor));)
+            tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+    }
 }
 
 /* It has the arguments of predrel.detect. */
 SQL_FUNCTION(predrel_shard_detect)
 {
-    Survey *survey = survey_for_detect(fcinfo);
-    survey->visit = detect_and_name_key;
+    Request request = request_from_detect(fcinfo);
     /* A key whose rows here all lie outside the window would go unnamed. */
-    survey->reads_all_times = true;
-    survey_run(survey);
-
-    put_report((ReturnSetInfo *)fcinfo->resultinfo, &(Report){survey->tally}, survey->spec);
+    request.reads_all_times = true;
+    DetectCursor *cursor = cursor_new(&request);
+    InitMaterializedSRF(fcinfo, 0);
+    cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor});
+    put_report(fcinfo, &(Report){cursor->keys.tally}, request.spec);
     return (Datum)0;
 }
 
 typedef struct Sending {
-    ReturnSetInfo *result;
+    FunctionCallInfo call;
     const Spec *spec;
     ArrayType *keys;
     Moment as_of;
@@ -83,7 +96,7 @@ static void send_batch(Sending *sending)
 {
     MemoryContext caller = MemoryContextSwitchTo(sending->batch_memory);
     if (sending->batch.binding && batch_finish(&sending->batch))
-        put_row(sending->result, NULL, &sending->batch.bytes);
+        put_row(sending->call, NULL, &sending->batch.bytes);
     MemoryContextReset(sending->batch_memory);
     batch_writer_init(&sending->batch, sending->load->binding);
     MemoryContextSwitchTo(caller);
@@ -134,7 +147,7 @@ static void read_and_send(void *context)
     load_sources(sending->load);
     memcpy(report.tally.counts, sending->load->counts, sizeof(report.tally.counts));
     report.tally.saw_all_rows = !sending->load->missed_rows;
-    put_report(sending->result, &report, sending->spec);
+    put_report(sending->call, &report, sending->spec);
 
     sending->reader = load_read(sending->load);
     sending->batch_memory =
@@ -155,7 +168,7 @@ SQL_FUNCTION(predrel_shard_rows)
         sources[process] = PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2);
     InitMaterializedSRF(fcinfo, 0);
     Sending sending = {
-        (ReturnSetInfo *)fcinfo->resultinfo,
+        fcinfo,
         spec_from_definition(required_text(fcinfo, 0, "spec"), PG_GETARG_JSONB_P(1), sources),
         PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3),
         optional_moment(fcinfo, 4, MOMENT_FUTURE), !PG_ARGISNULL(5) && PG_GETARG_BOOL(5)};

@@ -101,7 +101,7 @@ SQL_FUNCTION(predrel_create_view)
                      quote_literal_cstr(spec->name));
 
     SPI_connect();
-    SPI_execute(sql.data, false, 0);
+    spi_check(SPI_execute(sql.data, false, 0));
     SPI_finish();
     PG_RETURN_OID(RangeVarGetRelid(view, NoLock, false));
 }

@@ -9,7 +9,7 @@
 
 #include "utils/jsonb.h"
 
-#include "core/detect/detector.h"
+#include "core/pattern/pattern.h"
 
 /* The columns of predrel.process that hold SQL expressions. */
 typedef enum Role {
@@ -30,12 +30,15 @@ typedef struct Origin {
     const char *expressions[ROLE_COUNT]; /* NULL if not given */
 } Origin;
 
+typedef enum Layout { LAYOUT_LOCAL, LAYOUT_KEY, LAYOUT_SPLIT } Layout;
+
 typedef struct Spec {
     const char *name; /* NULL for predrel.match */
     Jsonb *definition;
     Pattern *pattern;
     Origin origins[MAX_SLOTS]; /* by process */
     DetectionMode mode;
+    Layout layout;
     const char *search_path; /* with pg_temp last */
     const char *time_zone;
     const char *date_style;
@@ -48,6 +51,7 @@ Spec *spec_load(const char *name);
 /* `sources` replaces the definition's, unless it is NULL. */
 Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources);
 Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options);
+extern const char *const mode_names[MODE_EACH + 1];
 DetectionMode mode_from_name(const char *name);
 
 static inline int spec_process_count(const Spec *spec)

@@ -14,15 +14,15 @@
 const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
                                             "releases", "key",    "id"};
 
+const char *const mode_names[] = {"all", "first", "each"};
+
 DetectionMode mode_from_name(const char *name)
 {
-    static const char *const names[] = {
-        [MODE_ALL] = "all", [MODE_FIRST] = "first", [MODE_EACH] = "each"};
     Suggestion suggestion = {.wanted = name};
-    for (DetectionMode mode = 0; mode < lengthof(names); mode++) {
-        if (pg_strcasecmp(typed_with_plain_blanks(name), names[mode]) == 0)
+    for (DetectionMode mode = 0; mode < lengthof(mode_names); mode++) {
+        if (pg_strcasecmp(typed_with_plain_blanks(name), mode_names[mode]) == 0)
             return mode;
-        suggestion_offer(&suggestion, names[mode]);
+        suggestion_offer(&suggestion, mode_names[mode]);
     }
     RAISE(FAULT_INVALID, psprintf("unknown mode \"%s\"", name),
           .hint = suggestion_hint(&suggestion, "The modes are all, first and each."));
@@ -116,6 +116,9 @@ Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sourc
     spec->definition = definition;
     spec->pattern = pattern_new();
     spec->mode = mode_from_name(fields_required_text(&fields, "mode"));
+    if (fields_container(&fields, "servers"))
+        spec->layout =
+            strcmp(fields_required_text(&fields, "layout"), "key") == 0 ? LAYOUT_KEY : LAYOUT_SPLIT;
     const char *path = fields_required_text(&fields, "search_path");
     spec->search_path = *path ? psprintf("%s, pg_temp", path) : "pg_temp";
     spec->time_zone = fields_required_text(&fields, "time_zone");
@@ -137,7 +140,7 @@ Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sourc
 static void report_unknown_spec(const char *name)
 {
     Suggestion suggestion = {.wanted = name};
-    SPI_execute("SELECT name FROM predrel.spec ORDER BY name", true, 0);
+    spi_check(SPI_execute("SELECT name FROM predrel.spec ORDER BY name", true, 0));
     for (uint64 i = 0; i < SPI_processed; i++)
         suggestion_offer(&suggestion,
                          SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
@@ -149,8 +152,8 @@ Spec *spec_load(const char *name)
 {
     bool missing;
     SPI_connect();
-    SPI_execute_with_args("SELECT predrel._definition($1)", 1, (Oid[]){TEXTOID},
-                          (Datum[]){CStringGetTextDatum(name)}, NULL, true, 0);
+    spi_check(SPI_execute_with_args("SELECT predrel._definition($1)", 1, (Oid[]){TEXTOID},
+                                    (Datum[]){CStringGetTextDatum(name)}, NULL, true, 0));
     Datum definition = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &missing);
     if (missing)
         report_unknown_spec(name);

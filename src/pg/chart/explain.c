@@ -1,17 +1,14 @@
-/* predrel.explain: what a spec means, and what became of its rows in a real run. */
-#include "pg/exec/interval_cursor.h"
+#include "pg/chart/explain.h"
 
-#include "funcapi.h"
-
-#include "pg/types/arguments.h"
 #include "pg/chart/clause_check.h"
+#include "pg/common/result.h"
 
 #define NO_COUNT (-1)
 #define MAX_COUNTED_SOLUTIONS 10000000
 
 typedef struct Explanation {
-    ReturnSetInfo *result;
-    MemoryContext context;
+    FunctionCallInfo call;
+    DetectCursor *cursor;
     const Pattern *pattern;
     Trial *trials; /* by clause */
     int64 intervals[MAX_SLOTS];
@@ -23,34 +20,30 @@ typedef struct Explanation {
 static void put_row(const Explanation *explanation, const char *topic, const char *subject,
                     const char *finding, int64 count)
 {
-    Datum values[] = {CStringGetTextDatum(topic), subject ? CStringGetTextDatum(subject) : 0,
-                      CStringGetTextDatum(finding), Int64GetDatum(count)};
-    tuplestore_putvalues(explanation->result->setResult, explanation->result->setDesc, values,
-                         (bool[]){false, !subject, false, count == NO_COUNT});
+    RESULT_PUT(explanation->call, nullable_text(topic), nullable_text(subject),
+               nullable_text(finding), {Int64GetDatum(count), count == NO_COUNT});
 }
 
-static void count_solution(void *explanation, const Solution *solution)
+static void count_keys(void *context)
 {
-    ((Explanation *)explanation)->solutions++;
-}
-
-static void explain_key(Survey *survey)
-{
-    Explanation *explanation = survey->context;
+    Explanation *explanation = context;
+    DetectCursor *cursor = explanation->cursor;
     const Pattern *pattern = explanation->pattern;
-    IntervalCursor cursor = {0};
-    FOR_SLOTS (process, explanation->keys++ == 0 ? survey->processes : survey->binding->keyed)
-        for (interval_cursor_open(&cursor, survey, (int)process); interval_cursor_next(&cursor);)
-            explanation->intervals[process]++;
-    interval_cursor_close(&cursor);
-
-    for (int i = 0; i < pattern->clauses.count; i++)
-        if (!explanation->trials[i].held)
-            trial_run(&explanation->trials[i], survey, explanation->context);
-    survey_detect(survey);
-    survey->is_stopped = false;
-    memcpy(explanation->rejected, survey->detector->stats.rejected + ORIGIN_WITHIN,
-           sizeof(int64) * (pattern->clauses.count - ORIGIN_WITHIN));
+    while (cursor_next_key(cursor)) {
+        FOR_SLOTS (process, explanation->keys++ == 0 ? cursor->request.processes
+                                                     : cursor->keys.binding->keyed) {
+            Producer *producer = cursor_intervals(cursor, SLOT_BIT(process));
+            for (int place = 0; producer_next(producer, (int)process, &place);)
+                explanation->intervals[process]++;
+        }
+        for (int i = 0; i < pattern->clauses.count; i++)
+            if (!explanation->trials[i].held)
+                trial_run(&explanation->trials[i], cursor);
+        while (cursor_next_solution(cursor))
+            explanation->solutions++;
+        memcpy(explanation->rejected, cursor->detector->stats.rejected + ORIGIN_WITHIN,
+               sizeof(int64) * (pattern->clauses.count - ORIGIN_WITHIN));
+    }
 }
 
 /* What the clauses between two slots say, before anything is inferred. */
@@ -172,35 +165,30 @@ static void put_clauses(const Explanation *explanation)
                 "candidates rejected", rejected[ORIGIN_WITHIN]);
 }
 
-SQL_FUNCTION(predrel_explain)
+void explain_spec(const Spec *spec, FunctionCallInfo call)
 {
-    const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
     const Pattern *pattern = spec->pattern;
-    InitMaterializedSRF(fcinfo, 0);
-    Explanation explanation = {(ReturnSetInfo *)fcinfo->resultinfo, CurrentMemoryContext, pattern,
-                               NEW_ARRAY(Trial, pattern->clauses.count),
-                               .rejected =
-                                   NEW_ARRAY(int64, pattern->clauses.count - ORIGIN_WITHIN)};
-    Survey *survey = survey_new(spec, explain_key, &explanation);
+    Request request = request_for(spec);
+    request.search.counts_rejections = true;
+    request.max_solutions = MAX_COUNTED_SOLUTIONS;
+    Explanation explanation = {
+        call, cursor_new(&request), pattern, NEW_ARRAY(Trial, pattern->clauses.count),
+        .rejected = NEW_ARRAY(int64, pattern->clauses.count - ORIGIN_WITHIN)};
+    const KeyCursor *keys = &explanation.cursor->keys;
     for (int i = 0; i < pattern->clauses.count; i++)
         explanation.trials[i].clause = &pattern->clauses.items[i];
-    survey->options.counts_rejections = true;
-    survey->options.report = count_solution;
-    survey->options.context = &explanation;
-    survey->solutions_left = MAX_COUNTED_SOLUTIONS;
-    survey_run(survey);
+    cursor_run(explanation.cursor, count_keys, &explanation);
 
-    put_meaning(&explanation, survey->plan);
-    FOR_SLOTS (process, survey->processes)
-        put_process(&explanation, &survey->tally.counts[process], (int)process);
+    put_meaning(&explanation, keys->plan);
+    FOR_SLOTS (process, request.processes)
+        put_process(&explanation, &keys->tally.counts[process], (int)process);
     put_clauses(&explanation);
-    if (survey->binding->key)
+    if (keys->binding->key)
         put_row(&explanation, "result", NULL, "keys", explanation.keys);
     put_row(&explanation, "result", NULL,
-            survey->solutions_left == 0 ? "solutions, at least" : "solutions",
+            explanation.cursor->solutions_left == 0 ? "solutions, at least" : "solutions",
             explanation.solutions);
-    if (survey->tally.left_undecided)
+    if (keys->tally.left_undecided)
         put_row(&explanation, "result", NULL,
                 "ongoing intervals leave more undecided: see as_of and maybe", NO_COUNT);
-    return (Datum)0;
 }

@@ -1,17 +1,14 @@
-/* predrel.timeline. */
-#include "pg/exec/interval_cursor.h"
+#include "pg/chart/timeline.h"
 
-#include "catalog/pg_type.h"
-
-#include "pg/types/arguments.h"
 #include "pg/chart/chart.h"
+#include "pg/exec/detect_cursor.h"
 
 #define MAX_KEYS 8
 #define MAX_DRAWN_SOLUTIONS 1000000 /* for each key */
 
 typedef struct Drawing {
     Chart chart;
-    MemoryContext context;
+    DetectCursor *cursor;
     const Pattern *pattern;
     ChartLane *lanes[MAX_SLOTS + 1]; /* of the current key, by process; then the solutions */
     int64 keys;
@@ -20,30 +17,30 @@ typedef struct Drawing {
     bool is_capped;
 } Drawing;
 
-static void measure_key(Survey *survey)
+static void measure_keys(void *context)
 {
-    Drawing *drawing = survey->context;
-    IntervalCursor cursor = {0};
-    FOR_SLOTS (process, survey->processes) {
-        interval_cursor_open(&cursor, survey, (int)process);
-        for (const TimeInterval *interval; (interval = interval_cursor_next(&cursor));) {
-            Moment bounds[] = {interval->span.start_lo, interval->span.start_hi,
-                               interval->span.end_lo, interval->span.end_hi};
-            for (size_t i = 0; i < lengthof(bounds); i++) {
-                if (moment_is_finite(bounds[i])) {
-                    drawing->first = min64(drawing->first, bounds[i]);
-                    drawing->last = max64(drawing->last, bounds[i]);
+    Drawing *drawing = context;
+    for (; drawing->keys < MAX_KEYS && cursor_next_key(drawing->cursor); drawing->keys++) {
+        FOR_SLOTS (process, drawing->cursor->request.processes) {
+            Producer *producer = cursor_intervals(drawing->cursor, SLOT_BIT(process));
+            int place = 0;
+            for (const TimeInterval *interval;
+                 (interval = producer_next(producer, (int)process, &place));) {
+                Moment bounds[] = {interval->span.start_lo, interval->span.start_hi,
+                                   interval->span.end_lo, interval->span.end_hi};
+                for (size_t i = 0; i < lengthof(bounds); i++) {
+                    drawing->first = moment_is_finite(bounds[i]) ? min64(drawing->first, bounds[i])
+                                                                 : drawing->first;
+                    drawing->last = moment_is_finite(bounds[i]) ? max64(drawing->last, bounds[i])
+                                                                : drawing->last;
                 }
             }
         }
     }
-    interval_cursor_close(&cursor);
-    survey->is_stopped = ++drawing->keys == MAX_KEYS;
 }
 
-static void draw_solution(void *context, const Solution *solution)
+static void draw_solution(Drawing *drawing, const Solution *solution)
 {
-    Drawing *drawing = context;
     const Pattern *pattern = drawing->pattern;
     Span span = solution_span(solution, pattern->slot_count);
     chart_add_interval(&drawing->chart, drawing->lanes[pattern->processes.count], &span,
@@ -54,55 +51,53 @@ static void draw_solution(void *context, const Solution *solution)
                               &solution->slots[slot]->span);
 }
 
-static void add_lanes(Drawing *drawing, const Survey *survey)
+static void add_lanes(Drawing *drawing)
 {
     const int count = drawing->pattern->processes.count;
-    MemoryContext caller = MemoryContextSwitchTo(drawing->context);
     for (int index = 0; index < count; index++) {
-        const Process *process = spec_process(survey->spec, index);
+        const Process *process = &drawing->pattern->processes.items[index];
         drawing->lanes[index] = chart_add_lane(
             &drawing->chart, process->absent ? psprintf("no %s", process->name) : process->name);
     }
-    drawing->lanes[0]->key = survey_key(survey);
+    drawing->lanes[0]->key = key_cursor_label(&drawing->cursor->keys);
     drawing->lanes[count] = chart_add_lane(&drawing->chart, "solutions");
     drawing->lanes[count]->is_solutions = true;
-    MemoryContextSwitchTo(caller);
 }
 
-static void draw_key(Survey *survey)
+static void draw_keys(void *context)
 {
-    Drawing *drawing = survey->context;
-    IntervalCursor cursor = {0};
-    if (++drawing->keys > MAX_KEYS)
-        return;
-    add_lanes(drawing, survey);
-    FOR_SLOTS (process, survey->processes) {
-        interval_cursor_open(&cursor, survey, (int)process);
-        for (const TimeInterval *interval; (interval = interval_cursor_next(&cursor));) {
-            Span span = interval_value(interval);
-            chart_add_interval(&drawing->chart, drawing->lanes[process], &span,
-                               interval->flags & INTERVAL_DOUBTFUL);
+    Drawing *drawing = context;
+    DetectCursor *cursor = drawing->cursor;
+    while (cursor_next_key(cursor)) {
+        if (++drawing->keys > MAX_KEYS)
+            continue;
+        add_lanes(drawing);
+        FOR_SLOTS (process, cursor->request.processes) {
+            Producer *producer = cursor_intervals(cursor, SLOT_BIT(process));
+            int place = 0;
+            for (const TimeInterval *interval;
+                 (interval = producer_next(producer, (int)process, &place));) {
+                Span span = interval_value(interval);
+                chart_add_interval(&drawing->chart, drawing->lanes[process], &span,
+                                   interval->flags & INTERVAL_DOUBTFUL);
+            }
         }
+        cursor->solutions_left = MAX_DRAWN_SOLUTIONS;
+        for (const Solution *solution; (solution = cursor_next_solution(cursor));)
+            draw_solution(drawing, solution);
+        drawing->is_capped |= cursor->solutions_left == 0;
     }
-    interval_cursor_close(&cursor);
-
-    survey->solutions_left = MAX_DRAWN_SOLUTIONS;
-    survey_detect(survey);
-    drawing->is_capped |= survey->is_stopped;
-    survey->is_stopped = false;
 }
 
-static void run_survey(const Spec *spec, ArrayType *keys, void (*visit)(Survey *survey),
-                       Drawing *drawing)
+static void run_cursor(const Spec *spec, ArrayType *keys, Work pull, Drawing *drawing)
 {
-    Survey *survey = survey_new(spec, visit, drawing);
-    survey->keys = keys;
+    Request request = request_for(spec);
+    request.keys = keys;
     /* In other modes, a doubtful solution would take the place of one that detect returns. */
-    survey->options.maybe = spec->mode == MODE_ALL;
-    survey->options.report = draw_solution;
-    survey->options.context = drawing;
+    request.search.maybe = spec->mode == MODE_ALL;
+    drawing->cursor = cursor_new(&request);
     drawing->keys = 0;
-    survey_run(survey);
+    cursor_run(drawing->cursor, pull, drawing);
 }
 
 static Wide round_down(Wide time, Wide unit)
@@ -123,7 +118,7 @@ static bool choose_range(Drawing *drawing, const Spec *spec, ArrayType *keys)
     bool has_since = moment_is_finite(chart->since);
     bool has_until = moment_is_finite(chart->until);
     if (!has_since || !has_until)
-        run_survey(spec, keys, measure_key, drawing);
+        run_cursor(spec, keys, measure_keys, drawing);
     if (!has_since && !has_until && drawing->first > drawing->last)
         return false;
 
@@ -146,7 +141,7 @@ static void draw(Drawing *drawing, const Spec *spec, ArrayType *keys, int most_t
 {
     Chart *chart = &drawing->chart;
     if (choose_range(drawing, spec, keys))
-        run_survey(spec, keys, draw_key, drawing);
+        run_cursor(spec, keys, draw_keys, drawing);
     if (chart->lanes.count == 0) {
         PUSH(chart->notes) = keys && drawing->keys == 0
                                  ? "This key has no rows."
@@ -163,35 +158,16 @@ static void draw(Drawing *drawing, const Spec *spec, ArrayType *keys, int most_t
     chart_finish(chart, most_ticks);
 }
 
-SQL_FUNCTION(predrel_timeline)
+char *timeline_draw(const Spec *spec, Moment since, Moment until, ArrayType *keys, bool is_svg)
 {
-    const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
-    const char *format = PG_ARGISNULL(4) ? "text" : PG_GETARG_STRING(4);
-    bool is_svg = pg_strcasecmp(format, "svg") == 0;
-    ArrayType *keys =
-        PG_ARGISNULL(3) ? NULL
-                        : construct_array(&PG_GETARG_DATUM(3), 1, TEXTOID, -1, false, TYPALIGN_INT);
-    Drawing drawing = {{spec->name, optional_moment(fcinfo, 1, MOMENT_PAST),
-                        optional_moment(fcinfo, 2, MOMENT_FUTURE),
-                        is_svg ? SVG_COLUMNS : TEXT_COLUMNS},
-                       CurrentMemoryContext,
+    Drawing drawing = {{spec->name, since, until, is_svg ? SVG_COLUMNS : TEXT_COLUMNS},
+                       NULL,
                        spec->pattern,
                        .first = MOMENT_FUTURE,
                        .last = MOMENT_PAST};
-    Chart *chart = &drawing.chart;
-    if (!is_svg && pg_strcasecmp(format, "text") != 0)
-        RAISE(FAULT_INVALID, psprintf("unknown format \"%s\"", format),
-              .hint = "The formats are text and svg.");
-    if (chart->since >= chart->until)
-        RAISE(FAULT_INVALID,
-              psprintf("since is not before until: %s, %s", moment_print(chart->since),
-                       moment_print(chart->until)),
-              .hint = "Give the earlier time first.");
-
-    draw(&drawing, spec, keys, is_svg ? SVG_TICKS : TEXT_TICKS);
-
     StringInfoData out;
+    draw(&drawing, spec, keys, is_svg ? SVG_TICKS : TEXT_TICKS);
     initStringInfo(&out);
-    (is_svg ? chart_write_svg : chart_write_text)(chart, &out);
-    PG_RETURN_TEXT_P(cstring_to_text_with_len(out.data, out.len));
+    (is_svg ? chart_write_svg : chart_write_text)(&drawing.chart, &out);
+    return out.data;
 }

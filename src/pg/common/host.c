@@ -1,4 +1,4 @@
-/* src/host.h, for the server. */
+/* core/base/host.h, for the server. */
 #include "pg/common/host.h"
 
 #include <ctype.h>
@@ -58,6 +58,12 @@ void host_raise(const Fault *fault)
 {
     fault_report(fault, NULL);
     pg_unreachable();
+}
+
+/* Not an ERROR, which a monitor's guard would turn into staleness. */
+void host_assertion_failed(const char *condition, const char *file, int line)
+{
+    elog(FATAL, "predrel: %s is false, at %s:%d", condition, file, line);
 }
 
 void *host_alloc(size_t size)

@@ -197,8 +197,3 @@ void own_table_delete(OwnTable *table, ItemPointerData place)
     ExecSimpleRelationDelete(table->target, table->executor, NULL, table->old_row);
     end_write(table, caller);
 }
-
-NullableDatum nullable_text(const char *text)
-{
-    return (NullableDatum){text ? CStringGetTextDatum(text) : 0, !text};
-}

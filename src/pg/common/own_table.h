@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pg/common/compat.h"
+#include "pg/common/result.h"
 
 #include "access/genam.h"
 
@@ -75,6 +75,3 @@ void own_table_insert(OwnTable *table, int count, const NullableDatum *values);
 void own_table_update(OwnTable *table, ItemPointerData place, int first, int count,
                       const NullableDatum *values);
 void own_table_delete(OwnTable *table, ItemPointerData place);
-
-/* NULL for NULL. */
-NullableDatum nullable_text(const char *text);

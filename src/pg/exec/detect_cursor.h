@@ -1,63 +1,42 @@
-/* Reads a spec's rows, and visits them key by key. Every batch function is a kind of visit. */
+/* The answer to a request, pulled key by key or row by row. Every batch function reads one. */
 #pragma once
 
-#include "pg/scan/load.h"
+#include "pg/common/guard.h"
+#include "pg/exec/key_cursor.h"
+#include "pg/rows/solution_row.h"
 
-#include "utils/array.h"
+#include "utils/tuplestore.h"
 
-#include "core/drive/batch_driver.h"
+#include "core/drive/driver.h"
+#include "core/shape/batch_producer.h"
 
-/* What a run saw, beside its solutions. */
-typedef struct Tally {
-    RowCounts counts[MAX_SLOTS];
-    SlotSet conflicts; /* the processes with readings that disagree at one time */
-    bool saw_all_rows;
-    bool left_undecided;
-    bool gave_up;
-} Tally;
-
-typedef struct Survey {
-    const Spec *spec;
-    const PatternPlan *plan;
-    DetectorOptions options; /* only the rows that solutions with these ends need are read */
-    bool reads_all_times;    /* or all rows, whatever the ends */
-    SlotSet processes;
-    ArrayType *keys; /* of text; NULL for all */
-    bool has_as_of;
-    Moment as_of;
+typedef struct DetectCursor {
+    Request request;
+    KeyCursor keys;
     int64 solutions_left;
-    void (*visit)(struct Survey *survey); /* runs under the spec's settings */
-    void *context;
+    SolutionRow *row;
 
-    /* For the visit. */
-    const Binding *binding;
-    Load *load;
-    RunReader *reader;
-    Feeder *feeder;
+    int round_number; /* that the next two were made for */
+    BatchProducer *intervals;
     Detector *detector;
-    bool is_stopped;
+    Driver driver; /* without a producer until the key's first solution is asked for */
+    Datum label;   /* of the key; 0 until a row needs it */
+    int unreported;
 
-    Tally tally;
-    const char *near_names[MAX_SLOTS];
-} Survey;
+    /* With the layout by key, the shards have done it all. */
+    Tuplestorestate *gathered;
+    TupleTableSlot *gathered_row;
+} DetectCursor;
 
-/* Of everything, in the spec's mode. */
-Survey *survey_new(const Spec *spec, void (*visit)(Survey *survey), void *context);
-void survey_run(Survey *survey);
+DetectCursor *cursor_new(const Request *request);
+/* Has `pull` make the calls below, under the spec's settings. The cursor ends with it. */
+void cursor_run(DetectCursor *cursor, Work pull, void *context);
 
-/* In a visit: reports the key's solutions to `options.report`. */
-void survey_detect(Survey *survey);
-static inline bool survey_has_keys(const Survey *survey)
-{
-    return survey->binding->keyed & survey->processes;
-}
-
-/* In a visit: NULL without keys. */
-char *survey_key(const Survey *survey);
-
-/* notices.c */
-
-/* A WARNING, and true, if the pattern can never hold. */
-bool survey_warn_of_clash(const Survey *survey);
-/* After the run: what the user should know about the rows and the answer. */
-void survey_give_notices(const Survey *survey);
+bool cursor_next_key(DetectCursor *cursor);
+/* Begins the key's intervals anew, for producer_next. Do that before asking for its solutions. */
+Producer *cursor_intervals(DetectCursor *cursor, SlotSet processes);
+/* Of the current key. NULL after the last. Valid until the next call, as are the rows below. */
+const Solution *cursor_next_solution(DetectCursor *cursor);
+SolutionRow *cursor_next_row_of_key(DetectCursor *cursor);
+/* Of any key. It takes the place of all the calls above. */
+SolutionRow *cursor_next_row(DetectCursor *cursor);

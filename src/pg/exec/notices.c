@@ -1,64 +1,68 @@
-/* What a detection tells its user beside the solutions. */
-#include "pg/exec/detect_cursor.h"
+#include "pg/exec/notices.h"
 
-bool survey_warn_of_clash(const Survey *survey)
+bool warn_of_clash(const PatternPlan *plan)
 {
-    if (survey->plan->clash)
+    if (plan->clash)
         ereport(WARNING, errcode(ERRCODE_WARNING), errmsg("the pattern can never hold"),
-                errdetail("%s", survey->plan->clash), errhint("Loosen or remove one of these."));
-    return survey->plan->clash != NULL;
+                errdetail("%s", plan->clash), errhint("Loosen or remove one of these."));
+    return plan->clash != NULL;
 }
 
-static void warn_of_empty_process(const Survey *survey, int process)
+static void warn_of_empty_process(const KeyCursor *cursor, int process)
 {
-    const char *near_name = survey->near_names[process];
-    ereport(WARNING, errcode(ERRCODE_WARNING),
-            errmsg("process \"%s\" has no rows", spec_process(survey->spec, process)->name),
-            near_name ? errhint("Did you mean \"%s\"?", near_name)
-            : survey->spec->query
-                ? errhint("No row of the query has this name in its column \"process\".")
-                : errhint("Check its source and its filter."));
+    const char *near_name = cursor->near_names[process];
+    ereport(
+        WARNING, errcode(ERRCODE_WARNING),
+        errmsg("process \"%s\" has no rows", spec_process(cursor->request->spec, process)->name),
+        near_name ? errhint("Did you mean \"%s\"?", near_name)
+        : cursor->request->spec->query
+            ? errhint("No row of the query has this name in its column \"process\".")
+            : errhint("Check its source and its filter."));
 }
 
-void survey_give_notices(const Survey *survey)
+void give_notices(const KeyCursor *cursor)
 {
     StringInfoData by_process;
     int64 skipped = 0;
+    bool has_as_of = cursor->request->as_of != MOMENT_FUTURE;
     initStringInfo(&by_process);
-    FOR_SLOTS (process, survey->processes) {
-        const RowCounts *counts = &survey->tally.counts[process];
+    FOR_SLOTS (process, cursor->request->processes) {
+        const RowCounts *counts = &cursor->tally.counts[process];
         if (counts->skipped > 0)
             appendStringInfo(&by_process, "%s\"%s\" " INT64_FORMAT, skipped > 0 ? ", " : "",
-                             spec_process(survey->spec, (int)process)->name, counts->skipped);
+                             spec_process(cursor->request->spec, (int)process)->name,
+                             counts->skipped);
         skipped += counts->skipped;
-        notice_nans(counts->nans,
-                    psprintf("process \"%s\"", spec_process(survey->spec, (int)process)->name));
-        if (counts->kept + counts->skipped + counts->cut == 0 && survey->tally.saw_all_rows)
-            warn_of_empty_process(survey, (int)process);
+        notice_nans(
+            counts->nans,
+            psprintf("process \"%s\"", spec_process(cursor->request->spec, (int)process)->name));
+        if (counts->kept + counts->skipped + counts->cut == 0 && cursor->tally.saw_all_rows)
+            warn_of_empty_process(cursor, (int)process);
     }
     if (skipped > 0)
         ereport(NOTICE,
                 errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped,
                        skipped == 1 ? "row" : "rows"),
                 errdetail("By process: %s.", by_process.data));
-    if (survey->tally.conflicts)
+    if (cursor->tally.conflicts)
         ereport(NOTICE,
                 errmsg("process \"%s\" has readings that disagree at the same time, and the true "
                        "ones count",
-                       spec_process(survey->spec, __builtin_ctzll(survey->tally.conflicts))->name),
+                       spec_process(cursor->request->spec, __builtin_ctzll(cursor->tally.conflicts))
+                           ->name),
                 errhint("Give it an id that grows with each reading: then the last one counts."));
-    if (survey->tally.gave_up)
+    if (cursor->tally.gave_up)
         ereport(
             WARNING, errcode(ERRCODE_WARNING),
             errmsg("some candidates count as maybe, since %d steps did not decide them",
                    SOLVER_MAX_STEPS),
             errhint("Smaller sets of relations, or narrower clock errors, are decided sooner."));
-    if (survey->tally.left_undecided && !survey->options.maybe)
+    if (cursor->tally.left_undecided && !cursor->request->search.maybe)
         ereport(
             NOTICE,
             errmsg("some solutions are undecided, because %s",
-                   survey->has_as_of ? "rows after as_of can still change them"
-                                     : "intervals are still ongoing"),
+                   has_as_of ? "rows after as_of can still change them"
+                             : "intervals are still ongoing"),
             errhint("Use %sas_of to say how far the log is complete, or maybe => true to see them.",
-                    survey->has_as_of ? "a later " : ""));
+                    has_as_of ? "a later " : ""));
 }

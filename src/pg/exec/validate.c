@@ -1,7 +1,5 @@
-/* predrel.validate. */
 #include "pg/exec/validate.h"
 
-#include "pg/types/arguments.h"
 #include "pg/scan/scan.h"
 
 typedef struct Validation {
@@ -28,10 +26,4 @@ const Binding *spec_validate(const Spec *spec)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" can never hold", spec->name),
               .detail = plan->clash, .hint = "Loosen or remove one of these.");
     return validation.binding;
-}
-
-SQL_FUNCTION(predrel_validate)
-{
-    spec_validate(spec_load(required_text(fcinfo, 0, "spec")));
-    PG_RETURN_VOID();
 }

@@ -13,27 +13,19 @@
 #define SOLUTIONS_PER_ROW 10
 #define CANDIDATES_PER_ROW 10000
 
-static void fill_row(const Follower *follower, const Solution *solution)
-{
-    SolutionRow *row = follower->monitor->row;
-    solution_row_fill(row, solution, follower->load->ids);
-    row->values[SOLUTION_KEY] = follower->key;
-    row->nulls[SOLUTION_KEY] = !follower->key;
-}
-
 static int64_t add_solution(void *context, const Solution *solution)
 {
     Follower *follower = context;
     if (follower->is_limited && follower->sink->inbox->effort.solutions-- <= 0)
         RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
-    fill_row(follower, solution);
+    solution_row_fill(follower->monitor->row, follower->key, solution, follower->load->ids);
     return follower->hooks ? follower->hooks->add(follower, solution) : sink_add(follower->sink);
 }
 
 static void update_solution(void *context, int64_t solution_id, const Solution *solution)
 {
     Follower *follower = context;
-    fill_row(follower, solution);
+    solution_row_fill(follower->monitor->row, follower->key, solution, follower->load->ids);
     if (follower->hooks)
         follower->hooks->update(follower, solution_id);
     else

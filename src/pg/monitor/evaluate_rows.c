@@ -1,8 +1,4 @@
-/*
- * Evaluates many raw rows at once, since becoming the owner and guarding against errors costs more
- * than the expressions do.
- */
-#include "pg/monitor/xact_buffer.h"
+#include "pg/monitor/evaluate_rows.h"
 
 #include "access/xact.h"
 #include "nodes/nodeFuncs.h"
@@ -225,4 +221,20 @@ void inbox_evaluate(Inbox *inbox)
     inbox->raw.count = inbox->values.count = inbox->evaluated = 0;
     inbox->raw_size = 0;
     MemoryContextReset(inbox->raw_memory);
+}
+
+void inbox_sort_out(Inbox *inbox)
+{
+    inbox_require_idle(inbox);
+    inbox_evaluate(inbox);
+    inbox_list_misses(inbox);
+}
+
+void inbox_discard(Inbox *inbox)
+{
+    inbox_require_idle(inbox);
+    /* Taken rather than dropped, since a rollback to a savepoint may want them back. */
+    inbox_evaluate(inbox);
+    journal_take_all(&inbox->batches, inbox_tag());
+    journal_take_all(&inbox->misses, inbox_tag());
 }

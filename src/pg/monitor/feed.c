@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/scan/row_codec.h"
+#include "pg/monitor/commit.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
 #include "pg/types/arguments.h"

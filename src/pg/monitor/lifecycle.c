@@ -12,6 +12,7 @@
 
 #include "core/drive/scan_bounds.h"
 #include "pg/common/extension.h"
+#include "pg/monitor/commit.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
 #include "pg/monitor/apply.h"

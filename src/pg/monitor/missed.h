@@ -3,7 +3,7 @@
 
 #include "pg/monitor/monitor.h"
 
-#include "core/base/codec.h"
+#include "core/time/time_codec.h"
 
 /* All but the reason and the detail can be NULL. */
 typedef struct Miss {

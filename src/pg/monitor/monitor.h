@@ -5,6 +5,8 @@
 #include "pg/common/own_table.h"
 #include "pg/scan/binding.h"
 
+#include "core/pattern/plan.h"
+
 /* One source, as a trigger sees it. */
 typedef struct Watched {
     const Source *source;

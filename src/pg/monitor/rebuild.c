@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/monitor/commit.h"
 #include "pg/monitor/pairing.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/scan/progress.h"

@@ -2,7 +2,7 @@
  * The trigger on a monitor's sources. It only keeps the columns that the spec needs. It is a row
  * trigger, the one kind that new partitions inherit and that logical replication fires.
  */
-#include "pg/monitor/xact_buffer.h"
+#include "pg/monitor/commit.h"
 
 #include "access/detoast.h"
 #include "access/htup_details.h"

@@ -18,6 +18,7 @@
 #include "utils/timeout.h"
 
 #include "pg/common/extension.h"
+#include "pg/monitor/commit.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
 #include "pg/types/arguments.h"

@@ -1,7 +1,4 @@
-/*
- * What this transaction has written for one monitor. Detection waits for the commit, so that all
- * locks can be taken in one order: by depth, by spec, by key.
- */
+/* What this transaction has written for one monitor. */
 #pragma once
 
 #include "pg/monitor/savepoint_log.h"
@@ -46,21 +43,15 @@ typedef struct Inbox {
     Effort effort;
 } Inbox;
 
-Inbox *inbox_for(Monitor *monitor);
 /* For what is added to an inbox, or taken from it, now. */
 SubTransactionId inbox_tag(void);
+void inbox_reset_tags(void);
+void inbox_roll_back(Inbox *inbox, SubTransactionId subtransaction);
 void inbox_add_miss(Inbox *inbox, SubTransactionId tag, const Miss *miss);
 void inbox_add_counts(Inbox *inbox, SubTransactionId tag, int skipped, int nans);
 /* Sent at the commit. A prepared transaction can't do that, and leaves it in the queue. */
 void inbox_notify(Inbox *inbox, const char *payload);
 /* Writes the misses so far to predrel.missed, with a WARNING. */
 void inbox_list_misses(Inbox *inbox);
-/* Evaluates the raw rows, and lists those that were missed. Only batches are left. */
-void inbox_sort_out(Inbox *inbox);
-/* For a caller that reads the sources instead. */
-void inbox_discard(Inbox *inbox);
 /* Refuses a call that comes, through a trigger or a function, from the monitor's own work. */
 void inbox_require_idle(const Inbox *inbox);
-
-/* evaluate.c: turns the raw rows into batches and misses. */
-void inbox_evaluate(Inbox *inbox);

@@ -10,7 +10,6 @@
 #include "utils/timestamp.h"
 
 #include "core/shape/thin_readings.h"
-#include "pg/catalog/definition.h"
 #include "pg/scan/row_codec.h"
 #include "pg/remote/report.h"
 #include "pg/scan/progress.h"
@@ -21,19 +20,10 @@ typedef struct Gathering {
     MemoryContext scratch;
     Tally total;
 
-    Load *load;     /* for rows */
-    Survey *survey; /* for solutions */
-    ReturnSetInfo *result;
-    FunctionCallInfo call;
+    Load *load; /* for rows */
+    Tuplestorestate *solutions;
+    TupleTableSlot *solution;
 } Gathering;
-
-Layout spec_layout(const Spec *spec)
-{
-    Fields fields = {spec->definition ? &spec->definition->root : NULL, "a spec"};
-    if (!spec->definition || !fields_container(&fields, "servers"))
-        return LAYOUT_LOCAL;
-    return strcmp(fields_required_text(&fields, "layout"), "key") == 0 ? LAYOUT_KEY : LAYOUT_SPLIT;
-}
 
 /* A batch is read with the coordinator's types. */
 static void check_types(const Binding *binding, const Report *report, Datum server)
@@ -60,7 +50,7 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
         check_types(gathering->load->binding, &report, server);
     for (int process = 0; process < spec_process_count(gathering->spec); process++) {
         /* With the layout by key, every shard reads its own copy of a shared process. */
-        if (gathering->survey && !spec_process(gathering->spec, process)->keyed)
+        if (gathering->solutions && !spec_process(gathering->spec, process)->keyed)
             total->counts[process] = (RowCounts){0};
         row_counts_add(&total->counts[process], &report.tally.counts[process]);
         progress_add_rows(report.tally.counts[process].kept);
@@ -83,10 +73,12 @@ static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
         add_report(gathering, payload, slot->tts_values[SHARD_COLUMNS]);
     else if (payload && gathering->load)
         batch_read(gathering->load, VARDATA_ANY(payload), VARSIZE_ANY_EXHDR(payload));
-    else if (gathering->survey && gathering->survey->solutions_left > 0) {
-        gathering->survey->solutions_left--;
-        tuplestore_putvalues(gathering->result->setResult, gathering->result->setDesc,
-                             slot->tts_values, slot->tts_isnull);
+    else if (gathering->solutions) {
+        MemoryContextSwitchTo(gathering->scratch->parent);
+        if (!gathering->solution)
+            gathering->solution = MakeSingleTupleTableSlot(
+                CreateTupleDescCopy(slot->tts_tupleDescriptor), &TTSOpsMinimalTuple);
+        tuplestore_puttupleslot(gathering->solutions, slot);
     }
     MemoryContextSwitchTo(caller);
     MemoryContextReset(gathering->scratch);
@@ -106,9 +98,9 @@ static void run_gathering(Gathering *gathering, const char *sql, int count, cons
     gathering->total.saw_all_rows = true;
     progress_set_phase(PHASE_WAITING);
     SPI_connect();
-    SPI_execute_extended(
-        sql,
-        &(SPIExecuteOptions){.params = parameters, .read_only = true, .dest = &gathering->methods});
+    spi_check(SPI_execute_extended(sql, &(SPIExecuteOptions){.params = parameters,
+                                                             .read_only = true,
+                                                             .dest = &gathering->methods}));
     SPI_finish();
     MemoryContextDelete(gathering->scratch);
 }
@@ -134,24 +126,17 @@ static char *print_arguments(FunctionCallInfo fcinfo)
     return text.data;
 }
 
-static void gather_solutions(void *context)
+TupleTableSlot *shards_detect(const Binding *binding, const char *arguments,
+                              Tuplestorestate *solutions, Tally *tally)
 {
-    Gathering *gathering = context;
-    NullableDatum arguments[] = {{CStringGetTextDatum(gathering->spec->name)},
-                                 {CStringGetTextDatum(print_arguments(gathering->call))}};
-    binding_check_access(binding_new(gathering->spec));
-    run_gathering(gathering, "SELECT * FROM predrel._gather_solutions($1, $2)", lengthof(arguments),
-                  (Oid[]){TEXTOID, TEXTOID}, arguments);
-}
-
-void shards_detect(Survey *survey, FunctionCallInfo fcinfo)
-{
-    Gathering gathering = {.spec = survey->spec,
-                           .survey = survey,
-                           .result = (ReturnSetInfo *)fcinfo->resultinfo,
-                           .call = fcinfo};
-    progress_run(survey->spec, gather_solutions, &gathering);
-    survey->tally = gathering.total;
+    Gathering gathering = {.spec = binding->spec, .solutions = solutions};
+    binding_check_access(binding);
+    run_gathering(&gathering, "SELECT * FROM predrel._gather_solutions($1, $2)", 2,
+                  (Oid[]){TEXTOID, TEXTOID},
+                  (NullableDatum[]){{CStringGetTextDatum(binding->spec->name)},
+                                    {CStringGetTextDatum(arguments)}});
+    *tally = gathering.total;
+    return gathering.solution;
 }
 
 static Load *gather_rows(const Binding *binding, const Selection *selection, bool condenses)
@@ -209,8 +194,8 @@ bool shards_forward(FunctionCallInfo fcinfo, const char *spec, int64 *total)
                          CStringGetTextDatum(print_arguments(fcinfo))};
     bool is_local;
     SPI_connect();
-    SPI_execute_with_args("SELECT predrel._forward($1, $2, $3)", lengthof(arguments),
-                          (Oid[]){TEXTOID, TEXTOID, TEXTOID}, arguments, NULL, false, 0);
+    spi_check(SPI_execute_with_args("SELECT predrel._forward($1, $2, $3)", lengthof(arguments),
+                                    (Oid[]){TEXTOID, TEXTOID, TEXTOID}, arguments, NULL, false, 0));
     *total =
         DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_local));
     SPI_finish();

@@ -1,13 +1,14 @@
 /* The coordinator's side of a distributed spec. The connections are handled in SQL, by dblink. */
 #pragma once
 
-#include "pg/exec/detect_cursor.h"
+#include "pg/scan/load.h"
 
-typedef enum Layout { LAYOUT_LOCAL, LAYOUT_KEY, LAYOUT_SPLIT } Layout;
+#include "utils/tuplestore.h"
 
-Layout spec_layout(const Spec *spec);
-/* For the layout by key: answers a call of predrel.detect, for which the survey was made. */
-void shards_detect(Survey *survey, FunctionCallInfo fcinfo);
+/* For the layout by key: calls predrel.detect on each shard. Returns a slot for the solutions, or
+ * NULL if there are none. */
+TupleTableSlot *shards_detect(const Binding *binding, const char *arguments,
+                              Tuplestorestate *solutions, Tally *tally);
 /* In place of load_sources, for either layout. Only the upper cut of as_of is applied. */
 Load *shards_load(const Binding *binding, const Selection *selection);
 /*

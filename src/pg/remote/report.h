@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pg/rows/solution_row.h"
-#include "pg/exec/detect_cursor.h"
+#include "pg/scan/load.h"
 
 #include "core/base/codec.h"
 

@@ -7,7 +7,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "pg/scan/row_codec.h"
+#include "pg/rows/value_type.h"
 
 /* Longer ones are digested, so that they fit an index. */
 #define MAX_IDENTITY 200

@@ -36,7 +36,7 @@ SolutionRow *solution_row_new(const Pattern *pattern)
     row->verdicts[VERDICT_MAYBE] = verdict_datum(extension_verdict(), VERDICT_MAYBE);
     row->verdicts[VERDICT_YES] = verdict_datum(extension_verdict(), VERDICT_YES);
     row->values[SOLUTION_SPAN] = PointerGetDatum(&row->span);
-    row->nulls[SOLUTION_KEY] = row->nulls[SOLUTION_COLUMNS] = true;
+    row->nulls[SOLUTION_COLUMNS] = true;
     return row;
 }
 
@@ -54,7 +54,7 @@ static Datum ids_datum(const SolutionRow *row, const Solution *solution, const I
     return PointerGetDatum(text_array(row, values, nulls));
 }
 
-void solution_row_fill(SolutionRow *row, const Solution *solution, const IdStore *ids)
+void solution_row_fill(SolutionRow *row, Datum key, const Solution *solution, const IdStore *ids)
 {
     const int count = row->pattern->slot_count;
     Span *spans = (Span *)ARR_DATA_PTR(row->spans);
@@ -71,6 +71,8 @@ void solution_row_fill(SolutionRow *row, const Solution *solution, const IdStore
             has_id |= interval->id != NO_ID;
         }
     }
+    row->values[SOLUTION_KEY] = key;
+    row->nulls[SOLUTION_KEY] = !key;
     row->span = solution_span(solution, count);
     row->values[SOLUTION_SPANS] = PointerGetDatum(row->spans);
     row->values[SOLUTION_IDS] = PointerGetDatum(row->no_ids);

@@ -32,5 +32,5 @@ typedef struct SolutionRow {
 } SolutionRow;
 
 SolutionRow *solution_row_new(const Pattern *pattern);
-/* Sets all columns but the key. They are valid until the next call. */
-void solution_row_fill(SolutionRow *row, const Solution *solution, const IdStore *ids);
+/* `key` is text, or 0. The values are valid until the next call. */
+void solution_row_fill(SolutionRow *row, Datum key, const Solution *solution, const IdStore *ids);

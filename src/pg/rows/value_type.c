@@ -1,6 +1,7 @@
 #include "pg/rows/value_type.h"
 
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -84,4 +85,18 @@ int value_order_keys(ValueType *type, Datum a, Datum b)
 {
     int order = compare64(value_rank(type, a), value_rank(type, b));
     return order != 0 ? order : value_compare_keys(type, a, b);
+}
+
+const char *text_for_storing(const char *text)
+{
+    return GetDatabaseEncoding() == PG_SQL_ASCII
+               ? text
+               : pg_server_to_any(text, (int)strlen(text), PG_UTF8);
+}
+
+Datum parse_stored_text(const ValueType *type, const char *text)
+{
+    return value_parse(
+        type, pg_any_to_server(text, (int)strlen(text),
+                               GetDatabaseEncoding() == PG_SQL_ASCII ? PG_SQL_ASCII : PG_UTF8));
 }

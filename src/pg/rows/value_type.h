@@ -22,6 +22,9 @@ typedef struct ValueType {
 ValueType *value_type_new(Oid oid, int32 typmod, Oid collation, const char *what);
 char *value_print(ValueType *type, Datum value);
 Datum value_parse(const ValueType *type, const char *text);
+/* Stored text is UTF-8, so that a dump can be restored into another encoding. */
+const char *text_for_storing(const char *text);
+Datum parse_stored_text(const ValueType *type, const char *text);
 
 /* The value in one piece, with a full header. It may be the one given. */
 Datum value_flatten(const ValueType *type, Datum value);

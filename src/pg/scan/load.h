@@ -23,6 +23,15 @@ static inline void row_counts_add(RowCounts *total, const RowCounts *part)
     total->nans += part->nans;
 }
 
+/* What a run saw, beside its solutions. */
+typedef struct Tally {
+    RowCounts counts[MAX_SLOTS];
+    SlotSet conflicts; /* the processes with readings that disagree at one time */
+    bool saw_all_rows;
+    bool left_undecided;
+    bool gave_up;
+} Tally;
+
 typedef struct Load {
     const Binding *binding;
     const Selection *selection;

@@ -5,10 +5,9 @@
 #include "pg/scan/progress.h"
 
 #include "catalog/pg_authid.h"
-#include "funcapi.h"
 #include "pgstat.h"
-#include "utils/builtins.h"
 
+#include "pg/common/result.h"
 #include "pg/types/datums.h"
 
 enum { COUNTER_PHASE = PGSTAT_NUM_PROGRESS_PARAM - 3, COUNTER_ROWS, COUNTER_SOLUTIONS };
@@ -60,7 +59,6 @@ SQL_FUNCTION(progress_list)
     static const char *const names[] = {[PHASE_READING] = "reading",
                                         [PHASE_WAITING] = "waiting for shards",
                                         [PHASE_DETECTING] = "detecting"};
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     InitMaterializedSRF(fcinfo, 0);
     for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++) {
         const PgBackendStatus *backend = &pgstat_get_local_beentry_by_index(i)->backendStatus;
@@ -70,11 +68,9 @@ SQL_FUNCTION(progress_list)
             !(has_privs_of_role(GetUserId(), backend->st_userid) ||
               has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
             continue;
-        Datum values[] = {Int32GetDatum(backend->st_procpid), CStringGetTextDatum(names[phase]),
-                          Int64GetDatum(counters[COUNTER_ROWS]),
-                          Int64GetDatum(counters[COUNTER_SOLUTIONS])};
-        tuplestore_putvalues(result->setResult, result->setDesc, values,
-                             (bool[lengthof(values)]){false});
+        RESULT_PUT(fcinfo, {Int32GetDatum(backend->st_procpid)}, nullable_text(names[phase]),
+                   {Int64GetDatum(counters[COUNTER_ROWS])},
+                   {Int64GetDatum(counters[COUNTER_SOLUTIONS])});
     }
     return (Datum)0;
 }

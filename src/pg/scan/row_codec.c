@@ -1,6 +1,5 @@
 #include "pg/scan/row_codec.h"
 
-#include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 
 /* A batch begins with one byte for its version, and three for the number of its rows. */
@@ -11,20 +10,6 @@
 /* A row begins with a number made of these, with the bits that are seldom set on top. */
 enum { COMMON_FLAGS = ROW_HOLDS | ROW_RELEASES, HAS_ID = 4, HAS_BOUNDS = 8, HAS_NEW_KEY = 16 };
 enum { PROCESS_SHIFT = 5, RARE_FLAGS_SHIFT = 9 };
-
-const char *text_for_storing(const char *text)
-{
-    return GetDatabaseEncoding() == PG_SQL_ASCII
-               ? text
-               : pg_server_to_any(text, (int)strlen(text), PG_UTF8);
-}
-
-Datum parse_stored_text(const ValueType *type, const char *text)
-{
-    return value_parse(
-        type, pg_any_to_server(text, (int)strlen(text),
-                               GetDatabaseEncoding() == PG_SQL_ASCII ? PG_SQL_ASCII : PG_UTF8));
-}
 
 void batch_writer_init(BatchWriter *writer, const Binding *binding)
 {

@@ -6,7 +6,7 @@
 
 #include "pg/scan/load.h"
 
-#include "core/base/codec.h"
+#include "core/time/time_codec.h"
 
 typedef struct BatchWriter {
     const Binding *binding;
@@ -25,7 +25,3 @@ bool batch_finish(BatchWriter *writer);
 int batch_row_count(const Bytes *batch);
 /* Adds the rows to the load, which must have the wide format if some finish others. */
 void batch_read(Load *load, const void *bytes, size_t size);
-
-/* Stored text is UTF-8, so that a dump can be restored into another encoding. */
-const char *text_for_storing(const char *text);
-Datum parse_stored_text(const ValueType *type, const char *text);

@@ -3,26 +3,18 @@
 #include "pg/remote/report.h"
 
 #include "catalog/pg_type.h"
-#include "funcapi.h"
 #include "utils/guc.h"
 
+#include "pg/common/result.h"
 #include "pg/types/arguments.h"
 
 typedef struct Relay {
-    ReturnSetInfo *result;
+    FunctionCallInfo call;
     emit_log_hook_type next_hook;
     int logged_from;
 } Relay;
 
 static Relay relay;
-
-static void put_row(const char *result, Datum message)
-{
-    Datum values[SHARD_COLUMNS] = {
-        [SOLUTION_KEY] = result ? CStringGetTextDatum(result) : 0, [SOLUTION_IDS] = message};
-    bool nulls[SHARD_COLUMNS] = {!result, true, true, !message, true, true};
-    tuplestore_putvalues(relay.result->setResult, relay.result->setDesc, values, nulls);
-}
 
 static void keep_message(ErrorData *message)
 {
@@ -32,8 +24,9 @@ static void keep_message(ErrorData *message)
         Datum parts[lengthof(texts)];
         for (size_t i = 0; i < lengthof(texts); i++)
             parts[i] = CStringGetTextDatum(texts[i] ? texts[i] : "");
-        put_row(NULL, PointerGetDatum(construct_array(parts, lengthof(parts), TEXTOID, -1, false,
-                                                      TYPALIGN_INT)));
+        RESULT_PUT(relay.call, NULL_COLUMN, NULL_COLUMN, NULL_COLUMN,
+                   {PointerGetDatum(
+                       construct_array(parts, lengthof(parts), TEXTOID, -1, false, TYPALIGN_INT))});
         message->output_to_server = message->elevel >= relay.logged_from;
     }
     if (relay.next_hook && message->output_to_server)
@@ -46,7 +39,7 @@ SQL_FUNCTION(predrel_relay)
     if (emit_log_hook == keep_message)
         elog(ERROR, "predrel._relay cannot be nested");
     InitMaterializedSRF(fcinfo, 0);
-    relay = (Relay){(ReturnSetInfo *)fcinfo->resultinfo, emit_log_hook, log_min_messages};
+    relay = (Relay){fcinfo, emit_log_hook, log_min_messages};
     SPI_connect();
     PG_TRY();
     {
@@ -62,7 +55,8 @@ SQL_FUNCTION(predrel_relay)
     }
     PG_END_TRY();
     if (SPI_tuptable && SPI_processed > 0)
-        put_row(SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1), 0);
+        RESULT_PUT(fcinfo,
+                   nullable_text(SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)));
     SPI_finish();
     return (Datum)0;
 }

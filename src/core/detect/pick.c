@@ -1,25 +1,11 @@
-/* Absence and pick: the verdicts that depend on intervals outside the solution. */
-#include "core/detect/stages.h"
+#include "core/detect/pick.h"
 
-#define FOR_WINDOW(index, queue, window)                                                           \
-    for (int index = queue_first_ending_from(queue, (window).min_end);                             \
-         ((index) = queue_next_starting_by(queue, index, (window).max_start)) <                    \
-         (queue)->entries.count;                                                                   \
-         (index)++)
-
-static TimeInterval unseen_interval(const Lane *lane)
-{
-    Moment from = moment_floor(moment_widen(lane->horizon));
-    return (TimeInterval){.span = {from, MOMENT_FUTURE, from, MOMENT_FUTURE},
-                          .id = NO_ID,
-                          .flags = INTERVAL_UNSEEN | INTERVAL_OPEN | INTERVAL_DOUBTFUL |
-                                   INTERVAL_MAY_BE_INSTANT};
-}
-
-static bool may_get_more(const Lane *lane, Moment max_start)
-{
-    return lane->supply != SUPPLY_ENDED && lane->horizon <= max_start;
-}
+/* What a pick has chosen, among the intervals now in the lanes. */
+typedef struct PickTable {
+    VECTOR(const TimeInterval *) choice; /* for each a */
+    VECTOR(Window) choosers;             /* for each b: where the a that chose it lie */
+    Window unsettled;                    /* where those lie that rows to come can affect */
+} PickTable;
 
 /* Whether the pick would take `b` rather than `other`. Of identical ones, it takes the first. */
 static bool is_preferred(const Detector *detector, const SlotConstraint *pick,
@@ -75,15 +61,14 @@ static bool beats_choice(Detector *detector, const SlotConstraint *pick, const T
 /* Of the b that certainly meet the row for the a now in the slots, the one that counts, or NULL. */
 static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick)
 {
-    const Queue *rivals = &detector_lane(detector, pick->b_slot)->everything;
+    const Queue *rivals = &detector_witnesses(detector, pick->b_slot)->everything;
     const Entry *entries = rivals->entries.items;
     Window window = pick_window(&detector->judge, pick);
     const TimeInterval *choice = NULL;
 
     host_check_interrupts();
     if (pick->pick == PICK_FIRST) {
-        FOR_WINDOW(index, rivals, window)
-        {
+        FOR_WINDOW (index, rivals, window) {
             if (beats_choice(detector, pick, entries[index].interval, choice)) {
                 choice = entries[index].interval;
                 window.max_start = min64(window.max_start, choice->span.start_hi);
@@ -145,6 +130,11 @@ static void fill_table(Detector *detector, const SlotConstraint *pick)
     }
 }
 
+PickTable *picks_new(const PatternPlan *plan)
+{
+    return NEW_ARRAY(PickTable, plan->picks.count);
+}
+
 void picks_prepare(Detector *detector)
 {
     FOR_EACH (pick, detector->plan->picks)
@@ -202,6 +192,7 @@ static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick,
                                  const TimeInterval *choice)
 {
     const Lane *lane = detector_lane(detector, pick->b_slot);
+    const Queue *everything = &detector_witnesses(detector, pick->b_slot)->everything;
     Window window = pick_window(&detector->judge, pick);
     if (pick->pick == PICK_FIRST)
         window.max_start = min64(window.max_start, choice->span.start_hi);
@@ -210,9 +201,8 @@ static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick,
         window.min_end = MOMENT_FUTURE;
 
     uint32_t open = judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags;
-    FOR_WINDOW(index, &lane->everything, window)
-    {
-        const TimeInterval *rival = lane->everything.entries.items[index].interval;
+    FOR_WINDOW (index, everything, window) {
+        const TimeInterval *rival = everything->entries.items[index].interval;
         if (((open | rival->flags) & INTERVAL_OPEN) && may_displace(detector, pick, rival, choice))
             return true;
     }
@@ -252,52 +242,4 @@ Outcome constraint_outcome_in_full(Detector *detector, const SlotConstraint *con
                 outcome |= OUTCOME_ONGOING;
     }
     return constraint->pick == PICK_ALL ? outcome : pick_outcome(detector, constraint, outcome);
-}
-
-/* What one interval of the absent process does to the solution. */
-static Outcome objection(Detector *detector, const Absence *absence, const TimeInterval *interval)
-{
-    Judge *judge = &detector->judge;
-    Outcome match = interval_outcome(interval);
-    judge->spans[absence->place] = &interval->span;
-    FOR_EACH (row, absence->rows) {
-        match |= constraint_outcome(detector, *row);
-        if (match & OUTCOME_NO)
-            return 0;
-    }
-    if (match == 0)
-        return OUTCOME_NO;
-    if ((match & OUTCOME_UNPROVEN) &&
-        !judge_is_possible(judge, absence->rows.items, absence->rows.count))
-        return 0;
-    if ((match & OUTCOME_PENDING) ||
-        ((judge_flags(judge, absence->slots) | interval->flags) & INTERVAL_OPEN))
-        return OUTCOME_PENDING;
-    return match & (OUTCOME_DOUBT | OUTCOME_ONGOING);
-}
-
-Outcome absence_outcome(Detector *detector, const Absence *absence)
-{
-    const Lane *lane = detector_lane(detector, absence->place);
-    Window window = WINDOW_ALL;
-    FOR_EACH (row, absence->rows) {
-        Operand source;
-        const Reach *reach = absence_reach(absence, *row, &source);
-        Span extent = judge_extent(detector->judge.spans, source);
-        window_narrow(&window, reach, &extent);
-    }
-
-    Outcome outcome = 0;
-    FOR_WINDOW(index, &lane->everything, window)
-    {
-        outcome |= objection(detector, absence, lane->everything.entries.items[index].interval);
-        if (outcome & OUTCOME_NO)
-            return outcome;
-    }
-    host_check_interrupts();
-    if (!(outcome & OUTCOME_PENDING) && may_get_more(lane, window.max_start)) {
-        TimeInterval unseen = unseen_interval(lane);
-        outcome |= objection(detector, absence, &unseen);
-    }
-    return outcome;
 }

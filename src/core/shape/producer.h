@@ -1,0 +1,38 @@
+/* Whatever makes the intervals of one key: it fills a lane for each process, a little at a time. */
+#pragma once
+
+#include "core/shape/interval.h"
+
+typedef enum Supply {
+    SUPPLY_FLOWING, /* more intervals will be added */
+    SUPPLY_PAUSED,  /* more may exist, but none will be added */
+    SUPPLY_ENDED,   /* there are no more */
+} Supply;
+
+/* The intervals of one process that may still matter. The producer adds them, and their reader
+ * drops them. */
+typedef struct Lane {
+    Intervals intervals;
+    int sorted_count;
+    Supply supply;
+    Moment horizon; /* no interval still to come can start before this */
+    IdOrder ids;
+} Lane;
+
+typedef struct Producer {
+    Lane *lanes;      /* by process */
+    SlotSet pullable; /* the processes that have more for now */
+    /* Works on for this process. Any lane can gain by it. */
+    void (*pull)(struct Producer *producer, int process);
+    /* If they are not NULL: add what is still open, for one search, and take it out again. */
+    void (*foresee)(struct Producer *producer);
+    void (*retract)(struct Producer *producer, Moment searched_through);
+} Producer;
+
+Lane *lanes_new(int count, const IdOrder *ids);
+void lane_clear(Lane *lane);
+/* By end, start, id and serial. */
+void lane_sort(Lane *lane, bool has_serials);
+/* For reading a lane without a detector. `*place` starts at 0. NULL after the last; valid until the
+ * next call. */
+const TimeInterval *producer_next(Producer *producer, int process, int *place);
