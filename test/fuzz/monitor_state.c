@@ -12,7 +12,7 @@ static const char *const patterns[] = {
 typedef struct Attempt {
     const uint8_t *data;
     size_t size;
-    Tracker *tracker;
+    LiveDriver *driver;
     Bytes saved;
 } Attempt;
 
@@ -27,18 +27,18 @@ static void miss(void *context, Mishap mishap, int process, const Row *row, Mome
 {
 }
 
-static void feed(Tracker *tracker, Moment from)
+static void feed(LiveDriver *driver, Moment from)
 {
-    Log *log = log_new(tracker->pattern, true);
+    Log *log = log_new(driver->pattern, true);
     Delivery delivery = {&log->reader, .advanced = MOMENT_PAST, .advances_to = from + 3};
-    for (int process = 0; process < tracker->pattern->processes.count; process++) {
+    for (int process = 0; process < driver->pattern->processes.count; process++) {
         for (Moment start = from + process; start < from + 9; start += 2) {
             log_add(log, process, span_exact(start, start + start % 3), start % 4 ? ROW_HOLDS : 0);
             delivery.newest[process] = start;
         }
         delivery.processes |= SLOT_BIT(process);
     }
-    tracker_feed(tracker, &delivery);
+    live_feed(driver, &delivery);
 }
 
 /* The first byte picks the spec. Pairs of bytes then change a real state; after 255, the rest
@@ -52,12 +52,12 @@ static void damage_and_go_on(void *context)
     shaping->readings = choice & 4;
     shaping->sampled = shaping->readings && (choice & 8);
     shaping->merge_gap = choice & 16 ? 1 : NO_MERGING;
-    TrackerOptions options = {choice / 32 % 3, 2, UNBOUNDED, 4096, NULL, add, update, miss};
-    Tracker *tracker = attempt->tracker =
-        tracker_new(plan_compile(pattern), &options, NEW_ARRAY(IdOrder, MAX_SLOTS));
+    LiveOptions options = {choice / 32 % 3, 2, UNBOUNDED, 4096, NULL, add, update, miss};
+    LiveDriver *driver = attempt->driver =
+        live_new(plan_compile(pattern), &options, NEW_ARRAY(IdOrder, MAX_SLOTS));
     Bytes bytes = {0};
-    feed(tracker, 0);
-    tracker_save(tracker, &bytes);
+    feed(driver, 0);
+    live_save(driver, &bytes);
 
     for (size_t i = 1; i < attempt->size; i++) {
         if (i % 2 == 0)
@@ -67,15 +67,15 @@ static void damage_and_go_on(void *context)
                 PUSH(bytes) = attempt->data[i];
     }
     host_limit_steps(MAX_STEPS);
-    tracker_load(tracker, bytes.items, bytes.count);
-    feed(tracker, 10);
-    tracker_save(tracker, &attempt->saved);
+    live_load(driver, bytes.items, bytes.count);
+    feed(driver, 10);
+    live_save(driver, &attempt->saved);
 }
 
 static void load_again(void *context)
 {
     Attempt *attempt = context;
-    tracker_load(attempt->tracker, attempt->saved.items, attempt->saved.count);
+    live_load(attempt->driver, attempt->saved.items, attempt->saved.count);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -27,7 +27,7 @@ static Outcome objection(Detector *detector, const Absence *absence, const TimeI
 Outcome absence_outcome(Detector *detector, const Absence *absence)
 {
     const Lane *lane = detector_lane(detector, absence->place);
-    const Queue *everything = &detector_witnesses(detector, absence->place)->everything;
+    const Candidates *everything = &detector_witnesses(detector, absence->place)->everything;
     Window window = WINDOW_ALL;
     FOR_EACH (row, absence->rows) {
         Operand source;

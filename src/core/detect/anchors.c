@@ -10,13 +10,14 @@
 
 /* Keeps the anchors for which the last partner to end by then ends at most `back` before they
  * start. */
-static int sift(const Entry *anchors, int count, const Queue *partners, Duration back, Entry *kept)
+static int sift(const Entry *anchors, int count, const Candidates *partners, Duration back,
+                Entry *kept)
 {
     const Entry *entries = partners->entries.items;
-    int index = queue_first_ending_from(partners, anchors->end);
+    int index = candidates_first_ending_from(partners, anchors->end);
     Entry *output = kept;
     for (const Entry *anchor = anchors; anchor < anchors + count; anchor++) {
-        index = queue_advance(partners, anchor->end, index);
+        index = candidates_advance(partners, anchor->end, index);
         bool ends_together = index < partners->entries.count && entries[index].end == anchor->end;
         Moment last_end = index > 0 ? entries[index - 1].end : MOMENT_PAST;
         bool reaches = (last_end >= anchor->start) |
@@ -29,9 +30,9 @@ static int sift(const Entry *anchors, int count, const Queue *partners, Duration
 
 Anchors anchors_of_slot(const Detector *detector, const Branch *branch, int slot)
 {
-    Queue *queues = detector_queues(detector, branch);
-    Queue *queue = &queues[slot];
-    int first = queue_first_ending_from(queue, detector->next_end);
+    Candidates *queues = detector_queues(detector, branch);
+    Candidates *queue = &queues[slot];
+    int first = candidates_first_ending_from(queue, detector->next_end);
     const Entry *anchors = queue->entries.items + first;
     int count = queue->entries.count - first;
 

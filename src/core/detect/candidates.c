@@ -1,6 +1,6 @@
 #include "core/detect/candidates.h"
 
-void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_t flags)
+void candidates_fill(Candidates *queue, const Intervals *intervals, SlotSet slots, uint32_t flags)
 {
     RESERVE(queue->entries, intervals->count);
     Entry *entry = queue->entries.items;
@@ -31,10 +31,10 @@ void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_
                         : touches ? ALLEN_LEFT
                                   : ALLEN_PRECEDES;
     queue->skips.count = 0;
-    queue_reindex(queue);
+    candidates_reindex(queue);
 }
 
-void queue_reindex(Queue *queue)
+void candidates_reindex(Candidates *queue)
 {
     if (!queue->is_nested)
         return;
@@ -46,27 +46,27 @@ void queue_reindex(Queue *queue)
         while (lower < count && entries[lower].start >= entries[i].start)
             lower = queue->nesting.items[lower].lower;
         queue->nesting.items[i] =
-            (Nesting){min64(entries[i].start, queue_floor(queue, i + 1)), lower};
+            (Nesting){min64(entries[i].start, candidates_floor(queue, i + 1)), lower};
     }
 }
 
-void queue_drop_front(Queue *queue, int count)
+void candidates_drop_front(Candidates *queue, int count)
 {
     if (count == 0)
         return;
     queue->entries.count -= count;
     memmove(queue->entries.items, queue->entries.items + count,
             sizeof(Entry) * queue->entries.count);
-    queue_reindex(queue);
+    candidates_reindex(queue);
 }
 
-int queue_limit_starting_by(const Queue *queue, Moment max_start)
+int candidates_limit_starting_by(const Candidates *queue, Moment max_start)
 {
     int low = 0;
     int high = queue->entries.count;
     while (low < high) {
         int middle = (low + high) / 2;
-        if (queue_floor(queue, middle) > max_start)
+        if (candidates_floor(queue, middle) > max_start)
             high = middle;
         else
             low = middle + 1;
@@ -74,7 +74,7 @@ int queue_limit_starting_by(const Queue *queue, Moment max_start)
     return low;
 }
 
-void queue_allow_removal(Queue *queue)
+void candidates_allow_removal(Candidates *queue)
 {
     RESERVE(queue->skips, queue->entries.count);
     queue->skips.count = queue->entries.count;
@@ -82,24 +82,24 @@ void queue_allow_removal(Queue *queue)
         *skip = (Skip){0, 0};
 }
 
-void queue_remove(Queue *queue, int index)
+void candidates_remove(Candidates *queue, int index)
 {
     queue->skips.items[index] = (Skip){1, 1};
 }
 
-static int *skip_length(Queue *queue, int index, int direction)
+static int *skip_length(Candidates *queue, int index, int direction)
 {
     return direction > 0 ? &queue->skips.items[index].ahead : &queue->skips.items[index].back;
 }
 
-int queue_skip_removed(Queue *queue, int index, int direction)
+int candidates_skip_removed(Candidates *queue, int index, int direction)
 {
     int found = index;
     while (found >= 0 && found < queue->skips.count) {
         if (*skip_length(queue, found, direction) == 0) {
             if (!(queue->entries.items[found].interval->flags & INTERVAL_USED))
                 break;
-            queue_remove(queue, found);
+            candidates_remove(queue, found);
         }
         found += direction * *skip_length(queue, found, direction);
     }

@@ -24,7 +24,7 @@ typedef struct Skip {
     int back;
 } Skip;
 
-typedef struct Queue {
+typedef struct Candidates {
     VECTOR(Entry) entries;
     bool is_exact;
     bool is_nested;
@@ -34,13 +34,13 @@ typedef struct Queue {
 
     VECTOR(Entry) sifted; /* room for those that the search starts from */
     int below;            /* the search's cursor: entries before this end before its current end */
-} Queue;
+} Candidates;
 
 /* Takes the intervals that have none of these slots marked unusable, and none of these flags. */
-void queue_fill(Queue *queue, const Intervals *intervals, SlotSet slots, uint32_t flags);
+void candidates_fill(Candidates *queue, const Intervals *intervals, SlotSet slots, uint32_t flags);
 /* To be called after entries were taken out. */
-void queue_reindex(Queue *queue);
-void queue_drop_front(Queue *queue, int count);
+void candidates_reindex(Candidates *queue);
+void candidates_drop_front(Candidates *queue, int count);
 
 /* Cursors mostly move a few entries. Counting those beats a loop, whose length cannot be predicted.
  */
@@ -53,7 +53,7 @@ static inline int count_ending_from(const Entry *entries, Moment end)
 }
 
 /* The first entry from `index` on that ends at `end` or later, or the number of entries. */
-static inline int queue_advance(const Queue *queue, Moment end, int index)
+static inline int candidates_advance(const Candidates *queue, Moment end, int index)
 {
     const Entry *entries = queue->entries.items;
     while (index + SHORT_STRIDE <= queue->entries.count) {
@@ -69,7 +69,7 @@ static inline int queue_advance(const Queue *queue, Moment end, int index)
 
 /* The first of entries 0 .. limit - 1 that ends at `end` or later, or `limit`. Looks near `limit`
  * first. */
-static inline int queue_seek(const Queue *queue, Moment end, int limit)
+static inline int candidates_seek(const Candidates *queue, Moment end, int limit)
 {
     const Entry *entries = queue->entries.items;
     int high = limit;
@@ -94,13 +94,13 @@ static inline int queue_seek(const Queue *queue, Moment end, int limit)
     return high;
 }
 
-static inline int queue_first_ending_from(const Queue *queue, Moment end)
+static inline int candidates_first_ending_from(const Candidates *queue, Moment end)
 {
-    return queue_seek(queue, end, queue->entries.count);
+    return candidates_seek(queue, end, queue->entries.count);
 }
 
 /* The first entry from `index` on that starts by `max_start`, or the number of entries. */
-static inline int queue_next_starting_by(const Queue *queue, int index, Moment max_start)
+static inline int candidates_next_starting_by(const Candidates *queue, int index, Moment max_start)
 {
     while (index < queue->entries.count && queue->entries.items[index].start > max_start)
         index = queue->is_nested ? queue->nesting.items[index].lower : queue->entries.count;
@@ -108,7 +108,7 @@ static inline int queue_next_starting_by(const Queue *queue, int index, Moment m
 }
 
 /* The earliest start from `index` on. */
-static inline Moment queue_floor(const Queue *queue, int index)
+static inline Moment candidates_floor(const Candidates *queue, int index)
 {
     if (index >= queue->entries.count)
         return MOMENT_FUTURE;
@@ -116,10 +116,10 @@ static inline Moment queue_floor(const Queue *queue, int index)
 }
 
 /* No entry from the result on starts by `max_start`. */
-int queue_limit_starting_by(const Queue *queue, Moment max_start);
+int candidates_limit_starting_by(const Candidates *queue, Moment max_start);
 
-void queue_allow_removal(Queue *queue);
-void queue_remove(Queue *queue, int index);
+void candidates_allow_removal(Candidates *queue);
+void candidates_remove(Candidates *queue, int index);
 /* The nearest entry in a direction (1 or -1) that is neither removed nor used. It may be out of
  * range. */
-int queue_skip_removed(Queue *queue, int index, int direction);
+int candidates_skip_removed(Candidates *queue, int index, int direction);

@@ -30,7 +30,7 @@ static bool may_fill(Search *search, SlotSet filled, int slot, const TimeInterva
 static int list_candidates(Search *search, SlotSet filled, int slot, int most,
                            const TimeInterval **candidates)
 {
-    Queue *queue = &search->queues[slot];
+    Candidates *queue = &search->queues[slot];
     Window window = WINDOW_ALL;
     int limit = usable_count(search, queue, slot);
     int count = 0;
@@ -38,8 +38,9 @@ static int list_candidates(Search *search, SlotSet filled, int slot, int most,
         window_narrow(&window,
                       branch_reach(search->detector->plan, search->branch, slot, (int)source),
                       search->detector->judge.spans[source]);
-    for (int index = queue_seek(queue, window.min_end, limit);
-         count < most && (index = queue_next_starting_by(queue, index, window.max_start)) < limit;
+    for (int index = candidates_seek(queue, window.min_end, limit);
+         count < most &&
+         (index = candidates_next_starting_by(queue, index, window.max_start)) < limit;
          index++) {
         const TimeInterval *interval = queue->entries.items[index].interval;
         if (interval->span.start_hi >= window.min_start && may_fill(search, filled, slot, interval))

@@ -133,7 +133,7 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
 
     const int slot = step->slot;
     const bool can_remove = detector->options.mode == MODE_EACH;
-    Queue *queue = &search->queues[slot];
+    Candidates *queue = &search->queues[slot];
     Window window = WINDOW_ALL;
     FOR_SLOTS (source, step->sources)
         window_narrow(&window, branch_reach(detector->plan, branch, slot, (int)source),
@@ -144,11 +144,11 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
     SlotSet blame = step->sources;
     bool exhausted = false;
 
-    for (int index = queue_seek(queue, window.min_end, limit); index < limit && !exhausted;
+    for (int index = candidates_seek(queue, window.min_end, limit); index < limit && !exhausted;
          index++) {
         if (can_remove)
-            index = queue_skip_removed(queue, index, 1);
-        index = queue_next_starting_by(queue, index, window.max_start);
+            index = candidates_skip_removed(queue, index, 1);
+        index = candidates_next_starting_by(queue, index, window.max_start);
         if (index >= limit)
             break;
         if (++detector->stats.candidates % INTERRUPT_INTERVAL == 0)
@@ -172,7 +172,7 @@ static SlotSet descend(Search *search, const Step *step, Outcome outcome)
                 /* Its partners may all be used, and then every later search would try it too. */
                 if (can_remove && !search->route->is_tight &&
                     !prune_has_partners(detector, branch, slot, interval))
-                    queue_remove(queue, index);
+                    candidates_remove(queue, index);
             }
         }
         blame |= fault;
@@ -193,16 +193,16 @@ static bool limit_loose_route(Search *search, const TimeInterval *anchor)
 
     for (int i = 1; i < branch->size; i++) {
         int slot = search->route->outwards[i];
-        Queue *queue = &search->queues[slot];
+        Candidates *queue = &search->queues[slot];
         Window window = WINDOW_ALL;
         FOR_SLOTS (source, known & (branch->neighbours[slot] | SLOT_BIT(search->anchor)))
             window_narrow(&window, branch_reach(search->detector->plan, branch, slot, (int)source),
                           &latest[source]);
 
         int last = usable_count(search, queue, slot) - 1;
-        if (last >= 0 && queue_floor(queue, last) > window.max_start)
-            last = queue_limit_starting_by(queue, window.max_start) - 1;
-        last = queue_skip_removed(queue, last, -1);
+        if (last >= 0 && candidates_floor(queue, last) > window.max_start)
+            last = candidates_limit_starting_by(queue, window.max_start) - 1;
+        last = candidates_skip_removed(queue, last, -1);
         if (last < 0)
             return false;
         const Entry *entry = &queue->entries.items[last];

@@ -12,7 +12,7 @@ Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, 
     *detector = (Detector){plan, *options, lanes, INT64_MAX, INT64_MAX};
     detector->stats.rejected =
         NEW_ARRAY(int64_t, pattern->clauses.count - ORIGIN_WITHIN) - ORIGIN_WITHIN;
-    detector->queues = NEW_ARRAY(Queue, plan->branches.count * plan->slot_count);
+    detector->queues = NEW_ARRAY(Candidates, plan->branches.count * plan->slot_count);
     detector->witnesses = NEW_ARRAY(Witnesses, pattern->processes.count);
     detector->picks = picks_new(plan);
     detector->search = search_new(detector);
@@ -59,13 +59,13 @@ void detector_begin(Detector *detector, Moment through)
                moment_add(lane->horizon, -plan->lookahead[process]) > through);
         lane_sort(lane, detector->options.revisits);
         if (plan->witnesses & SLOT_BIT(process))
-            queue_fill(&detector->witnesses[process].everything, &lane->intervals, 0, 0);
+            candidates_fill(&detector->witnesses[process].everything, &lane->intervals, 0, 0);
     }
     FOR_EACH (branch, plan->branches) {
         FOR_SLOTS (slot, branch->slots)
-            queue_fill(&detector_queues(detector, branch)[slot],
-                       &detector_lane(detector, (int)slot)->intervals, SLOT_BIT(slot),
-                       INTERVAL_USED);
+            candidates_fill(&detector_queues(detector, branch)[slot],
+                            &detector_lane(detector, (int)slot)->intervals, SLOT_BIT(slot),
+                            INTERVAL_USED);
         prune_branch(detector, branch);
     }
     picks_prepare(detector);

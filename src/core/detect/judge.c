@@ -11,9 +11,9 @@ static bool ask_solver(Judge *judge, const Question *question)
 {
     solver_begin(judge->solver, question->slots, judge->spans);
     for (int i = 0; i < question->count; i++) {
-        const Formula *formula = question->constraints[i]->formula;
-        if (question->count == 1 || formula_estimate(formula, judge->spans) != VERDICT_YES)
-            solver_require(judge->solver, formula, question->negated);
+        const Logic *logic = question->constraints[i]->logic;
+        if (question->count == 1 || logic_estimate(logic, judge->spans) != VERDICT_YES)
+            solver_require(judge->solver, logic, question->negated);
     }
     Verdict verdict = solver_finish(judge->solver);
     judge->gave_up |= verdict == VERDICT_MAYBE;

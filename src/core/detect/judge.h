@@ -39,7 +39,7 @@ static inline Verdict judge_estimate(const Judge *judge, const SlotConstraint *c
     }
     if (judge->has_vague && (judge_flags(judge, constraint->slots) & INTERVAL_MAY_BE_INSTANT))
         return VERDICT_MAYBE;
-    return formula_estimate(constraint->formula, judge->spans);
+    return logic_estimate(constraint->logic, judge->spans);
 }
 
 /* For a constraint whose estimate is maybe: whether it holds for every choice of true times. */

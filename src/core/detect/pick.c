@@ -61,7 +61,7 @@ static bool beats_choice(Detector *detector, const SlotConstraint *pick, const T
 /* Of the b that certainly meet the row for the a now in the slots, the one that counts, or NULL. */
 static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick)
 {
-    const Queue *rivals = &detector_witnesses(detector, pick->b_slot)->everything;
+    const Candidates *rivals = &detector_witnesses(detector, pick->b_slot)->everything;
     const Entry *entries = rivals->entries.items;
     Window window = pick_window(&detector->judge, pick);
     const TimeInterval *choice = NULL;
@@ -76,7 +76,7 @@ static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick
         }
         return choice;
     }
-    for (int index = queue_limit_starting_by(rivals, window.max_start) - 1;
+    for (int index = candidates_limit_starting_by(rivals, window.max_start) - 1;
          index >= 0 && entries[index].end >= window.min_end; index--) {
         if (beats_choice(detector, pick, entries[index].interval, choice)) {
             choice = entries[index].interval;
@@ -192,7 +192,7 @@ static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick,
                                  const TimeInterval *choice)
 {
     const Lane *lane = detector_lane(detector, pick->b_slot);
-    const Queue *everything = &detector_witnesses(detector, pick->b_slot)->everything;
+    const Candidates *everything = &detector_witnesses(detector, pick->b_slot)->everything;
     Window window = pick_window(&detector->judge, pick);
     if (pick->pick == PICK_FIRST)
         window.max_start = min64(window.max_start, choice->span.start_hi);

@@ -12,7 +12,7 @@ static int link_origin(const Link *link)
 }
 
 /* The table speaks for intervals still to come only if they start after the head has ended. */
-static bool head_rules_out(const Detector *detector, const Queue *queue, int slot,
+static bool head_rules_out(const Detector *detector, const Candidates *queue, int slot,
                            const Entry *head, Allen actual, Allen wanted)
 {
     const Lane *lane = detector_lane(detector, slot);
@@ -24,7 +24,7 @@ static bool head_rules_out(const Detector *detector, const Queue *queue, int slo
  * Kshemkalyani's algorithm. A head that changed is compared with the heads that have been
  * compared already, so each pair of heads meets once. Returns whether all heads then agree.
  */
-static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
+static bool prune_heads(Detector *detector, const Branch *branch, Candidates *queues)
 {
     int heads[MAX_SLOTS];
     SlotSet disagrees[MAX_SLOTS];
@@ -68,7 +68,7 @@ static bool prune_heads(Detector *detector, const Branch *branch, Queue *queues)
     bool agree = compared == branch->slots;
     FOR_SLOTS (slot, branch->slots) {
         agree = agree && !disagrees[slot];
-        queue_drop_front(&queues[slot], heads[slot]);
+        candidates_drop_front(&queues[slot], heads[slot]);
     }
     return agree;
 }
@@ -87,7 +87,7 @@ static bool has_partner(Detector *detector, const Branch *branch, const Link *li
                         const TimeInterval *interval, int *cursor, int *blame)
 {
     int other = link->a + link->b - slot;
-    Queue *partners = &detector_queues(detector, branch)[other];
+    Candidates *partners = &detector_queues(detector, branch)[other];
     const Lane *lane = detector_lane(detector, other);
     const Entry *entries = partners->entries.items;
     int count = partners->entries.count;
@@ -97,14 +97,14 @@ static bool has_partner(Detector *detector, const Branch *branch, const Link *li
 
     for (int steps = 0; *cursor < count && entries[*cursor].end < window.min_end; steps++)
         *cursor = steps < MAX_TRIES ? *cursor + 1 : count;
-    *cursor = queue_seek(partners, window.min_end, *cursor);
+    *cursor = candidates_seek(partners, window.min_end, *cursor);
     detector->judge.spans[slot] = &interval->span;
     *blame = link_origin(link);
 
     for (int index = *cursor, tries = 0; tries < MAX_TRIES; index++, tries++) {
         if (partners->skips.count > 0)
-            index = queue_skip_removed(partners, index, 1);
-        index = queue_next_starting_by(partners, index, window.max_start);
+            index = candidates_skip_removed(partners, index, 1);
+        index = candidates_next_starting_by(partners, index, window.max_start);
         if (index >= count)
             return false;
         detector->judge.spans[other] = &entries[index].interval->span;
@@ -135,7 +135,7 @@ bool prune_has_partners(Detector *detector, const Branch *branch, int slot,
 /* The same rule for every entry, not just the head. Returns how many it dropped. */
 static int sweep(Detector *detector, const Branch *branch, const Link *link, int slot)
 {
-    Queue *queue = &detector_queues(detector, branch)[slot];
+    Candidates *queue = &detector_queues(detector, branch)[slot];
     int kept = 0;
     int cursor = 0;
     FOR_EACH (entry, queue->entries) {
@@ -147,7 +147,7 @@ static int sweep(Detector *detector, const Branch *branch, const Link *link, int
     }
     int dropped = queue->entries.count - kept;
     queue->entries.count = kept;
-    queue_reindex(queue);
+    candidates_reindex(queue);
     host_check_interrupts();
     return dropped;
 }
@@ -155,7 +155,7 @@ static int sweep(Detector *detector, const Branch *branch, const Link *link, int
 void prune_branch(Detector *detector, const Branch *branch)
 {
     const DetectorOptions *options = &detector->options;
-    Queue *queues = detector_queues(detector, branch);
+    Candidates *queues = detector_queues(detector, branch);
     if (!options->counts_rejections) {
         bool heads_agree = prune_heads(detector, branch, queues);
         if (!options->revisits && detector->kept_count < SMALL_WINDOW &&

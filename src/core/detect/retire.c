@@ -8,25 +8,25 @@
 #include "core/detect/pick.h"
 
 /* False if nothing, present or to come, lies in the window. */
-static bool earliest_in_window(const Queue *queue, const Lane *lane, const Window *window,
+static bool earliest_in_window(const Candidates *queue, const Lane *lane, const Window *window,
                                Span *earliest)
 {
-    int first = queue_first_ending_from(queue, window->min_end);
+    int first = candidates_first_ending_from(queue, window->min_end);
     bool flowing = lane->supply == SUPPLY_FLOWING;
-    Moment start = max64(window->min_start,
-                         min64(queue_floor(queue, first), flowing ? lane->horizon : MOMENT_FUTURE));
+    Moment start = max64(window->min_start, min64(candidates_floor(queue, first),
+                                                  flowing ? lane->horizon : MOMENT_FUTURE));
     *earliest = (Span){start, MOMENT_FUTURE, max64(start, window->min_end), MOMENT_FUTURE};
     return flowing || first < queue->entries.count;
 }
 
-static bool earliest_anchor(const Detector *detector, const Queue *queue, const Lane *lane,
+static bool earliest_anchor(const Detector *detector, const Candidates *queue, const Lane *lane,
                             Span *earliest)
 {
     Window window = {detector->next_end, MOMENT_PAST, MOMENT_FUTURE};
     if (!earliest_in_window(queue, lane, &window, earliest))
         return false;
     /* Anchors are ordered by their latest ends. The true ones can be earlier. */
-    for (int i = queue_first_ending_from(queue, window.min_end);
+    for (int i = candidates_first_ending_from(queue, window.min_end);
          i < queue->entries.count && !queue->is_exact; i++)
         earliest->end_lo = min64(earliest->end_lo, queue->entries.items[i].interval->span.end_lo);
     if (lane->supply == SUPPLY_FLOWING)
@@ -38,7 +38,7 @@ static bool earliest_anchor(const Detector *detector, const Queue *queue, const 
 static bool follow_route(const Detector *detector, const Branch *branch, int anchor,
                          Moment *keep_from)
 {
-    const Queue *queues = detector_queues(detector, branch);
+    const Candidates *queues = detector_queues(detector, branch);
     Span earliest[MAX_SLOTS];
     Moment needed[MAX_SLOTS];
     SlotSet known = SLOT_BIT(anchor);
@@ -80,12 +80,13 @@ static bool has_spent_pick(const Detector *detector, const Branch *branch, int s
 static Span keep_candidates(const Detector *detector, const Branch *branch, int slot,
                             const Moment *keep_from)
 {
-    const Queue *queue = &detector_queues(detector, branch)[slot];
+    const Candidates *queue = &detector_queues(detector, branch)[slot];
     const Lane *lane = detector_lane(detector, slot);
     Moment horizon = lane->supply == SUPPLY_FLOWING ? lane->horizon : MOMENT_FUTURE;
     Span earliest = {horizon, MOMENT_FUTURE, horizon, MOMENT_FUTURE};
 
-    for (int i = queue_first_ending_from(queue, keep_from[slot]); i < queue->entries.count; i++) {
+    for (int i = candidates_first_ending_from(queue, keep_from[slot]); i < queue->entries.count;
+         i++) {
         TimeInterval *interval = queue->entries.items[i].interval;
         if ((interval->flags & INTERVAL_USED) ||
             has_spent_pick(detector, branch, slot, interval, keep_from))

@@ -91,16 +91,16 @@ static void list_starts(Search *search)
     const Detector *detector = search->detector;
     search->starts.count = 0;
     FOR_EACH (branch, detector->plan->branches) {
-        Queue *queues = detector_queues(detector, branch);
+        Candidates *queues = detector_queues(detector, branch);
         bool is_exact = true;
         bool has_all = true;
         FOR_SLOTS (slot, branch->slots) {
-            Queue *queue = &queues[slot];
+            Candidates *queue = &queues[slot];
             is_exact &= queue->is_exact;
             has_all &= queue->entries.count > 0;
-            queue->below = queue_first_ending_from(queue, detector->next_end);
+            queue->below = candidates_first_ending_from(queue, detector->next_end);
             if (detector->options.mode == MODE_EACH)
-                queue_allow_removal(queue);
+                candidates_allow_removal(queue);
         }
         FOR_SLOTS (slot, !has_all ? 0 : is_exact ? branch->can_end_last : branch->slots)
             PUSH(search->starts) =

@@ -6,7 +6,7 @@
 
 typedef struct Start {
     const Branch *branch;
-    Queue *queues;
+    Candidates *queues;
     int slot;
     Anchors anchors;
 } Start;
@@ -29,7 +29,7 @@ typedef struct Search {
     bool stopped;
 
     const Branch *branch;
-    Queue *queues;
+    Candidates *queues;
     const Route *route;
     int anchor;
     uint32_t epoch;
@@ -43,11 +43,11 @@ static inline bool ends_before(const Entry *a, const Entry *b)
 }
 
 /* The anchor is the first slot that has the current end, so earlier slots must end before it. */
-static inline int usable_count(const Search *search, Queue *queue, int slot)
+static inline int usable_count(const Search *search, Candidates *queue, int slot)
 {
     const Entry *entries = queue->entries.items;
     int count = queue->entries.count;
-    int limit = queue_advance(queue, search->current->end, queue->below);
+    int limit = candidates_advance(queue, search->current->end, queue->below);
     while (limit < count && ends_before(&entries[limit], search->current))
         limit++;
     queue->below = limit;

@@ -34,7 +34,7 @@ typedef struct DetectorStats {
 
 /* For absence and pick: all intervals of a process, whatever slots they can still fill. */
 typedef struct Witnesses {
-    Queue everything;
+    Candidates everything;
     Moment keep_from; /* while retiring */
 } Witnesses;
 
@@ -55,7 +55,7 @@ typedef struct Detector {
     int kept_count;
 
     /* Made anew from the lanes for each search. */
-    Queue *queues;        /* [branch * slot_count + slot] */
+    Candidates *queues;   /* [branch * slot_count + slot] */
     Witnesses *witnesses; /* by process */
     Judge judge;
     struct PickTable *picks;
@@ -83,7 +83,7 @@ static inline Lane *detector_lane(const Detector *detector, int place)
     return &detector->lanes[detector->plan->pattern->process_of[place]];
 }
 
-static inline Queue *detector_queues(const Detector *detector, const Branch *branch)
+static inline Candidates *detector_queues(const Detector *detector, const Branch *branch)
 {
     return &detector
                 ->queues[(branch - detector->plan->branches.items) * detector->plan->slot_count];
@@ -95,8 +95,8 @@ static inline Witnesses *detector_witnesses(const Detector *detector, int place)
 }
 
 #define FOR_WINDOW(index, queue, window)                                                           \
-    for (int index = queue_first_ending_from(queue, (window).min_end);                             \
-         ((index) = queue_next_starting_by(queue, index, (window).max_start)) <                    \
+    for (int index = candidates_first_ending_from(queue, (window).min_end);                        \
+         ((index) = candidates_next_starting_by(queue, index, (window).max_start)) <               \
          (queue)->entries.count;                                                                   \
          (index)++)
 

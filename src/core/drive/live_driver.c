@@ -13,34 +13,34 @@ typedef struct Intake {
     Rows finishes; /* they wait until every row with their start is in */
 } Intake;
 
-static void report(Tracker *tracker, const Solution *solution)
+static void report(LiveDriver *driver, const Solution *solution)
 {
-    const TrackerOptions *options = &tracker->options;
+    const LiveOptions *options = &driver->options;
     if (options->mode != MODE_ALL) {
-        for (int slot = 0; slot < tracker->pattern->slot_count; slot++)
+        for (int slot = 0; slot < driver->pattern->slot_count; slot++)
             if (solution->slots[slot] &&
-                (tracker->shared & SLOT_BIT(tracker->pattern->process_of[slot])))
-                tracker->last_shared_use =
-                    max64(tracker->last_shared_use, solution->slots[slot]->span.end_hi);
+                (driver->shared & SLOT_BIT(driver->pattern->process_of[slot])))
+                driver->last_shared_use =
+                    max64(driver->last_shared_use, solution->slots[slot]->span.end_hi);
         if (options->add(options->context, solution) == NO_SOLUTION_ID)
-            detector_decline(tracker->detector);
+            detector_decline(driver->detector);
         return;
     }
 
-    LedgerEntry now = ledger_describe(&tracker->ledger, solution);
-    LedgerEntry *before = ledger_find(&tracker->ledger, solution);
+    LedgerEntry now = reported_describe(&driver->reported, solution);
+    LedgerEntry *before = reported_find(&driver->reported, solution);
     /* Ends that the search has passed with nothing left pending are never searched again. */
-    if (now.end > tracker->last_end && tracker->last_end < tracker->detector->first_unsettled &&
-        !tracker->detector->stats.left_undecided)
-        ledger_forget_new(&tracker->ledger);
-    tracker->last_end = now.end;
+    if (now.end > driver->last_end && driver->last_end < driver->detector->first_unsettled &&
+        !driver->detector->stats.left_undecided)
+        reported_forget_new(&driver->reported);
+    driver->last_end = now.end;
     if (!before) {
         now.solution_id = options->add(options->context, solution);
-        ledger_add(&tracker->ledger, &now, solution);
+        reported_add(&driver->reported, &now, solution);
         return;
     }
     before->was_found = true;
-    if (now.known != before->known || (tracker->updates_ongoing && now.bounds != before->bounds)) {
+    if (now.known != before->known || (driver->updates_ongoing && now.bounds != before->bounds)) {
         options->update(options->context, before->solution_id, solution);
         *before = (LedgerEntry){before->solution_id, now.end,         now.bounds,
                                 now.known,           before->serials, true};
@@ -53,52 +53,51 @@ static Moment earlier_by(Moment time, Duration duration)
 }
 
 /* Skew does not bind a shared stream, whose rows must be late for all keys or for none. */
-static Horizon horizon_of(const Tracker *tracker, int process)
+static Horizon horizon_of(const LiveDriver *driver, int process)
 {
-    Moment reached = earlier_by(tracker->streams[process].newest, tracker->options.lateness);
+    Moment reached = earlier_by(driver->streams[process].newest, driver->options.lateness);
     for (int other = 0;
-         other < tracker->pattern->processes.count && tracker->options.skew != UNBOUNDED; other++)
-        if (!(tracker->shared & (SLOT_BIT(process) | SLOT_BIT(other))))
+         other < driver->pattern->processes.count && driver->options.skew != UNBOUNDED; other++)
+        if (!(driver->shared & (SLOT_BIT(process) | SLOT_BIT(other))))
             reached =
-                max64(reached, earlier_by(tracker->streams[other].newest, tracker->options.skew));
-    if (tracker->advanced == MOMENT_PAST)
+                max64(reached, earlier_by(driver->streams[other].newest, driver->options.skew));
+    if (driver->advanced == MOMENT_PAST)
         return (Horizon){reached, reached};
-    return (Horizon){max64(reached, moment_next(tracker->advanced)),
-                     max64(reached, tracker->advanced)};
+    return (Horizon){max64(reached, moment_next(driver->advanced)),
+                     max64(reached, driver->advanced)};
 }
 
-static void admit(Tracker *tracker, int process, const Row *row)
+static void admit(LiveDriver *driver, int process, const Row *row)
 {
-    Moment admits = tracker->intakes[process].admits;
+    Moment admits = driver->intakes[process].admits;
     if (row->span.start_lo >= admits) {
-        stream_add(&tracker->streams[process], row);
-        tracker->oldest[process] = min64(tracker->oldest[process], row->span.start_lo);
+        reorder_add(&driver->streams[process], row);
+        driver->oldest[process] = min64(driver->oldest[process], row->span.start_lo);
     } else
-        tracker->options.miss(tracker->options.context, MISHAP_LATE, process, row, admits);
+        driver->options.miss(driver->options.context, MISHAP_LATE, process, row, admits);
 }
 
-static void admit_finish(Tracker *tracker, int process, const Row *row)
+static void admit_finish(LiveDriver *driver, int process, const Row *row)
 {
-    Moment admits = tracker->intakes[process].admits;
+    Moment admits = driver->intakes[process].admits;
     bool is_ongoing = span_is_ongoing(&row->span);
     if (!is_ongoing && row->span.end_lo < admits)
-        tracker->options.miss(tracker->options.context,
-                              row->flags & ROW_MAY_FINISH ? MISHAP_LATE : MISHAP_LATE_FINISH,
-                              process, row, admits);
-    else if (stream_finish_row(&tracker->streams[process], row))
+        driver->options.miss(driver->options.context,
+                             row->flags & ROW_MAY_FINISH ? MISHAP_LATE : MISHAP_LATE_FINISH,
+                             process, row, admits);
+    else if (reorder_finish_row(&driver->streams[process], row))
         return;
     else if (row->flags & ROW_MAY_FINISH)
-        admit(tracker, process, row);
+        admit(driver, process, row);
     else if (!is_ongoing)
-        tracker->options.miss(tracker->options.context, MISHAP_UNKNOWN_FINISH, process, row,
-                              admits);
+        driver->options.miss(driver->options.context, MISHAP_UNKNOWN_FINISH, process, row, admits);
 }
 
-static void take_block(Tracker *tracker, RowReader *reader, int process)
+static void take_block(LiveDriver *driver, RowReader *reader, int process)
 {
-    Intake *intake = &tracker->intakes[process];
+    Intake *intake = &driver->intakes[process];
     RowBlock block = reader->read(reader, process);
-    bool is_reading = tracker->pattern->processes.items[process].shaping.readings;
+    bool is_reading = driver->pattern->processes.items[process].shaping.readings;
     host_check_interrupts();
     intake->has_more = !block.is_last;
     for (int i = 0; i < block.count; i++) {
@@ -108,7 +107,7 @@ static void take_block(Tracker *tracker, RowReader *reader, int process)
         if (row.flags & (ROW_FINISHES | ROW_MAY_FINISH))
             PUSH(intake->finishes) = row;
         else
-            admit(tracker, process, &row);
+            admit(driver, process, &row);
     }
 
     int kept = 0;
@@ -116,21 +115,21 @@ static void take_block(Tracker *tracker, RowReader *reader, int process)
         if (intake->has_more && row->span.start_lo == intake->unread_from)
             intake->finishes.items[kept++] = *row;
         else
-            admit_finish(tracker, process, row);
+            admit_finish(driver, process, row);
     }
     intake->finishes.count = kept;
 }
 
-static void settle(Tracker *tracker, int process)
+static void settle(LiveDriver *driver, int process)
 {
-    const Intake *intake = &tracker->intakes[process];
-    Horizon horizon = horizon_of(tracker, process);
+    const Intake *intake = &driver->intakes[process];
+    Horizon horizon = horizon_of(driver, process);
     if (intake->has_more) {
         horizon.first_start =
             max64(intake->admits, min64(horizon.first_start, intake->unread_from));
         horizon.acts_until = min64(horizon.acts_until, moment_previous(intake->unread_from));
     }
-    stream_settle(&tracker->streams[process], horizon);
+    reorder_settle(&driver->streams[process], horizon);
 }
 
 static void drop_open_intervals(Lane *lane, bool drops_all)
@@ -146,147 +145,145 @@ static void drop_open_intervals(Lane *lane, bool drops_all)
 
 static void pull(Producer *producer, int process)
 {
-    Tracker *tracker = (Tracker *)producer;
-    take_block(tracker, tracker->rows, process);
-    settle(tracker, process);
+    LiveDriver *driver = (LiveDriver *)producer;
+    take_block(driver, driver->rows, process);
+    settle(driver, process);
     /* Only for the order of pulling. The true one is known when the stream is foreseen. */
-    producer->lanes[process].horizon = tracker->intakes[process].unread_from;
-    if (!tracker->intakes[process].has_more)
+    producer->lanes[process].horizon = driver->intakes[process].unread_from;
+    if (!driver->intakes[process].has_more)
         producer->pullable &= ~SLOT_BIT(process);
 }
 
 /* Open intervals are made anew for each search, from what the streams know by then. */
 static void foresee(Producer *producer)
 {
-    Tracker *tracker = (Tracker *)producer;
-    for (int process = 0; process < tracker->pattern->processes.count; process++) {
-        settle(tracker, process);
+    LiveDriver *driver = (LiveDriver *)producer;
+    for (int process = 0; process < driver->pattern->processes.count; process++) {
+        settle(driver, process);
         producer->lanes[process].horizon =
-            stream_foresee(&tracker->streams[process], &tracker->scratch);
+            reorder_foresee(&driver->streams[process], &driver->scratch);
     }
-    tracker->last_end = MOMENT_PAST;
-    tracker->detector->stats.left_undecided = false;
-    ledger_begin_search(&tracker->ledger);
+    driver->last_end = MOMENT_PAST;
+    driver->detector->stats.left_undecided = false;
+    reported_begin_search(&driver->reported);
 }
 
 static void retract(Producer *producer, Moment searched_through)
 {
-    Tracker *tracker = (Tracker *)producer;
+    LiveDriver *driver = (LiveDriver *)producer;
     for (int lost =
-             ledger_end_search(&tracker->ledger, searched_through, tracker->detector->next_end);
+             reported_end_search(&driver->reported, searched_through, driver->detector->next_end);
          lost > 0; lost--)
-        tracker->options.miss(tracker->options.context, MISHAP_LOST_SOLUTION, -1, NULL,
-                              MOMENT_PAST);
-    for (int process = 0; process < tracker->pattern->processes.count; process++)
-        drop_open_intervals(&producer->lanes[process], tracker->detector->is_finished);
+        driver->options.miss(driver->options.context, MISHAP_LOST_SOLUTION, -1, NULL, MOMENT_PAST);
+    for (int process = 0; process < driver->pattern->processes.count; process++)
+        drop_open_intervals(&producer->lanes[process], driver->detector->is_finished);
 }
 
-Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, const IdOrder *ids)
+LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids)
 {
     const Pattern *pattern = plan->pattern;
-    Tracker *tracker = NEW(Tracker);
+    LiveDriver *driver = NEW(LiveDriver);
     DetectorOptions detecting = {.mode = options->mode,
                                  .revisits = true,
                                  .first_end = MOMENT_PAST,
                                  .last_end = MOMENT_FUTURE,
                                  .memory = options->memory};
-    tracker->pattern = pattern;
-    tracker->options = *options;
-    tracker->producer =
+    driver->pattern = pattern;
+    driver->options = *options;
+    driver->producer =
         (Producer){lanes_new(pattern->processes.count, ids), 0, pull, foresee, retract};
-    tracker->detector = detector_new(plan, &detecting, tracker->producer.lanes);
-    tracker->streams = NEW_ARRAY(Stream, pattern->processes.count);
-    tracker->intakes = NEW_ARRAY(Intake, pattern->processes.count);
-    tracker->ledger.slot_count = pattern->slot_count;
+    driver->detector = detector_new(plan, &detecting, driver->producer.lanes);
+    driver->streams = NEW_ARRAY(ReorderBuffer, pattern->processes.count);
+    driver->intakes = NEW_ARRAY(Intake, pattern->processes.count);
+    driver->reported.slot_count = pattern->slot_count;
     for (int process = 0; process < pattern->processes.count; process++) {
-        tracker->shared |= pattern->processes.items[process].keyed ? 0 : SLOT_BIT(process);
-        tracker->oldest[process] = MOMENT_FUTURE;
+        driver->shared |= pattern->processes.items[process].keyed ? 0 : SLOT_BIT(process);
+        driver->oldest[process] = MOMENT_FUTURE;
     }
-    if (slot_set_size(tracker->shared) == pattern->processes.count)
-        tracker->shared = 0;
-    tracker_reset(tracker);
-    return tracker;
+    if (slot_set_size(driver->shared) == pattern->processes.count)
+        driver->shared = 0;
+    live_reset(driver);
+    return driver;
 }
 
-void tracker_reset(Tracker *tracker)
+void live_reset(LiveDriver *driver)
 {
-    detector_reset(tracker->detector);
-    for (int process = 0; process < tracker->pattern->processes.count; process++) {
-        Lane *lane = &tracker->detector->lanes[process];
+    detector_reset(driver->detector);
+    for (int process = 0; process < driver->pattern->processes.count; process++) {
+        Lane *lane = &driver->detector->lanes[process];
         lane_clear(lane);
-        stream_start(&tracker->streams[process],
-                     &tracker->pattern->processes.items[process].shaping, lane->ids,
-                     &lane->intervals);
+        reorder_start(&driver->streams[process], &driver->pattern->processes.items[process].shaping,
+                      lane->ids, &lane->intervals);
     }
-    tracker->ledger.entries.count = tracker->ledger.serials.count = 0;
-    tracker->last_shared_use = MOMENT_PAST;
+    driver->reported.entries.count = driver->reported.serials.count = 0;
+    driver->last_shared_use = MOMENT_PAST;
 }
 
-void tracker_feed(Tracker *tracker, const Delivery *delivery)
+void live_feed(LiveDriver *driver, const Delivery *delivery)
 {
-    tracker->rows = delivery->rows;
-    tracker->producer.pullable = delivery->processes;
-    tracker->advanced = delivery->advanced;
-    tracker->updates_ongoing = delivery->updates_ongoing;
-    for (int process = 0; process < tracker->pattern->processes.count; process++)
-        tracker->intakes[process].admits =
-            stream_admits(&tracker->streams[process], horizon_of(tracker, process));
-    tracker->advanced = max64(delivery->advanced, delivery->advances_to);
+    driver->rows = delivery->rows;
+    driver->producer.pullable = delivery->processes;
+    driver->advanced = delivery->advanced;
+    driver->updates_ongoing = delivery->updates_ongoing;
+    for (int process = 0; process < driver->pattern->processes.count; process++)
+        driver->intakes[process].admits =
+            reorder_admits(&driver->streams[process], horizon_of(driver, process));
+    driver->advanced = max64(delivery->advanced, delivery->advances_to);
     FOR_SLOTS (process, delivery->processes) {
-        tracker->streams[process].newest =
-            max64(tracker->streams[process].newest, delivery->newest[process]);
-        tracker->intakes[process].has_more = true;
-        tracker->intakes[process].unread_from = MOMENT_PAST;
+        driver->streams[process].newest =
+            max64(driver->streams[process].newest, delivery->newest[process]);
+        driver->intakes[process].has_more = true;
+        driver->intakes[process].unread_from = MOMENT_PAST;
         delivery->rows->rewind(delivery->rows, (int)process);
     }
 
-    Driver driver = driver_start(&tracker->producer, tracker->detector);
-    for (const Solution *solution; (solution = driver_next(&driver));)
-        report(tracker, solution);
+    Driver loop = driver_start(&driver->producer, driver->detector);
+    for (const Solution *solution; (solution = driver_next(&loop));)
+        report(driver, solution);
 }
 
-void tracker_limit_template(Tracker *tracker)
+void live_limit_template(LiveDriver *driver)
 {
     Moment from = MOMENT_PAST;
     Moment newest = MOMENT_PAST;
-    FOR_SLOTS (process, tracker->shared) {
-        const Intervals *kept = &tracker->detector->lanes[process].intervals;
-        newest = max64(newest, tracker->streams[process].newest);
+    FOR_SLOTS (process, driver->shared) {
+        const Intervals *kept = &driver->detector->lanes[process].intervals;
+        newest = max64(newest, driver->streams[process].newest);
         if (kept->count > 2 * TEMPLATE_INTERVALS)
             from = max64(from, kept->items[kept->count - TEMPLATE_INTERVALS].span.start_lo);
     }
-    from = min64(from, earlier_by(newest, tracker->options.skew));
-    FOR_SLOTS (process, first_slots(tracker->pattern->processes.count) & ~tracker->shared)
-        tracker->streams[process].newest = max64(tracker->streams[process].newest, from);
+    from = min64(from, earlier_by(newest, driver->options.skew));
+    FOR_SLOTS (process, first_slots(driver->pattern->processes.count) & ~driver->shared)
+        driver->streams[process].newest = max64(driver->streams[process].newest, from);
 }
 
-Moment tracker_horizon(const Tracker *tracker)
+Moment live_horizon(const LiveDriver *driver)
 {
     Moment horizon = MOMENT_FUTURE;
-    for (int process = 0; process < tracker->pattern->processes.count; process++)
-        if (!(tracker->shared & SLOT_BIT(process)))
-            horizon = min64(horizon, horizon_of(tracker, process).acts_until);
+    for (int process = 0; process < driver->pattern->processes.count; process++)
+        if (!(driver->shared & SLOT_BIT(process)))
+            horizon = min64(horizon, horizon_of(driver, process).acts_until);
     return horizon;
 }
 
-bool tracker_is_idle(const Tracker *tracker, Moment first_shared_end)
+bool live_is_idle(const LiveDriver *driver, Moment first_shared_end)
 {
-    for (int process = 0; process < tracker->pattern->processes.count; process++) {
-        const Stream *stream = &tracker->streams[process];
-        if (!(tracker->shared & SLOT_BIT(process)) &&
-            (stream->newest > tracker->advanced || !stream_is_idle(stream) ||
-             tracker->detector->lanes[process].intervals.count > 0))
+    for (int process = 0; process < driver->pattern->processes.count; process++) {
+        const ReorderBuffer *stream = &driver->streams[process];
+        if (!(driver->shared & SLOT_BIT(process)) &&
+            (stream->newest > driver->advanced || !reorder_is_idle(stream) ||
+             driver->detector->lanes[process].intervals.count > 0))
             return false;
     }
-    return !tracker->detector->is_finished && tracker->ledger.entries.count == 0 &&
-           tracker->last_shared_use < first_shared_end;
+    return !driver->detector->is_finished && driver->reported.entries.count == 0 &&
+           driver->last_shared_use < first_shared_end;
 }
 
-Moment tracker_first_end(const Tracker *tracker)
+Moment live_first_end(const LiveDriver *driver)
 {
     Moment first = MOMENT_FUTURE;
-    FOR_SLOTS (process, tracker->shared)
-        FOR_EACH (interval, tracker->detector->lanes[process].intervals)
+    FOR_SLOTS (process, driver->shared)
+        FOR_EACH (interval, driver->detector->lanes[process].intervals)
             first = min64(first, interval->span.end_hi);
     return first;
 }

@@ -4,7 +4,7 @@
  * Between two feeds, all that is kept is settled: the shapers have taken only rows that no later
  * one can precede, and the lanes hold only finished intervals. Solutions that end before the
  * detector's `next_end` are final. Those from there on are found again by every search, and
- * `ledger` knows which of them have been reported.
+ * `reported` knows which of them have been reported.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ typedef enum Mishap {
     MISHAP_LOST_SOLUTION, /* has no row */
 } Mishap;
 
-typedef struct TrackerOptions {
+typedef struct LiveOptions {
     DetectionMode mode;
     Duration lateness;
     Duration skew; /* or UNBOUNDED */
@@ -35,16 +35,16 @@ typedef struct TrackerOptions {
     /* Ids that have an order function are stored as text. */
     const char *(*print_id)(void *context, int process, Id id);
     Id (*parse_id)(void *context, int process, const char *text);
-} TrackerOptions;
+} LiveOptions;
 
-typedef struct Tracker {
+typedef struct LiveDriver {
     Producer producer;
     const Pattern *pattern;
-    TrackerOptions options;
+    LiveOptions options;
     SlotSet shared; /* the processes without a key, if others have one */
     Detector *detector;
-    Stream *streams;
-    Ledger ledger;
+    ReorderBuffer *streams;
+    ReportedSolutions reported;
     Moment last_shared_use; /* in mode `each`: the latest end of a shared interval that was used */
     Moment oldest[MAX_SLOTS]; /* by process: the earliest start that it has taken, of any key */
 
@@ -55,7 +55,7 @@ typedef struct Tracker {
     Shaper scratch;
     bool updates_ongoing;
     Moment last_end;
-} Tracker;
+} LiveDriver;
 
 typedef struct Delivery {
     RowReader *rows;
@@ -66,22 +66,22 @@ typedef struct Delivery {
     bool updates_ongoing;     /* reports how far ongoing ends have moved */
 } Delivery;
 
-Tracker *tracker_new(const PatternPlan *plan, const TrackerOptions *options, const IdOrder *ids);
+LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids);
 /* Makes it that of a key without a past. */
-void tracker_reset(Tracker *tracker);
-void tracker_feed(Tracker *tracker, const Delivery *delivery);
+void live_reset(LiveDriver *driver);
+void live_feed(LiveDriver *driver, const Delivery *delivery);
 /*
  * For the state without a key, before feeding. It would keep every shared interval for keys still
  * to come. With a skew, it gives those keys a horizon instead.
  */
-void tracker_limit_template(Tracker *tracker);
+void live_limit_template(LiveDriver *driver);
 /* After feeding: the first start that is late for none of the key's own streams. */
-Moment tracker_horizon(const Tracker *tracker);
+Moment live_horizon(const LiveDriver *driver);
 /* After feeding: whether it could begin again from the shared streams alone, which keep no end
  * before `first_shared_end`. */
-bool tracker_is_idle(const Tracker *tracker, Moment first_shared_end);
-Moment tracker_first_end(const Tracker *tracker);
+bool live_is_idle(const LiveDriver *driver, Moment first_shared_end);
+Moment live_first_end(const LiveDriver *driver);
 
 /* live_state.c */
-void tracker_save(Tracker *tracker, Bytes *bytes);
-void tracker_load(Tracker *tracker, const void *bytes, size_t size);
+void live_save(LiveDriver *driver, Bytes *bytes);
+void live_load(LiveDriver *driver, const void *bytes, size_t size);

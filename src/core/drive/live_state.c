@@ -1,4 +1,4 @@
-/* The stored form of a tracker. Later versions must read it: change it only under a new number. */
+/* The stored form of a driver. Later versions must read it: change it only under a new number. */
 #include "core/drive/live_driver.h"
 
 #define STATE_VERSION 1
@@ -6,7 +6,7 @@
 
 typedef struct State {
     Codec *codec;
-    Tracker *tracker;
+    LiveDriver *driver;
     int process;
 } State;
 
@@ -17,11 +17,11 @@ static bool code_flag(Codec *codec, bool flag)
 
 static Id code_id(const State *state, Id id)
 {
-    const TrackerOptions *options = &state->tracker->options;
+    const LiveOptions *options = &state->driver->options;
     Codec *codec = state->codec;
     if (!code_flag(codec, id != NO_ID))
         return NO_ID;
-    if (!state->tracker->detector->lanes[state->process].ids.compare)
+    if (!state->driver->detector->lanes[state->process].ids.compare)
         return codec_signed(codec, id);
     if (!codec->output)
         return options->parse_id(options->context, state->process, codec_read_text(codec));
@@ -78,8 +78,8 @@ static void code_shaper(const State *state, Shaper *shaper)
 static void code_stream(const State *state)
 {
     Codec *codec = state->codec;
-    Stream *stream = &state->tracker->streams[state->process];
-    Lane *lane = &state->tracker->detector->lanes[state->process];
+    ReorderBuffer *stream = &state->driver->streams[state->process];
+    Lane *lane = &state->driver->detector->lanes[state->process];
     stream->newest = codec_moment(codec, stream->newest);
     stream->next_serial = (uint32_t)codec_unsigned(codec, stream->next_serial);
     code_shaper(state, &stream->shaper);
@@ -91,46 +91,47 @@ static void code_stream(const State *state)
         code_interval(state, interval);
 }
 
-static void code_ledger(Codec *codec, Ledger *ledger)
+static void code_ledger(Codec *codec, ReportedSolutions *reported)
 {
-    CODEC_VECTOR(codec, ledger->serials);
-    FOR_EACH (serial, ledger->serials)
+    CODEC_VECTOR(codec, reported->serials);
+    FOR_EACH (serial, reported->serials)
         *serial = codec_unsigned(codec, *serial);
-    CODEC_VECTOR(codec, ledger->entries);
-    codec_require((int64_t)ledger->entries.count * ledger->slot_count == ledger->serials.count);
-    FOR_EACH (entry, ledger->entries) {
+    CODEC_VECTOR(codec, reported->entries);
+    codec_require((int64_t)reported->entries.count * reported->slot_count ==
+                  reported->serials.count);
+    FOR_EACH (entry, reported->entries) {
         entry->solution_id = codec_signed(codec, entry->solution_id);
         entry->end = codec_moment(codec, entry->end);
         entry->bounds = codec_unsigned(codec, entry->bounds);
         entry->known = codec_unsigned(codec, entry->known);
-        entry->serials = (int)(entry - ledger->entries.items) * ledger->slot_count;
+        entry->serials = (int)(entry - reported->entries.items) * reported->slot_count;
     }
 }
 
-static void code_tracker(Codec *codec, Tracker *tracker)
+static void code_tracker(Codec *codec, LiveDriver *driver)
 {
-    Detector *detector = tracker->detector;
-    int count = tracker->pattern->processes.count;
+    Detector *detector = driver->detector;
+    int count = driver->pattern->processes.count;
     codec_require(codec_unsigned(codec, STATE_VERSION) == STATE_VERSION);
     codec_require(codec_unsigned(codec, count) == (uint64_t)count);
     detector->is_finished = code_flag(codec, detector->is_finished);
-    tracker->last_shared_use = codec_moment(codec, tracker->last_shared_use);
+    driver->last_shared_use = codec_moment(codec, driver->last_shared_use);
     detector->next_end = codec_moment(codec, detector->next_end);
     for (int process = 0; process < count; process++)
-        code_stream(&(State){codec, tracker, process});
-    code_ledger(codec, &tracker->ledger);
+        code_stream(&(State){codec, driver, process});
+    code_ledger(codec, &driver->reported);
 }
 
-void tracker_save(Tracker *tracker, Bytes *bytes)
+void live_save(LiveDriver *driver, Bytes *bytes)
 {
     Codec codec = codec_writer(bytes);
-    code_tracker(&codec, tracker);
+    code_tracker(&codec, driver);
 }
 
-void tracker_load(Tracker *tracker, const void *bytes, size_t size)
+void live_load(LiveDriver *driver, const void *bytes, size_t size)
 {
     Codec codec = codec_reader(bytes, size);
-    tracker_reset(tracker);
-    code_tracker(&codec, tracker);
+    live_reset(driver);
+    code_tracker(&codec, driver);
     codec_require(codec.next == codec.end);
 }

@@ -14,7 +14,7 @@ static Span without_error(Span span, Duration error)
 }
 
 /* The stream goes on as if it had read `opening`, and then the last reading before `next`. */
-static void reopen(Stream *stream, Row opening, Moment before_opening, Moment next)
+static void reopen(ReorderBuffer *stream, Row opening, Moment before_opening, Moment next)
 {
     Shaper *shaper = &stream->shaper;
     Moment previous = max64(opening.span.start_lo, moment_previous(next));
@@ -33,10 +33,10 @@ static bool is_open_again(const Shaper *shaper, const Span *bare)
     return shaper->is_open && shaper->opening.span.start_hi == bare->start_hi;
 }
 
-bool purged_past_recall(const PurgedPast *past, Tracker *tracker, int process,
+bool purged_past_recall(const PurgedPast *past, LiveDriver *driver, int process,
                         TimeInterval interval)
 {
-    Stream *stream = &tracker->streams[process];
+    ReorderBuffer *stream = &driver->streams[process];
     Shaper *shaper = &stream->shaper;
     const Shaping *shaping = shaper->shaping;
     Moment before = past->before[process];
@@ -75,15 +75,15 @@ bool purged_past_recall(const PurgedPast *past, Tracker *tracker, int process,
     return true;
 }
 
-static bool recall_stream(const PurgedPast *past, Tracker *tracker, const Tracker *old, int process,
-                          Moment now)
+static bool recall_stream(const PurgedPast *past, LiveDriver *driver, const LiveDriver *old,
+                          int process, Moment now)
 {
-    const Stream *was = &old->streams[process];
-    Stream *stream = &tracker->streams[process];
+    const ReorderBuffer *was = &old->streams[process];
+    ReorderBuffer *stream = &driver->streams[process];
     Moment before = past->before[process];
     bool recalled = false;
     FOR_EACH (interval, old->detector->lanes[process].intervals)
-        recalled |= purged_past_recall(past, tracker, process, *interval);
+        recalled |= purged_past_recall(past, driver, process, *interval);
     FOR_EACH (piece, was->shaper.chain) {
         if (!is_purged(past, process, &piece->interval.span, 0))
             continue;
@@ -103,7 +103,7 @@ static bool recall_stream(const PurgedPast *past, Tracker *tracker, const Tracke
     /* An ongoing row that was deleted can never get its finish. */
     FOR_EACH (row, was->waiting) {
         if (is_purged(past, process, &row->span, 0) && !span_is_ongoing(&row->span)) {
-            stream_add(stream, row);
+            reorder_add(stream, row);
             recalled = true;
         }
     }
@@ -128,15 +128,15 @@ static void drop_repeats(Lane *lane, uint32_t first_from_state)
     lane->intervals.count = lane->sorted_count = kept;
 }
 
-bool purged_past_recall_state(const PurgedPast *past, Tracker *tracker, const Tracker *old,
+bool purged_past_recall_state(const PurgedPast *past, LiveDriver *driver, const LiveDriver *old,
                               Moment now)
 {
     bool recalled = false;
-    for (int process = 0; process < tracker->pattern->processes.count; process++) {
-        uint32_t first_from_state = tracker->streams[process].next_serial;
-        recalled |= recall_stream(past, tracker, old, process, now) &&
-                    !(tracker->shared & SLOT_BIT(process));
-        drop_repeats(&tracker->detector->lanes[process], first_from_state);
+    for (int process = 0; process < driver->pattern->processes.count; process++) {
+        uint32_t first_from_state = driver->streams[process].next_serial;
+        recalled |=
+            recall_stream(past, driver, old, process, now) && !(driver->shared & SLOT_BIT(process));
+        drop_repeats(&driver->detector->lanes[process], first_from_state);
     }
     return recalled;
 }

@@ -19,11 +19,11 @@ typedef struct PurgedPast {
 } PurgedPast;
 
 /* Before feeding: puts back a finished interval of a solution, unless its rows are still there. */
-bool purged_past_recall(const PurgedPast *past, Tracker *tracker, int process,
+bool purged_past_recall(const PurgedPast *past, LiveDriver *driver, int process,
                         TimeInterval interval);
 /* After that: the same for all that `old` keeps, also what is open. No horizon comes back past
  * `now`. Returns whether the key had any of its own. */
-bool purged_past_recall_state(const PurgedPast *past, Tracker *tracker, const Tracker *old,
+bool purged_past_recall_state(const PurgedPast *past, LiveDriver *driver, const LiveDriver *old,
                               Moment now);
 /* Sets `sure_from`, from the key's first rows. */
 void purged_past_survey(PurgedPast *past, const Pattern *pattern, RowReader *rows,

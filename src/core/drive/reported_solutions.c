@@ -7,10 +7,10 @@ static uint64_t mix(uint64_t hash, Moment value)
     return hash ^ hash >> 29;
 }
 
-LedgerEntry ledger_describe(const Ledger *ledger, const Solution *solution)
+LedgerEntry reported_describe(const ReportedSolutions *reported, const Solution *solution)
 {
     LedgerEntry entry = {.end = MOMENT_PAST, .was_found = true};
-    for (int slot = 0; slot < ledger->slot_count; slot++) {
+    for (int slot = 0; slot < reported->slot_count; slot++) {
         const TimeInterval *interval = solution->slots[slot];
         if (!interval)
             continue;
@@ -29,38 +29,40 @@ static uint64_t serial_in(const Solution *solution, int slot)
     return solution->slots[slot] ? (uint64_t)solution->slots[slot]->serial + 1 : 0;
 }
 
-static int compare_serials(const Ledger *ledger, const uint64_t *serials, const LedgerEntry *entry)
+static int compare_serials(const ReportedSolutions *reported, const uint64_t *serials,
+                           const LedgerEntry *entry)
 {
-    return memcmp(serials, ledger->serials.items + entry->serials,
-                  sizeof(uint64_t) * ledger->slot_count);
+    return memcmp(serials, reported->serials.items + entry->serials,
+                  sizeof(uint64_t) * reported->slot_count);
 }
 
 static int compare_entries(const void *a, const void *b, void *context)
 {
-    const Ledger *ledger = context;
-    return compare_serials(ledger, ledger->serials.items + ((const LedgerEntry *)a)->serials, b);
+    const ReportedSolutions *reported = context;
+    return compare_serials(reported, reported->serials.items + ((const LedgerEntry *)a)->serials,
+                           b);
 }
 
-void ledger_begin_search(Ledger *ledger)
+void reported_begin_search(ReportedSolutions *reported)
 {
-    ledger->old_count = ledger->entries.count;
-    FOR_EACH (entry, ledger->entries)
+    reported->old_count = reported->entries.count;
+    FOR_EACH (entry, reported->entries)
         entry->was_found = false;
-    if (ledger->old_count > 1)
-        host_sort(ledger->entries.items, ledger->old_count, sizeof(LedgerEntry), compare_entries,
-                  ledger);
+    if (reported->old_count > 1)
+        host_sort(reported->entries.items, reported->old_count, sizeof(LedgerEntry),
+                  compare_entries, reported);
 }
 
-LedgerEntry *ledger_find(const Ledger *ledger, const Solution *solution)
+LedgerEntry *reported_find(const ReportedSolutions *reported, const Solution *solution)
 {
     uint64_t serials[MAX_SLOTS];
-    for (int slot = 0; slot < ledger->slot_count; slot++)
+    for (int slot = 0; slot < reported->slot_count; slot++)
         serials[slot] = serial_in(solution, slot);
-    for (int low = 0, high = ledger->old_count; low < high;) {
+    for (int low = 0, high = reported->old_count; low < high;) {
         int middle = (low + high) / 2;
-        int order = compare_serials(ledger, serials, &ledger->entries.items[middle]);
+        int order = compare_serials(reported, serials, &reported->entries.items[middle]);
         if (order == 0)
-            return &ledger->entries.items[middle];
+            return &reported->entries.items[middle];
         if (order < 0)
             high = middle;
         else
@@ -69,37 +71,37 @@ LedgerEntry *ledger_find(const Ledger *ledger, const Solution *solution)
     return NULL;
 }
 
-void ledger_add(Ledger *ledger, const LedgerEntry *entry, const Solution *solution)
+void reported_add(ReportedSolutions *reported, const LedgerEntry *entry, const Solution *solution)
 {
-    PUSH(ledger->entries) = *entry;
-    LAST(ledger->entries).serials = ledger->serials.count;
-    for (int slot = 0; slot < ledger->slot_count; slot++)
-        PUSH(ledger->serials) = serial_in(solution, slot);
+    PUSH(reported->entries) = *entry;
+    LAST(reported->entries).serials = reported->serials.count;
+    for (int slot = 0; slot < reported->slot_count; slot++)
+        PUSH(reported->serials) = serial_in(solution, slot);
 }
 
-void ledger_forget_new(Ledger *ledger)
+void reported_forget_new(ReportedSolutions *reported)
 {
-    ledger->entries.count = ledger->old_count;
-    ledger->serials.count = ledger->old_count * ledger->slot_count;
+    reported->entries.count = reported->old_count;
+    reported->serials.count = reported->old_count * reported->slot_count;
 }
 
-int ledger_end_search(Ledger *ledger, Moment through, Moment next_end)
+int reported_end_search(ReportedSolutions *reported, Moment through, Moment next_end)
 {
-    __typeof__(ledger->serials) serials = {0};
+    __typeof__(reported->serials) serials = {0};
     int kept = 0;
     int lost = 0;
-    FOR_EACH (entry, ledger->entries) {
+    FOR_EACH (entry, reported->entries) {
         bool is_lost = !entry->was_found && entry->end <= through;
         lost += is_lost;
         if (is_lost || entry->end < next_end)
             continue;
-        for (int slot = 0; slot < ledger->slot_count; slot++)
-            PUSH(serials) = ledger->serials.items[entry->serials + slot];
-        entry->serials = kept * ledger->slot_count;
-        ledger->entries.items[kept++] = *entry;
+        for (int slot = 0; slot < reported->slot_count; slot++)
+            PUSH(serials) = reported->serials.items[entry->serials + slot];
+        entry->serials = kept * reported->slot_count;
+        reported->entries.items[kept++] = *entry;
     }
-    host_free(ledger->serials.items);
-    ledger->serials = serials;
-    ledger->entries.count = kept;
+    host_free(reported->serials.items);
+    reported->serials = serials;
+    reported->entries.count = kept;
     return lost;
 }

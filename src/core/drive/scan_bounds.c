@@ -53,29 +53,29 @@ static Duration influence(const Shaping *shaping)
            (shaping->max_silence == UNBOUNDED ? 0 : shaping->max_silence);
 }
 
-static Moment lower_cut(const Coverage *coverage, const Process *process, Duration slack)
+static Moment lower_cut(const ScanBounds *bounds, const Process *process, Duration slack)
 {
-    Duration look_back = plan_look_back(coverage->plan);
+    Duration look_back = plan_look_back(bounds->plan);
     const Shaping *shaping = &process->shaping;
     /* A key that fell silent long ago can still have an ongoing interval. */
-    bool hides_keys = process->keyed && !coverage->knows_keys &&
-                      coverage->last_end == MOMENT_FUTURE && shaping->max_silence == UNBOUNDED;
-    if (look_back == UNBOUNDED || (shaping->readings && (coverage->is_wide || hides_keys)))
+    bool hides_keys = process->keyed && !bounds->knows_keys && bounds->last_end == MOMENT_FUTURE &&
+                      shaping->max_silence == UNBOUNDED;
+    if (look_back == UNBOUNDED || (shaping->readings && (bounds->is_wide || hides_keys)))
         return MOMENT_PAST;
-    return moment_floor(moment_widen(coverage->first_end) -
-                        (Wide)look_back * path_length(coverage->plan) - influence(shaping) - slack);
+    return moment_floor(moment_widen(bounds->first_end) -
+                        (Wide)look_back * path_length(bounds->plan) - influence(shaping) - slack);
 }
 
-void coverage_include_open(Coverage *coverage, Moment as_of)
+void scan_bounds_include_open(ScanBounds *bounds, Moment as_of)
 {
-    FOR_EACH (process, coverage->plan->pattern->processes)
-        coverage->first_end =
-            min64(coverage->first_end, moment_add(as_of, -max64(0, process->shaping.merge_gap)));
+    FOR_EACH (process, bounds->plan->pattern->processes)
+        bounds->first_end =
+            min64(bounds->first_end, moment_add(as_of, -max64(0, process->shaping.merge_gap)));
 }
 
-bool coverage_cut(Coverage *coverage, Duration slack)
+bool scan_bounds_cut(ScanBounds *bounds, Duration slack)
 {
-    const PatternPlan *plan = coverage->plan;
+    const PatternPlan *plan = bounds->plan;
     bool cuts_any = false;
     /* Which keys exist would then depend on the rows left out. */
     if (plan_has_keyless_branch(plan))
@@ -85,16 +85,16 @@ bool coverage_cut(Coverage *coverage, Duration slack)
         const Process *process = &plan->pattern->processes.items[index];
         const Shaping *shaping = &process->shaping;
         bool is_witness = plan->witnesses & SLOT_BIT(index);
-        Cut *cut = &coverage->cuts[index];
+        Cut *cut = &bounds->cuts[index];
         *cut = CUT_NONE;
-        cut->from = lower_cut(coverage, process, slack);
-        if (!coverage->keeps_end && plan->lookahead[index] != UNBOUNDED)
-            cut->to = moment_ceiling(moment_widen(coverage->last_end) + plan->lookahead[index] +
+        cut->from = lower_cut(bounds, process, slack);
+        if (!bounds->keeps_end && plan->lookahead[index] != UNBOUNDED)
+            cut->to = moment_ceiling(moment_widen(bounds->last_end) + plan->lookahead[index] +
                                      influence(shaping) + (is_witness ? slack : 0));
         if (stands_alone(shaping) && !is_witness)
-            cut->latest_end = coverage->last_end;
+            cut->latest_end = bounds->last_end;
         if (stands_alone(shaping) && !is_witness && shaping->max_duration != UNBOUNDED &&
-            (!coverage->maybe || (coverage->last_end != MOMENT_FUTURE && !coverage->is_wide)))
+            (!bounds->maybe || (bounds->last_end != MOMENT_FUTURE && !bounds->is_wide)))
             cut->earliest_start = moment_floor(moment_widen(cut->from) - shaping->max_duration);
         cuts_any |= cut->from != MOMENT_PAST || cut->to != MOMENT_FUTURE;
     }
@@ -110,11 +110,11 @@ typedef struct Pass {
     bool is_enough;
 } Pass;
 
-static void look_at_intervals(Coverage *coverage, int process, Moment last_end, Pass *pass)
+static void look_at_intervals(ScanBounds *bounds, int process, Moment last_end, Pass *pass)
 {
-    const Shaping *shaping = coverage->shaper.shaping;
-    Moment from = coverage->cuts[process].from;
-    FOR_EACH (interval, coverage->intervals) {
+    const Shaping *shaping = bounds->shaper.shaping;
+    Moment from = bounds->cuts[process].from;
+    FOR_EACH (interval, bounds->intervals) {
         if (interval->span.end_hi < pass->first_end || interval->span.end_hi > last_end)
             continue;
         pass->found = true;
@@ -124,18 +124,18 @@ static void look_at_intervals(Coverage *coverage, int process, Moment last_end, 
                 max64(0, shaping->merge_gap))
             pass->is_enough = false;
     }
-    coverage->intervals.count = 0;
+    bounds->intervals.count = 0;
 }
 
 /*
  * Shapes the stream so that each true interval lies within one of the result, whatever came before
  * the cut: no limit drops one, and the predicate is taken to have held just before.
  */
-static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrder ids, Pass *pass)
+static void pass_over(ScanBounds *bounds, RowReader *reader, int process, IdOrder ids, Pass *pass)
 {
-    const Cut *cut = &coverage->cuts[process];
-    Shaper *shaper = &coverage->shaper;
-    Shaping shaping = coverage->plan->pattern->processes.items[process].shaping;
+    const Cut *cut = &bounds->cuts[process];
+    Shaper *shaper = &bounds->shaper;
+    Shaping shaping = bounds->plan->pattern->processes.items[process].shaping;
     Moment last_end = pass->last_end;
     if (!stands_alone(&shaping)) {
         shaping.min_count = 1;
@@ -146,7 +146,7 @@ static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrde
         moment_difference(pass->first_end, cut->from) < influence(&shaping))
         pass->is_enough = false;
 
-    shaper_start(shaper, &shaping, ids, &coverage->intervals);
+    shaper_start(shaper, &shaping, ids, &bounds->intervals);
     if (shaping.readings && cut->from != MOMENT_PAST)
         shaper_push(shaper, &(Row){span_exact(cut->from - 1, cut->from - 1), NO_ID, 0, ROW_HOLDS});
     reader->rewind(reader, process);
@@ -163,7 +163,7 @@ static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrde
         }
         if (!shaping.has_releases)
             shaper_push_block(shaper, &reader->format, &block);
-        look_at_intervals(coverage, process, last_end, pass);
+        look_at_intervals(bounds, process, last_end, pass);
         /* Once there is an interval, only those that start earlier can add to what is known. */
         if (!block.is_last && pass->found &&
             shaper_frontier(shaper, block.words[0]) >
@@ -171,45 +171,45 @@ static void pass_over(Coverage *coverage, RowReader *reader, int process, IdOrde
             return;
     }
     shaper_finish(shaper);
-    look_at_intervals(coverage, process, last_end, pass);
+    look_at_intervals(bounds, process, last_end, pass);
 }
 
 /* Whether every interval that starts in time to be a witness has ended by the cut. */
-static bool witnesses_end(Coverage *coverage, RowReader *reader, int process, IdOrder ids)
+static bool witnesses_end(ScanBounds *bounds, RowReader *reader, int process, IdOrder ids)
 {
-    const Shaping *shaping = &coverage->plan->pattern->processes.items[process].shaping;
-    Shaper *shaper = &coverage->shaper;
-    Moment to = coverage->cuts[process].to;
+    const Shaping *shaping = &bounds->plan->pattern->processes.items[process].shaping;
+    Shaper *shaper = &bounds->shaper;
+    Moment to = bounds->cuts[process].to;
     if (to == MOMENT_FUTURE || stands_alone(shaping))
         return true;
-    shaper_start(shaper, shaping, ids, &coverage->intervals);
+    shaper_start(shaper, shaping, ids, &bounds->intervals);
     reader->rewind(reader, process);
-    for (RowBlock block = {0}; !block.is_last; coverage->intervals.count = 0) {
+    for (RowBlock block = {0}; !block.is_last; bounds->intervals.count = 0) {
         host_check_interrupts();
         block = reader->read(reader, process);
         shaper_push_block(shaper, &reader->format, &block);
     }
     shaper_settle(shaper, to);
-    coverage->intervals.count = 0;
+    bounds->intervals.count = 0;
     return shaper_frontier(shaper, to) >
-           moment_add(coverage->last_end, coverage->plan->lookahead[process]);
+           moment_add(bounds->last_end, bounds->plan->lookahead[process]);
 }
 
-bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *ids)
+bool scan_bounds_is_enough(ScanBounds *bounds, RowReader *reader, const IdOrder *ids)
 {
-    const PatternPlan *plan = coverage->plan;
+    const PatternPlan *plan = bounds->plan;
     const int count = plan->pattern->processes.count;
     Duration look_back = plan_look_back(plan);
-    Pass pass = {coverage->first_end, coverage->last_end, coverage->first_end, false, true};
+    Pass pass = {bounds->first_end, bounds->last_end, bounds->first_end, false, true};
 
     for (int process = 0; process < count; process++)
         if (!plan->pattern->processes.items[process].absent)
-            pass_over(coverage, reader, process, ids[process], &pass);
+            pass_over(bounds, reader, process, ids[process], &pass);
     if (!pass.found)
         return pass.is_enough;
     FOR_SLOTS (process, plan->witnesses)
         pass.is_enough =
-            pass.is_enough && witnesses_end(coverage, reader, (int)process, ids[process]);
+            pass.is_enough && witnesses_end(bounds, reader, (int)process, ids[process]);
 
     pass.last_end = MOMENT_FUTURE;
     for (int step = 0; step < path_length(plan) && pass.is_enough && look_back != UNBOUNDED;
@@ -219,7 +219,7 @@ bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *id
             break;
         pass.first_end = first_end;
         for (int process = 0; process < count; process++)
-            pass_over(coverage, reader, process, ids[process], &pass);
+            pass_over(bounds, reader, process, ids[process], &pass);
     }
     return pass.is_enough;
 }

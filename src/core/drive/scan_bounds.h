@@ -28,7 +28,7 @@ static inline bool cut_keeps(const Cut *cut, const Span *span, bool is_reading)
     return span->start_lo <= cut->to && (is_reading ? span->start_lo : span->end_hi) >= cut->from;
 }
 
-typedef struct Coverage {
+typedef struct ScanBounds {
     const PatternPlan *plan;
     Moment first_end; /* of the solutions wanted */
     Moment last_end;
@@ -40,15 +40,15 @@ typedef struct Coverage {
     Cut cuts[MAX_SLOTS];
     Shaper shaper;
     Intervals intervals;
-} Coverage;
+} ScanBounds;
 
 /* How long before the start of one interval the next that a solution needs can end. */
 Duration plan_look_back(const PatternPlan *plan);
 /* The same, for absent intervals and the rivals of a pick alone. */
 Duration plan_witness_look_back(const PatternPlan *plan);
 /* For a log that is read up to `as_of`, where what is still open reaches into any later window. */
-void coverage_include_open(Coverage *coverage, Moment as_of);
+void scan_bounds_include_open(ScanBounds *bounds, Moment as_of);
 /* Sets `cuts`. False if all rows must be read. */
-bool coverage_cut(Coverage *coverage, Duration slack);
+bool scan_bounds_cut(ScanBounds *bounds, Duration slack);
 /* Whether the rows of a key, cut so, give the same solutions as all of them would. */
-bool coverage_is_enough(Coverage *coverage, RowReader *reader, const IdOrder *ids);
+bool scan_bounds_is_enough(ScanBounds *bounds, RowReader *reader, const IdOrder *ids);

@@ -10,18 +10,18 @@ static void check_not_negative(Duration value, const char *option, const char *s
               .hint = "Only lag can be negative.");
 }
 
-static void check_range(Range range, const char *measure, bool may_be_negative, const char *subject)
+static void check_range(Range range, const char *kind, bool may_be_negative, const char *subject)
 {
     if (!may_be_negative) {
-        check_not_negative(range.min == -UNBOUNDED ? 0 : range.min, host_format("min_%s", measure),
+        check_not_negative(range.min == -UNBOUNDED ? 0 : range.min, host_format("min_%s", kind),
                            subject);
-        check_not_negative(range.max, host_format("max_%s", measure), subject);
+        check_not_negative(range.max, host_format("max_%s", kind), subject);
     }
     if (range.min > range.max)
-        RAISE(FAULT_INVALID, host_format("the %s bounds of %s are reversed", measure, subject),
-              .detail = host_format("min_%s is '%s' and max_%s is '%s'.", measure,
-                                    host_print_duration(range.min), measure,
-                                    host_print_duration(range.max)),
+        RAISE(FAULT_INVALID, host_format("the %s bounds of %s are reversed", kind, subject),
+              .detail =
+                  host_format("min_%s is '%s' and max_%s is '%s'.", kind,
+                              host_print_duration(range.min), kind, host_print_duration(range.max)),
               .hint = "Give the smaller one first.");
 }
 
@@ -60,9 +60,8 @@ static void check_process(const Process *process)
 static void check_clause(const Pattern *pattern, const Clause *clause)
 {
     const char *subject = host_format("\"%s\"", pattern_print_clause(pattern, clause));
-    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
-        check_range(clause->bounds[measure], measure_names[measure], measure == MEASURE_LAG,
-                    subject);
+    for (BoundKind kind = 0; kind < BOUND_COUNT; kind++)
+        check_range(clause->bounds[kind], bound_names[kind], kind == BOUND_LAG, subject);
     if (event_is_absent(pattern, clause->a) && event_is_absent(pattern, clause->b))
         RAISE(FAULT_INVALID, host_format("%s joins two absent processes", subject),
               .hint = "Relate each absent process to one that is present.");

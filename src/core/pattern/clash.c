@@ -52,7 +52,7 @@ static bool can_hold(const PatternPlan *plan, const Branch *branch, const Ignore
         const SlotConstraint *constraint = *each;
         if (is_ignored(ignored, constraint))
             continue;
-        solver_require(solver, constraint->formula, false);
+        solver_require(solver, constraint->logic, false);
         if (constraint->a_slot >= 0 && constraint->b_slot >= 0)
             narrow(branch->implied, size, constraint->a_slot, constraint->b_slot,
                    constraint->relations);

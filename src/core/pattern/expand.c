@@ -22,15 +22,15 @@ static const Operand second_of_pair = {SLOT_BIT(1), SLOT_BIT(1)};
 static Clause unbounded_clause(Allen relations)
 {
     Clause clause = {.relations = relations};
-    for (int measure = 0; measure < MEASURE_COUNT; measure++)
-        clause.bounds[measure] = (Range){-UNBOUNDED, UNBOUNDED};
+    for (int kind = 0; kind < BOUND_COUNT; kind++)
+        clause.bounds[kind] = (Range){-UNBOUNDED, UNBOUNDED};
     return clause;
 }
 
-const Formula *formula_for_relations(Allen relations)
+const Logic *logic_for_relations(Allen relations)
 {
     Clause clause = unbounded_clause(relations);
-    return formula_for_clause(&clause, first_of_pair, second_of_pair);
+    return logic_for_clause(&clause, first_of_pair, second_of_pair);
 }
 
 static int only_slot(Operand operand)
@@ -41,7 +41,7 @@ static int only_slot(Operand operand)
 }
 
 static SlotConstraint *new_constraint(const Expander *expander, Operand a, Operand b,
-                                      const Formula *formula, const Formula *on_pair)
+                                      const Logic *logic, const Logic *on_pair)
 {
     SlotConstraint *constraint = NEW(SlotConstraint);
     *constraint = (SlotConstraint){
@@ -51,8 +51,8 @@ static SlotConstraint *new_constraint(const Expander *expander, Operand a, Opera
         .slots = a.starts | a.ends | b.starts | b.ends,
         .a_slot = only_slot(a),
         .b_slot = only_slot(b),
-        .formula = formula,
-        .is_conjunction = formula_is_conjunction(formula),
+        .logic = logic,
+        .is_conjunction = logic_is_conjunction(logic),
         .relations = ALLEN_ANY,
         .pair = network_of_pair(on_pair),
     };
@@ -61,12 +61,12 @@ static SlotConstraint *new_constraint(const Expander *expander, Operand a, Opera
     return constraint;
 }
 
-static Allen satisfying_relations(Solver *solver, const Formula *on_pair, Allen candidates)
+static Allen satisfying_relations(Solver *solver, const Logic *on_pair, Allen candidates)
 {
     Allen relations = ALLEN_NONE;
     FOR_SLOTS (relation, candidates) {
         solver_begin(solver, SLOT_BIT(0) | SLOT_BIT(1), NULL);
-        solver_require(solver, formula_for_relations(1 << relation), false);
+        solver_require(solver, logic_for_relations(1 << relation), false);
         solver_require(solver, on_pair, false);
         if (solver_finish(solver) != VERDICT_NO)
             relations |= 1 << relation;
@@ -77,9 +77,9 @@ static Allen satisfying_relations(Solver *solver, const Formula *on_pair, Allen 
 static const SlotConstraint *relate(const Expander *expander, const Clause *clause, Operand a,
                                     Operand b)
 {
-    const Formula *on_pair = formula_for_clause(clause, first_of_pair, second_of_pair);
+    const Logic *on_pair = logic_for_clause(clause, first_of_pair, second_of_pair);
     SlotConstraint *constraint =
-        new_constraint(expander, a, b, formula_for_clause(clause, a, b), on_pair);
+        new_constraint(expander, a, b, logic_for_clause(clause, a, b), on_pair);
     Clause plain = unbounded_clause(clause->relations);
     bool only_relations =
         clause->tolerance == 0 && memcmp(clause->bounds, plain.bounds, sizeof(plain.bounds)) == 0;
@@ -103,10 +103,10 @@ static void bound_forms(const Expander *expander, Forms *forms, Duration within)
 {
     if (within == UNBOUNDED)
         return;
-    const Formula *on_pair = formula_for_within(first_of_pair, within);
+    const Logic *on_pair = logic_for_within(first_of_pair, within);
     FOR_EACH (form, *forms)
         PUSH(form->constraints) = new_constraint(expander, form->extent, (Operand){0},
-                                                 formula_for_within(form->extent, within), on_pair);
+                                                 logic_for_within(form->extent, within), on_pair);
 }
 
 static void add_form(Forms *forms, Form form)
@@ -177,7 +177,7 @@ static Forms expand_event(const Expander *expander, const Event *event)
         Forms rights = expand_event(expander, event->right);
         bool is_sequence = event->kind == EVENT_SEQUENCE;
         Clause order = unbounded_clause(ALLEN_LEFT);
-        order.bounds[MEASURE_GAP].max = event->valid;
+        order.bounds[BOUND_GAP].max = event->valid;
         if (event->kind == EVENT_EITHER) {
             FOR_EACH (right, rights)
                 add_form(&forms, *right);

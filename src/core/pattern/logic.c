@@ -1,10 +1,10 @@
-/* Builds formulas. */
+/* Builds logic: conditions on the order of endpoints. */
 #include "core/pattern/logic.h"
 
 #define MAX_FORMULA_NODES 100000
 
 typedef struct Builder {
-    VECTOR(Formula) nodes;
+    VECTOR(Logic) nodes;
     Operand operands[2];
 } Builder;
 
@@ -13,17 +13,17 @@ static int open_node(Builder *builder, NodeKind kind)
     if (builder->nodes.count == MAX_FORMULA_NODES)
         RAISE(FAULT_LIMIT, "a clause relates too many parts joined by \"&\"",
               .hint = "Split the spec: a view made by predrel.create_view can feed another one.");
-    PUSH(builder->nodes) = (Formula){.kind = kind, .size = 1};
+    PUSH(builder->nodes) = (Logic){.kind = kind, .size = 1};
     return builder->nodes.count - 1;
 }
 
 /* A group of one is replaced by its member. */
 static void close_node(Builder *builder, int index)
 {
-    Formula *node = &builder->nodes.items[index];
+    Logic *node = &builder->nodes.items[index];
     node->size = builder->nodes.count - index;
     if (node->size > 1 && node[1].size == node->size - 1) {
-        memmove(node, node + 1, sizeof(Formula) * node[1].size);
+        memmove(node, node + 1, sizeof(Logic) * node[1].size);
         builder->nodes.count--;
     }
 }
@@ -42,7 +42,7 @@ static void add_atom(Builder *builder, NodeKind kind, Endpoint left, Endpoint ri
         int inner = open_node(builder, POINT_IS_END(right) ? NODE_ANY : NODE_ALL);
         FOR_SLOTS (right_slot, slots_at(builder, right)) {
             int index = open_node(builder, kind);
-            Formula *atom = &builder->nodes.items[index];
+            Logic *atom = &builder->nodes.items[index];
             atom->left = START_OF(left_slot) + POINT_IS_END(left);
             atom->right = START_OF(right_slot) + POINT_IS_END(right);
             atom->limit = limit;
@@ -172,21 +172,21 @@ static void add_bounds(Builder *builder, const Range *bounds)
         {A_START, B_END}, {B_START, A_END}, {A_START, A_END}, {B_START, B_END}};
     static const Endpoint lag[1][2] = {{B_START, A_START}};
 
-    if (bounds[MEASURE_GAP].max != UNBOUNDED)
-        add_extreme(builder, gaps, 2, bounds[MEASURE_GAP].max, false);
-    if (bounds[MEASURE_GAP].min > 0)
-        add_extreme(builder, gaps, 2, bounds[MEASURE_GAP].min, true);
-    if (bounds[MEASURE_OVERLAP].min > 0)
-        add_extreme(builder, gaps, 4, -bounds[MEASURE_OVERLAP].min, false);
-    if (bounds[MEASURE_OVERLAP].max != UNBOUNDED)
-        add_extreme(builder, gaps, 4, -bounds[MEASURE_OVERLAP].max, true);
-    if (bounds[MEASURE_LAG].max != UNBOUNDED)
-        add_extreme(builder, lag, 1, bounds[MEASURE_LAG].max, false);
-    if (bounds[MEASURE_LAG].min != -UNBOUNDED)
-        add_extreme(builder, lag, 1, bounds[MEASURE_LAG].min, true);
+    if (bounds[BOUND_GAP].max != UNBOUNDED)
+        add_extreme(builder, gaps, 2, bounds[BOUND_GAP].max, false);
+    if (bounds[BOUND_GAP].min > 0)
+        add_extreme(builder, gaps, 2, bounds[BOUND_GAP].min, true);
+    if (bounds[BOUND_OVERLAP].min > 0)
+        add_extreme(builder, gaps, 4, -bounds[BOUND_OVERLAP].min, false);
+    if (bounds[BOUND_OVERLAP].max != UNBOUNDED)
+        add_extreme(builder, gaps, 4, -bounds[BOUND_OVERLAP].max, true);
+    if (bounds[BOUND_LAG].max != UNBOUNDED)
+        add_extreme(builder, lag, 1, bounds[BOUND_LAG].max, false);
+    if (bounds[BOUND_LAG].min != -UNBOUNDED)
+        add_extreme(builder, lag, 1, bounds[BOUND_LAG].min, true);
 }
 
-const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b)
+const Logic *logic_for_clause(const Clause *clause, Operand a, Operand b)
 {
     Builder builder = {.operands = {a, b}};
     int all = open_node(&builder, NODE_ALL);
@@ -199,17 +199,17 @@ const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b)
     return builder.nodes.items;
 }
 
-const Formula *formula_for_within(Operand whole, Duration limit)
+const Logic *logic_for_within(Operand whole, Duration limit)
 {
     Builder builder = {.operands = {whole}};
     add_atom(&builder, NODE_DIFFERENCE, A_END, A_START, limit);
     return builder.nodes.items;
 }
 
-bool formula_is_conjunction(const Formula *formula)
+bool logic_is_conjunction(const Logic *logic)
 {
-    for (int i = 0; i < formula->size; i++)
-        if (formula[i].kind == NODE_ANY)
+    for (int i = 0; i < logic->size; i++)
+        if (logic[i].kind == NODE_ANY)
             return false;
     return true;
 }

@@ -1,5 +1,5 @@
 /*
- * Every relation, bound and operator of a pattern becomes a formula: and and or over bounds on
+ * Every relation, bound and operator of a pattern becomes a logic: and and or over bounds on
  * the difference of two endpoints.
  */
 #pragma once
@@ -26,32 +26,32 @@ typedef enum NodeKind {
     NODE_DIFFERENCE, /* left - right <= limit; epsilon is 0 */
 } NodeKind;
 
-/* A formula is its nodes in prefix order. */
-typedef struct Formula {
+/* Logic is its nodes in prefix order. */
+typedef struct Logic {
     uint8_t kind;
     uint8_t left;
     uint8_t right;
     int32_t size; /* of the subtree, in nodes */
     Duration limit;
-} Formula;
+} Logic;
 
 #define FOR_CHILDREN(child, node)                                                                  \
-    for (const Formula *(child) = (node) + 1; (child) < (node) + (node)->size;                     \
+    for (const Logic *(child) = (node) + 1; (child) < (node) + (node)->size;                       \
          (child) += (child)->size)
 
-static inline bool node_is_atom(const Formula *node)
+static inline bool node_is_atom(const Logic *node)
 {
     return node->kind > NODE_ANY;
 }
 
-const Formula *formula_for_clause(const Clause *clause, Operand a, Operand b);
-const Formula *formula_for_within(Operand whole, Duration limit);
-/* Whether it has no alternatives. formula_estimate then says exactly when it is certain. */
-bool formula_is_conjunction(const Formula *formula);
+const Logic *logic_for_clause(const Clause *clause, Operand a, Operand b);
+const Logic *logic_for_within(Operand whole, Duration limit);
+/* Whether it has no alternatives. logic_estimate then says exactly when it is certain. */
+bool logic_is_conjunction(const Logic *logic);
 
-/* evaluate.c */
+/* logic_estimate.c */
 
 /* The bound that an atom puts on left - right, given the value in each slot. */
-Duration atom_limit(const Formula *atom, const Span *const *spans);
+Duration atom_limit(const Logic *atom, const Span *const *spans);
 /* Judges each atom by itself. Yes and no are right; maybe could be any of the three. */
-Verdict formula_estimate(const Formula *formula, const Span *const *spans);
+Verdict logic_estimate(const Logic *logic, const Span *const *spans);

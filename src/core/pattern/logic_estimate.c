@@ -1,7 +1,7 @@
-/* Evaluates formulas on given values, atom by atom. */
+/* Evaluates logic on given values, atom by atom. */
 #include "core/pattern/logic.h"
 
-Duration atom_limit(const Formula *atom, const Span *const *spans)
+Duration atom_limit(const Logic *atom, const Span *const *spans)
 {
     if (atom->kind == NODE_DIFFERENCE)
         return atom->limit;
@@ -10,7 +10,7 @@ Duration atom_limit(const Formula *atom, const Span *const *spans)
     return atom->kind == NODE_BEFORE ? (left < right) - 1 : -(left > right);
 }
 
-static Verdict estimate_atom(const Formula *atom, const Span *const *spans)
+static Verdict estimate_atom(const Logic *atom, const Span *const *spans)
 {
     const Span *left = spans[POINT_SLOT(atom->left)];
     const Span *right = spans[POINT_SLOT(atom->right)];
@@ -32,16 +32,16 @@ static Verdict estimate_atom(const Formula *atom, const Span *const *spans)
     return (Verdict)((least <= limit) + (greatest <= limit));
 }
 
-Verdict formula_estimate(const Formula *formula, const Span *const *spans)
+Verdict logic_estimate(const Logic *logic, const Span *const *spans)
 {
-    if (node_is_atom(formula))
-        return estimate_atom(formula, spans);
+    if (node_is_atom(logic))
+        return estimate_atom(logic, spans);
 
-    Verdict decisive = formula->kind == NODE_ALL ? VERDICT_NO : VERDICT_YES;
+    Verdict decisive = logic->kind == NODE_ALL ? VERDICT_NO : VERDICT_YES;
     Verdict result = VERDICT_YES - decisive;
-    FOR_CHILDREN (child, formula) {
+    FOR_CHILDREN (child, logic) {
         Verdict verdict =
-            node_is_atom(child) ? estimate_atom(child, spans) : formula_estimate(child, spans);
+            node_is_atom(child) ? estimate_atom(child, spans) : logic_estimate(child, spans);
         if (verdict == decisive)
             return verdict;
         if (verdict == VERDICT_MAYBE)

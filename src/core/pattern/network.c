@@ -45,17 +45,17 @@ bool network_close(Network *network)
 
 #define PAIR_CELLS (ENDPOINT_COUNT * ENDPOINT_COUNT)
 
-/* Narrows a pair's network to the smallest one that holds all that satisfies the formula. */
-static bool restrict_pair(Network *pair, const Formula *formula)
+/* Narrows a pair's network to the smallest one that holds all that satisfies the logic. */
+static bool restrict_pair(Network *pair, const Logic *logic)
 {
-    if (node_is_atom(formula)) {
+    if (node_is_atom(logic)) {
         /* What is before an end may equal it in value, if that end is an instant's. */
-        bool strict = formula->kind == NODE_BEFORE && !POINT_IS_END(formula->right);
-        tighten(pair, formula->left, formula->right, strict ? -1 : formula->limit);
+        bool strict = logic->kind == NODE_BEFORE && !POINT_IS_END(logic->right);
+        tighten(pair, logic->left, logic->right, strict ? -1 : logic->limit);
         return network_close(pair);
     }
-    if (formula->kind == NODE_ALL) {
-        FOR_CHILDREN (child, formula)
+    if (logic->kind == NODE_ALL) {
+        FOR_CHILDREN (child, logic)
             if (!restrict_pair(pair, child))
                 return false;
         return true;
@@ -63,7 +63,7 @@ static bool restrict_pair(Network *pair, const Formula *formula)
 
     Duration hull[PAIR_CELLS];
     bool possible = false;
-    FOR_CHILDREN (child, formula) {
+    FOR_CHILDREN (child, logic) {
         Duration bounds[PAIR_CELLS];
         memcpy(bounds, pair->bounds, sizeof(bounds));
         if (!restrict_pair(&(Network){ENDPOINT_COUNT, bounds}, child))
@@ -77,13 +77,13 @@ static bool restrict_pair(Network *pair, const Formula *formula)
     return possible;
 }
 
-Network network_of_pair(const Formula *formula)
+Network network_of_pair(const Logic *logic)
 {
     Network pair = network_new(2);
     /* The second round lets late parts of a conjunction rule out alternatives of early ones. */
     for (int round = 0; round < 2; round++) {
-        if (!restrict_pair(&pair, formula)) {
-            /* Any window suits a formula that never holds. */
+        if (!restrict_pair(&pair, logic)) {
+            /* Any window suits logic that never holds. */
             memset(pair.bounds, 0, sizeof(Duration) * PAIR_CELLS);
             break;
         }

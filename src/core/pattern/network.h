@@ -1,4 +1,4 @@
-/* What formulas imply about how far apart endpoints can be. An instant's epsilon is ignored. */
+/* What logic implies about how far apart endpoints can be. An instant's epsilon is ignored. */
 #pragma once
 
 #include "core/pattern/logic.h"
@@ -69,8 +69,8 @@ static inline Duration reach_ahead(const Reach *reach)
 
 Network network_new(int slot_count);
 void network_free(Network *network);
-/* The network of a formula over slots 0 and 1 alone. */
-Network network_of_pair(const Formula *formula);
+/* The network of logic over slots 0 and 1 alone. */
+Network network_of_pair(const Logic *logic);
 /* Adds what a pair's network says about the slots of two operands. */
 void network_add_pair(Network *network, const Network *pair, Operand a, Operand b);
 /* Adds all that follows. False if the bounds contradict each other. */

@@ -219,26 +219,26 @@ static Allen parse_relations(Parser *parser, const Event *a)
     return relations;
 }
 
-static void parse_range(Parser *parser, Measure measure, Range *range)
+static void parse_range(Parser *parser, BoundKind kind, Range *range)
 {
-    const char *name = measure_names[measure];
+    const char *name = bound_names[kind];
     bool between = lexer_accept(&parser->lexer, "between");
     bool at_least = between || lexer_accept(&parser->lexer, ">=");
     if (at_least)
-        range->min = max64(range->min, parse_duration(parser, name, measure == MEASURE_LAG));
+        range->min = max64(range->min, parse_duration(parser, name, kind == BOUND_LAG));
     if (between)
         expect(parser, "and", "Write it like: gap between '1 min' and '5 min'.");
     if (!at_least && !lexer_accept(&parser->lexer, "<="))
         lexer_fail(&parser->lexer, "\">=\", \"<=\" or \"between\"", "Bounds include their limits.");
     if (between || !at_least)
-        range->max = min64(range->max, parse_duration(parser, name, measure == MEASURE_LAG));
+        range->max = min64(range->max, parse_duration(parser, name, kind == BOUND_LAG));
 }
 
 static bool parse_bound(Parser *parser, Clause *clause)
 {
-    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        if (lexer_accept(&parser->lexer, measure_names[measure])) {
-            parse_range(parser, measure, &clause->bounds[measure]);
+    for (BoundKind kind = 0; kind < BOUND_COUNT; kind++) {
+        if (lexer_accept(&parser->lexer, bound_names[kind])) {
+            parse_range(parser, kind, &clause->bounds[kind]);
             return true;
         }
     }

@@ -1,6 +1,6 @@
 #include "core/pattern/pattern.h"
 
-const char *const measure_names[MEASURE_COUNT] = {"gap", "overlap", "lag"};
+const char *const bound_names[BOUND_COUNT] = {"gap", "overlap", "lag"};
 
 Pattern *pattern_new(void)
 {
@@ -25,8 +25,8 @@ Clause *pattern_add_clause(Pattern *pattern, Event *a, Allen relations, Event *b
         RAISE(FAULT_LIMIT, host_format("pattern has more than %d clauses", MAX_CLAUSES),
               .hint = "Leave out the clauses that others imply.");
     Clause clause = {.a = a, .b = b, .relations = relations};
-    for (int measure = 0; measure < MEASURE_COUNT; measure++)
-        clause.bounds[measure] = (Range){-UNBOUNDED, UNBOUNDED};
+    for (int kind = 0; kind < BOUND_COUNT; kind++)
+        clause.bounds[kind] = (Range){-UNBOUNDED, UNBOUNDED};
     PUSH(pattern->clauses) = clause;
     return &LAST(pattern->clauses);
 }

@@ -69,17 +69,17 @@ typedef struct Range {
     Duration max;
 } Range;
 
-typedef enum Measure { MEASURE_GAP, MEASURE_OVERLAP, MEASURE_LAG, MEASURE_COUNT } Measure;
+typedef enum BoundKind { BOUND_GAP, BOUND_OVERLAP, BOUND_LAG, BOUND_COUNT } BoundKind;
 typedef enum DetectionMode { MODE_ALL, MODE_FIRST, MODE_EACH } DetectionMode;
 typedef enum Pick { PICK_ALL, PICK_FIRST, PICK_LAST } Pick;
 
-extern const char *const measure_names[MEASURE_COUNT];
+extern const char *const bound_names[BOUND_COUNT];
 
 typedef struct Clause {
     Event *a;
     Event *b;
     Allen relations;
-    Range bounds[MEASURE_COUNT];
+    Range bounds[BOUND_COUNT];
     Duration tolerance;
     Pick pick;
 } Clause;

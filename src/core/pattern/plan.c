@@ -26,7 +26,7 @@ static void add_implied(const PatternPlan *plan, const Branch *branch, Network *
         FOR_SLOTS (b, branch->slots & (SLOT_BIT(a) - 1)) {
             Allen relations = branch->implied[a * plan->slot_count + b];
             if (!known[relations].bounds)
-                known[relations] = network_of_pair(formula_for_relations(relations));
+                known[relations] = network_of_pair(logic_for_relations(relations));
             network_add_pair(network, &known[relations], (Operand){SLOT_BIT(a), SLOT_BIT(a)},
                              (Operand){SLOT_BIT(b), SLOT_BIT(b)});
         }

@@ -14,7 +14,7 @@ typedef struct SlotConstraint {
     SlotSet slots;
     int a_slot; /* -1 unless the operand is one slot */
     int b_slot;
-    const Formula *formula;
+    const Logic *logic;
     bool is_conjunction;
     bool is_bare;    /* between two slots, and `relations` says it all */
     Allen relations; /* between the operands: those that can satisfy it */
@@ -116,5 +116,5 @@ char *plan_describe_clash(const PatternPlan *plan, Solver *solver);
 /* route.c */
 void branch_plan_routes(const PatternPlan *plan, Branch *branch);
 
-/* The formula for a set of relations between slots 0 and 1. */
-const Formula *formula_for_relations(Allen relations);
+/* The logic for a set of relations between slots 0 and 1. */
+const Logic *logic_for_relations(Allen relations);

@@ -88,13 +88,13 @@ char *pattern_print_clause(const Pattern *pattern, const Clause *clause)
         host_format("%s%s %s %s%s", event_is_absent(pattern, clause->a) ? "no " : "",
                     print_operand(pattern, clause->a), allen_print_briefly(clause->relations),
                     picks[clause->pick], print_operand(pattern, clause->b));
-    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        Range range = clause->bounds[measure];
+    for (BoundKind kind = 0; kind < BOUND_COUNT; kind++) {
+        Range range = clause->bounds[kind];
         bool both = range.min != -UNBOUNDED && range.max != UNBOUNDED;
-        text = with_duration(
-            text, host_format("%s %s", measure_names[measure], both ? "between" : ">="), range.min);
-        text = with_duration(text, both ? "and" : host_format("%s <=", measure_names[measure]),
-                             range.max);
+        text = with_duration(text, host_format("%s %s", bound_names[kind], both ? "between" : ">="),
+                             range.min);
+        text =
+            with_duration(text, both ? "and" : host_format("%s <=", bound_names[kind]), range.max);
     }
     return clause->tolerance > 0 ? with_duration(text, "tolerance", clause->tolerance) : text;
 }

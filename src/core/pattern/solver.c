@@ -22,7 +22,7 @@ typedef struct Position {
 } Position;
 
 typedef struct Literal {
-    const Formula *node;
+    const Logic *node;
     bool negated;
 } Literal;
 
@@ -102,7 +102,7 @@ static Edge edge_between(const Solver *solver, int left, int right, Wide limit)
 
 static Edge atom_edge(const Solver *solver, Literal atom)
 {
-    const Formula *node = atom.node;
+    const Logic *node = atom.node;
     Wide limit;
     if (solver->spans)
         limit = atom_limit(node, solver->spans);
@@ -252,10 +252,10 @@ static Verdict choose(Solver *solver, int made)
     return VERDICT_NO;
 }
 
-void solver_require(Solver *solver, const Formula *formula, bool negated)
+void solver_require(Solver *solver, const Logic *logic, bool negated)
 {
     host_check_interrupts();
-    solver->consistent = solver->consistent && assume(solver, (Literal){formula, negated});
+    solver->consistent = solver->consistent && assume(solver, (Literal){logic, negated});
 }
 
 Verdict solver_finish(Solver *solver)

@@ -26,7 +26,7 @@ enum {
     ROW_RELEASES = 2,
     ROW_FINISHES = 4,   /* gives an earlier, ongoing row its end */
     ROW_MAY_FINISH = 8, /* the same, or else it is an ordinary row */
-    /* For condensed readings. */
+    /* For thinned readings. */
     ROW_UNBROKEN = 16, /* there was no silence since the one before */
     ROW_FIRST_OF_PART = 32,
     ROW_LAST_OF_PART = 64,

@@ -1,6 +1,6 @@
 #include "core/shape/reorder_buffer.h"
 
-void stream_start(Stream *stream, const Shaping *shaping, IdOrder ids, Intervals *output)
+void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, Intervals *output)
 {
     shaper_start(&stream->shaper, shaping, ids, output);
     stream->shaper.expects_more = true;
@@ -10,7 +10,7 @@ void stream_start(Stream *stream, const Shaping *shaping, IdOrder ids, Intervals
     stream->next_serial = 0;
 }
 
-Moment stream_admits(const Stream *stream, Horizon horizon)
+Moment reorder_admits(const ReorderBuffer *stream, Horizon horizon)
 {
     const Shaper *shaper = &stream->shaper;
     return shaper->has_previous ? max64(horizon.first_start, moment_next(shaper->previous.start_lo))
@@ -28,14 +28,14 @@ static int compare_rows(const void *left, const void *right, void *unused)
     return order != 0 ? order : compare64((int32_t)(a->serial - b->serial), 0);
 }
 
-static void sort_waiting(Stream *stream)
+static void sort_waiting(ReorderBuffer *stream)
 {
     if (!stream->is_sorted)
         host_sort(stream->waiting.items, stream->waiting.count, sizeof(Row), compare_rows, NULL);
     stream->is_sorted = true;
 }
 
-void stream_add(Stream *stream, const Row *row)
+void reorder_add(ReorderBuffer *stream, const Row *row)
 {
     Row *added = &PUSH(stream->waiting);
     *added = *row;
@@ -44,7 +44,7 @@ void stream_add(Stream *stream, const Row *row)
     stream->is_sorted &= stream->waiting.count == 1 || compare_rows(added - 1, added, NULL) < 0;
 }
 
-bool stream_finish_row(Stream *stream, const Row *row)
+bool reorder_finish_row(ReorderBuffer *stream, const Row *row)
 {
     Row *rows = stream->waiting.items;
     int low = 0;
@@ -81,7 +81,7 @@ static bool is_final(const Shaping *shaping, const Row *row, Horizon horizon)
            (!merges_rows(shaping) || row->span.start_lo < horizon.first_start);
 }
 
-void stream_settle(Stream *stream, Horizon horizon)
+void reorder_settle(ReorderBuffer *stream, Horizon horizon)
 {
     Shaper *shaper = &stream->shaper;
     const Shaping *shaping = shaper->shaping;
@@ -98,11 +98,11 @@ void stream_settle(Stream *stream, Horizon horizon)
     Moment first_waiting = kept > 0 ? stream->waiting.items[0].span.start_lo : MOMENT_FUTURE;
     shaper_settle(shaper, min64(horizon.first_start, first_waiting));
     /* Acting on a reading moves the first start past it. */
-    shaper->present = stream_admits(stream, horizon);
+    shaper->present = reorder_admits(stream, horizon);
     shaper_settle(shaper, min64(shaper->present, first_waiting));
 }
 
-Moment stream_foresee(const Stream *stream, Shaper *scratch)
+Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch)
 {
     const Shaping *shaping = stream->shaper.shaping;
     Intervals *output = stream->shaper.output;
@@ -123,7 +123,7 @@ Moment stream_foresee(const Stream *stream, Shaper *scratch)
     return frontier;
 }
 
-bool stream_is_idle(const Stream *stream)
+bool reorder_is_idle(const ReorderBuffer *stream)
 {
     const Shaper *shaper = &stream->shaper;
     return stream->waiting.count == 0 && !shaper->is_open && shaper->chain.count == 0 &&

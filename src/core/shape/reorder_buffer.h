@@ -5,13 +5,13 @@
 
 typedef VECTOR(Row) Rows;
 
-typedef struct Stream {
+typedef struct ReorderBuffer {
     Shaper shaper; /* has taken only what can no longer change */
     Rows waiting;  /* in order of their starts */
     bool is_sorted;
     Moment newest; /* the latest start so far */
     uint32_t next_serial;
-} Stream;
+} ReorderBuffer;
 
 /* How far a stream is complete. */
 typedef struct Horizon {
@@ -20,18 +20,18 @@ typedef struct Horizon {
 } Horizon;
 
 /* Also makes a used stream new. */
-void stream_start(Stream *stream, const Shaping *shaping, IdOrder ids, Intervals *output);
+void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, Intervals *output);
 /* The first start that is not late. */
-Moment stream_admits(const Stream *stream, Horizon horizon);
-void stream_add(Stream *stream, const Row *row);
+Moment reorder_admits(const ReorderBuffer *stream, Horizon horizon);
+void reorder_add(ReorderBuffer *stream, const Row *row);
 /* Gives an ongoing row with the same start and id this row's end. False if there is none. */
-bool stream_finish_row(Stream *stream, const Row *row);
+bool reorder_finish_row(ReorderBuffer *stream, const Row *row);
 /* Puts out the intervals that are final. */
-void stream_settle(Stream *stream, Horizon horizon);
+void reorder_settle(ReorderBuffer *stream, Horizon horizon);
 /*
  * After settling: puts out the open intervals too, using `scratch`. Returns the earliest start of
  * any other that is still to come.
  */
-Moment stream_foresee(const Stream *stream, Shaper *scratch);
+Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch);
 /* Whether it would treat rows to come as a new stream would. */
-bool stream_is_idle(const Stream *stream);
+bool reorder_is_idle(const ReorderBuffer *stream);

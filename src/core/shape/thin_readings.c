@@ -1,6 +1,6 @@
 #include "core/shape/thin_readings.h"
 
-typedef struct Condenser {
+typedef struct Thinner {
     const Shaping *shaping;
     RowSink sink;
     void *context;
@@ -9,7 +9,7 @@ typedef struct Condenser {
     bool has_previous;
     Row previous;
     bool repeats; /* `previous` only continues what the one before it said */
-} Condenser;
+} Thinner;
 
 /* A reading that both holds and releases flips the state each time. */
 static bool says_the_same(const Row *a, const Row *b)
@@ -19,11 +19,11 @@ static bool says_the_same(const Row *a, const Row *b)
            meaning != (ROW_HOLDS | ROW_RELEASES);
 }
 
-static void take(Condenser *condenser, Row reading)
+static void take(Thinner *thinner, Row reading)
 {
-    const Shaping *shaping = condenser->shaping;
-    const Row *previous = &condenser->previous;
-    if (!condenser->has_previous)
+    const Shaping *shaping = thinner->shaping;
+    const Row *previous = &thinner->previous;
+    if (!thinner->has_previous)
         reading.flags |= ROW_FIRST_OF_PART;
     else {
         bool is_unbroken = shaping->max_silence == UNBOUNDED ||
@@ -31,33 +31,33 @@ static void take(Condenser *condenser, Row reading)
                                shaping->max_silence;
         bool repeats = is_unbroken && says_the_same(previous, &reading);
         /* The last of a run says when a silence began, or how early a sampled change can be. */
-        if (!condenser->repeats || !is_unbroken || (!repeats && shaping->sampled))
-            condenser->sink(condenser->context, previous);
-        condenser->repeats = repeats;
+        if (!thinner->repeats || !is_unbroken || (!repeats && shaping->sampled))
+            thinner->sink(thinner->context, previous);
+        thinner->repeats = repeats;
         reading.flags |= is_unbroken ? ROW_UNBROKEN : 0;
     }
-    condenser->previous = reading;
-    condenser->has_previous = true;
+    thinner->previous = reading;
+    thinner->has_previous = true;
 }
 
 static void hold(void *context, const Row *row)
 {
-    Condenser *condenser = context;
-    if (ties_end_at(&condenser->ties, row))
-        take(condenser, condenser->ties.held);
-    ties_offer(&condenser->ties, &condenser->ids, row);
+    Thinner *thinner = context;
+    if (ties_end_at(&thinner->ties, row))
+        take(thinner, thinner->ties.held);
+    ties_offer(&thinner->ties, &thinner->ids, row);
 }
 
-void stream_condense(RowReader *reader, int process, const Shaping *shaping, IdOrder ids,
-                     RowSink sink, void *context)
+void thin_readings(RowReader *reader, int process, const Shaping *shaping, IdOrder ids,
+                   RowSink sink, void *context)
 {
-    Condenser condenser = {shaping, sink, context, ids};
-    row_reader_walk(reader, process, true, hold, &condenser);
-    if (!condenser.ties.is_holding)
+    Thinner thinner = {shaping, sink, context, ids};
+    row_reader_walk(reader, process, true, hold, &thinner);
+    if (!thinner.ties.is_holding)
         return;
-    take(&condenser, condenser.ties.held);
-    condenser.previous.flags |= ROW_LAST_OF_PART;
-    sink(context, &condenser.previous);
+    take(&thinner, thinner.ties.held);
+    thinner.previous.flags |= ROW_LAST_OF_PART;
+    sink(context, &thinner.previous);
 }
 
 typedef struct Seams {

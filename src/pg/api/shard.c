@@ -1,4 +1,4 @@
-/* A shard's side: it detects its own keys, or condenses its own readings. */
+/* A shard's side: it detects its own keys, or thins its own readings. */
 #include "pg/remote/report.h"
 
 #include "utils/memutils.h"
@@ -83,7 +83,7 @@ typedef struct Sending {
     const Spec *spec;
     ArrayType *keys;
     Moment as_of;
-    bool condenses;
+    bool thins;
 
     Load *load;
     RunReader *reader;
@@ -122,9 +122,9 @@ static void send_streams(Sending *sending, SlotSet processes)
     FOR_SLOTS (process, processes) {
         const Shaping *shaping = &spec_process(sending->spec, (int)process)->shaping;
         sending->process = (int)process;
-        if (shaping->readings && sending->condenses)
-            stream_condense(rows, (int)process, shaping, sending->load->ids->orders[process],
-                            send_row, sending);
+        if (shaping->readings && sending->thins)
+            thin_readings(rows, (int)process, shaping, sending->load->ids->orders[process],
+                          send_row, sending);
         else
             row_reader_walk(rows, (int)process, shaping->readings, send_row, sending);
     }

@@ -79,11 +79,11 @@ static void add_relation(Spec *spec, JsonbContainer *row)
     Clause *clause = pattern_add_clause(spec->pattern, event_named(a, false, -1), relations,
                                         event_named(b, false, -1));
     fields.subject = psprintf("the relation of \"%s\" to \"%s\"", a, b);
-    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
+    for (BoundKind measure = 0; measure < BOUND_COUNT; measure++) {
         clause->bounds[measure].min =
-            fields_duration(&fields, psprintf("min_%s", measure_names[measure]), -UNBOUNDED);
+            fields_duration(&fields, psprintf("min_%s", bound_names[measure]), -UNBOUNDED);
         clause->bounds[measure].max =
-            fields_duration(&fields, psprintf("max_%s", measure_names[measure]), UNBOUNDED);
+            fields_duration(&fields, psprintf("max_%s", bound_names[measure]), UNBOUNDED);
     }
     clause->tolerance = fields_duration(&fields, "tolerance", 0);
     clause->pick = !pick ? PICK_ALL : pg_strcasecmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;

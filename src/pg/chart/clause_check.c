@@ -8,10 +8,10 @@ static Wide nearness(const Span *a, const Span *b)
 
 /* For each a, its relation to the nearest b: the last to end of those that start by then, or the
  * next. */
-static void count_neighbours(Trial *trial, DetectCursor *cursor)
+static void count_neighbours(ClauseCheck *check, DetectCursor *cursor)
 {
-    const int of_a = trial->clause->a->process;
-    const int of_b = trial->clause->b->process;
+    const int of_a = check->clause->a->process;
+    const int of_b = check->clause->b->process;
     Producer *producer = cursor_intervals(cursor, SLOT_BIT(of_a) | SLOT_BIT(of_b));
     int places[2] = {0};
     Span before = {0};
@@ -29,26 +29,26 @@ static void count_neighbours(Trial *trial, DetectCursor *cursor)
         Span nearest = b && (!has_before || nearness(&a, &b->span) > nearness(&a, &before))
                            ? interval_value(b)
                            : before;
-        trial->neighbours[allen_relate(&a, &nearest)]++;
+        check->neighbours[allen_relate(&a, &nearest)]++;
     }
 }
 
-void trial_run(Trial *trial, DetectCursor *cursor)
+void clause_check_run(ClauseCheck *check, DetectCursor *cursor)
 {
-    const Clause *clause = trial->clause;
-    if (!trial->detector)
-        trial->detector = detector_new(
+    const Clause *clause = check->clause;
+    if (!check->detector)
+        check->detector = detector_new(
             plan_compile(pattern_of_clause(cursor->request.spec->pattern, clause)),
             &(DetectorOptions){MODE_FIRST, .first_end = MOMENT_PAST, .last_end = MOMENT_FUTURE},
             cursor->intervals->producer.lanes);
-    detector_reset(trial->detector);
+    detector_reset(check->detector);
     Driver driver =
-        driver_start(cursor_intervals(cursor, trial->detector->plan->processes), trial->detector);
-    trial->held = driver_next(&driver) != NULL;
-    if (trial->held || clause->a->kind != EVENT_NAME || clause->b->kind != EVENT_NAME ||
+        driver_start(cursor_intervals(cursor, check->detector->plan->processes), check->detector);
+    check->held = driver_next(&driver) != NULL;
+    if (check->held || clause->a->kind != EVENT_NAME || clause->b->kind != EVENT_NAME ||
         clause->a->process == clause->b->process)
         return;
-    if (!trial->neighbours)
-        trial->neighbours = NEW_ARRAY(int64, ALLEN_ANY + 1);
-    count_neighbours(trial, cursor);
+    if (!check->neighbours)
+        check->neighbours = NEW_ARRAY(int64, ALLEN_ANY + 1);
+    count_neighbours(check, cursor);
 }

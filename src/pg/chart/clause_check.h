@@ -3,13 +3,13 @@
 
 #include "pg/exec/detect_cursor.h"
 
-typedef struct Trial {
+typedef struct ClauseCheck {
     const Clause *clause;
     Detector *detector;
     bool held;
     int64 *neighbours; /* if it has not held: how often an a stood in each set of relations to its
                           nearest b */
-} Trial;
+} ClauseCheck;
 
 /* On the cursor's current key. A new one has only its clause. */
-void trial_run(Trial *trial, DetectCursor *cursor);
+void clause_check_run(ClauseCheck *check, DetectCursor *cursor);

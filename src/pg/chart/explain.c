@@ -10,7 +10,7 @@ typedef struct Explanation {
     FunctionCallInfo call;
     DetectCursor *cursor;
     const Pattern *pattern;
-    Trial *trials; /* by clause */
+    ClauseCheck *trials; /* by clause */
     int64 intervals[MAX_SLOTS];
     int64 *rejected; /* by origin - ORIGIN_WITHIN */
     int64 keys;
@@ -38,7 +38,7 @@ static void count_keys(void *context)
         }
         for (int i = 0; i < pattern->clauses.count; i++)
             if (!explanation->trials[i].held)
-                trial_run(&explanation->trials[i], cursor);
+                clause_check_run(&explanation->trials[i], cursor);
         while (cursor_next_solution(cursor))
             explanation->solutions++;
         memcpy(explanation->rejected, cursor->detector->stats.rejected + ORIGIN_WITHIN,
@@ -119,24 +119,25 @@ static void put_process(const Explanation *explanation, const RowCounts *counts,
                 NO_COUNT);
 }
 
-static void put_neighbours(const Explanation *explanation, const Trial *trial, const char *subject)
+static void put_neighbours(const Explanation *explanation, const ClauseCheck *check,
+                           const char *subject)
 {
     for (;;) {
         int most = 0;
         for (int set = 1; set <= ALLEN_ANY; set++)
-            most = trial->neighbours[set] > trial->neighbours[most] ? set : most;
+            most = check->neighbours[set] > check->neighbours[most] ? set : most;
         if (most == 0)
             return;
         put_row(
             explanation, "clause", subject,
             psprintf("%s %s the nearest %s",
                      pattern_print_name(
-                         explanation->pattern->processes.items[trial->clause->a->process].name),
+                         explanation->pattern->processes.items[check->clause->a->process].name),
                      allen_print((Allen)most),
                      pattern_print_name(
-                         explanation->pattern->processes.items[trial->clause->b->process].name)),
-            trial->neighbours[most]);
-        trial->neighbours[most] = 0;
+                         explanation->pattern->processes.items[check->clause->b->process].name)),
+            check->neighbours[most]);
+        check->neighbours[most] = 0;
     }
 }
 
@@ -145,16 +146,16 @@ static void put_clauses(const Explanation *explanation)
     const Pattern *pattern = explanation->pattern;
     const int64 *rejected = explanation->rejected - ORIGIN_WITHIN;
     for (int i = 0; i < pattern->clauses.count; i++) {
-        const Trial *trial = &explanation->trials[i];
-        const char *subject = pattern_print_clause(pattern, trial->clause);
-        bool is_absence = event_is_absent(pattern, trial->clause->a) ||
-                          event_is_absent(pattern, trial->clause->b);
+        const ClauseCheck *check = &explanation->trials[i];
+        const char *subject = pattern_print_clause(pattern, check->clause);
+        bool is_absence = event_is_absent(pattern, check->clause->a) ||
+                          event_is_absent(pattern, check->clause->b);
         put_row(explanation, "clause", subject, "candidates rejected", rejected[i]);
-        if (!trial->held)
+        if (!check->held)
             put_row(explanation, "clause", subject,
                     is_absence ? "no absent interval ever matched" : "never held", NO_COUNT);
-        if (!trial->held && trial->neighbours)
-            put_neighbours(explanation, trial, subject);
+        if (!check->held && check->neighbours)
+            put_neighbours(explanation, check, subject);
     }
     if (rejected[ORIGIN_EXPRESSION] > 0)
         put_row(explanation, "clause", pattern_print_expression(pattern), "candidates rejected",
@@ -172,7 +173,7 @@ void explain_spec(const Spec *spec, FunctionCallInfo call)
     request.search.counts_rejections = true;
     request.max_solutions = MAX_COUNTED_SOLUTIONS;
     Explanation explanation = {
-        call, cursor_new(&request), pattern, NEW_ARRAY(Trial, pattern->clauses.count),
+        call, cursor_new(&request), pattern, NEW_ARRAY(ClauseCheck, pattern->clauses.count),
         .rejected = NEW_ARRAY(int64, pattern->clauses.count - ORIGIN_WITHIN)};
     const KeyCursor *keys = &explanation.cursor->keys;
     for (int i = 0; i < pattern->clauses.count; i++)

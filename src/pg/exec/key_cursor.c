@@ -16,7 +16,7 @@ typedef struct Round {
     Duration slack;
     Selection selection;
     const Keys *wanted; /* sorted; NULL for all */
-    Coverage *coverage; /* NULL if nothing is cut */
+    ScanBounds *bounds; /* NULL if nothing is cut */
     Keys *deferred;
     bool has_begun;
     bool repeats; /* the next round takes the same keys as this one */
@@ -43,9 +43,9 @@ static bool is_wanted(const KeyCursor *cursor, Datum key)
 
 static bool is_covered(const KeyCursor *cursor)
 {
-    Coverage *coverage = cursor->round->coverage;
-    return !coverage ||
-           coverage_is_enough(coverage, &cursor->reader->rows, cursor->load->ids->orders);
+    ScanBounds *bounds = cursor->round->bounds;
+    return !bounds ||
+           scan_bounds_is_enough(bounds, &cursor->reader->rows, cursor->load->ids->orders);
 }
 
 static void defer_key(const KeyCursor *cursor)
@@ -90,8 +90,8 @@ static void select_rows(const KeyCursor *cursor, Round *round)
     selection->processes = cursor->request->processes;
     selection->keys = round->wanted;
     FOR_SLOTS (process, selection->processes) {
-        if (round->coverage)
-            selection->cuts[process] = round->coverage->cuts[process];
+        if (round->bounds)
+            selection->cuts[process] = round->bounds->cuts[process];
         if (cursor->request->as_of != MOMENT_FUTURE)
             selection->cuts[process].to = cursor->request->as_of;
     }
@@ -102,8 +102,8 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
 {
     const Request *request = cursor->request;
     bool has_as_of = request->as_of != MOMENT_FUTURE;
-    round->coverage = NEW(Coverage);
-    *round->coverage = (Coverage){cursor->plan,
+    round->bounds = NEW(ScanBounds);
+    *round->bounds = (ScanBounds){cursor->plan,
                                   request->search.first_end,
                                   request->search.last_end,
                                   request->search.maybe,
@@ -111,8 +111,8 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
                                   request->keys != NULL,
                                   has_as_of};
     if (has_as_of)
-        coverage_include_open(round->coverage, request->as_of);
-    if (!coverage_cut(round->coverage, round->slack))
+        scan_bounds_include_open(round->bounds, request->as_of);
+    if (!scan_bounds_cut(round->bounds, round->slack))
         return false;
     select_rows(cursor, round);
     return selection_pays(&round->selection, cursor->binding);
@@ -125,7 +125,7 @@ static void begin_round(KeyCursor *cursor)
     round->has_begun = false;
     if (cursor->round_number++ >= MAX_CUT_ROUNDS || round->has_last_done ||
         cursor->request->reads_all_times || !cut_round(cursor, round))
-        round->coverage = NULL;
+        round->bounds = NULL;
     select_rows(cursor, round);
     if (cursor->request->spec->layout == LAYOUT_LOCAL) {
         cursor->load = load_new(cursor->binding, &round->selection, NULL);

@@ -10,8 +10,8 @@
 #include "pg/scan/pieces.h"
 
 typedef struct Waiting {
-    Inbox *inbox;
-    int64 first; /* the batches of its journal from here to there */
+    XactBuffer *buffer;
+    int64 first; /* the batches of its log from here to there */
     int64 end;
     Snapshot queue; /* NULL to leave the queue alone */
     int passes;
@@ -37,8 +37,8 @@ static void load_batch(void *context, const void *bytes, size_t size)
     waiting->size = size;
     const ErrorData *error = attempt(read_batch, waiting);
     if (error && waiting->passes == 0)
-        inbox_add_miss(
-            waiting->inbox, inbox_tag(),
+        xact_add_miss(
+            waiting->buffer, xact_tag(),
             &(Miss){"monitor broken",
                     psprintf("Some rows of one transaction were not used: %s.", error->message)});
     MemoryContextSwitchTo(caller);
@@ -51,10 +51,10 @@ static void load_waiting(void *context, Load *load)
     Bytes batch = {0};
     waiting->load = load;
     for (int64 offset = waiting->first;
-         offset < waiting->end && journal_peek(&waiting->inbox->batches, &offset, &batch);)
+         offset < waiting->end && log_peek(&waiting->buffer->batches, &offset, &batch);)
         load_batch(waiting, batch.items, batch.count);
     if (waiting->queue)
-        queue_read(waiting->inbox->monitor, waiting->queue, load_batch, waiting);
+        queue_read(waiting->buffer->monitor, waiting->queue, load_batch, waiting);
     waiting->passes++;
 }
 
@@ -78,9 +78,9 @@ static bool has_shared_rows(const Load *load)
     return false;
 }
 
-static void follow_piece(const Pieces *pieces, SolutionSink *sink, const StepRequest *request)
+static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyRequest *request)
 {
-    const Monitor *monitor = sink->inbox->monitor;
+    const Monitor *monitor = sink->buffer->monitor;
     Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
     /* Keys are locked in order only within one piece. */
     bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
@@ -88,46 +88,46 @@ static void follow_piece(const Pieces *pieces, SolutionSink *sink, const StepReq
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
     monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
     StateTable table = state_table_open(monitor, has_all_keys);
-    Follower *follower = follower_new(sink, pieces->load, &table);
-    follower->is_limited = request->is_limited;
-    follower->delivery.advanced = monitor_advance_row(monitor, advances_to);
-    follower->delivery.advances_to = advances_to;
-    follower->delivery.updates_ongoing = advances_to != MOMENT_PAST;
-    follower_visit_keys(follower);
+    Applier *applier = applier_new(sink, pieces->load, &table);
+    applier->is_limited = request->is_limited;
+    applier->delivery.advanced = monitor_advance_row(monitor, advances_to);
+    applier->delivery.advances_to = advances_to;
+    applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
+    applier_visit_keys(applier);
     state_table_close(&table);
     MemoryContextSwitchTo(caller);
 }
 
-int64 step_run(Inbox *inbox, const StepRequest *request)
+int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
 {
-    const Monitor *monitor = inbox->monitor;
+    const Monitor *monitor = buffer->monitor;
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_memory = MemoryContextSwitchTo(memory);
     Caller caller = spec_become_owner(monitor->spec, monitor->owner);
-    Waiting waiting = {inbox, inbox->batches.taken,
+    Waiting waiting = {buffer, buffer->batches.taken,
                        .scratch =
                            AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
     Pieces pieces = {binding_for_batches(monitor), NULL, load_waiting, &waiting};
-    SolutionSink sink = sink_new(inbox, request->echo);
-    inbox->busy_since = GetCurrentSubTransactionId();
-    journal_take_all(&inbox->batches, inbox_tag());
-    waiting.end = inbox->batches.taken;
+    SolutionSink sink = sink_new(buffer, request->echo);
+    buffer->busy_since = GetCurrentSubTransactionId();
+    log_take_all(&buffer->batches, xact_tag());
+    waiting.end = buffer->batches.taken;
     if (request->takes_queue) {
         monitor_lock(monitor, LOCK_ALL_KEYS);
         waiting.queue = RegisterSnapshot(GetLatestSnapshot());
     }
 
     while (pieces_next(&pieces))
-        follow_piece(&pieces, &sink, request);
+        apply_piece(&pieces, &sink, request);
     pieces_close(&pieces);
     if (waiting.queue) {
-        queue_clear(monitor, waiting.queue, &inbox->notifications, inbox_tag());
+        queue_clear(monitor, waiting.queue, &buffer->notifications, xact_tag());
         UnregisterSnapshot(waiting.queue);
     }
 
-    inbox->busy_since = InvalidSubTransactionId;
-    inbox_list_misses(inbox);
+    buffer->busy_since = InvalidSubTransactionId;
+    xact_list_misses(buffer);
     become_caller(caller);
     MemoryContextSwitchTo(caller_memory);
     MemoryContextDelete(memory);

@@ -3,12 +3,12 @@
 
 #include "pg/monitor/solution_sink.h"
 
-typedef struct StepRequest {
+typedef struct ApplyRequest {
     Moment advances_to; /* or MOMENT_PAST */
     bool takes_queue;
     bool is_limited; /* for the commit, where statement_timeout no longer applies */
     Tuplestorestate *echo;
-} StepRequest;
+} ApplyRequest;
 
-/* Takes the inbox's batches. Returns the number of new solutions. */
-int64 step_run(Inbox *inbox, const StepRequest *request);
+/* Takes the buffer's batches. Returns the number of new solutions. */
+int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request);

@@ -16,23 +16,24 @@
 #define MAX_CANDIDATES 100000000
 #define MAX_ROUNDS 100
 
-static List *inboxes = NIL;
+static List *buffers = NIL;
 
-static void give_up(Inbox *inbox, const char *reason, const char *cause)
+static void give_up(XactBuffer *buffer, const char *reason, const char *cause)
 {
-    inbox_discard(inbox);
-    inbox_add_miss(
-        inbox, inbox_tag(),
+    xact_discard(buffer);
+    xact_add_miss(
+        buffer, xact_tag(),
         &(Miss){reason, psprintf("The rows of one transaction were not used: %s.", cause)});
-    inbox_list_misses(inbox);
+    xact_list_misses(buffer);
 }
 
-static void step_without_waiting(void *context)
+static void apply_without_waiting(void *context)
 {
-    Inbox *inbox = context;
+    XactBuffer *buffer = context;
     int level = NewGUCNestLevel();
     setting_override("lock_timeout", "20ms");
-    step_run(inbox, &(StepRequest){MOMENT_PAST, queue_has_work(inbox->monitor, false), true});
+    apply_waiting_rows(buffer,
+                       &(ApplyRequest){MOMENT_PAST, queue_has_work(buffer->monitor, false), true});
     AtEOXact_GUC(true, level);
 }
 
@@ -40,56 +41,56 @@ static void step_without_waiting(void *context)
  * A subscriber keeps the locks of a transaction that it has prepared, and only it can commit that
  * one. So rather than wait for itself, it leaves the rows in the queue for its next step.
  */
-static void step_for_two_phase_subscriber(Inbox *inbox)
+static void apply_for_two_phase_subscriber(XactBuffer *buffer)
 {
-    ErrorData *error = attempt_anything(step_without_waiting, inbox);
+    ErrorData *error = attempt_anything(apply_without_waiting, buffer);
     if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
         ReThrowError(error);
     if (error)
-        queue_append(inbox->monitor, &inbox->batches, inbox_tag());
+        queue_append(buffer->monitor, &buffer->batches, xact_tag());
 }
 
-static void inbox_deliver(Inbox *inbox)
+static void xact_deliver(XactBuffer *buffer)
 {
     Monitor *monitor =
-        inbox->monitor->is_valid ? inbox->monitor : monitor_find(inbox->monitor->name);
-    bool is_gone = !monitor || monitor->id != inbox->monitor->id;
+        buffer->monitor->is_valid ? buffer->monitor : monitor_find(buffer->monitor->name);
+    bool is_gone = !monitor || monitor->id != buffer->monitor->id;
     if (is_gone)
-        inbox_discard(inbox);
+        xact_discard(buffer);
     else
-        inbox_sort_out(inbox_for(monitor));
+        xact_sort_out(xact_for(monitor));
     /* No savepoint is left that could undo its listing. */
-    inbox->batches.overflowed = inbox->misses.overflowed = InvalidSubTransactionId;
-    if (is_gone || journal_is_empty(&inbox->batches))
+    buffer->batches.overflowed = buffer->misses.overflowed = InvalidSubTransactionId;
+    if (is_gone || log_is_empty(&buffer->batches))
         return;
 
     if (monitor->fault)
-        give_up(inbox, "monitor broken", monitor->fault);
-    else if (++inbox->effort.rounds > MAX_ROUNDS)
-        give_up(inbox, "limit", "its solutions keep leading to more rows of its sources");
+        give_up(buffer, "monitor broken", monitor->fault);
+    else if (++buffer->effort.rounds > MAX_ROUNDS)
+        give_up(buffer, "limit", "its solutions keep leading to more rows of its sources");
     else if (monitor->is_queued)
-        queue_append(monitor, &inbox->batches, inbox_tag());
+        queue_append(monitor, &buffer->batches, xact_tag());
     else if (MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED)
-        step_for_two_phase_subscriber(inbox);
+        apply_for_two_phase_subscriber(buffer);
     else
-        step_run(inbox, &(StepRequest){MOMENT_PAST, .is_limited = true});
+        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .is_limited = true});
 }
 
-static bool is_empty(const Inbox *inbox)
+static bool is_empty(const XactBuffer *buffer)
 {
-    return inbox->raw.count == 0 && journal_is_empty(&inbox->batches) &&
-           journal_is_empty(&inbox->misses) && !inbox->batches.overflowed;
+    return buffer->raw.count == 0 && log_is_empty(&buffer->batches) &&
+           log_is_empty(&buffer->misses) && !buffer->batches.overflowed;
 }
 
 /* A monitor's solutions can be the rows of a deeper one. */
-static Inbox *next_to_deliver(void)
+static XactBuffer *next_to_deliver(void)
 {
-    Inbox *first = NULL;
+    XactBuffer *first = NULL;
     ListCell *cell;
-    foreach (cell, inboxes) {
-        Inbox *inbox = lfirst(cell);
-        if (!is_empty(inbox) && (!first || monitor_compare(inbox->monitor, first->monitor) < 0))
-            first = inbox;
+    foreach (cell, buffers) {
+        XactBuffer *buffer = lfirst(cell);
+        if (!is_empty(buffer) && (!first || monitor_compare(buffer->monitor, first->monitor) < 0))
+            first = buffer;
     }
     return first;
 }
@@ -99,25 +100,25 @@ static void deliver_all(void)
     /* A transaction can turn read-only after it has written. */
     bool was_read_only = XactReadOnly;
     XactReadOnly = false;
-    for (Inbox *inbox; (inbox = next_to_deliver());) {
+    for (XactBuffer *buffer; (buffer = next_to_deliver());) {
         CHECK_FOR_INTERRUPTS();
         PushActiveSnapshot(GetTransactionSnapshot());
-        inbox_deliver(inbox);
+        xact_deliver(buffer);
         PopActiveSnapshot();
     }
     XactReadOnly = was_read_only;
 }
 
-static void send_notifications(Inbox *inbox, bool is_prepared)
+static void send_notifications(XactBuffer *buffer, bool is_prepared)
 {
     Bytes payload = {0};
-    if (is_prepared && !journal_is_empty(&inbox->notifications)) {
+    if (is_prepared && !log_is_empty(&buffer->notifications)) {
         PushActiveSnapshot(GetTransactionSnapshot());
-        queue_append_notifications(inbox->monitor, &inbox->notifications, inbox_tag());
+        queue_append_notifications(buffer->monitor, &buffer->notifications, xact_tag());
         PopActiveSnapshot();
     }
-    while (journal_take(&inbox->notifications, inbox_tag(), &payload))
-        Async_Notify(inbox->monitor->name, pnstrdup((const char *)payload.items, payload.count));
+    while (log_take(&buffer->notifications, xact_tag(), &payload))
+        Async_Notify(buffer->monitor->name, pnstrdup((const char *)payload.items, payload.count));
 }
 
 static void at_transaction_event(XactEvent event, void *unused)
@@ -126,39 +127,39 @@ static void at_transaction_event(XactEvent event, void *unused)
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
         /* Only another extension's callback can have written since the hook. */
         deliver_all();
-        foreach (cell, inboxes) {
+        foreach (cell, buffers) {
             send_notifications(lfirst(cell), event == XACT_EVENT_PRE_PREPARE);
-            journal_close(&((Inbox *)lfirst(cell))->notifications);
-            journal_close(&((Inbox *)lfirst(cell))->batches);
-            journal_close(&((Inbox *)lfirst(cell))->misses);
+            log_close(&((XactBuffer *)lfirst(cell))->notifications);
+            log_close(&((XactBuffer *)lfirst(cell))->batches);
+            log_close(&((XactBuffer *)lfirst(cell))->misses);
         }
     }
-    inboxes = NIL;
-    inbox_reset_tags();
+    buffers = NIL;
+    xact_reset_tags();
 }
 
 static void at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
                                     SubTransactionId parent, void *unused)
 {
     ListCell *cell;
-    foreach (cell, event == SUBXACT_EVENT_ABORT_SUB ? inboxes : NIL)
-        inbox_roll_back(lfirst(cell), subtransaction);
+    foreach (cell, event == SUBXACT_EVENT_ABORT_SUB ? buffers : NIL)
+        xact_roll_back(lfirst(cell), subtransaction);
 }
 
-Inbox *inbox_for(Monitor *monitor)
+XactBuffer *xact_for(Monitor *monitor)
 {
     static bool is_listening = false;
     ListCell *cell;
     run_before_commit(deliver_all);
-    foreach (cell, inboxes) {
-        Inbox *inbox = lfirst(cell);
-        if (inbox->monitor->id != monitor->id)
+    foreach (cell, buffers) {
+        XactBuffer *buffer = lfirst(cell);
+        if (buffer->monitor->id != monitor->id)
             continue;
-        if (inbox->monitor != monitor && !inbox->busy_since) {
-            inbox_evaluate(inbox);
-            inbox->monitor = monitor;
+        if (buffer->monitor != monitor && !buffer->busy_since) {
+            xact_evaluate(buffer);
+            buffer->monitor = monitor;
         }
-        return inbox;
+        return buffer;
     }
     if (!is_listening) {
         RegisterXactCallback(at_transaction_event, NULL);
@@ -166,14 +167,14 @@ Inbox *inbox_for(Monitor *monitor)
         is_listening = true;
     }
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-    Inbox *inbox = NEW(Inbox);
-    inbox->monitor = monitor;
-    inbox->effort = (Effort){MAX_SOLUTIONS, MAX_CANDIDATES};
-    inbox->raw_memory =
+    XactBuffer *buffer = NEW(XactBuffer);
+    buffer->monitor = monitor;
+    buffer->effort = (Effort){MAX_SOLUTIONS, MAX_CANDIDATES};
+    buffer->raw_memory =
         AllocSetContextCreate(TopTransactionContext, "predrel rows", ALLOCSET_DEFAULT_SIZES);
-    RESERVE(inbox->raw, 1);
-    RESERVE(inbox->values, 8);
-    inboxes = lappend(inboxes, inbox);
+    RESERVE(buffer->raw, 1);
+    RESERVE(buffer->values, 8);
+    buffers = lappend(buffers, buffer);
     MemoryContextSwitchTo(caller);
-    return inbox;
+    return buffer;
 }

@@ -7,4 +7,4 @@
 #include "pg/monitor/evaluate_rows.h"
 
 /* It lasts until the transaction ends. */
-Inbox *inbox_for(Monitor *monitor);
+XactBuffer *xact_for(Monitor *monitor);

@@ -17,7 +17,7 @@ typedef struct OldRow {
 } OldRow;
 
 typedef struct Evaluation {
-    Inbox *inbox;
+    XactBuffer *buffer;
     const RawRow *next;
     const RawRow *end; /* of the rows with the same tag */
     int process;       /* being evaluated, or -1 */
@@ -33,7 +33,7 @@ typedef struct Evaluation {
 /* Other functions can cache what does not outlast a transaction, so theirs is not kept. */
 static Extractor *extractor_for(Evaluation *evaluation, Watched *watched)
 {
-    const Monitor *monitor = evaluation->inbox->monitor;
+    const Monitor *monitor = evaluation->buffer->monitor;
     Extractor **extractor = watched->is_built_in
                                 ? &watched->extractor
                                 : &evaluation->extractors[watched - monitor->watched];
@@ -63,10 +63,10 @@ static bool same_text(const char *a, const char *b)
 static void miss_update(const Evaluation *evaluation, int process, const char *detail)
 {
     const OldRow *old = &evaluation->old[process];
-    inbox_add_miss(evaluation->inbox, evaluation->next->tag,
-                   &(Miss){"updated", detail,
-                           spec_process(evaluation->inbox->monitor->spec, process)->name, old->key,
-                           old->id, &old->row.span});
+    xact_add_miss(evaluation->buffer, evaluation->next->tag,
+                  &(Miss){"updated", detail,
+                          spec_process(evaluation->buffer->monitor->spec, process)->name, old->key,
+                          old->id, &old->row.span});
 }
 
 /* Whether the new version of a row is input: all that it changes is to narrow an ongoing end. */
@@ -78,7 +78,7 @@ static bool compare_versions(Evaluation *evaluation, int process, Extracted *ext
     const Span *after = &new.row.span;
     bool is_same_row = same_text(old->key, new.key) && same_text(old->id, new.id) &&
                        old->row.flags == new.row.flags && before->start_lo == after->start_lo;
-    bool is_reading = spec_process(evaluation->inbox->monitor->spec, process)->shaping.readings;
+    bool is_reading = spec_process(evaluation->buffer->monitor->spec, process)->shaping.readings;
     evaluation->old_processes &= ~SLOT_BIT(process);
 
     if (is_same_row && span_compare_starts(before, after) == 0 &&
@@ -99,7 +99,7 @@ static bool compare_versions(Evaluation *evaluation, int process, Extracted *ext
 static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
 {
     TupleTableSlot *slot = raw->watched->slot;
-    const NullableDatum *values = evaluation->inbox->values.items + raw->first_value;
+    const NullableDatum *values = evaluation->buffer->values.items + raw->first_value;
     Extractor *extractor = extractor_for(evaluation, raw->watched);
     for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++) {
         slot->tts_values[i] = values[i].value;
@@ -145,7 +145,7 @@ static void evaluate_rows(void *context)
 
 static void miss_row(const Evaluation *evaluation, const char *message)
 {
-    const Monitor *monitor = evaluation->inbox->monitor;
+    const Monitor *monitor = evaluation->buffer->monitor;
     const RawRow *raw = evaluation->next;
     StringInfoData detail;
     ListCell *cell;
@@ -154,29 +154,29 @@ static void miss_row(const Evaluation *evaluation, const char *message)
     foreach (cell, raw->watched->columns) {
         const Var *column = lfirst(cell);
         const NullableDatum *value =
-            &evaluation->inbox->values.items[raw->first_value + foreach_current_index(cell)];
+            &evaluation->buffer->values.items[raw->first_value + foreach_current_index(cell)];
         const char *name = get_attname(raw->watched->source->relation, column->varattno, true);
         appendStringInfo(&detail, "%s %s = %s", foreach_current_index(cell) > 0 ? "," : "",
                          name ? name : "?",
                          value->isnull ? "NULL" : datum_print(column->vartype, value->value));
     }
-    inbox_add_miss(evaluation->inbox, raw->tag,
-                   &(Miss){"error", detail.data,
-                           evaluation->process < 0
-                               ? NULL
-                               : spec_process(monitor->spec, evaluation->process)->name});
+    xact_add_miss(evaluation->buffer, raw->tag,
+                  &(Miss){"error", detail.data,
+                          evaluation->process < 0
+                              ? NULL
+                              : spec_process(monitor->spec, evaluation->process)->name});
 }
 
 /* Up to the next tag, or the first row with an error. */
 static void evaluate_batch(Evaluation *evaluation)
 {
-    Inbox *inbox = evaluation->inbox;
+    XactBuffer *buffer = evaluation->buffer;
     SubTransactionId tag = evaluation->next->tag;
     if (evaluation->end <= evaluation->next)
         for (evaluation->end = evaluation->next;
-             evaluation->end <= &LAST(inbox->raw) && evaluation->end->tag == tag;)
+             evaluation->end <= &LAST(buffer->raw) && evaluation->end->tag == tag;)
             evaluation->end++;
-    batch_writer_init(&evaluation->batch, inbox->monitor->binding);
+    batch_writer_init(&evaluation->batch, buffer->monitor->binding);
     evaluation->skipped = evaluation->nans = 0;
 
     const ErrorData *error = attempt(evaluate_rows, evaluation);
@@ -187,54 +187,54 @@ static void evaluate_batch(Evaluation *evaluation)
         evaluation->next++;
     }
     if (batch_finish(&evaluation->batch))
-        journal_add(&inbox->batches, tag, &evaluation->batch.bytes);
-    inbox_add_counts(inbox, tag, evaluation->skipped, evaluation->nans);
+        log_add(&buffer->batches, tag, &evaluation->batch.bytes);
+    xact_add_counts(buffer, tag, evaluation->skipped, evaluation->nans);
 }
 
-void inbox_evaluate(Inbox *inbox)
+void xact_evaluate(XactBuffer *buffer)
 {
-    if (inbox->raw.count == 0)
+    if (buffer->raw.count == 0)
         return;
-    const Monitor *monitor = inbox->monitor;
-    SubTransactionId was_busy = inbox->busy_since;
-    MemoryContext memory = MemoryContextSwitchTo(inbox->raw_memory);
+    const Monitor *monitor = buffer->monitor;
+    SubTransactionId was_busy = buffer->busy_since;
+    MemoryContext memory = MemoryContextSwitchTo(buffer->raw_memory);
     Caller caller = spec_become_owner(monitor->spec, monitor->owner);
-    Evaluation evaluation = {inbox, inbox->raw.items + inbox->evaluated, inbox->raw.items};
-    inbox->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
-    inbox->is_evaluating = true;
+    Evaluation evaluation = {buffer, buffer->raw.items + buffer->evaluated, buffer->raw.items};
+    buffer->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
+    buffer->is_evaluating = true;
     PG_TRY();
     {
-        while (evaluation.next <= &LAST(inbox->raw)) {
+        while (evaluation.next <= &LAST(buffer->raw)) {
             evaluate_batch(&evaluation);
-            inbox->evaluated = (int)(evaluation.next - inbox->raw.items);
+            buffer->evaluated = (int)(evaluation.next - buffer->raw.items);
         }
     }
     PG_FINALLY();
     {
-        inbox->is_evaluating = false;
-        inbox->busy_since = was_busy;
+        buffer->is_evaluating = false;
+        buffer->busy_since = was_busy;
     }
     PG_END_TRY();
     become_caller(caller);
     MemoryContextSwitchTo(memory);
 
-    inbox->raw.count = inbox->values.count = inbox->evaluated = 0;
-    inbox->raw_size = 0;
-    MemoryContextReset(inbox->raw_memory);
+    buffer->raw.count = buffer->values.count = buffer->evaluated = 0;
+    buffer->raw_size = 0;
+    MemoryContextReset(buffer->raw_memory);
 }
 
-void inbox_sort_out(Inbox *inbox)
+void xact_sort_out(XactBuffer *buffer)
 {
-    inbox_require_idle(inbox);
-    inbox_evaluate(inbox);
-    inbox_list_misses(inbox);
+    xact_require_idle(buffer);
+    xact_evaluate(buffer);
+    xact_list_misses(buffer);
 }
 
-void inbox_discard(Inbox *inbox)
+void xact_discard(XactBuffer *buffer)
 {
-    inbox_require_idle(inbox);
+    xact_require_idle(buffer);
     /* Taken rather than dropped, since a rollback to a savepoint may want them back. */
-    inbox_evaluate(inbox);
-    journal_take_all(&inbox->batches, inbox_tag());
-    journal_take_all(&inbox->misses, inbox_tag());
+    xact_evaluate(buffer);
+    log_take_all(&buffer->batches, xact_tag());
+    log_take_all(&buffer->misses, xact_tag());
 }

@@ -6,8 +6,8 @@
 
 #include "pg/monitor/xact_buffer.h"
 
-void inbox_evaluate(Inbox *inbox);
+void xact_evaluate(XactBuffer *buffer);
 /* Evaluates the raw rows, and lists those that were missed. Only batches are left. */
-void inbox_sort_out(Inbox *inbox);
+void xact_sort_out(XactBuffer *buffer);
 /* For a caller that reads the sources instead. */
-void inbox_discard(Inbox *inbox);
+void xact_discard(XactBuffer *buffer);

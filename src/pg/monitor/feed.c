@@ -64,7 +64,7 @@ static bool evaluate_argument(Node *cast, const ValueType *type, Datum *value)
     if (cast && IsA(cast, String))
         *value = value_parse(type, strVal(cast));
     else if (cast) {
-        Probe probe = probe_compile(cast);
+        FastExpr probe = fast_expr_compile(cast);
         *value = ExecEvalExpr(probe.state, CreateStandaloneExprContext(), &is_null);
     }
     return !is_null;
@@ -137,14 +137,14 @@ SQL_FUNCTION(predrel_feed)
                        pattern_find_process(monitor->spec->pattern,
                                             required_text(fcinfo, FEED_PROCESS, "process"), false,
                                             -1)};
-    Inbox *inbox = inbox_for(monitor);
+    XactBuffer *buffer = xact_for(monitor);
     if (monitor->has_triggers)
         ereport(
             ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("the monitor of spec \"%s\" gets its rows from its own triggers", monitor->name),
             errhint("To feed it yourself, start it with triggers => false."));
     PreventCommandIfReadOnly("predrel.feed");
-    inbox_require_idle(inbox);
+    xact_require_idle(buffer);
     InitMaterializedSRF(fcinfo, 0);
     check_arguments(&feeding);
 
@@ -153,19 +153,19 @@ SQL_FUNCTION(predrel_feed)
     const ErrorData *error = attempt(evaluate_arguments, &feeding);
     become_caller(caller);
     if (error)
-        inbox_add_miss(inbox, inbox_tag(),
-                       &(Miss){"error",
-                               error->detail ? psprintf("%s. %s", error->message, error->detail)
-                                             : error->message,
-                               spec_process(monitor->spec, feeding.process)->name});
-    inbox_add_counts(inbox, inbox_tag(), feeding.is_skipped, 0);
+        xact_add_miss(buffer, xact_tag(),
+                      &(Miss){"error",
+                              error->detail ? psprintf("%s. %s", error->message, error->detail)
+                                            : error->message,
+                              spec_process(monitor->spec, feeding.process)->name});
+    xact_add_counts(buffer, xact_tag(), feeding.is_skipped, 0);
     if (!batch_finish(&feeding.batch))
         return (Datum)0;
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-    journal_add(&inbox->batches, inbox_tag(), &feeding.batch.bytes);
+    log_add(&buffer->batches, xact_tag(), &feeding.batch.bytes);
     if (!monitor->is_queued)
-        step_run(inbox, &(StepRequest){MOMENT_PAST, .echo = result->setResult});
+        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .echo = result->setResult});
     return (Datum)0;
 }
 
@@ -176,13 +176,13 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     if (!monitor_find(name) && shards_forward(fcinfo, name, &added))
         PG_RETURN_INT64(added);
     Monitor *monitor = monitor_hold(name, monitor_require);
-    Inbox *inbox = inbox_for(monitor);
+    XactBuffer *buffer = xact_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
-    inbox_sort_out(inbox);
+    xact_sort_out(buffer);
     bool takes_queue = monitor->is_queued || queue_has_work(monitor, false);
-    if (to == MOMENT_PAST && !takes_queue && journal_is_empty(&inbox->batches))
+    if (to == MOMENT_PAST && !takes_queue && log_is_empty(&buffer->batches))
         PG_RETURN_INT64(0);
-    PG_RETURN_INT64(step_run(inbox, &(StepRequest){to, takes_queue}));
+    PG_RETURN_INT64(apply_waiting_rows(buffer, &(ApplyRequest){to, takes_queue}));
 }
 
 SQL_FUNCTION(predrel_advance)

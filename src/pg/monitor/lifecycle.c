@@ -136,7 +136,7 @@ SQL_FUNCTION(predrel_monitor)
                       lengthof(types), types, values, nulls);
     announce_change();
     Monitor *monitor = monitor_require(name);
-    monitor_catch_up(monitor, (Recollection){false, MOMENT_FUTURE});
+    monitor_rebuild(monitor, (Recollection){false, MOMENT_FUTURE});
     PG_RETURN_OID(monitor->live_table);
 }
 
@@ -198,7 +198,7 @@ SQL_FUNCTION(predrel_refresh)
         sources[process] = ObjectIdGetDatum(monitor->sources[process]);
     Datum old_sources = PointerGetDatum(
         construct_array(sources, MAX_SLOTS, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
-    inbox_discard(inbox_for(monitor));
+    xact_discard(xact_for(monitor));
     if (is_renewed) {
         shut_off(monitor, extension_is_updated());
         call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, types);
@@ -210,7 +210,7 @@ SQL_FUNCTION(predrel_refresh)
     monitor_lock(monitor, LOCK_ALL_KEYS);
     call_for_monitor("SELECT predrel._clear_missed($1)", monitor, 0);
     announce_change();
-    added = monitor_catch_up(monitor_require(name), recollection);
+    added = monitor_rebuild(monitor_require(name), recollection);
     /* Last, since it locks out even the readers of a table that is no longer a source. */
     if (is_renewed && extension_is_updated())
         call_as_extension(
@@ -230,11 +230,11 @@ SQL_FUNCTION(predrel_unmonitor)
     shut_off(existing_monitor(name), false);
 
     /* Rows that have been written still get their solutions. */
-    Inbox *inbox = inbox_for(existing_monitor(name));
-    inbox_sort_out(inbox);
-    bool takes_queue = queue_has_work(inbox->monitor, false);
-    if (!inbox->monitor->fault && (takes_queue || !journal_is_empty(&inbox->batches)))
-        step_run(inbox, &(StepRequest){MOMENT_PAST, takes_queue});
+    XactBuffer *buffer = xact_for(existing_monitor(name));
+    xact_sort_out(buffer);
+    bool takes_queue = queue_has_work(buffer->monitor, false);
+    if (!buffer->monitor->fault && (takes_queue || !log_is_empty(&buffer->batches)))
+        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue});
     call_as_extension("SELECT predrel._remove_monitor($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);
     announce_change();
     PG_RETURN_VOID();

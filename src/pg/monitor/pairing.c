@@ -75,7 +75,7 @@ static bool next_pair(Pairing *pairing)
 void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before)
 {
     static const Oid types[] = {INT8OID, INT8OID, BOOLOID, TIMESTAMPTZOID};
-    const Monitor *monitor = sink->inbox->monitor;
+    const Monitor *monitor = sink->buffer->monitor;
     DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
     TupleDesc description = CreateTemplateTupleDesc(lengthof(types));
     ParamListInfo parameters = makeParamList(1);

@@ -8,12 +8,13 @@
 /* A batch has at least one row. */
 #define NOTIFICATION_ROWS 0
 
-static void append(const Monitor *monitor, Journal *journal, SubTransactionId tag, bool has_batches)
+static void append(const Monitor *monitor, SavepointLog *log, SubTransactionId tag,
+                   bool has_batches)
 {
     Bytes entry = {0};
     monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
     OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
-    while (journal_take(journal, tag, &entry)) {
+    while (log_take(log, tag, &entry)) {
         text *bytes = cstring_to_text_with_len((const char *)entry.items, entry.count);
         NullableDatum values[] = {
             {Int32GetDatum(monitor->id)},
@@ -25,12 +26,13 @@ static void append(const Monitor *monitor, Journal *journal, SubTransactionId ta
     own_table_close(&table);
 }
 
-void queue_append(const Monitor *monitor, Journal *batches, SubTransactionId tag)
+void queue_append(const Monitor *monitor, SavepointLog *batches, SubTransactionId tag)
 {
     append(monitor, batches, tag, true);
 }
 
-void queue_append_notifications(const Monitor *monitor, Journal *payloads, SubTransactionId tag)
+void queue_append_notifications(const Monitor *monitor, SavepointLog *payloads,
+                                SubTransactionId tag)
 {
     append(monitor, payloads, tag, false);
 }
@@ -68,15 +70,16 @@ void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *
     own_table_close(&table);
 }
 
-void queue_clear(const Monitor *monitor, Snapshot snapshot, Journal *payloads, SubTransactionId tag)
+void queue_clear(const Monitor *monitor, Snapshot snapshot, SavepointLog *payloads,
+                 SubTransactionId tag)
 {
     OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
     OwnScan scan = own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->id)});
     for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
         if (!is_batch(row)) {
             bytea *payload = DatumGetByteaPCopy(row->tts_values[QUEUE_BATCH]);
-            journal_add(payloads, tag,
-                        &(Bytes){(uint8 *)VARDATA(payload), (int)VARSIZE(payload) - VARHDRSZ});
+            log_add(payloads, tag,
+                    &(Bytes){(uint8 *)VARDATA(payload), (int)VARSIZE(payload) - VARHDRSZ});
             pfree(payload);
         }
         own_table_delete(&table, row->tts_tid);

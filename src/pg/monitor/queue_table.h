@@ -9,15 +9,16 @@
 
 typedef void (*BatchUser)(void *context, const void *bytes, size_t size);
 
-/* Each takes all of the journal, and waits for no other writer. */
-void queue_append(const Monitor *monitor, Journal *batches, SubTransactionId tag);
-void queue_append_notifications(const Monitor *monitor, Journal *payloads, SubTransactionId tag);
+/* Each takes all of the log, and waits for no other writer. */
+void queue_append(const Monitor *monitor, SavepointLog *batches, SubTransactionId tag);
+void queue_append_notifications(const Monitor *monitor, SavepointLog *payloads,
+                                SubTransactionId tag);
 
 /* Whether it has anything, or with `only_rows`, any batch. */
 bool queue_has_work(const Monitor *monitor, bool only_rows);
 /* Passes on each batch that the snapshot sees. */
 void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *context);
-/* Deletes all that the snapshot sees, and moves the notifications to the journal. Needs the
+/* Deletes all that the snapshot sees, and moves the notifications to the log. Needs the
  * exclusive lock. */
-void queue_clear(const Monitor *monitor, Snapshot snapshot, Journal *payloads,
+void queue_clear(const Monitor *monitor, Snapshot snapshot, SavepointLog *payloads,
                  SubTransactionId tag);

@@ -16,7 +16,7 @@
 #include "pg/monitor/queue_table.h"
 #include "pg/scan/progress.h"
 
-typedef struct CatchUp {
+typedef struct Rebuild {
     SolutionSink sink;
     Pieces pieces;
     Retention retention;
@@ -25,70 +25,69 @@ typedef struct CatchUp {
     int64 number;       /* of the current solution */
     bool is_off_script; /* the key has declined a solution, which the rehearsal did not */
     int64 withheld;
-} CatchUp;
+} Rebuild;
 
 /* After the first piece, the stored states are the new ones. */
-static bool begin_key(Follower *follower, const bytea *past)
+static bool begin_key(Applier *applier, const bytea *past)
 {
-    CatchUp *catch_up = follower->hooks->context;
-    catch_up->is_off_script = false;
-    if (catch_up->pieces.is_first)
-        return retention_begin_key(&catch_up->retention, follower, past);
-    follower_load(follower->tracker, past);
+    Rebuild *rebuild = applier->hooks->context;
+    rebuild->is_off_script = false;
+    if (rebuild->pieces.is_first)
+        return retention_begin_key(&rebuild->retention, applier, past);
+    applier_load(applier->driver, past);
     return true;
 }
 
-static int64 add_solution(Follower *follower, const Solution *solution)
+static int64 add_solution(Applier *applier, const Solution *solution)
 {
-    CatchUp *catch_up = follower->hooks->context;
+    Rebuild *rebuild = applier->hooks->context;
     bool needs_update = false;
-    if (catch_up->is_rehearsal) {
-        solution_buffer_put(&catch_up->pairing.found, ++catch_up->number);
-        return catch_up->number;
+    if (rebuild->is_rehearsal) {
+        solution_buffer_put(&rebuild->pairing.found, ++rebuild->number);
+        return rebuild->number;
     }
     progress_add_solutions(1);
-    int64 solution_id = catch_up->is_off_script
+    int64 solution_id = rebuild->is_off_script
                             ? NO_SOLUTION_ID
-                            : pairing_find(&catch_up->pairing, ++catch_up->number, &needs_update);
+                            : pairing_find(&rebuild->pairing, ++rebuild->number, &needs_update);
     if (needs_update)
-        sink_update(follower->sink, solution_id);
+        sink_update(applier->sink, solution_id);
     if (solution_id != NO_SOLUTION_ID)
         return solution_id;
-    if (!catch_up->pieces.is_first ||
-        !purged_past_doubts(&catch_up->retention.past, follower->monitor->plan, solution))
-        return sink_add(follower->sink);
-    catch_up->withheld++;
-    catch_up->is_off_script = follower->monitor->spec->mode == MODE_FIRST;
+    if (!rebuild->pieces.is_first ||
+        !purged_past_doubts(&rebuild->retention.past, applier->monitor->plan, solution))
+        return sink_add(applier->sink);
+    rebuild->withheld++;
+    rebuild->is_off_script = applier->monitor->spec->mode == MODE_FIRST;
     return NO_SOLUTION_ID;
 }
 
-static void update_solution(Follower *follower, int64 solution_id)
+static void update_solution(Applier *applier, int64 solution_id)
 {
-    CatchUp *catch_up = follower->hooks->context;
-    if (catch_up->is_rehearsal)
-        solution_buffer_put(&catch_up->pairing.found, solution_id);
+    Rebuild *rebuild = applier->hooks->context;
+    if (rebuild->is_rehearsal)
+        solution_buffer_put(&rebuild->pairing.found, solution_id);
     else
-        sink_update(follower->sink, solution_id);
+        sink_update(applier->sink, solution_id);
 }
 
 static void replay(void *context)
 {
-    CatchUp *catch_up = context;
-    Pieces *pieces = &catch_up->pieces;
+    Rebuild *rebuild = context;
+    Pieces *pieces = &rebuild->pieces;
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel replay", ALLOCSET_DEFAULT_SIZES);
-    catch_up->number = 0;
+    rebuild->number = 0;
     while (pieces_next(pieces)) {
         MemoryContext caller = MemoryContextSwitchTo(memory);
-        StateTable table = state_table_open(catch_up->retention.monitor, true);
-        Follower *follower = follower_new(&catch_up->sink, pieces->load, &table);
-        follower->hooks =
-            &(FollowerHooks){begin_key, add_solution, update_solution, catch_up, pieces->is_first};
-        follower->delivery.updates_ongoing = pieces->is_last;
-        follower->delivery.advances_to =
-            pieces->is_last ? catch_up->retention.advanced : MOMENT_PAST;
-        catch_up->retention.old = NULL;
-        follower_visit_keys(follower);
+        StateTable table = state_table_open(rebuild->retention.monitor, true);
+        Applier *applier = applier_new(&rebuild->sink, pieces->load, &table);
+        applier->hooks =
+            &(ApplyHooks){begin_key, add_solution, update_solution, rebuild, pieces->is_first};
+        applier->delivery.updates_ongoing = pieces->is_last;
+        applier->delivery.advances_to = pieces->is_last ? rebuild->retention.advanced : MOMENT_PAST;
+        rebuild->retention.old = NULL;
+        applier_visit_keys(applier);
         state_table_close(&table);
         MemoryContextSwitchTo(caller);
         MemoryContextReset(memory);
@@ -116,30 +115,30 @@ static void read_sources(void *context, Load *load)
 
 static void read_and_replay(void *context)
 {
-    CatchUp *catch_up = context;
-    Inbox *inbox = catch_up->sink.inbox;
-    const Monitor *monitor = inbox->monitor;
+    Rebuild *rebuild = context;
+    XactBuffer *buffer = rebuild->sink.buffer;
+    const Monitor *monitor = buffer->monitor;
     /* Binding locks the sources, and writers take those locks before the monitor's. */
     const Binding *binding = binding_new(monitor->spec);
     Selection selection = selection_of_all(binding);
     monitor_lock(monitor, LOCK_ALL_KEYS);
-    catch_up->retention.advanced = monitor_advance_row(monitor, MOMENT_PAST);
+    rebuild->retention.advanced = monitor_advance_row(monitor, MOMENT_PAST);
 
     PushActiveSnapshot(GetLatestSnapshot());
-    queue_clear(monitor, GetActiveSnapshot(), &inbox->notifications, inbox_tag());
-    catch_up->pieces = (Pieces){binding, &selection, read_sources};
-    retention_survey(&catch_up->retention, &catch_up->pieces);
+    queue_clear(monitor, GetActiveSnapshot(), &buffer->notifications, xact_tag());
+    rebuild->pieces = (Pieces){binding, &selection, read_sources};
+    retention_survey(&rebuild->retention, &rebuild->pieces);
     if (has_solutions(monitor)) {
-        catch_up->pairing.found = (SolutionBuffer){monitor, CurrentResourceOwner,
-                                                   tuplestore_begin_heap(false, false, work_mem)};
-        catch_up->is_rehearsal = true;
-        rehearse(replay, catch_up);
-        catch_up->is_rehearsal = false;
-        pairing_run(&catch_up->pairing, &catch_up->sink, catch_up->retention.kept_before);
+        rebuild->pairing.found = (SolutionBuffer){monitor, CurrentResourceOwner,
+                                                  tuplestore_begin_heap(false, false, work_mem)};
+        rebuild->is_rehearsal = true;
+        rehearse(replay, rebuild);
+        rebuild->is_rehearsal = false;
+        pairing_run(&rebuild->pairing, &rebuild->sink, rebuild->retention.kept_before);
     }
-    replay(catch_up);
-    pairing_close(&catch_up->pairing);
-    pieces_close(&catch_up->pieces);
+    replay(rebuild);
+    pairing_close(&rebuild->pairing);
+    pieces_close(&rebuild->pieces);
     PopActiveSnapshot();
 }
 
@@ -157,24 +156,24 @@ static void warn_readers(const Monitor *monitor, Moment from)
             missed_note(lfirst(cell), &miss);
 }
 
-int64 monitor_catch_up(Monitor *monitor, Recollection recollection)
+int64 monitor_rebuild(Monitor *monitor, Recollection recollection)
 {
-    Inbox *inbox = inbox_for(monitor);
-    CatchUp catch_up = {sink_new(inbox, NULL), .retention = {monitor, recollection}};
-    inbox_discard(inbox);
+    XactBuffer *buffer = xact_for(monitor);
+    Rebuild rebuild = {sink_new(buffer, NULL), .retention = {monitor, recollection}};
+    xact_discard(buffer);
     Caller caller = spec_become_owner(monitor->spec, monitor->owner);
-    inbox->busy_since = GetCurrentSubTransactionId();
-    progress_run(monitor->spec, read_and_replay, &catch_up);
-    inbox->busy_since = InvalidSubTransactionId;
+    buffer->busy_since = GetCurrentSubTransactionId();
+    progress_run(monitor->spec, read_and_replay, &rebuild);
+    buffer->busy_since = InvalidSubTransactionId;
     become_caller(caller);
-    if (catch_up.sink.withdrawn_from != MOMENT_FUTURE)
-        warn_readers(monitor, catch_up.sink.withdrawn_from);
-    if (catch_up.withheld > 0)
-        ereport(
-            NOTICE,
-            errmsg(INT64_FORMAT " %s not added, since purged rows may be the only reason for %s",
-                   catch_up.withheld, catch_up.withheld == 1 ? "solution was" : "solutions were",
-                   catch_up.withheld == 1 ? "it" : "them"),
-            errhint("predrel.detect shows what the remaining rows alone give."));
-    return catch_up.sink.added;
+    if (rebuild.sink.withdrawn_from != MOMENT_FUTURE)
+        warn_readers(monitor, rebuild.sink.withdrawn_from);
+    if (rebuild.withheld > 0)
+        ereport(NOTICE,
+                errmsg(INT64_FORMAT
+                       " %s not added, since purged rows may be the only reason for %s",
+                       rebuild.withheld, rebuild.withheld == 1 ? "solution was" : "solutions were",
+                       rebuild.withheld == 1 ? "it" : "them"),
+                errhint("predrel.detect shows what the remaining rows alone give."));
+    return rebuild.sink.added;
 }

@@ -4,4 +4,4 @@
 #include "pg/monitor/retention.h"
 
 /* Returns the number of new solutions. */
-int64 monitor_catch_up(Monitor *monitor, Recollection recollection);
+int64 monitor_rebuild(Monitor *monitor, Recollection recollection);

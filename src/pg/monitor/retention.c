@@ -141,19 +141,19 @@ void retention_survey(Retention *retention, Pieces *pieces)
 }
 
 typedef struct OldState {
-    Tracker *tracker;
+    LiveDriver *driver;
     const bytea *bytes;
 } OldState;
 
 static void load_old_state(void *context)
 {
     const OldState *state = context;
-    follower_load(state->tracker, state->bytes);
+    applier_load(state->driver, state->bytes);
 }
 
-static bool recall_solutions(const Retention *retention, const Follower *follower)
+static bool recall_solutions(const Retention *retention, const Applier *applier)
 {
-    const Relic wanted = {follower->state->identity};
+    const Relic wanted = {applier->state->identity};
     const Relic *relics = retention->relics.items;
     const Relic *relic = relics ? bsearch_arg(&wanted, relics, retention->relics.count,
                                               sizeof(Relic), compare_relics, NULL)
@@ -164,36 +164,35 @@ static bool recall_solutions(const Retention *retention, const Follower *followe
     for (; relic && relic < relics + retention->relics.count &&
            compare_relics(relic, &wanted, NULL) == 0;
          relic++) {
-        const IdCodec *ids = &follower->load->ids->codecs[relic->process];
+        const IdCodec *ids = &applier->load->ids->codecs[relic->process];
         Id id = relic->id && ids->type ? id_encode(ids, value_parse(ids->type, relic->id)) : NO_ID;
-        recalled |= purged_past_recall(&retention->past, follower->tracker, relic->process,
+        recalled |= purged_past_recall(&retention->past, applier->driver, relic->process,
                                        (TimeInterval){relic->span, id});
     }
     return recalled;
 }
 
-bool retention_begin_key(Retention *retention, Follower *follower, const bytea *old_state)
+bool retention_begin_key(Retention *retention, Applier *applier, const bytea *old_state)
 {
     PurgedPast *past = &retention->past;
-    Tracker *tracker = follower->tracker;
+    LiveDriver *driver = applier->driver;
     if (!retention->old)
-        retention->old = follower_new_tracker(follower);
-    Tracker *old = retention->old;
+        retention->old = applier_new_driver(applier);
+    LiveDriver *old = retention->old;
     /* A refresh is also the cure for damaged state. */
     if (!retention->recollection.is_valid || !old_state ||
         attempt(load_old_state, &(OldState){old, old_state})) {
-        tracker_reset(old);
+        live_reset(old);
         old_state = NULL;
     }
 
-    tracker_reset(tracker);
-    bool has_solution = recall_solutions(retention, follower);
-    bool recalled = purged_past_recall_state(past, tracker, old, GetCurrentTimestamp());
-    tracker->detector->is_finished |= has_solution && retention->monitor->spec->mode == MODE_FIRST;
+    live_reset(driver);
+    bool has_solution = recall_solutions(retention, applier);
+    bool recalled = purged_past_recall_state(past, driver, old, GetCurrentTimestamp());
+    driver->detector->is_finished |= has_solution && retention->monitor->spec->mode == MODE_FIRST;
     past->settled = !retention->recollection.is_valid || old->detector->is_finished ? MOMENT_FUTURE
-                    : follower->state->bytes && old_state ? old->detector->next_end
-                                                          : retention->advanced;
-    purged_past_survey(past, tracker->pattern, follower->delivery.rows,
-                       follower->delivery.processes);
+                    : applier->state->bytes && old_state ? old->detector->next_end
+                                                         : retention->advanced;
+    purged_past_survey(past, driver->pattern, applier->delivery.rows, applier->delivery.processes);
     return has_solution || recalled;
 }

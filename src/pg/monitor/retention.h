@@ -28,12 +28,12 @@ typedef struct Retention {
     PurgedPast past;
     Moment kept_before;   /* solutions that start earlier can rest on rows that are gone */
     VECTOR(Relic) relics; /* by identity */
-    Tracker *old;
+    LiveDriver *old;
 } Retention;
 
 /* Compares the rows that are there with those that the monitor has had. The first three fields must
  * be set. */
 void retention_survey(Retention *retention, Pieces *pieces);
-/* Begins the follower's key anew, from what its old state and solutions know of purged rows.
+/* Begins the applier's key anew, from what its old state and solutions know of purged rows.
  * Returns whether they know of any. */
-bool retention_begin_key(Retention *retention, Follower *follower, const bytea *old_state);
+bool retention_begin_key(Retention *retention, Applier *applier, const bytea *old_state);

@@ -11,58 +11,58 @@ static void mark(Marks *marks, SubTransactionId tag, int64 offset)
     MemoryContextSwitchTo(caller);
 }
 
-static void open_spool(Journal *journal)
+static void open_spool(SavepointLog *log)
 {
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-    journal->spool = spool_new((size_t)work_mem * 1024 / 2, NULL);
-    journal->spool->owner = TopTransactionResourceOwner;
+    log->spool = spool_new((size_t)work_mem * 1024 / 2, NULL);
+    log->spool->owner = TopTransactionResourceOwner;
     MemoryContextSwitchTo(caller);
 }
 
-void journal_add(Journal *journal, SubTransactionId tag, const Bytes *entry)
+void log_add(SavepointLog *log, SubTransactionId tag, const Bytes *entry)
 {
     size_t size = sizeof(int) + entry->count;
-    if (!journal->spool)
-        open_spool(journal);
-    if (journal->spool->size + (int64)size > spool_allowance()) {
-        journal->overflowed = journal->overflowed ? journal->overflowed : tag;
+    if (!log->spool)
+        open_spool(log);
+    if (log->spool->size + (int64)size > spool_allowance()) {
+        log->overflowed = log->overflowed ? log->overflowed : tag;
         return;
     }
-    mark(&journal->additions, tag, journal->spool->size);
-    char *place = spool_reserve(journal->spool, size);
+    mark(&log->additions, tag, log->spool->size);
+    char *place = spool_reserve(log->spool, size);
     memcpy(place, &entry->count, sizeof(int));
     memcpy(place + sizeof(int), entry->items, entry->count);
-    spool_commit(journal->spool, size);
+    spool_commit(log->spool, size);
 }
 
-bool journal_peek(const Journal *journal, int64 *offset, Bytes *entry)
+bool log_peek(const SavepointLog *log, int64 *offset, Bytes *entry)
 {
-    if (!journal->spool || *offset == journal->spool->size)
+    if (!log->spool || *offset == log->spool->size)
         return false;
     CHECK_FOR_INTERRUPTS();
-    memmove(&entry->count, spool_read(journal->spool, *offset, sizeof(int), &entry->count),
+    memmove(&entry->count, spool_read(log->spool, *offset, sizeof(int), &entry->count),
             sizeof(int));
     RESERVE(*entry, entry->count);
     memmove(entry->items,
-            spool_read(journal->spool, *offset + (int64)sizeof(int), entry->count, entry->items),
+            spool_read(log->spool, *offset + (int64)sizeof(int), entry->count, entry->items),
             entry->count);
     *offset += (int64)sizeof(int) + entry->count;
     return true;
 }
 
-bool journal_take(Journal *journal, SubTransactionId tag, Bytes *entry)
+bool log_take(SavepointLog *log, SubTransactionId tag, Bytes *entry)
 {
-    if (!journal_is_empty(journal))
-        mark(&journal->takings, tag, journal->taken);
-    return journal_peek(journal, &journal->taken, entry);
+    if (!log_is_empty(log))
+        mark(&log->takings, tag, log->taken);
+    return log_peek(log, &log->taken, entry);
 }
 
-void journal_take_all(Journal *journal, SubTransactionId tag)
+void log_take_all(SavepointLog *log, SubTransactionId tag)
 {
-    if (journal_is_empty(journal))
+    if (log_is_empty(log))
         return;
-    mark(&journal->takings, tag, journal->taken);
-    journal->taken = journal->spool->size;
+    mark(&log->takings, tag, log->taken);
+    log->taken = log->spool->size;
 }
 
 static void undo(Marks *marks, SubTransactionId subtransaction, int64 *offset)
@@ -71,19 +71,19 @@ static void undo(Marks *marks, SubTransactionId subtransaction, int64 *offset)
         *offset = LAST(*marks).offset;
 }
 
-void journal_roll_back(Journal *journal, SubTransactionId subtransaction)
+void log_roll_back(SavepointLog *log, SubTransactionId subtransaction)
 {
-    if (!journal->spool)
+    if (!log->spool)
         return;
-    if (journal->overflowed >= subtransaction)
-        journal->overflowed = InvalidSubTransactionId;
-    undo(&journal->additions, subtransaction, &journal->spool->size);
-    undo(&journal->takings, subtransaction, &journal->taken);
+    if (log->overflowed >= subtransaction)
+        log->overflowed = InvalidSubTransactionId;
+    undo(&log->additions, subtransaction, &log->spool->size);
+    undo(&log->takings, subtransaction, &log->taken);
 }
 
-void journal_close(Journal *journal)
+void log_close(SavepointLog *log)
 {
-    if (journal->spool)
-        spool_close(journal->spool);
-    *journal = (Journal){0};
+    if (log->spool)
+        spool_close(log->spool);
+    *log = (SavepointLog){0};
 }

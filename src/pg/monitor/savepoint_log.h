@@ -16,26 +16,26 @@ typedef struct Mark {
 typedef VECTOR(Mark) Marks;
 
 /* A zeroed one is empty. It lives in the transaction's memory. */
-typedef struct Journal {
+typedef struct SavepointLog {
     Spool *spool;
     int64 taken;
     Marks additions; /* where each tag's entries begin */
     Marks takings;   /* what `taken` was before each tag took some */
     SubTransactionId
         overflowed; /* the tag of the first entry that temp_file_limit left no room for */
-} Journal;
+} SavepointLog;
 
 /* Tags never fall: each is the greatest subtransaction id that was current so far. */
-void journal_add(Journal *journal, SubTransactionId tag, const Bytes *entry);
+void log_add(SavepointLog *log, SubTransactionId tag, const Bytes *entry);
 /* The next entry that has not been taken, in `entry`. False if there is none. */
-bool journal_take(Journal *journal, SubTransactionId tag, Bytes *entry);
+bool log_take(SavepointLog *log, SubTransactionId tag, Bytes *entry);
 /* The entry at `*offset`, which starts as `taken`, without taking it. */
-bool journal_peek(const Journal *journal, int64 *offset, Bytes *entry);
-void journal_take_all(Journal *journal, SubTransactionId tag);
-void journal_roll_back(Journal *journal, SubTransactionId subtransaction);
-void journal_close(Journal *journal);
+bool log_peek(const SavepointLog *log, int64 *offset, Bytes *entry);
+void log_take_all(SavepointLog *log, SubTransactionId tag);
+void log_roll_back(SavepointLog *log, SubTransactionId subtransaction);
+void log_close(SavepointLog *log);
 
-static inline bool journal_is_empty(const Journal *journal)
+static inline bool log_is_empty(const SavepointLog *log)
 {
-    return !journal->spool || journal->taken == journal->spool->size;
+    return !log->spool || log->taken == log->spool->size;
 }

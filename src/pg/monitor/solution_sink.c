@@ -4,10 +4,10 @@
 
 #define MAX_WAITING 2048
 
-SolutionSink sink_new(Inbox *inbox, Tuplestorestate *echo)
+SolutionSink sink_new(XactBuffer *buffer, Tuplestorestate *echo)
 {
-    SolutionBuffer empty = {inbox->monitor, CurrentResourceOwner};
-    return (SolutionSink){inbox, echo, empty, empty, .withdrawn_from = MOMENT_FUTURE};
+    SolutionBuffer empty = {buffer->monitor, CurrentResourceOwner};
+    return (SolutionSink){buffer, echo, empty, empty, .withdrawn_from = MOMENT_FUTURE};
 }
 
 static void count_waiting(SolutionSink *sink)
@@ -18,7 +18,7 @@ static void count_waiting(SolutionSink *sink)
 
 int64 sink_add(SolutionSink *sink)
 {
-    const Monitor *monitor = sink->inbox->monitor;
+    const Monitor *monitor = sink->buffer->monitor;
     int64 solution_id = live_table_next_id(monitor);
     solution_buffer_put(&sink->additions, solution_id);
     sink->added++;
@@ -34,7 +34,7 @@ void sink_update(SolutionSink *sink, int64 solution_id)
 
 void sink_withdraw(SolutionSink *sink, int64 solution_id, Moment start)
 {
-    live_table_withdraw(sink->inbox->monitor, solution_id);
+    live_table_withdraw(sink->buffer->monitor, solution_id);
     sink->withdrawn_from = min64(sink->withdrawn_from, start);
 }
 
@@ -44,15 +44,15 @@ static void announce(void *context, TupleTableSlot *solution)
     char payload[MAXINT8LEN + 1];
     if (sink->echo)
         tuplestore_puttupleslot(sink->echo, solution);
-    if (sink->inbox->monitor->notifies) {
+    if (sink->buffer->monitor->notifies) {
         pg_lltoa(DatumGetInt64(solution->tts_values[SOLUTION_ID]), payload);
-        inbox_notify(sink->inbox, payload);
+        xact_notify(sink->buffer, payload);
     }
 }
 
 void sink_flush(SolutionSink *sink)
 {
-    const Monitor *monitor = sink->inbox->monitor;
+    const Monitor *monitor = sink->buffer->monitor;
     if (sink->waiting == 0)
         return;
     sink->is_writing = true;

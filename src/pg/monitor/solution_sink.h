@@ -8,7 +8,7 @@
 #include "pg/monitor/live_table.h"
 
 typedef struct SolutionSink {
-    Inbox *inbox;
+    XactBuffer *buffer;
     Tuplestorestate *echo; /* gets the new ones too, unless it is NULL */
     SolutionBuffer additions;
     SolutionBuffer updates;
@@ -18,7 +18,7 @@ typedef struct SolutionSink {
     bool is_writing;       /* still true after an error that came from the live table */
 } SolutionSink;
 
-SolutionSink sink_new(Inbox *inbox, Tuplestorestate *echo);
+SolutionSink sink_new(XactBuffer *buffer, Tuplestorestate *echo);
 /* These two take the solution in the monitor's row. The first returns its id. */
 int64 sink_add(SolutionSink *sink);
 void sink_update(SolutionSink *sink, int64 solution_id);

@@ -26,7 +26,7 @@
 /* What one statement needs to know about one table. */
 typedef struct Tap {
     Monitor *monitor; /* NULL if the rows are not to be counted */
-    Inbox *inbox;
+    XactBuffer *buffer;
     Watched *watched; /* NULL if the monitor has a fault */
     int column_count;
     int last_column;
@@ -84,9 +84,9 @@ static Tap *open_tap(const TriggerData *trigger, MemoryContext memory)
 {
     Monitor *monitor = monitor_to_feed(trigger->tg_trigger->tgargs[0]);
     int process = monitor ? watched_process(monitor, trigger) : 0;
-    Inbox *inbox = monitor ? inbox_for(monitor) : NULL;
-    /* An inbox that is at work keeps the version of the monitor that it began with. */
-    monitor = inbox ? inbox->monitor : NULL;
+    XactBuffer *buffer = monitor ? xact_for(monitor) : NULL;
+    /* A buffer that is at work keeps the version of the monitor that it began with. */
+    monitor = buffer ? buffer->monitor : NULL;
     Watched *watched = monitor && !monitor->fault ? monitor->watched : NULL;
     while (watched && !(watched->source->processes & SLOT_BIT(process)))
         watched++;
@@ -95,7 +95,7 @@ static Tap *open_tap(const TriggerData *trigger, MemoryContext memory)
     Oid table = RelationGetRelid(trigger->tg_relation);
     Tap *tap =
         MemoryContextAllocZero(memory, sizeof(Tap) + sizeof(AttrNumber) * list_length(columns));
-    *tap = (Tap){monitor, inbox, watched, list_length(columns)};
+    *tap = (Tap){monitor, buffer, watched, list_length(columns)};
     for (int i = 0; i < tap->column_count; i++) {
         AttrNumber column = list_nth_node(Var, columns, i)->varattno;
         /* A partition can have its columns in another order. */
@@ -107,60 +107,60 @@ static Tap *open_tap(const TriggerData *trigger, MemoryContext memory)
     return tap;
 }
 
-static Datum copy_value(Inbox *inbox, Datum value, int length)
+static Datum copy_value(XactBuffer *buffer, Datum value, int length)
 {
-    MemoryContext caller = MemoryContextSwitchTo(inbox->raw_memory);
+    MemoryContext caller = MemoryContextSwitchTo(buffer->raw_memory);
     struct varlena *pointer = (struct varlena *)DatumGetPointer(value);
     value = length == -1 && VARATT_IS_EXTERNAL(pointer)
                 ? PointerGetDatum(detoast_external_attr(pointer))
                 : datumCopy(value, false, length);
-    inbox->raw_size += datumGetSize(value, false, length);
+    buffer->raw_size += datumGetSize(value, false, length);
     MemoryContextSwitchTo(caller);
     return value;
 }
 
 static void keep_row(const Tap *tap, TupleTableSlot *slot, Change change)
 {
-    Inbox *inbox = tap->inbox;
-    RESERVE(inbox->values, inbox->values.count + tap->column_count);
-    NullableDatum *values = inbox->values.items + inbox->values.count;
+    XactBuffer *buffer = tap->buffer;
+    RESERVE(buffer->values, buffer->values.count + tap->column_count);
+    NullableDatum *values = buffer->values.items + buffer->values.count;
     slot_getsomeattrs(slot, tap->last_column);
     for (int i = 0; i < tap->column_count; i++) {
         int column = tap->columns[i] - 1;
         Form_pg_attribute attribute = TupleDescAttr(slot->tts_tupleDescriptor, column);
         values[i] = (NullableDatum){slot->tts_values[column], slot->tts_isnull[column]};
         if (!attribute->attbyval && !values[i].isnull)
-            values[i].value = copy_value(inbox, values[i].value, attribute->attlen);
+            values[i].value = copy_value(buffer, values[i].value, attribute->attlen);
     }
-    PUSH(inbox->raw) = (RawRow){tap->watched, inbox_tag(), change, inbox->values.count};
-    inbox->values.count += tap->column_count;
+    PUSH(buffer->raw) = (RawRow){tap->watched, xact_tag(), change, buffer->values.count};
+    buffer->values.count += tap->column_count;
 }
 
 /* The new partition can lie outside the source, and then the next INSERT is another row's. */
 static bool may_end_a_move(const Tap *tap, const TriggerData *trigger)
 {
-    const Inbox *inbox = tap->inbox;
-    if (inbox->raw.count <= inbox->evaluated || LAST(inbox->raw).watched != tap->watched ||
+    const XactBuffer *buffer = tap->buffer;
+    if (buffer->raw.count <= buffer->evaluated || LAST(buffer->raw).watched != tap->watched ||
         !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
         return false;
-    return LAST(inbox->raw).change == CHANGE_DELETED ||
-           (LAST(inbox->raw).change == CHANGE_GONE &&
-            HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by);
+    return LAST(buffer->raw).change == CHANGE_DELETED ||
+           (LAST(buffer->raw).change == CHANGE_GONE &&
+            HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == buffer->moved_by);
 }
 
 static void collect(const Tap *tap, const TriggerData *trigger)
 {
-    Inbox *inbox = tap->inbox;
-    if (inbox->is_evaluating)
-        inbox_require_idle(inbox);
+    XactBuffer *buffer = tap->buffer;
+    if (buffer->is_evaluating)
+        xact_require_idle(buffer);
     if (may_end_a_move(tap, trigger)) {
-        if (HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == inbox->moved_by)
-            LAST(inbox->raw).change = CHANGE_OLD;
+        if (HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == buffer->moved_by)
+            LAST(buffer->raw).change = CHANGE_OLD;
         keep_row(tap, trigger->tg_trigslot, CHANGE_NEW);
         return;
     }
-    if (inbox->raw.count >= MAX_RAW_ROWS || inbox->raw_size >= MAX_RAW_BYTES)
-        inbox_evaluate(inbox);
+    if (buffer->raw.count >= MAX_RAW_ROWS || buffer->raw_size >= MAX_RAW_BYTES)
+        xact_evaluate(buffer);
     if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
         keep_row(tap, trigger->tg_trigslot, CHANGE_INSERT);
     else if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
@@ -168,7 +168,7 @@ static void collect(const Tap *tap, const TriggerData *trigger)
         keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
     } else {
         keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);
-        inbox->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
+        buffer->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
     }
 }
 
@@ -185,11 +185,11 @@ SQL_FUNCTION(predrel_collect)
     if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event) && !MySubscription &&
         !HeapTupleHeaderIndicatesMovedPartitions(trigger->tg_trigtuple->t_data))
         return PointerGetDatum(NULL);
-    if (!tap || (tap->monitor && tap->monitor != tap->inbox->monitor))
+    if (!tap || (tap->monitor && tap->monitor != tap->buffer->monitor))
         tap = fcinfo->flinfo->fn_extra = open_tap(trigger, fcinfo->flinfo->fn_mcxt);
     if (tap->watched)
         collect(tap, trigger);
     else if (tap->monitor && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
-        inbox_add_miss(tap->inbox, inbox_tag(), &(Miss){"monitor broken", tap->monitor->fault});
+        xact_add_miss(tap->buffer, xact_tag(), &(Miss){"monitor broken", tap->monitor->fault});
     return PointerGetDatum(NULL);
 }

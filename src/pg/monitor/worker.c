@@ -70,10 +70,11 @@ static void serve(const char *name)
     begin_transaction(psprintf("serving spec \"%s\"", name));
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (monitor && !monitor->fault)
-        step_run(inbox_for(monitor), &(StepRequest){monitor->delay == UNBOUNDED
-                                                        ? MOMENT_PAST
-                                                        : GetCurrentTimestamp() - monitor->delay,
-                                                    true});
+        apply_waiting_rows(xact_for(monitor),
+                           &(ApplyRequest){monitor->delay == UNBOUNDED
+                                               ? MOMENT_PAST
+                                               : GetCurrentTimestamp() - monitor->delay,
+                                           true});
     commit_transaction();
 }
 

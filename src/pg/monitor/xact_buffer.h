@@ -25,7 +25,7 @@ typedef struct Effort {
     int rounds; /* so far; triggers on live tables can bring more rows */
 } Effort;
 
-typedef struct Inbox {
+typedef struct XactBuffer {
     Monitor *monitor;
     SubTransactionId busy_since; /* while its rows are evaluated or detected */
 
@@ -37,21 +37,21 @@ typedef struct Inbox {
     int evaluated;      /* raw rows, if a cancel has cut that short */
     CommandId moved_by; /* the command that the last row that is gone went with */
 
-    Journal batches;
-    Journal misses; /* one without a reason counts skipped rows and NaNs */
-    Journal notifications;
+    SavepointLog batches;
+    SavepointLog misses; /* one without a reason counts skipped rows and NaNs */
+    SavepointLog notifications;
     Effort effort;
-} Inbox;
+} XactBuffer;
 
-/* For what is added to an inbox, or taken from it, now. */
-SubTransactionId inbox_tag(void);
-void inbox_reset_tags(void);
-void inbox_roll_back(Inbox *inbox, SubTransactionId subtransaction);
-void inbox_add_miss(Inbox *inbox, SubTransactionId tag, const Miss *miss);
-void inbox_add_counts(Inbox *inbox, SubTransactionId tag, int skipped, int nans);
+/* For what is added to a buffer, or taken from it, now. */
+SubTransactionId xact_tag(void);
+void xact_reset_tags(void);
+void xact_roll_back(XactBuffer *buffer, SubTransactionId subtransaction);
+void xact_add_miss(XactBuffer *buffer, SubTransactionId tag, const Miss *miss);
+void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, int skipped, int nans);
 /* Sent at the commit. A prepared transaction can't do that, and leaves it in the queue. */
-void inbox_notify(Inbox *inbox, const char *payload);
+void xact_notify(XactBuffer *buffer, const char *payload);
 /* Writes the misses so far to predrel.missed, with a WARNING. */
-void inbox_list_misses(Inbox *inbox);
+void xact_list_misses(XactBuffer *buffer);
 /* Refuses a call that comes, through a trigger or a function, from the monitor's own work. */
-void inbox_require_idle(const Inbox *inbox);
+void xact_require_idle(const XactBuffer *buffer);

@@ -148,7 +148,7 @@ SQL_FUNCTION(intervalts_join_selectivity)
         relation_default_selectivity(function_relations(get_opcode(PG_GETARG_OID(1)))));
 }
 
-/* For the index conditions that planner_support.c makes. */
+/* For the index conditions that index_support.c makes. */
 SQL_FUNCTION(relation_test_selectivity)
 {
     PlannerInfo *root = (PlannerInfo *)PG_GETARG_POINTER(0);

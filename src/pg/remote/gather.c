@@ -139,7 +139,7 @@ TupleTableSlot *shards_detect(const Binding *binding, const char *arguments,
     return gathering.solution;
 }
 
-static Load *gather_rows(const Binding *binding, const Selection *selection, bool condenses)
+static Load *gather_rows(const Binding *binding, const Selection *selection, bool thins)
 {
     Gathering gathering = {.spec = binding->spec, .load = load_new(binding, selection, NULL)};
     NullableDatum arguments[] = {
@@ -148,7 +148,7 @@ static Load *gather_rows(const Binding *binding, const Selection *selection, boo
         {PointerGetDatum(selection->keys ? keys_print(selection->keys, binding->key) : NULL),
          !selection->keys},
         {TimestampTzGetDatum(selection->cuts[__builtin_ctzll(selection->processes)].to)},
-        {BoolGetDatum(condenses)}};
+        {BoolGetDatum(thins)}};
     run_gathering(&gathering, "SELECT * FROM predrel._gather_rows($1, $2, $3, $4, $5)",
                   lengthof(arguments),
                   (Oid[]){TEXTOID, INT8OID, TEXTARRAYOID, TIMESTAMPTZOID, BOOLOID}, arguments);

@@ -67,7 +67,7 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
         ProcessProbes *of = &extractor->of[process];
         Node **given = expressions[process];
         for (Role role = 0; role < ROLE_COUNT; role++) {
-            of->probes[role] = probe_compile(given[role]);
+            of->probes[role] = fast_expr_compile(given[role]);
             pull_varattnos(given[role], 1, &columns);
         }
         of->stamp_is_span = exprType(given[ROLE_STAMP]) != TIMESTAMPTZOID;
@@ -110,8 +110,8 @@ static SlotSet run_filters(Extractor *extractor)
     SlotSet processes = extractor->unfiltered;
     FOR_SLOTS (process, extractor->processes & ~extractor->unfiltered) {
         bool is_null;
-        Datum value = probe_run(&extractor->of[process].probes[ROLE_FILTER],
-                                context->ecxt_scantuple, context, &is_null);
+        Datum value = fast_expr_run(&extractor->of[process].probes[ROLE_FILTER],
+                                    context->ecxt_scantuple, context, &is_null);
         if (extractor->binding->spec->query) {
             MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
             processes = is_null ? 0 : route_by_name(extractor, TextDatumGetCString(value));

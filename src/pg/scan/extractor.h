@@ -21,7 +21,7 @@ typedef struct KnownRoute {
 } KnownRoute;
 
 typedef struct ProcessProbes {
-    Probe probes[ROLE_COUNT];
+    FastExpr probes[ROLE_COUNT];
     bool stamp_is_span; /* rather than timestamptz */
     bool finish_is_span;
     Oid compared_type; /* if holds is a plain comparison of a column that can be NaN */
@@ -104,36 +104,38 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
                                                          Extracted *result)
 {
     const ProcessProbes *of = &extractor->of[process];
-    const Probe *probes = of->probes;
+    const FastExpr *probes = of->probes;
     ExprContext *context = extractor->context;
     bool is_null;
 
-    Datum stamp = probe_run(&probes[ROLE_STAMP], slot, context, &is_null);
+    Datum stamp = fast_expr_run(&probes[ROLE_STAMP], slot, context, &is_null);
     if (unlikely(is_null))
         return false;
     result->row.span = time_as_span(stamp, of->stamp_is_span);
     result->row.flags = 0;
     result->has_id = false;
     if (probes[ROLE_KEY].kind != PROBE_NONE) {
-        result->key = probe_run(&probes[ROLE_KEY], slot, context, &is_null);
+        result->key = fast_expr_run(&probes[ROLE_KEY], slot, context, &is_null);
         if (unlikely(is_null))
             return false;
     }
     if (probes[ROLE_ID].kind != PROBE_NONE) {
-        result->id = probe_run(&probes[ROLE_ID], slot, context, &is_null);
+        result->id = fast_expr_run(&probes[ROLE_ID], slot, context, &is_null);
         result->has_id = !is_null;
     }
 
     if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
         result->row.flags =
-            DatumGetBool(probe_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS : 0;
+            DatumGetBool(fast_expr_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS
+                                                                                      : 0;
         if (unlikely(is_null))
             return false;
         if (probes[ROLE_RELEASES].kind != PROBE_NONE &&
-            DatumGetBool(probe_run(&probes[ROLE_RELEASES], slot, context, &is_null)) && !is_null)
+            DatumGetBool(fast_expr_run(&probes[ROLE_RELEASES], slot, context, &is_null)) &&
+            !is_null)
             result->row.flags |= ROW_RELEASES;
     } else if (probes[ROLE_FINISH].kind != PROBE_NONE) {
-        Datum finish = probe_run(&probes[ROLE_FINISH], slot, context, &is_null);
+        Datum finish = fast_expr_run(&probes[ROLE_FINISH], slot, context, &is_null);
         if (likely(!is_null && !of->stamp_is_span && !of->finish_is_span &&
                    (Moment)stamp <= (Moment)finish))
             result->row.span.end_lo = result->row.span.end_hi = (Moment)finish;

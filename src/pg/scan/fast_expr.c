@@ -45,14 +45,14 @@ static int accepted_orders(Oid operator)
     return 0;
 }
 
-static bool compile_comparison(const OpExpr *test, Probe *probe)
+static bool compile_comparison(const OpExpr *test, FastExpr *probe)
 {
     const Var *column = list_length(test->args) == 2 ? as_column(linitial(test->args)) : NULL;
     const Const *constant = llast(test->args);
     if (!column || !IsA(constant, Const) || constant->constisnull)
         return false;
-    *probe = (Probe){PROBE_NUMBER, column->varattno - 1, exprType(linitial(test->args)),
-                     accepted_orders(test->opno)};
+    *probe = (FastExpr){PROBE_NUMBER, column->varattno - 1, exprType(linitial(test->args)),
+                        accepted_orders(test->opno)};
     if (is_integer(probe->type) && is_integer(constant->consttype)) {
         probe->integer = as_integer(constant->constvalue, constant->consttype);
         return probe->accepts != 0;
@@ -64,28 +64,28 @@ static bool compile_comparison(const OpExpr *test, Probe *probe)
     return probe->accepts != 0 && !isnan(probe->real);
 }
 
-Probe probe_compile(Node *expression)
+FastExpr fast_expr_compile(Node *expression)
 {
-    Probe probe = {PROBE_NONE};
+    FastExpr probe = {PROBE_NONE};
     if (!expression)
         return probe;
     Expr *planned = expression_planner((Expr *)expression);
     const Var *column = as_column((Node *)planned);
     if (column)
-        return (Probe){PROBE_COLUMN, column->varattno - 1};
+        return (FastExpr){PROBE_COLUMN, column->varattno - 1};
     if (IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe))
         return probe;
-    return (Probe){.kind = PROBE_GENERAL, .state = ExecInitExpr(planned, NULL)};
+    return (FastExpr){.kind = PROBE_GENERAL, .state = ExecInitExpr(planned, NULL)};
 }
 
-Datum probe_run_slowly(const Probe *probe, ExprContext *context, bool *is_null)
+Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is_null)
 {
     if (probe->kind == PROBE_GENERAL)
         return ExecEvalExprSwitchContext(probe->state, context, is_null);
     Datum value = context->ecxt_scantuple->tts_values[probe->column];
     *is_null = context->ecxt_scantuple->tts_isnull[probe->column];
     if (probe->type == FLOAT4OID)
-        return BoolGetDatum(probe_accepts_real(probe, DatumGetFloat4(value)));
+        return BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat4(value)));
     return BoolGetDatum(
         probe->accepts >> (1 + compare64(as_integer(value, probe->type), probe->integer)) & 1);
 }

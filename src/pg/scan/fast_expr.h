@@ -16,7 +16,7 @@ typedef enum ProbeKind {
 
 enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4 };
 
-typedef struct Probe {
+typedef struct FastExpr {
     ProbeKind kind;
     int column; /* from 0 */
     Oid type;   /* of the column */
@@ -24,27 +24,27 @@ typedef struct Probe {
     int64 integer;
     double real; /* never NaN */
     ExprState *state;
-} Probe;
+} FastExpr;
 
 /* Its variables are the columns of the context's scan tuple. `expression` may be NULL. */
-Probe probe_compile(Node *expression);
-Datum probe_run_slowly(const Probe *probe, ExprContext *context, bool *is_null);
+FastExpr fast_expr_compile(Node *expression);
+Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is_null);
 
 /* NaN is the greatest number. */
-static inline bool probe_accepts_real(const Probe *probe, double value)
+static inline bool fast_expr_accepts_real(const FastExpr *probe, double value)
 {
     return probe->accepts >> (!(value < probe->real) + !(value <= probe->real)) & 1;
 }
 
 /* `slot` is the context's scan tuple, with the probe's column extracted. */
-static inline Datum probe_run(const Probe *probe, const TupleTableSlot *slot, ExprContext *context,
-                              bool *is_null)
+static inline Datum fast_expr_run(const FastExpr *probe, const TupleTableSlot *slot,
+                                  ExprContext *context, bool *is_null)
 {
     if (probe->kind > PROBE_FLOAT8)
-        return probe_run_slowly(probe, context, is_null);
+        return fast_expr_run_slowly(probe, context, is_null);
     Datum value = slot->tts_values[probe->column];
     *is_null = slot->tts_isnull[probe->column];
     return probe->kind == PROBE_COLUMN
                ? value
-               : BoolGetDatum(probe_accepts_real(probe, DatumGetFloat8(value)));
+               : BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat8(value)));
 }
