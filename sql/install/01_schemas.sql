@@ -35,17 +35,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._revoke_defaults IS 'takes back what default privileges gave on a new object';
 
--- Declares a C function with its comment. The last part of this script drops it again.
-CREATE PROCEDURE predrel._declare(signature text, result text, symbol text, comment text,
-                                  traits text DEFAULT 'IMMUTABLE STRICT PARALLEL SAFE')
-LANGUAGE plpgsql AS $$
-BEGIN
-    EXECUTE pg_catalog.format('CREATE FUNCTION %s RETURNS %s AS %L, %L LANGUAGE c %s',
-                              signature, result, 'MODULE_PATHNAME', symbol, traits);
-    EXECUTE pg_catalog.format('COMMENT ON FUNCTION %s IS %L',
-                              pg_catalog.regexp_replace(signature, ' DEFAULT [^,)]+', '', 'g'), comment);
-END $$;
-
+-- Creates an operator with its comment. The last part of this script drops it again.
 CREATE PROCEDURE predrel._operator(symbol text, left_type text, right_type text, function_name text, comment text,
                                    traits text DEFAULT '')
 LANGUAGE plpgsql AS $$

@@ -2,12 +2,18 @@
 -- The type intervalts
 
 CREATE TYPE intervalts;
-CALL predrel._declare('predrel._intervalts_in(cstring)', 'intervalts', 'intervalts_in', 'text input',
-    'STABLE STRICT PARALLEL SAFE');
-CALL predrel._declare('predrel._intervalts_out(intervalts)', 'cstring', 'intervalts_out', 'text output',
-    'STABLE STRICT PARALLEL SAFE');
-CALL predrel._declare('predrel._intervalts_recv(internal)', 'intervalts', 'intervalts_recv', 'binary input');
-CALL predrel._declare('predrel._intervalts_send(intervalts)', 'bytea', 'intervalts_send', 'binary output');
+CREATE FUNCTION predrel._intervalts_in(cstring) RETURNS intervalts
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_in';
+COMMENT ON FUNCTION predrel._intervalts_in IS 'text input';
+CREATE FUNCTION predrel._intervalts_out(intervalts) RETURNS cstring
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_out';
+COMMENT ON FUNCTION predrel._intervalts_out IS 'text output';
+CREATE FUNCTION predrel._intervalts_recv(internal) RETURNS intervalts
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_recv';
+COMMENT ON FUNCTION predrel._intervalts_recv IS 'binary input';
+CREATE FUNCTION predrel._intervalts_send(intervalts) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_send';
+COMMENT ON FUNCTION predrel._intervalts_send IS 'binary output';
 CREATE TYPE intervalts (
     INPUT = predrel._intervalts_in, OUTPUT = predrel._intervalts_out,
     RECEIVE = predrel._intervalts_recv, SEND = predrel._intervalts_send,
@@ -15,32 +21,47 @@ CREATE TYPE intervalts (
 );
 COMMENT ON TYPE intervalts IS 'an instant or a period, whose bounds may be uncertain';
 
-CALL predrel._declare('intervalts(start timestamptz, finish timestamptz)', 'intervalts', 'intervalts_from_timestamps',
-    'a period; an instant if the bounds are equal; ongoing if finish is NULL', 'IMMUTABLE PARALLEL SAFE');
-CALL predrel._declare('intervalts(start intervalts, finish intervalts)', 'intervalts', 'intervalts_from_instants',
-    'the period between two instants; ongoing if finish is NULL', 'IMMUTABLE PARALLEL SAFE');
-CALL predrel._declare('predrel.instant(earliest timestamptz, latest timestamptz)', 'intervalts', 'intervalts_instant',
-    'an uncertain instant');
+CREATE FUNCTION intervalts(start timestamptz, finish timestamptz) RETURNS intervalts
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_from_timestamps';
+COMMENT ON FUNCTION intervalts(timestamptz, timestamptz)
+    IS 'a period; an instant if the bounds are equal; ongoing if finish is NULL';
+CREATE FUNCTION intervalts(start intervalts, finish intervalts) RETURNS intervalts
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_from_instants';
+COMMENT ON FUNCTION intervalts(intervalts, intervalts) IS 'the period between two instants; ongoing if finish is NULL';
+CREATE FUNCTION predrel.instant(earliest timestamptz, latest timestamptz) RETURNS intervalts
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_instant';
+COMMENT ON FUNCTION predrel.instant IS 'an uncertain instant';
 
-CALL predrel._declare('predrel.start_earliest(intervalts)', 'timestamptz', 'intervalts_start_earliest',
-    'the earliest that it can start');
-CALL predrel._declare('predrel.start_latest(intervalts)', 'timestamptz', 'intervalts_start_latest',
-    'the latest that it can start');
-CALL predrel._declare('predrel.end_earliest(intervalts)', 'timestamptz', 'intervalts_end_earliest',
-    'the earliest that it can end');
-CALL predrel._declare('predrel.end_latest(intervalts)', 'timestamptz', 'intervalts_end_latest',
-    'the latest that it can end');
-CALL predrel._declare('predrel.is_instant(intervalts)', 'boolean', 'intervalts_is_instant', 'whether it is an instant');
-CALL predrel._declare('predrel.is_exact(intervalts)', 'boolean', 'intervalts_is_exact',
-    'whether both bounds are known');
-CALL predrel._declare('predrel.is_ongoing(intervalts)', 'boolean', 'intervalts_is_ongoing',
-    'whether it has not ended yet');
-CALL predrel._declare('predrel.duration(intervalts)', 'interval', 'intervalts_duration',
-    'the least that its duration can be; NULL if that is infinite');
-CALL predrel._declare('predrel.intersection(intervalts, intervalts)', 'intervalts', 'intervalts_intersection',
-    'the part that both certainly share, or NULL');
-CALL predrel._declare('predrel.intersection(intervalts[])', 'intervalts', 'intervalts_array_intersection',
-    'the part that all certainly share, or NULL');
+CREATE FUNCTION predrel.start_earliest(intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_start_earliest';
+COMMENT ON FUNCTION predrel.start_earliest IS 'the earliest that it can start';
+CREATE FUNCTION predrel.start_latest(intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_start_latest';
+COMMENT ON FUNCTION predrel.start_latest IS 'the latest that it can start';
+CREATE FUNCTION predrel.end_earliest(intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_end_earliest';
+COMMENT ON FUNCTION predrel.end_earliest IS 'the earliest that it can end';
+CREATE FUNCTION predrel.end_latest(intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_end_latest';
+COMMENT ON FUNCTION predrel.end_latest IS 'the latest that it can end';
+CREATE FUNCTION predrel.is_instant(intervalts) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_is_instant';
+COMMENT ON FUNCTION predrel.is_instant IS 'whether it is an instant';
+CREATE FUNCTION predrel.is_exact(intervalts) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_is_exact';
+COMMENT ON FUNCTION predrel.is_exact IS 'whether both bounds are known';
+CREATE FUNCTION predrel.is_ongoing(intervalts) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_is_ongoing';
+COMMENT ON FUNCTION predrel.is_ongoing IS 'whether it has not ended yet';
+CREATE FUNCTION predrel.duration(intervalts) RETURNS interval
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_duration';
+COMMENT ON FUNCTION predrel.duration IS 'the least that its duration can be; NULL if that is infinite';
+CREATE FUNCTION predrel.intersection(intervalts, intervalts) RETURNS intervalts
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_intersection';
+COMMENT ON FUNCTION predrel.intersection(intervalts, intervalts) IS 'the part that both certainly share, or NULL';
+CREATE FUNCTION predrel.intersection(intervalts[]) RETURNS intervalts
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_array_intersection';
+COMMENT ON FUNCTION predrel.intersection(intervalts[]) IS 'the part that all certainly share, or NULL';
 
 -- Only the first cast can be implicit: others would make the operators of ranges ambiguous.
 DO $$
@@ -55,14 +76,17 @@ BEGIN
                         'the period between the bounds, in the current time zone'),
                     ('daterange', 'range', 'STABLE', 'ASSIGNMENT', 'the whole days, in the current time zone')
     LOOP
-        CALL predrel._declare(pg_catalog.format('intervalts(%s)', c.column1), 'intervalts',
-            pg_catalog.concat('intervalts_from_', c.column2), c.column5,
-                              pg_catalog.concat(c.column3, ' STRICT PARALLEL SAFE'));
-        EXECUTE pg_catalog.format('CREATE CAST (%1$s AS intervalts) WITH FUNCTION intervalts(%1$s) AS %2$s', c.column1,
-            c.column4);
-        EXECUTE pg_catalog.format('COMMENT ON CAST (%s AS intervalts) IS %L', c.column1, c.column5);
+        EXECUTE pg_catalog.format($cast$
+            CREATE FUNCTION intervalts(%1$s) RETURNS intervalts
+            LANGUAGE c %3$s STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_from_%2$s';
+            COMMENT ON FUNCTION intervalts(%1$s) IS %5$L;
+            CREATE CAST (%1$s AS intervalts) WITH FUNCTION intervalts(%1$s) AS %4$s;
+            COMMENT ON CAST (%1$s AS intervalts) IS %5$L
+        $cast$, c.column1, c.column2, c.column3, c.column4, c.column5);
     END LOOP;
 END $$;
-CALL predrel._declare('predrel._to_tstzrange(intervalts)', 'tstzrange', 'intervalts_to_tstzrange', 'the widest extent');
+CREATE FUNCTION predrel._to_tstzrange(intervalts) RETURNS tstzrange
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_to_tstzrange';
+COMMENT ON FUNCTION predrel._to_tstzrange IS 'the widest extent';
 CREATE CAST (intervalts AS tstzrange) WITH FUNCTION predrel._to_tstzrange(intervalts) AS ASSIGNMENT;
 COMMENT ON CAST (intervalts AS tstzrange) IS 'the widest extent';

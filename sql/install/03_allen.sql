@@ -2,26 +2,48 @@
 -- The types allen and verdict
 
 CREATE TYPE allen;
-CALL predrel._declare('predrel._allen_in(cstring)', 'allen', 'allen_in', 'text input');
-CALL predrel._declare('predrel._allen_out(allen)', 'cstring', 'allen_out', 'text output');
-CALL predrel._declare('predrel._allen_recv(internal)', 'allen', 'allen_recv', 'binary input');
-CALL predrel._declare('predrel._allen_send(allen)', 'bytea', 'allen_send', 'binary output');
+CREATE FUNCTION predrel._allen_in(cstring) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_in';
+COMMENT ON FUNCTION predrel._allen_in IS 'text input';
+CREATE FUNCTION predrel._allen_out(allen) RETURNS cstring
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_out';
+COMMENT ON FUNCTION predrel._allen_out IS 'text output';
+CREATE FUNCTION predrel._allen_recv(internal) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_recv';
+COMMENT ON FUNCTION predrel._allen_recv IS 'binary input';
+CREATE FUNCTION predrel._allen_send(allen) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_send';
+COMMENT ON FUNCTION predrel._allen_send IS 'binary output';
 CREATE TYPE allen (
     INPUT = predrel._allen_in, OUTPUT = predrel._allen_out,
     RECEIVE = predrel._allen_recv, SEND = predrel._allen_send, LIKE = int2
 );
 COMMENT ON TYPE allen IS 'a set of Allen''s 13 relations between intervals';
 
-CALL predrel._declare('predrel.converse(allen)', 'allen', 'allen_converse_of',
-    'the same relations, seen from the other side');
-CALL predrel._declare('predrel.compose(allen, allen)', 'allen', 'allen_composition',
-    'how a can relate to c, given a to b and b to c');
-CALL predrel._declare('predrel._union(allen, allen)', 'allen', 'allen_union', 'implements |');
-CALL predrel._declare('predrel._intersection(allen, allen)', 'allen', 'allen_intersection', 'implements &');
-CALL predrel._declare('predrel._complement(allen)', 'allen', 'allen_complement', 'implements ~');
-CALL predrel._declare('predrel._includes(allen, allen)', 'boolean', 'allen_includes', 'implements @>');
-CALL predrel._declare('predrel._included(allen, allen)', 'boolean', 'allen_included', 'implements <@');
-CALL predrel._declare('predrel._shares(allen, allen)', 'boolean', 'allen_shares', 'implements &&');
+CREATE FUNCTION predrel.converse(allen) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_converse_of';
+COMMENT ON FUNCTION predrel.converse IS 'the same relations, seen from the other side';
+CREATE FUNCTION predrel.compose(allen, allen) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_composition';
+COMMENT ON FUNCTION predrel.compose IS 'how a can relate to c, given a to b and b to c';
+CREATE FUNCTION predrel._union(allen, allen) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_union';
+COMMENT ON FUNCTION predrel._union IS 'implements |';
+CREATE FUNCTION predrel._intersection(allen, allen) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_intersection';
+COMMENT ON FUNCTION predrel._intersection IS 'implements &';
+CREATE FUNCTION predrel._complement(allen) RETURNS allen
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_complement';
+COMMENT ON FUNCTION predrel._complement IS 'implements ~';
+CREATE FUNCTION predrel._includes(allen, allen) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_includes';
+COMMENT ON FUNCTION predrel._includes IS 'implements @>';
+CREATE FUNCTION predrel._included(allen, allen) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_included';
+COMMENT ON FUNCTION predrel._included IS 'implements <@';
+CREATE FUNCTION predrel._shares(allen, allen) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'allen_shares';
+COMMENT ON FUNCTION predrel._shares IS 'implements &&';
 
 CALL predrel._operator('|', 'allen', 'allen', 'predrel._union', 'union', 'COMMUTATOR = |');
 CALL predrel._operator('&', 'allen', 'allen', 'predrel._intersection', 'intersection', 'COMMUTATOR = &');

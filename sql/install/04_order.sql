@@ -52,5 +52,7 @@ BEGIN
     END LOOP;
 END $$;
 
-CALL predrel._declare('predrel._sortsupport(internal)', 'void', 'intervalts_sortsupport', 'for sorting intervalts');
+CREATE FUNCTION predrel._sortsupport(internal) RETURNS void
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_sortsupport';
+COMMENT ON FUNCTION predrel._sortsupport IS 'for sorting intervalts';
 ALTER OPERATOR FAMILY intervalts_ops USING btree ADD FUNCTION 2 (intervalts, intervalts) predrel._sortsupport(internal);

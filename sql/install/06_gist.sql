@@ -1,26 +1,37 @@
 
 -- The GiST index. The planner turns certainly and possibly into the last of its operators.
 
-CALL predrel._declare('predrel._relation_test(allen, intervalts, boolean)', 'bytea', 'relation_test_make',
-    'the right side of certainly or possibly, as one value');
-CALL predrel._declare('predrel._passes(intervalts, bytea)', 'boolean', 'relation_test_apply',
-    'certainly or possibly, as an index sees them');
-CALL predrel._declare('predrel._passes_selectivity(internal, oid, internal, integer)', 'float8',
-    'relation_test_selectivity', 'for the planner', 'STABLE STRICT PARALLEL SAFE');
+CREATE FUNCTION predrel._relation_test(allen, intervalts, boolean) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'relation_test_make';
+COMMENT ON FUNCTION predrel._relation_test IS 'the right side of certainly or possibly, as one value';
+CREATE FUNCTION predrel._passes(intervalts, bytea) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'relation_test_apply';
+COMMENT ON FUNCTION predrel._passes IS 'certainly or possibly, as an index sees them';
+CREATE FUNCTION predrel._passes_selectivity(internal, oid, internal, integer) RETURNS float8
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'relation_test_selectivity';
+COMMENT ON FUNCTION predrel._passes_selectivity IS 'for the planner';
 CALL predrel._operator('predrel.?', 'intervalts', 'bytea', 'predrel._passes',
     'internal: certainly or possibly, as an index sees them',
                        'RESTRICT = predrel._passes_selectivity, JOIN = areajoinsel');
 
-CALL predrel._declare('predrel._gist_consistent(internal, intervalts, smallint, oid, internal)', 'boolean',
-    'intervalts_gist_consistent', 'for GiST');
-CALL predrel._declare('predrel._gist_union(internal, internal)', 'intervalts', 'intervalts_gist_union', 'for GiST');
-CALL predrel._declare('predrel._gist_penalty(internal, internal, internal)', 'internal', 'intervalts_gist_penalty',
-    'for GiST');
-CALL predrel._declare('predrel._gist_picksplit(internal, internal)', 'internal', 'intervalts_gist_picksplit',
-    'for GiST');
-CALL predrel._declare('predrel._gist_same(intervalts, intervalts, internal)', 'internal', 'intervalts_gist_same',
-    'for GiST');
-CALL predrel._declare('predrel._gist_sortsupport(internal)', 'void', 'intervalts_gist_sortsupport', 'for GiST');
+CREATE FUNCTION predrel._gist_consistent(internal, intervalts, smallint, oid, internal) RETURNS boolean
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_gist_consistent';
+COMMENT ON FUNCTION predrel._gist_consistent IS 'for GiST';
+CREATE FUNCTION predrel._gist_union(internal, internal) RETURNS intervalts
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_gist_union';
+COMMENT ON FUNCTION predrel._gist_union IS 'for GiST';
+CREATE FUNCTION predrel._gist_penalty(internal, internal, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_gist_penalty';
+COMMENT ON FUNCTION predrel._gist_penalty IS 'for GiST';
+CREATE FUNCTION predrel._gist_picksplit(internal, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_gist_picksplit';
+COMMENT ON FUNCTION predrel._gist_picksplit IS 'for GiST';
+CREATE FUNCTION predrel._gist_same(intervalts, intervalts, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_gist_same';
+COMMENT ON FUNCTION predrel._gist_same IS 'for GiST';
+CREATE FUNCTION predrel._gist_sortsupport(internal) RETURNS void
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'intervalts_gist_sortsupport';
+COMMENT ON FUNCTION predrel._gist_sortsupport IS 'for GiST';
 
 CREATE OPERATOR CLASS intervalts_ops DEFAULT FOR TYPE intervalts USING gist AS
     OPERATOR 1 <<<, OPERATOR 2 >>>, OPERATOR 3 <|<, OPERATOR 4 >|>, OPERATOR 5 <&<, OPERATOR 6 >&>,

@@ -26,8 +26,9 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._guard_spec IS 'lets only the owner change a spec';
 
-CALL predrel._declare('predrel._report_unknown_spec(text)', 'void', 'predrel_report_unknown_spec',
-    'raises the error for a spec that does not exist', 'STRICT');
+CREATE FUNCTION predrel._report_unknown_spec(text) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_report_unknown_spec';
+COMMENT ON FUNCTION predrel._report_unknown_spec IS 'raises the error for a spec that does not exist';
 
 -- It runs after the statement, which may be the one that inserts the spec.
 CREATE FUNCTION predrel._guard_part() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

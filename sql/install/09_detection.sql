@@ -1,34 +1,40 @@
 
 -- Detection. STABLE, so that the spec and all its sources are read under one snapshot.
 
-CALL predrel._declare(
-    'predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-                    keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
-                    max_solutions bigint DEFAULT NULL)',
-    'TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)',
-    'predrel_detect', 'the solutions of a stored spec', 'STABLE');
-CALL predrel._declare(
-    'predrel.match(pattern text, query text, mode text DEFAULT ''all'', options jsonb DEFAULT NULL,
-                   as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL)',
-    'TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)',
-    'predrel_match', 'the solutions of a pattern in the rows of a query', 'STABLE');
-CALL predrel._declare('predrel.intervals(spec text, process text)', 'TABLE (key text, span intervalts, id text)',
-    'predrel_intervals', 'the intervals that one process makes of its rows', 'STABLE');
-CALL predrel._declare('predrel.validate(spec text)', 'void', 'predrel_validate',
-    'raises an error if the spec cannot be detected, or can never hold', 'STABLE');
+CREATE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
+                               until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
+                               maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL)
+RETURNS TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_detect';
+COMMENT ON FUNCTION predrel.detect IS 'the solutions of a stored spec';
+CREATE FUNCTION predrel.match(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
+                              as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                              max_solutions bigint DEFAULT NULL)
+RETURNS TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match';
+COMMENT ON FUNCTION predrel.match IS 'the solutions of a pattern in the rows of a query';
+CREATE FUNCTION predrel.intervals(spec text, process text) RETURNS TABLE (key text, span intervalts, id text)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_intervals';
+COMMENT ON FUNCTION predrel.intervals IS 'the intervals that one process makes of its rows';
+CREATE FUNCTION predrel.validate(spec text) RETURNS void LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_validate';
+COMMENT ON FUNCTION predrel.validate IS 'raises an error if the spec cannot be detected, or can never hold';
 -- Users' views call this, so it must stay.
-CALL predrel._declare('predrel._slot(spec text, process text, mention integer)', 'integer', 'predrel_slot',
-    'the place in spans and ids of one slot of a process', 'STABLE STRICT');
-CALL predrel._declare('predrel.create_view(spec text, view_name text)', 'regclass', 'predrel_create_view',
-    'creates a view of the solutions, with a column for each slot', 'VOLATILE');
-CALL predrel._declare('predrel.explain(spec text)', 'TABLE (topic text, subject text, finding text, count bigint)',
-    'predrel_explain', 'what a spec means, and what became of its rows in a real run', 'STABLE');
-CALL predrel._declare(
-    'predrel.timeline(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-                      key text DEFAULT NULL, format text DEFAULT ''text'')',
-    'text', 'predrel_timeline', 'draws the intervals and solutions, as text or svg', 'STABLE');
+CREATE FUNCTION predrel._slot(spec text, process text, mention integer) RETURNS integer
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_slot';
+COMMENT ON FUNCTION predrel._slot IS 'the place in spans and ids of one slot of a process';
+CREATE FUNCTION predrel.create_view(spec text, view_name text) RETURNS regclass
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_create_view';
+COMMENT ON FUNCTION predrel.create_view IS 'creates a view of the solutions, with a column for each slot';
+CREATE FUNCTION predrel.explain(spec text) RETURNS TABLE (topic text, subject text, finding text, count bigint)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_explain';
+COMMENT ON FUNCTION predrel.explain IS 'what a spec means, and what became of its rows in a real run';
+CREATE FUNCTION predrel.timeline(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                 key text DEFAULT NULL, format text DEFAULT 'text') RETURNS text
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_timeline';
+COMMENT ON FUNCTION predrel.timeline IS 'draws the intervals and solutions, as text or svg';
 
-CALL predrel._declare('predrel._progress()', 'TABLE (pid integer, phase text, rows_read bigint, solutions bigint)',
-    'progress_list', 'implements predrel.progress', 'VOLATILE');
+CREATE FUNCTION predrel._progress() RETURNS TABLE (pid integer, phase text, rows_read bigint, solutions bigint)
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'progress_list';
+COMMENT ON FUNCTION predrel._progress IS 'implements predrel.progress';
 CREATE VIEW predrel.progress AS SELECT * FROM predrel._progress();
 COMMENT ON VIEW predrel.progress IS 'the detections that are running now';

@@ -103,8 +103,8 @@ RETURN (SELECT array_agg((p ->> 'source')::oid::regclass ORDER BY place)
         FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
 COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition';
 
-CALL predrel._declare('predrel._collect()', 'trigger', 'predrel_collect',
-                      'keeps a source row for its monitor until the commit', '');
+CREATE FUNCTION predrel._collect() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_collect';
+COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitor until the commit';
 
 -- The second kind is for an UPDATE that moves a row to another partition. A trigger that is there keeps its
 -- name, since to rename it would lock out readers.

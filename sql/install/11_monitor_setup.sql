@@ -192,8 +192,9 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._note_edit IS 'marks the monitor of an edited spec as stale';
 
-CALL predrel._declare('predrel._watch_alterations()', 'event_trigger', 'predrel_watch_alterations',
-    'finds the commands that change rows without a trigger', '');
+CREATE FUNCTION predrel._watch_alterations() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_watch_alterations';
+COMMENT ON FUNCTION predrel._watch_alterations IS 'finds the commands that change rows without a trigger';
 CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION')
 EXECUTE FUNCTION predrel._watch_alterations();

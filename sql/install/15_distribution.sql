@@ -1,18 +1,18 @@
 
 -- Detection and monitors for distributed specs
 
-CALL predrel._declare(
-    'predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
-                           as_of timestamptz, maybe boolean, max_solutions bigint)',
-    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict,
-            payload bytea)',
-    'predrel_shard_detect', 'on a shard: its solutions and its keys', 'STABLE');
-CALL predrel._declare(
-    'predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
-                         condenses boolean)',
-    'TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[], verdict predrel.verdict,
-            payload bytea)',
-    'predrel_shard_rows', 'on a shard: the rows of one table that intervals begin or end at', 'STABLE');
+CREATE FUNCTION predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
+                                      as_of timestamptz, maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect';
+COMMENT ON FUNCTION predrel._shard_detect IS 'on a shard: its solutions and its keys';
+CREATE FUNCTION predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
+                                    condenses boolean)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_rows';
+COMMENT ON FUNCTION predrel._shard_rows IS 'on a shard: the rows of one table that intervals begin or end at';
 
 CREATE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$

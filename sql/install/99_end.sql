@@ -1,2 +1,2 @@
 
-DROP PROCEDURE predrel._declare, predrel._operator;
+DROP PROCEDURE predrel._operator;
