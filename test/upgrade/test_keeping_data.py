@@ -10,6 +10,15 @@ from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, run
 FIXTURES = ROOT / "test" / "releases"
 STORED = (FIXTURES / "stored.sql").read_text()
 VALUES = "SELECT span::text, relations::text FROM sample ORDER BY number"
+# The key of each solution of "fire", and the starts of its slots: as stored, and once the hall is smoky.
+STORED_FIRES = [("lab", [1, 1]), ("lab", [10, 10])]
+ALL_FIRES = [("hall", [11, 15]), *STORED_FIRES]
+MISSED = "SELECT spec, process, key, stamp::text, id, reason FROM predrel.missed"
+LATE_VISIT = [("busy", "visit", "(1.50,é)", "[1970-01-01 00:00:02+00, 1970-01-01 00:00:03+00)", "late", "late")]
+
+
+def stored_values(release=FIXTURES / "1.0.0"):
+    return [tuple(line.split("\t")[1:]) for line in (release / "values.txt").read_text().splitlines()]
 
 
 class KeepingData(unittest.TestCase):
@@ -28,21 +37,33 @@ class KeepingData(unittest.TestCase):
         """The monitors of stored.sql finish the intervals that they were in."""
         self.assertEqual(sql("SELECT spec, stale, queue_length FROM predrel.status ORDER BY 1"),
                          [("busy", True, 0), ("fire", False, 0), ("queued", False, 1)])
-        self.assertEqual(sql("SELECT reason FROM predrel.missed"), [("late",)])
+        self.assertEqual(sql(MISSED), LATE_VISIT)
+        self.assertEqual(sql(VALUES), stored_values())
+        self.assertEqual(live_starts(sql), STORED_FIRES)
         write(sql, "lab temp 20 0; lab smoke 21 0; hall smoke 15 1")
         sql("UPDATE visit SET t1 = to_timestamp(30) WHERE t1 IS NULL; DELETE FROM visit WHERE badge = 'late'")
         for name in "fire", "queued":
-            self.assertEqual(assert_live_equals_batch(self, sql, 40, name), 3)
-        self.assertEqual(sql("SELECT solution_id FROM predrel_live.fire ORDER BY 1"), [(1,), (2,), (3,)])
+            assert_live_equals_batch(self, sql, 40, name)
+            self.assertEqual(live_starts(sql, name), ALL_FIRES)
+        self.assertEqual(sql(f"SELECT solution_id, {fire.STARTS} FROM predrel_live.fire ORDER BY 1"),
+                         [(1, "lab", [1, 1]), (2, "lab", [10, 10]), (3, "hall", [11, 15])])
+        self.assertEqual(sql("SELECT extract(epoch FROM predrel.end_latest(smoky))::int FROM fires "
+                             "WHERE key = 'lab' ORDER BY 1"), [(4,), (21,)])
         sql("SELECT predrel.advance('busy', to_timestamp(40))")
-        self.assertEqual(sql("SELECT key, ids FROM predrel_live.busy"), [("(1.50,é)", ["ann"])])
+        self.assertEqual(sql("SELECT key, span::text, ids FROM predrel_live.busy"),
+                         [("(1.50,é)", "[1970-01-01 00:00:01+00, 1970-01-01 00:00:30+00)", ["ann"])])
         self.assertEqual(sql.value("SELECT predrel.refresh('busy')"), 0)
 
         fire.store_spec(sql, "later")
         self.assertEqual(sql.value("SELECT min(ordinal) FROM predrel.process WHERE spec = 'later'"), 6)
         sql("SET enable_seqscan = off")
-        for condition in "span && to_timestamp(5)", "span = to_timestamp(5)", "relations = 'meets'":
-            self.assertEqual(len(sql(f"SELECT 1 FROM sample WHERE {condition}")), 3 if "&&" in condition else 1)
+        for condition, index, numbers in (("span && to_timestamp(5)", "sample_span_idx", [1, 3, 6]),
+                                          ("span = to_timestamp(5)", r"sample_span_idx\d?", [1]),
+                                          ("span < to_timestamp(5)", "sample_span_idx2", [3, 6, 7]),
+                                          ("relations = 'meets'", "sample_relations_idx", [1])):
+            query = f"SELECT number FROM sample WHERE {condition} ORDER BY 1"
+            self.assertRegex(str(sql(f"EXPLAIN {query}")), rf"\b{index}\b")
+            self.assertEqual([number for number, in sql(query)], numbers)
 
     def restore_with_psql(self, script, *options):
         run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", "restored", "-f", script, *options)
@@ -74,12 +95,12 @@ class KeepingData(unittest.TestCase):
 
     def test_binary_copy(self):
         sql = self.fill()
-        before = sql(VALUES)
         binary = io.BytesIO()
         sql.cursor.copy_expert("COPY sample TO STDOUT (FORMAT binary)", binary)
+        self.assertEqual(binary.getvalue(), bytes.fromhex((FIXTURES / "1.0.0" / "values.hex").read_text()))
         sql("TRUNCATE sample")
         sql.cursor.copy_expert("COPY sample FROM STDIN (FORMAT binary)", io.BytesIO(binary.getvalue()))
-        self.assertEqual(sql(VALUES), before)
+        self.assertEqual(sql(VALUES), stored_values())
 
     def test_what_earlier_releases_stored(self):
         releases = sorted(path for path in FIXTURES.iterdir() if path.is_dir())
@@ -88,12 +109,11 @@ class KeepingData(unittest.TestCase):
             MAIN.create_database("restored", extension=False)
             self.restore_with_psql(release / "dump.sql")
             sql = self.session("restored")
-            texts = [tuple(line.split("\t")[1:]) for line in (release / "values.txt").read_text().splitlines()]
-            self.assertEqual(sql(VALUES), texts)
+            self.assertEqual(sql(VALUES), stored_values(release))
             sql("TRUNCATE sample")
             sql.cursor.copy_expert("COPY sample FROM STDIN (FORMAT binary)",
                                    io.BytesIO(bytes.fromhex((release / "values.hex").read_text())))
-            self.assertEqual(sql(VALUES), texts)
+            self.assertEqual(sql(VALUES), stored_values(release))
             self.assertCarriesOn(sql)
 
     def test_pg_upgrade(self):
@@ -117,7 +137,8 @@ class KeepingData(unittest.TestCase):
             settings.write(f"unix_socket_directories = '{standby.socket}'\n")
         self.addCleanup(standby.start().stop)
         sql = self.session("original", standby)
-        self.assertEqual(sql("SELECT pg_is_in_recovery(), count(*) FROM predrel.detect('fire')"), [(True, 2)])
+        self.assertTrue(sql.value("SELECT pg_is_in_recovery()"))
+        self.assertEqual(sorted(sql(f"SELECT {fire.STARTS} FROM predrel.detect('fire')")), STORED_FIRES)
         self.session("original", standby, SUPERUSER)("SELECT pg_promote()")
         self.assertCarriesOn(sql)
 
@@ -136,7 +157,8 @@ class KeepingData(unittest.TestCase):
         admin("CREATE EXTENSION predrel")
         fire.store_spec(sql)
         sql("SELECT predrel.monitor('fire')")
-        self.assertEqual(assert_live_equals_batch(self, sql, 30), 3)
+        assert_live_equals_batch(self, sql, 30)
+        self.assertEqual(live_starts(sql), [*STORED_FIRES, ("lab", [21, 10])])
 
     def test_a_subscriber_monitors_the_rows_that_it_receives(self):
         original = self.fill()
@@ -146,10 +168,11 @@ class KeepingData(unittest.TestCase):
         fire.store_spec(sql)
         sql("SELECT predrel.monitor('fire')")
         with harness.subscription("original", "restored", "TABLE reading"):
-            self.assertEqual(live_starts(sql), live_starts(original))
+            self.assertEqual(live_starts(sql), STORED_FIRES)
             write(original, "hall smoke 15 1")
             harness.wait_for(lambda: len(live_starts(sql)) == 3)
-        self.assertEqual(assert_live_equals_batch(self, sql, 20), 3)
+        assert_live_equals_batch(self, sql, 20)
+        self.assertEqual(live_starts(sql), ALL_FIRES)
 
     def test_a_replica_of_everything_does_not_detect_again(self):
         original = self.fill()
@@ -162,5 +185,6 @@ class KeepingData(unittest.TestCase):
             original("SELECT predrel.drain('queued')")
             harness.wait_for(lambda: len(live_starts(sql, "queued")) == 3 and
                              sql.value("SELECT sum(queue_length) FROM predrel.status") == 0)
-        self.assertEqual(live_starts(sql), live_starts(original))
-        self.assertEqual(sql("SELECT reason FROM predrel.missed"), [("late",)])
+        for name in "fire", "queued":
+            self.assertEqual(live_starts(sql, name), ALL_FIRES)
+        self.assertEqual(sql(MISSED), LATE_VISIT)
