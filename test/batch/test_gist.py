@@ -2,7 +2,7 @@
 import random
 
 from support.harness import ROUNDS, DatabaseTest
-from test_values import OPERATORS, RELATIONS, SET_OPERATORS
+from batch.test_values import OPERATORS, RELATIONS, SET_OPERATORS
 
 FUNCTIONS = [*RELATIONS, "intersects", "covers", "covered_by"]
 PLAIN_ONLY = "SET enable_indexscan = off; SET enable_indexonlyscan = off; SET enable_bitmapscan = off"
