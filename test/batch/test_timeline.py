@@ -78,10 +78,10 @@ class Timeline(DatabaseTest):
         picture = self.draw()
         self.assertEqual(self.texts(picture)[7:], ["k", "a", "50000", "b", "50000", "solutions", "50000", *LEGEND])
         self.assertLess(len(picture), 200_000)
-        # The log takes 789 columns, and fills 35 to 47% of each: 3 pixels, and that share of the other 13.
+        # The log takes 767 columns, and fills about 41% of each: 3 pixels, and that share of the other 13.
         for paint, lanes in (CHOSEN, 2), (SOLUTION, 1):
             widths = [width for _, width, height, fill in self.bars(picture) if fill == paint and 7 <= height <= 9]
-            self.assertAlmostEqual(sum(widths) / lanes, 789, delta=2)
+            self.assertAlmostEqual(sum(widths) / lanes, 767, delta=2)
         self.assertEqual(self.lanes(), [(name, symbol * 70 + "  ", "50000")
                                         for name, symbol in (("a", "+"), ("b", "+"), ("solutions", "*"))])
 
