@@ -1,4 +1,4 @@
-/* The core without a server: what tests and fuzzers get beyond src/host.h. */
+/* The core without a server: what tests and fuzzers get beyond core/base/host.h. */
 #pragma once
 
 #include <stdio.h>
