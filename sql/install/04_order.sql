@@ -7,23 +7,20 @@ DECLARE
     f record;
 BEGIN
     FOREACH type_name IN ARRAY ARRAY['intervalts', 'allen'] LOOP
-        FOR f IN SELECT name, pg_catalog.format(arguments, type_name) AS arguments, result,
-            coalesce(borrowed, pg_catalog.concat('int2', name)) AS borrowed
-                 FROM (VALUES ('eq', '%1$s, %1$s', 'boolean', NULL), ('ne', '%1$s, %1$s', 'boolean', NULL),
-                              ('lt', '%1$s, %1$s', 'boolean', NULL), ('le', '%1$s, %1$s', 'boolean', NULL),
-                              ('gt', '%1$s, %1$s', 'boolean', NULL), ('ge', '%1$s, %1$s', 'boolean', NULL),
-                              ('cmp', '%1$s, %1$s', 'integer', 'btint2cmp'), ('hash', '%s', 'integer', 'hashint2'),
-                              ('hash_extended', '%s, bigint', 'bigint', 'hashint2extended')
-                 ) v(name, arguments, result, borrowed)
+        FOR f IN SELECT name, pg_catalog.format(arguments, type_name) AS arguments, result, CASE type_name
+                     WHEN 'allen' THEN pg_catalog.format('internal AS %L', borrowed)
+                     ELSE pg_catalog.format('c AS %L, ''intervalts_%s''', 'MODULE_PATHNAME', name) END AS code
+            FROM (VALUES ('eq', '%1$s, %1$s', 'boolean', 'int2eq'), ('ne', '%1$s, %1$s', 'boolean', 'int2ne'),
+                         ('lt', '%1$s, %1$s', 'boolean', 'int2lt'), ('le', '%1$s, %1$s', 'boolean', 'int2le'),
+                         ('gt', '%1$s, %1$s', 'boolean', 'int2gt'), ('ge', '%1$s, %1$s', 'boolean', 'int2ge'),
+                         ('cmp', '%1$s, %1$s', 'integer', 'btint2cmp'), ('hash', '%s', 'integer', 'hashint2'),
+                         ('hash_extended', '%s, bigint', 'bigint', 'hashint2extended')
+            ) v(name, arguments, result, borrowed)
         LOOP
-            EXECUTE pg_catalog.format(
-                           'CREATE FUNCTION predrel._%s(%s) RETURNS %s IMMUTABLE STRICT LEAKPROOF PARALLEL SAFE %s',
-                           f.name, f.arguments, f.result,
-                           CASE type_name WHEN 'allen' THEN pg_catalog.format('LANGUAGE internal AS %L', f.borrowed)
-                                          ELSE pg_catalog.format('LANGUAGE c AS %L, %L', 'MODULE_PATHNAME',
-                                              pg_catalog.concat('intervalts_', f.name)) END);
-            EXECUTE pg_catalog.format('COMMENT ON FUNCTION predrel._%s(%s) IS %L', f.name, f.arguments,
-                'for sorting and hashing');
+            EXECUTE pg_catalog.format($function$
+                CREATE FUNCTION predrel._%1$s(%2$s) RETURNS %3$s IMMUTABLE STRICT LEAKPROOF PARALLEL SAFE LANGUAGE %4$s;
+                COMMENT ON FUNCTION predrel._%1$s(%2$s) IS 'for sorting and hashing'
+            $function$, f.name, f.arguments, f.result, f.code);
         END LOOP;
 
         CALL predrel._operator('=', type_name, type_name, 'predrel._eq', 'is the same stored value',

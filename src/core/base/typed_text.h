@@ -1,6 +1,7 @@
 /* What word processors, web pages and chats leave in pasted text. */
 #pragma once
 
+#include <ctype.h>
 #include <string.h>
 
 #include "core/base/host.h"
@@ -35,6 +36,17 @@ static inline char *typed_with_plain_blanks(const char *text)
     while (size > 0 && plain[size - 1] == ' ')
         plain[--size] = '\0';
     return plain;
+}
+
+/* In place. */
+static inline char *typed_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
 }
 
 /* For text that PostgreSQL parses, and has refused: a hint if it has such a character, or NULL. */

@@ -94,14 +94,6 @@ static Allen box_members(Box box)
     return members;
 }
 
-static void add_comparisons(Builder *builder, Box box)
-{
-    FOR_SLOTS (index, box) {
-        Comparison c = comparison((int)index);
-        add_atom(builder, c.strict ? NODE_BEFORE : NODE_NOT_AFTER, c.left, c.right, 0);
-    }
-}
-
 static Box box_without_redundancy(Box box)
 {
     Allen members = box_members(box);
@@ -123,7 +115,10 @@ static void add_relations(Builder *builder, Allen relations)
                 members = grown;
         }
         int all = open_node(builder, NODE_ALL);
-        add_comparisons(builder, box_without_redundancy(box_around(members)));
+        FOR_SLOTS (index, box_without_redundancy(box_around(members))) {
+            Comparison c = comparison((int)index);
+            add_atom(builder, c.strict ? NODE_BEFORE : NODE_NOT_AFTER, c.left, c.right, 0);
+        }
         close_node(builder, all);
         uncovered &= (Allen)~members;
     }

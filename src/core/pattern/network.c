@@ -21,11 +21,6 @@ Network network_new(int slot_count)
     return network;
 }
 
-void network_free(Network *network)
-{
-    host_free(network->bounds);
-}
-
 bool network_close(Network *network)
 {
     for (int via = 0; via < network->size; via++) {

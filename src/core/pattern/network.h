@@ -68,7 +68,6 @@ static inline Duration reach_ahead(const Reach *reach)
 }
 
 Network network_new(int slot_count);
-void network_free(Network *network);
 /* The network of logic over slots 0 and 1 alone. */
 Network network_of_pair(const Logic *logic);
 /* Adds what a pair's network says about the slots of two operands. */

@@ -55,7 +55,7 @@ static bool measure_branch(const PatternPlan *plan, Branch *branch, Network *kno
                 branch->can_end_last &= ~SLOT_BIT(target);
         }
     }
-    network_free(&network);
+    host_free(network.bounds);
     return possible;
 }
 

@@ -51,16 +51,15 @@ Allen allen_compose(Allen first, Allen second)
     return result;
 }
 
-/* Whether true times exist in the order of `ranks`: each rank takes the earliest it can. */
+/* Whether true times exist in the order of `ranks`, from 0: each takes the earliest it can. */
 static bool order_is_possible(const int8_t *ranks, const Span *a, const Span *b)
 {
     const Moment lo[ENDPOINT_COUNT] = {a->start_lo, a->end_lo, b->start_lo, b->end_lo};
     const Moment hi[ENDPOINT_COUNT] = {a->start_hi, a->end_hi, b->start_hi, b->end_hi};
     Moment time = MOMENT_PAST;
-    bool first = true;
 
     for (int rank = 0; rank < ENDPOINT_COUNT; rank++) {
-        Moment earliest = first ? MOMENT_PAST : moment_next(time);
+        Moment earliest = rank == 0 ? MOMENT_PAST : moment_next(time);
         Moment latest = MOMENT_FUTURE;
         bool used = false;
         for (int point = 0; point < ENDPOINT_COUNT; point++) {
@@ -75,7 +74,6 @@ static bool order_is_possible(const int8_t *ranks, const Span *a, const Span *b)
         if (earliest > latest || time == MOMENT_FUTURE)
             return false;
         time = earliest;
-        first = false;
     }
     return true;
 }

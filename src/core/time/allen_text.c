@@ -1,8 +1,6 @@
 /* The names of relations. */
 #include "core/time/allen.h"
 
-#include <ctype.h>
-
 #include "core/base/suggest.h"
 #include "core/base/typed_text.h"
 #include "core/base/vector.h"
@@ -95,11 +93,8 @@ const Fault *allen_parse(const char *literal, Allen *set)
     for (char *name = typed_with_plain_blanks(literal), *next; name; name = next) {
         char *end = name + strcspn(name, "|");
         next = *end ? end + 1 : NULL;
-        while (end > name && isspace((unsigned char)end[-1]))
-            end--;
         *end = '\0';
-        while (isspace((unsigned char)*name))
-            name++;
+        name = typed_trim(name);
 
         Allen part;
         if (!allen_lookup(name, &part)) {

@@ -1,27 +1,16 @@
 #include "core/time/span_text.h"
 
-#include <ctype.h>
-#include <string.h>
-
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    size_t length = strlen(text);
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text;
-}
+#include "core/base/typed_text.h"
 
 /* Range literals put their timestamps in double quotes. */
 static char *unquote(char *text)
 {
-    text = trim(text);
+    text = typed_trim(text);
     size_t length = strlen(text);
     if (length < 2 || text[0] != '"' || text[length - 1] != '"')
         return text;
     text[length - 1] = '\0';
-    return trim(text + 1);
+    return typed_trim(text + 1);
 }
 
 static const char *split_bound(char *text, BoundText *bound)
@@ -47,7 +36,7 @@ int span_text_count_commas(const char *literal)
 
 const char *span_text_split(const char *literal, int comma, SpanText *parts)
 {
-    char *text = trim(host_format("%s", literal));
+    char *text = typed_trim(host_format("%s", literal));
     size_t length = strlen(text);
     bool closed = length > 0 && (text[length - 1] == ')' || text[length - 1] == ']');
 
@@ -64,7 +53,7 @@ const char *span_text_split(const char *literal, int comma, SpanText *parts)
     if (!separator)
         return "The comma between start and end is missing.";
     *separator = '\0';
-    if (*trim(separator + 1) == '\0')
+    if (*typed_trim(separator + 1) == '\0')
         return "The end is missing. It is \"infinity\" if the period never ends, and \"T .. "
                "infinity\" if it has not ended by T.";
     const char *problem = split_bound(text + 1, &parts->start);

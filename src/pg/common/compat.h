@@ -1,5 +1,4 @@
-/* Includes postgres.h, and holds every test of the server's version. Shims follow the newest API.
- */
+/* Includes postgres.h, and holds every test of its version. Shims follow the newest API. */
 #pragma once
 
 #include "postgres.h"
@@ -23,13 +22,11 @@
     ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
-#define SCHEMA_ACLCHECK(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
 #else
 #define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
 #define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
-#define SCHEMA_ACLCHECK(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
 #define member_can_set_role is_member_of_role
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 

@@ -1,15 +1,12 @@
 /* core/base/host.h, for the server. */
 #include "pg/common/host.h"
 
-#include <ctype.h>
-
 #include "catalog/pg_collation.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 #include "utils/varlena.h"
 
 #include "core/base/typed_text.h"
@@ -169,15 +166,6 @@ void duration_check_text(const char *text, const char *what)
                     "Write decimals with a point, as in '1.5 h', and thousands without a mark."));
 }
 
-static Duration duration_from_text(const char *text, const char *what)
-{
-    duration_check_text(text, what);
-    Datum interval =
-        DirectFunctionCall3(interval_in, CStringGetDatum(typed_with_plain_blanks(text)),
-                            ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-    return duration_from_interval(DatumGetIntervalP(interval), what);
-}
-
 Duration duration_not_negative(Duration duration, const char *what)
 {
     if (duration < 0)
@@ -187,26 +175,25 @@ Duration duration_not_negative(Duration duration, const char *what)
     return duration;
 }
 
-typedef struct Place {
-    const char *source;
-    size_t offset;
-} Place;
-
 static void point_at_duration(void *place)
 {
-    point_into(((Place *)place)->source, ((Place *)place)->offset);
+    point_into(((Fault *)place)->source, ((Fault *)place)->offset);
 }
 
 int64_t host_parse_duration(const char *text, const char *source, size_t offset)
 {
     ErrorContextCallback callback = {error_context_stack, point_at_duration,
-                                     &(Place){source, offset}};
+                                     &(Fault){.source = source, .offset = offset}};
     error_context_stack = &callback;
     /* Under sql_standard, a leading minus would negate every field of a stored pattern's lag. */
     int level = NewGUCNestLevel();
     if (IntervalStyle == INTSTYLE_SQL_STANDARD)
         setting_override("intervalstyle", "postgres");
-    Duration duration = duration_from_text(text, "a duration");
+    duration_check_text(text, "a duration");
+    Datum interval =
+        DirectFunctionCall3(interval_in, CStringGetDatum(typed_with_plain_blanks(text)),
+                            ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+    Duration duration = duration_from_interval(DatumGetIntervalP(interval), "a duration");
     AtEOXact_GUC(true, level);
     error_context_stack = callback.previous;
     return duration;

@@ -3,7 +3,6 @@
 
 #include "pg/common/compat.h"
 
-#include "datatype/timestamp.h"
 #include "executor/spi.h"
 
 #include "core/time/moment.h"

@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"

@@ -32,7 +32,4 @@ static inline void result_put(FunctionCallInfo fcinfo, int count, const Nullable
 
 #define RESULT_PUT(fcinfo, ...)                                                                    \
     result_put(fcinfo, lengthof(((NullableDatum[]){__VA_ARGS__})), (NullableDatum[]){__VA_ARGS__})
-#define NULL_COLUMN                                                                                \
-    {                                                                                              \
-        0, true                                                                                    \
-    }
+#define NULL_COLUMN nullable_pointer(NULL)

@@ -101,12 +101,5 @@ static Node *support_judgement(Node *node, bool certain)
                                    eval_const_expressions(request->root, test));
 }
 
-SQL_FUNCTION(certainly_support)
-{
-    PG_RETURN_POINTER(support_judgement((Node *)PG_GETARG_POINTER(0), true));
-}
-
-SQL_FUNCTION(possibly_support)
-{
-    PG_RETURN_POINTER(support_judgement((Node *)PG_GETARG_POINTER(0), false));
-}
+SQL_EXPRESSION(certainly_support, Pointer, support_judgement((Node *)PG_GETARG_POINTER(0), true))
+SQL_EXPRESSION(possibly_support, Pointer, support_judgement((Node *)PG_GETARG_POINTER(0), false))

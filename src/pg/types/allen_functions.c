@@ -9,13 +9,10 @@ SQL_FUNCTION(allen_in)
     const Fault *fault = allen_parse(PG_GETARG_CSTRING(0), &set);
     if (fault)
         fault_report(fault, fcinfo->context);
-    PG_RETURN_ALLEN(set);
+    return AllenGetDatum(set);
 }
 
-SQL_FUNCTION(allen_out)
-{
-    PG_RETURN_CSTRING(allen_print(PG_GETARG_ALLEN(0)));
-}
+SQL_EXPRESSION(allen_out, CString, allen_print(PG_GETARG_ALLEN(0)))
 
 SQL_FUNCTION(allen_recv)
 {
@@ -24,7 +21,7 @@ SQL_FUNCTION(allen_recv)
         ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
                 errmsg("invalid binary allen: 0x%04x", bits),
                 errhint("Only the lowest 13 bits stand for relations."));
-    PG_RETURN_ALLEN(bits);
+    return AllenGetDatum(bits);
 }
 
 SQL_FUNCTION(allen_send)
@@ -37,22 +34,12 @@ SQL_FUNCTION(allen_send)
 
 #define LEFT_SET PG_GETARG_ALLEN(0)
 #define RIGHT_SET PG_GETARG_ALLEN(1)
-#define SET_OPERATION(name, result)                                                                \
-    SQL_FUNCTION(name)                                                                             \
-    {                                                                                              \
-        PG_RETURN_ALLEN(result);                                                                   \
-    }
-#define SET_TEST(name, result)                                                                     \
-    SQL_FUNCTION(name)                                                                             \
-    {                                                                                              \
-        PG_RETURN_BOOL(result);                                                                    \
-    }
 
-SET_OPERATION(allen_union, LEFT_SET | RIGHT_SET)
-SET_OPERATION(allen_intersection, (LEFT_SET & RIGHT_SET))
-SET_OPERATION(allen_complement, ALLEN_ANY & ~LEFT_SET)
-SET_OPERATION(allen_converse_of, allen_converse(LEFT_SET))
-SET_OPERATION(allen_composition, allen_compose(LEFT_SET, RIGHT_SET))
-SET_TEST(allen_includes, !(RIGHT_SET & ~LEFT_SET))
-SET_TEST(allen_included, !(LEFT_SET & ~RIGHT_SET))
-SET_TEST(allen_shares, (LEFT_SET & RIGHT_SET) != 0)
+SQL_EXPRESSION(allen_union, Allen, LEFT_SET | RIGHT_SET)
+SQL_EXPRESSION(allen_intersection, Allen, (LEFT_SET & RIGHT_SET))
+SQL_EXPRESSION(allen_complement, Allen, ALLEN_ANY & ~LEFT_SET)
+SQL_EXPRESSION(allen_converse_of, Allen, allen_converse(LEFT_SET))
+SQL_EXPRESSION(allen_composition, Allen, allen_compose(LEFT_SET, RIGHT_SET))
+SQL_EXPRESSION(allen_includes, Bool, !(RIGHT_SET & ~LEFT_SET))
+SQL_EXPRESSION(allen_included, Bool, !(LEFT_SET & ~RIGHT_SET))
+SQL_EXPRESSION(allen_shares, Bool, (LEFT_SET & RIGHT_SET) != 0)

@@ -3,8 +3,6 @@
 
 #include "pg/types/datums.h"
 
-#include "utils/timestamp.h"
-
 static inline void require_argument(FunctionCallInfo fcinfo, int n, const char *name)
 {
     if (PG_ARGISNULL(n))

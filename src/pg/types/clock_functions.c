@@ -3,7 +3,6 @@
 
 #include "utils/float.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 
 #include "core/time/clock.h"
 

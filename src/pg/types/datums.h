@@ -12,12 +12,18 @@
 #define PG_RETURN_SPAN(span) return span_datum(span)
 #define PG_GETARG_STRING(n) text_to_cstring(PG_GETARG_TEXT_PP(n))
 #define PG_GETARG_ALLEN(n) ((Allen)PG_GETARG_UINT16(n))
-#define PG_RETURN_ALLEN(set) PG_RETURN_UINT16((Allen)(set))
+#define AllenGetDatum(set) UInt16GetDatum((Allen)(set))
 
 /* Declares and begins a function that SQL can call. */
 #define SQL_FUNCTION(name)                                                                         \
     PG_FUNCTION_INFO_V1(name);                                                                     \
     Datum name(PG_FUNCTION_ARGS)
+/* Defines one that only returns a value. `Type` is as in BoolGetDatum. */
+#define SQL_EXPRESSION(name, Type, value)                                                          \
+    SQL_FUNCTION(name)                                                                             \
+    {                                                                                              \
+        return Type##GetDatum(value);                                                              \
+    }
 
 static inline Datum span_datum(Span span)
 {

@@ -2,10 +2,7 @@
 #include "pg/types/datums.h"
 
 #include "catalog/pg_type.h"
-#include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/rangetypes.h"
-#include "utils/timestamp.h"
 
 static Moment to_moment(Datum value, Oid type)
 {

@@ -2,7 +2,6 @@
 #include "pg/types/datums.h"
 
 #include "utils/array.h"
-#include "utils/timestamp.h"
 
 Span span_between(const Span *start, const Span *finish)
 {
@@ -55,24 +54,13 @@ SQL_FUNCTION(intervalts_instant)
     PG_RETURN_SPAN(span);
 }
 
-#define BOUND_ACCESSOR(name, field)                                                                \
-    SQL_FUNCTION(name)                                                                             \
-    {                                                                                              \
-        PG_RETURN_TIMESTAMPTZ(PG_GETARG_SPAN(0)->field);                                           \
-    }
-#define KIND_TEST(name, test)                                                                      \
-    SQL_FUNCTION(name)                                                                             \
-    {                                                                                              \
-        PG_RETURN_BOOL(test(PG_GETARG_SPAN(0)));                                                   \
-    }
-
-BOUND_ACCESSOR(intervalts_start_earliest, start_lo)
-BOUND_ACCESSOR(intervalts_start_latest, start_hi)
-BOUND_ACCESSOR(intervalts_end_earliest, end_lo)
-BOUND_ACCESSOR(intervalts_end_latest, end_hi)
-KIND_TEST(intervalts_is_instant, span_is_instant)
-KIND_TEST(intervalts_is_exact, span_is_exact)
-KIND_TEST(intervalts_is_ongoing, span_is_ongoing)
+SQL_EXPRESSION(intervalts_start_earliest, TimestampTz, PG_GETARG_SPAN(0)->start_lo)
+SQL_EXPRESSION(intervalts_start_latest, TimestampTz, PG_GETARG_SPAN(0)->start_hi)
+SQL_EXPRESSION(intervalts_end_earliest, TimestampTz, PG_GETARG_SPAN(0)->end_lo)
+SQL_EXPRESSION(intervalts_end_latest, TimestampTz, PG_GETARG_SPAN(0)->end_hi)
+SQL_EXPRESSION(intervalts_is_instant, Bool, span_is_instant(PG_GETARG_SPAN(0)))
+SQL_EXPRESSION(intervalts_is_exact, Bool, span_is_exact(PG_GETARG_SPAN(0)))
+SQL_EXPRESSION(intervalts_is_ongoing, Bool, span_is_ongoing(PG_GETARG_SPAN(0)))
 
 /* NULL for a period that is certainly infinite, which `interval` cannot hold on every version. */
 SQL_FUNCTION(intervalts_duration)

@@ -2,8 +2,6 @@
 #include "pg/types/datums.h"
 
 #include "libpq/pqformat.h"
-#include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "core/time/span_text.h"
 
@@ -88,10 +86,7 @@ char *span_print(const Span *span)
                : psprintf("[%s, %s)", start, print_bound(span->end_lo, span->end_hi));
 }
 
-SQL_FUNCTION(intervalts_out)
-{
-    PG_RETURN_CSTRING(span_print(PG_GETARG_SPAN(0)));
-}
+SQL_EXPRESSION(intervalts_out, CString, span_print(PG_GETARG_SPAN(0)))
 
 SQL_FUNCTION(intervalts_recv)
 {

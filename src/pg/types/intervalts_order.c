@@ -5,23 +5,14 @@
 #include "utils/sortsupport.h"
 
 #define ORDER_OF_ARGUMENTS span_compare(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1))
-#define COMPARISON(name, comparison)                                                               \
-    SQL_FUNCTION(name)                                                                             \
-    {                                                                                              \
-        PG_RETURN_BOOL(ORDER_OF_ARGUMENTS comparison 0);                                           \
-    }
 
-COMPARISON(intervalts_eq, ==)
-COMPARISON(intervalts_ne, !=)
-COMPARISON(intervalts_lt, <)
-COMPARISON(intervalts_le, <=)
-COMPARISON(intervalts_gt, >)
-COMPARISON(intervalts_ge, >=)
-
-SQL_FUNCTION(intervalts_cmp)
-{
-    PG_RETURN_INT32(ORDER_OF_ARGUMENTS);
-}
+SQL_EXPRESSION(intervalts_eq, Bool, ORDER_OF_ARGUMENTS == 0)
+SQL_EXPRESSION(intervalts_ne, Bool, ORDER_OF_ARGUMENTS != 0)
+SQL_EXPRESSION(intervalts_lt, Bool, ORDER_OF_ARGUMENTS < 0)
+SQL_EXPRESSION(intervalts_le, Bool, ORDER_OF_ARGUMENTS <= 0)
+SQL_EXPRESSION(intervalts_gt, Bool, ORDER_OF_ARGUMENTS > 0)
+SQL_EXPRESSION(intervalts_ge, Bool, ORDER_OF_ARGUMENTS >= 0)
+SQL_EXPRESSION(intervalts_cmp, Int32, ORDER_OF_ARGUMENTS)
 
 static int compare_fully(Datum a, Datum b, SortSupport support)
 {

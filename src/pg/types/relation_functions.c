@@ -1,7 +1,6 @@
 /* How two intervalts values relate. */
 #include "pg/types/relation_test.h"
 
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 /* In order of strategy. */
@@ -18,11 +17,9 @@
     F(left, ALLEN_LEFT) F(right, ALLEN_RIGHT)
 /* clang-format on */
 
+#define RELATIONS_OF_ARGUMENTS allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1))
 #define DEFINE_FUNCTION(name, relations)                                                           \
-    SQL_FUNCTION(intervalts_##name)                                                                \
-    {                                                                                              \
-        PG_RETURN_BOOL(!(allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1)) & ~(relations)));      \
-    }
+    SQL_EXPRESSION(intervalts_##name, Bool, !(RELATIONS_OF_ARGUMENTS & ~(relations)))
 #define LIST_FUNCTION(name, relations) {intervalts_##name, relations},
 
 OPERATOR_FUNCTIONS(DEFINE_FUNCTION)
@@ -57,25 +54,15 @@ Allen function_relations(Oid function)
     return ALLEN_NONE;
 }
 
-SQL_FUNCTION(intervalts_relate)
-{
-    PG_RETURN_ALLEN(allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(1)));
-}
+SQL_EXPRESSION(intervalts_relate, Allen, RELATIONS_OF_ARGUMENTS)
 
 static Verdict judge_arguments(FunctionCallInfo fcinfo)
 {
     return allen_judge(allen_relate(PG_GETARG_SPAN(0), PG_GETARG_SPAN(2)), PG_GETARG_ALLEN(1));
 }
 
-SQL_FUNCTION(intervalts_certainly)
-{
-    PG_RETURN_BOOL(judge_arguments(fcinfo) == VERDICT_YES);
-}
-
-SQL_FUNCTION(intervalts_possibly)
-{
-    PG_RETURN_BOOL(judge_arguments(fcinfo) != VERDICT_NO);
-}
+SQL_EXPRESSION(intervalts_certainly, Bool, judge_arguments(fcinfo) == VERDICT_YES)
+SQL_EXPRESSION(intervalts_possibly, Bool, judge_arguments(fcinfo) != VERDICT_NO)
 
 Datum verdict_datum(Oid type, Verdict verdict)
 {
@@ -88,29 +75,26 @@ SQL_FUNCTION(intervalts_judge)
     return verdict_datum(get_func_rettype(fcinfo->flinfo->fn_oid), judge_arguments(fcinfo));
 }
 
+/* The bytea holds the fields of a RelationTest, without the padding after them. */
+#define TEST_SIZE (offsetof(RelationTest, certain) + 1)
+
 SQL_FUNCTION(relation_test_make)
 {
-    bytea *bytes = palloc0(VARHDRSZ + sizeof(Span) + sizeof(Allen) + 1);
-    Allen relations = PG_GETARG_ALLEN(0);
-    SET_VARSIZE(bytes, VARHDRSZ + sizeof(Span) + sizeof(Allen) + 1);
-    memcpy(VARDATA(bytes), PG_GETARG_SPAN(1), sizeof(Span));
-    memcpy(VARDATA(bytes) + sizeof(Span), &relations, sizeof(Allen));
-    VARDATA(bytes)[sizeof(Span) + sizeof(Allen)] = PG_GETARG_BOOL(2);
-    PG_RETURN_BYTEA_P(bytes);
+    RelationTest test = {*PG_GETARG_SPAN(1), PG_GETARG_ALLEN(0), PG_GETARG_BOOL(2)};
+    PG_RETURN_BYTEA_P(cstring_to_text_with_len((const char *)&test, TEST_SIZE));
 }
 
 RelationTest relation_test_from_datum(Datum datum)
 {
     const bytea *bytes = DatumGetByteaPP(datum);
     RelationTest test;
-    bool fits = VARSIZE_ANY_EXHDR(bytes) == sizeof(Span) + sizeof(Allen) + 1;
+    bool fits = VARSIZE_ANY_EXHDR(bytes) == TEST_SIZE;
     if (fits)
-        memcpy(&test.other, VARDATA_ANY(bytes), sizeof(Span));
+        memcpy(&test, VARDATA_ANY(bytes), offsetof(RelationTest, certain));
     if (!fits || span_check(&test.other) != SPAN_VALID)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid relation test"),
                 errhint("Use predrel.certainly or predrel.possibly."));
-    memcpy(&test.relations, VARDATA_ANY(bytes) + sizeof(Span), sizeof(Allen));
-    test.certain = VARDATA_ANY(bytes)[sizeof(Span) + sizeof(Allen)] != 0;
+    test.certain = VARDATA_ANY(bytes)[TEST_SIZE - 1] != 0;
     return test;
 }
 

@@ -10,15 +10,10 @@ typedef struct RelationTest {
     bool certain;
 } RelationTest;
 
-/* Strategies 1 to 13 are the relations in bit order. The install script uses the same numbers. */
+/* Strategies 1 to 18 are the operators of relation_functions.c. The install script agrees. */
 enum {
-    STRATEGY_INTERSECTS = 14,
-    STRATEGY_COVERS,
-    STRATEGY_COVERED_BY,
-    STRATEGY_LEFT,
-    STRATEGY_RIGHT,
-    STRATEGY_SAME, /* = */
-    STRATEGY_TEST, /* a RelationTest, in a bytea */
+    STRATEGY_SAME = 19, /* = */
+    STRATEGY_TEST,      /* a RelationTest, in a bytea */
 };
 
 Allen strategy_relations(int strategy);
