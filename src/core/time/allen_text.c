@@ -8,23 +8,24 @@
 typedef struct RelationName {
     const char *name;
     Allen set;
+    const char *letters; /* its short name, or NULL */
 } RelationName;
 
 /* The first 13 are in bit order; the sets that follow go from large to small. */
 static const RelationName names[] = {
-    {"precedes", ALLEN_PRECEDES},
-    {"preceded_by", ALLEN_PRECEDED_BY},
-    {"meets", ALLEN_MEETS},
-    {"met_by", ALLEN_MET_BY},
-    {"overlaps", ALLEN_OVERLAPS},
-    {"overlapped_by", ALLEN_OVERLAPPED_BY},
-    {"starts", ALLEN_STARTS},
-    {"started_by", ALLEN_STARTED_BY},
-    {"during", ALLEN_DURING},
-    {"contains", ALLEN_CONTAINS},
-    {"finishes", ALLEN_FINISHES},
-    {"finished_by", ALLEN_FINISHED_BY},
-    {"equals", ALLEN_EQUALS},
+    {"precedes", ALLEN_PRECEDES, "p"},
+    {"preceded_by", ALLEN_PRECEDED_BY, "pb"},
+    {"meets", ALLEN_MEETS, "m"},
+    {"met_by", ALLEN_MET_BY, "mb"},
+    {"overlaps", ALLEN_OVERLAPS, "o"},
+    {"overlapped_by", ALLEN_OVERLAPPED_BY, "ob"},
+    {"starts", ALLEN_STARTS, "s"},
+    {"started_by", ALLEN_STARTED_BY, "sb"},
+    {"during", ALLEN_DURING, "cb"},
+    {"contains", ALLEN_CONTAINS, "c"},
+    {"finishes", ALLEN_FINISHES, "f"},
+    {"finished_by", ALLEN_FINISHED_BY, "fb"},
+    {"equals", ALLEN_EQUALS, "q"},
     {"any", ALLEN_ANY},
     {"intersects", ALLEN_INTERSECTS},
     {"disjoint", ALLEN_DISJOINT},
@@ -34,19 +35,6 @@ static const RelationName names[] = {
     {"before", ALLEN_PRECEDES},
     {"after", ALLEN_PRECEDED_BY},
     {"contained_by", ALLEN_DURING},
-    {"p", ALLEN_PRECEDES},
-    {"pb", ALLEN_PRECEDED_BY},
-    {"m", ALLEN_MEETS},
-    {"mb", ALLEN_MET_BY},
-    {"o", ALLEN_OVERLAPS},
-    {"ob", ALLEN_OVERLAPPED_BY},
-    {"s", ALLEN_STARTS},
-    {"sb", ALLEN_STARTED_BY},
-    {"cb", ALLEN_DURING},
-    {"c", ALLEN_CONTAINS},
-    {"f", ALLEN_FINISHES},
-    {"fb", ALLEN_FINISHED_BY},
-    {"q", ALLEN_EQUALS},
 };
 
 /* Letter case is free, and a run of blanks does for an underscore. */
@@ -67,7 +55,7 @@ static bool spells(const char *text, const char *name)
 bool allen_lookup(const char *name, Allen *set)
 {
     for (int i = 0; i < LENGTH_OF(names); i++) {
-        if (spells(name, names[i].name)) {
+        if (spells(name, names[i].name) || (names[i].letters && spells(name, names[i].letters))) {
             *set = names[i].set;
             return true;
         }
@@ -79,8 +67,7 @@ const char *allen_hint(const char *unknown_name)
 {
     Suggestion suggestion = {.wanted = unknown_name};
     for (int i = 0; i < LENGTH_OF(names); i++)
-        if (strlen(names[i].name) > 2)
-            suggestion_offer(&suggestion, names[i].name);
+        suggestion_offer(&suggestion, names[i].name);
     return suggestion_hint(&suggestion,
                            "The relations are precedes, meets, overlaps, starts, during, finishes, "
                            "their converses and equals; the sets are intersects, disjoint, covers, "

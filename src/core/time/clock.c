@@ -37,28 +37,21 @@ Span clock_drifted(Moment reading, Moment synced_at, double drift)
     return (Span){earliest, latest, earliest, latest};
 }
 
-static Moment transfer_earliest(Moment earliest, const Hop *hop)
+/* The earliest (DOWN) or latest (UP) that a bound can be on the receiver's clock. */
+static Moment transfer(Moment bound, const Hop *hop, Rounding rounding)
 {
-    if (!moment_is_finite(earliest))
-        return earliest;
-    Wide age = moment_difference(hop->sent, earliest) + hop->round_trip;
-    return moment_floor(hop->received - convert(age, hop->sender_drift, hop->receiver_drift, UP));
-}
-
-static Moment transfer_latest(Moment latest, const Hop *hop)
-{
-    if (!moment_is_finite(latest))
-        return latest;
-    Wide age = moment_difference(hop->sent, latest);
-    return moment_ceiling(hop->received -
-                          convert(age, hop->sender_drift, hop->receiver_drift, DOWN));
+    if (!moment_is_finite(bound))
+        return bound;
+    Wide age = moment_difference(hop->sent, bound) + (rounding == DOWN ? hop->round_trip : 0);
+    Wide time = hop->received + convert(-age, hop->sender_drift, hop->receiver_drift, rounding);
+    return rounding == DOWN ? moment_floor(time) : moment_ceiling(time);
 }
 
 Span clock_transfer(const Span *stamp, const Hop *hop)
 {
     return span_from_hull(
-        (Span){transfer_earliest(stamp->start_lo, hop), transfer_latest(stamp->start_hi, hop),
-               transfer_earliest(stamp->end_lo, hop), transfer_latest(stamp->end_hi, hop)});
+        (Span){transfer(stamp->start_lo, hop, DOWN), transfer(stamp->start_hi, hop, UP),
+               transfer(stamp->end_lo, hop, DOWN), transfer(stamp->end_hi, hop, UP)});
 }
 
 Verdict clock_within(const Span *a, const Span *b, Duration limit, double drift)

@@ -134,19 +134,13 @@ double relation_selectivity(PlannerInfo *root, List *sides, int relation_index, 
     return selectivity;
 }
 
-SQL_FUNCTION(intervalts_restrict_selectivity)
-{
-    Allen relations = function_relations(get_opcode(PG_GETARG_OID(1)));
-    PG_RETURN_FLOAT8(relation_selectivity((PlannerInfo *)PG_GETARG_POINTER(0),
-                                          (List *)PG_GETARG_POINTER(2), PG_GETARG_INT32(3),
-                                          relations, true));
-}
-
-SQL_FUNCTION(intervalts_join_selectivity)
-{
-    PG_RETURN_FLOAT8(
-        relation_default_selectivity(function_relations(get_opcode(PG_GETARG_OID(1)))));
-}
+#define OPERATOR_RELATIONS function_relations(get_opcode(PG_GETARG_OID(1)))
+SQL_EXPRESSION(intervalts_restrict_selectivity, Float8,
+               relation_selectivity((PlannerInfo *)PG_GETARG_POINTER(0),
+                                    (List *)PG_GETARG_POINTER(2), PG_GETARG_INT32(3),
+                                    OPERATOR_RELATIONS, true))
+SQL_EXPRESSION(intervalts_join_selectivity, Float8,
+               relation_default_selectivity(OPERATOR_RELATIONS))
 
 /* For the index conditions that index_support.c makes. */
 SQL_FUNCTION(relation_test_selectivity)

@@ -39,13 +39,7 @@ SQL_FUNCTION(intervalts_sortsupport)
     PG_RETURN_VOID();
 }
 
-SQL_FUNCTION(intervalts_hash)
-{
-    return hash_any((const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span));
-}
-
-SQL_FUNCTION(intervalts_hash_extended)
-{
-    return hash_any_extended((const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span),
-                             PG_GETARG_INT64(1));
-}
+#define BYTES_OF_ARGUMENT (const unsigned char *)PG_GETARG_SPAN(0), sizeof(Span)
+SQL_EXPRESSION(intervalts_hash, UInt32, hash_bytes(BYTES_OF_ARGUMENT))
+SQL_EXPRESSION(intervalts_hash_extended, UInt64,
+               hash_bytes_extended(BYTES_OF_ARGUMENT, PG_GETARG_INT64(1)))
