@@ -64,7 +64,7 @@ static const Binding *binding_for_batches(const Monitor *monitor)
     Binding *binding = NEW(Binding);
     *binding = *monitor->binding;
     FOR_EACH (process, monitor->spec->pattern->processes)
-        if (!process->shaping.readings || !monitor->has_triggers)
+        if (!process->shaping.readings || !monitor->stored.has_triggers)
             binding->format = row_format(true, binding->format.has_id);
     return binding;
 }
@@ -104,7 +104,7 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_memory = MemoryContextSwitchTo(memory);
-    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     Waiting waiting = {buffer, buffer->batches.taken,
                        .scratch =
                            AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};

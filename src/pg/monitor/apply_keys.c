@@ -18,14 +18,14 @@ static int64_t add_solution(void *context, const Solution *solution)
     Applier *applier = context;
     if (applier->is_limited && applier->sink->buffer->effort.solutions-- <= 0)
         RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
-    solution_row_fill(applier->monitor->row, applier->key, solution, applier->load->ids);
+    solution_row_fill(applier->monitor->live.row, applier->key, solution, applier->load->ids);
     return applier->hooks ? applier->hooks->add(applier, solution) : sink_add(applier->sink);
 }
 
 static void update_solution(void *context, int64_t solution_id, const Solution *solution)
 {
     Applier *applier = context;
-    solution_row_fill(applier->monitor->row, applier->key, solution, applier->load->ids);
+    solution_row_fill(applier->monitor->live.row, applier->key, solution, applier->load->ids);
     if (applier->hooks)
         applier->hooks->update(applier, solution_id);
     else
@@ -53,8 +53,8 @@ static void note_mishap(void *context, Mishap mishap, int process, const Row *ro
     if (row && (applier->driver->shared & SLOT_BIT(process)) && applier->state->label)
         return;
 
-    MemoryContextReset(monitor->row->scratch);
-    MemoryContext caller = MemoryContextSwitchTo(monitor->row->scratch);
+    MemoryContextReset(monitor->live.row->scratch);
+    MemoryContext caller = MemoryContextSwitchTo(monitor->live.row->scratch);
     if (row) {
         miss.process = spec_process(monitor->spec, process)->name;
         miss.id = id_print(&applier->load->ids->codecs[process], row->id);
@@ -97,8 +97,8 @@ LiveDriver *applier_new_driver(Applier *applier)
 {
     const Monitor *monitor = applier->monitor;
     LiveOptions options = {monitor->spec->mode,
-                           monitor->lateness,
-                           monitor->skew,
+                           monitor->stored.lateness,
+                           monitor->stored.skew,
                            (size_t)work_mem * 1024 / 4,
                            applier,
                            add_solution,
@@ -171,7 +171,7 @@ static bool feed_key_or_go_stale(Applier *applier, int64 rows)
     sink_discard(sink);
     sink->added = added;
     /* Or the worker would list it again in every round. */
-    if (rows > 0 || !missed_any(applier->monitor))
+    if (rows > 0 || !missed_any(&applier->monitor->stored))
         xact_add_miss(sink->buffer, xact_tag(),
                       &(Miss){error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED
                                   ? "limit"

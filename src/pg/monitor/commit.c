@@ -32,8 +32,9 @@ static void apply_without_waiting(void *context)
     XactBuffer *buffer = context;
     int level = NewGUCNestLevel();
     setting_override("lock_timeout", "20ms");
-    apply_waiting_rows(buffer,
-                       &(ApplyRequest){MOMENT_PAST, queue_has_work(buffer->monitor, false), true});
+    apply_waiting_rows(
+        buffer,
+        &(ApplyRequest){MOMENT_PAST, queue_has_work(buffer->monitor->stored.id, false), true});
     AtEOXact_GUC(true, level);
 }
 
@@ -53,8 +54,8 @@ static void apply_for_two_phase_subscriber(XactBuffer *buffer)
 static void xact_deliver(XactBuffer *buffer)
 {
     Monitor *monitor =
-        buffer->monitor->is_valid ? buffer->monitor : monitor_find(buffer->monitor->name);
-    bool is_gone = !monitor || monitor->id != buffer->monitor->id;
+        buffer->monitor->is_valid ? buffer->monitor : monitor_find(buffer->monitor->stored.name);
+    bool is_gone = !monitor || monitor->stored.id != buffer->monitor->stored.id;
     if (is_gone)
         xact_discard(buffer);
     else
@@ -68,7 +69,7 @@ static void xact_deliver(XactBuffer *buffer)
         give_up(buffer, "monitor broken", monitor->fault);
     else if (++buffer->effort.rounds > MAX_ROUNDS)
         give_up(buffer, "limit", "its solutions keep leading to more rows of its sources");
-    else if (monitor->is_queued)
+    else if (monitor->stored.is_queued)
         queue_append(monitor, &buffer->batches, xact_tag());
     else if (MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED)
         apply_for_two_phase_subscriber(buffer);
@@ -89,7 +90,8 @@ static XactBuffer *next_to_deliver(void)
     ListCell *cell;
     foreach (cell, buffers) {
         XactBuffer *buffer = lfirst(cell);
-        if (!is_empty(buffer) && (!first || monitor_compare(buffer->monitor, first->monitor) < 0))
+        if (!is_empty(buffer) &&
+            (!first || monitor_compare(&buffer->monitor->stored, &first->monitor->stored) < 0))
             first = buffer;
     }
     return first;
@@ -118,7 +120,8 @@ static void send_notifications(XactBuffer *buffer, bool is_prepared)
         PopActiveSnapshot();
     }
     while (log_take(&buffer->notifications, xact_tag(), &payload))
-        Async_Notify(buffer->monitor->name, pnstrdup((const char *)payload.items, payload.count));
+        Async_Notify(buffer->monitor->stored.name,
+                     pnstrdup((const char *)payload.items, payload.count));
 }
 
 static void at_transaction_event(XactEvent event, void *unused)
@@ -153,7 +156,7 @@ XactBuffer *xact_for(Monitor *monitor)
     run_before_commit(deliver_all);
     foreach (cell, buffers) {
         XactBuffer *buffer = lfirst(cell);
-        if (buffer->monitor->id != monitor->id)
+        if (buffer->monitor->stored.id != monitor->stored.id)
             continue;
         if (buffer->monitor != monitor && !buffer->busy_since) {
             xact_evaluate(buffer);

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "pg/monitor/dependencies.h"
+#include "pg/monitor/monitor.h"
 #include "pg/types/datums.h"
 
 typedef struct Alteration {
@@ -30,7 +31,7 @@ typedef struct Alteration {
 } Alteration;
 
 /* Without compiling it, which locks its sources. */
-static bool may_concern(const Alteration *alteration, const Monitor *listed)
+static bool may_concern(const Alteration *alteration, const MonitorRow *listed)
 {
     ListCell *cell;
     foreach (cell, listed->has_triggers ? alteration->tables : NIL)
@@ -76,15 +77,15 @@ static void note(const Alteration *alteration)
 {
     ListCell *cell;
     foreach (cell, monitor_list()) {
-        const Monitor *listed = lfirst(cell);
+        const MonitorRow *listed = lfirst(cell);
         const Monitor *monitor =
             may_concern(alteration, listed) ? monitor_find(listed->name) : NULL;
         bool adds_rows = alteration->tables && !alteration->column;
         if (monitor &&
             (adds_rows || (!monitor->fault && changes_values(alteration, monitor->binding))))
-            missed_note(monitor, &(Miss){"altered", alteration->detail});
-        else if (monitor && monitor->fault && !missed_any(monitor))
-            missed_note(monitor, &(Miss){"monitor broken", monitor->fault});
+            missed_note(listed, &(Miss){"altered", alteration->detail});
+        else if (monitor && monitor->fault && !missed_any(listed))
+            missed_note(listed, &(Miss){"monitor broken", monitor->fault});
     }
 }
 

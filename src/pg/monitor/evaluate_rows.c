@@ -198,7 +198,7 @@ void xact_evaluate(XactBuffer *buffer)
     const Monitor *monitor = buffer->monitor;
     SubTransactionId was_busy = buffer->busy_since;
     MemoryContext memory = MemoryContextSwitchTo(buffer->raw_memory);
-    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     Evaluation evaluation = {buffer, buffer->raw.items + buffer->evaluated, buffer->raw.items};
     buffer->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
     buffer->is_evaluating = true;

@@ -12,6 +12,8 @@
 #include "utils/lsyscache.h"
 
 #include "pg/common/extension.h"
+#include "pg/common/guard.h"
+#include "pg/common/role.h"
 
 static TupleDesc describe_buffer(const SolutionRow *row)
 {
@@ -26,7 +28,7 @@ static TupleDesc describe_buffer(const SolutionRow *row)
 
 void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id)
 {
-    SolutionRow *row = buffer->monitor->row;
+    SolutionRow *row = buffer->table->row;
     row->values[SOLUTION_COLUMNS] = Int64GetDatum(solution_id);
     row->nulls[SOLUTION_COLUMNS] = false;
     if (!buffer->rows) {
@@ -36,14 +38,14 @@ void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id)
         buffer->rows = tuplestore_begin_heap(false, false, work_mem);
         CurrentResourceOwner = caller;
     }
-    tuplestore_putvalues(buffer->rows, buffer->monitor->row_description, row->values, row->nulls);
+    tuplestore_putvalues(buffer->rows, buffer->table->row_description, row->values, row->nulls);
 }
 
 void solution_buffer_register(const SolutionBuffer *buffer)
 {
     EphemeralNamedRelation relation = NEW(EphemeralNamedRelationData);
     relation->md = (EphemeralNamedRelationMetadataData){
-        "solutions", InvalidOid, buffer->monitor->row_description, ENR_NAMED_TUPLESTORE,
+        "solutions", InvalidOid, buffer->table->row_description, ENR_NAMED_TUPLESTORE,
         buffer->rows ? (double)tuplestore_tuple_count(buffer->rows) : 0};
     relation->reldata = buffer->rows;
     SPI_register_relation(relation);
@@ -55,7 +57,7 @@ void solution_buffer_walk(SolutionBuffer *buffer,
     if (!buffer->rows)
         return;
     TupleTableSlot *slot =
-        MakeSingleTupleTableSlot(buffer->monitor->row_description, &TTSOpsMinimalTuple);
+        MakeSingleTupleTableSlot(buffer->table->row_description, &TTSOpsMinimalTuple);
     tuplestore_select_read_pointer(buffer->rows, 0);
     while (tuplestore_gettupleslot(buffer->rows, true, false, slot)) {
         slot_getallattrs(slot);
@@ -76,45 +78,50 @@ Oid live_table_find(const char *spec)
     return get_relname_relid(spec, get_namespace_oid("predrel_live", false));
 }
 
-void live_table_prepare(Monitor *monitor)
+void live_table_prepare(LiveTable *table, const char *spec, Oid owner, const Pattern *pattern)
 {
-    const char *name = quote_qualified_identifier("predrel_live", monitor->name);
-    monitor->live_table = live_table_find(monitor->name);
-    monitor->relations = lappend_oid(monitor->relations, monitor->live_table);
-    List *sequences =
-        OidIsValid(monitor->live_table) ? getOwnedSequences(monitor->live_table) : NIL;
+    const char *name = quote_qualified_identifier("predrel_live", spec);
+    *table = (LiveTable){spec, name, owner, live_table_find(spec)};
+    List *sequences = OidIsValid(table->relation) ? getOwnedSequences(table->relation) : NIL;
     if (list_length(sequences) != 1)
         RAISE(FAULT_UNKNOWN,
               psprintf("table %s is missing, or solution_id is not its one identity column", name));
-    monitor->solution_ids = linitial_oid(sequences);
-    monitor->row = solution_row_new(monitor->spec->pattern);
-    monitor->row_description = describe_buffer(monitor->row);
+    table->solution_ids = linitial_oid(sequences);
+    table->row = solution_row_new(pattern);
+    table->row_description = describe_buffer(table->row);
 
-    Oid intervalts = monitor->row->intervalts;
+    Oid intervalts = table->row->intervalts;
     SPI_connect();
-    solution_buffer_register(&(SolutionBuffer){monitor});
-    monitor->insert = spi_keep_plan(
+    solution_buffer_register(&(SolutionBuffer){table});
+    table->insert = spi_keep_plan(
         psprintf(
             "INSERT INTO %s (key, span, spans, ids, verdict, solution_id) SELECT * FROM solutions",
             name),
         0, NULL);
-    monitor->update =
+    table->update =
         spi_keep_plan(psprintf("UPDATE %s SET span = $1, spans = $2, ids = $3 WHERE solution_id "
                                "OPERATOR(pg_catalog.=) $4",
                                name),
                       4, (Oid[]){intervalts, get_array_type(intervalts), TEXTARRAYOID, INT8OID});
-    monitor->withdraw =
+    table->withdraw =
         spi_keep_plan(psprintf("DELETE FROM %s WHERE solution_id OPERATOR(pg_catalog.=) $1", name),
                       1, (Oid[]){INT8OID});
     SPI_finish();
 }
 
-/* nextval would change the writer's lastval(), and nothing can set that back. setval does not. */
-int64 live_table_next_id(const Monitor *monitor)
+void live_table_release(LiveTable *table)
 {
-    Datum sequence = ObjectIdGetDatum(monitor->solution_ids);
-    LockDatabaseObject(RelationRelationId, monitor->solution_ids, 0, ExclusiveLock);
-    Relation relation = relation_open(monitor->solution_ids, RowExclusiveLock);
+    SPI_freeplan(table->insert);
+    SPI_freeplan(table->update);
+    SPI_freeplan(table->withdraw);
+}
+
+/* nextval would change the writer's lastval(), and nothing can set that back. setval does not. */
+int64 live_table_next_id(const LiveTable *table)
+{
+    Datum sequence = ObjectIdGetDatum(table->solution_ids);
+    LockDatabaseObject(RelationRelationId, table->solution_ids, 0, ExclusiveLock);
+    Relation relation = relation_open(table->solution_ids, RowExclusiveLock);
     Buffer buffer = ReadBuffer(relation, 0);
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
     Page page = BufferGetPage(buffer);
@@ -126,13 +133,12 @@ int64 live_table_next_id(const Monitor *monitor)
     UnlockReleaseBuffer(buffer);
     relation_close(relation, NoLock);
     DirectFunctionCall2(setval_oid, sequence, Int64GetDatum(id));
-    UnlockDatabaseObject(RelationRelationId, monitor->solution_ids, 0, ExclusiveLock);
+    UnlockDatabaseObject(RelationRelationId, table->solution_ids, 0, ExclusiveLock);
     return id;
 }
 
-/* The messages of constraints name no values, and those that the owner raises are meant to be seen.
- */
-static void rethrow_without_values(const Monitor *monitor, MemoryContext memory)
+/* Constraints name no values in their messages, and the owner's own are meant to be seen. */
+static void rethrow_without_values(const LiveTable *table, MemoryContext memory)
 {
     MemoryContextSwitchTo(memory);
     ErrorData *error = CopyErrorData();
@@ -141,18 +147,17 @@ static void rethrow_without_values(const Monitor *monitor, MemoryContext memory)
                          category == ERRCODE_PLPGSQL_ERROR || error_is_passing(error);
     FlushErrorState();
     ereport(ERROR, errcode(error->sqlerrcode),
-            keeps_message
-                ? errmsg("%s", error->message)
-                : errmsg("the live table of spec \"%s\" refused a solution", monitor->name),
+            keeps_message ? errmsg("%s", error->message)
+                          : errmsg("the live table of spec \"%s\" refused a solution", table->spec),
             errdetail_log("%s %s", error->message, error->detail ? error->detail : ""),
             errhint("Its owner can find the details in the server's log."));
 }
 
-static void run_plan(const Monitor *monitor, SPIPlanPtr plan, Datum *arguments,
+static void run_plan(const LiveTable *table, SPIPlanPtr plan, Datum *arguments,
                      SolutionBuffer *solutions)
 {
     MemoryContext memory = CurrentMemoryContext;
-    bool may_see = client_may_see(monitor->owner);
+    bool may_see = client_may_see(table->owner);
     SPI_connect();
     if (solutions)
         solution_buffer_register(solutions);
@@ -163,35 +168,35 @@ static void run_plan(const Monitor *monitor, SPIPlanPtr plan, Datum *arguments,
     PG_CATCH();
     {
         if (!may_see)
-            rethrow_without_values(monitor, memory);
+            rethrow_without_values(table, memory);
         PG_RE_THROW();
     }
     PG_END_TRY();
     SPI_finish();
 }
 
-void live_table_insert(const Monitor *monitor, SolutionBuffer *solutions)
+void live_table_insert(const LiveTable *table, SolutionBuffer *solutions)
 {
     if (solutions->rows)
-        run_plan(monitor, monitor->insert, NULL, solutions);
+        run_plan(table, table->insert, NULL, solutions);
 }
 
 static void update_row(void *context, TupleTableSlot *solution)
 {
-    const Monitor *monitor = context;
+    const LiveTable *table = context;
     const Datum *row = solution->tts_values;
     run_plan(
-        monitor, monitor->update,
+        table, table->update,
         (Datum[]){row[SOLUTION_SPAN], row[SOLUTION_SPANS], row[SOLUTION_IDS], row[SOLUTION_ID]},
         NULL);
 }
 
-void live_table_update(const Monitor *monitor, SolutionBuffer *solutions)
+void live_table_update(const LiveTable *table, SolutionBuffer *solutions)
 {
-    solution_buffer_walk(solutions, update_row, unconstify(Monitor *, monitor));
+    solution_buffer_walk(solutions, update_row, unconstify(LiveTable *, table));
 }
 
-void live_table_withdraw(const Monitor *monitor, int64 solution_id)
+void live_table_withdraw(const LiveTable *table, int64 solution_id)
 {
-    run_plan(monitor, monitor->withdraw, (Datum[]){Int64GetDatum(solution_id)}, NULL);
+    run_plan(table, table->withdraw, (Datum[]){Int64GetDatum(solution_id)}, NULL);
 }

@@ -5,7 +5,7 @@
 
 #include "pg/types/datums.h"
 
-static void insert_miss(OwnTable *table, const Monitor *monitor, const Miss *miss)
+static void insert_miss(OwnTable *table, const MonitorRow *monitor, const Miss *miss)
 {
     NullableDatum values[] = {
         {Int32GetDatum(monitor->id)}, nullable_text(miss->process),
@@ -15,7 +15,7 @@ static void insert_miss(OwnTable *table, const Monitor *monitor, const Miss *mis
     own_table_insert(table, lengthof(values), values);
 }
 
-void missed_add(MissedRows *missed, const Monitor *monitor, const Miss *miss)
+void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss)
 {
     if (missed->count++ == 0) {
         missed->table = own_table_open(TABLE_MISSED, RowExclusiveLock);
@@ -31,7 +31,7 @@ void missed_add(MissedRows *missed, const Monitor *monitor, const Miss *miss)
     MemoryContextReset(missed->scratch);
 }
 
-void missed_finish(MissedRows *missed, const Monitor *monitor)
+void missed_finish(MissedRows *missed, const MonitorRow *monitor)
 {
     if (missed->count == 0)
         return;
@@ -47,7 +47,7 @@ void missed_finish(MissedRows *missed, const Monitor *monitor)
     *missed = (MissedRows){0};
 }
 
-void missed_note(const Monitor *monitor, const Miss *miss)
+void missed_note(const MonitorRow *monitor, const Miss *miss)
 {
     OwnTable table = own_table_open(TABLE_MISSED, RowExclusiveLock);
     insert_miss(&table, monitor, miss);
@@ -58,7 +58,7 @@ void missed_note(const Monitor *monitor, const Miss *miss)
             errhint("Call predrel.refresh."));
 }
 
-bool missed_any(const Monitor *monitor)
+bool missed_any(const MonitorRow *monitor)
 {
     OwnTable table = own_table_open(TABLE_MISSED, AccessShareLock);
     OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor->id)});

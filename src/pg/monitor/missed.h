@@ -1,7 +1,7 @@
 /* The rows that a monitor could not use. They are listed in predrel.missed, and make it stale. */
 #pragma once
 
-#include "pg/monitor/monitor.h"
+#include "pg/monitor/monitor_row.h"
 
 #include "core/time/time_codec.h"
 
@@ -25,10 +25,10 @@ typedef struct MissedRows {
     char *hint;
 } MissedRows;
 
-void missed_add(MissedRows *missed, const Monitor *monitor, const Miss *miss);
-void missed_finish(MissedRows *missed, const Monitor *monitor);
-/* For a cause other than a row. It works on a monitor that is not compiled, too. */
-void missed_note(const Monitor *monitor, const Miss *miss);
-bool missed_any(const Monitor *monitor);
+void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss);
+void missed_finish(MissedRows *missed, const MonitorRow *monitor);
+/* For a cause other than a row. */
+void missed_note(const MonitorRow *monitor, const Miss *miss);
+bool missed_any(const MonitorRow *monitor);
 /* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */
 void miss_code(Codec *codec, Miss *miss, Span *stamp);

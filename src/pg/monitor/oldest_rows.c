@@ -7,8 +7,8 @@
 static Moment read_oldest(const Monitor *monitor, Oid source, bool *is_committed)
 {
     OwnTable table = own_table_open(TABLE_OLDEST, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 2,
-                                  (Datum[]){Int32GetDatum(monitor->id), ObjectIdGetDatum(source)});
+    OwnScan scan = own_scan_begin(
+        &table, NULL, 2, (Datum[]){Int32GetDatum(monitor->stored.id), ObjectIdGetDatum(source)});
     TupleTableSlot *row = own_scan_next(&scan);
     Moment oldest = row ? DatumGetTimestampTz(row->tts_values[OLDEST_START]) : MOMENT_FUTURE;
     *is_committed = row && !own_row_is_ours(row);
@@ -36,7 +36,7 @@ void oldest_rows_note(const Monitor *monitor, const Moment *starts)
         if (is_committed)
             *known = stored;
         if (start < stored) {
-            NullableDatum values[] = {{Int32GetDatum(monitor->id)},
+            NullableDatum values[] = {{Int32GetDatum(monitor->stored.id)},
                                       {ObjectIdGetDatum(source->relation)},
                                       {TimestampTzGetDatum(start)}};
             OwnTable table = own_table_open(TABLE_OLDEST, RowExclusiveLock);

@@ -95,9 +95,8 @@ void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before)
     setting_override("jit", "off");
     SPI_connect();
     solution_buffer_register(&pairing->found);
-    spi_check(
-        SPI_execute_extended(pairing_sql(quote_qualified_identifier("predrel_live", monitor->name)),
-                             &(SPIExecuteOptions){.params = parameters, .dest = receiver}));
+    spi_check(SPI_execute_extended(pairing_sql(monitor->live.name),
+                                   &(SPIExecuteOptions){.params = parameters, .dest = receiver}));
     SPI_finish();
     AtEOXact_GUC(true, level);
     solution_buffer_clear(&pairing->found);

@@ -17,7 +17,7 @@ static void append(const Monitor *monitor, SavepointLog *log, SubTransactionId t
     while (log_take(log, tag, &entry)) {
         text *bytes = cstring_to_text_with_len((const char *)entry.items, entry.count);
         NullableDatum values[] = {
-            {Int32GetDatum(monitor->id)},
+            {Int32GetDatum(monitor->stored.id)},
             {Int32GetDatum(has_batches ? batch_row_count(&entry) : NOTIFICATION_ROWS)},
             {PointerGetDatum(bytes)}};
         own_table_insert(&table, lengthof(values), values);
@@ -42,10 +42,10 @@ static bool is_batch(const TupleTableSlot *row)
     return DatumGetInt32(row->tts_values[QUEUE_ROW_COUNT]) != NOTIFICATION_ROWS;
 }
 
-bool queue_has_work(const Monitor *monitor, bool only_rows)
+bool queue_has_work(int32 monitor, bool only_rows)
 {
     OwnTable table = own_table_open(TABLE_QUEUE, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor->id)});
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor)});
     const TupleTableSlot *row = own_scan_next(&scan);
     while (row && only_rows && !is_batch(row))
         row = own_scan_next(&scan);
@@ -57,7 +57,8 @@ bool queue_has_work(const Monitor *monitor, bool only_rows)
 void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *context)
 {
     OwnTable table = own_table_open(TABLE_QUEUE, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->id)});
+    OwnScan scan =
+        own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
     for (TupleTableSlot *row; (row = own_scan_next(&scan));) {
         require_visible(table.relation, row);
         if (!is_batch(row))
@@ -74,7 +75,8 @@ void queue_clear(const Monitor *monitor, Snapshot snapshot, SavepointLog *payloa
                  SubTransactionId tag)
 {
     OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
-    OwnScan scan = own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->id)});
+    OwnScan scan =
+        own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
     for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
         if (!is_batch(row)) {
             bytea *payload = DatumGetByteaPCopy(row->tts_values[QUEUE_BATCH]);

@@ -15,7 +15,7 @@ void queue_append_notifications(const Monitor *monitor, SavepointLog *payloads,
                                 SubTransactionId tag);
 
 /* Whether it has anything, or with `only_rows`, any batch. */
-bool queue_has_work(const Monitor *monitor, bool only_rows);
+bool queue_has_work(int32 monitor, bool only_rows);
 /* Passes on each batch that the snapshot sees. */
 void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *context);
 /* Deletes all that the snapshot sees, and moves the notifications to the log. Needs the

@@ -99,9 +99,7 @@ static void replay(void *context)
 static bool has_solutions(const Monitor *monitor)
 {
     SPI_connect();
-    spi_check(SPI_execute(psprintf("SELECT FROM %s LIMIT 1",
-                                   quote_qualified_identifier("predrel_live", monitor->name)),
-                          true, 0));
+    spi_check(SPI_execute(psprintf("SELECT FROM %s LIMIT 1", monitor->live.name), true, 0));
     bool found = SPI_processed > 0;
     SPI_finish();
     return found;
@@ -129,7 +127,7 @@ static void read_and_replay(void *context)
     rebuild->pieces = (Pieces){binding, &selection, read_sources};
     retention_survey(&rebuild->retention, &rebuild->pieces);
     if (has_solutions(monitor)) {
-        rebuild->pairing.found = (SolutionBuffer){monitor, CurrentResourceOwner,
+        rebuild->pairing.found = (SolutionBuffer){&monitor->live, CurrentResourceOwner,
                                                   tuplestore_begin_heap(false, false, work_mem)};
         rebuild->is_rehearsal = true;
         rehearse(replay, rebuild);
@@ -146,13 +144,13 @@ static void read_and_replay(void *context)
 static void warn_readers(const Monitor *monitor, Moment from)
 {
     Span stamp = span_exact(from, from);
-    Miss miss = {
-        "withdrawn",
-        psprintf("A refresh of spec \"%s\" withdrew solutions that it had taken.", monitor->name),
-        .stamp = &stamp};
+    Miss miss = {"withdrawn",
+                 psprintf("A refresh of spec \"%s\" withdrew solutions that it had taken.",
+                          monitor->stored.name),
+                 .stamp = &stamp};
     ListCell *cell;
     foreach (cell, monitor_list())
-        if (monitor_reads(lfirst(cell), monitor->live_table))
+        if (monitor_reads(lfirst(cell), monitor->stored.live_table))
             missed_note(lfirst(cell), &miss);
 }
 
@@ -161,7 +159,7 @@ int64 monitor_rebuild(Monitor *monitor, Recollection recollection)
     XactBuffer *buffer = xact_for(monitor);
     Rebuild rebuild = {sink_new(buffer, NULL), .retention = {monitor, recollection}};
     xact_discard(buffer);
-    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     buffer->busy_since = GetCurrentSubTransactionId();
     progress_run(monitor->spec, read_and_replay, &rebuild);
     buffer->busy_since = InvalidSubTransactionId;

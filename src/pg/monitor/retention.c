@@ -36,8 +36,7 @@ static void query_live_table(const Monitor *monitor, const char *format, Moment 
     int level = NewGUCNestLevel();
     setting_override("search_path", SAFE_SEARCH_PATH);
     spi_check(SPI_execute_with_args(
-        psprintf(format, quote_qualified_identifier("predrel_live", monitor->name)), 2,
-        (Oid[]){TIMESTAMPTZOID, TIMESTAMPTZOID},
+        psprintf(format, monitor->live.name), 2, (Oid[]){TIMESTAMPTZOID, TIMESTAMPTZOID},
         (Datum[]){TimestampTzGetDatum(first), TimestampTzGetDatum(second)}, NULL, true, 0));
     AtEOXact_GUC(true, level);
 }

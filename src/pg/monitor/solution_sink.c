@@ -6,7 +6,7 @@
 
 SolutionSink sink_new(XactBuffer *buffer, Tuplestorestate *echo)
 {
-    SolutionBuffer empty = {buffer->monitor, CurrentResourceOwner};
+    SolutionBuffer empty = {&buffer->monitor->live, CurrentResourceOwner};
     return (SolutionSink){buffer, echo, empty, empty, .withdrawn_from = MOMENT_FUTURE};
 }
 
@@ -18,8 +18,7 @@ static void count_waiting(SolutionSink *sink)
 
 int64 sink_add(SolutionSink *sink)
 {
-    const Monitor *monitor = sink->buffer->monitor;
-    int64 solution_id = live_table_next_id(monitor);
+    int64 solution_id = live_table_next_id(&sink->buffer->monitor->live);
     solution_buffer_put(&sink->additions, solution_id);
     sink->added++;
     count_waiting(sink);
@@ -34,7 +33,7 @@ void sink_update(SolutionSink *sink, int64 solution_id)
 
 void sink_withdraw(SolutionSink *sink, int64 solution_id, Moment start)
 {
-    live_table_withdraw(sink->buffer->monitor, solution_id);
+    live_table_withdraw(&sink->buffer->monitor->live, solution_id);
     sink->withdrawn_from = min64(sink->withdrawn_from, start);
 }
 
@@ -44,7 +43,7 @@ static void announce(void *context, TupleTableSlot *solution)
     char payload[MAXINT8LEN + 1];
     if (sink->echo)
         tuplestore_puttupleslot(sink->echo, solution);
-    if (sink->buffer->monitor->notifies) {
+    if (sink->buffer->monitor->stored.notifies) {
         pg_lltoa(DatumGetInt64(solution->tts_values[SOLUTION_ID]), payload);
         xact_notify(sink->buffer, payload);
     }
@@ -56,10 +55,10 @@ void sink_flush(SolutionSink *sink)
     if (sink->waiting == 0)
         return;
     sink->is_writing = true;
-    live_table_insert(monitor, &sink->additions);
-    live_table_update(monitor, &sink->updates);
+    live_table_insert(&monitor->live, &sink->additions);
+    live_table_update(&monitor->live, &sink->updates);
     sink->is_writing = false;
-    if (sink->echo || monitor->notifies)
+    if (sink->echo || monitor->stored.notifies)
         solution_buffer_walk(&sink->additions, announce, sink);
     sink_discard(sink);
 }

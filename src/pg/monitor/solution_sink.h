@@ -5,7 +5,6 @@
 #pragma once
 
 #include "pg/monitor/xact_buffer.h"
-#include "pg/monitor/live_table.h"
 
 typedef struct SolutionSink {
     XactBuffer *buffer;

@@ -25,16 +25,16 @@ static struct {
 
 void monitor_lock(const Monitor *monitor, LOCKMODE mode)
 {
-    LockDatabaseObject(linitial_oid(monitor->relations), (Oid)monitor->id, 0, mode);
+    LockDatabaseObject(linitial_oid(monitor->relations), (Oid)monitor->stored.id, 0, mode);
 }
 
 Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name))
 {
     Monitor *monitor = find(name);
     /* A refresh that this has to wait for can replace the monitor. */
-    for (int32 held = 0; monitor && monitor->id != held; monitor = find(name)) {
+    for (int32 held = 0; monitor && monitor->stored.id != held; monitor = find(name)) {
         monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
-        held = monitor->id;
+        held = monitor->stored.id;
     }
     return monitor;
 }
@@ -56,9 +56,10 @@ void require_visible(Relation table, TupleTableSlot *slot)
 Moment monitor_advance_row(const Monitor *monitor, Moment to)
 {
     OwnTable table = own_table_open(TABLE_MONITOR, RowExclusiveLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(monitor->name)});
+    OwnScan scan =
+        own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(monitor->stored.name)});
     TupleTableSlot *row = own_scan_next(&scan);
-    if (!row || DatumGetInt32(row->tts_values[MONITOR_ID]) != monitor->id)
+    if (!row || DatumGetInt32(row->tts_values[MONITOR_ID]) != monitor->stored.id)
         report_conflict();
     if (!own_row_is_ours(row))
         require_visible(table.relation, row);
@@ -84,9 +85,9 @@ StateTable state_table_open(const Monitor *monitor, bool has_all_keys)
 /* Of all the monitor's keys, if `identity` is NULL. */
 static void begin_scan(StateTable *table, const char *identity)
 {
-    table->scan =
-        own_scan_begin(&table->rows, NULL, identity ? 2 : 1,
-                       (Datum[]){Int32GetDatum(table->monitor->id), nullable_text(identity).value});
+    table->scan = own_scan_begin(
+        &table->rows, NULL, identity ? 2 : 1,
+        (Datum[]){Int32GetDatum(table->monitor->stored.id), nullable_text(identity).value});
 }
 
 void state_table_close(StateTable *table)
@@ -112,8 +113,9 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
 
 static size_t recent_index(const StateTable *table, const KeyState *state)
 {
-    return hash_combine(table->monitor->id, hash_bytes((const unsigned char *)state->identity,
-                                                       (int)strlen(state->identity))) %
+    return hash_combine(
+               table->monitor->stored.id,
+               hash_bytes((const unsigned char *)state->identity, (int)strlen(state->identity))) %
            RECENT_COUNT;
 }
 
@@ -129,7 +131,7 @@ static bool find_recent_row(const StateTable *table, KeyState *state)
         return false;
     slot_getallattrs(row);
     if (!own_row_is_ours(row) ||
-        DatumGetInt32(row->tts_values[STATE_MONITOR]) != table->monitor->id ||
+        DatumGetInt32(row->tts_values[STATE_MONITOR]) != table->monitor->stored.id ||
         strcmp(TextDatumGetCString(row->tts_values[STATE_IDENTITY]), state->identity) != 0)
         return false;
     take_row(table, row, state);
@@ -165,7 +167,8 @@ static void add_empty_row(const StateTable *table, const KeyState *state)
         plan = spi_keep_plan("INSERT INTO predrel._state VALUES ($1, $2) ON CONFLICT DO NOTHING", 2,
                              (Oid[]){INT4OID, TEXTOID});
     spi_check(SPI_execute_plan(
-        plan, (Datum[]){Int32GetDatum(table->monitor->id), CStringGetTextDatum(state->identity)},
+        plan,
+        (Datum[]){Int32GetDatum(table->monitor->stored.id), CStringGetTextDatum(state->identity)},
         NULL, false, 0));
     SPI_finish();
     become_caller(caller);
@@ -204,7 +207,7 @@ bool state_next_unwritten(StateTable *table, KeyState *state)
 void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon)
 {
     NullableDatum values[] = {
-        {Int32GetDatum(table->monitor->id)},
+        {Int32GetDatum(table->monitor->stored.id)},
         nullable_text(state->identity),
         nullable_text(state->label),
         {TimestampTzGetDatum(horizon)},

@@ -47,7 +47,7 @@ static Monitor *monitor_to_feed(const char *name)
     if (replicates_monitors())
         return NULL;
     Monitor *monitor = monitor_find(name);
-    if (monitor && monitor->was_restored && extension_is_being_restored()) {
+    if (monitor && monitor->stored.was_restored && extension_is_being_restored()) {
         ereport(WARNING, errcode(ERRCODE_WARNING),
                 errmsg("restored rows are not counted again by the restored monitor of spec \"%s\"",
                        name),
@@ -66,16 +66,17 @@ static int watched_process(const Monitor *monitor, const TriggerData *trigger)
 {
     Oid table = RelationGetRelid(trigger->tg_relation);
     int process = pg_strtoint32(trigger->tg_trigger->tgargs[1]) - 1;
-    const char *prefix = psprintf("predrel_%d_", monitor->id);
-    bool is_own = monitor->has_triggers && process >= 0 && process < MAX_SLOTS &&
-                  strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0 &&
-                  (table == monitor->sources[process] ||
-                   (trigger->tg_relation->rd_rel->relispartition &&
-                    list_member_oid(get_partition_ancestors(table), monitor->sources[process])));
+    const char *prefix = psprintf("predrel_%d_", monitor->stored.id);
+    bool is_own =
+        monitor->stored.has_triggers && process >= 0 && process < MAX_SLOTS &&
+        strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0 &&
+        (table == monitor->stored.sources[process] ||
+         (trigger->tg_relation->rd_rel->relispartition &&
+          list_member_oid(get_partition_ancestors(table), monitor->stored.sources[process])));
     if (!is_own)
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("trigger \"%s\" does not belong to the monitor of spec \"%s\"",
-                       trigger->tg_trigger->tgname, monitor->name),
+                       trigger->tg_trigger->tgname, monitor->stored.name),
                 errhint("Drop it. predrel.refresh makes the triggers that the monitor needs."));
     return process;
 }

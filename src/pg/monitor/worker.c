@@ -1,5 +1,4 @@
-/* The background worker: one for each database, which drains queues and advances by the clock. */
-#include "pg/monitor/apply.h"
+#include "pg/monitor/worker.h"
 
 #include "access/xact.h"
 #include "catalog/pg_database.h"
@@ -19,9 +18,9 @@
 
 #include "pg/common/extension.h"
 #include "pg/monitor/commit.h"
+#include "pg/monitor/apply.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
-#include "pg/types/arguments.h"
 
 /* sql/install looks for the worker by this name. */
 #define WORKER_TYPE "predrel worker"
@@ -57,9 +56,9 @@ static List *specs_with_work(void)
                 errhint("If it was just created, commit that first."));
     MemoryContextSwitchTo(memory);
     foreach (cell, monitor_list()) {
-        const Monitor *monitor = lfirst(cell);
-        if (monitor->delay != UNBOUNDED || queue_has_work(monitor, false))
-            names = lappend(names, pstrdup(monitor->name));
+        const MonitorRow *row = lfirst(cell);
+        if (row->delay != UNBOUNDED || queue_has_work(row->id, false))
+            names = lappend(names, pstrdup(row->name));
     }
     commit_transaction();
     return names;
@@ -71,9 +70,9 @@ static void serve(const char *name)
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (monitor && !monitor->fault)
         apply_waiting_rows(xact_for(monitor),
-                           &(ApplyRequest){monitor->delay == UNBOUNDED
+                           &(ApplyRequest){monitor->stored.delay == UNBOUNDED
                                                ? MOMENT_PAST
-                                               : GetCurrentTimestamp() - monitor->delay,
+                                               : GetCurrentTimestamp() - monitor->stored.delay,
                                            true});
     commit_transaction();
 }
@@ -268,10 +267,8 @@ static int launch_worker(long pause)
     return running_worker();
 }
 
-SQL_FUNCTION(predrel_start_worker)
+int worker_start(Duration pause)
 {
-    require_argument(fcinfo, 0, "every");
-    Duration pause = duration_from_interval(PG_GETARG_INTERVAL_P(0), "every");
     if (pause < MIN_PAUSE || pause > USECS_PER_DAY)
         RAISE(FAULT_INVALID,
               psprintf("every must be from 10 ms to 1 day: '%s'", host_print_duration(pause)),
@@ -281,5 +278,5 @@ SQL_FUNCTION(predrel_start_worker)
     LockDatabaseObject(extension_relation("_monitor"), 0, 0, ExclusiveLock);
     pgstat_clear_snapshot();
     int pid = running_worker();
-    PG_RETURN_INT32(pid ? pid : launch_worker((long)(pause / 1000)));
+    return pid ? pid : launch_worker((long)(pause / 1000));
 }

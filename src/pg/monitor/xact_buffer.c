@@ -58,7 +58,7 @@ void xact_notify(XactBuffer *buffer, const char *payload)
 
 void xact_list_misses(XactBuffer *buffer)
 {
-    const char *name = buffer->monitor->name;
+    const char *name = buffer->monitor->stored.name;
     MissedRows missed = {0};
     Bytes bytes = {0};
     int64 skipped = 0;
@@ -71,13 +71,13 @@ void xact_list_misses(XactBuffer *buffer)
         nans += (int64)codec_unsigned(&codec, 0);
         miss_code(&codec, &miss, &stamp);
         if (miss.reason)
-            missed_add(&missed, buffer->monitor, &miss);
+            missed_add(&missed, &buffer->monitor->stored, &miss);
     }
     if (buffer->batches.overflowed || buffer->misses.overflowed || buffer->notifications.overflowed)
         missed_add(
-            &missed, buffer->monitor,
+            &missed, &buffer->monitor->stored,
             &(Miss){"limit", "One transaction wrote more than temp_file_limit has room for."});
-    missed_finish(&missed, buffer->monitor);
+    missed_finish(&missed, &buffer->monitor->stored);
     if (skipped > 0)
         ereport(NOTICE, errmsg("the monitor of spec \"%s\" skipped " INT64_FORMAT
                                " %s with a NULL stamp, key or holds",
@@ -91,6 +91,6 @@ void xact_require_idle(const XactBuffer *buffer)
     if (buffer->busy_since)
         ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
                 errmsg("the monitor of spec \"%s\" was called from its own work",
-                       buffer->monitor->name),
+                       buffer->monitor->stored.name),
                 errhint("Its expressions, and triggers on its live table, must not call it."));
 }

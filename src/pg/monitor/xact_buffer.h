@@ -3,6 +3,7 @@
 
 #include "pg/monitor/savepoint_log.h"
 #include "pg/monitor/missed.h"
+#include "pg/monitor/monitor.h"
 
 typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW, CHANGE_GONE, CHANGE_DELETED } Change;
 

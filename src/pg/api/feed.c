@@ -138,17 +138,17 @@ SQL_FUNCTION(predrel_feed)
                                             required_text(fcinfo, FEED_PROCESS, "process"), false,
                                             -1)};
     XactBuffer *buffer = xact_for(monitor);
-    if (monitor->has_triggers)
-        ereport(
-            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("the monitor of spec \"%s\" gets its rows from its own triggers", monitor->name),
-            errhint("To feed it yourself, start it with triggers => false."));
+    if (monitor->stored.has_triggers)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the monitor of spec \"%s\" gets its rows from its own triggers",
+                       monitor->stored.name),
+                errhint("To feed it yourself, start it with triggers => false."));
     PreventCommandIfReadOnly("predrel.feed");
     xact_require_idle(buffer);
     InitMaterializedSRF(fcinfo, 0);
     check_arguments(&feeding);
 
-    Caller caller = spec_become_owner(monitor->spec, monitor->owner);
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     batch_writer_init(&feeding.batch, monitor->binding);
     const ErrorData *error = attempt(evaluate_arguments, &feeding);
     become_caller(caller);
@@ -164,7 +164,7 @@ SQL_FUNCTION(predrel_feed)
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     log_add(&buffer->batches, xact_tag(), &feeding.batch.bytes);
-    if (!monitor->is_queued)
+    if (!monitor->stored.is_queued)
         apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .echo = result->setResult});
     return (Datum)0;
 }
@@ -179,7 +179,7 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     XactBuffer *buffer = xact_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
     xact_sort_out(buffer);
-    bool takes_queue = monitor->is_queued || queue_has_work(monitor, false);
+    bool takes_queue = monitor->stored.is_queued || queue_has_work(monitor->stored.id, false);
     if (to == MOMENT_PAST && !takes_queue && log_is_empty(&buffer->batches))
         PG_RETURN_INT64(0);
     PG_RETURN_INT64(apply_waiting_rows(buffer, &(ApplyRequest){to, takes_queue}));

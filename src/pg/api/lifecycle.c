@@ -1,4 +1,4 @@
-/* predrel.monitor, refresh and unmonitor. The tables and triggers are made in SQL. */
+/* predrel.monitor, refresh, unmonitor and start_worker. Tables and triggers are made in SQL. */
 #include "pg/monitor/rebuild.h"
 
 #include "access/xact.h"
@@ -13,8 +13,9 @@
 #include "core/drive/scan_bounds.h"
 #include "pg/common/extension.h"
 #include "pg/monitor/commit.h"
+#include "pg/monitor/eligibility.h"
 #include "pg/monitor/queue_table.h"
-#include "pg/monitor/state.h"
+#include "pg/monitor/worker.h"
 #include "pg/monitor/apply.h"
 #include "pg/types/arguments.h"
 #include "pg/exec/validate.h"
@@ -137,7 +138,7 @@ SQL_FUNCTION(predrel_monitor)
     announce_change();
     Monitor *monitor = monitor_require(name);
     monitor_rebuild(monitor, (Recollection){false, MOMENT_FUTURE});
-    PG_RETURN_OID(monitor->live_table);
+    PG_RETURN_OID(monitor->stored.live_table);
 }
 
 static Monitor *existing_monitor(const char *name)
@@ -150,7 +151,7 @@ static Monitor *existing_monitor(const char *name)
 static Datum call_for_monitor(const char *sql, const Monitor *monitor, Datum types)
 {
     return call_as_extension(sql, types ? 2 : 1, (Oid[]){TEXTOID, TEXTOID},
-                             (Datum[]){CStringGetTextDatum(monitor->name), types}, NULL);
+                             (Datum[]){CStringGetTextDatum(monitor->stored.name), types}, NULL);
 }
 
 /* Waits for the writers, then for all others at work on the monitor, and keeps new ones out. */
@@ -188,21 +189,21 @@ SQL_FUNCTION(predrel_refresh)
     require_read_committed("predrel.refresh");
     Oid owner = claim_spec(name, "predrel.refresh");
     Monitor *monitor = existing_monitor(name);
-    Datum types = check_spec(name, owner, monitor->has_triggers);
+    Datum types = check_spec(name, owner, monitor->stored.has_triggers);
     Recollection recollection = recollect(monitor, types);
     bool is_renewed = DatumGetBool(call_for_monitor(
         "SELECT types <> $2 OR NOT predrel._is_intact(m) FROM predrel._monitor m WHERE spec = $1",
         monitor, types));
     Datum sources[MAX_SLOTS];
     for (int process = 0; process < MAX_SLOTS; process++)
-        sources[process] = ObjectIdGetDatum(monitor->sources[process]);
+        sources[process] = ObjectIdGetDatum(monitor->stored.sources[process]);
     Datum old_sources = PointerGetDatum(
         construct_array(sources, MAX_SLOTS, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
     xact_discard(xact_for(monitor));
     if (is_renewed) {
         shut_off(monitor, extension_is_updated());
         call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, types);
-    } else if (!monitor->has_triggers)
+    } else if (!monitor->stored.has_triggers)
         monitor_lock(monitor, LOCK_FOR_REMOVAL);
     announce_change();
 
@@ -232,10 +233,16 @@ SQL_FUNCTION(predrel_unmonitor)
     /* Rows that have been written still get their solutions. */
     XactBuffer *buffer = xact_for(existing_monitor(name));
     xact_sort_out(buffer);
-    bool takes_queue = queue_has_work(buffer->monitor, false);
+    bool takes_queue = queue_has_work(buffer->monitor->stored.id, false);
     if (!buffer->monitor->fault && (takes_queue || !log_is_empty(&buffer->batches)))
         apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue});
     call_as_extension("SELECT predrel._remove_monitor($1)", 1, (Oid[]){TEXTOID}, &spec, NULL);
     announce_change();
     PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(predrel_start_worker)
+{
+    require_argument(fcinfo, 0, "every");
+    PG_RETURN_INT32(worker_start(duration_from_interval(PG_GETARG_INTERVAL_P(0), "every")));
 }

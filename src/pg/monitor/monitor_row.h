@@ -1,0 +1,40 @@
+/* The rows of predrel._monitor. Reading them locks no source and runs none of the owner's code. */
+#pragma once
+
+#include "pg/catalog/spec.h"
+#include "pg/common/own_table.h"
+
+typedef struct MonitorRow {
+    const char *name;
+    int32 id;
+    Oid owner;
+    Duration lateness;
+    Duration skew;  /* or UNBOUNDED */
+    Duration delay; /* or UNBOUNDED */
+    bool is_queued;
+    bool has_triggers;
+    bool notifies;
+    bool was_restored;
+    Oid sources[MAX_SLOTS];
+    Jsonb *definition;
+    const char *stored_types; /* monitor_describe_types, when the state was made */
+    List *settings;
+    Oid live_table; /* whatever has its name, or InvalidOid */
+    int depth;      /* more than that of any monitor whose live table it reads */
+} MonitorRow;
+
+/* All but the depth. */
+void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row);
+/* Sets and returns it, from the others as they are now. A circle is cut anywhere. */
+int monitor_find_depth(MonitorRow *monitor, List *all);
+/* All monitors, by depth and name. */
+List *monitor_list(void);
+bool monitor_reads(const MonitorRow *monitor, Oid table);
+/* Whether rows of the spec's own live table would come back to it, through these sources. */
+bool monitor_would_loop(const char *name, const Oid *sources);
+
+/* The order in which a commit takes their locks. */
+static inline int monitor_compare(const MonitorRow *a, const MonitorRow *b)
+{
+    return a->depth != b->depth ? a->depth - b->depth : strcmp(a->name, b->name);
+}

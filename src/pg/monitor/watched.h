@@ -1,0 +1,16 @@
+/* The columns that a trigger keeps of a row, and the spec's expressions over them. */
+#pragma once
+
+#include "pg/scan/binding.h"
+
+typedef struct Watched {
+    const Source *source;
+    List *columns;            /* the variables that its expressions use */
+    Expressions *expressions; /* by process, over those columns */
+    TupleTableSlot *slot;
+    struct Extractor *extractor;
+    bool is_built_in; /* it calls only PostgreSQL's own functions */
+} Watched;
+
+/* By source. */
+Watched *watch_sources(const Binding *binding);
