@@ -5,11 +5,12 @@
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 -- A spec fixes its search path, time zone and date style. These can change an expression's value too.
+-- An extension's texts are left out, since they can be secrets, and anyone may read the list.
 CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT unnest(ARRAY[name, current_setting(name)])
-             FROM unnest('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric, lc_time,
-                           quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary,
-                           xmloption}'::text[]) name);
+RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
+             WHERE name = ANY ('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric,
+                 lc_time, quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary, xmloption}')
+                OR (name ~ '^(?!plpgsql).*[.]' AND context = 'user' AND vartype <> 'string'));
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
 -- depth is kept for dumps of 1.0.0.
@@ -131,7 +132,9 @@ CREATE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE 
 RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
                 AND m.sources = predrel._sources(predrel._definition(m.spec))
                 AND m.owner = (SELECT owner FROM predrel.spec WHERE name = m.spec COLLATE "default"), false)
-   AND to_regclass(format('predrel_live.%I', m.spec)) IS NOT NULL
+   AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
+        WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
+          AND has_table_privilege(m.owner, c.oid, privilege))
    AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
                    WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'

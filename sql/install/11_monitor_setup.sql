@@ -196,7 +196,8 @@ CREATE FUNCTION predrel._watch_alterations() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_watch_alterations';
 COMMENT ON FUNCTION predrel._watch_alterations IS 'finds the commands that change rows without a trigger';
 CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
-WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION')
+WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE',
+             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE')
 EXECUTE FUNCTION predrel._watch_alterations();
 ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';
@@ -207,8 +208,10 @@ DECLARE
     command record;
 BEGIN
     FOR command IN
-        SELECT * FROM pg_event_trigger_ddl_commands() c JOIN pg_namespace n ON n.nspname = c.schema_name
-        WHERE c.schema_name = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
+        SELECT * FROM pg_event_trigger_ddl_commands() c
+        LEFT JOIN pg_extension e ON c.object_type = 'extension' AND pg_has_role(e.extowner, 'USAGE')
+        JOIN pg_namespace n ON n.nspname = c.schema_name OR n.oid = e.extnamespace
+        WHERE n.nspname = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
           AND c.object_type NOT IN ('index', 'trigger', 'rule', 'policy', 'table constraint')
           AND (c.classid <> 'pg_class'::regclass OR c.command_tag ~ '^(CREATE|SELECT|IMPORT)')
     LOOP

@@ -65,10 +65,10 @@ END $$;
 ALTER EVENT TRIGGER predrel_drop ENABLE ALWAYS;
 
 CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT unnest(ARRAY[name, current_setting(name)])
-             FROM unnest('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric, lc_time,
-                           quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary,
-                           xmloption}'::text[]) name);
+RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
+             WHERE name = ANY ('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric,
+                 lc_time, quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary, xmloption}')
+                OR (name ~ '^(?!plpgsql).*[.]' AND context = 'user' AND vartype <> 'string'));
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
 ALTER TABLE predrel._monitor ADD settings text[];
@@ -103,7 +103,9 @@ CREATE OR REPLACE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolea
 RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
                 AND m.sources = predrel._sources(predrel._definition(m.spec))
                 AND m.owner = (SELECT owner FROM predrel.spec WHERE name = m.spec COLLATE "default"), false)
-   AND to_regclass(format('predrel_live.%I', m.spec)) IS NOT NULL
+   AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
+        WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
+          AND has_table_privilege(m.owner, c.oid, privilege))
    AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
                    WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
@@ -292,7 +294,8 @@ BEGIN ATOMIC
 END;
 
 CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
-WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION')
+WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE',
+             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE')
 EXECUTE FUNCTION predrel._watch_alterations();
 ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
 
@@ -304,8 +307,10 @@ DECLARE
     command record;
 BEGIN
     FOR command IN
-        SELECT * FROM pg_event_trigger_ddl_commands() c JOIN pg_namespace n ON n.nspname = c.schema_name
-        WHERE c.schema_name = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
+        SELECT * FROM pg_event_trigger_ddl_commands() c
+        LEFT JOIN pg_extension e ON c.object_type = 'extension' AND pg_has_role(e.extowner, 'USAGE')
+        JOIN pg_namespace n ON n.nspname = c.schema_name OR n.oid = e.extnamespace
+        WHERE n.nspname = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
           AND c.object_type NOT IN ('index', 'trigger', 'rule', 'policy', 'table constraint')
           AND (c.classid <> 'pg_class'::regclass OR c.command_tag ~ '^(CREATE|SELECT|IMPORT)')
     LOOP

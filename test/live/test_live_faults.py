@@ -164,3 +164,49 @@ class LiveFaults(FireTest):
         self.assertEqual((self.missed(), live_starts(self.sql)),
                          ([("monitor broken", None, "lab", None)], [("hall", [1, 1])]))
         self.assertRefreshCures(2)
+
+    def test_a_row_whose_type_is_dropped_before_the_commit(self):
+        self.sql("CREATE TYPE place AS ENUM ('lab'); ALTER TABLE reading ALTER room TYPE place USING room::place")
+        self.monitor()
+        self.sql("BEGIN")
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.sql("ALTER TABLE reading ALTER room TYPE text; DROP TYPE place; COMMIT")
+        self.assertRefreshCures(1)
+
+    def test_a_warning_that_the_clients_encoding_cannot_hold(self):
+        self.sql("UPDATE predrel.process SET holds = '1 / value > 0'")
+        self.monitor()
+        writer = self.connect()
+        writer("SET client_encoding = latin1")
+        writer(r"INSERT INTO reading VALUES (U&'\4E2D', 'temp', now(), 0)")
+        self.assertWarned("division by zero", writer)
+
+    def test_a_pinned_setting_that_goes_before_the_commit(self):
+        self.sql("BEGIN; CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple);"
+                 "SET LOCAL default_text_search_config = mine; SELECT predrel.monitor('fire'); COMMIT; BEGIN")
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.sql("DROP TEXT SEARCH CONFIGURATION mine; COMMIT")
+        self.assertRefreshCures(1)
+
+    def test_a_function_that_takes_the_place_of_another(self):
+        self.sql("""CREATE FUNCTION high(v float8) RETURNS boolean STABLE RETURN v > 0.5;
+                    CREATE FUNCTION spare(v float8) RETURNS boolean STABLE RETURN true;
+                    UPDATE predrel.process SET holds = 'high(value)'""")
+        self.monitor()
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.sql("DROP FUNCTION high; CREATE FUNCTION high(v float8) RETURNS boolean STABLE RETURN v > 5")
+        self.assertRefreshCures(0)
+        self.sql("DROP FUNCTION high; ALTER FUNCTION spare RENAME TO high")
+        self.assertRefreshCures(1)
+
+    def test_a_writers_setting_of_an_extension(self):
+        self.admin("CREATE EXTENSION pg_trgm")
+        self.addCleanup(self.admin, "DROP EXTENSION pg_trgm")
+        self.sql("UPDATE predrel.process SET holds = $$room % 'laboratory'$$")
+        self.connect()("SELECT predrel.monitor('fire')")
+        for time, setting in enumerate(["RESET ALL", "SET pg_trgm.similarity_threshold = 0.99"]):
+            writer = self.connect()
+            writer(setting)
+            write(writer, f"labor{time} temp 1 1; labor{time} smoke 1 1")
+            self.assertEqual(writer.value("SHOW pg_trgm.similarity_threshold"), ["0.3", "0.99"][time])
+        self.assertLiveEqualsBatch(1, 2)

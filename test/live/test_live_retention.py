@@ -68,6 +68,79 @@ class Retention(FireTest):
         self.assertEqual((self.purge(5), sorted(self.live())), (0, [(1, 1, 2), (2, 10, 11)]))
 
 
+class Corrections(FireTest):
+    """What a purge does not explain is a correction."""
+
+    def start(self, *writes):
+        self.sql("UPDATE predrel.spec SET pattern = 'hot'; DELETE FROM predrel.process WHERE name = 'smoky'")
+        self.monitor()
+        for text in writes:
+            write(self.sql, text)
+
+    def assertRefreshGives(self, *solutions):
+        """A second refresh has no missed rows to go by."""
+        for _ in range(2):
+            self.sql("SELECT predrel.refresh('fire')")
+            self.assertCountEqual(self.sql("""SELECT key, extract(epoch FROM predrel.start_earliest(span))::int,
+                extract(epoch FROM predrel.end_latest(span))::int FROM predrel_live.fire"""), solutions)
+            self.assertEqual(self.status("stale"), (False,))
+
+    def test_a_late_row_splits_an_interval_with_a_purged_start(self):
+        self.start("lab temp 0 1; lab temp 10 1; lab temp 20 1; lab temp 30 1; lab temp 40 0", "lab temp 15 0")
+        self.sql("DELETE FROM reading WHERE at = 'epoch'")
+        self.assertRefreshGives(("lab", 0, 15), ("lab", 20, 40))
+
+    def test_an_update_joins_one_to_the_next(self):
+        self.start("lab temp 0 1; lab temp 10 1; lab temp 20 0; lab temp 30 1; lab temp 40 0")
+        self.sql("DELETE FROM reading WHERE at = 'epoch'; UPDATE reading SET value = 1 WHERE at = to_timestamp(20)")
+        self.assertRefreshGives(("lab", 0, 40))
+
+    def test_a_late_row_undoes_one(self):
+        self.sql("UPDATE predrel.process SET min_duration = '30 s'")
+        self.start("lab temp 0 1; lab temp 10 1; lab temp 40 0; lab temp 50 0", "lab temp 15 0")
+        self.sql("DELETE FROM reading WHERE at = 'epoch'")
+        self.assertRefreshGives()
+
+    def test_an_update_of_the_oldest_row_is_no_purge(self):
+        self.start("lab temp 0 1; lab temp 20 0")
+        self.sql("UPDATE reading SET at = to_timestamp(10) WHERE at = 'epoch'")
+        self.assertRefreshGives(("lab", 10, 20))
+
+    def test_nor_does_it_hide_one(self):
+        self.start("lab temp 0 0; lab temp 5 1; lab temp 6 0; lab temp 20 0")
+        self.sql("UPDATE reading SET at = to_timestamp(1) WHERE at = 'epoch'")
+        self.sql("DELETE FROM reading WHERE at < to_timestamp(20)")
+        self.assertRefreshGives(("lab", 5, 6))
+
+    def test_an_edit_is_no_purge(self):
+        self.start("lab temp 0 1; lab temp 10 0; hall temp 20 1; hall temp 30 0")
+        self.sql("UPDATE predrel.process SET filter = $$room <> 'lab'$$")
+        self.assertRefreshGives(("hall", 20, 30))
+        self.sql("UPDATE predrel.process SET stamp = $$at + '1 h'$$")
+        self.assertRefreshGives(("hall", 3620, 3630))
+
+    def test_an_edit_can_make_an_absence(self):
+        self.sql("""UPDATE predrel.spec SET pattern = $$no hot precedes smoky gap <= '10 s'$$;
+                    UPDATE predrel.process SET holds = NULL""")
+        self.monitor()
+        write(self.sql, "lab temp 0 0; lab smoke 5 1")
+        self.assertLiveEqualsBatch(100, 0)
+        self.sql("UPDATE predrel.process SET filter = filter || ' and value > 0'")
+        self.assertRefreshGives(("lab", 5, 5))
+
+    def test_a_late_row_is_not_what_a_purge_has_left(self):
+        self.start("lab temp 0 0; lab temp 100 0; hall temp 5000 0", "hall temp 4000 1")
+        self.sql("DELETE FROM reading WHERE at = 'epoch'")
+        self.assertRefreshGives(("hall", 4000, 5000))
+
+    def test_an_emptied_source_can_begin_again(self):
+        self.start("lab temp 0 1; lab temp 10 0")
+        self.sql("TRUNCATE reading")
+        self.assertRefreshGives(("lab", 0, 10))
+        write(self.sql, "lab temp 2 1; lab temp 8 0")
+        self.assertRefreshGives(("lab", 0, 10), ("lab", 2, 8))
+
+
 class PurgedRun(Run):
     """The oldest rows move to another table, which only the judge still reads."""
     judge = "whole"

@@ -174,3 +174,39 @@ class Roles(FireTest):
                 self.sql(command)
         write(self.sql, "lab temp 1 1; lab smoke 1 1")
         self.assertEqual(live_starts(self.sql), [("lab", [1, 1])])
+
+    def test_nothing_can_be_moved_in_beside_the_live_tables(self):
+        for kind, rest in ("TABLE", "()"), ("VIEW", "AS SELECT"), ("SEQUENCE", ""), ("MATERIALIZED VIEW", "AS SELECT"):
+            with self.assertFails("42501", "It is for live tables"):
+                self.sql(f"CREATE {kind} mine {rest}; ALTER {kind} mine SET SCHEMA predrel_live")
+        self.admin(f"GRANT CREATE ON DATABASE {self.database} TO analyst")
+        for command in ("CREATE EXTENSION tcn SCHEMA predrel_live",
+                        "SET LOCAL search_path = predrel_live; CREATE EXTENSION tcn"):
+            with self.assertFails("42501", "It is for live tables"):
+                self.sql(command)
+
+    def test_another_roles_table_is_never_written(self):
+        self.monitor()
+        self.on_solution("BEGIN RAISE 'running as %', current_user; END")
+        self.sql("ALTER TABLE predrel_live.fire RENAME TO theirs; GRANT ALL ON predrel_live.theirs TO PUBLIC")
+        self.admin("ALTER TABLE predrel_live.theirs OWNER TO sensor")
+        self.addCleanup(self.admin, "DROP TABLE predrel_live.fire")
+        self.other("GRANT ALL ON ALL SEQUENCES IN SCHEMA predrel_live TO PUBLIC;"
+                   "ALTER TABLE predrel_live.theirs RENAME TO fire")
+        self.assertEqual(self.status("stale"), (True,))
+        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.assertWarned("monitor broken")
+        with self.assertFails("42P07", "belongs to sensor"):
+            self.sql("SELECT predrel.refresh('fire')")
+
+    def test_a_live_table_that_its_owner_may_not_write(self):
+        self.monitor()
+        for count, (change, undo) in enumerate([
+                ("REVOKE INSERT ON predrel_live.fire FROM analyst", "GRANT INSERT ON predrel_live.fire TO analyst"),
+                ("ALTER TABLE predrel_live.fire OWNER TO sensor", "ALTER TABLE predrel_live.fire OWNER TO analyst")]):
+            self.admin(change)
+            self.assertEqual(self.status("stale"), (True,))
+            write(self.sql, f"room{count} temp 1 1; room{count} smoke 1 1")
+            self.assertWarned("monitor broken")
+            self.admin(undo)
+            self.assertRefreshCures(count + 1)

@@ -127,7 +127,7 @@ class Surroundings(FireTest):
         self.monitor()
         self.admin("UPDATE predrel._monitor SET restored = true")
         writer = self.connect()
-        writer("SET search_path = ''; SET check_function_bodies = off; SET row_security = off")
+        writer("SELECT set_config('search_path', '', false); SET check_function_bodies = off; SET row_security = off")
         write(writer, "lab temp 1 1; lab smoke 1 1", "public.reading")
         self.assertLiveEqualsBatch(1, 1)
 

@@ -173,7 +173,8 @@ void purged_past_survey(PurgedPast *past, const Pattern *pattern, RowReader *row
     }
 }
 
-bool purged_past_doubts(const PurgedPast *past, const PatternPlan *plan, const Solution *solution)
+bool purged_past_doubts(const PurgedPast *past, const PatternPlan *plan, const Solution *solution,
+                        SlotSet unseen)
 {
     const Pattern *pattern = plan->pattern;
     Span span = solution_span(solution, plan->slot_count);
@@ -189,7 +190,8 @@ bool purged_past_doubts(const PurgedPast *past, const PatternPlan *plan, const S
         int process = pattern->process_of[slot];
         const Shaping *shaping = &pattern->processes.items[process].shaping;
         const TimeInterval *interval = solution->slots[slot];
-        if (interval && (past->purged & SLOT_BIT(process)) && !stands_alone(shaping) &&
+        if (interval && !(unseen & SLOT_BIT(slot)) && (past->purged & SLOT_BIT(process)) &&
+            !stands_alone(shaping) &&
             !is_purged(past, process, &interval->span, shaping->clock_error) &&
             interval->span.start_hi < past->sure_from[process])
             return true;

@@ -7,15 +7,13 @@
 #include "core/drive/live_driver.h"
 
 typedef struct PurgedPast {
-    Moment
-        before[MAX_SLOTS]; /* by process: rows that started earlier are gone, if there were any */
-    SlotSet purged;        /* the processes that are known to have had such rows */
-    bool doubts_remnants;  /* the same spec has seen the whole of each interval */
+    Moment before[MAX_SLOTS]; /* by process: any rows that started earlier are gone */
+    SlotSet purged;           /* the processes that are known to have had such rows */
 
     /* For the current key. */
-    Moment settled; /* solutions that end before this have had their chance */
-    Moment
-        sure_from[MAX_SLOTS]; /* by process: intervals that start later don't depend on the past */
+    bool doubts_remnants;        /* the same spec has seen the whole of each interval */
+    Moment settled;              /* solutions that end before this have had their chance */
+    Moment sure_from[MAX_SLOTS]; /* by process: later intervals don't depend on the past */
 } PurgedPast;
 
 /* Before feeding: puts back a finished interval of a solution, unless its rows are still there. */
@@ -28,5 +26,7 @@ bool purged_past_recall_state(const PurgedPast *past, LiveDriver *driver, const 
 /* Sets `sure_from`, from the key's first rows. */
 void purged_past_survey(PurgedPast *past, const Pattern *pattern, RowReader *rows,
                         SlotSet with_rows);
-/* Whether a solution that the monitor did not have may be there only because rows are gone. */
-bool purged_past_doubts(const PurgedPast *past, const PatternPlan *plan, const Solution *solution);
+/* Whether a new solution may be there only because rows are gone. The slots in `unseen` begin with
+ * a row that the monitor has missed, so they are not what is left of an interval that it had. */
+bool purged_past_doubts(const PurgedPast *past, const PatternPlan *plan, const Solution *solution,
+                        SlotSet unseen);

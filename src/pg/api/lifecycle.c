@@ -137,7 +137,7 @@ SQL_FUNCTION(predrel_monitor)
                       lengthof(types), types, values, nulls);
     announce_change();
     Monitor *monitor = monitor_require(name);
-    monitor_rebuild(monitor, (Recollection){false, MOMENT_FUTURE});
+    monitor_rebuild(monitor, (Recollection){.withdrawn_from = MOMENT_FUTURE});
     PG_RETURN_OID(monitor->stored.live_table);
 }
 
@@ -161,23 +161,6 @@ static void shut_off(const Monitor *monitor, bool keeps_triggers)
                                     : "SELECT predrel._drop_triggers($1)",
                      monitor, 0);
     monitor_lock(monitor, LOCK_FOR_REMOVAL);
-}
-
-static Recollection recollect(const Monitor *monitor, Datum types)
-{
-    return (Recollection){
-        DatumGetBool(
-            call_for_monitor("SELECT (types, definition, sources) = ($2, "
-                             "predrel._without_sources(d), predrel._sources(d)) AND NOT EXISTS "
-                             "(SELECT FROM predrel._missed WHERE monitor = m.id AND reason IN "
-                             "('altered', 'withdrawn')) "
-                             "FROM predrel._monitor m, predrel._definition($1) d WHERE spec = $1",
-                             monitor, types)),
-        DatumGetTimestampTz(call_for_monitor(
-            "SELECT coalesce(min(predrel.start_earliest(stamp)), 'infinity') FROM predrel._missed "
-            "x "
-            "JOIN predrel._monitor m ON m.id = x.monitor WHERE spec = $1 AND reason = 'withdrawn'",
-            monitor, 0))};
 }
 
 SQL_FUNCTION(predrel_refresh)

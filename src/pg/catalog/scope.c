@@ -19,8 +19,16 @@ static void apply_settings(const Spec *spec)
     setting_override("extra_float_digits", "1");
     setting_override("bytea_output", "hex");
     setting_override("standard_conforming_strings", "on");
-    for (int i = 0; i + 1 < list_length(spec->settings); i += 2)
-        setting_override(list_nth(spec->settings, i), list_nth(spec->settings, i + 1));
+    for (int i = 0; i + 1 < list_length(spec->settings); i += 2) {
+        const char *name = list_nth(spec->settings, i);
+        const char *value = list_nth(spec->settings, i + 1);
+        /* An extension's is unknown until its library is loaded. */
+        if (GetConfigOption(name, true, false))
+            setting_override(name, value);
+        else
+            set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                              false);
+    }
 }
 
 Caller spec_become_owner(const Spec *spec, Oid owner)

@@ -101,6 +101,7 @@ static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyReq
 int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
 {
     const Monitor *monitor = buffer->monitor;
+    ASSERT(!monitor->fault);
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_memory = MemoryContextSwitchTo(memory);

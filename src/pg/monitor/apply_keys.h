@@ -11,8 +11,7 @@ typedef struct Applier Applier;
 
 /* What a rebuild does differently. */
 typedef struct ApplyHooks {
-    /* Gives the driver the key's past. False if it has none, so that it need not be kept for that.
-     */
+    /* Gives the driver the key's past. False if it has none that is worth keeping. */
     bool (*begin_key)(Applier *applier, const bytea *past);
     /* Gives the solution, which is also in the monitor's row, its id. */
     int64 (*add)(Applier *applier, const Solution *solution);
@@ -48,6 +47,5 @@ Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table);
 LiveDriver *applier_new_driver(Applier *applier);
 /* From a stored state, or as a key without a past. */
 void applier_load(LiveDriver *driver, const bytea *past);
-/* Feeds the rows to their keys. With all keys locked, the others get the shared rows and the
- * advance. */
+/* Feeds the rows to their keys. With all locked, the others get shared rows and the advance. */
 void applier_visit_keys(Applier *applier);

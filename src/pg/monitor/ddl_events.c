@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/common/extension.h"
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/monitor.h"
 #include "pg/types/datums.h"
@@ -149,12 +150,28 @@ static void note_relabelling(const AlterEnumStmt *statement)
                            .type = type});
 }
 
+static void note_function(const char *name)
+{
+    note(&(Alteration){psprintf("Function %s was replaced or changed.", name), .function = name});
+}
+
+/* predrel._guard_live_schema cannot tell this command from another ALTER TABLE. */
+static void note_move(const AlterObjectSchemaStmt *move)
+{
+    if (strcmp(move->newschema, "predrel_live") == 0 &&
+        !has_privs_of_role(GetUserId(), extension_owner()))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to move anything to schema predrel_live"),
+                errhint("It is for live tables and their indexes."));
+    if (move->object && IsA(move->object, ObjectWithArgs))
+        note_function(strVal(llast(((ObjectWithArgs *)move->object)->objname)));
+}
+
 /* SQL cannot see the parts of a command. Its names are looked up as its author. */
 static void note_statement(const Node *statement)
 {
     const RenameStmt *rename = (const RenameStmt *)statement;
     const CreateStmt *create = (const CreateStmt *)statement;
-    const CreateFunctionStmt *function = (const CreateFunctionStmt *)statement;
     ListCell *cell;
     if (IsA(statement, AlterTableStmt)) {
         foreach (cell, ((const AlterTableStmt *)statement)->cmds)
@@ -166,10 +183,14 @@ static void note_statement(const Node *statement)
         note_column(rename->relation, rename->subname, false);
     else if (IsA(statement, CreateForeignTableStmt) && create->partbound)
         note_partition(create->relation);
-    else if (IsA(statement, CreateFunctionStmt) && function->replace)
-        note(&(Alteration){
-            psprintf("Function %s was replaced.", NameListToString(function->funcname)),
-            .function = strVal(llast(function->funcname))});
+    else if (IsA(statement, CreateFunctionStmt))
+        note_function(strVal(llast(((const CreateFunctionStmt *)statement)->funcname)));
+    else if (IsA(statement, AlterFunctionStmt))
+        note_function(strVal(llast(((const AlterFunctionStmt *)statement)->func->objname)));
+    else if (IsA(statement, RenameStmt) && rename->object && IsA(rename->object, ObjectWithArgs))
+        note_function(rename->newname);
+    else if (IsA(statement, AlterObjectSchemaStmt))
+        note_move((const AlterObjectSchemaStmt *)statement);
 }
 
 SQL_FUNCTION(predrel_watch_alterations)

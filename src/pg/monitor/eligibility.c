@@ -12,6 +12,7 @@
 #include "utils/rls.h"
 #include "utils/typcache.h"
 
+#include "pg/monitor/dependencies.h"
 #include "pg/monitor/monitor_row.h"
 #include "pg/rows/key_identity.h"
 
@@ -136,6 +137,7 @@ static bool reads_a_setting(Node *node, void *unused)
 void monitor_check_new(const Binding *binding, bool has_triggers)
 {
     Oid sources[MAX_SLOTS] = {0};
+    ListCell *cell;
     FOR_SLOTS (process, binding_processes(binding)) {
         sources[process] = binding->spec->origins[process].relation;
         for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
@@ -147,6 +149,9 @@ void monitor_check_new(const Binding *binding, bool has_triggers)
                         role_names[role], spec_process(binding->spec, (int)process)->name),
                     "Write the value into the expression, or keep it in a column.");
     }
+    /* This loads their libraries, whose settings the monitor is about to pin. */
+    foreach (cell, dependencies_of(binding).functions)
+        fmgr_info(lfirst_oid(cell), &(FmgrInfo){0});
     if (monitor_would_loop(binding->spec->name, sources))
         ereport(
             ERROR, errcode(ERRCODE_INVALID_RECURSION),

@@ -27,6 +27,7 @@ typedef struct Evaluation {
     bool follows_deletion; /* the old row was deleted, and need not be the same one */
     SlotSet old_processes;
     OldRow *old;
+    const char *detail;               /* of a row with an error */
     Extractor *extractors[MAX_SLOTS]; /* by source */
 } Evaluation;
 
@@ -139,32 +140,42 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
 static void evaluate_rows(void *context)
 {
     Evaluation *evaluation = context;
+    const Monitor *monitor = evaluation->buffer->monitor;
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     for (; evaluation->next < evaluation->end; evaluation->next++)
         evaluate_row(evaluation, evaluation->next);
+    become_caller(caller);
 }
 
-static void miss_row(const Evaluation *evaluation, const char *message)
+static void print_values(void *context)
 {
+    Evaluation *evaluation = context;
     const Monitor *monitor = evaluation->buffer->monitor;
     const RawRow *raw = evaluation->next;
-    StringInfoData detail;
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     ListCell *cell;
-    initStringInfo(&detail);
-    appendStringInfo(&detail, "%s, for the row with", message);
     foreach (cell, raw->watched->columns) {
         const Var *column = lfirst(cell);
         const NullableDatum *value =
             &evaluation->buffer->values.items[raw->first_value + foreach_current_index(cell)];
         const char *name = get_attname(raw->watched->source->relation, column->varattno, true);
-        appendStringInfo(&detail, "%s %s = %s", foreach_current_index(cell) > 0 ? "," : "",
-                         name ? name : "?",
-                         value->isnull ? "NULL" : datum_print(column->vartype, value->value));
+        evaluation->detail =
+            psprintf("%s,%s %s = %s", evaluation->detail,
+                     foreach_current_index(cell) > 0 ? "" : " for the row with", name ? name : "?",
+                     value->isnull ? "NULL" : datum_print(column->vartype, value->value));
     }
-    xact_add_miss(evaluation->buffer, raw->tag,
-                  &(Miss){"error", detail.data,
-                          evaluation->process < 0
-                              ? NULL
-                              : spec_process(monitor->spec, evaluation->process)->name});
+    become_caller(caller);
+}
+
+static void miss_row(Evaluation *evaluation, const char *message)
+{
+    const Spec *spec = evaluation->buffer->monitor->spec;
+    int process = evaluation->process;
+    evaluation->detail = message;
+    attempt(print_values, evaluation);
+    xact_add_miss(evaluation->buffer, evaluation->next->tag,
+                  &(Miss){"error", evaluation->detail,
+                          process < 0 ? NULL : spec_process(spec, process)->name});
 }
 
 /* Up to the next tag, or the first row with an error. */
@@ -178,6 +189,7 @@ static void evaluate_batch(Evaluation *evaluation)
             evaluation->end++;
     batch_writer_init(&evaluation->batch, buffer->monitor->binding);
     evaluation->skipped = evaluation->nans = 0;
+    evaluation->process = -1;
 
     const ErrorData *error = attempt(evaluate_rows, evaluation);
     if (error) {
@@ -195,10 +207,8 @@ void xact_evaluate(XactBuffer *buffer)
 {
     if (buffer->raw.count == 0)
         return;
-    const Monitor *monitor = buffer->monitor;
     SubTransactionId was_busy = buffer->busy_since;
     MemoryContext memory = MemoryContextSwitchTo(buffer->raw_memory);
-    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     Evaluation evaluation = {buffer, buffer->raw.items + buffer->evaluated, buffer->raw.items};
     buffer->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
     buffer->is_evaluating = true;
@@ -215,7 +225,6 @@ void xact_evaluate(XactBuffer *buffer)
         buffer->busy_since = was_busy;
     }
     PG_END_TRY();
-    become_caller(caller);
     MemoryContextSwitchTo(memory);
 
     buffer->raw.count = buffer->values.count = buffer->evaluated = 0;

@@ -10,6 +10,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "pg/common/extension.h"
 #include "pg/common/guard.h"
@@ -78,14 +79,38 @@ Oid live_table_find(const char *spec)
     return get_relname_relid(spec, get_namespace_oid("predrel_live", false));
 }
 
+/* Another role's table could bring triggers, which would run as this owner. */
+static bool is_owners(const LiveTable *table)
+{
+    AclMode needed = ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE;
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table->relation));
+    bool is_owned = row && ((Form_pg_class)GETSTRUCT(row))->relowner == table->owner;
+    if (row)
+        ReleaseSysCache(row);
+    return is_owned &&
+           pg_class_aclmask(table->relation, table->owner, needed, ACLMASK_ALL) == needed;
+}
+
+const char *live_table_hold(const LiveTable *table, LOCKMODE mode)
+{
+    if (mode != NoLock)
+        LockRelationOid(table->relation, mode);
+    return live_table_find(table->spec) == table->relation && is_owners(table)
+               ? NULL
+               : psprintf("table %s is missing, or the spec's owner does not own it or may not "
+                          "change it",
+                          table->name);
+}
+
 void live_table_prepare(LiveTable *table, const char *spec, Oid owner, const Pattern *pattern)
 {
     const char *name = quote_qualified_identifier("predrel_live", spec);
     *table = (LiveTable){spec, name, owner, live_table_find(spec)};
-    List *sequences = OidIsValid(table->relation) ? getOwnedSequences(table->relation) : NIL;
+    const char *fault = live_table_hold(table, NoLock);
+    List *sequences = fault ? NIL : getOwnedSequences(table->relation);
     if (list_length(sequences) != 1)
         RAISE(FAULT_UNKNOWN,
-              psprintf("table %s is missing, or solution_id is not its one identity column", name));
+              fault ? fault : psprintf("solution_id is not the one identity column of %s", name));
     table->solution_ids = linitial_oid(sequences);
     table->row = solution_row_new(pattern);
     table->row_description = describe_buffer(table->row);
@@ -157,6 +182,7 @@ static void run_plan(const LiveTable *table, SPIPlanPtr plan, Datum *arguments,
                      SolutionBuffer *solutions)
 {
     MemoryContext memory = CurrentMemoryContext;
+    ASSERT(GetUserId() == table->owner && !live_table_hold(table, NoLock));
     bool may_see = client_may_see(table->owner);
     SPI_connect();
     if (solutions)

@@ -3,6 +3,7 @@
 
 #include "pg/rows/solution_row.h"
 
+#include "storage/lockdefs.h"
 #include "utils/tuplestore.h"
 
 typedef struct LiveTable {
@@ -39,6 +40,8 @@ Oid live_table_find(const char *spec);
 /* Finds the table, and plans the statements. */
 void live_table_prepare(LiveTable *table, const char *spec, Oid owner, const Pattern *pattern);
 void live_table_release(LiveTable *table);
+/* Locks it, since statements find it by name. Returns why it can't be used, or NULL. */
+const char *live_table_hold(const LiveTable *table, LOCKMODE mode);
 int64 live_table_next_id(const LiveTable *table);
 
 /* The owner's triggers and constraints run in these. Their errors show a writer none of the row. */

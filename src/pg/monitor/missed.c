@@ -1,8 +1,10 @@
 #include "pg/monitor/missed.h"
 
+#include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/common/guard.h"
 #include "pg/types/datums.h"
 
 static void insert_miss(OwnTable *table, const MonitorRow *monitor, const Miss *miss)
@@ -13,6 +15,30 @@ static void insert_miss(OwnTable *table, const MonitorRow *monitor, const Miss *
         nullable_text(miss->id),      nullable_text(miss->reason),
         nullable_text(miss->detail),  {TimestampTzGetDatum(GetCurrentTimestamp())}};
     own_table_insert(table, lengthof(values), values);
+}
+
+static void convert_for_client(void *text)
+{
+    pg_server_to_client(text, (int)strlen(text));
+}
+
+const char *text_for_client(const char *text)
+{
+    char *copy = pstrdup(text);
+    if (attempt(convert_for_client, copy))
+        for (char *byte = copy; *byte; byte++)
+            *byte = IS_HIGHBIT_SET(*byte) ? '?' : *byte;
+    return copy;
+}
+
+/* A writer need not have the right to read the values that the detail can hold. */
+static void warn(const MonitorRow *monitor, const char *what, const char *detail, const char *hint)
+{
+    const char *name = text_for_client(monitor->name);
+    detail = text_for_client(detail);
+    ereport(WARNING, errcode(ERRCODE_WARNING),
+            errmsg("the monitor of spec \"%s\" %sis stale", name, what),
+            client_may_see(monitor->owner) ? errdetail("%s", detail) : 0, errhint("%s", hint));
 }
 
 void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss)
@@ -37,13 +63,11 @@ void missed_finish(MissedRows *missed, const MonitorRow *monitor)
         return;
     own_table_close(&missed->table);
     MemoryContextDelete(missed->scratch);
-    /* A writer need not have the right to read the values that the detail can hold. */
-    ereport(WARNING, errcode(ERRCODE_WARNING),
-            errmsg("the monitor of spec \"%s\" missed " INT64_FORMAT " %s, and is stale",
-                   monitor->name, missed->count, missed->count == 1 ? "row" : "rows"),
-            client_may_see(monitor->owner) ? errdetail("%s", missed->first) : 0,
-            errhint("%s", missed->hint ? missed->hint
-                                       : "See predrel.missed, then call predrel.refresh."));
+    warn(monitor,
+         psprintf("missed " INT64_FORMAT " row%s, and ", missed->count,
+                  missed->count == 1 ? "" : "s"),
+         missed->first,
+         missed->hint ? missed->hint : "See predrel.missed, then call predrel.refresh.");
     *missed = (MissedRows){0};
 }
 
@@ -52,10 +76,7 @@ void missed_note(const MonitorRow *monitor, const Miss *miss)
     OwnTable table = own_table_open(TABLE_MISSED, RowExclusiveLock);
     insert_miss(&table, monitor, miss);
     own_table_close(&table);
-    ereport(WARNING, errcode(ERRCODE_WARNING),
-            errmsg("the monitor of spec \"%s\" is stale", monitor->name),
-            client_may_see(monitor->owner) ? errdetail("%s", miss->detail) : 0,
-            errhint("Call predrel.refresh."));
+    warn(monitor, "", miss->detail, "Call predrel.refresh.");
 }
 
 bool missed_any(const MonitorRow *monitor)

@@ -25,6 +25,8 @@ typedef struct MissedRows {
     char *hint;
 } MissedRows;
 
+/* A message that the client's encoding can't hold would fail the write. */
+const char *text_for_client(const char *text);
 void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss);
 void missed_finish(MissedRows *missed, const MonitorRow *monitor);
 /* For a cause other than a row. */

@@ -1,5 +1,7 @@
 #include "pg/monitor/oldest_rows.h"
 
+#include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
@@ -22,6 +24,28 @@ Moment oldest_rows_read(const Monitor *monitor, Oid source)
     return extension_is_updated() ? read_oldest(monitor, source, &(bool){false}) : MOMENT_FUTURE;
 }
 
+static void insert_oldest(const Monitor *monitor, Oid source, Moment start)
+{
+    NullableDatum values[] = {{Int32GetDatum(monitor->stored.id)},
+                              {ObjectIdGetDatum(source)},
+                              {TimestampTzGetDatum(start)}};
+    OwnTable table = own_table_open(TABLE_OLDEST, RowExclusiveLock);
+    own_table_insert(&table, lengthof(values), values);
+    own_table_close(&table);
+}
+
+void oldest_rows_reset(const Monitor *monitor, Oid source, Moment start)
+{
+    if (!extension_is_updated())
+        return;
+    call_as_extension("DELETE FROM predrel._oldest WHERE monitor = $1 AND source = $2", 2,
+                      (Oid[]){INT4OID, OIDOID},
+                      (Datum[]){Int32GetDatum(monitor->stored.id), ObjectIdGetDatum(source)}, NULL);
+    if (start != MOMENT_FUTURE)
+        insert_oldest(monitor, source, start);
+    CommandCounterIncrement();
+}
+
 void oldest_rows_note(const Monitor *monitor, const Moment *starts)
 {
     FOR_EACH (source, monitor->binding->sources) {
@@ -35,13 +59,7 @@ void oldest_rows_note(const Monitor *monitor, const Moment *starts)
         Moment stored = read_oldest(monitor, source->relation, &is_committed);
         if (is_committed)
             *known = stored;
-        if (start < stored) {
-            NullableDatum values[] = {{Int32GetDatum(monitor->stored.id)},
-                                      {ObjectIdGetDatum(source->relation)},
-                                      {TimestampTzGetDatum(start)}};
-            OwnTable table = own_table_open(TABLE_OLDEST, RowExclusiveLock);
-            own_table_insert(&table, lengthof(values), values);
-            own_table_close(&table);
-        }
+        if (start < stored)
+            insert_oldest(monitor, source->relation, start);
     }
 }

@@ -1,5 +1,6 @@
-/* How far back the rows went that a monitor has taken, in predrel._oldest. That shows a refresh
- * whether some were purged. */
+/* predrel._oldest: how far back the rows went that a monitor has taken, which shows a refresh
+ * whether some were purged. The live table's entry is the horizon at which all were last found
+ * gone. */
 #pragma once
 
 #include "pg/monitor/monitor.h"
@@ -8,3 +9,5 @@
 Moment oldest_rows_read(const Monitor *monitor, Oid source);
 /* `starts` goes by process. Rows are only added, so writers never wait for each other. */
 void oldest_rows_note(const Monitor *monitor, const Moment *starts);
+/* With all keys locked. MOMENT_FUTURE forgets it. */
+void oldest_rows_reset(const Monitor *monitor, Oid source, Moment start);

@@ -10,19 +10,17 @@
 enum { PAIR_NUMBER, PAIR_SOLUTION_ID, PAIR_NEEDS_UPDATE, PAIR_START };
 
 /* One round pairs what the earlier ones left, where both sides have the same likeness. */
-#define ROUND_SQL                                                                                  \
-    "left%1$d AS (SELECT * FROM left%2$d l WHERE NOT EXISTS (SELECT FROM pairs%2$d p "             \
-    "             WHERE p.solution_id = l.solution_id AND l.is_old) "                              \
-    "  AND NOT EXISTS (SELECT FROM pairs%2$d p WHERE p.number = l.solution_id AND NOT "            \
-    "l.is_old)), "                                                                                 \
-    "ranked%1$d AS (SELECT is_old, solution_id, span, likeness, "                                  \
-    "                      row_number() OVER (PARTITION BY is_old, likeness ORDER BY "             \
-    "solution_id) AS copy "                                                                        \
-    "  FROM (SELECT *, ROW(key, %3$s)::text COLLATE \"C\" AS likeness FROM left%1$d WHERE NOT "    \
-    "is_old OR %4$s) l), "                                                                         \
-    "pairs%1$d AS (SELECT n.solution_id AS number, o.solution_id, %5$s AS needs_update "           \
-    "  FROM ranked%1$d o JOIN ranked%1$d n USING (likeness, copy) WHERE o.is_old AND NOT "         \
-    "n.is_old), "
+static const char round_sql[] =
+    "%6$s left%1$d AS (SELECT * FROM left%2$d l WHERE "
+    " NOT EXISTS (SELECT FROM pairs%2$d p WHERE p.solution_id = l.solution_id AND l.is_old) AND "
+    " NOT EXISTS (SELECT FROM pairs%2$d p WHERE p.number = l.solution_id AND NOT l.is_old)), "
+    "ranked%1$d AS (SELECT is_old, solution_id, span, likeness, "
+    " row_number() OVER (PARTITION BY is_old, likeness ORDER BY solution_id) AS copy "
+    " FROM (SELECT *, ROW(key, %3$s)::text COLLATE \"C\" AS likeness "
+    "       FROM left%1$d WHERE NOT is_old OR %4$s) l), "
+    "pairs%1$d AS (SELECT n.solution_id AS number, o.solution_id, %5$s AS needs_update "
+    " FROM ranked%1$d o JOIN ranked%1$d n USING (likeness, copy) WHERE o.is_old AND NOT "
+    "n.is_old), ";
 
 static const struct {
     const char *likeness;
@@ -30,38 +28,37 @@ static const struct {
     const char *needs_update;
 } rounds[] = {
     {"spans, ids", "true", "false"},
-    /* An ongoing one has lasted longer, or has ended. */
+    /* It has lasted longer, or has another end. */
     {"ids, ARRAY(SELECT predrel.start_earliest(s) FROM unnest(spans) s)",
-     "predrel.is_ongoing(span)", "true"},
+     "predrel.is_ongoing(span) OR is_recalled", "true"},
     /* What is left of it now that its first rows are gone. */
-    {"predrel.end_latest(span)", "predrel.start_latest(span) < $1", "predrel.is_ongoing(o.span)"},
+    {"predrel.end_latest(span)", "predrel.start_latest(span) < $1 AND NOT is_recalled",
+     "predrel.is_ongoing(o.span)"},
 };
 
 /* Rows to withdraw come first, with the number 0. */
 static char *pairing_sql(const char *table)
 {
-    StringInfoData sql;
-    initStringInfo(&sql);
-    appendStringInfo(
-        &sql,
-        "WITH left0 AS (SELECT true AS is_old, solution_id, key, span, spans, ids FROM %s "
-        "               UNION ALL (SELECT DISTINCT ON (solution_id) false, solution_id, key, span, "
-        "spans, ids "
-        "                          FROM (SELECT *, row_number() OVER () AS version FROM solutions) "
-        "s ORDER BY solution_id, version DESC)), "
+    char *sql = psprintf(
+        "WITH left0 AS (SELECT true AS is_old, solution_id, key, span, spans, ids, "
+        "  predrel.start_latest(span) < $1 AND predrel.end_latest(span) >= $1 AND "
+        "  NOT predrel.is_ongoing(span) AND coalesce(key, '') = ANY ($2) AS is_recalled FROM %s "
+        " UNION ALL (SELECT DISTINCT ON (solution_id) false, solution_id, key, span, spans, ids, "
+        "false "
+        "  FROM (SELECT *, row_number() OVER () AS version FROM solutions) s "
+        "  ORDER BY solution_id, version DESC)), "
         "pairs0 AS (SELECT 0::int8 AS number, 0::int8 AS solution_id WHERE false), ",
         table);
     for (int i = 0; i < (int)lengthof(rounds); i++)
-        appendStringInfo(&sql, ROUND_SQL, i + 1, i, rounds[i].likeness, rounds[i].old_ones,
-                         rounds[i].needs_update);
-    appendStringInfoString(
-        &sql, "pairs AS (TABLE pairs1 UNION ALL TABLE pairs2 UNION ALL TABLE pairs3) "
-              "SELECT *, NULL::timestamptz FROM pairs "
-              "UNION ALL SELECT 0, solution_id, false, predrel.start_earliest(span) FROM left3 l "
-              "WHERE is_old AND (predrel.start_latest(span) >= $1 OR predrel.is_ongoing(span)) "
-              "  AND NOT EXISTS (SELECT FROM pairs3 p WHERE p.solution_id = l.solution_id) ORDER "
-              "BY 1, 2");
-    return sql.data;
+        sql = psprintf(round_sql, i + 1, i, rounds[i].likeness, rounds[i].old_ones,
+                       rounds[i].needs_update, sql);
+    return psprintf(
+        "%s pairs AS (TABLE pairs1 UNION ALL TABLE pairs2 UNION ALL TABLE pairs3) "
+        "SELECT *, NULL::timestamptz FROM pairs UNION ALL "
+        "SELECT 0, solution_id, false, predrel.start_earliest(span) FROM left3 l WHERE is_old "
+        " AND (predrel.start_latest(span) >= $1 OR predrel.is_ongoing(span) OR is_recalled) "
+        " AND NOT EXISTS (SELECT FROM pairs3 p WHERE p.solution_id = l.solution_id) ORDER BY 1, 2",
+        sql);
 }
 
 static bool next_pair(Pairing *pairing)
@@ -72,17 +69,18 @@ static bool next_pair(Pairing *pairing)
     return found;
 }
 
-void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before)
+void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before, Datum recalled_keys)
 {
     static const Oid types[] = {INT8OID, INT8OID, BOOLOID, TIMESTAMPTZOID};
     const Monitor *monitor = sink->buffer->monitor;
     DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
     TupleDesc description = CreateTemplateTupleDesc(lengthof(types));
-    ParamListInfo parameters = makeParamList(1);
+    ParamListInfo parameters = makeParamList(2);
     for (size_t i = 0; i < lengthof(types); i++)
         TupleDescInitEntry(description, (AttrNumber)(i + 1), NULL, types[i], -1, 0);
     parameters->params[0] = (ParamExternData){TimestampTzGetDatum(kept_before), false,
                                               PARAM_FLAG_CONST, TIMESTAMPTZOID};
+    parameters->params[1] = (ParamExternData){recalled_keys, false, PARAM_FLAG_CONST, TEXTARRAYOID};
     pairing->pairs = tuplestore_begin_heap(false, false, work_mem);
     pairing->pair = MakeSingleTupleTableSlot(description, &TTSOpsMinimalTuple);
     SetTuplestoreDestReceiverParams(receiver, pairing->pairs, CurrentMemoryContext, false, NULL,
@@ -108,6 +106,7 @@ void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before)
 int64 pairing_find(Pairing *pairing, int64 number, bool *needs_update)
 {
     const TupleTableSlot *pair = pairing->pair;
+    ASSERT(!pair || TTS_EMPTY(pair) || DatumGetInt64(pair->tts_values[PAIR_NUMBER]) > 0);
     if (!pair || TTS_EMPTY(pair) || DatumGetInt64(pair->tts_values[PAIR_NUMBER]) != number)
         return NO_SOLUTION_ID;
     int64 solution_id = DatumGetInt64(pair->tts_values[PAIR_SOLUTION_ID]);

@@ -6,17 +6,17 @@
 #include "core/drive/live_driver.h"
 
 typedef struct Pairing {
-    SolutionBuffer
-        found; /* with their numbers, from 1, for ids; one can come again, as it changes */
+    SolutionBuffer found; /* numbered from 1; one can come again, as it changes */
     Tuplestorestate *pairs;
     TupleTableSlot *pair; /* the next one, or empty */
 } Pairing;
 
 /*
  * Pairs what was found with the live rows, and withdraws the rows that are left over. Finished ones
- * that start before `kept_before` stay, since they can rest on source rows that are gone.
+ * that start before `kept_before` stay, since they can rest on source rows that are gone,
+ * unless they reach past it and their key's purged intervals were put back.
  */
-void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before);
+void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before, Datum recalled_keys);
 /* Numbers must be asked for in order. NO_SOLUTION_ID for one that is new. */
 int64 pairing_find(Pairing *pairing, int64 number, bool *needs_update);
 void pairing_close(Pairing *pairing);

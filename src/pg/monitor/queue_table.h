@@ -18,7 +18,6 @@ void queue_append_notifications(const Monitor *monitor, SavepointLog *payloads,
 bool queue_has_work(int32 monitor, bool only_rows);
 /* Passes on each batch that the snapshot sees. */
 void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *context);
-/* Deletes all that the snapshot sees, and moves the notifications to the log. Needs the
- * exclusive lock. */
+/* With all keys locked: deletes what the snapshot sees, and moves notifications to the log. */
 void queue_clear(const Monitor *monitor, Snapshot snapshot, SavepointLog *payloads,
                  SubTransactionId tag);

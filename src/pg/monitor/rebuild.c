@@ -54,8 +54,7 @@ static int64 add_solution(Applier *applier, const Solution *solution)
         sink_update(applier->sink, solution_id);
     if (solution_id != NO_SOLUTION_ID)
         return solution_id;
-    if (!rebuild->pieces.is_first ||
-        !purged_past_doubts(&rebuild->retention.past, applier->monitor->plan, solution))
+    if (!rebuild->pieces.is_first || !retention_doubts(&rebuild->retention, solution))
         return sink_add(applier->sink);
     rebuild->withheld++;
     rebuild->is_off_script = applier->monitor->spec->mode == MODE_FIRST;
@@ -120,6 +119,9 @@ static void read_and_replay(void *context)
     const Binding *binding = binding_new(monitor->spec);
     Selection selection = selection_of_all(binding);
     monitor_lock(monitor, LOCK_ALL_KEYS);
+    const char *fault = live_table_hold(&monitor->live, AccessShareLock);
+    if (fault)
+        RAISE(FAULT_UNKNOWN, fault);
     rebuild->retention.advanced = monitor_advance_row(monitor, MOMENT_PAST);
 
     PushActiveSnapshot(GetLatestSnapshot());
@@ -132,7 +134,8 @@ static void read_and_replay(void *context)
         rebuild->is_rehearsal = true;
         rehearse(replay, rebuild);
         rebuild->is_rehearsal = false;
-        pairing_run(&rebuild->pairing, &rebuild->sink, rebuild->retention.kept_before);
+        pairing_run(&rebuild->pairing, &rebuild->sink, rebuild->retention.kept_before,
+                    retention_recalled_keys(&rebuild->retention));
     }
     replay(rebuild);
     pairing_close(&rebuild->pairing);

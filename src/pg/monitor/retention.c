@@ -1,13 +1,57 @@
 #include "pg/monitor/retention.h"
 
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "pg/common/extension.h"
 #include "pg/rows/key_identity.h"
 #include "pg/monitor/oldest_rows.h"
 #include "pg/types/datums.h"
+
+Recollection recollect(const Monitor *monitor, Datum types)
+{
+    Datum values[6];
+    bool nulls[lengthof(values)];
+    Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
+    SPI_connect();
+    spi_check(SPI_execute_with_args(
+        "SELECT (definition, sources) = (predrel._without_sources(d), predrel._sources(d)), "
+        " (SELECT coalesce(horizon, 'infinity') FROM predrel.status WHERE spec = $1), "
+        " types = $2 AND changes = 0, coalesce(withdrawn, 'infinity'), missed, updated "
+        "FROM predrel._monitor m, predrel._definition($1) d, LATERAL (SELECT "
+        " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS changes, "
+        " min(lower(t)) FILTER (WHERE reason = 'withdrawn') AS withdrawn, "
+        " range_agg(t) FILTER (WHERE reason IN ('late', 'updated') AND NOT lower_inf(t)) AS "
+        "missed, "
+        " range_agg(t) FILTER (WHERE reason = 'updated' AND NOT lower_inf(t)) AS updated "
+        " FROM predrel._missed, "
+        "  tstzrange(predrel.start_earliest(stamp), predrel.start_latest(stamp), '[]') t "
+        " WHERE monitor = m.id) x WHERE spec = $1",
+        2, (Oid[]){TEXTOID, TEXTOID}, (Datum[]){CStringGetTextDatum(monitor->stored.name), types},
+        NULL, false, 0));
+    ASSERT(SPI_processed == 1);
+    heap_deform_tuple(SPI_copytuple(SPI_tuptable->vals[0]), SPI_tuptable->tupdesc, values, nulls);
+    SPI_finish();
+    become_caller(caller);
+    bool is_same_spec = DatumGetBool(values[0]);
+    return (Recollection){is_same_spec && DatumGetBool(values[2]),
+                          is_same_spec || monitor->fault ? NULL : monitor,
+                          DatumGetTimestampTz(values[3]),
+                          DatumGetTimestampTz(values[1]),
+                          values[4],
+                          values[5]};
+}
+
+static bool is_among(Datum starts, Moment time)
+{
+    return starts && DatumGetBool(OidFunctionCall2(F_MULTIRANGE_CONTAINS_ELEM, starts,
+                                                   TimestampTzGetDatum(time)));
+}
 
 /* Pieces follow one another in time, so the first one with rows of a process has its oldest. */
 static void find_first_rows(Pieces *pieces, Moment *first)
@@ -30,22 +74,47 @@ static void find_first_rows(Pieces *pieces, Moment *first)
     pieces_rewind(pieces);
 }
 
-static void query_live_table(const Monitor *monitor, const char *format, Moment first,
+typedef struct FirstRows {
+    const Monitor *monitor;
+    Pieces pieces;
+    Moment first[MAX_SLOTS];
+} FirstRows;
+
+static void find_unedited_first_rows(void *context)
+{
+    FirstRows *rows = context;
+    Caller caller = spec_become_owner(rows->monitor->spec, rows->monitor->stored.owner);
+    rows->pieces.binding = binding_new(rows->monitor->spec);
+    Selection selection = selection_of_all(rows->pieces.binding);
+    rows->pieces.selection = &selection;
+    find_first_rows(&rows->pieces, rows->first);
+    pieces_close(&rows->pieces);
+    become_caller(caller);
+}
+
+/* $3 has the starts of updated rows. */
+static void query_live_table(const Retention *retention, const char *format, Moment first,
                              Moment second)
 {
+    Datum updated = retention->recollection.updated;
     int level = NewGUCNestLevel();
     setting_override("search_path", SAFE_SEARCH_PATH);
     spi_check(SPI_execute_with_args(
-        psprintf(format, monitor->live.name), 2, (Oid[]){TIMESTAMPTZOID, TIMESTAMPTZOID},
-        (Datum[]){TimestampTzGetDatum(first), TimestampTzGetDatum(second)}, NULL, true, 0));
+        psprintf(format, retention->monitor->live.name), 3,
+        (Oid[]){TIMESTAMPTZOID, TIMESTAMPTZOID, TSTZMULTIRANGEOID},
+        (Datum[]){TimestampTzGetDatum(first), TimestampTzGetDatum(second), updated},
+        updated ? NULL : "  n", true, 0));
     AtEOXact_GUC(true, level);
 }
 
-static bool has_solution_before(const Monitor *monitor, Moment time)
+/* One that no UPDATE explains. */
+static bool has_solution_before(const Retention *retention, Moment time)
 {
     SPI_connect();
-    query_live_table(monitor, "SELECT FROM %s WHERE predrel.start_latest(span) < $1 LIMIT 1", time,
-                     time);
+    query_live_table(retention,
+                     "SELECT FROM %s, predrel.start_latest(span) t WHERE t < $1 AND "
+                     "($3 && tstzrange(predrel.start_earliest(span), t, '[]')) IS NOT TRUE LIMIT 1",
+                     time, time);
     bool found = SPI_processed > 0;
     SPI_finish();
     return found;
@@ -56,17 +125,16 @@ static int compare_relics(const void *a, const void *b, void *unused)
     return strcmp(((const Relic *)a)->identity, ((const Relic *)b)->identity);
 }
 
-/* Those of the solutions that reach into the rows that are left. In mode `first`, the key's one
- * solution counts however old it is. */
+/* Of the solutions that reach into the remaining rows; in mode `first`, of all. */
 static void find_relics(Retention *retention, Moment oldest_row)
 {
     const Monitor *monitor = retention->monitor;
     ValueType *key_type = monitor->binding->key;
     MemoryContext memory = CurrentMemoryContext;
     SPI_connect();
-    query_live_table(monitor,
-                     "SELECT DISTINCT key, slot::int, part, ids[slot] FROM %s, unnest(spans) WITH "
-                     "ORDINALITY u(part, slot) "
+    query_live_table(retention,
+                     "SELECT DISTINCT key, slot::int, part, ids[slot] "
+                     "FROM %s, unnest(spans) WITH ORDINALITY u(part, slot) "
                      "WHERE predrel.start_latest(part) < $1 AND NOT predrel.is_ongoing(part) AND "
                      "predrel.end_latest(span) >= $2",
                      retention->kept_before,
@@ -85,7 +153,7 @@ static void find_relics(Retention *retention, Moment oldest_row)
                               : NO_KEY_IDENTITY,
                         monitor->spec->pattern->process_of[slot],
                         *DatumGetSpan(SPI_getbinval(row, columns, 3, &is_null)),
-                        SPI_getvalue(row, columns, 4)};
+                        SPI_getvalue(row, columns, 4), label ? label : ""};
     }
     MemoryContextSwitchTo(connection);
     SPI_finish();
@@ -104,38 +172,57 @@ static Moment earliest_of(const Moment *times, SlotSet processes)
 void retention_survey(Retention *retention, Pieces *pieces)
 {
     const Monitor *monitor = retention->monitor;
+    const Recollection *known = &retention->recollection;
     PurgedPast *past = &retention->past;
-    Moment first[MAX_SLOTS];
-    Moment withdrawn_from = retention->recollection.withdrawn_from;
+    /* Only the spec that took the rows can tell which are gone. */
+    FirstRows rows = {known->unedited, {.read = pieces->read}};
+    if (!rows.monitor || attempt(find_unedited_first_rows, &rows)) {
+        rows.monitor = monitor;
+        find_first_rows(pieces, rows.first);
+    }
+    const Binding *binding = rows.monitor->binding;
     Duration error = 0;
-    find_first_rows(pieces, first);
-    FOR_EACH (process, monitor->spec->pattern->processes)
+    FOR_EACH (process, binding->spec->pattern->processes)
         error = max64(error, process->shaping.clock_error);
-    Moment oldest_row = earliest_of(first, binding_processes(monitor->binding));
-    Moment last_purge = oldest_row;
+    Moment oldest_row = earliest_of(rows.first, binding_processes(binding));
     /* Of a monitor from 1.0.0, this is all that is known. */
-    bool has_older_solution =
-        has_solution_before(monitor, min64(moment_add(oldest_row, -error), withdrawn_from));
+    bool has_older_solution = has_solution_before(
+        retention, min64(moment_add(oldest_row, -error), known->withdrawn_from));
+    FOR_EACH (source, binding->sources) {
+        Moment had = oldest_rows_read(monitor, source->relation);
+        FOR_SLOTS (process,
+                   !has_older_solution && is_among(known->updated, had) ? source->processes : 0)
+            rows.first[process] = min64(rows.first[process], had);
+    }
+    Moment last_purge = oldest_row = earliest_of(rows.first, binding_processes(binding));
 
-    FOR_EACH (source, monitor->binding->sources) {
-        Moment own_oldest = earliest_of(first, source->processes);
-        bool was_purged =
-            oldest_rows_read(monitor, source->relation) < min64(own_oldest, withdrawn_from);
-        /* If a source was emptied, the solutions that rest on it go. Only its absence proves
-         * nothing. */
-        SlotSet own_limit = !was_purged                   ? 0
-                            : own_oldest == MOMENT_FUTURE ? monitor->plan->witnesses
-                                                          : source->processes;
-        FOR_SLOTS (process, source->processes)
-            past->before[process] = own_limit & SLOT_BIT(process) ? own_oldest : oldest_row;
-        past->purged |= was_purged || has_older_solution ? source->processes : 0;
-        if (was_purged && own_oldest != MOMENT_FUTURE)
+    past->purged = has_older_solution ? binding_processes(monitor->binding) : 0;
+    FOR_SLOTS (process, binding_processes(monitor->binding))
+        past->before[process] = oldest_row;
+    FOR_EACH (source, binding->sources) {
+        Moment own_oldest = earliest_of(rows.first, source->processes);
+        if (oldest_rows_read(monitor, source->relation) >=
+            min64(own_oldest, known->withdrawn_from)) {
+            oldest_rows_reset(monitor, source->relation, MOMENT_FUTURE);
+            continue;
+        }
+        FOR_SLOTS (process, binding_processes(monitor->binding)) {
+            if (monitor->stored.sources[process] != source->relation)
+                continue;
+            past->purged |= SLOT_BIT(process);
+            /* The solutions that rest on an emptied source go. Only its absence proves nothing. */
+            if (own_oldest != MOMENT_FUTURE || (monitor->plan->witnesses & SLOT_BIT(process)))
+                past->before[process] = own_oldest;
+        }
+        if (own_oldest != MOMENT_FUTURE)
             last_purge = max64(last_purge, own_oldest);
     }
-    past->doubts_remnants = retention->recollection.is_valid;
+    if (past->purged && oldest_row == MOMENT_FUTURE && known->horizon != MOMENT_FUTURE)
+        oldest_rows_reset(monitor, monitor->live.relation, known->horizon);
+    retention->emptied_at = oldest_rows_read(monitor, monitor->live.relation);
     retention->kept_before =
-        min64(moment_ceiling(moment_widen(last_purge) + error), withdrawn_from);
-    if (retention->recollection.is_valid && past->purged)
+        min64(moment_ceiling(moment_widen(last_purge) + error), known->withdrawn_from);
+    if (known->is_valid && past->purged)
         find_relics(retention, oldest_row);
 }
 
@@ -153,10 +240,10 @@ static void load_old_state(void *context)
 static bool recall_solutions(const Retention *retention, const Applier *applier)
 {
     const Relic wanted = {applier->state->identity};
-    const Relic *relics = retention->relics.items;
-    const Relic *relic = relics ? bsearch_arg(&wanted, relics, retention->relics.count,
-                                              sizeof(Relic), compare_relics, NULL)
-                                : NULL;
+    Relic *relics = retention->relics.items;
+    Relic *relic = relics ? bsearch_arg(&wanted, relics, retention->relics.count, sizeof(Relic),
+                                        compare_relics, NULL)
+                          : NULL;
     bool recalled = false;
     while (relic && relic > relics && compare_relics(relic - 1, &wanted, NULL) == 0)
         relic--;
@@ -165,6 +252,7 @@ static bool recall_solutions(const Retention *retention, const Applier *applier)
          relic++) {
         const IdCodec *ids = &applier->load->ids->codecs[relic->process];
         Id id = relic->id && ids->type ? id_encode(ids, value_parse(ids->type, relic->id)) : NO_ID;
+        relic->is_recalled = true;
         recalled |= purged_past_recall(&retention->past, applier->driver, relic->process,
                                        (TimeInterval){relic->span, id});
     }
@@ -178,20 +266,48 @@ bool retention_begin_key(Retention *retention, Applier *applier, const bytea *ol
     if (!retention->old)
         retention->old = applier_new_driver(applier);
     LiveDriver *old = retention->old;
+    /* Rows from before the sources were emptied begin a new log, which has no past. */
+    bool is_valid = retention->recollection.is_valid;
+    FOR_SLOTS (process, retention->emptied_at == MOMENT_FUTURE ? 0 : applier->delivery.processes)
+        is_valid &= run_reader_extent(applier->reader, (int)process).first >= retention->emptied_at;
+    past->doubts_remnants = is_valid;
     /* A refresh is also the cure for damaged state. */
-    if (!retention->recollection.is_valid || !old_state ||
-        attempt(load_old_state, &(OldState){old, old_state})) {
+    if (!is_valid || !old_state || attempt(load_old_state, &(OldState){old, old_state})) {
         live_reset(old);
         old_state = NULL;
     }
 
     live_reset(driver);
-    bool has_solution = recall_solutions(retention, applier);
+    bool has_solution = is_valid && recall_solutions(retention, applier);
     bool recalled = purged_past_recall_state(past, driver, old, GetCurrentTimestamp());
     driver->detector->is_finished |= has_solution && retention->monitor->spec->mode == MODE_FIRST;
-    past->settled = !retention->recollection.is_valid || old->detector->is_finished ? MOMENT_FUTURE
-                    : applier->state->bytes && old_state ? old->detector->next_end
-                                                         : retention->advanced;
+    past->settled = !is_valid || old->detector->is_finished ? MOMENT_FUTURE
+                    : applier->state->bytes && old_state    ? old->detector->next_end
+                                                            : retention->advanced;
     purged_past_survey(past, driver->pattern, applier->delivery.rows, applier->delivery.processes);
     return has_solution || recalled;
+}
+
+Datum retention_recalled_keys(const Retention *retention)
+{
+    ArrayBuildState *keys = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    FOR_EACH (relic, retention->relics)
+        if (relic->is_recalled && retention->monitor->spec->mode != MODE_FIRST)
+            accumArrayResult(keys, CStringGetTextDatum(relic->label), false, TEXTOID,
+                             CurrentMemoryContext);
+    return makeArrayResult(keys, CurrentMemoryContext);
+}
+
+bool retention_doubts(const Retention *retention, const Solution *solution)
+{
+    const PatternPlan *plan = retention->monitor->plan;
+    SlotSet unseen = 0;
+    for (int slot = 0; slot < plan->slot_count && retention->past.purged; slot++) {
+        const Process *process = &plan->pattern->processes.items[plan->pattern->process_of[slot]];
+        if (solution->slots[slot] && is_among(retention->recollection.missed,
+                                              moment_add(solution->slots[slot]->span.start_hi,
+                                                         -process->shaping.clock_error)))
+            unseen |= SLOT_BIT(slot);
+    }
+    return purged_past_doubts(&retention->past, plan, solution, unseen);
 }

@@ -12,13 +12,18 @@ typedef struct Relic {
     int process;
     Span span;
     const char *id;
+    const char *label;
+    bool is_recalled;
 } Relic;
 
-/* How far the monitor's own past can be trusted. */
+/* What a refresh notes of the monitor before it forgets why that was stale. */
 typedef struct Recollection {
     bool is_valid; /* the old state and solutions are those of the same spec, on the same rows */
-    Moment withdrawn_from; /* rows that are gone from here on were withdrawn by another monitor, not
-                              purged */
+    const Monitor *unedited; /* if the spec was edited, and the old one still compiles */
+    Moment withdrawn_from;   /* from here on, rows were withdrawn by another monitor, not purged */
+    Moment horizon;          /* or MOMENT_FUTURE */
+    Datum missed;            /* a tstzmultirange of the starts of late and updated rows, or 0 */
+    Datum updated;           /* likewise, of the latter */
 } Recollection;
 
 typedef struct Retention {
@@ -27,13 +32,19 @@ typedef struct Retention {
     Moment advanced;
     PurgedPast past;
     Moment kept_before;   /* solutions that start earlier can rest on rows that are gone */
+    Moment emptied_at;    /* the horizon when a refresh last found no rows, or MOMENT_FUTURE */
     VECTOR(Relic) relics; /* by identity */
     LiveDriver *old;
 } Retention;
 
-/* Compares the rows that are there with those that the monitor has had. The first three fields must
- * be set. */
+/* `types` are those that the spec has now. */
+Recollection recollect(const Monitor *monitor, Datum types);
+/* Compares the rows with those that the monitor has had. It needs the first three fields. */
 void retention_survey(Retention *retention, Pieces *pieces);
 /* Begins the applier's key anew, from what its old state and solutions know of purged rows.
  * Returns whether they know of any. */
 bool retention_begin_key(Retention *retention, Applier *applier, const bytea *old_state);
+/* A text[] of the keys whose relics were put back, with '' for none. */
+Datum retention_recalled_keys(const Retention *retention);
+/* Whether a solution that the monitor did not have may be there only because rows are gone. */
+bool retention_doubts(const Retention *retention, const Solution *solution);

@@ -19,10 +19,9 @@ typedef VECTOR(Mark) Marks;
 typedef struct SavepointLog {
     Spool *spool;
     int64 taken;
-    Marks additions; /* where each tag's entries begin */
-    Marks takings;   /* what `taken` was before each tag took some */
-    SubTransactionId
-        overflowed; /* the tag of the first entry that temp_file_limit left no room for */
+    Marks additions;             /* where each tag's entries begin */
+    Marks takings;               /* what `taken` was before each tag took some */
+    SubTransactionId overflowed; /* the tag of the first entry past temp_file_limit */
 } SavepointLog;
 
 /* Tags never fall: each is the greatest subtransaction id that was current so far. */

@@ -54,6 +54,12 @@ void sink_flush(SolutionSink *sink)
     const Monitor *monitor = sink->buffer->monitor;
     if (sink->waiting == 0)
         return;
+    const char *fault = live_table_hold(&monitor->live, RowExclusiveLock);
+    if (fault) {
+        xact_add_miss(sink->buffer, xact_tag(), &(Miss){"monitor broken", fault});
+        sink_discard(sink);
+        return;
+    }
     sink->is_writing = true;
     live_table_insert(&monitor->live, &sink->additions);
     live_table_update(&monitor->live, &sink->updates);

@@ -77,6 +77,7 @@ Moment monitor_advance_row(const Monitor *monitor, Moment to)
 
 StateTable state_table_open(const Monitor *monitor, bool has_all_keys)
 {
+    ASSERT(!monitor->fault && GetUserId() == monitor->stored.owner);
     CommandCounterIncrement();
     return (StateTable){monitor, has_all_keys, own_table_open(TABLE_STATE, RowExclusiveLock),
                         GetCurrentCommandId(true)};
@@ -186,6 +187,7 @@ void state_lock(StateTable *table, KeyState *state)
 
 void state_begin_scan(StateTable *table)
 {
+    ASSERT(table->has_all_keys);
     CommandCounterIncrement();
     begin_scan(table, NULL);
 }

@@ -96,8 +96,7 @@ static void serve_next(Worker *worker)
         serve(linitial(worker->names));
 }
 
-/* An error, from a user's trigger say, or a cancel, is logged, and must not hold up other monitors.
- */
+/* An error or a cancel is logged, and must not hold up other monitors. */
 static void recover(Worker *worker)
 {
     HOLD_INTERRUPTS();

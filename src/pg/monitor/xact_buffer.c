@@ -21,6 +21,7 @@ void xact_roll_back(XactBuffer *buffer, SubTransactionId subtransaction)
 {
     for (; buffer->raw.count > 0 && LAST(buffer->raw).tag >= subtransaction; buffer->raw.count--)
         buffer->values.count = LAST(buffer->raw).first_value;
+    ASSERT(buffer->raw.count == 0 || buffer->raw.items[0].tag <= LAST(buffer->raw).tag);
     buffer->evaluated = Min(buffer->evaluated, buffer->raw.count);
     log_roll_back(&buffer->batches, subtransaction);
     log_roll_back(&buffer->misses, subtransaction);
@@ -58,7 +59,6 @@ void xact_notify(XactBuffer *buffer, const char *payload)
 
 void xact_list_misses(XactBuffer *buffer)
 {
-    const char *name = buffer->monitor->stored.name;
     MissedRows missed = {0};
     Bytes bytes = {0};
     int64 skipped = 0;
@@ -78,12 +78,14 @@ void xact_list_misses(XactBuffer *buffer)
             &missed, &buffer->monitor->stored,
             &(Miss){"limit", "One transaction wrote more than temp_file_limit has room for."});
     missed_finish(&missed, &buffer->monitor->stored);
+    if (skipped + nans == 0)
+        return;
+    const char *name = text_for_client(buffer->monitor->stored.name);
     if (skipped > 0)
         ereport(NOTICE, errmsg("the monitor of spec \"%s\" skipped " INT64_FORMAT
                                " %s with a NULL stamp, key or holds",
                                name, skipped, skipped == 1 ? "row" : "rows"));
-    if (nans > 0)
-        notice_nans(nans, psprintf("the monitor of spec \"%s\"", name));
+    notice_nans(nans, psprintf("the monitor of spec \"%s\"", name));
 }
 
 void xact_require_idle(const XactBuffer *buffer)

@@ -1,5 +1,4 @@
-/* Lets the rows of one stretch of time into a load, and learns where the next stretch should end.
- */
+/* Lets the rows of one stretch of time into a load, and learns where the next should end. */
 #pragma once
 
 #include "pg/common/host.h"
