@@ -155,8 +155,8 @@ void monitor_check_new(const Binding *binding, bool has_triggers)
     if (monitor_would_loop(binding->spec->name, sources))
         ereport(
             ERROR, errcode(ERRCODE_INVALID_RECURSION),
-            errmsg("cannot monitor spec \"%s\": its own live table is among its sources, or feeds "
-                   "one of them",
+            errmsg("cannot monitor spec \"%s\": its own live table is among its sources, "
+                   "or feeds one of them",
                    binding->spec->name),
             errhint("Let a second spec read the live table, and don't read that one's in turn."));
 }

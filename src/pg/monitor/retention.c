@@ -26,9 +26,8 @@ Recollection recollect(const Monitor *monitor, Datum types)
         "FROM predrel._monitor m, predrel._definition($1) d, LATERAL (SELECT "
         " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS changes, "
         " min(lower(t)) FILTER (WHERE reason = 'withdrawn') AS withdrawn, "
-        " range_agg(t) FILTER (WHERE reason IN ('late', 'updated') AND NOT lower_inf(t)) AS "
-        "missed, "
-        " range_agg(t) FILTER (WHERE reason = 'updated' AND NOT lower_inf(t)) AS updated "
+        " range_agg(t) FILTER (WHERE reason IN ('late', 'updated') AND stamp NOTNULL) AS missed, "
+        " range_agg(t) FILTER (WHERE reason = 'updated' AND stamp NOTNULL) AS updated "
         " FROM predrel._missed, "
         "  tstzrange(predrel.start_earliest(stamp), predrel.start_latest(stamp), '[]') t "
         " WHERE monitor = m.id) x WHERE spec = $1",
@@ -188,10 +187,9 @@ void retention_survey(Retention *retention, Pieces *pieces)
     /* Of a monitor from 1.0.0, this is all that is known. */
     bool has_older_solution = has_solution_before(
         retention, min64(moment_add(oldest_row, -error), known->withdrawn_from));
-    FOR_EACH (source, binding->sources) {
-        Moment had = oldest_rows_read(monitor, source->relation);
-        FOR_SLOTS (process,
-                   !has_older_solution && is_among(known->updated, had) ? source->processes : 0)
+    FOR_SLOTS (process, has_older_solution ? 0 : binding_processes(binding)) {
+        Moment had = oldest_rows_read(monitor, rows.monitor->stored.sources[process]);
+        if (is_among(known->updated, had))
             rows.first[process] = min64(rows.first[process], had);
     }
     Moment last_purge = oldest_row = earliest_of(rows.first, binding_processes(binding));
