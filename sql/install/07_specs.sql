@@ -26,7 +26,7 @@ CREATE TABLE predrel.process (
     name text NOT NULL CONSTRAINT name_is_not_empty CHECK (name <> ''),
     source regclass,
     ordinal bigserial,
-    stamp text NOT NULL,
+    stamp text,
     finish text,
     filter text,
     holds text,
@@ -42,10 +42,20 @@ CREATE TABLE predrel.process (
     clock_error interval,
     absent boolean NOT NULL DEFAULT false,
     dropped_source text,
+    value text,
+    formula text,
+    split_by text,
+    shift_start interval,
+    shift_end interval,
+    measures jsonb,
+    keep_if text,
+    cooldown interval,
+    optional boolean,
     PRIMARY KEY (spec, name),
-    CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL)
+    CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
+    CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL)
 );
-COMMENT ON TABLE predrel.process IS 'one stream of a spec: how rows of a source become intervals';
+COMMENT ON TABLE predrel.process IS 'one stream of a spec: how rows of a source, or other processes, become intervals or a signal';
 COMMENT ON SEQUENCE predrel.process_ordinal_seq IS 'keeps processes in the order of their insertion';
 
 CREATE TABLE predrel.relation (
@@ -60,7 +70,8 @@ CREATE TABLE predrel.relation (
     min_lag interval,
     max_lag interval,
     tolerance interval,
-    pick text CONSTRAINT pick_is_first_or_last CHECK (lower(pick) IN ('first', 'last'))
+    pick text CONSTRAINT pick_is_first_or_last CHECK (lower(pick) IN ('first', 'last')),
+    condition text
 );
 CREATE INDEX relation_spec_idx ON predrel.relation (spec);
 -- It has no key, and would refuse updates and deletes under a publication for all tables.

@@ -13,6 +13,21 @@ CREATE FUNCTION predrel.match(pattern text, query text, mode text DEFAULT 'all',
 RETURNS TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match';
 COMMENT ON FUNCTION predrel.match IS 'the solutions of a pattern in the rows of a query';
+CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                 keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
+                                 as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                 max_solutions bigint DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
+               ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_episodes';
+COMMENT ON FUNCTION predrel.episodes IS 'the solutions of a stored spec, with their values and measures';
+CREATE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
+                                       as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                       max_solutions bigint DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
+               ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
+COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
 CREATE FUNCTION predrel.intervals(spec text, process text) RETURNS TABLE (key text, span intervalts, id text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_intervals';
 COMMENT ON FUNCTION predrel.intervals IS 'the intervals that one process makes of its rows';

@@ -162,7 +162,7 @@ BEGIN
     FOR spec_name IN
         SELECT name FROM predrel.spec
         WHERE name IN (to_jsonb(OLD) ->> name_column, to_jsonb(NEW) ->> name_column) AND layout = 'key'
-          AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec.name AND source IS NULL)
+          AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec.name AND source IS NULL AND formula IS NULL)
     LOOP
         IF md5(spec_name || predrel._definition(spec_name)::text)
            IS DISTINCT FROM current_setting('predrel.sent', true) THEN

@@ -7,6 +7,14 @@ RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.interval
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect';
 COMMENT ON FUNCTION predrel._shard_detect IS 'on a shard: its solutions and its keys';
+-- It has the arguments of predrel.episodes, which are one more.
+CREATE FUNCTION predrel._shard_detect(spec text, since timestamptz, until timestamptz, keys text[], process text,
+                                      mode text, as_of timestamptz, maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
+COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
+                                          bigint) IS 'on a shard: its episodes and its keys';
 CREATE FUNCTION predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
                                     condenses boolean)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],

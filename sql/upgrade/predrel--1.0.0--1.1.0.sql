@@ -22,6 +22,17 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._revoke_defaults IS 'takes back what default privileges gave on a new object';
 
+ALTER TABLE predrel.process
+    ALTER stamp DROP NOT NULL,
+    ADD value text, ADD formula text, ADD split_by text, ADD shift_start interval, ADD shift_end interval,
+    ADD measures jsonb, ADD keep_if text, ADD cooldown interval, ADD optional boolean,
+    DROP CONSTRAINT source_is_given,
+    ADD CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
+    ADD CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL);
+COMMENT ON TABLE predrel.process IS 'one stream of a spec: how rows of a source, or other processes, become intervals or a signal';
+
+ALTER TABLE predrel.relation ADD condition text;
+
 CREATE OR REPLACE FUNCTION predrel._is_restoring() RETURNS boolean
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_is_restoring';
 
@@ -63,6 +74,23 @@ EXCEPTION WHEN lock_not_available OR serialization_failure THEN
     NULL;
 END $$;
 ALTER EVENT TRIGGER predrel_drop ENABLE ALWAYS;
+
+CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                 keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
+                                 as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                 max_solutions bigint DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
+               ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_episodes';
+COMMENT ON FUNCTION predrel.episodes IS 'the solutions of a stored spec, with their values and measures';
+
+CREATE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
+                                       as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                       max_solutions bigint DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
+               ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
+COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
 
 CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
 RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
@@ -353,6 +381,44 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and passes on the results and the warnings';
 
+CREATE OR REPLACE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name_column text := CASE TG_TABLE_NAME WHEN 'spec' THEN 'name' ELSE 'spec' END;
+    spec_name text;
+    server text;
+BEGIN
+    FOR server IN SELECT jsonb_array_elements_text(to_jsonb(OLD) -> 'servers') WHERE to_jsonb(OLD) ->> 'layout' = 'key'
+                  EXCEPT SELECT unnest(servers) FROM predrel.spec
+                      WHERE name = to_jsonb(OLD) ->> name_column AND layout = 'key'
+    LOOP
+        BEGIN
+            PERFORM predrel._command(ARRAY[server], ARRAY[format('predrel._store_copy(%L, NULL)', OLD.name)]);
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING 'a copy of spec "%" is left on %', OLD.name, SQLERRM USING HINT = 'Delete it there.';
+        END;
+    END LOOP;
+    FOR spec_name IN
+        SELECT name FROM predrel.spec
+        WHERE name IN (to_jsonb(OLD) ->> name_column, to_jsonb(NEW) ->> name_column) AND layout = 'key'
+          AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec.name AND source IS NULL AND formula IS NULL)
+    LOOP
+        IF md5(spec_name || predrel._definition(spec_name)::text)
+           IS DISTINCT FROM current_setting('predrel.sent', true) THEN
+            PERFORM predrel._send_copies(spec_name);
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION predrel._shard_detect(spec text, since timestamptz, until timestamptz, keys text[], process text,
+                                      mode text, as_of timestamptz, maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
+COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
+                                          bigint) IS 'on a shard: its episodes and its keys';
+
 CREATE OR REPLACE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -391,6 +457,167 @@ BEGIN
     EXECUTE format('ALTER VIEW %s OWNER TO %s', view_name, s.owner);
     RETURN to_regclass(view_name);
 END $$;
+
+CREATE FUNCTION predrel._check_fields(object jsonb, known text[], subject text) RETURNS void
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
+COMMENT ON FUNCTION predrel._check_fields IS 'raises an error unless the value is an object with only these fields';
+
+CREATE FUNCTION predrel._fields(relation regclass) RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT attname::text FROM pg_attribute
+             WHERE attrelid = relation AND attnum > 0 AND attname NOT IN ('spec', 'name', 'dropped_source')
+             ORDER BY attnum);
+COMMENT ON FUNCTION predrel._fields IS 'the columns of a spec table that a definition can give';
+
+CREATE FUNCTION predrel._source_named(source text, path text) RETURNS oid
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    unused text := set_config('search_path', path, true);
+    found_source pg_catalog.oid := pg_catalog.regclassin(pg_catalog.textout(source));
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    RETURN found_source;
+END $$;
+COMMENT ON FUNCTION predrel._source_named IS 'the table that a name means under a search path';
+
+CREATE FUNCTION predrel._defined_processes(spec_name text, definition jsonb, path text) RETURNS predrel.process[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    defaults jsonb := jsonb_build_object('source', definition -> 'source', 'stamp', definition -> 'stamp',
+                                         'key', definition -> 'key', 'id', definition -> 'id');
+    process_name text;
+    fields jsonb;
+    processes predrel.process[] := '{}';
+BEGIN
+    IF jsonb_typeof(definition -> 'processes') IS DISTINCT FROM 'object' THEN
+        RAISE 'the definition of spec "%" needs an object "processes"', spec_name
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Write it like {"processes": {"hot": {"holds": "temp > 50"}}}.';
+    END IF;
+    FOR process_name, fields IN SELECT * FROM jsonb_each(definition -> 'processes') LOOP
+        fields := CASE jsonb_typeof(fields) WHEN 'string' THEN jsonb_build_object('formula', fields) ELSE fields END;
+        PERFORM predrel._check_fields(fields, predrel._fields('predrel.process'), format('process "%s"', process_name));
+        IF fields ->> 'formula' IS NULL THEN
+            fields := defaults || fields;
+            IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL THEN
+                RAISE 'process "%" has no %', process_name,
+                    CASE WHEN fields ->> 'source' IS NULL THEN 'source' ELSE 'stamp' END
+                    USING ERRCODE = 'invalid_parameter_value',
+                          HINT = 'Give it one, or give one at the top of the definition, or give it a formula.';
+            END IF;
+        END IF;
+        processes := processes || jsonb_populate_record(NULL::predrel.process,
+            '{"sampled": false, "absent": false}' || jsonb_strip_nulls(fields) || jsonb_build_object(
+                'spec', spec_name, 'name', process_name, 'source', predrel._source_named(fields ->> 'source', path)));
+    END LOOP;
+    RETURN ARRAY(SELECT p FROM unnest(processes) p ORDER BY ordinal, name COLLATE "C");
+END $$;
+COMMENT ON FUNCTION predrel._defined_processes IS 'the rows of predrel.process that a definition stands for, in order';
+
+CREATE FUNCTION predrel._defined_relations(spec_name text, definition jsonb) RETURNS predrel.relation[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    listed jsonb := coalesce(nullif(definition -> 'relations', 'null'), '[]');
+BEGIN
+    IF jsonb_typeof(listed) <> 'array' THEN
+        RAISE 'relations of spec "%" must be a list, not %', spec_name, listed
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Write them like [{"a": "hot", "relations": "overlaps", "b": "smoky"}].';
+    END IF;
+    PERFORM predrel._check_fields(fields, predrel._fields('predrel.relation'), 'a relation')
+    FROM jsonb_array_elements(listed) fields;
+    RETURN ARRAY(SELECT jsonb_populate_record(NULL::predrel.relation, '{"relations": "any"}'
+                                              || jsonb_strip_nulls(fields) || jsonb_build_object('spec', spec_name))
+                 FROM jsonb_array_elements(listed) fields);
+END $$;
+COMMENT ON FUNCTION predrel._defined_relations IS 'the rows of predrel.relation that a definition stands for';
+
+CREATE FUNCTION predrel._has_parts(spec_name text, processes predrel.process[], relations predrel.relation[])
+RETURNS boolean LANGUAGE sql STABLE
+RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM unnest(processes) p)
+       = ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM predrel.process p WHERE spec = spec_name
+               ORDER BY ordinal, name COLLATE "C")
+   AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
+       = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
+COMMENT ON FUNCTION predrel._has_parts IS 'whether a spec has just these processes and relations';
+
+CREATE FUNCTION predrel._define(spec_name text, definition jsonb, path text, default_path text) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    stored predrel.spec;
+    wanted predrel.spec;
+    processes predrel.process[];
+    relations predrel.relation[];
+    process_row predrel.process;
+    last_ordinal bigint;
+    has_parts boolean;
+BEGIN
+    IF spec_name IS NULL OR definition IS NULL THEN
+        RAISE '% must not be NULL', CASE WHEN spec_name IS NULL THEN 'spec' ELSE 'definition' END
+            USING ERRCODE = 'null_value_not_allowed', HINT = 'To remove a spec, delete its row of predrel.spec.';
+    END IF;
+    PERFORM predrel._check_fields(definition,
+        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id}'::text[],
+        format('spec "%s"', spec_name));
+    processes := predrel._defined_processes(spec_name, definition, path);
+    relations := predrel._defined_relations(spec_name, definition);
+
+    -- Without a lock, two calls at once would each add their relations.
+    PERFORM predrel._lock_spec(name, owner) FROM predrel.spec WHERE name = spec_name;
+    SELECT * INTO stored FROM predrel.spec WHERE name = spec_name;
+    IF NOT FOUND THEN
+        INSERT INTO predrel.spec (name, search_path) VALUES (spec_name, default_path) RETURNING * INTO stored;
+    END IF;
+    wanted := jsonb_populate_record(stored, '{"pattern": null, "mode": "all", "within": null, "servers": null,
+                                              "layout": null}' || jsonb_strip_nulls(definition));
+    has_parts := predrel._has_parts(spec_name, processes, relations);
+    IF NOT has_parts THEN
+        DELETE FROM predrel.relation WHERE spec = spec_name;
+        DELETE FROM predrel.process WHERE spec = spec_name;
+        FOREACH process_row IN ARRAY processes LOOP
+            process_row.ordinal := coalesce(process_row.ordinal,
+                                            greatest(nextval('predrel.process_ordinal_seq'), last_ordinal + 1));
+            last_ordinal := process_row.ordinal;
+            INSERT INTO predrel.process SELECT process_row.*;
+        END LOOP;
+        INSERT INTO predrel.relation SELECT * FROM unnest(relations);
+    END IF;
+    UPDATE predrel.spec s
+    SET (pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout)
+        = (wanted.pattern, wanted.mode, wanted.within, wanted.owner, wanted.search_path, wanted.time_zone,
+           wanted.date_style, wanted.servers, wanted.layout)
+    WHERE name = spec_name AND to_jsonb(s) <> to_jsonb(wanted);
+    PERFORM predrel.validate(spec_name);
+    RETURN NOT has_parts OR to_jsonb(stored) <> to_jsonb(wanted);
+END $$;
+COMMENT ON FUNCTION predrel._define IS 'implements predrel.define, given the caller''s search path in two forms';
+
+CREATE FUNCTION predrel.define(spec text, definition jsonb) RETURNS boolean LANGUAGE sql
+RETURN predrel._define(spec, definition, current_setting('search_path'), predrel._search_path());
+COMMENT ON FUNCTION predrel.define IS 'makes a spec equal to a definition, and returns whether that changed it';
+
+CREATE FUNCTION predrel.definition(spec text) RETURNS jsonb
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET intervalstyle = postgres AS $$
+DECLARE
+    s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = definition.spec);
+BEGIN
+    IF s.name IS NULL THEN
+        PERFORM predrel._report_unknown_spec(spec);
+    END IF;
+    RETURN jsonb_strip_nulls(to_jsonb(s) - 'name' || jsonb_build_object(
+        'processes', (SELECT jsonb_object_agg(name, fields || jsonb_build_object(
+                          'ordinal', CASE WHEN NOT go_by_name THEN place END))
+                      FROM (SELECT *, bool_and(place = place_by_name) OVER () AS go_by_name
+                            FROM (SELECT name, row_number() OVER (ORDER BY ordinal, name COLLATE "C") AS place,
+                                         row_number() OVER (ORDER BY name COLLATE "C") AS place_by_name,
+                                         to_jsonb(p) - '{spec,name,dropped_source}'::text[] || jsonb_build_object(
+                                             'source', coalesce(predrel._qualified_name(source), dropped_source),
+                                             'sampled', nullif(sampled, false),
+                                             'absent', nullif(absent, false)) AS fields
+                                  FROM predrel.process p WHERE p.spec = s.name) placed) compared),
+        'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r::text COLLATE "C")
+                      FROM predrel.relation r WHERE r.spec = s.name)));
+END $$;
+COMMENT ON FUNCTION predrel.definition IS 'a spec as one value, from which predrel.define makes it again';
 
 -- What an administrator has granted or revoked on the public objects stays as it is.
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl)

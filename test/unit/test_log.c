@@ -28,7 +28,8 @@ static RowBlock read_rows(RowReader *reader, int process)
 Log *log_new(const Pattern *pattern, bool is_wide)
 {
     Log *log = NEW(Log);
-    *log = (Log){{row_format(is_wide, true), rewind_rows, read_rows}, pattern, .block_rows = 16};
+    *log = (Log){
+        {row_format(is_wide, true, false), rewind_rows, read_rows}, pattern, .block_rows = 16};
     return log;
 }
 

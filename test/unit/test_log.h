@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/drive/driver.h"
-#include "core/shape/batch_producer.h"
+#include "core/drive/batch_producer.h"
 #include "test_host.h"
 
 typedef struct Log {

@@ -16,6 +16,7 @@ Detector *detector_new(const PatternPlan *plan, const DetectorOptions *options, 
     detector->witnesses = NEW_ARRAY(Witnesses, pattern->processes.count);
     detector->picks = picks_new(plan);
     detector->search = search_new(detector);
+    detector->judge.lanes = lanes;
     detector->judge.solver = solver_new();
     detector->judge.has_vague = plan->witnesses != 0;
     FOR_SLOTS (process, plan->processes)
@@ -40,7 +41,7 @@ static Moment first_unsettled_end(const Detector *detector)
         const Lane *lane = detector_lane(detector, slot);
         if (lane->supply == SUPPLY_ENDED)
             continue;
-        unsettled = min64(unsettled, lane->horizon);
+        unsettled = min64(unsettled, min64(lane->horizon, lane->unsettled_from));
         for (int i = lane->intervals.count - 1;
              i >= 0 && lane->intervals.items[i].span.end_hi == MOMENT_FUTURE; i--)
             if (lane->intervals.items[i].flags & INTERVAL_OPEN)

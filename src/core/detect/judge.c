@@ -54,6 +54,8 @@ static Verdict judge_bare(const Judge *judge, const SlotConstraint *constraint)
 
 bool judge_is_certain(Judge *judge, const SlotConstraint *constraint)
 {
+    if (constraint->condition && judge_condition(judge, constraint) != VERDICT_YES)
+        return false;
     if (!is_vague(judge, constraint)) {
         if (constraint->is_conjunction)
             return false;

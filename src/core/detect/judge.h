@@ -1,11 +1,12 @@
 /* Whether constraints hold for the intervals now in the slots. */
 #pragma once
 
+#include "core/flow/condition.h"
 #include "core/pattern/plan.h"
-#include "core/shape/interval.h"
 
 typedef struct Judge {
     const Span *spans[MAX_SLOTS]; /* each is the first member of an TimeInterval */
+    const Lane *lanes;
     Solver *solver;
     bool has_vague; /* some interval may be an instant or a period */
     bool gave_up;   /* the solver ran out of steps */
@@ -24,6 +25,13 @@ static inline uint32_t judge_flags(const Judge *judge, SlotSet slots)
     return flags;
 }
 
+static inline Verdict judge_condition(const Judge *judge, const SlotConstraint *constraint)
+{
+    return condition_judge(constraint->condition, judge->lanes,
+                           judge_interval(judge, constraint->a_slot),
+                           judge_interval(judge, constraint->b_slot));
+}
+
 /* Cheap. Yes and no are right; maybe could be any of the three. */
 static inline Verdict judge_estimate(const Judge *judge, const SlotConstraint *constraint)
 {
@@ -37,9 +45,13 @@ static inline Verdict judge_estimate(const Judge *judge, const SlotConstraint *c
                        ? VERDICT_YES
                        : VERDICT_NO;
     }
-    if (judge->has_vague && (judge_flags(judge, constraint->slots) & INTERVAL_MAY_BE_INSTANT))
-        return VERDICT_MAYBE;
-    return logic_estimate(constraint->logic, judge->spans);
+    Verdict verdict =
+        judge->has_vague && (judge_flags(judge, constraint->slots) & INTERVAL_MAY_BE_INSTANT)
+            ? VERDICT_MAYBE
+            : logic_estimate(constraint->logic, judge->spans);
+    return constraint->condition && verdict != VERDICT_NO
+               ? (Verdict)min64(verdict, judge_condition(judge, constraint))
+               : verdict;
 }
 
 /* For a constraint whose estimate is maybe: whether it holds for every choice of true times. */

@@ -88,7 +88,7 @@ static const TimeInterval *choose(Detector *detector, const SlotConstraint *pick
 
 static bool has_table(const Detector *detector, const SlotConstraint *pick)
 {
-    return pick->a_slot >= 0 && pick->a_slot < detector->plan->slot_count;
+    return pick->a_slot >= 0 && !plan_may_lack(detector->plan, pick->a_slot);
 }
 
 static const TimeInterval *tabled_choice(const Detector *detector, const SlotConstraint *pick,
@@ -174,7 +174,8 @@ void picks_narrow(const Detector *detector, const Step *step, Window *window)
 bool pick_is_spent(const Detector *detector, const SlotConstraint *pick, const TimeInterval *a,
                    Moment keep_from)
 {
-    const TimeInterval *choice = tabled_choice(detector, pick, a);
+    const TimeInterval *choice =
+        has_table(detector, pick) ? tabled_choice(detector, pick, a) : NULL;
     return pick->pick == PICK_FIRST && choice && choice->span.end_hi < keep_from &&
            !(a->flags & INTERVAL_OPEN) && choice->span.end_hi < detector->next_end;
 }
@@ -196,11 +197,10 @@ static bool choice_is_threatened(Detector *detector, const SlotConstraint *pick,
     Window window = pick_window(&detector->judge, pick);
     if (pick->pick == PICK_FIRST)
         window.max_start = min64(window.max_start, choice->span.start_hi);
-    if (!((judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags) &
-          INTERVAL_OPEN))
-        window.min_end = MOMENT_FUTURE;
-
     uint32_t open = judge_flags(&detector->judge, pick->a.starts | pick->a.ends) | choice->flags;
+    if (!(open & INTERVAL_OPEN))
+        window.min_end = lane->unsettled_from;
+
     FOR_WINDOW (index, everything, window) {
         const TimeInterval *rival = everything->entries.items[index].interval;
         if (((open | rival->flags) & INTERVAL_OPEN) && may_displace(detector, pick, rival, choice))

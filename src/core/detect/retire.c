@@ -117,7 +117,7 @@ static void keep_rivals(const Detector *detector, const Constraints *constraints
         const SlotConstraint *pick = *each;
         if (pick->pick != PICK_ALL)
             keep_witnesses(detector, pick->b_slot,
-                           pick->a_slot >= detector->plan->slot_count
+                           plan_may_lack(detector->plan, pick->a_slot)
                                ? MOMENT_PAST
                                : earliest_witness(&pick->to_b, pick->a, earliest));
     }

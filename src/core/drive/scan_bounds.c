@@ -42,8 +42,7 @@ Duration plan_look_back(const PatternPlan *plan)
 /* The longest path from a solution's last interval to another that it depends on. */
 static int path_length(const PatternPlan *plan)
 {
-    return plan->slot_count - 1 + (plan->pattern->place_count > plan->slot_count) +
-           (plan->picks.count > 0);
+    return plan->slot_count - 1 + (plan->pattern->may_lack != 0) + (plan->picks.count > 0);
 }
 
 /* How far from an interval's bounds a row can lie and still affect it. */

@@ -38,9 +38,13 @@ static void check_process(const Process *process)
     const Shaping *shaping = &process->shaping;
     const char *subject = host_format("process \"%s\"", process->name);
 
-    check_needs(shaping->has_releases, "releases", shaping->readings, "holds", subject);
-    check_needs(shaping->max_silence != UNBOUNDED, "max_silence", shaping->readings, "holds",
-                subject);
+    if (process->absent && process->optional)
+        RAISE(FAULT_INVALID, host_format("%s is both absent and optional", subject),
+              .hint = "Use \"no\" or \"?\", not both.");
+    check_needs(shaping->has_releases, "releases", shaping->readings || process->has_formula,
+                "holds", subject);
+    check_needs(shaping->max_silence != UNBOUNDED, "max_silence",
+                shaping->readings || process->is_signal, "holds", subject);
     check_needs(shaping->sampled, "sampled", shaping->readings, "holds", subject);
     check_needs(shaping->min_count > 1, "min_count", shaping->merge_gap != NO_MERGING, "merge_gap",
                 subject);
@@ -65,35 +69,63 @@ static void check_clause(const Pattern *pattern, const Clause *clause)
     if (event_is_absent(pattern, clause->a) && event_is_absent(pattern, clause->b))
         RAISE(FAULT_INVALID, host_format("%s joins two absent processes", subject),
               .hint = "Relate each absent process to one that is present.");
+    if (event_may_lack(pattern, clause->a) && event_may_lack(pattern, clause->b))
+        RAISE(FAULT_INVALID,
+              host_format("%s joins two processes that are each optional or absent", subject),
+              .hint = "Relate each of them to one that is required.");
+    if (clause->where && (clause->a->kind != EVENT_NAME || clause->b->kind != EVENT_NAME))
+        RAISE(FAULT_UNSUPPORTED,
+              host_format("\"where\" applies to processes, not to the expression in %s", subject),
+              .hint = "Write the expression as clauses.");
     if (clause->pick != PICK_ALL && clause->a->kind == EVENT_NAME &&
         clause->a->slot == clause->b->slot)
         RAISE(FAULT_INVALID, host_format("%s picks from the slot that it starts from", subject),
               .hint = "Bare mentions of a name are one slot. Write (a) for a second one.");
 }
 
+void process_require_intervals(const Process *process)
+{
+    if (process->is_signal && process->has_formula)
+        RAISE(FAULT_INVALID,
+              host_format("process \"%s\" has no intervals, since its formula is not boolean",
+                          process->name),
+              .hint = host_format("Compare it with something, as in %s > 0.",
+                                  pattern_print_name(process->name)));
+}
+
 void pattern_check(const Pattern *pattern)
 {
-    bool present_keyed = false;
-    const Process *absent_keyed = NULL;
+    bool required_keyed = false;
+    const Process *lacking_keyed = NULL;
 
     if (pattern->processes.count == 0)
         RAISE(FAULT_INVALID, "spec has no processes", .hint = "Add rows to predrel.process.");
+    if (pattern->place_count == 0)
+        RAISE(FAULT_INVALID, "spec has only signals",
+              .hint = "Add a process with a boolean formula, such as temp > 50, or name a signal "
+                      "in the pattern.");
     if (pattern->slot_count == 0)
         RAISE(FAULT_INVALID, "every process is absent",
-              .hint = "\"no\" makes a process absent wherever it is named. To find the last of a "
-                      "run, as in "
-                      "\"no beat after beat\", give the same rows to a second process with another "
-                      "name.");
-    FOR_EACH (process, pattern->processes) {
+              .hint = "\"no\" makes a process absent wherever it is named. To find silences, as in "
+                      "\"no beat after beat\", give a second process the formula NOT beat, and a "
+                      "min_duration.");
+    if (!(first_slots(pattern->slot_count) & ~pattern->may_lack))
+        RAISE(FAULT_INVALID, "every process is optional or absent", .hint = "Leave out one \"?\".");
+    FOR_EACH (process, pattern->processes)
         check_process(process);
-        present_keyed |= process->keyed && !process->absent;
-        if (process->keyed && process->absent)
-            absent_keyed = process;
+    for (int place = 0; place < pattern->place_count; place++) {
+        const Process *process = &pattern->processes.items[pattern->process_of[place]];
+        bool may_lack = pattern->may_lack & SLOT_BIT(place);
+        process_require_intervals(process);
+        required_keyed |= process->keyed && !may_lack;
+        if (process->keyed && may_lack)
+            lacking_keyed = process;
     }
-    if (absent_keyed && !present_keyed)
+    if (lacking_keyed && !required_keyed)
         RAISE(FAULT_INVALID,
-              host_format("absent process \"%s\" has a key, but no present process has",
-                          absent_keyed->name),
+              host_format("%s process \"%s\" has a key, but no %s process has",
+                          lacking_keyed->absent ? "absent" : "optional", lacking_keyed->name,
+                          lacking_keyed->absent ? "present" : "required"),
               .hint = "Give a key to a process that is present, or to none.");
     FOR_EACH (clause, pattern->clauses)
         check_clause(pattern, clause);

@@ -84,8 +84,9 @@ static const SlotConstraint *relate(const Expander *expander, const Clause *clau
     bool only_relations =
         clause->tolerance == 0 && memcmp(clause->bounds, plain.bounds, sizeof(plain.bounds)) == 0;
 
-    constraint->is_bare = only_relations && constraint->a_slot >= 0 && constraint->b_slot >= 0 &&
-                          constraint->a_slot != constraint->b_slot;
+    constraint->condition = clause->condition;
+    constraint->is_bare = only_relations && !clause->where && constraint->a_slot >= 0 &&
+                          constraint->b_slot >= 0 && constraint->a_slot != constraint->b_slot;
     constraint->relations =
         only_relations
             ? clause->relations
@@ -114,7 +115,8 @@ static void add_form(Forms *forms, Form form)
     if (forms->count == MAX_BRANCHES)
         RAISE(FAULT_LIMIT,
               host_format("pattern has more than %d combinations of alternatives", MAX_BRANCHES),
-              .hint = "Put alternatives that are sources of the same kind into one process.");
+              .hint = "Put alternatives that are sources of the same kind into one process. Each "
+                      "optional process doubles them.");
     host_check_interrupts();
     PUSH(*forms) = form;
 }
@@ -195,8 +197,8 @@ static Branch branch_from_form(const Pattern *pattern, const Form *form)
         if (!((*constraint)->slots & ~form->slots))
             PUSH(branch.constraints) = *constraint;
 
-    for (int place = pattern->slot_count; place < pattern->place_count; place++) {
-        Absence absence = {.place = place};
+    FOR_SLOTS (place, pattern->may_lack & ~form->slots) {
+        Absence absence = {.place = (int)place};
         FOR_EACH (constraint, form->constraints) {
             if ((*constraint)->slots & SLOT_BIT(place)) {
                 PUSH(absence.rows) = *constraint;
@@ -212,6 +214,7 @@ void plan_expand(PatternPlan *plan, Solver *solver)
 {
     const Pattern *pattern = plan->pattern;
     const SlotSet present = first_slots(pattern->slot_count);
+    const SlotSet required = present & ~pattern->may_lack;
     Expander expander = {plan, solver, ORIGIN_EXPRESSION};
     Forms forms =
         pattern->expression ? expand_event(&expander, pattern->expression) : forms_of_slots(0);
@@ -231,11 +234,17 @@ void plan_expand(PatternPlan *plan, Solver *solver)
     FOR_EACH (form, forms) {
         SlotSet free_slots = ~mentioned;
         form->slots = (form->slots | free_slots) & present;
-        form->extent = (Operand){(form->extent.starts | free_slots) & present,
-                                 (form->extent.ends | free_slots) & present};
+        form->extent = (Operand){(form->extent.starts | free_slots) & required,
+                                 (form->extent.ends | free_slots) & required};
     }
     expander.origin = ORIGIN_WITHIN;
     bound_forms(&expander, &forms, pattern->within);
+    FOR_SLOTS (optional, present & ~required) {
+        for (int i = 0, count = forms.count; i < count; i++) {
+            add_form(&forms, forms.items[i]);
+            LAST(forms).slots &= ~SLOT_BIT(optional);
+        }
+    }
     FOR_EACH (form, forms)
         PUSH(plan->branches) = branch_from_form(pattern, form);
 }

@@ -144,7 +144,8 @@ void lexer_fail(const Lexer *lexer, const char *expected, const char *hint)
         hint = DIFFERENCE_HINT;
     else if (lexer_sees(lexer, "+") || lexer_sees(lexer, "*"))
         hint = "For a run of any length, give the process a merge_gap, and a min_count. For "
-               "exactly three, write a{3}.";
+               "exactly three, write a{3}. For three in a minute, use the formula count(a, '1 "
+               "min') >= 3.";
     RAISE(FAULT_SYNTAX,
           lexer->token.kind == TOKEN_END
               ? "syntax error at end of pattern"

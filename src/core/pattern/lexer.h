@@ -3,7 +3,9 @@
 
 #include "core/base/host.h"
 
-#define DIFFERENCE_HINT "For an a without any b, write: no b intersects a."
+#define DIFFERENCE_HINT                                                                            \
+    "For an a without any b, write: no b intersects a. For the time in a but not in b, give a "    \
+    "process the formula: a AND NOT b."
 
 typedef enum TokenKind {
     TOKEN_END,

@@ -9,6 +9,8 @@
 
 #define ABSENCE_HINT "An absence is written with \"no\" before the clause: no reset during smoky."
 #define THEN_HINT "One after the other is written with \";\": a ; b. Or as a clause: a precedes b."
+#define WHERE_HINT "A condition stands in parentheses: a precedes b where (b.peak > a.peak)."
+#define VIEW_HINT "Make the expression a view with predrel.create_view, and use that as a source."
 #define OR_HINT "Alternatives are written with \"|\": (a | b) precedes|meets c."
 
 typedef struct Parser {
@@ -79,6 +81,9 @@ static Event *parse_primary(Parser *parser)
         Event *inner = parse_expression(parser, NULL);
         expect(parser, ")", "Parentheses hold an event expression, such as (a ; b), not a clause.");
         parser->depth--;
+        if (lexer_sees(&parser->lexer, "?"))
+            refuse(parser, FAULT_UNSUPPORTED, "\"?\" applies to a process, not to an expression",
+                   VIEW_HINT);
         return inner;
     }
     if (token.kind != TOKEN_QUOTED_NAME &&
@@ -88,7 +93,9 @@ static Event *parse_primary(Parser *parser)
                    : token.kind == TOKEN_WORD ? "A name that is a keyword needs double quotes."
                                               : CLAUSE_HINT);
     lexer_take(&parser->lexer);
-    return mention(parser, event_named(token.text, token.kind == TOKEN_QUOTED_NAME, token.offset));
+    Event *name = event_named(token.text, token.kind == TOKEN_QUOTED_NAME, token.offset);
+    name->optional = lexer_accept(&parser->lexer, "?");
+    return mention(parser, name);
 }
 
 static Event *copy_event(Parser *parser, const Event *event)
@@ -179,6 +186,9 @@ static const char *relation_hint(const Lexer *lexer, const Event *a)
     const char *name = lexer->token.text;
     Lexer next = lexer_after(*lexer);
     Allen converse;
+    if (lexer_sees(lexer, "where"))
+        return "\"where\" follows a clause. To choose among the intervals of one process, give it "
+               "keep_if.";
     if ((a->bare && !a->quoted && strcmp(host_fold_case(a->name), "not") == 0) ||
         strcmp(host_fold_case(name), "not") == 0)
         return ABSENCE_HINT;
@@ -234,8 +244,29 @@ static void parse_range(Parser *parser, BoundKind kind, Range *range)
         range->max = min64(range->max, parse_duration(parser, name, kind == BOUND_LAG));
 }
 
+/* The host parses what is between the parentheses. */
+static void parse_where(Parser *parser, Clause *clause)
+{
+    Lexer *lexer = &parser->lexer;
+    const int start = lexer->token.offset + 1;
+    int depth = 0;
+    expect(parser, "(", WHERE_HINT);
+    for (; depth > 0 || !lexer_sees(lexer, ")"); lexer_take(lexer)) {
+        depth += lexer_sees(lexer, "(") - lexer_sees(lexer, ")");
+        if (lexer->token.kind == TOKEN_END)
+            lexer_fail(lexer, "\")\"", WHERE_HINT);
+    }
+    char *text = host_format("%.*s", lexer->token.offset - start, lexer->source + start);
+    clause->where = clause->where ? host_format("(%s) AND (%s)", clause->where, text) : text;
+    lexer_take(lexer);
+}
+
 static bool parse_bound(Parser *parser, Clause *clause)
 {
+    if (lexer_accept(&parser->lexer, "where")) {
+        parse_where(parser, clause);
+        return true;
+    }
     for (BoundKind kind = 0; kind < BOUND_COUNT; kind++) {
         if (lexer_accept(&parser->lexer, bound_names[kind])) {
             parse_range(parser, kind, &clause->bounds[kind]);
@@ -253,7 +284,7 @@ static Event *parse_first_operand(Parser *parser)
     bool negated = lexer_accept(&parser->lexer, "no");
     if (negated && lexer_sees(&parser->lexer, "("))
         refuse(parser, FAULT_UNSUPPORTED, "\"no\" applies to a process, not to an expression",
-               "Make the expression a view with predrel.create_view, and use that as a source.");
+               VIEW_HINT);
     Event *operand = parse_primary(parser);
     operand->negated = negated;
     return operand;
@@ -267,8 +298,7 @@ static void parse_clause(Parser *parser, Event *a)
                                                        : PICK_ALL;
     if (pick != PICK_ALL && lexer_sees(&parser->lexer, "("))
         refuse(parser, FAULT_UNSUPPORTED,
-               "\"first\" and \"last\" apply to a process, not to an expression",
-               "Make the expression a view with predrel.create_view, and use that as a source.");
+               "\"first\" and \"last\" apply to a process, not to an expression", VIEW_HINT);
     Clause *clause = pattern_add_clause(parser->pattern, a, relations, parse_primary(parser));
     clause->pick = pick;
     while (parse_bound(parser, clause))
@@ -278,7 +308,7 @@ static void parse_clause(Parser *parser, Event *a)
 static void expect_end(Parser *parser, const char *expected, const char *hint)
 {
     static const char *const words[] = {"and",       "gap",    "overlap", "lag",
-                                        "tolerance", "within", "valid"};
+                                        "tolerance", "within", "valid",   "where"};
     skip_final_semicolon(parser);
     if (parser->lexer.token.kind == TOKEN_END)
         return;

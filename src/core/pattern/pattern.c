@@ -75,16 +75,30 @@ static Event *excerpt_event(Excerpt *excerpt, const Event *event)
     return copy;
 }
 
+static Pattern *with_same_processes(const Pattern *pattern)
+{
+    Pattern *part = pattern_new();
+    FOR_EACH (process, pattern->processes) {
+        PUSH(part->processes) = *process;
+        LAST(part->processes).absent = LAST(part->processes).optional = false;
+    }
+    return part;
+}
+
 Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause)
 {
-    Excerpt excerpt = {pattern_new(), {0}};
+    Excerpt excerpt = {with_same_processes(pattern), {0}};
     Clause copy = *clause;
-    FOR_EACH (process, pattern->processes) {
-        PUSH(excerpt.part->processes) = *process;
-        LAST(excerpt.part->processes).absent = false;
-    }
     copy.a = excerpt_event(&excerpt, clause->a);
     copy.b = excerpt_event(&excerpt, clause->b);
     PUSH(excerpt.part->clauses) = copy;
     return excerpt.part;
+}
+
+Pattern *pattern_of_process(const Pattern *pattern, int process)
+{
+    Pattern *part = with_same_processes(pattern);
+    part->slot_count = part->place_count = 1;
+    part->process_of[0] = process;
+    return part;
 }

@@ -23,13 +23,20 @@ typedef struct Shaping {
     Duration min_duration;
     Duration max_duration;
     Duration clock_error;
+    /* Only a flow applies these. */
+    Duration shift_start;
+    Duration shift_end;
+    Duration cooldown;
 } Shaping;
 
-#define SHAPING_DEFAULTS                                                                           \
-    ((Shaping){.max_silence = UNBOUNDED,                                                           \
-               .merge_gap = NO_MERGING,                                                            \
-               .min_count = 1,                                                                     \
-               .max_duration = UNBOUNDED})
+#define SHAPING_DEFAULT_FIELDS                                                                     \
+    .max_silence = UNBOUNDED, .merge_gap = NO_MERGING, .min_count = 1, .max_duration = UNBOUNDED
+#define SHAPING_DEFAULTS ((Shaping){SHAPING_DEFAULT_FIELDS})
+
+static inline bool shaping_needs_flow(const Shaping *shaping)
+{
+    return shaping->shift_start != 0 || shaping->shift_end != 0 || shaping->cooldown != 0;
+}
 
 /* Whether each row is an interval, whatever other rows there are. */
 static inline bool stands_alone(const Shaping *shaping)
@@ -41,8 +48,13 @@ typedef struct Process {
     const char *name;
     bool any_case; /* declared by an unquoted name in the pattern */
     bool absent;
-    bool keyed;
+    bool keyed; /* also through its formulas and measures */
     Shaping shaping;
+    bool optional;
+    bool has_finish;
+    bool has_formula;
+    bool is_signal;
+    bool is_used; /* by another process */
 } Process;
 
 typedef enum EventKind { EVENT_NAME, EVENT_SEQUENCE, EVENT_BOTH, EVENT_EITHER } EventKind;
@@ -59,6 +71,7 @@ typedef struct Event {
     bool quoted;
     bool bare;
     bool negated;
+    bool optional;
     int offset; /* in the pattern text, or -1 */
     int process;
     int slot;
@@ -82,6 +95,8 @@ typedef struct Clause {
     Range bounds[BOUND_COUNT];
     Duration tolerance;
     Pick pick;
+    const char *where;                 /* as written, or NULL */
+    const struct Condition *condition; /* the same, once the host has analysed it */
 } Clause;
 
 typedef struct Pattern {
@@ -96,6 +111,7 @@ typedef struct Pattern {
     int slot_count;
     int place_count;
     int process_of[MAX_SLOTS];
+    SlotSet may_lack; /* the places of absent and optional processes */
 } Pattern;
 
 Pattern *pattern_new(void);
@@ -108,6 +124,8 @@ Event *event_named(const char *name, bool quoted, int offset);
 /* One clause of a resolved pattern alone, with nothing absent. The other processes have no slots.
  */
 Pattern *pattern_of_clause(const Pattern *pattern, const Clause *clause);
+/* The intervals of one process, as solutions. */
+Pattern *pattern_of_process(const Pattern *pattern, int process);
 
 /* parser.c: adds what the text says. */
 void pattern_parse(Pattern *pattern, const char *text);
@@ -116,6 +134,8 @@ void pattern_parse(Pattern *pattern, const char *text);
 
 /* For a pattern without a spec: one process for each name in it. */
 void pattern_declare_processes(Pattern *pattern);
+/* -1 if the name matches no process. */
+int pattern_match_process(const Pattern *pattern, const char *name, bool quoted, int offset);
 /* The process that a name means; an error if there is none. */
 int pattern_find_process(const Pattern *pattern, const char *name, bool quoted, int offset);
 /* Binds names to processes and slots. */
@@ -123,6 +143,7 @@ void pattern_resolve(Pattern *pattern);
 
 /* check.c: raises an error unless a resolved pattern makes sense. */
 void pattern_check(const Pattern *pattern);
+void process_require_intervals(const Process *process);
 
 /* print.c: text that parses back to the same meaning. */
 char *pattern_print(const Pattern *pattern);
@@ -135,4 +156,18 @@ char *pattern_slot_name(const Pattern *pattern, int slot);
 static inline bool event_is_absent(const Pattern *pattern, const Event *event)
 {
     return event->kind == EVENT_NAME && pattern->processes.items[event->process].absent;
+}
+
+static inline bool event_may_lack(const Pattern *pattern, const Event *event)
+{
+    return event->kind == EVENT_NAME && (pattern->may_lack & SLOT_BIT(event->slot));
+}
+
+/* The processes with a slot, and the absent ones. */
+static inline SlotSet pattern_members(const Pattern *pattern)
+{
+    SlotSet members = 0;
+    for (int place = 0; place < pattern->place_count; place++)
+        members |= SLOT_BIT(pattern->process_of[place]);
+    return members;
 }

@@ -78,9 +78,9 @@ static void measure_lookahead(PatternPlan *plan)
     }
     FOR_EACH (each, plan->picks) {
         const SlotConstraint *pick = *each;
-        if (pick->a_slot >= plan->slot_count)
+        if (plan_may_lack(plan, pick->a_slot))
             look_ahead(plan, pick->b_slot, UNBOUNDED);
-        else if (pick->pick == PICK_LAST || pick->b_slot >= plan->slot_count)
+        else if (pick->pick == PICK_LAST || plan_may_lack(plan, pick->b_slot))
             look_ahead(plan, pick->b_slot, reach_ahead(&pick->to_b));
     }
 }
@@ -118,9 +118,8 @@ PatternPlan *plan_compile(const Pattern *pattern)
         branch_plan_routes(plan, branch);
     }
     measure_lookahead(plan);
-    for (int place = 0; place < pattern->place_count; place++)
-        plan->processes |= SLOT_BIT(pattern->process_of[place]);
-    for (int place = pattern->slot_count; place < pattern->place_count; place++)
+    plan->processes = pattern_members(pattern);
+    FOR_SLOTS (place, pattern->may_lack)
         plan->witnesses |= SLOT_BIT(pattern->process_of[place]);
     FOR_EACH (pick, plan->picks)
         plan->witnesses |= SLOT_BIT(pattern->process_of[(*pick)->b_slot]);

@@ -21,13 +21,15 @@ typedef struct SlotConstraint {
     Network pair;
     Reach to_a; /* seen from b */
     Reach to_b;
+    const struct Condition *condition; /* or NULL */
     Pick pick;
     int pick_index;
 } SlotConstraint;
 
 typedef VECTOR(const SlotConstraint *) Constraints;
 
-/* An absent process, and the rows that one of its intervals would have to meet. */
+/* An absent process, or an optional one that a branch leaves out, and the rows that one of its
+ * intervals would have to meet. */
 typedef struct Absence {
     int place;
     SlotSet slots; /* the others that its rows name */
@@ -60,7 +62,7 @@ typedef struct Route {
     int *outwards; /* the slots by distance from the first, along links */
 } Route;
 
-/* One way to take the alternatives ("|") of a pattern. */
+/* One way to take the alternatives ("|" and "?") of a pattern. */
 typedef struct Branch {
     SlotSet slots;
     int size;
@@ -82,7 +84,7 @@ typedef struct PatternPlan {
     const char *clash;       /* and then, why */
     Constraints picks;
     SlotSet processes; /* those with a slot, and the absent ones */
-    SlotSet witnesses; /* the processes that are absent, or picked from */
+    SlotSet witnesses; /* the processes that are absent, optional, or picked from */
     /* By process: how long after a solution's end an interval can start and still matter. */
     Duration lookahead[MAX_SLOTS];
 } PatternPlan;
@@ -91,6 +93,12 @@ typedef struct PatternPlan {
 PatternPlan *plan_compile(const Pattern *pattern);
 /* Whether the pattern has keys, but an alternative of it needs only shared processes. */
 bool plan_has_keyless_branch(const PatternPlan *plan);
+
+/* `place` may be -1. */
+static inline bool plan_may_lack(const PatternPlan *plan, int place)
+{
+    return place >= 0 && (plan->pattern->may_lack & SLOT_BIT(place));
+}
 
 static inline const Reach *branch_reach(const PatternPlan *plan, const Branch *branch, int target,
                                         int source)

@@ -33,7 +33,8 @@ static char *print_process(const Pattern *pattern, int process)
         host_free(other_folded);
     }
     host_free(folded);
-    return alike > 1 ? quote_name(name) : pattern_print_name(name);
+    char *text = alike > 1 ? quote_name(name) : pattern_print_name(name);
+    return pattern->processes.items[process].optional ? host_format("%s?", text) : text;
 }
 
 char *pattern_slot_name(const Pattern *pattern, int slot)
@@ -96,7 +97,8 @@ char *pattern_print_clause(const Pattern *pattern, const Clause *clause)
         text =
             with_duration(text, both ? "and" : host_format("%s <=", bound_names[kind]), range.max);
     }
-    return clause->tolerance > 0 ? with_duration(text, "tolerance", clause->tolerance) : text;
+    text = clause->tolerance > 0 ? with_duration(text, "tolerance", clause->tolerance) : text;
+    return clause->where ? host_format("%s where (%s)", text, clause->where) : text;
 }
 
 char *pattern_print_expression(const Pattern *pattern)

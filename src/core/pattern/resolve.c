@@ -2,8 +2,7 @@
 #include "core/pattern/pattern.h"
 #include "core/base/suggest.h"
 
-/* -1 if the name matches no process. */
-static int match_process(const Pattern *pattern, const char *name, bool quoted, int offset)
+int pattern_match_process(const Pattern *pattern, const char *name, bool quoted, int offset)
 {
     const Process *processes = pattern->processes.items;
     for (int i = 0; i < pattern->processes.count; i++)
@@ -30,7 +29,7 @@ static int match_process(const Pattern *pattern, const char *name, bool quoted, 
 
 int pattern_find_process(const Pattern *pattern, const char *name, bool quoted, int offset)
 {
-    int found = match_process(pattern, name, quoted, offset);
+    int found = pattern_match_process(pattern, name, quoted, offset);
     if (found >= 0)
         return found;
 
@@ -54,7 +53,7 @@ void pattern_declare_processes(Pattern *pattern)
         FOR_EACH (mention, pattern->mentions) {
             const Event *name = *mention;
             if (name->quoted == quoted &&
-                match_process(pattern, name->name, quoted, name->offset) < 0)
+                pattern_match_process(pattern, name->name, quoted, name->offset) < 0)
                 pattern_add_process(pattern, name->name)->any_case = !quoted;
         }
     }
@@ -90,12 +89,19 @@ static void assign_slots(Pattern *pattern, const Events *from_rows)
     int bare_slot[MAX_SLOTS];
     bool needs_bare_slot[MAX_SLOTS];
     for (int i = 0; i < MAX_SLOTS; i++) {
+        const Process *process = i < pattern->processes.count ? &pattern->processes.items[i] : NULL;
         bare_slot[i] = -1;
-        needs_bare_slot[i] = true;
+        needs_bare_slot[i] = process && !process->is_signal && !process->is_used;
     }
 
     FOR_EACH (mention, pattern->mentions) {
         Event *name = *mention;
+        if (!name->bare && pattern->processes.items[name->process].optional)
+            RAISE(FAULT_UNSUPPORTED,
+                  host_format("optional process \"%s\" cannot be part of an event expression",
+                              name->name),
+                  .hint = "Relate it to the expression in a clause: (a ; b) precedes x?.",
+                  .source = pattern->text, .offset = name->offset);
         if (event_is_absent(pattern, name)) {
             if (!name->bare)
                 RAISE(FAULT_INVALID,
@@ -103,6 +109,7 @@ static void assign_slots(Pattern *pattern, const Events *from_rows)
                                   name->name),
                       .hint = "Relate it to the expression in a clause: no x during (a ; b).",
                       .source = pattern->text, .offset = name->offset);
+            needs_bare_slot[name->process] = true;
             continue;
         }
         needs_bare_slot[name->process] = false;
@@ -122,6 +129,10 @@ static void assign_slots(Pattern *pattern, const Events *from_rows)
                 bare_slot[i] = add_place(pattern, i);
     }
 
+    for (int place = 0; place < pattern->place_count; place++) {
+        const Process *process = &pattern->processes.items[pattern->process_of[place]];
+        pattern->may_lack |= process->absent || process->optional ? SLOT_BIT(place) : 0;
+    }
     FOR_EACH (name, pattern->mentions)
         if ((*name)->bare)
             (*name)->slot = bare_slot[(*name)->process];
@@ -133,6 +144,7 @@ static void resolve_name(Pattern *pattern, Event *name)
 {
     name->process = pattern_find_process(pattern, name->name, name->quoted, name->offset);
     pattern->processes.items[name->process].absent |= name->negated;
+    pattern->processes.items[name->process].optional |= name->optional;
 }
 
 void pattern_resolve(Pattern *pattern)

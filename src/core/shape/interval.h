@@ -38,15 +38,18 @@ typedef struct Row {
     Id id;
     uint32_t serial; /* names the row within its stream, for a monitor */
     uint32_t flags;
+    int64_t value; /* of a signal: the word of a Scalar */
 } Row;
 
 enum {
-    INTERVAL_DOUBTFUL = 1,       /* it may not exist: shaping could go either way */
-    INTERVAL_OPEN = 2,           /* rows to come will narrow it */
-    INTERVAL_MAY_BE_INSTANT = 4, /* an instant or a period; the span covers both */
-    INTERVAL_USED = 8,           /* by a solution that mode `each` returned */
-    INTERVAL_RESERVED = 16,      /* by one that it may yet return */
-    INTERVAL_UNSEEN = 32,        /* stands for all intervals still to come */
+    INTERVAL_DOUBTFUL = 1,          /* it may not exist: shaping could go either way */
+    INTERVAL_OPEN = 2,              /* rows to come will narrow it */
+    INTERVAL_MAY_BE_INSTANT = 4,    /* an instant or a period; the span covers both */
+    INTERVAL_USED = 8,              /* by a solution that mode `each` returned */
+    INTERVAL_RESERVED = 16,         /* by one that it may yet return */
+    INTERVAL_UNSEEN = 32,           /* stands for all intervals still to come */
+    INTERVAL_PROVISIONAL = 64,      /* its measures can still change */
+    INTERVAL_ENDS_IN_INSTANT = 128, /* only within a flow: its measures include its end */
 };
 
 typedef struct TimeInterval {
@@ -55,6 +58,7 @@ typedef struct TimeInterval {
     SlotSet unusable; /* the slots that it can no longer fill */
     uint32_t serial;  /* of its first row */
     uint32_t flags;
+    int64_t payload; /* its value; in a lane with measures, where those and the value are */
 } TimeInterval;
 
 typedef VECTOR(TimeInterval) Intervals;

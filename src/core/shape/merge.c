@@ -1,6 +1,21 @@
 /* The second half of shaping: merging, sampling, duration limits and clock error, in that order. */
 #include "core/shape/shaper.h"
 
+bool shaping_limits_keep(const Shaping *shaping, TimeInterval *interval)
+{
+    Span value = interval_value(interval);
+    Wide least = interval->flags & INTERVAL_MAY_BE_INSTANT ? 0 : span_least_duration(&value);
+    Wide greatest = interval->flags & INTERVAL_MAY_BE_INSTANT
+                        ? moment_difference(value.end_hi, value.start_lo)
+                        : span_greatest_duration(&value);
+    bool has_maximum = shaping->max_duration != UNBOUNDED;
+    if (greatest < shaping->min_duration || (has_maximum && least > shaping->max_duration))
+        return false;
+    if (least < shaping->min_duration || (has_maximum && greatest > shaping->max_duration))
+        interval->flags |= INTERVAL_DOUBTFUL;
+    return true;
+}
+
 static void put_out(Shaper *shaper, const Piece *piece)
 {
     const Shaping *shaping = shaper->shaping;
@@ -10,17 +25,12 @@ static void put_out(Shaper *shaper, const Piece *piece)
                                 interval.span.end_hi},
                          &interval.span);
 
-    Span value = interval_value(&interval);
-    Wide least = interval.flags & INTERVAL_MAY_BE_INSTANT ? 0 : span_least_duration(&value);
-    Wide greatest = interval.flags & INTERVAL_MAY_BE_INSTANT
-                        ? moment_difference(value.end_hi, value.start_lo)
-                        : span_greatest_duration(&value);
-    bool has_maximum = shaping->max_duration != UNBOUNDED;
-    if (greatest < shaping->min_duration || (has_maximum && least > shaping->max_duration))
+    if (shaper->pieces) {
+        PUSH(*shaper->pieces) = (Piece){interval, .count = piece->count};
         return;
-    if (least < shaping->min_duration || (has_maximum && greatest > shaping->max_duration))
-        interval.flags |= INTERVAL_DOUBTFUL;
-
+    }
+    if (!shaping_limits_keep(shaping, &interval))
+        return;
     if (shaping->clock_error > 0)
         interval.span = span_widen(&interval.span, shaping->clock_error);
     PUSH(*shaper->output) = interval;
@@ -41,9 +51,13 @@ static void absorb(const Shaper *shaper, Piece *merged, const Piece *piece)
         (order == 0 && id_compare(&shaper->ids, piece->interval.id, merged->interval.id) < 0)) {
         merged->first = piece->first;
         merged->interval.id = piece->interval.id;
+        merged->interval.payload = piece->interval.payload;
     }
+    order = compare64(piece->interval.span.end_lo, merged->interval.span.end_lo);
+    if (order > 0)
+        merged->interval.flags &= ~INTERVAL_ENDS_IN_INSTANT;
     span_extend(&merged->interval.span, &piece->interval.span);
-    merged->interval.flags |= piece->interval.flags;
+    merged->interval.flags |= piece->interval.flags & ~(order < 0 ? INTERVAL_ENDS_IN_INSTANT : 0);
     merged->sampled_end = piece->sampled_end;
     merged->has_period |= piece->has_period;
     merged->count += piece->interval.span.start_lo >= merged->counted_until;

@@ -6,20 +6,21 @@
 /*
  * Word 0 is the earliest start, by which rows are sorted. In the narrow format, for exact
  * times, word 1 is a reading's flags or an interval's end. The wide format holds any row.
- * The id, if there is one, comes last.
+ * Then comes the value, and last the id, if there are any.
  */
 typedef struct RowFormat {
     bool is_wide;
     bool has_id;
+    bool has_value;
     int width;
 } RowFormat;
 
-#define MAX_ROW_WIDTH 6
+#define MAX_ROW_WIDTH 7
 #define PACKED_ONGOING (MOMENT_PAST + 1)
 
-static inline RowFormat row_format(bool is_wide, bool has_id)
+static inline RowFormat row_format(bool is_wide, bool has_id, bool has_value)
 {
-    return (RowFormat){is_wide, has_id, (is_wide ? 5 : 2) + has_id};
+    return (RowFormat){is_wide, has_id, has_value, (is_wide ? 5 : 2) + has_id + has_value};
 }
 
 static inline void row_pack(const RowFormat *format, bool is_reading, const Row *row,
@@ -35,13 +36,16 @@ static inline void row_pack(const RowFormat *format, bool is_reading, const Row 
         words[1] = row->flags;
     else
         words[1] = row->span.end_lo == row->span.end_hi ? row->span.end_hi : PACKED_ONGOING;
+    if (format->has_value)
+        words[format->width - 1 - format->has_id] = row->value;
     if (format->has_id)
         words[format->width - 1] = row->id;
 }
 
 static inline Row row_unpack(const RowFormat *format, bool is_reading, const int64_t *words)
 {
-    Row row = {.id = format->has_id ? words[format->width - 1] : NO_ID};
+    Row row = {.id = format->has_id ? words[format->width - 1] : NO_ID,
+               .value = format->has_value ? words[format->width - 1 - format->has_id] : 0};
     if (format->is_wide) {
         row.span = (Span){words[0], words[1], words[2], words[3]};
         row.flags = (uint32_t)words[4];

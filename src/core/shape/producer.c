@@ -4,7 +4,7 @@ Lane *lanes_new(int count, const IdOrder *ids)
 {
     Lane *lanes = NEW_ARRAY(Lane, count);
     for (int process = 0; process < count; process++)
-        lanes[process].ids = ids[process];
+        lanes[process] = (Lane){.unsettled_from = MOMENT_FUTURE, .ids = ids[process]};
     return lanes;
 }
 
@@ -13,6 +13,48 @@ void lane_clear(Lane *lane)
     lane->intervals.count = lane->sorted_count = 0;
     lane->supply = SUPPLY_FLOWING;
     lane->horizon = MOMENT_PAST;
+    lane->unsettled_from = MOMENT_FUTURE;
+    lane->payloads.count = lane->payload_width = 0;
+}
+
+/* The lane's reader drops intervals, and leaves their payloads. */
+static void collect_payloads(Lane *lane)
+{
+    const int width = lane->payload_width;
+    Scalar *old = lane->payloads.items;
+    lane->payloads.items = NEW_ARRAY(Scalar, lane->payloads.capacity);
+    lane->payloads.count = 0;
+    FOR_EACH (interval, lane->intervals) {
+        memcpy(lane->payloads.items + lane->payloads.count, old + interval->payload,
+               sizeof(Scalar) * width);
+        interval->payload = lane->payloads.count;
+        lane->payloads.count += width;
+    }
+    host_free(old);
+}
+
+void lane_add(Lane *lane, const TimeInterval *interval, const Scalar *payload)
+{
+    const int width = lane->payload_width;
+    if (lane->payloads.count + width > lane->payloads.capacity &&
+        lane->payloads.count > (int64_t)2 * width * lane->intervals.count)
+        collect_payloads(lane);
+    PUSH(lane->intervals) = *interval;
+    if (width == 0)
+        return;
+    RESERVE(lane->payloads, lane->payloads.count + width);
+    LAST(lane->intervals).payload = lane->payloads.count;
+    memcpy(lane->payloads.items + lane->payloads.count, payload, sizeof(Scalar) * width);
+    lane->payloads.count += width;
+}
+
+void lane_read_payload(const Lane *lane, const TimeInterval *interval, Scalar *payload)
+{
+    if (lane->payload_width == 0)
+        *payload = scalar_of_integer(interval->payload);
+    else
+        memcpy(payload, lane->payloads.items + interval->payload,
+               sizeof(Scalar) * lane->payload_width);
 }
 
 static int compare_intervals(const void *left, const void *right, void *ids)

@@ -1,6 +1,7 @@
 /* Whatever makes the intervals of one key: it fills a lane for each process, a little at a time. */
 #pragma once
 
+#include "core/base/scalar.h"
 #include "core/shape/interval.h"
 
 typedef enum Supply {
@@ -15,8 +16,13 @@ typedef struct Lane {
     Intervals intervals;
     int sorted_count;
     Supply supply;
-    Moment horizon; /* no interval still to come can start before this */
+    Moment horizon;        /* no interval still to come can start before this */
+    Moment unsettled_from; /* the first end of a finished interval that rows to come decide about */
     IdOrder ids;
+
+    int payload_width; /* 0 without measures */
+    VECTOR(Scalar) payloads;
+    struct Evaluator *evaluator; /* for what they and the ids stand for */
 } Lane;
 
 typedef struct Producer {
@@ -31,6 +37,10 @@ typedef struct Producer {
 
 Lane *lanes_new(int count, const IdOrder *ids);
 void lane_clear(Lane *lane);
+/* `payload` is NULL without measures. */
+void lane_add(Lane *lane, const TimeInterval *interval, const Scalar *payload);
+/* The value, and then the aggregates of the measures. */
+void lane_read_payload(const Lane *lane, const TimeInterval *interval, Scalar *payload);
 /* By end, start, id and serial. */
 void lane_sort(Lane *lane, bool has_serials);
 /* For reading a lane without a detector. `*place` starts at 0. NULL after the last; valid until the

@@ -6,6 +6,7 @@ void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals
     shaper->shaping = shaping;
     shaper->ids = ids;
     shaper->output = output;
+    shaper->pieces = NULL;
     shaper->expects_more = shaper->ties.is_holding = shaper->has_previous = shaper->is_open = false;
     shaper->present = MOMENT_PAST;
     shaper->chain.count = 0;
@@ -16,15 +17,16 @@ static Moment after_previous(const Shaper *shaper)
     return shaper->has_previous ? moment_next(shaper->previous.start_lo) : MOMENT_PAST;
 }
 
-static bool changes_nothing(const Shaping *shaping)
+static bool changes_nothing(const Shaper *shaper)
 {
-    return shaping->merge_gap == NO_MERGING && shaping->min_duration == 0 &&
+    const Shaping *shaping = shaper->shaping;
+    return !shaper->pieces && shaping->merge_gap == NO_MERGING && shaping->min_duration == 0 &&
            shaping->max_duration == UNBOUNDED && !shaping->sampled;
 }
 
 static void put_piece(Shaper *shaper, const TimeInterval *interval, Moment sampled_end)
 {
-    if (changes_nothing(shaper->shaping) && shaper->shaping->clock_error == 0) {
+    if (changes_nothing(shaper) && shaper->shaping->clock_error == 0) {
         PUSH(*shaper->output) = *interval;
         return;
     }
@@ -46,6 +48,17 @@ static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment 
         span_make_period(interval.span, &interval.span);
     shaper->is_open = false;
     put_piece(shaper, &interval, sampled_end);
+}
+
+void shaper_open(Shaper *shaper, Moment start)
+{
+    shaper->is_open = true;
+    shaper->opening = (Row){span_exact(start, start), NO_ID};
+}
+
+void shaper_close(Shaper *shaper, Moment end_lo, Moment end_hi, uint32_t flags)
+{
+    close_interval(shaper, end_lo, end_hi, end_lo, flags);
 }
 
 static void close_by_silence(Shaper *shaper)
@@ -94,7 +107,13 @@ static void act_on_held(Shaper *shaper)
 void shaper_push(Shaper *shaper, const Row *row)
 {
     if (!shaper->shaping->readings) {
-        TimeInterval interval = {row->span, row->id, 0, row->serial, 0};
+        TimeInterval interval = {
+            row->span,
+            row->id,
+            0,
+            row->serial,
+            shaper->pieces && span_is_instant(&row->span) ? INTERVAL_ENDS_IN_INSTANT : 0,
+            row->value};
         if (shaper->expects_more && span_is_ongoing(&row->span)) {
             interval.span.end_lo = max64(row->span.end_lo, shaper->present);
             interval.flags = INTERVAL_OPEN;
@@ -144,7 +163,7 @@ static void push_narrow_intervals(Shaper *shaper, const RowFormat *format, const
         }
         output->items[output->count++] = (TimeInterval){
             .span = {words[0] - error, words[0] + error, words[1] - error, words[1] + error},
-            .id = format->has_id ? words[2] : NO_ID};
+            .id = format->has_id ? words[format->width - 1] : NO_ID};
     }
 }
 
@@ -153,7 +172,7 @@ void shaper_push_block(Shaper *shaper, const RowFormat *format, const RowBlock *
     const Shaping *shaping = shaper->shaping;
     if (!format->is_wide && shaping->readings && shaping->max_silence == UNBOUNDED)
         push_narrow_readings(shaper, format, block);
-    else if (!format->is_wide && !shaping->readings && changes_nothing(shaping))
+    else if (!format->is_wide && !shaping->readings && changes_nothing(shaper))
         push_narrow_intervals(shaper, format, block);
     else {
         for (int i = 0; i < block->count; i++) {
@@ -196,4 +215,21 @@ Moment shaper_frontier(const Shaper *shaper, Moment next_row)
         frontier = sampled ? shaper->chain.items[0].sampled_start
                            : shaper->chain.items[0].interval.span.start_lo;
     return moment_floor(moment_widen(frontier) - shaper->shaping->clock_error);
+}
+
+bool shaper_pending(const Shaper *shaper, Moment horizon, Piece *piece)
+{
+    if (shaper->chain.count == 0 && !shaper->is_open)
+        return false;
+    *piece = shaper->chain.count > 0 ? shaper->chain.items[0]
+                                     : (Piece){{shaper->opening.span, shaper->opening.id}};
+    TimeInterval *interval = &piece->interval;
+    if (shaper->is_open) {
+        piece->count++;
+        interval->span.end_lo = horizon;
+        interval->flags &= ~INTERVAL_ENDS_IN_INSTANT;
+    }
+    interval->span.end_hi = MOMENT_FUTURE;
+    interval->flags |= INTERVAL_OPEN;
+    return piece->count >= shaper->shaping->min_count && !span_is_instant(&interval->span);
 }

@@ -15,10 +15,13 @@ typedef struct Piece {
     Moment counted_until; /* in a replay: members that start earlier are in `count` already */
 } Piece;
 
+typedef VECTOR(Piece) PieceList;
+
 typedef struct Shaper {
     const Shaping *shaping;
     IdOrder ids;
     Intervals *output;
+    PieceList *pieces; /* for a flow, which takes them before the limits, in place of `output` */
     /* When more rows may come: they start at this time or later, and ongoing rows last till then.
      */
     bool expects_more;
@@ -31,13 +34,16 @@ typedef struct Shaper {
     Row opening;
     Moment before_opening;
     /* Merged intervals. There are several when uncertain times leave it open where one ends. */
-    VECTOR(Piece) chain;
+    PieceList chain;
 } Shaper;
 
 /* Also makes a used shaper new. */
 void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals *output);
 void shaper_push(Shaper *shaper, const Row *row);
 void shaper_push_block(Shaper *shaper, const RowFormat *format, const RowBlock *block);
+/* In place of readings, for a formula. */
+void shaper_open(Shaper *shaper, Moment start);
+void shaper_close(Shaper *shaper, Moment end_lo, Moment end_hi, uint32_t flags);
 
 /* Puts out what is final, given that no row to come starts before `horizon`. */
 void shaper_settle(Shaper *shaper, Moment horizon);
@@ -48,8 +54,13 @@ void shaper_settle(Shaper *shaper, Moment horizon);
 Moment shaper_finish(Shaper *shaper);
 /* The earliest start of any interval not yet put out. */
 Moment shaper_frontier(const Shaper *shaper, Moment next_row);
+/* With exact times, after settling at `horizon`: the next piece, if it is sure to come, with its
+ * least end. */
+bool shaper_pending(const Shaper *shaper, Moment horizon, Piece *piece);
 
 /* merge.c: the second half of shaping. */
+/* Applies min_duration and max_duration. False if it is dropped. */
+bool shaping_limits_keep(const Shaping *shaping, TimeInterval *interval);
 void shaper_add_piece(Shaper *shaper, const Piece *piece);
 bool shaper_chain_can_reach(const Shaper *shaper, Moment start);
 void shaper_end_chain(Shaper *shaper, bool may_grow);

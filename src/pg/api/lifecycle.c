@@ -80,9 +80,11 @@ static void check_triggers(Oid source)
 static Datum check_spec(const char *name, Oid owner, bool has_triggers)
 {
     PushActiveSnapshot(GetLatestSnapshot());
+    Caller caller = become_role(owner, SAFE_SEARCH_PATH);
     const Spec *spec = spec_load(name);
+    become_caller(caller);
     const PatternPlan *plan = plan_compile(spec->pattern);
-    Caller caller = spec_become_owner(spec, owner);
+    caller = spec_become_owner(spec, owner);
     const Binding *binding = spec_validate(spec);
     monitor_check(binding, plan, has_triggers);
     monitor_check_new(binding, has_triggers);

@@ -60,15 +60,19 @@ static void put_keys_and_solutions(void *context)
     const ReturnSetInfo *result = (ReturnSetInfo *)call->fcinfo->resultinfo;
     while (cursor_next_key(call->cursor)) {
         name_key(call);
-        for (SolutionRow *row; (row = cursor_next_row_of_key(call->cursor));)
+        for (SolutionRow *row; (row = cursor_next_row_of_key(call->cursor));) {
+            MemoryContext caller = MemoryContextSwitchTo(row->scratch);
+            if (!row->nulls[SHARD_PAYLOAD])
+                row->values[SHARD_PAYLOAD] = CStringGetTextDatum(
+                    text_for_storing(datum_print(JSONBOID, row->values[SHARD_PAYLOAD])));
+            MemoryContextSwitchTo(caller);
             tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+        }
     }
 }
 
-/* It has the arguments of predrel.detect. */
-SQL_FUNCTION(predrel_shard_detect)
+static Datum answer(FunctionCallInfo fcinfo, Request request)
 {
-    Request request = request_from_detect(fcinfo);
     /* A key whose rows here all lie outside the window would go unnamed. */
     request.reads_all_times = true;
     DetectCursor *cursor = cursor_new(&request);
@@ -76,6 +80,16 @@ SQL_FUNCTION(predrel_shard_detect)
     cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor});
     put_report(fcinfo, &(Report){cursor->keys.tally}, request.spec);
     return (Datum)0;
+}
+
+SQL_FUNCTION(predrel_shard_detect)
+{
+    return answer(fcinfo, request_from_detect(fcinfo));
+}
+
+SQL_FUNCTION(predrel_shard_episodes)
+{
+    return answer(fcinfo, request_from_episodes(fcinfo));
 }
 
 typedef struct Sending {
@@ -110,6 +124,8 @@ static void send_row(void *context, const Row *row)
         *row, sending->reader->key,
         row->id == NO_ID ? 0 : id_decode(&sending->load->ids->codecs[sending->process], row->id),
         row->id != NO_ID};
+    if (sending->load->binding->text_signals & SLOT_BIT(sending->process))
+        extracted.row.value = (int64)id_decode(&sending->load->ids->texts, row->value);
     batch_write(&sending->batch, sending->process, &extracted);
     MemoryContextSwitchTo(caller);
     if (sending->batch.row_count == BATCH_ROWS)
@@ -135,7 +151,7 @@ static void read_and_send(void *context)
     Sending *sending = context;
     const Binding *binding = binding_new(sending->spec);
     Selection selection = selection_of_all(binding);
-    Report report = {.is_wide = binding->format.is_wide};
+    Report report = {.is_wide = binding->format.is_wide, .text_signals = binding->text_signals};
     selection.keys = sending->keys && binding->key ? keys_parse(binding->key, sending->keys) : NULL;
     FOR_SLOTS (process, selection.processes) {
         selection.cuts[process].to = sending->as_of;
@@ -168,8 +184,7 @@ SQL_FUNCTION(predrel_shard_rows)
         sources[process] = PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2);
     InitMaterializedSRF(fcinfo, 0);
     Sending sending = {
-        fcinfo,
-        spec_from_definition(required_text(fcinfo, 0, "spec"), PG_GETARG_JSONB_P(1), sources),
+        fcinfo, spec_of_sources(required_text(fcinfo, 0, "spec"), PG_GETARG_JSONB_P(1), sources),
         PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3),
         optional_moment(fcinfo, 4, MOMENT_FUTURE), !PG_ARGISNULL(5) && PG_GETARG_BOOL(5)};
     progress_run(sending.spec, read_and_send, &sending);

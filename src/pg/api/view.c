@@ -7,8 +7,10 @@
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
+#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "pg/rows/slots_json.h"
 #include "pg/types/arguments.h"
 
 /* A name as SQL would read it, with or without a schema. Other text is the name as it stands. */
@@ -76,6 +78,35 @@ SQL_FUNCTION(predrel_slot)
           .hint = "Drop the view, and call predrel.create_view again.");
 }
 
+/* What has no text form in JSON that its type could read stays jsonb. */
+static void add_field(StringInfo sql, const char *slot, const char *field, Oid type,
+                      const char *column)
+{
+    bool stays_json = type == JSONBOID || type == JSONOID || type_is_array(type) ||
+                      type_is_rowtype(type) || get_typtype(type) == TYPTYPE_PSEUDO;
+    appendStringInfo(sql,
+                     ", pg_catalog.jsonb_extract_path%s(slots, VARIADIC ARRAY[%s, %s])%s AS %s",
+                     stays_json ? "" : "_text", quote_literal_cstr(slot), quote_literal_cstr(field),
+                     stays_json ? "" : cast_to(&(ValueType){type}), column);
+}
+
+/* Whether there are any. */
+static bool add_value_columns(StringInfo sql, const Spec *spec, List **taken)
+{
+    const int length = sql->len;
+    const char **names = slot_names(spec->pattern);
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++) {
+        const Origin *origin = &spec->origins[spec->pattern->process_of[slot]];
+        if (OidIsValid(origin->value_type))
+            add_field(sql, names[slot], "value", origin->value_type,
+                      column_name(taken, names[slot], "_value"));
+        FOR_EACH (measure, origin->measures)
+            add_field(sql, names[slot], measure->name, measure->type,
+                      column_name(taken, psprintf("%s_%s", names[slot], measure->name), ""));
+    }
+    return sql->len > length;
+}
+
 SQL_FUNCTION(predrel_create_view)
 {
     const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
@@ -97,7 +128,8 @@ SQL_FUNCTION(predrel_create_view)
             appendStringInfo(&sql, ", ids[%s]%s AS %s", slot_subscript(spec, slot),
                              cast_to(binding->ids[pattern->process_of[slot]]),
                              column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
-    appendStringInfo(&sql, " FROM predrel.detect(%s::pg_catalog.text)",
+    const char *function = add_value_columns(&sql, spec, &taken) ? "episodes" : "detect";
+    appendStringInfo(&sql, " FROM predrel.%s(%s::pg_catalog.text)", function,
                      quote_literal_cstr(spec->name));
 
     SPI_connect();

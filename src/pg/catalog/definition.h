@@ -15,7 +15,16 @@ Duration fields_duration(const Fields *fields, const char *name, Duration otherw
 bool fields_flag(const Fields *fields, const char *name, bool otherwise);
 /* NULL if missing. */
 JsonbContainer *fields_container(const Fields *fields, const char *name);
-/* All but `readings` and `has_releases`. */
-void fields_read_shaping(const Fields *fields, Shaping *shaping);
+/* Raises an error for any other name. `noun` is what the error calls one. */
+void fields_check_names(const Fields *fields, const char *noun, const char *const *known,
+                        int count);
+/* What a process has beside its source and the expressions over that. */
+void fields_read_process(const Fields *fields, Spec *spec, int index);
+/* Once its origin is complete. */
+void process_take_origin(Spec *spec, int index);
+
+/* NULL unless the value is an object. */
+JsonbIterator *json_iterate_object(const JsonbValue *value);
+bool json_next_member(JsonbIterator **iterator, char **name, JsonbValue *value);
 
 char *json_scalar_text(const JsonbValue *value);

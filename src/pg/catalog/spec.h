@@ -9,7 +9,7 @@
 
 #include "utils/jsonb.h"
 
-#include "core/pattern/pattern.h"
+#include "core/flow/flow_plan.h"
 
 /* The columns of predrel.process that hold SQL expressions. */
 typedef enum Role {
@@ -20,14 +20,30 @@ typedef enum Role {
     ROLE_RELEASES,
     ROLE_KEY,
     ROLE_ID,
+    ROLE_VALUE,
     ROLE_COUNT
 } Role;
 
 extern const char *const role_names[ROLE_COUNT];
 
+#define MAX_MEASURES 32 /* of one process */
+
+typedef struct Measure {
+    const char *name;
+    const char *text;
+    Oid type;
+    Node *tree;
+    const struct Formula *shown; /* of type jsonb, unless slots_json knows the type */
+} Measure;
+
 typedef struct Origin {
     Oid relation;
-    const char *expressions[ROLE_COUNT]; /* NULL if not given */
+    const char *expressions[ROLE_COUNT]; /* NULL if not given, like the next three */
+    const char *formula;
+    const char *split_by;
+    const char *keep_if;
+    VECTOR(Measure) measures;
+    Oid value_type; /* of a signal */
 } Origin;
 
 typedef enum Layout { LAYOUT_LOCAL, LAYOUT_KEY, LAYOUT_SPLIT } Layout;
@@ -44,13 +60,24 @@ typedef struct Spec {
     const char *date_style;
     List *settings;      /* for a monitor: the names and values, in turn, of others that it pins */
     struct Query *query; /* for predrel.match: the source of every process */
+    bool is_wide;        /* each process is a column of the query */
+    /* For predrel.match: adds a process that only a formula names. -1 if there can be none. */
+    int (*declare)(struct Spec *spec, const char *name, bool is_quoted);
+
+    SlotSet computed; /* the processes with a formula */
+    FlowPlan *flow; /* NULL if it has no values, formulas, steps from split_by on, or conditions */
+    VECTOR(struct Formula *) formulas;
 } Spec;
 
-/* With the caller's rights and snapshot. */
+Jsonb *spec_load_definition(const char *name);
+/* With the caller's rights and snapshot. To analyse a formula can run functions of its author's. */
 Spec *spec_load(const char *name);
 /* `sources` replaces the definition's, unless it is NULL. */
 Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources);
-Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options);
+/* The same, for reading rows alone: it has no pattern and no formulas. */
+Spec *spec_of_sources(const char *name, Jsonb *definition, const Oid *sources);
+/* Without `reads_values`, a column "value" counts only if something could use it. */
+Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, bool reads_values);
 extern const char *const mode_names[MODE_EACH + 1];
 DetectionMode mode_from_name(const char *name);
 
@@ -61,6 +88,16 @@ static inline int spec_process_count(const Spec *spec)
 static inline Process *spec_process(const Spec *spec, int process)
 {
     return &spec->pattern->processes.items[process];
+}
+
+/* Those that its solutions rest on, other than signals without a slot. */
+static inline SlotSet spec_processes_with_intervals(const Spec *spec)
+{
+    const SlotSet members = pattern_members(spec->pattern);
+    SlotSet processes = members;
+    FOR_SLOTS (process, flow_plan_processes(spec->flow, members))
+        processes |= spec_process(spec, (int)process)->is_signal ? 0 : SLOT_BIT(process);
+    return processes;
 }
 
 /* ownership.c: raises an error unless the current role may act as the owner. */

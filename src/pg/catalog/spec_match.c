@@ -1,151 +1,23 @@
 /* The spec of a call of predrel.match. */
 #include "pg/catalog/definition.h"
 
-#include "catalog/namespace.h"
-#include "mb/pg_wchar.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/analyze.h"
-#include "parser/parser.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
-#include "core/base/suggest.h"
+#include "pg/catalog/analysis.h"
+#include "pg/catalog/match_query.h"
 
-/* Unquoted, a name such as Sensor Log reads as a table and its alias. */
-static void suggest_quotes(const char *written)
-{
-    int length = 0;
-    for (int words = 0; words < 4 && written[length]; words++) {
-        length += (int)strspn(written + length, " ");
-        length += (int)strcspn(written + length, " \t\r\n,;)");
-        char *name = pnstrdup(written, length);
-        if (length < NAMEDATALEN && OidIsValid(RelnameGetRelid(name)))
-            errhint("A name with capitals or blanks needs double quotes: %s.",
-                    quote_identifier(name));
-    }
-}
+typedef struct MatchSpec {
+    Spec spec;
+    bool reads_value;
+} MatchSpec;
 
-static void point_into_query(void *context)
-{
-    const char *query = context;
-    int position = geterrposition();
-    errors_point_into(query);
-    if (position > 0 && geterrcode() == ERRCODE_UNDEFINED_TABLE)
-        suggest_quotes(query + pg_mbcharcliplen(query, (int)strlen(query), position - 1));
-}
-
-static bool locks_rows(Node *node, void *context)
-{
-    if (node && IsA(node, Query))
-        return ((Query *)node)->rowMarks != NIL ||
-               query_tree_walker((Query *)node, locks_rows, context, 0);
-    return node && expression_tree_walker(node, locks_rows, context);
-}
-
-static Query *analyse_query(const char *text)
-{
-    ErrorContextCallback callback = {error_context_stack, point_into_query,
-                                     unconstify(char *, text)};
-    error_context_stack = &callback;
-    List *statements = raw_parser(text, RAW_PARSE_DEFAULT);
-    RawStmt *statement = list_length(statements) == 1 ? linitial(statements) : NULL;
-    Query *query = statement && IsA(statement->stmt, SelectStmt)
-                       ? parse_analyze_fixedparams(statement, text, NULL, 0, NULL)
-                       : NULL;
-    error_context_stack = callback.previous;
-
-    if (!query || query->commandType != CMD_SELECT || query->hasModifyingCTE ||
-        locks_rows((Node *)query, NULL))
-        RAISE(FAULT_INVALID, "the query of predrel.match must be one read-only SELECT",
-              .detail = psprintf("The query is: %s", text),
-              .hint = "It needs the columns process and stamp, and can have finish, holds, "
-                      "releases, key and id.");
-    return query;
-}
-
-static bool has_column(const Query *query, const char *name, bool required)
-{
-    Suggestion suggestion = {.wanted = name};
-    ListCell *cell;
-    foreach (cell, query->targetList) {
-        const TargetEntry *column = lfirst(cell);
-        if (column->resjunk || !column->resname)
-            continue;
-        if (strcmp(column->resname, name) == 0)
-            return true;
-        suggestion_offer(&suggestion, column->resname);
-    }
-    if (required)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-                errmsg("the query of predrel.match has no column \"%s\"", name),
-                suggestion.best
-                    ? errhint("Did you mean \"%s\" to be \"%s\"?", suggestion.best, name)
-                    : errhint("Name one with AS %s.", name));
-    return false;
-}
-
-static const char *ignored_column_hint(const char *name)
-{
-    Suggestion suggestion = {.wanted = name};
-    for (Role role = 0; role < ROLE_COUNT; role++)
-        if (role != ROLE_FILTER)
-            suggestion_offer(&suggestion, role_names[role]);
-    if (strcmp(name, "?column?") == 0)
-        return "Name a condition with AS holds. Without that, each row is an instant.";
-    if (pg_strncasecmp(name, "end", strlen("end")) == 0 || pg_strcasecmp(name, "stop") == 0)
-        return "Name an end with AS finish.";
-    /* Too many other columns are one letter away from "key" or "id", so only a plural counts. */
-    if (suggestion.best && (suggestion.distance <= (strlen(suggestion.best) > strlen("key")) ||
-                            pg_strcasecmp(name, psprintf("%ss", suggestion.best)) == 0))
-        return suggestion_hint(&suggestion, NULL);
-    return NULL;
-}
-
-static void notice_ignored_columns(const Query *query)
-{
-    StringInfoData names;
-    const char *hint = NULL;
-    int count = 0;
-    ListCell *cell;
-    initStringInfo(&names);
-    foreach (cell, query->targetList) {
-        const TargetEntry *column = lfirst(cell);
-        bool is_used =
-            column->resjunk || !column->resname || strcmp(column->resname, "process") == 0;
-        for (Role role = 0; role < ROLE_COUNT && !is_used; role++)
-            is_used = role != ROLE_FILTER && strcmp(column->resname, role_names[role]) == 0;
-        if (is_used)
-            continue;
-        appendStringInfo(&names, "%s\"%s\"", count++ > 0 ? ", " : "", column->resname);
-        hint = hint ? hint : ignored_column_hint(column->resname);
-    }
-    if (count > 0)
-        ereport(NOTICE,
-                errmsg(count == 1 ? "column %s of the query is ignored"
-                                  : "columns %s of the query are ignored",
-                       names.data),
-                errhint("%s", hint ? hint
-                                   : "Only process, stamp, finish, holds, releases, key and id are "
-                                     "read. To keep rooms apart, write: room AS key."));
-}
-
-static void check_option_name(const char *name, const Fields *fields)
-{
-    static const char *const known[] = {"max_silence",  "merge_gap", "min_count",   "min_duration",
-                                        "max_duration", "sampled",   "clock_error", "absent",
-                                        "readings",     "keyed"};
-    Suggestion suggestion = {.wanted = name};
-    for (size_t i = 0; i < lengthof(known); i++) {
-        if (strcmp(name, known[i]) == 0)
-            return;
-        suggestion_offer(&suggestion, known[i]);
-    }
-    RAISE(FAULT_INVALID, psprintf("unknown option \"%s\" for %s", name, fields->subject),
-          .hint = suggestion_hint(
-              &suggestion,
-              "The options are max_silence, merge_gap, min_count, min_duration, max_duration, "
-              "sampled, clock_error, absent, readings and keyed. Expressions are columns of the "
-              "query."));
-}
+static const char *const option_names[] = {
+    "formula",      "releases",     "max_silence", "merge_gap", "min_count", "sampled", "split_by",
+    "min_duration", "max_duration", "shift_start", "shift_end", "measures",  "keep_if", "cooldown",
+    "clock_error",  "absent",       "optional",    "readings",  "signal",    "keyed"};
 
 /* A flag that is false hides a column of the query from one process. */
 static void apply_switch(const Fields *fields, const char *name, Origin *origin, Role role)
@@ -159,80 +31,150 @@ static void apply_switch(const Fields *fields, const char *name, Origin *origin,
               .hint = "Add the column to the query.");
 }
 
-static JsonbIterator *iterate_object(JsonbValue *value)
+static JsonbIterator *iterate_options(const JsonbValue *value)
 {
-    if (value->type != jbvBinary || !JsonContainerIsObject(value->val.binary.data))
+    JsonbIterator *iterator = json_iterate_object(value);
+    if (!iterator)
         RAISE(
             FAULT_INVALID,
             psprintf("options must be an object for each process, not %s", json_scalar_text(value)),
             .hint = "Write them like {\"hot\": {\"merge_gap\": \"10 s\"}}.");
-    JsonbIterator *iterator = JsonbIteratorInit(value->val.binary.data);
-    JsonbValue opening;
-    JsonbIteratorNext(&iterator, &opening, true);
     return iterator;
 }
 
-static bool next_member(JsonbIterator **iterator, char **name, JsonbValue *value)
+static Fields read_options(Spec *spec, const char *name, const JsonbValue *options)
 {
-    if (JsonbIteratorNext(iterator, value, true) != WJB_KEY)
-        return false;
-    *name = json_scalar_text(value);
-    JsonbIteratorNext(iterator, value, true);
-    return true;
+    int index = pattern_match_process(spec->pattern, name, false, -1);
+    if (index < 0) {
+        index = spec_process_count(spec);
+        pattern_add_process(spec->pattern, name)->any_case = true;
+    }
+    Fields fields = {NULL, psprintf("process \"%s\"", spec_process(spec, index)->name)};
+    if (options->type == jbvString) {
+        spec->origins[index].formula = json_scalar_text(options);
+        return fields;
+    }
+    iterate_options(options);
+    fields.object = options->val.binary.data;
+    fields_check_names(&fields, "option", option_names, lengthof(option_names));
+    fields_read_process(&fields, spec, index);
+    spec->origins[index].expressions[ROLE_RELEASES] = fields_text(&fields, "releases");
+    if (spec->origins[index].expressions[ROLE_RELEASES] && !spec->origins[index].formula)
+        RAISE(FAULT_INVALID, psprintf("option \"releases\" for %s needs a formula", fields.subject),
+              .hint = "For readings, it is a column of the query.");
+    return fields;
 }
 
-static void apply_options(Spec *spec, const char *process_name, JsonbValue *options)
+static void take_column(Spec *spec, int index)
 {
-    JsonbIterator *iterator = iterate_object(options);
-    int index = pattern_find_process(spec->pattern, process_name, false, -1);
-    Process *process = spec_process(spec, index);
-    Fields fields = {options->val.binary.data, psprintf("process \"%s\"", process->name)};
-    char *name;
+    const Process *process = spec_process(spec, index);
+    const char *hint;
+    const TargetEntry *column =
+        match_query_find(spec->query, process->name, !process->any_case, &hint);
+    if (!column)
+        ereport(
+            ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+            errmsg("the query of predrel.match has no column \"process\", and none named \"%s\"",
+                   process->name),
+            errhint("%s", hint ? hint
+                               : "Name a column with AS process. Or give each process a column of "
+                                 "its name, or a formula."));
+    spec->origins[index]
+        .expressions[getBaseType(exprType((Node *)column->expr)) == BOOLOID ? ROLE_HOLDS
+                                                                            : ROLE_VALUE] =
+        quote_identifier(column->resname);
+}
+
+/* `fields` is NULL without options. */
+static void take_columns(Spec *spec, int index, const Fields *fields)
+{
+    Origin *origin = &spec->origins[index];
+    const char **expressions = origin->expressions;
+    for (Role role = 0; role < ROLE_COUNT; role++) {
+        bool counts = spec->is_wide ? role == ROLE_STAMP || role == ROLE_KEY || role == ROLE_ID
+                                    : role != ROLE_FILTER;
+        if (counts && match_query_has(spec->query, role_names[role], false))
+            expressions[role] = role_names[role];
+    }
+    if (spec->is_wide)
+        take_column(spec, index);
+    if (fields) {
+        apply_switch(fields, "readings", origin, ROLE_HOLDS);
+        apply_switch(fields, "signal", origin, ROLE_VALUE);
+        apply_switch(fields, "keyed", origin, ROLE_KEY);
+        if (fields_flag(fields, "signal", false) && !fields_flag(fields, "readings", false))
+            expressions[ROLE_HOLDS] = NULL;
+        if (!fields_flag(fields, "readings", !fields_flag(fields, "signal", false)))
+            expressions[ROLE_RELEASES] = NULL;
+    }
+    if (expressions[ROLE_HOLDS])
+        expressions[ROLE_FINISH] = NULL;
+    if (expressions[ROLE_HOLDS] || !((MatchSpec *)spec)->reads_value)
+        expressions[ROLE_VALUE] = NULL;
+}
+
+static int declare(Spec *spec, const char *name, bool is_quoted)
+{
+    const int index = spec_process_count(spec);
+    const char *hint = NULL;
+    if (spec->is_wide && !match_query_find(spec->query, name, is_quoted, &hint)) {
+        if (hint)
+            RAISE(FAULT_UNKNOWN, psprintf("unknown process \"%s\"", name), .hint = hint);
+        return -1;
+    }
+    pattern_add_process(spec->pattern, name)->any_case = !is_quoted;
+    take_columns(spec, index, NULL);
+    process_take_origin(spec, index);
+    return index;
+}
+
+/* Options for a name that nothing else has are most likely a slip. */
+static void check_options_are_used(const Spec *spec, int mentioned, int with_options)
+{
+    Pattern known = *spec->pattern;
+    known.processes.count = mentioned;
+    for (int index = mentioned; index < with_options; index++)
+        if (!spec_process(spec, index)->is_used && !spec->origins[index].formula)
+            pattern_find_process(&known, spec_process(spec, index)->name, false, -1);
+}
+
+Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, bool reads_values)
+{
+    MatchSpec *match = NEW(MatchSpec);
+    Spec *spec = &match->spec;
+    Fields fields[MAX_SLOTS] = {0};
     JsonbValue value;
-    while (next_member(&iterator, &name, &value))
-        check_option_name(name, &fields);
-
-    fields_read_shaping(&fields, &process->shaping);
-    process->absent = fields_flag(&fields, "absent", false);
-    apply_switch(&fields, "readings", &spec->origins[index], ROLE_HOLDS);
-    apply_switch(&fields, "keyed", &spec->origins[index], ROLE_KEY);
-    if (!fields_flag(&fields, "readings", true))
-        spec->origins[index].expressions[ROLE_RELEASES] = NULL;
-}
-
-Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options)
-{
-    Spec *spec = NEW(Spec);
+    char *name;
     spec->pattern = pattern_new();
+    spec->declare = declare;
+    /* So that no process moves while a formula adds others. */
+    RESERVE(spec->pattern->processes, MAX_SLOTS);
     pattern_parse(spec->pattern, pattern);
     pattern_declare_processes(spec->pattern);
-    spec->query = analyse_query(query);
-    has_column(spec->query, "process", true);
+    const int mentioned = spec_process_count(spec);
+    spec->query = match_query_analyse(query);
+    spec->is_wide = !match_query_has(spec->query, "process", false);
+    match_query_has(spec->query, "stamp", true);
 
-    for (Role role = 0; role < ROLE_COUNT; role++)
-        if (role != ROLE_FILTER && has_column(spec->query, role_names[role], role == ROLE_STAMP))
-            for (int process = 0; process < spec_process_count(spec); process++)
-                spec->origins[process].expressions[role] = role_names[role];
-
-    notice_ignored_columns(spec->query);
-    if (options) {
-        JsonbValue value;
-        char *name;
+    if (options)
         JsonbToJsonbValue(options, &value);
-        for (JsonbIterator *iterator = iterate_object(&value);
-             next_member(&iterator, &name, &value);)
-            apply_options(spec, name, &value);
+    for (JsonbIterator *iterator = options ? iterate_options(&value) : NULL;
+         iterator && json_next_member(&iterator, &name, &value);) {
+        Fields own = read_options(spec, name, &value);
+        fields[pattern_match_process(spec->pattern, name, false, -1)] = own;
     }
-    for (int index = 0; index < spec_process_count(spec); index++) {
-        Process *process = spec_process(spec, index);
-        const char **expressions = spec->origins[index].expressions;
-        if (expressions[ROLE_HOLDS])
-            expressions[ROLE_FINISH] = NULL;
-        process->keyed = expressions[ROLE_KEY] != NULL;
-        process->shaping.readings = expressions[ROLE_HOLDS] != NULL;
-        process->shaping.has_releases = expressions[ROLE_RELEASES] != NULL;
+    const int with_options = spec_process_count(spec);
+    match->reads_value = reads_values || spec->is_wide || spec_has_formulas(spec);
+    if (!spec->is_wide)
+        match_query_notice_ignored(spec->query, match->reads_value);
+    for (int index = 0; index < with_options; index++) {
+        if (!spec->origins[index].formula)
+            take_columns(spec, index, fields[index].object ? &fields[index] : NULL);
+        process_take_origin(spec, index);
     }
-    pattern_resolve(spec->pattern);
-    pattern_check(spec->pattern);
+    if (!spec_has_formulas(spec))
+        check_options_are_used(spec, mentioned, with_options);
+    spec_analyse(spec);
+    check_options_are_used(spec, mentioned, with_options);
     return spec;
 }

@@ -7,12 +7,10 @@
 #include "utils/datum.h"
 #include "utils/syscache.h"
 
+#include "pg/catalog/analysis.h"
 #include "pg/types/datums.h"
 #include "core/base/suggest.h"
 #include "core/base/typed_text.h"
-
-const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
-                                            "releases", "key",    "id"};
 
 const char *const mode_names[] = {"all", "first", "each"};
 
@@ -41,6 +39,16 @@ static Oid find_source(const Fields *fields, const Oid *given)
     return source;
 }
 
+static void check_formula_is_alone(const Fields *fields, const Origin *origin)
+{
+    const char *extra = fields_text(fields, "source") ? "source" : NULL;
+    for (Role role = 0; role < ROLE_COUNT && !extra; role++)
+        extra = role != ROLE_RELEASES && origin->expressions[role] ? role_names[role] : NULL;
+    if (extra)
+        RAISE(FAULT_INVALID, psprintf("%s has both formula and %s", fields->subject, extra),
+              .hint = "A formula reads other processes, not rows. It has their key.");
+}
+
 static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
 {
     int index = spec_process_count(spec);
@@ -49,20 +57,23 @@ static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
     Origin *origin = &spec->origins[index];
 
     fields.subject = psprintf("process \"%s\"", process->name);
-    origin->relation = find_source(&fields, sources ? &sources[index] : NULL);
-    fields_required_text(&fields, role_names[ROLE_STAMP]);
+    fields_read_process(&fields, spec, index);
+    if (!origin->formula) {
+        origin->relation = find_source(&fields, sources ? &sources[index] : NULL);
+        fields_required_text(&fields, role_names[ROLE_STAMP]);
+    }
     for (Role role = 0; role < ROLE_COUNT; role++)
         origin->expressions[role] = fields_text(&fields, role_names[role]);
+    if (origin->formula)
+        check_formula_is_alone(&fields, origin);
+    if (origin->expressions[ROLE_HOLDS] && origin->expressions[ROLE_VALUE])
+        RAISE(FAULT_INVALID, psprintf("%s has both holds and value", fields.subject),
+              .hint = "Keep value, and make the condition the formula of another process.");
     if (origin->expressions[ROLE_HOLDS] && origin->expressions[ROLE_FINISH])
         RAISE(FAULT_INVALID, psprintf("%s has both holds and finish", fields.subject),
               .hint = "With holds, rows are readings and have no end. To choose among rows with an "
                       "end, use filter.");
-
-    process->absent = fields_flag(&fields, "absent", false);
-    process->keyed = origin->expressions[ROLE_KEY] != NULL;
-    process->shaping.readings = origin->expressions[ROLE_HOLDS] != NULL;
-    process->shaping.has_releases = origin->expressions[ROLE_RELEASES] != NULL;
-    fields_read_shaping(&fields, &process->shaping);
+    process_take_origin(spec, index);
 }
 
 static void add_relation(Spec *spec, JsonbContainer *row)
@@ -85,6 +96,7 @@ static void add_relation(Spec *spec, JsonbContainer *row)
         clause->bounds[measure].max =
             fields_duration(&fields, psprintf("max_%s", bound_names[measure]), UNBOUNDED);
     }
+    clause->where = fields_text(&fields, "condition");
     clause->tolerance = fields_duration(&fields, "tolerance", 0);
     clause->pick = !pick ? PICK_ALL : pg_strcasecmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;
 }
@@ -103,7 +115,7 @@ static void name_spec(void *name)
     errcontext("spec \"%s\"", (const char *)name);
 }
 
-Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources)
+static Spec *read_definition(const char *name, Jsonb *definition, const Oid *sources, bool is_whole)
 {
     Spec *spec = NEW(Spec);
     Fields fields = {&definition->root, psprintf("spec \"%s\"", name)};
@@ -126,15 +138,25 @@ Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sourc
     spec->pattern->within = fields_duration(&fields, "within", UNBOUNDED);
     for (int i = 0; (row = list_item(&fields, "processes", i)); i++)
         add_process(spec, row, sources);
-    if (text)
+    if (text && is_whole)
         pattern_parse(spec->pattern, text);
-    for (int i = 0; (row = list_item(&fields, "relations", i)); i++)
+    for (int i = 0; is_whole && (row = list_item(&fields, "relations", i)); i++)
         add_relation(spec, row);
-    pattern_resolve(spec->pattern);
-    pattern_check(spec->pattern);
+    if (is_whole)
+        spec_analyse(spec);
 
     error_context_stack = callback.previous;
     return spec;
+}
+
+Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources)
+{
+    return read_definition(name, definition, sources, true);
+}
+
+Spec *spec_of_sources(const char *name, Jsonb *definition, const Oid *sources)
+{
+    return read_definition(name, definition, sources, false);
 }
 
 static void report_unknown_spec(const char *name)
@@ -148,7 +170,7 @@ static void report_unknown_spec(const char *name)
           .hint = suggestion_hint(&suggestion, "The specs are the rows of predrel.spec."));
 }
 
-Spec *spec_load(const char *name)
+Jsonb *spec_load_definition(const char *name)
 {
     bool missing;
     SPI_connect();
@@ -159,7 +181,12 @@ Spec *spec_load(const char *name)
         report_unknown_spec(name);
     definition = SPI_datumTransfer(definition, false, -1);
     SPI_finish();
-    return spec_from_definition(name, DatumGetJsonbP(definition), NULL);
+    return DatumGetJsonbP(definition);
+}
+
+Spec *spec_load(const char *name)
+{
+    return spec_from_definition(name, spec_load_definition(name), NULL);
 }
 
 SQL_FUNCTION(predrel_report_unknown_spec)

@@ -64,6 +64,44 @@ void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, b
         count_columns(chart, lane, offsetof(Cell, instants), span->start_lo, span->start_lo);
 }
 
+ChartLane *chart_add_signal(Chart *chart, const char *name)
+{
+    ChartLane *lane = chart_add_lane(chart, name);
+    lane->levels = NEW_ARRAY(Level, chart->width);
+    return lane;
+}
+
+static void include_value(Level *level, double value)
+{
+    *level = level->is_known ? (Level){true, Min(level->low, value), Max(level->high, value)}
+                             : (Level){true, value, value};
+}
+
+void chart_add_level(const Chart *chart, ChartLane *lane, Moment from, Moment to, double value)
+{
+    if (from >= chart->until || (to <= chart->since && from < chart->since) || !isfinite(value))
+        return;
+    int first = Min((int)chart_position(chart, from), chart->width - 1);
+    int end = Min(Max(first + 1, (int)ceil(chart_position(chart, to))), chart->width);
+    for (int column = first; column < end; column++)
+        include_value(&lane->levels[column], value);
+    include_value(&lane->range, value);
+}
+
+double chart_height(const ChartLane *lane, double value)
+{
+    double extent = lane->range.high / 2 - lane->range.low / 2;
+    return extent > 0 ? (value / 2 - lane->range.low / 2) / extent : 0.5;
+}
+
+char *chart_range_label(const ChartLane *lane)
+{
+    return !lane->range.is_known ? pstrdup("none")
+           : lane->range.low == lane->range.high
+               ? psprintf("%.4g", lane->range.low)
+               : psprintf("%.4g to %.4g", lane->range.low, lane->range.high);
+}
+
 void chart_mark_chosen(const Chart *chart, ChartLane *lane, const Span *span)
 {
     count_columns(chart, lane, offsetof(Cell, chosen), span->start_lo, span->end_hi);

@@ -19,18 +19,27 @@ typedef struct Cell {
     int64 chosen; /* intervals that are part of a solution */
 } Cell;
 
+/* The values that a signal has in one column. */
+typedef struct Level {
+    bool is_known;
+    double low;
+    double high;
+} Level;
+
 typedef struct ChartLane {
     const char *key; /* on the first lane of a key */
     const char *name;
     bool is_solutions;
     int64 count;
     Cell *cells;
+    Level *levels; /* by column, for a signal; otherwise NULL */
+    Level range;   /* of all columns */
 } ChartLane;
 
-typedef struct Tick {
+typedef struct AxisTick {
     int column;
     const char *label;
-} Tick;
+} AxisTick;
 
 typedef struct Chart {
     const char *title;
@@ -38,7 +47,7 @@ typedef struct Chart {
     Moment until; /* after `since`; both are finite */
     int width;
     VECTOR(ChartLane *) lanes;
-    VECTOR(Tick) ticks;
+    VECTOR(AxisTick) ticks;
     const char *range; /* NULL if there is nothing to draw, and so no axis */
     VECTOR(const char *) notes;
 } Chart;
@@ -46,6 +55,13 @@ typedef struct Chart {
 ChartLane *chart_add_lane(Chart *chart, const char *name);
 /* A doubtful interval is drawn as uncertain throughout. */
 void chart_add_interval(const Chart *chart, ChartLane *lane, const Span *span, bool is_doubtful);
+ChartLane *chart_add_signal(Chart *chart, const char *name);
+/* The value is in force from one time until the other. */
+void chart_add_level(const Chart *chart, ChartLane *lane, Moment from, Moment to, double value);
+/* From 0 for the signal's lowest value to 1 for its highest. */
+double chart_height(const ChartLane *lane, double value);
+/* Its lowest and highest values. */
+char *chart_range_label(const ChartLane *lane);
 void chart_mark_chosen(const Chart *chart, ChartLane *lane, const Span *span);
 /* Sums up the cells, and makes an axis with at most `most_ticks`, in the session's time zone. */
 void chart_finish(Chart *chart, int most_ticks);
@@ -53,6 +69,14 @@ void chart_finish(Chart *chart, int most_ticks);
 double chart_position(const Chart *chart, Moment time);
 /* At most `width` characters, with control characters replaced. */
 char *chart_label(const char *text, int width);
+
+static inline bool chart_has_signals(const Chart *chart)
+{
+    FOR_EACH (lane, chart->lanes)
+        if ((*lane)->levels)
+            return true;
+    return false;
+}
 
 /* chart_axis.c */
 

@@ -43,7 +43,7 @@ static void add_tick(Chart *chart, Moment time, const char *format)
         return;
     Datum label = DirectFunctionCall2(timestamptz_to_char, TimestampTzGetDatum(time),
                                       CStringGetTextDatum(format));
-    PUSH(chart->ticks) = (Tick){(int)chart_position(chart, time), TextDatumGetCString(label)};
+    PUSH(chart->ticks) = (AxisTick){(int)chart_position(chart, time), TextDatumGetCString(label)};
 }
 
 /* Counted from January of 1 BC, which is year 0. */

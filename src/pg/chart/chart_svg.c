@@ -13,6 +13,8 @@
 #define LINE 22
 #define BAR 16
 #define MIN_BAR 3
+#define SIGNAL_LINES 2
+#define SIGNAL_RIGHT 170
 
 typedef enum Paint {
     PAINT_NONE,
@@ -117,6 +119,39 @@ static void write_lane(const Chart *chart, const ChartLane *lane, int left, int 
                          left + chart->width, top, BAR / 2, BAR / 2);
 }
 
+static int lane_height(const ChartLane *lane)
+{
+    return lane->levels ? SIGNAL_LINES * LINE : LINE;
+}
+
+/* Each column is a stroke from its lowest value to its highest, joined to the one before. */
+static void write_signal(const Chart *chart, const ChartLane *lane, int left, int top,
+                         StringInfo out)
+{
+    const int height = lane_height(lane) - (LINE - BAR);
+    write_text(out, left - 8, top + height / 2 + 4, " text-anchor=\"end\"",
+               escape(lane->name, MAX_NAME));
+    write_text(out, left + chart->width + 14, top + height / 2 + 4, " fill=\"#666\"",
+               chart_range_label(lane));
+    write_rectangle(out, left, top + height, chart->width, 1, "#ddd");
+    appendStringInfoString(out, "<path fill=\"none\" stroke=\"#35597d\" d=\"");
+    for (int column = 0, y = 0; column < chart->width; column++) {
+        const Level *level = &lane->levels[column];
+        if (!level->is_known)
+            continue;
+        int low = top + (int)lround(height * (1 - chart_height(lane, level->low)));
+        int high = top + (int)lround(height * (1 - chart_height(lane, level->high)));
+        if (column == 0 || !level[-1].is_known)
+            appendStringInfo(out, "M%d %d", left + column, y = low);
+        bool is_low_nearer = abs(y - low) <= abs(y - high);
+        for (int turn = 0; turn < 2; turn++)
+            if (y != (turn == is_low_nearer ? high : low))
+                appendStringInfo(out, "V%d", y = turn == is_low_nearer ? high : low);
+        appendStringInfoString(out, "h1");
+    }
+    appendStringInfoString(out, "\"/>\n");
+}
+
 static void write_plot(const Chart *chart, int left, int axis, StringInfo out)
 {
     FOR_EACH (tick, chart->ticks) {
@@ -132,8 +167,8 @@ static void write_plot(const Chart *chart, int left, int axis, StringInfo out)
                        escape((*lane)->key, MAX_TITLE));
             top += LINE;
         }
-        write_lane(chart, *lane, left, top, out);
-        top += LINE;
+        ((*lane)->levels ? write_signal : write_lane)(chart, *lane, left, top, out);
+        top += lane_height(*lane);
     }
     top += 2 * LINE;
     for (Paint paint = PAINT_KNOWN; paint < PAINT_COUNT; paint++) {
@@ -149,9 +184,9 @@ void chart_write_svg(const Chart *chart, StringInfo out)
     int axis = TOP;
     FOR_EACH (lane, chart->lanes) {
         left = Max(left, 16 + label_width(chart_label((*lane)->name, MAX_NAME)));
-        axis += (*lane)->key ? 2 * LINE : LINE;
+        axis += lane_height(*lane) + ((*lane)->key ? LINE : 0);
     }
-    int width = left + chart->width + RIGHT;
+    int width = left + chart->width + (chart_has_signals(chart) ? SIGNAL_RIGHT : RIGHT);
     int top = chart->range ? axis + 2 * LINE : TOP - BAR;
     int height = top + (1 + chart->notes.count) * LINE;
 

@@ -29,6 +29,17 @@ static char solution_symbol(const Cell *cell)
     return cell->known > 0 ? '^' : cell->uncertain > 0 ? '?' : cell->ongoing > 0 ? '>' : ' ';
 }
 
+/* By the middle of the column's values. */
+static char signal_symbol(const ChartLane *lane, const Level *level)
+{
+    static const char symbols[] = "_.-~^";
+    const int count = lengthof(symbols) - 1;
+    if (!level->is_known)
+        return ' ';
+    return symbols[Min((int)(chart_height(lane, level->low / 2 + level->high / 2) * count),
+                       count - 1)];
+}
+
 static int display_width(const char *text)
 {
     int width = 0;
@@ -44,6 +55,12 @@ static void write_lane(const Chart *chart, const ChartLane *lane, int margin, St
         appendStringInfo(out, "key %s\n", chart_label(lane->key, MAX_TITLE));
     appendStringInfoSpaces(out, margin - display_width(name));
     appendStringInfo(out, "%s [", name);
+    if (lane->levels) {
+        for (int column = 0; column < chart->width; column++)
+            appendStringInfoChar(out, signal_symbol(lane, &lane->levels[column]));
+        appendStringInfo(out, "] %s\n", chart_range_label(lane));
+        return;
+    }
     for (const Cell *cell = lane->cells; cell < lane->cells + chart->width; cell++) {
         bool runs_on = cell->ongoing > 0 && cell == lane->cells + chart->width - 1;
         appendStringInfoChar(out, runs_on              ? '>'
@@ -72,6 +89,8 @@ static void write_plot(const Chart *chart, StringInfo out)
         out,
         "\n= holds  - briefly  | instant  # + ! the same, in a solution  ? uncertain  > ongoing"
         "\n^ a solution; the digit counts those that end there (* for more than 9)");
+    if (chart_has_signals(chart))
+        appendStringInfoString(out, "\n_ . - ~ ^ a signal, from its lowest value to its highest");
 }
 
 void chart_write_text(const Chart *chart, StringInfo out)

@@ -30,8 +30,10 @@ static void count_keys(void *context)
     DetectCursor *cursor = explanation->cursor;
     const Pattern *pattern = explanation->pattern;
     while (cursor_next_key(cursor)) {
-        FOR_SLOTS (process, explanation->keys++ == 0 ? cursor->request.processes
-                                                     : cursor->keys.binding->keyed) {
+        explanation->keys++;
+        FOR_SLOTS (process, spec_processes_with_intervals(cursor->request.spec)) {
+            if (explanation->keys > 1 && !pattern->processes.items[process].keyed)
+                continue;
             Producer *producer = cursor_intervals(cursor, SLOT_BIT(process));
             for (int place = 0; producer_next(producer, (int)process, &place);)
                 explanation->intervals[process]++;
@@ -109,10 +111,25 @@ static void put_process(const Explanation *explanation, const RowCounts *counts,
 {
     const Pattern *pattern = explanation->pattern;
     const Process *process = &pattern->processes.items[index];
-    put_row(explanation, "process", process->name, "rows read", counts->kept + counts->skipped);
-    put_row(explanation, "process", process->name, "rows skipped", counts->skipped);
-    put_row(explanation, "process", process->name, "intervals", explanation->intervals[index]);
-    if (pattern->processes.count > 1 && !is_mentioned(pattern, index))
+    const bool is_member = pattern_members(pattern) & SLOT_BIT(index);
+    if (process->is_signal && !process->is_used && !is_member) {
+        put_row(explanation, "process", process->name, "a signal that nothing uses", NO_COUNT);
+        return;
+    }
+    if (!process->has_formula) {
+        put_row(explanation, "process", process->name, "rows read",
+                counts->kept + counts->skipped + counts->cut);
+        put_row(explanation, "process", process->name, "rows skipped",
+                counts->skipped + counts->cut);
+    }
+    if (spec_processes_with_intervals(explanation->cursor->request.spec) & SLOT_BIT(index))
+        put_row(explanation, "process", process->name, "intervals", explanation->intervals[index]);
+    if (!is_member)
+        put_row(explanation, "process", process->name,
+                process->is_signal ? "a signal, without a slot"
+                                   : "used by another process, without a slot",
+                NO_COUNT);
+    else if (slot_set_size(pattern_members(pattern)) > 1 && !is_mentioned(pattern, index))
         put_row(explanation, "process", process->name,
                 process->absent ? "in no clause: any of its intervals removes every solution"
                                 : "in no clause: each of its intervals joins every solution",
@@ -181,7 +198,7 @@ void explain_spec(const Spec *spec, FunctionCallInfo call)
     cursor_run(explanation.cursor, count_keys, &explanation);
 
     put_meaning(&explanation, keys->plan);
-    FOR_SLOTS (process, request.processes)
+    FOR_SLOTS (process, first_slots(pattern->processes.count))
         put_process(&explanation, &keys->tally.counts[process], (int)process);
     put_clauses(&explanation);
     if (keys->binding->key)

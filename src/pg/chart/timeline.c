@@ -10,6 +10,8 @@ typedef struct Drawing {
     Chart chart;
     DetectCursor *cursor;
     const Pattern *pattern;
+    SlotSet signals; /* of numbers */
+    SlotSet with_intervals;
     ChartLane *lanes[MAX_SLOTS + 1]; /* of the current key, by process; then the solutions */
     int64 keys;
     Moment first;
@@ -17,23 +19,56 @@ typedef struct Drawing {
     bool is_capped;
 } Drawing;
 
+static void include_time(Drawing *drawing, Moment time)
+{
+    if (moment_is_finite(time)) {
+        drawing->first = min64(drawing->first, time);
+        drawing->last = max64(drawing->last, time);
+    }
+}
+
+/* `lane` is NULL to find only how far it reaches. Its last value is drawn up to its last row. */
+static void walk_signal(Drawing *drawing, int process, ChartLane *lane)
+{
+    Flow *flow = drawing->cursor->intervals->flow;
+    TrackReader reader = {flow_track(flow, process), 0, SCALAR_NULL};
+    const Extent *extent = &reader.track->extent;
+    Tick since = TICK_PAST;
+    flow_start(flow, 0, SLOT_BIT(process));
+    do {
+        flow_step(flow);
+        while (reader_peek(&reader) < extent->frontier) {
+            if (lane && !reader.value.is_null)
+                chart_add_level(&drawing->chart, lane, tick_moment(since),
+                                tick_moment(reader_peek(&reader)),
+                                word_as_number(reader.value.word));
+            since = reader_take(&reader)->at;
+        }
+        reader_keep_place(&reader);
+    } while (!extent->is_finished);
+    if (lane && !reader.value.is_null)
+        chart_add_level(&drawing->chart, lane, tick_moment(since),
+                        tick_moment(min64(extent->frontier, max64(since, extent->last))),
+                        word_as_number(reader.value.word));
+    include_time(drawing, tick_moment(extent->first));
+    include_time(drawing, tick_moment(extent->last));
+}
+
 static void measure_keys(void *context)
 {
     Drawing *drawing = context;
     for (; drawing->keys < MAX_KEYS && cursor_next_key(drawing->cursor); drawing->keys++) {
-        FOR_SLOTS (process, drawing->cursor->request.processes) {
+        FOR_SLOTS (process, drawing->signals)
+            walk_signal(drawing, (int)process, NULL);
+        FOR_SLOTS (process, drawing->with_intervals) {
             Producer *producer = cursor_intervals(drawing->cursor, SLOT_BIT(process));
             int place = 0;
             for (const TimeInterval *interval;
                  (interval = producer_next(producer, (int)process, &place));) {
-                Moment bounds[] = {interval->span.start_lo, interval->span.start_hi,
-                                   interval->span.end_lo, interval->span.end_hi};
-                for (size_t i = 0; i < lengthof(bounds); i++) {
-                    drawing->first = moment_is_finite(bounds[i]) ? min64(drawing->first, bounds[i])
-                                                                 : drawing->first;
-                    drawing->last = moment_is_finite(bounds[i]) ? max64(drawing->last, bounds[i])
-                                                                : drawing->last;
-                }
+                include_time(drawing, interval->span.start_lo);
+                include_time(drawing, interval->span.start_hi);
+                include_time(drawing, interval->span.end_lo);
+                include_time(drawing, interval->span.end_hi);
             }
         }
     }
@@ -54,12 +89,17 @@ static void draw_solution(Drawing *drawing, const Solution *solution)
 static void add_lanes(Drawing *drawing)
 {
     const int count = drawing->pattern->processes.count;
-    for (int index = 0; index < count; index++) {
+    const int first = drawing->chart.lanes.count;
+    FOR_SLOTS (index, drawing->signals)
+        walk_signal(
+            drawing, (int)index,
+            chart_add_signal(&drawing->chart, drawing->pattern->processes.items[index].name));
+    FOR_SLOTS (index, drawing->with_intervals) {
         const Process *process = &drawing->pattern->processes.items[index];
         drawing->lanes[index] = chart_add_lane(
             &drawing->chart, process->absent ? psprintf("no %s", process->name) : process->name);
     }
-    drawing->lanes[0]->key = key_cursor_label(&drawing->cursor->keys);
+    drawing->chart.lanes.items[first]->key = key_cursor_label(&drawing->cursor->keys);
     drawing->lanes[count] = chart_add_lane(&drawing->chart, "solutions");
     drawing->lanes[count]->is_solutions = true;
 }
@@ -72,7 +112,7 @@ static void draw_keys(void *context)
         if (++drawing->keys > MAX_KEYS)
             continue;
         add_lanes(drawing);
-        FOR_SLOTS (process, cursor->request.processes) {
+        FOR_SLOTS (process, drawing->with_intervals) {
             Producer *producer = cursor_intervals(cursor, SLOT_BIT(process));
             int place = 0;
             for (const TimeInterval *interval;
@@ -163,9 +203,14 @@ char *timeline_draw(const Spec *spec, Moment since, Moment until, ArrayType *key
     Drawing drawing = {{spec->name, since, until, is_svg ? SVG_COLUMNS : TEXT_COLUMNS},
                        NULL,
                        spec->pattern,
+                       .with_intervals = spec_processes_with_intervals(spec),
                        .first = MOMENT_FUTURE,
                        .last = MOMENT_PAST};
     StringInfoData out;
+    FOR_SLOTS (process, flow_plan_processes(spec->flow, drawing.with_intervals))
+        if (spec_process(spec, (int)process)->is_signal &&
+            spec->flow->nodes.items[spec->flow->state_of[process]].values == SCALAR_NUMBER)
+            drawing.signals |= SLOT_BIT(process);
     draw(&drawing, spec, keys, is_svg ? SVG_TICKS : TEXT_TICKS);
     initStringInfo(&out);
     (is_svg ? chart_write_svg : chart_write_text)(&drawing.chart, &out);

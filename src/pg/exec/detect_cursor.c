@@ -2,6 +2,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "pg/remote/gather.h"
 #include "pg/scan/progress.h"
@@ -14,7 +15,8 @@ DetectCursor *cursor_new(const Request *request)
     *cursor = (DetectCursor){*request,
                              {&cursor->request, plan_compile(request->spec->pattern)},
                              request->max_solutions,
-                             solution_row_new(request->spec->pattern)};
+                             solution_row_new(request->spec->pattern),
+                             slot_names(request->spec->pattern)};
     return cursor;
 }
 
@@ -28,7 +30,7 @@ static void leave_key(DetectCursor *cursor)
     tally->gave_up |= cursor->detector->judge.gave_up;
     FOR_SLOTS (process, cursor->request.processes)
         tally->conflicts |=
-            cursor->intervals->shapers[process].ties.saw_conflict ? SLOT_BIT(process) : 0;
+            batch_producer_saw_conflict(cursor->intervals, (int)process) ? SLOT_BIT(process) : 0;
     host_free(DatumGetPointer(cursor->label));
     cursor->label = 0;
     cursor->driver.producer = NULL;
@@ -57,6 +59,13 @@ void cursor_run(DetectCursor *cursor, Work pull, void *context)
     progress_run(cursor->request.spec, open_and_pull, &(Pulling){cursor, pull, context});
 }
 
+/* From 1 at the least work_mem, which is how the tests reach every seam between two steps. */
+static int within_work_mem(int most)
+{
+    const int multiple = Min(work_mem / 64, most);
+    return (int)Min(most, (int64)multiple * multiple * multiple);
+}
+
 bool cursor_next_key(DetectCursor *cursor)
 {
     KeyCursor *keys = &cursor->keys;
@@ -70,6 +79,15 @@ bool cursor_next_key(DetectCursor *cursor)
         cursor->round_number = keys->round_number;
         cursor->intervals = batch_producer_new(keys->plan->pattern, &keys->reader->rows,
                                                keys->load->ids->orders, cursor->request.as_of);
+        if (cursor->request.spec->flow) {
+            cursor->evaluator = evaluator_new(cursor->request.spec, keys->load->ids);
+            cursor->evaluator->key_type =
+                keys->binding->keyed & cursor->request.processes ? keys->binding->key : NULL;
+            cursor->evaluator->key = &keys->reader->key;
+            batch_producer_add_flow(cursor->intervals, cursor->request.spec->flow,
+                                    &cursor->evaluator->core, cursor->request.is_for_episodes);
+            cursor->intervals->flow->rows_at_once = within_work_mem(ROWS_AT_ONCE);
+        }
         cursor->detector =
             detector_new(keys->plan, &cursor->request.search, cursor->intervals->producer.lanes);
         MemoryContextSwitchTo(caller);
@@ -82,16 +100,34 @@ Producer *cursor_intervals(DetectCursor *cursor, SlotSet processes)
     return batch_producer_start(cursor->intervals, processes);
 }
 
+static bool has_window(const Request *request)
+{
+    return request->since != MOMENT_PAST || request->until != MOMENT_FUTURE;
+}
+
+static bool is_in_window(const Request *request, const Solution *solution)
+{
+    Span span = solution_span(solution, request->spec->pattern->slot_count);
+    return (span.start_lo < request->until || request->until == MOMENT_FUTURE) &&
+           (span.end_hi > request->since ||
+            (span.end_hi == request->since && span_is_instant(&span)));
+}
+
 const Solution *cursor_next_solution(DetectCursor *cursor)
 {
     MemoryContext caller = MemoryContextSwitchTo(cursor->keys.memory);
     if (!cursor->driver.producer) {
-        cursor->detector->solutions_left = cursor->solutions_left;
+        cursor->detector->solutions_left =
+            has_window(&cursor->request) ? INT64_MAX : cursor->solutions_left;
         detector_reset(cursor->detector);
         cursor->driver =
             driver_start(cursor_intervals(cursor, cursor->keys.plan->processes), cursor->detector);
+        if (cursor->request.spec->flow)
+            cursor->driver.stretch = within_work_mem(DEFAULT_STRETCH);
     }
-    const Solution *solution = driver_next(&cursor->driver);
+    const Solution *solution = cursor->solutions_left > 0 ? driver_next(&cursor->driver) : NULL;
+    while (solution && has_window(&cursor->request) && !is_in_window(&cursor->request, solution))
+        solution = driver_next(&cursor->driver);
     MemoryContextSwitchTo(caller);
     cursor->solutions_left -= solution != NULL;
     if (solution && ++cursor->unreported == PROGRESS_SOLUTIONS) {
@@ -101,17 +137,33 @@ const Solution *cursor_next_solution(DetectCursor *cursor)
     return solution;
 }
 
+static void put_slots(SolutionRow *row, Datum slots)
+{
+    row->values[SOLUTION_COLUMNS] = slots;
+    row->nulls[SOLUTION_COLUMNS] = false;
+}
+
 SolutionRow *cursor_next_row_of_key(DetectCursor *cursor)
 {
     const Solution *solution = cursor_next_solution(cursor);
     if (!solution)
         return NULL;
+    if (cursor->request.is_for_episodes)
+        MemoryContextReset(cursor->row->scratch);
     char *label = cursor->label ? NULL : key_cursor_label(&cursor->keys);
     if (label) {
         cursor->label = CStringGetTextDatum(label);
         pfree(label);
     }
     solution_row_fill(cursor->row, cursor->label, solution, cursor->keys.load->ids);
+    if (cursor->request.is_for_episodes) {
+        MemoryContext caller = MemoryContextSwitchTo(cursor->row->scratch);
+        put_slots(cursor->row,
+                  PointerGetDatum(slots_json(cursor->request.spec, cursor->slot_names, solution,
+                                             cursor->intervals->producer.lanes,
+                                             cursor->keys.load->ids, cursor->evaluator)));
+        MemoryContextSwitchTo(caller);
+    }
     return cursor->row;
 }
 
@@ -120,21 +172,29 @@ static const char *quote_moment(Moment moment, Moment none)
     return moment == none ? "NULL" : quote_literal_cstr(moment_print(moment));
 }
 
-/* As the arguments of predrel.detect, in text that reads the same on any server. */
+/* As the arguments of predrel.detect or episodes, in text that reads the same on any server. */
 static char *print_request(const Request *request)
 {
     const DetectorOptions *search = &request->search;
-    return psprintf(
-        "%s, '%s', %s, %s, %s, %s, %s, " INT64_FORMAT, quote_literal_cstr(request->spec->name),
-        mode_names[search->mode], quote_moment(search->first_end, MOMENT_PAST),
-        search->last_end == MOMENT_FUTURE
-            ? "NULL"
-            : quote_literal_cstr(moment_print(moment_next(search->last_end))),
+    const char *keys =
         request->keys
             ? quote_literal_cstr(datum_print(TEXTARRAYOID, PointerGetDatum(request->keys)))
-            : "NULL",
-        quote_moment(request->as_of, MOMENT_FUTURE), search->maybe ? "true" : "false",
-        request->max_solutions);
+            : "NULL";
+    const char *middle =
+        request->is_for_episodes
+            ? psprintf("%s, %s, %s, %s, '%s'", quote_moment(request->since, MOMENT_PAST),
+                       quote_moment(request->until, MOMENT_FUTURE), keys,
+                       request->process ? quote_literal_cstr(request->process) : "NULL",
+                       mode_names[search->mode])
+            : psprintf("'%s', %s, %s, %s", mode_names[search->mode],
+                       quote_moment(search->first_end, MOMENT_PAST),
+                       search->last_end == MOMENT_FUTURE
+                           ? "NULL"
+                           : quote_literal_cstr(moment_print(moment_next(search->last_end))),
+                       keys);
+    return psprintf("%s, %s, %s, %s, " INT64_FORMAT, quote_literal_cstr(request->spec->name),
+                    middle, quote_moment(request->as_of, MOMENT_FUTURE),
+                    search->maybe ? "true" : "false", request->max_solutions);
 }
 
 static SolutionRow *next_gathered_row(DetectCursor *cursor)
@@ -151,6 +211,14 @@ static SolutionRow *next_gathered_row(DetectCursor *cursor)
     slot_getallattrs(gathered);
     memcpy(cursor->row->values, gathered->tts_values, sizeof(Datum) * SOLUTION_COLUMNS);
     memcpy(cursor->row->nulls, gathered->tts_isnull, sizeof(bool) * SOLUTION_COLUMNS);
+    if (cursor->request.is_for_episodes) {
+        MemoryContextReset(cursor->row->scratch);
+        MemoryContext caller = MemoryContextSwitchTo(cursor->row->scratch);
+        put_slots(cursor->row,
+                  parse_stored_text(&(ValueType){JSONBOID, -1},
+                                    TextDatumGetCString(gathered->tts_values[SOLUTION_COLUMNS])));
+        MemoryContextSwitchTo(caller);
+    }
     return cursor->row;
 }
 

@@ -3,24 +3,27 @@
 
 #include "pg/common/guard.h"
 #include "pg/exec/key_cursor.h"
+#include "pg/rows/slots_json.h"
 #include "pg/rows/solution_row.h"
 
 #include "utils/tuplestore.h"
 
 #include "core/drive/driver.h"
-#include "core/shape/batch_producer.h"
+#include "core/drive/batch_producer.h"
 
 typedef struct DetectCursor {
     Request request;
     KeyCursor keys;
     int64 solutions_left;
-    SolutionRow *row;
+    SolutionRow *row; /* for episodes, its last column has the slots */
+    const char **slot_names;
 
-    int round_number; /* that the next two were made for */
+    int round_number; /* that the next three were made for */
     BatchProducer *intervals;
     Detector *detector;
-    Driver driver; /* without a producer until the key's first solution is asked for */
-    Datum label;   /* of the key; 0 until a row needs it */
+    HostEvaluator *evaluator; /* NULL without a flow */
+    Driver driver;            /* without a producer until the key's first solution is asked for */
+    Datum label;              /* of the key; 0 until a row needs it */
     int unreported;
 
     /* With the layout by key, the shards have done it all. */

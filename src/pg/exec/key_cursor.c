@@ -102,6 +102,8 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
 {
     const Request *request = cursor->request;
     bool has_as_of = request->as_of != MOMENT_FUTURE;
+    if (request->spec->flow)
+        return false;
     round->bounds = NEW(ScanBounds);
     *round->bounds = (ScanBounds){cursor->plan,
                                   request->search.first_end,

@@ -11,10 +11,16 @@ typedef struct Request {
     const Spec *spec;
     DetectorOptions search; /* only the rows that solutions with these ends need are read */
     bool reads_all_times;   /* or all rows, whatever the ends */
-    SlotSet processes;
-    ArrayType *keys; /* of text; NULL for all */
-    Moment as_of;    /* or MOMENT_FUTURE */
+    SlotSet processes;      /* those whose rows are read */
+    ArrayType *keys;        /* of text; NULL for all */
+    Moment as_of;           /* or MOMENT_FUTURE */
     int64 max_solutions;
+
+    /* For episodes: they have slots, and their spans share time with since .. until. */
+    bool is_for_episodes;
+    Moment since;
+    Moment until;
+    const char *process; /* if the spec is that one's intervals alone */
 } Request;
 
 /* For everything, in the spec's mode. */
@@ -24,8 +30,11 @@ static inline Request request_for(const Spec *spec)
                      {spec->mode, .first_end = MOMENT_PAST, .last_end = MOMENT_FUTURE,
                       .memory = (size_t)work_mem * 1024 / 4},
                      spec->layout != LAYOUT_LOCAL,
-                     first_slots(spec_process_count(spec)),
+                     flow_plan_processes(spec->flow, pattern_members(spec->pattern)) &
+                         ~spec->computed,
                      NULL,
                      MOMENT_FUTURE,
-                     INT64_MAX};
+                     INT64_MAX,
+                     .since = MOMENT_PAST,
+                     .until = MOMENT_FUTURE};
 }

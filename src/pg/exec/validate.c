@@ -1,5 +1,6 @@
 #include "pg/exec/validate.h"
 
+#include "pg/rows/evaluator.h"
 #include "pg/scan/scan.h"
 
 typedef struct Validation {
@@ -15,6 +16,8 @@ static void bind_and_plan(void *context)
     binding_check_access(binding);
     FOR_EACH (source, binding->sources)
         source_scan_plan(binding, source, &selection);
+    if (validation->spec->flow)
+        evaluator_new(validation->spec, &(IdStore){0});
 }
 
 const Binding *spec_validate(const Spec *spec)

@@ -65,7 +65,7 @@ static const Binding *binding_for_batches(const Monitor *monitor)
     *binding = *monitor->binding;
     FOR_EACH (process, monitor->spec->pattern->processes)
         if (!process->shaping.readings || !monitor->stored.has_triggers)
-            binding->format = row_format(true, binding->format.has_id);
+            binding->format = row_format(true, binding->format.has_id, binding->format.has_value);
     return binding;
 }
 

@@ -93,6 +93,11 @@ static bool can_be_read_back(Oid type, int32 typmod)
 void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_triggers)
 {
     binding_check_access(binding);
+    if (binding->spec->flow || (plan->pattern->may_lack & first_slots(plan->slot_count)))
+        refuse(binding,
+               "monitors take no value, formula, split_by, shift, measure, keep_if, cooldown, "
+               "condition or optional process",
+               "Poll predrel.episodes with since and as_of.");
     FOR_EACH (source, binding->sources)
         if (has_triggers)
             check_source(binding, source);

@@ -190,7 +190,7 @@ Monitor *monitor_require(const char *name)
 {
     Monitor *monitor = monitor_find(name);
     if (!monitor) {
-        spec_load(name);
+        spec_load_definition(name);
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("spec \"%s\" has no monitor", name),
                 errhint("Start one with predrel.monitor."));

@@ -31,11 +31,12 @@ static void check_types(const Binding *binding, const Report *report, Datum serv
     bool differs = report->is_wide && !binding->format.is_wide;
     FOR_SLOTS (process, binding_processes(binding))
         differs |= report->tally.counts[process].kept > 0 &&
-                   (binding->ids[process] && binding->ids[process]->class == VALUE_INTEGER) !=
-                       (report->integer_ids >> process & 1);
+                   ((binding->ids[process] && binding->ids[process]->class == VALUE_INTEGER) !=
+                        (report->integer_ids >> process & 1) ||
+                    ((report->text_signals ^ binding->text_signals) & SLOT_BIT(process)));
     if (differs)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                errmsg("shard \"%s\" has another type for a stamp or an id of spec \"%s\"",
+                errmsg("shard \"%s\" has another type for a stamp, a value or an id of spec \"%s\"",
                        TextDatumGetCString(server), binding->spec->name),
                 errhint("Give the columns the same types everywhere."));
 }
@@ -50,7 +51,7 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
         check_types(gathering->load->binding, &report, server);
     for (int process = 0; process < spec_process_count(gathering->spec); process++) {
         /* With the layout by key, every shard reads its own copy of a shared process. */
-        if (gathering->solutions && !spec_process(gathering->spec, process)->keyed)
+        if (gathering->solutions && !gathering->spec->origins[process].expressions[ROLE_KEY])
             total->counts[process] = (RowCounts){0};
         row_counts_add(&total->counts[process], &report.tally.counts[process]);
         progress_add_rows(report.tally.counts[process].kept);
@@ -67,8 +68,9 @@ static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
     Gathering *gathering = (Gathering *)self;
     MemoryContext caller = MemoryContextSwitchTo(gathering->scratch);
     slot_getallattrs(slot);
-    const bytea *payload =
-        slot->tts_isnull[SHARD_PAYLOAD] ? NULL : DatumGetByteaPP(slot->tts_values[SHARD_PAYLOAD]);
+    const bytea *payload = slot->tts_isnull[SHARD_PAYLOAD] || !slot->tts_isnull[SOLUTION_VERDICT]
+                               ? NULL
+                               : DatumGetByteaPP(slot->tts_values[SHARD_PAYLOAD]);
     if (payload && !slot->tts_isnull[SOLUTION_KEY])
         add_report(gathering, payload, slot->tts_values[SHARD_COLUMNS]);
     else if (payload && gathering->load)
@@ -174,6 +176,10 @@ static int find_interleaved(Load *load)
 Load *shards_load(const Binding *binding, const Selection *selection)
 {
     binding_check_access(binding);
+    /* Thinning loses the silences between false readings, in which a formula sees NULL. */
+    FOR_EACH (each, binding->spec->pattern->processes)
+        if (each->is_used && each->shaping.readings && each->shaping.max_silence != UNBOUNDED)
+            return gather_rows(binding, selection, false);
     Load *load = gather_rows(binding, selection, true);
     int process = find_interleaved(load);
     if (process < 0)

@@ -8,7 +8,8 @@
 
 /*
  * A shard returns detect's columns and a payload. A row is a solution; or, without a verdict, a key
- * that the shard has; or, with a payload, a report if it has a key and a batch of rows if not.
+ * that the shard has; or, with a payload, a report if it has a key and a batch of rows if not. The
+ * payload of an episode is its slots, as UTF-8.
  */
 enum { SHARD_PAYLOAD = SOLUTION_COLUMNS, SHARD_COLUMNS };
 
@@ -19,6 +20,7 @@ typedef struct Report {
     Tally tally;
     bool is_wide;
     SlotSet integer_ids;
+    SlotSet text_signals;
 } Report;
 
 static inline void report_code(Codec *codec, Report *report, int process_count)
@@ -40,4 +42,5 @@ static inline void report_code(Codec *codec, Report *report, int process_count)
     codec_require(codec_unsigned(codec, REPORT_VERSION) == REPORT_VERSION);
     for (int process = 0; process < process_count; process++)
         tally->counts[process].nans = codec_signed(codec, tally->counts[process].nans);
+    report->text_signals = codec_unsigned(codec, report->text_signals);
 }

@@ -1,7 +1,20 @@
 #include "pg/rows/id_store.h"
 
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+
+#define KNOWN_TEXT_COUNT 256
+#define KNOWN_TEXT_BYTES 54
+
+typedef struct KnownText {
+    Id id;
+    bool is_set;
+    uint8 size;
+    char bytes[KNOWN_TEXT_BYTES];
+} KnownText;
 
 static int compare_ids(Id a, Id b, void *context)
 {
@@ -14,21 +27,48 @@ static int compare_ids(Id a, Id b, void *context)
     return order;
 }
 
-IdStore *id_store_new(ValueType *const *types, int count)
+static MemoryContext new_scratch(void)
+{
+    return AllocSetContextCreate(CurrentMemoryContext, "predrel ids", ALLOCSET_SMALL_SIZES);
+}
+
+IdStore *id_store_new(ValueType *const *types, int count, bool has_texts)
 {
     IdStore *store = NEW(IdStore);
-    MemoryContext scratch = NULL;
+    MemoryContext scratch = has_texts ? new_scratch() : NULL;
     store->spool = spool_new((size_t)work_mem * 1024 / 2, NULL);
     for (int process = 0; process < count; process++) {
         if (types[process] && types[process]->class != VALUE_INTEGER) {
-            if (!scratch)
-                scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel ids",
-                                                ALLOCSET_SMALL_SIZES);
+            scratch = scratch ? scratch : new_scratch();
             store->orders[process] = (IdOrder){compare_ids, &store->codecs[process]};
         }
         store->codecs[process] = (IdCodec){types[process], store->spool, scratch};
     }
+    if (has_texts) {
+        store->texts = (IdCodec){value_type_new(TEXTOID, -1, DEFAULT_COLLATION_OID, "a value"),
+                                 store->spool, scratch};
+        store->text_order = (IdOrder){compare_ids, &store->texts};
+        store->known_texts = NEW_ARRAY(KnownText, KNOWN_TEXT_COUNT);
+    }
     return store;
+}
+
+Id text_encode(IdStore *store, Datum value)
+{
+    const text *string = (const text *)DatumGetPointer(value);
+    if (VARATT_IS_EXTERNAL(string) || VARATT_IS_COMPRESSED(string) ||
+        VARSIZE_ANY_EXHDR(string) > KNOWN_TEXT_BYTES)
+        return id_encode_slowly(&store->texts, value);
+    const int size = (int)VARSIZE_ANY_EXHDR(string);
+    KnownText *known =
+        &store->known_texts[hash_bytes((const unsigned char *)VARDATA_ANY(string), size) %
+                            KNOWN_TEXT_COUNT];
+    if (!known->is_set || known->size != size ||
+        memcmp(known->bytes, VARDATA_ANY(string), size) != 0) {
+        *known = (KnownText){id_encode_slowly(&store->texts, value), true, (uint8)size};
+        memcpy(known->bytes, VARDATA_ANY(string), size);
+    }
+    return known->id;
 }
 
 Id id_encode_slowly(const IdCodec *codec, Datum value)

@@ -17,9 +17,15 @@ typedef struct IdStore {
     Spool *spool;
     IdCodec codecs[MAX_SLOTS];
     IdOrder orders[MAX_SLOTS];
+    /* The values of text signals are kept in the same way. */
+    IdCodec texts;
+    IdOrder text_order;
+    struct KnownText *known_texts;
 } IdStore;
 
-IdStore *id_store_new(ValueType *const *types, int count);
+IdStore *id_store_new(ValueType *const *types, int count, bool has_texts);
+/* A short text that recurs mostly gets the same Id, and takes no more room. */
+Id text_encode(IdStore *store, Datum value);
 Id id_encode_slowly(const IdCodec *codec, Datum value);
 /* Of an id other than NO_ID. The result is flat, and allocated if it is passed by reference. */
 Datum id_decode(const IdCodec *codec, Id id);

@@ -22,9 +22,9 @@ typedef struct {
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-static int compare_wide_rows(const void *a, const void *b, void *unused)
+static int compare_rows(const void *a, const void *b, void *format)
 {
-    return row_compare(a, b, true);
+    return row_compare(a, b, ((const RowFormat *)format)->is_wide);
 }
 
 void rows_sort(int64 *words, int64 count, const RowFormat *format)
@@ -36,9 +36,10 @@ void rows_sort(int64 *words, int64 count, const RowFormat *format)
         row += format->width;
     if (row >= last)
         return;
-    if (format->is_wide)
-        host_sort(words, count, sizeof(int64) * format->width, compare_wide_rows, NULL);
-    else if (format->has_id)
+    if (format->width > 3)
+        host_sort(words, count, sizeof(int64) * format->width, compare_rows,
+                  unconstify(RowFormat *, format));
+    else if (format->width == 3)
         sort_triples((Words3 *)words, count);
     else
         sort_pairs((Words2 *)words, count);

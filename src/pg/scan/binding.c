@@ -1,6 +1,5 @@
 #include "pg/scan/binding.h"
 
-#include "access/relation.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -8,49 +7,15 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
-#include "parser/parse_expr.h"
-#include "parser/parse_relation.h"
-#include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
+#include "pg/catalog/sql_text.h"
 #include "pg/common/extension.h"
-
-typedef struct Subject {
-    const char *what;
-    const char *text;
-} Subject;
-
-static void name_subject(void *context)
-{
-    const Subject *subject = context;
-    errors_point_into(subject->text);
-    if (geterrcode() == ERRCODE_WINDOWING_ERROR ||
-        (geterrcode() == ERRCODE_WRONG_OBJECT_TYPE && strstr(host_fold_case(subject->text), "lag")))
-        errhint("An expression sees one row. To compare a reading with the one before, make a view "
-                "with lag() the source.");
-    errcontext("%s", subject->what);
-}
 
 static char *describe(const Spec *spec, int process, Role role)
 {
     return psprintf("%s of process \"%s\"", role_names[role], spec_process(spec, process)->name);
-}
-
-static ParseNamespaceItem *add_relation(ParseState *parser, Oid oid)
-{
-    Relation relation = relation_open(oid, AccessShareLock);
-    char kind = relation->rd_rel->relkind;
-    if (!RELKIND_HAS_TABLE_AM(kind) && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
-        kind != RELKIND_FOREIGN_TABLE)
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("\"%s\" cannot be a source", RelationGetRelationName(relation)),
-                errhint("A source is a table, a view or a foreign table."));
-    ParseNamespaceItem *item =
-        addRangeTableEntryForRelation(parser, relation, AccessShareLock, NULL, true, true);
-    relation_close(relation, NoLock);
-    return item;
 }
 
 static Source *source_of(Binding *binding, int process)
@@ -61,39 +26,8 @@ static Source *source_of(Binding *binding, int process)
         if (source->relation == relation)
             return source;
 
-    ParseState *parser = make_parsestate(NULL);
-    addNSItemToQuery(parser,
-                     spec->query
-                         ? addRangeTableEntryForSubquery(parser, copyObject(spec->query),
-                                                         makeAlias("query", NIL), false, true)
-                         : add_relation(parser, relation),
-                     true, true, true);
-    PUSH(binding->sources) = (Source){relation, parser};
+    PUSH(binding->sources) = (Source){relation, source_parser(spec, process)};
     return &LAST(binding->sources);
-}
-
-static Node *parse_expression(ParseState *parser, const char *text)
-{
-    const SelectStmt *select =
-        (const SelectStmt *)linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt;
-    const ResTarget *target =
-        list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
-    if (!target || target->name || select->distinctClause || select->fromClause ||
-        select->whereClause || select->groupClause || select->havingClause ||
-        select->windowClause || select->sortClause || select->limitOffset || select->limitCount ||
-        select->lockingClause)
-        RAISE(FAULT_SYNTAX, psprintf("not one expression: '%s'", text),
-              .hint = select->targetList == NIL ? "To give none, use NULL."
-                                                : "It can have no FROM or WHERE. For a key of "
-                                                  "several columns, write ROW(a, b).");
-    parser->p_sourcetext = text;
-    return transformExpr(parser, target->val, EXPR_KIND_WHERE);
-}
-
-static Node *cast(ParseState *parser, Node *expression, Oid type, CoercionContext context)
-{
-    return coerce_to_target_type(parser, expression, exprType(expression), type, -1, context,
-                                 COERCE_IMPLICIT_CAST, -1);
 }
 
 static Node *cast_for_role(Binding *binding, ParseState *parser, Node *expression, Role role,
@@ -102,18 +36,18 @@ static Node *cast_for_role(Binding *binding, ParseState *parser, Node *expressio
     Oid given = getBaseType(exprType(expression));
     bool is_time = role == ROLE_STAMP || role == ROLE_FINISH;
     if (role == ROLE_FILTER && binding->spec->query)
-        return cast(parser, expression, TEXTOID, COERCION_EXPLICIT);
+        return sql_cast(parser, expression, TEXTOID, COERCION_EXPLICIT);
     if (role == ROLE_KEY || role == ROLE_ID)
-        return cast(parser, expression,
-                    given == UNKNOWNOID || given == VARCHAROID ? TEXTOID : given,
-                    COERCION_ASSIGNMENT);
+        return sql_cast(parser, expression, key_type_for(given), COERCION_ASSIGNMENT);
+    if (role == ROLE_VALUE)
+        return sql_cast(parser, expression, signal_type(given), COERCION_EXPLICIT);
 
     bool is_instant = given == TIMESTAMPTZOID || given == TIMESTAMPOID;
-    Node *result = cast(parser, expression,
-                        !is_time     ? BOOLOID
-                        : is_instant ? TIMESTAMPTZOID
-                                     : binding->intervalts,
-                        COERCION_ASSIGNMENT);
+    Node *result = sql_cast(parser, expression,
+                            !is_time     ? BOOLOID
+                            : is_instant ? TIMESTAMPTZOID
+                                         : binding->intervalts,
+                            COERCION_ASSIGNMENT);
     if (!result)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("%s must be %s, not %s", what, is_time ? "a time" : "boolean",
@@ -130,19 +64,19 @@ static Node *cast_for_role(Binding *binding, ParseState *parser, Node *expressio
 static void bind_expression(Binding *binding, ParseState *parser, int process, Role role)
 {
     const Spec *spec = binding->spec;
-    const char *text =
-        role == ROLE_FILTER && spec->query ? "process" : spec->origins[process].expressions[role];
+    const char *text = role == ROLE_FILTER && spec->query && !spec->is_wide
+                           ? "process"
+                           : spec->origins[process].expressions[role];
     if (!text)
         return;
     Subject subject = {describe(spec, process, role), text};
-    ErrorContextCallback callback = {error_context_stack, name_subject, &subject};
-    error_context_stack = &callback;
-    Node *written = parse_expression(parser, text);
+    subject_enter(&subject);
+    Node *written = sql_parse(parser, text);
     binding->as_written[process][role] = written;
     binding->expressions[process][role] =
         cast_for_role(binding, parser, written, role, subject.what);
     assign_expr_collations(parser, binding->expressions[process][role]);
-    error_context_stack = callback.previous;
+    subject_leave(&subject);
 }
 
 /* As in UNION: a column's own collation wins over the default, and two of them are an error. */
@@ -214,10 +148,9 @@ static void bind_keys(Binding *binding)
     FOR_SLOTS (process, binding->keyed)
         places = lappend(places, &binding->expressions[process][ROLE_KEY]);
     Subject subject = {"the keys of all processes must have one type", ""};
-    ErrorContextCallback callback = {error_context_stack, name_subject, &subject};
-    error_context_stack = &callback;
+    subject_enter(&subject);
     unify_keys(places);
-    error_context_stack = callback.previous;
+    subject_leave(&subject);
     binding->key =
         type_of(binding->expressions[first][ROLE_KEY], describe(binding->spec, first, ROLE_KEY));
 }
@@ -230,23 +163,29 @@ Binding *binding_new(const Spec *spec)
     binding->expressions = NEW_ARRAY(Expressions, spec_process_count(spec));
     binding->as_written = NEW_ARRAY(Expressions, spec_process_count(spec));
 
-    for (int process = 0; process < spec_process_count(spec); process++) {
-        Source *source = source_of(binding, process);
+    FOR_SLOTS (process, binding_processes(binding)) {
+        Source *source = source_of(binding, (int)process);
         source->processes |= SLOT_BIT(process);
         for (Role role = 0; role < ROLE_COUNT; role++)
-            bind_expression(binding, source->parser, process, role);
+            bind_expression(binding, source->parser, (int)process, role);
         if (binding->expressions[process][ROLE_KEY])
             binding->keyed |= SLOT_BIT(process);
+        if (binding->expressions[process][ROLE_VALUE]) {
+            binding->signals |= SLOT_BIT(process);
+            if (exprType(binding->expressions[process][ROLE_VALUE]) == TEXTOID)
+                binding->text_signals |= SLOT_BIT(process);
+        }
         if (binding->expressions[process][ROLE_ID]) {
             unify_keys(list_make1(&binding->expressions[process][ROLE_ID]));
-            binding->ids[process] =
-                type_of(binding->expressions[process][ROLE_ID], describe(spec, process, ROLE_ID));
+            binding->ids[process] = type_of(binding->expressions[process][ROLE_ID],
+                                            describe(spec, (int)process, ROLE_ID));
             binding->format.has_id = true;
         }
     }
     if (binding->keyed)
         bind_keys(binding);
-    binding->format = row_format(binding->format.is_wide, binding->format.has_id);
+    binding->format =
+        row_format(binding->format.is_wide, binding->format.has_id, binding->signals != 0);
     return binding;
 }
 

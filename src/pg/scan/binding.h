@@ -27,7 +27,9 @@ typedef struct Binding {
     Expressions *expressions;
     Expressions *as_written; /* before any cast */
     Oid intervalts;
-    SlotSet keyed;
+    SlotSet keyed; /* the processes whose rows have a key */
+    SlotSet signals;
+    SlotSet text_signals;
     ValueType *key; /* NULL without keys */
     ValueType *ids[MAX_SLOTS];
     RowFormat format;
@@ -39,7 +41,8 @@ void binding_check_access(const Binding *binding);
 /* A SELECT from the source, with the column privileges that the expressions need. */
 Query *source_query(const Source *source, List *columns, Node *condition);
 
+/* Those with a source. */
 static inline SlotSet binding_processes(const Binding *binding)
 {
-    return first_slots(spec_process_count(binding->spec));
+    return first_slots(spec_process_count(binding->spec)) & ~binding->spec->computed;
 }

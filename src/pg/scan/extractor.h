@@ -44,10 +44,11 @@ typedef struct Extractor {
 } Extractor;
 
 typedef struct Extracted {
-    Row row; /* without its id */
+    Row row; /* without its id; its value is a Datum */
     Datum key;
     Datum id;
     bool has_id;
+    bool lacks_value; /* it is ignored, rather than skipped */
 } Extracted;
 
 /* The variables of `expressions`, which go by process, are the columns of the tuples to come. */
@@ -124,6 +125,12 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
         result->has_id = !is_null;
     }
 
+    if (probes[ROLE_VALUE].kind != PROBE_NONE) {
+        result->row.value = (int64)fast_expr_run(&probes[ROLE_VALUE], slot, context, &is_null);
+        result->lacks_value = is_null;
+        if (unlikely(is_null))
+            return false;
+    }
     if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
         result->row.flags =
             DatumGetBool(fast_expr_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS

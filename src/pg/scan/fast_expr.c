@@ -1,10 +1,10 @@
 #include "pg/scan/fast_expr.h"
 
-#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/lsyscache.h"
+
+#include "pg/catalog/formula.h"
 
 static const Var *as_column(const Node *node)
 {
@@ -32,17 +32,6 @@ static int64 as_integer(Datum value, Oid type)
 static double as_real(Datum value, Oid type)
 {
     return type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
-}
-
-/* None unless it is a built-in comparison. */
-static int accepted_orders(Oid operator)
-{
-    static const char *const names[] = {"", "<", "=", "<=", ">", "<>", ">="};
-    const char *name = operator<FirstGenbkiObjectId ? get_opname(operator) : "";
-    for (int accepts = 0; accepts < (int)lengthof(names); accepts++)
-        if (strcmp(name, names[accepts]) == 0)
-            return accepts;
-    return 0;
 }
 
 static bool compile_comparison(const OpExpr *test, FastExpr *probe)

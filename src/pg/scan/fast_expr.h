@@ -14,8 +14,6 @@ typedef enum ProbeKind {
     PROBE_GENERAL
 } ProbeKind;
 
-enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4 };
-
 typedef struct FastExpr {
     ProbeKind kind;
     int column; /* from 0 */

@@ -21,7 +21,7 @@ Load *load_new(const Binding *binding, const Selection *selection, BufFile *file
     load->binding = binding;
     load->selection = selection;
     load->rows = row_store_new(binding->format, count, binding->key, file);
-    load->ids = id_store_new(binding->ids, count);
+    load->ids = id_store_new(binding->ids, count, binding->spec->flow || binding->text_signals);
     return load;
 }
 
@@ -33,7 +33,8 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
         Extracted extracted = {0};
         bool is_reading = receiver->readings >> process & 1;
         if (!extractor_extract(receiver->extractor, slot, (int)process, &extracted))
-            load->counts[process].skipped++;
+            (*(extracted.lacks_value ? &load->counts[process].cut
+                                     : &load->counts[process].skipped))++;
         else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading)) {
             load_add(load, (int)process, is_reading, &extracted);
             if (is_reading &&

@@ -11,7 +11,7 @@
 typedef struct RowCounts {
     int64 kept;
     int64 skipped; /* for a NULL */
-    int64 cut;     /* read, but not selected */
+    int64 cut;     /* read, but not selected, or without a value */
     int64 nans;    /* readings that compared a NaN */
 } RowCounts;
 
@@ -64,6 +64,8 @@ static pg_attribute_always_inline void load_add(Load *load, int process, bool is
         return;
     extracted->row.id =
         extracted->has_id ? id_encode(&load->ids->codecs[process], extracted->id) : NO_ID;
+    if (unlikely(load->binding->text_signals & SLOT_BIT(process)))
+        extracted->row.value = text_encode(load->ids, (Datum)extracted->row.value);
     row_pack(
         &load->rows->format, is_reading, &extracted->row,
         row_store_add(load->rows, process, load->binding->keyed & SLOT_BIT(process) ? &key : NULL));

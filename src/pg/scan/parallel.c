@@ -74,9 +74,9 @@ void predrel_load_worker(dsm_segment *segment, shm_toc *contents)
     SharedFileSet *files = dsm_segment_address(file_segment);
     SharedFileSetAttach(files, file_segment);
 
-    const Binding *binding = binding_new(
-        spec_from_definition(shm_toc_lookup(contents, KEY_NAME, false),
-                             shm_toc_lookup(contents, KEY_DEFINITION, false), job->sources));
+    const Binding *binding =
+        binding_new(spec_of_sources(shm_toc_lookup(contents, KEY_NAME, false),
+                                    shm_toc_lookup(contents, KEY_DEFINITION, false), job->sources));
     Load *load = load_new(binding, &job->selection,
                           BufFileCreateFileSet(&files->fs, file_name(ParallelWorkerNumber)));
     scan_parts(
@@ -114,6 +114,8 @@ static int count_workers(const Load *load, const SourceScan *scan, BlockNumber *
     if (!IsUnderPostmaster || IsInParallelMode() || !scan->is_parallel_safe || !enable_tidscan ||
         load->sieve || load->selection->keys || !OidIsValid(scan->source->relation) ||
         !IsA(scan->plan->planTree, SeqScan))
+        return 0;
+    if (load->binding->text_signals & scan->processes)
         return 0;
     FOR_SLOTS (process, scan->processes)
         if (load->binding->ids[process] && load->binding->ids[process]->class != VALUE_INTEGER)

@@ -1,6 +1,7 @@
 #include "pg/scan/row_codec.h"
 
 #include "port/pg_bswap.h"
+#include "utils/builtins.h"
 
 /* A batch begins with one byte for its version, and three for the number of its rows. */
 #define BATCH_VERSION 1
@@ -43,6 +44,12 @@ static void code_time(Codec *codec, Span *span, bool has_bounds)
             codec_moment(codec, span->start_lo);
 }
 
+/* Round numbers end in zeros, so they are shorter with their bytes reversed. */
+static int64 code_number(Codec *codec, int64 bits)
+{
+    return (int64)pg_bswap64(codec_unsigned(codec, pg_bswap64(bits)));
+}
+
 void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
 {
     const Binding *binding = writer->binding;
@@ -56,6 +63,10 @@ void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
                               ? text_for_storing(value_print(id_type, extracted->id))
                               : NULL;
     Id id = extracted->has_id && !id_text ? id_encode(&(IdCodec){id_type}, extracted->id) : NO_ID;
+    const char *value_text =
+        binding->text_signals & SLOT_BIT(process)
+            ? text_for_storing(TextDatumGetCString((Datum)extracted->row.value))
+            : NULL;
     uint32 key = is_keyed ? key_table_find(&writer->keys, extracted->key) : 0;
     const char *key_text = key > writer->written_keys
                                ? text_for_storing(value_print(binding->key, extracted->key))
@@ -76,6 +87,10 @@ void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
         codec_write_text(codec, id_text);
     else if (extracted->has_id)
         codec_signed(codec, id);
+    if (value_text)
+        codec_write_text(codec, value_text);
+    else if (binding->signals & SLOT_BIT(process))
+        code_number(codec, extracted->row.value);
     writer->row_count++;
 }
 
@@ -111,6 +126,11 @@ void batch_read(Load *load, const void *bytes, size_t size)
             extracted.id = id_type->class == VALUE_INTEGER
                                ? Int64GetDatum(codec_signed(&codec, 0))
                                : parse_stored_text(id_type, codec_read_text(&codec));
+        if (binding->text_signals & SLOT_BIT(process))
+            extracted.row.value =
+                (int64)parse_stored_text(load->ids->texts.type, codec_read_text(&codec));
+        else if (binding->signals & SLOT_BIT(process))
+            extracted.row.value = code_number(&codec, 0);
         load_add(load, process, is_reading, &extracted);
     }
 }

@@ -1,8 +1,8 @@
-#include "core/shape/batch_producer.h"
+#include "core/drive/batch_producer.h"
 
-static void pull(Producer *producer, int process)
+static void pull_shaper(BatchProducer *batch, int process)
 {
-    BatchProducer *batch = (BatchProducer *)producer;
+    Producer *producer = &batch->producer;
     Shaper *shaper = &batch->shapers[process];
     Lane *lane = &producer->lanes[process];
     const RowFormat *format = &batch->reader->format;
@@ -19,6 +19,19 @@ static void pull(Producer *producer, int process)
             shaper_frontier(shaper, block.words[(ptrdiff_t)(block.count - 1) * format->width]);
 }
 
+static void pull(Producer *producer, int process)
+{
+    BatchProducer *batch = (BatchProducer *)producer;
+    if (!(batch->flowing & SLOT_BIT(process))) {
+        pull_shaper(batch, process);
+        return;
+    }
+    flow_step(batch->flow);
+    FOR_SLOTS (filled, batch->flowing)
+        if (producer->lanes[filled].supply != SUPPLY_FLOWING)
+            producer->pullable &= ~SLOT_BIT(filled);
+}
+
 BatchProducer *batch_producer_new(const Pattern *pattern, RowReader *reader, const IdOrder *ids,
                                   Moment as_of)
 {
@@ -29,12 +42,29 @@ BatchProducer *batch_producer_new(const Pattern *pattern, RowReader *reader, con
     return batch;
 }
 
+void batch_producer_add_flow(BatchProducer *batch, const FlowPlan *plan, Evaluator *evaluator,
+                             bool wants_measures)
+{
+    batch->flow = flow_new(plan, evaluator, batch->reader, batch->producer.lanes, batch->as_of);
+    batch->flow->scope.wants_measures = wants_measures;
+    for (int process = 0; process < batch->pattern->processes.count; process++)
+        batch->producer.lanes[process].evaluator = evaluator;
+}
+
+bool batch_producer_saw_conflict(const BatchProducer *batch, int process)
+{
+    return batch->shapers[process].ties.saw_conflict ||
+           (batch->flow && flow_saw_conflict(batch->flow, process));
+}
+
 Producer *batch_producer_start(BatchProducer *batch, SlotSet processes)
 {
-    FOR_SLOTS (process, processes) {
+    FOR_SLOTS (process, processes)
+        lane_clear(&batch->producer.lanes[process]);
+    batch->flowing = batch->flow ? flow_start(batch->flow, processes, 0) : 0;
+    FOR_SLOTS (process, processes & ~batch->flowing) {
         Shaper *shaper = &batch->shapers[process];
         Lane *lane = &batch->producer.lanes[process];
-        lane_clear(lane);
         shaper_start(shaper, &batch->pattern->processes.items[process].shaping, lane->ids,
                      &lane->intervals);
         if (batch->as_of != MOMENT_FUTURE) {

@@ -1,0 +1,60 @@
+#include "core/flow/cell.h"
+
+Extent cell_inputs_extent(const FlowCell *cell, int from, int to)
+{
+    Extent all = {TICK_FUTURE, TICK_FUTURE, TICK_FUTURE, TICK_PAST, true};
+    for (int i = from; i < to; i++) {
+        const FlowCell *input = cell->inputs[i];
+        const Extent *extent = &input->track.extent;
+        if (input->node->kind == FLOW_CALENDAR)
+            continue;
+        all.frontier = min64(all.frontier, extent->frontier);
+        all.stop = min64(all.stop, extent->stop);
+        all.last = max64(all.last, extent->last);
+        all.is_finished &= extent->is_finished;
+        if (input->node->is_keyed == cell->node->is_keyed)
+            all.first = min64(all.first, extent->first);
+    }
+    /* After the end of the log a calendar stands still, so nothing waits for it there. */
+    for (int i = from; i < to; i++) {
+        const Extent *extent = &cell->inputs[i]->track.extent;
+        if (cell->inputs[i]->node->kind == FLOW_CALENDAR &&
+            !(all.is_finished && cell_is_after_log(cell, &all, extent->frontier))) {
+            all.frontier = min64(all.frontier, extent->frontier);
+            all.is_finished &= extent->is_finished;
+        }
+    }
+    return all;
+}
+
+const Process *cell_process(const FlowCell *cell)
+{
+    static const Process in_place = {.name = "", .shaping = {SHAPING_DEFAULT_FIELDS}};
+    return cell->node->process < 0
+               ? &in_place
+               : &cell->scope->plan->pattern->processes.items[cell->node->process];
+}
+
+void base_start(Base *base, const FlowCell *cell, IdOrder ids)
+{
+    base->shaping = cell_process(cell)->shaping;
+    base->shaping.clock_error = 0;
+    shaper_start(&base->shaper, &base->shaping, ids, NULL);
+    base->shaper.pieces = &base->pieces;
+    base->pieces.count = 0;
+    base->horizon = MOMENT_PAST;
+}
+
+void base_advance(Base *base, const Extent *extent)
+{
+    Moment frontier = tick_moment(extent->frontier);
+    if (!extent->is_finished) {
+        shaper_settle(&base->shaper, frontier);
+        base->horizon = shaper_frontier(&base->shaper, frontier);
+        return;
+    }
+    base->shaper.expects_more = frontier != MOMENT_FUTURE;
+    base->shaper.present = base->shaper.expects_more ? frontier : MOMENT_PAST;
+    Moment horizon = shaper_finish(&base->shaper);
+    base->horizon = base->shaper.expects_more ? horizon : MOMENT_FUTURE;
+}

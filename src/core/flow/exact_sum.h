@@ -1,0 +1,32 @@
+/*
+ * Count, sum, mean and deviation of a set of numbers that can also shrink. The sums are kept
+ * without rounding, so a result depends on the set alone, not on what came and went before.
+ */
+#pragma once
+
+#include "core/base/scalar.h"
+#include "core/base/vector.h"
+
+/* The sum of digits[i] * 2^(32 * (low + i)). Carries wait until it is read. */
+typedef struct Digits {
+    VECTOR(int64_t) digits;
+    int low;
+    int additions; /* since the last carry */
+} Digits;
+
+/* A zeroed one is empty. */
+typedef struct ExactSum {
+    int64_t count;
+    int64_t infinities[2]; /* negative, positive */
+    Digits sum;
+    Digits squares;
+} ExactSum;
+
+/* `times` is 1 or -1. The number is not NaN. */
+void exact_sum_add(ExactSum *sum, double number, int times, bool with_squares);
+void exact_sum_clear(ExactSum *sum);
+void exact_sum_free(ExactSum *sum);
+/* Each is NULL where SQL's aggregate is. */
+Scalar exact_sum_total(ExactSum *sum);
+Scalar exact_sum_mean(ExactSum *sum);
+Scalar exact_sum_deviation(ExactSum *sum);

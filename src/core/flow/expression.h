@@ -1,0 +1,57 @@
+/*
+ * A user's expression over numbered leaves. The host parses and evaluates it. A simple one also has
+ * a program, which runs here, and leaves to the host whatever could overflow or fail.
+ */
+#pragma once
+
+#include "core/base/scalar.h"
+#include "core/shape/interval.h"
+
+#define MAX_PROGRAM_DEPTH 32
+
+typedef enum Operation {
+    PUSH_CONSTANT,
+    PUSH_NUMBER,
+    PUSH_INTEGER,
+    NEGATE,
+    TAKE_ABSOLUTE,
+    REQUIRE_SMALL, /* the result of integer arithmetic */
+    TEST_NULL,
+    LOGICAL_NOT,
+    /* These take two operands. */
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    COMPARE,
+    LOGICAL_AND,
+    LOGICAL_OR,
+} Operation;
+
+enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4 };
+
+typedef struct Instruction {
+    Operation operation;
+    int argument;    /* a leaf, or the orders that a comparison accepts */
+    double constant; /* NaN for NULL */
+} Instruction;
+
+typedef struct Expression {
+    ScalarKind kind;
+    VECTOR(Instruction) program; /* in postfix order; empty if there is none */
+} Expression;
+
+typedef struct Evaluator {
+    /* With `is_tolerant`, an error gives NULL. */
+    Scalar (*evaluate)(struct Evaluator *evaluator, const Expression *expression,
+                       const Scalar *leaves, Moment at, bool is_tolerant);
+    /* The start of the host's calendar period that contains `at`, and that of the next. */
+    Moment (*find_period)(const void *calendar, Moment at, Moment *next);
+    IdOrder texts;
+} Evaluator;
+
+/* `at` is for the host's errors. */
+Scalar expression_evaluate(const Expression *expression, Evaluator *evaluator, const Scalar *leaves,
+                           Moment at, bool is_tolerant);
+/* As PostgreSQL orders them. Neither is NULL. */
+int scalar_compare(ScalarKind kind, const Evaluator *evaluator, int64_t a, int64_t b);

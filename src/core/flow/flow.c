@@ -1,0 +1,235 @@
+#include "core/flow/flow.h"
+
+#include "core/flow/formulas.h"
+#include "core/flow/functions.h"
+#include "core/flow/sources.h"
+#include "core/flow/steps.h"
+
+Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes,
+               Moment as_of)
+{
+    Flow *flow = NEW(Flow);
+    if (as_of >= LAST_MOMENT_WITH_TICK && as_of != MOMENT_FUTURE)
+        RAISE(FAULT_LIMIT, "as_of is after the year 75000",
+              .hint = "Formulas and measures end there.");
+    *flow = (Flow){{plan, evaluator, as_of == MOMENT_FUTURE, tick_of(as_of)},
+                   reader,
+                   lanes,
+                   NEW_ARRAY(FlowCell, plan->nodes.count),
+                   .inlets = NEW_ARRAY(Inlet, plan->pattern->processes.count),
+                   .rows_at_once = ROWS_AT_ONCE};
+    FOR_EACH (node, plan->nodes) {
+        FlowCell *cell = &flow->cells[node - plan->nodes.items];
+        *cell = (FlowCell){&flow->scope, node, .inputs = NEW_ARRAY(FlowCell *, node->inputs.count),
+                           .readers = NEW_ARRAY(TrackReader, node->inputs.count)};
+        for (int i = 0; i < node->inputs.count; i++)
+            cell->inputs[i] = &flow->cells[node->inputs.items[i].node];
+    }
+    return flow;
+}
+
+static bool needs_only_a_shaper(const FlowCell *steps)
+{
+    const Shaping *shaping = &cell_process(steps)->shaping;
+    return steps->inputs[STEPS_BASE]->node->kind == FLOW_ROWS &&
+           steps->inputs[STEPS_SPLITTER] == steps->inputs[STEPS_BASE] &&
+           steps->node->inputs.count == STEPS_AGGREGATES && !steps->node->expression &&
+           !cell_process(steps)->is_signal && !shaping_needs_flow(shaping);
+}
+
+static void choose_cells(Flow *flow, SlotSet processes, SlotSet watched)
+{
+    const FlowPlan *plan = flow->scope.plan;
+    bool is_needed[MAX_FLOW_NODES] = {false};
+    for (int index = 0; index < plan->nodes.count; index++)
+        flow->cells[index].track.is_read = false;
+    FOR_SLOTS (process, processes)
+        is_needed[plan->steps_of[process]] =
+            !needs_only_a_shaper(&flow->cells[plan->steps_of[process]]);
+    FOR_SLOTS (process, watched)
+        is_needed[plan->state_of[process]] = flow->cells[plan->state_of[process]].track.is_read =
+            true;
+    flow_plan_close(plan, is_needed);
+
+    for (int index = plan->nodes.count - 1; index >= 0; index--) {
+        const FlowCell *cell = &flow->cells[index];
+        for (int i = 0; i < cell->node->inputs.count && is_needed[index]; i++)
+            cell->inputs[i]->track.is_read |=
+                cell->node->inputs.items[i].use != USE_EXTENT &&
+                (cell->node->kind != FLOW_STEPS || i != STEPS_BASE || cell->track.is_read);
+    }
+    flow->active.count = 0;
+    for (int index = 0; index < plan->nodes.count; index++)
+        if (is_needed[index])
+            PUSH(flow->active) = &flow->cells[index];
+}
+
+static void start_cell(Flow *flow, FlowCell *cell, SlotSet processes)
+{
+    const FlowNode *node = cell->node;
+    cell->track =
+        (Track){cell->track.entries, .latest = SCALAR_NULL, EXTENT_UNKNOWN, cell->track.is_read};
+    cell->track.entries.count = 0;
+    cell->has_begun = false;
+    for (int i = 0; i < node->inputs.count; i++)
+        cell->readers[i] = (TrackReader){&cell->inputs[i]->track, 0, SCALAR_NULL};
+
+    if (node->kind <= FLOW_ROWS) {
+        source_start(cell, flow->lanes[node->process].ids);
+        PUSH(flow->inlets[node->process].cells) = cell;
+        flow->unread |= SLOT_BIT(node->process);
+    } else if (node->kind == FLOW_STEPS)
+        steps_start(cell, node->process >= 0 && (processes & SLOT_BIT(node->process))
+                              ? &flow->lanes[node->process]
+                              : NULL);
+    else if (node->kind >= FLOW_AGO)
+        function_start(cell);
+    else if (node->kind != FLOW_CALENDAR)
+        formula_start(cell);
+}
+
+/* False after the last row. */
+static bool has_row(Flow *flow, int process)
+{
+    RowBlock *block = &flow->inlets[process].block;
+    if (block->count == 0 && !block->is_last)
+        *block = flow->reader->read(flow->reader, process);
+    return block->count > 0;
+}
+
+static void announce_next_row(Flow *flow, int process)
+{
+    const Inlet *inlet = &flow->inlets[process];
+    const bool is_finished = !has_row(flow, process);
+    const Moment next = !is_finished           ? inlet->block.words[0]
+                        : flow->scope.log_ends ? MOMENT_FUTURE
+                                               : moment_next(tick_moment(flow->scope.as_of));
+    FOR_EACH (cell, inlet->cells)
+        source_advance(*cell, next, is_finished);
+    if (is_finished)
+        flow->unread &= ~SLOT_BIT(process);
+}
+
+SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
+{
+    SlotSet filled = 0;
+    Duration lead = 0;
+    choose_cells(flow, processes, watched);
+    flow->unread = 0;
+    for (int process = 0; process < flow->scope.plan->pattern->processes.count; process++)
+        flow->inlets[process].cells.count = 0;
+    FOR_EACH (each, flow->active) {
+        const FlowNode *node = (*each)->node;
+        start_cell(flow, *each, processes);
+        if (node->kind == FLOW_STEPS && node->process >= 0)
+            filled |= processes & SLOT_BIT(node->process);
+        lead = min64(DURATION_MAX, lead + (node->kind == FLOW_AGO ? node->distance
+                                           : node->kind == FLOW_STEPS
+                                               ? max64(0, -cell_process(*each)->shaping.shift_start)
+                                               : 0));
+    }
+
+    flow->earliest = TICK_FUTURE;
+    FOR_SLOTS (process, flow->unread) {
+        flow->reader->rewind(flow->reader, (int)process);
+        flow->inlets[process].block = (RowBlock){0};
+        announce_next_row(flow, (int)process);
+        flow->earliest =
+            min64(flow->earliest,
+                  tick_add(flow->inlets[process].cells.items[0]->track.extent.first, -lead));
+    }
+    return filled;
+}
+
+static void read_rows(Flow *flow, int process)
+{
+    const RowFormat *format = &flow->reader->format;
+    Inlet *inlet = &flow->inlets[process];
+    RowBlock *block = &inlet->block;
+    Moment last = block->words[(min64(flow->rows_at_once, block->count) - 1) * format->width];
+    for (int wanted = flow->rows_at_once; has_row(flow, process) && block->words[0] <= last;
+         wanted = 1) {
+        RowBlock part = {block->words, (int)min64(wanted, block->count)};
+        while (part.count < block->count &&
+               block->words[(ptrdiff_t)part.count * format->width] == last)
+            part.count++;
+        FOR_EACH (cell, inlet->cells)
+            source_push(*cell, format, &part);
+        block->words += (ptrdiff_t)part.count * format->width;
+        block->count -= part.count;
+        host_check_interrupts();
+    }
+    announce_next_row(flow, process);
+}
+
+static void feed_laggard(Flow *flow)
+{
+    FlowCell *laggard = NULL;
+    FOR_EACH (each, flow->active) {
+        const Extent *extent = &(*each)->track.extent;
+        if ((*each)->node->kind <= FLOW_CALENDAR && !extent->is_finished &&
+            (!laggard || extent->frontier < laggard->track.extent.frontier))
+            laggard = *each;
+    }
+    if (laggard && laggard->node->kind == FLOW_CALENDAR)
+        calendar_advance(laggard, flow->earliest);
+    else if (laggard)
+        read_rows(flow, laggard->node->process);
+}
+
+static void run_cell(FlowCell *cell)
+{
+    const FlowNode *node = cell->node;
+    Extent *extent = &cell->track.extent;
+    if (node->kind == FLOW_STEPS)
+        steps_run(cell);
+    else if (node->kind >= FLOW_AGO)
+        function_run(cell);
+    else
+        formula_run(cell);
+    if (extent->is_finished)
+        extent->stop = extent->frontier;
+
+    for (int i = 0; i < node->inputs.count && !extent->is_finished; i++) {
+        TrackReader *reader = &cell->readers[i];
+        if (node->kind != FLOW_STEPS && extent->frontier >= extent->stop)
+            reader->next = INT64_MAX;
+        if (node->inputs.items[i].use != USE_EXTENT)
+            reader_keep_place(reader);
+    }
+}
+
+static void drop_read_entries(Track *track)
+{
+    int unneeded = (int)(min64(track->keep_from, track_end(track)) - track->dropped);
+    if (unneeded > 0 && unneeded >= track->entries.count / 2) {
+        track->entries.count -= unneeded;
+        track->dropped += unneeded;
+        memmove(track->entries.items, track->entries.items + unneeded,
+                sizeof(TrackEntry) * track->entries.count);
+    }
+    track->keep_from = INT64_MAX;
+}
+
+void flow_step(Flow *flow)
+{
+    host_check_interrupts();
+    FOR_EACH (cell, flow->active)
+        drop_read_entries(&(*cell)->track);
+    feed_laggard(flow);
+    FOR_EACH (cell, flow->active)
+        if ((*cell)->node->kind > FLOW_CALENDAR && !(*cell)->track.extent.is_finished)
+            run_cell(*cell);
+}
+
+Track *flow_track(const Flow *flow, int process)
+{
+    return &flow->cells[flow->scope.plan->state_of[process]].track;
+}
+
+bool flow_saw_conflict(const Flow *flow, int process)
+{
+    const int steps = flow->scope.plan->steps_of[process];
+    const Base *base = steps == NO_NODE ? NULL : flow->cells[steps].inputs[STEPS_BASE]->own;
+    return base && base->shaper.ties.saw_conflict;
+}

@@ -1,0 +1,41 @@
+/* Runs the nodes of a flow plan on the rows of one key, a few rows at a time. */
+#pragma once
+
+#include "core/flow/cell.h"
+
+/* Few enough for their entries to stay in the processor's cache. */
+#define ROWS_AT_ONCE 256
+
+/* The unread rows of one process. */
+typedef struct Inlet {
+    RowBlock block;
+    VECTOR(FlowCell *) cells;
+} Inlet;
+
+typedef struct Flow {
+    FlowScope scope;
+    RowReader *reader;
+    Lane *lanes;
+    FlowCell *cells;           /* by node */
+    VECTOR(FlowCell *) active; /* in order */
+    Inlet *inlets;             /* by process */
+    SlotSet unread;            /* the processes that have more rows */
+    Tick earliest;             /* that any cell can have a use for */
+    int rows_at_once;
+} Flow;
+
+/* `as_of` is MOMENT_FUTURE if the rows are all there is. */
+Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes,
+               Moment as_of);
+/*
+ * Begins the reader's current key, for the lanes of `processes` and the states of `watched`.
+ * Returns those whose lanes it will fill. The others need only a shaper, and it leaves their rows
+ * alone.
+ */
+SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched);
+/* Takes a few rows of the source that lags most through all cells. */
+void flow_step(Flow *flow);
+/* Of a watched process. Its reader must keep its place before each step. */
+Track *flow_track(const Flow *flow, int process);
+/* Whether readings of the process disagreed at one time. */
+bool flow_saw_conflict(const Flow *flow, int process);

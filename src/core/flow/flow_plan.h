@@ -1,0 +1,103 @@
+/* A spec's signals, formulas and measures, as nodes that feed one another. README.md explains them.
+ */
+#pragma once
+
+#include "core/flow/expression.h"
+
+#define MAX_FLOW_NODES 1024
+#define MAX_AGGREGATES 64 /* of one process */
+#define MAX_PREV 1000
+#define NO_NODE (-1)
+
+typedef enum FlowKind {
+    FLOW_SIGNAL,    /* the values of a source */
+    FLOW_ROWS,      /* the intervals of a source, up to `sampled` */
+    FLOW_CALENDAR,  /* period() */
+    FLOW_FORMULA,   /* a signal made by a formula */
+    FLOW_SPLITTER,  /* the same, but judged before its first row too */
+    FLOW_PREDICATE, /* the intervals of a boolean formula, up to `min_count` */
+    FLOW_STEPS,     /* the rest of a process's steps, and its measures */
+    FLOW_AGO,
+    FLOW_PREV,
+    FLOW_RATE,
+    FLOW_WINDOW,
+} FlowKind;
+
+typedef enum Aggregate {
+    AGGREGATE_COUNT,
+    AGGREGATE_SUM,
+    AGGREGATE_AVG,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_STDDEV,
+    /* The others go by states rather than samples, and are only for measures. */
+    AGGREGATE_TIME_AVG,
+    AGGREGATE_TIME_MIN,
+    AGGREGATE_TIME_MAX,
+    AGGREGATE_INTEGRAL,
+    AGGREGATE_DURATION,
+    /* These include the state at the end. */
+    AGGREGATE_AT_START,
+    AGGREGATE_AT_END,
+    AGGREGATE_INCREASE,
+    /* These read no track. */
+    AGGREGATE_LENGTH,
+    AGGREGATE_MERGED,
+} Aggregate;
+
+/* The track of a process has the number of its intervals at each time, or NULL if nothing is known.
+ */
+typedef enum Use {
+    USE_VALUE,
+    USE_TRUTH,   /* of a process */
+    USE_ACTIVE,  /* of a process: 0 for NULL */
+    USE_SAMPLES, /* a formula has a sample wherever this has */
+    USE_EXTENT,  /* no entry is read */
+} Use;
+
+typedef struct FlowInput {
+    int node;
+    Use use;
+    Aggregate aggregate; /* for the steps */
+} FlowInput;
+
+/*
+ * The leaves of a formula are its inputs. Those of a measure are the interval's payload: its value,
+ * and then an aggregate for each input from STEPS_AGGREGATES on.
+ */
+enum { STEPS_BASE, STEPS_SPLITTER, STEPS_AGGREGATES };
+#define PAYLOAD_VALUE 0
+#define PAYLOAD_OF_INPUT(input) ((input)-STEPS_AGGREGATES + 1)
+
+typedef struct FlowNode {
+    FlowKind kind;
+    ScalarKind values;
+    int process; /* -1 if it is written in place */
+    bool is_keyed;
+    VECTOR(FlowInput) inputs; /* earlier nodes */
+
+    const Expression *expression; /* the formula, or keep_if */
+    const Expression *releases;
+    bool maps_samples;    /* plain arithmetic on one signal */
+    bool is_in_condition; /* a clause reads its measures */
+    Aggregate aggregate;
+    int64_t distance; /* a duration, or how many samples back */
+    const void *calendar;
+} FlowNode;
+
+typedef struct FlowPlan {
+    const Pattern *pattern;
+    VECTOR(FlowNode) nodes;
+    int steps_of[MAX_SLOTS]; /* by process; NO_NODE for a signal made by a formula */
+    int state_of[MAX_SLOTS]; /* what its name stands for */
+} FlowPlan;
+
+/* These processes, and all that they use. `plan` may be NULL. */
+SlotSet flow_plan_processes(const FlowPlan *plan, SlotSet processes);
+/* Adds to `is_needed`, by node, all that those in it use. */
+void flow_plan_close(const FlowPlan *plan, bool *is_needed);
+
+static inline int flow_node_payload_width(const FlowNode *steps)
+{
+    return PAYLOAD_OF_INPUT(steps->inputs.count);
+}

@@ -1,0 +1,142 @@
+#include "core/flow/formulas.h"
+
+#include <math.h>
+
+typedef struct FormulaState {
+    Base base; /* first, for the steps; only of a predicate */
+    Scalar *leaves;
+    Tick judged; /* the last tick */
+} FormulaState;
+
+void formula_start(FlowCell *cell)
+{
+    if (!cell->own) {
+        cell->own = NEW(FormulaState);
+        ((FormulaState *)cell->own)->leaves = NEW_ARRAY(Scalar, cell->node->inputs.count);
+    }
+    if (cell->node->kind == FLOW_PREDICATE)
+        base_start(cell->own, cell, (IdOrder){0});
+}
+
+static inline Scalar leaf_of(Use use, Scalar value)
+{
+    return use == USE_TRUTH    ? (Scalar){value.word > 0, value.is_null}
+           : use == USE_ACTIVE ? scalar_of_integer(value.is_null ? 0 : value.word)
+                               : value;
+}
+
+static inline Scalar evaluate(const FlowCell *cell, const Expression *expression, Tick at,
+                              bool is_tolerant)
+{
+    const FormulaState *state = cell->own;
+    Scalar value = expression_evaluate(expression, cell->scope->evaluator, state->leaves,
+                                       tick_moment(at), is_tolerant);
+    value.is_null |= expression->kind == SCALAR_NUMBER && isnan(word_as_number(value.word));
+    return value;
+}
+
+static void judge_signal(FlowCell *cell, const Extent *extent, Tick at, bool is_sampled)
+{
+    const FlowNode *node = cell->node;
+    Track *track = &cell->track;
+    if (at < extent->first && node->kind != FLOW_SPLITTER)
+        return;
+    Scalar value = evaluate(cell, node->expression, at, at < extent->first);
+    bool differs = value.is_null != track->latest.is_null ||
+                   (!value.is_null && scalar_compare(node->values, cell->scope->evaluator,
+                                                     value.word, track->latest.word) != 0);
+    if (differs || (is_sampled && !value.is_null && node->kind != FLOW_SPLITTER))
+        track_add(track, at, value, !value.is_null);
+}
+
+/* Before the first row, all that counts is whether the formula is NULL. */
+static inline void judge_predicate(FlowCell *cell, const Extent *extent, Tick at)
+{
+    const FlowNode *node = cell->node;
+    Shaper *shaper = &((Base *)cell->own)->shaper;
+    if (at < extent->first && !cell->track.is_read)
+        return;
+    Scalar holds = evaluate(cell, node->expression, at, at < extent->first);
+    if (cell->track.is_read)
+        track_change(&cell->track, at, (Scalar){0, holds.is_null});
+    if (at < extent->first)
+        return;
+
+    Scalar releases = node->releases ? evaluate(cell, node->releases, at, false)
+                                     : scalar_of_integer(!scalar_is_true(holds));
+    if (shaper->is_open && (scalar_is_true(releases) || (releases.is_null && holds.is_null)))
+        shaper_close(shaper, tick_moment(at), tick_moment(at),
+                     tick_is_epsilon(at) ? INTERVAL_ENDS_IN_INSTANT : 0);
+    else if (!shaper->is_open && scalar_is_true(holds) && !scalar_is_true(releases) &&
+             !cell_is_after_log(cell, extent, at))
+        shaper_open(shaper, tick_moment(at));
+}
+
+static void map_samples(FlowCell *cell, const Extent *extent)
+{
+    const FormulaState *state = cell->own;
+    TrackReader *reader = &cell->readers[0];
+    while (reader_peek(reader) < extent->frontier) {
+        const TrackEntry *entry = reader_take(reader);
+        state->leaves[0] = reader->value;
+        Scalar value = evaluate(cell, cell->node->expression, entry->at, false);
+        track_add(&cell->track, entry->at, value, entry->is_sample && !value.is_null);
+    }
+}
+
+static void judge_changes(FlowCell *cell, const Extent *extent)
+{
+    FormulaState *state = cell->own;
+    const FlowInput *inputs = cell->node->inputs.items;
+    const int count = cell->node->inputs.count;
+    Tick next = !cell->has_begun ? TICK_PAST : TICK_FUTURE;
+    for (int i = 0; i < count; i++)
+        if (inputs[i].use != USE_EXTENT)
+            next = min64(next, reader_peek(&cell->readers[i]));
+
+    for (;;) {
+        const Tick at =
+            cell->has_begun && extent->first > state->judged ? min64(next, extent->first) : next;
+        bool is_sampled = false;
+        if (at >= extent->frontier)
+            return;
+        next = TICK_FUTURE;
+        for (int i = 0; i < count; i++) {
+            TrackReader *reader = &cell->readers[i];
+            if (inputs[i].use == USE_EXTENT)
+                continue;
+            is_sampled |= reader_take_tick(reader, at) && inputs[i].use == USE_SAMPLES;
+            next = min64(next, reader_peek(reader));
+            if (!cell_is_after_log(cell, extent, at) ||
+                cell->inputs[i]->node->kind != FLOW_CALENDAR)
+                state->leaves[i] = leaf_of(inputs[i].use, reader->value);
+        }
+        if (cell->node->kind == FLOW_PREDICATE)
+            judge_predicate(cell, extent, at);
+        else
+            judge_signal(cell, extent, at, is_sampled);
+        cell->has_begun = true;
+        state->judged = at;
+    }
+}
+
+void formula_run(FlowCell *cell)
+{
+    const Extent extent = cell_extent_within_log(cell);
+    if (cell->node->maps_samples)
+        map_samples(cell, &extent);
+    else
+        judge_changes(cell, &extent);
+    cell->track.extent = extent;
+    if (cell->node->kind != FLOW_PREDICATE)
+        return;
+
+    Base *base = cell->own;
+    if (extent.is_finished && base->shaper.is_open)
+        shaper_close(
+            &base->shaper,
+            tick_moment(min64(extent.frontier,
+                              cell->scope->log_ends ? tick_add(extent.last, 1) : TICK_FUTURE)),
+            MOMENT_FUTURE, extent.frontier == TICK_FUTURE ? 0 : INTERVAL_OPEN);
+    base_advance(base, &extent);
+}

@@ -1,0 +1,7 @@
+/* The cells that judge a formula wherever one of its inputs changes. */
+#pragma once
+
+#include "core/flow/cell.h"
+
+void formula_start(FlowCell *cell);
+void formula_run(FlowCell *cell);

@@ -1,0 +1,154 @@
+#include "core/flow/sources.h"
+
+#include <math.h>
+
+#define PERIODS_AT_ONCE 64
+
+typedef struct SourceState {
+    Base base; /* first, for the steps */
+    IdOrder ids;
+    Tick expiry; /* from here on nothing is known */
+    /* The row that is in force. */
+    Tick at;
+    Id id;
+    int64_t value;
+} SourceState;
+
+void source_start(FlowCell *cell, IdOrder ids)
+{
+    SourceState *state = cell->own = cell->own ? cell->own : NEW(SourceState);
+    state->ids = ids;
+    state->expiry = state->at = TICK_FUTURE;
+    if (cell->node->kind == FLOW_SIGNAL)
+        return;
+    base_start(&state->base, cell, ids);
+    state->base.shaper.expects_more = !cell->scope->log_ends;
+    state->base.shaper.present =
+        cell->scope->log_ends ? MOMENT_PAST : moment_next(tick_moment(cell->scope->as_of));
+    if (!state->base.shaping.readings)
+        track_add(&cell->track, TICK_PAST, scalar_of_integer(0), false);
+}
+
+static inline void expire_before(FlowCell *cell, SourceState *state, Tick limit)
+{
+    if (state->expiry < limit) {
+        track_change(&cell->track, state->expiry, SCALAR_NULL);
+        state->expiry = TICK_FUTURE;
+    }
+}
+
+static inline void add_value(FlowCell *cell, SourceState *state, const Row *row,
+                             const Process *process)
+{
+    const ScalarKind kind = cell->node->values;
+    const Tick at = tick_of(row->span.start_lo);
+    const bool is_nan = kind == SCALAR_NUMBER && isnan(word_as_number(row->value));
+    Track *track = &cell->track;
+    int order = at != state->at ? 1 : id_compare(&state->ids, row->id, state->id);
+    order = order ? order : scalar_compare(kind, cell->scope->evaluator, row->value, state->value);
+    Tick expiry =
+        min64(tick_add(at, process->shaping.max_silence),
+              process->has_finish || !span_is_instant(&row->span) ? tick_of(row->span.end_hi)
+                                                                  : TICK_FUTURE);
+    order = order ? order : compare64(expiry, state->expiry);
+
+    expire_before(cell, state, at);
+    Scalar in_force = track->latest;
+    track_add(track, at, (Scalar){row->value, is_nan}, !is_nan);
+    if (order < 0) {
+        track_add(track, at, in_force, false);
+        return;
+    }
+    state->expiry = expiry;
+    state->at = at;
+    state->id = row->id;
+    state->value = row->value;
+}
+
+static void refuse_row(const FlowCell *cell, const Row *row)
+{
+    if (row->span.start_lo == row->span.start_hi &&
+        (row->span.end_lo == row->span.end_hi || span_is_ongoing(&row->span)))
+        RAISE(
+            FAULT_LIMIT,
+            host_format("process \"%s\" has a time after the year 75000", cell_process(cell)->name),
+            .hint = "Formulas and measures end there. Leave the row out with a filter.");
+    RAISE(FAULT_UNSUPPORTED,
+          host_format("process \"%s\" has a row with an uncertain time", cell_process(cell)->name),
+          .detail = "Formulas, split_by and measures need exact times.",
+          .hint = "Choose a bound, as in predrel.start_earliest(stamp).");
+}
+
+static inline void note_row(FlowCell *cell, const Row *row, bool is_reading, bool needs_exact)
+{
+    const Span *span = &row->span;
+    Moment end = is_reading || !moment_is_finite(span->end_hi) ? span->start_lo : span->end_hi;
+    bool is_uncertain =
+        span->start_lo != span->start_hi ||
+        (!is_reading && span->end_lo != span->end_hi && span->end_hi != MOMENT_FUTURE);
+    if ((is_uncertain && needs_exact) || (end > LAST_MOMENT_WITH_TICK && end != MOMENT_FUTURE))
+        refuse_row(cell, row);
+    if (end != MOMENT_FUTURE)
+        cell->track.extent.last = max64(cell->track.extent.last, tick_of(end));
+}
+
+void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
+{
+    SourceState *state = cell->own;
+    const Process *process = cell_process(cell);
+    const Shaping *shaping = &process->shaping;
+    const bool is_signal = cell->node->kind == FLOW_SIGNAL;
+    for (int i = 0; i < block->count; i++) {
+        Row row =
+            row_unpack(format, shaping->readings, block->words + (ptrdiff_t)i * format->width);
+        note_row(cell, &row, shaping->readings, is_signal || state->base.is_exact);
+        if (is_signal)
+            add_value(cell, state, &row, process);
+        else if (shaping->readings && cell->track.is_read) {
+            Tick at = tick_of(row.span.start_lo);
+            expire_before(cell, state, at);
+            track_change(&cell->track, at, scalar_of_integer(0));
+            state->expiry = tick_add(at, shaping->max_silence);
+        }
+    }
+    if (!is_signal)
+        shaper_push_block(&state->base.shaper, format, block);
+}
+
+void source_advance(FlowCell *cell, Moment next, bool is_finished)
+{
+    SourceState *state = cell->own;
+    Extent *extent = &cell->track.extent;
+    Tick frontier = tick_of(next);
+    expire_before(cell, state, frontier);
+    extent->frontier = frontier;
+    extent->is_finished = is_finished;
+    if (is_finished)
+        extent->stop = frontier;
+    else if (frontier != TICK_FUTURE) {
+        extent->first = min64(extent->first, frontier);
+        extent->last = max64(extent->last, frontier);
+    }
+    if (cell->node->kind == FLOW_ROWS && (is_finished || frontier != TICK_FUTURE))
+        base_advance(&state->base, extent);
+}
+
+void calendar_advance(FlowCell *cell, Tick from)
+{
+    const FlowScope *scope = cell->scope;
+    const Tick limit = scope->log_ends ? TICK_FUTURE : tick_add(scope->as_of, 1);
+    Extent *extent = &cell->track.extent;
+    Tick at = cell->has_begun ? extent->frontier : from;
+    if (tick_moment(at) == MOMENT_PAST)
+        RAISE(FAULT_INVALID, "period() cannot count from -infinity",
+              .hint = "Leave such rows out with a filter.");
+    for (int i = 0; i < PERIODS_AT_ONCE && at < limit; i++) {
+        Moment next;
+        Moment start = scope->evaluator->find_period(cell->node->calendar, tick_moment(at), &next);
+        track_add(&cell->track, cell->has_begun ? at : TICK_PAST, scalar_of_integer(start), false);
+        cell->has_begun = true;
+        at = tick_of(next);
+    }
+    extent->frontier = min64(at, limit);
+    extent->is_finished = at >= limit;
+}

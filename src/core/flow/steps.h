@@ -1,0 +1,8 @@
+/* The cell that takes a process from split_by on, and hands its intervals to a lane and a track. */
+#pragma once
+
+#include "core/flow/cell.h"
+
+/* `lane` is NULL if only other cells want it. */
+void steps_start(FlowCell *cell, Lane *lane);
+void steps_run(FlowCell *cell);

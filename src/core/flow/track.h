@@ -1,0 +1,147 @@
+/* What one node of a flow hands on: its state through time, as far as that is decided. */
+#pragma once
+
+#include <math.h>
+
+#include "core/base/scalar.h"
+#include "core/base/vector.h"
+#include "core/time/moment.h"
+
+/* Twice a moment, plus 1 for the epsilon after it. The infinities are those of moments. */
+typedef int64_t Tick;
+
+#define TICK_PAST MOMENT_PAST
+#define TICK_FUTURE MOMENT_FUTURE
+/* In the year 75000. */
+#define LAST_MOMENT_WITH_TICK (INT64_C(1) << 61)
+
+static inline Tick tick_of(Moment moment)
+{
+    return moment == MOMENT_PAST            ? TICK_PAST
+           : moment > LAST_MOMENT_WITH_TICK ? TICK_FUTURE
+                                            : 2 * moment;
+}
+
+static inline Moment tick_moment(Tick tick)
+{
+    return !moment_is_finite(tick) ? tick : tick >> 1 < MOMENT_MIN ? MOMENT_PAST : tick >> 1;
+}
+
+static inline bool tick_is_epsilon(Tick tick)
+{
+    return moment_is_finite(tick) && (tick & 1);
+}
+
+static inline Tick tick_without_epsilon(Tick tick)
+{
+    return tick - tick_is_epsilon(tick);
+}
+
+static inline Tick tick_add(Tick tick, Duration duration)
+{
+    return duration == UNBOUNDED ? TICK_FUTURE : moment_add(tick, 2 * duration);
+}
+
+/* 0 unless `to` is later. UNBOUNDED if it is infinite. */
+static inline Duration ticks_apart(Tick from, Tick to)
+{
+    Wide length = to > from ? moment_difference(tick_moment(to), tick_moment(from)) : 0;
+    return length > UNBOUNDED ? UNBOUNDED : (Duration)length;
+}
+
+static inline double seconds_of(Duration duration)
+{
+    return duration == UNBOUNDED ? INFINITY : (double)duration / 1e6;
+}
+
+/* Of the entries at one tick, the last gives the state. Before the first entry it is NULL. */
+typedef struct TrackEntry {
+    Tick at;
+    int64_t word;
+    bool is_null;
+    bool is_sample; /* for a process: one of its intervals starts */
+} TrackEntry;
+
+/* How far a track is known, and the rows that it rests on. None of these has an epsilon. */
+typedef struct Extent {
+    Tick frontier; /* every entry before it is there */
+    Tick stop;     /* the frontier will never pass it */
+    Tick first;    /* can still fall, but not below the frontier */
+    Tick last;     /* can still rise */
+    bool is_finished;
+} Extent;
+
+#define EXTENT_UNKNOWN ((Extent){TICK_PAST, TICK_FUTURE, TICK_FUTURE, TICK_PAST, false})
+
+typedef struct Track {
+    VECTOR(TrackEntry) entries;
+    int64_t dropped;   /* entries are numbered from the key's first */
+    int64_t keep_from; /* the first that a reader still needs, found anew in each round */
+    Scalar latest;     /* of the last entry */
+    Extent extent;
+    bool is_read; /* otherwise only its extent matters */
+} Track;
+
+typedef struct TrackReader {
+    Track *track;
+    int64_t next;
+    Scalar value; /* of the entry before */
+} TrackReader;
+
+static inline void track_add(Track *track, Tick at, Scalar value, bool is_sample)
+{
+    ASSERT(at >= track->extent.frontier);
+    ASSERT(track->entries.count == 0 || LAST(track->entries).at <= at);
+    PUSH(track->entries) = (TrackEntry){at, value.word, value.is_null, is_sample};
+    track->latest = value;
+}
+
+/* Unless it is the state already. */
+static inline void track_change(Track *track, Tick at, Scalar value)
+{
+    if (value.is_null != track->latest.is_null ||
+        (!value.is_null && value.word != track->latest.word))
+        track_add(track, at, value, false);
+}
+
+static inline int64_t track_end(const Track *track)
+{
+    return track->dropped + track->entries.count;
+}
+
+/* The tick of the next entry, or TICK_FUTURE. */
+static inline Tick reader_peek(const TrackReader *reader)
+{
+    const Track *track = reader->track;
+    ASSERT(reader->next >= track->dropped);
+    return reader->next < track_end(track) ? track->entries.items[reader->next - track->dropped].at
+                                           : TICK_FUTURE;
+}
+
+static inline const TrackEntry *reader_take(TrackReader *reader)
+{
+    const TrackEntry *entry =
+        &reader->track->entries.items[reader->next++ - reader->track->dropped];
+    reader->value = (Scalar){entry->word, entry->is_null};
+    return entry;
+}
+
+/* Takes the entries before `limit`. Returns whether there was a sample among them. */
+static inline bool reader_skip_to(TrackReader *reader, Tick limit)
+{
+    bool has_sample = false;
+    while (reader_peek(reader) < limit)
+        has_sample |= reader_take(reader)->is_sample;
+    return has_sample;
+}
+
+/* Takes the entries at this tick, and returns the same. */
+static inline bool reader_take_tick(TrackReader *reader, Tick at)
+{
+    return reader_skip_to(reader, at + 1);
+}
+
+static inline void reader_keep_place(const TrackReader *reader)
+{
+    reader->track->keep_from = min64(reader->track->keep_from, reader->next);
+}

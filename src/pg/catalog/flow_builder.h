@@ -1,0 +1,58 @@
+/* What the parts of spec_analyse share while they turn formulas into the nodes of a flow. */
+#pragma once
+
+#include "pg/catalog/formula_text.h"
+
+#define MAX_CALL_NESTING 16
+
+typedef struct FlowBuilder {
+    Spec *spec;
+    FlowPlan *plan;
+    SlotSet states_begun; /* with no node yet, its name is part of a cycle */
+} FlowBuilder;
+
+/* One text, or a formula written in place in it, on its way to a node. */
+typedef struct NodeText {
+    FormulaText text;
+    FlowBuilder *builder;
+    int owner;      /* the process whose text it is */
+    FlowNode *node; /* its leaves are this one's inputs */
+    SlotSet named;
+    int nesting;
+    /* Gives the node of a function's argument. */
+    int (*argument)(struct NodeText *text, Node *raw);
+} NodeText;
+
+static inline const FlowNode *builder_node(const FlowBuilder *builder, int index)
+{
+    return &builder->plan->nodes.items[index];
+}
+
+static inline int builder_add_node(FlowBuilder *builder, FlowNode node)
+{
+    if (builder->plan->nodes.count == MAX_FLOW_NODES)
+        RAISE(FAULT_LIMIT, psprintf("the formulas have more than %d parts", MAX_FLOW_NODES),
+              .hint = "Give a part that recurs a process of its own.");
+    FOR_EACH (input, node.inputs)
+        node.is_keyed |= builder_node(builder, input->node)->is_keyed;
+    PUSH(builder->plan->nodes) = node;
+    return builder->plan->nodes.count - 1;
+}
+
+/* Returns its place. Those before `first` are not shared. */
+static inline int node_add_input(FlowNode *node, int first, FlowInput input)
+{
+    for (int place = first; place < node->inputs.count; place++)
+        if (memcmp(&node->inputs.items[place], &input, sizeof(input)) == 0)
+            return place;
+    PUSH(node->inputs) = input;
+    return node->inputs.count - 1;
+}
+
+static inline Oid scalar_type(ScalarKind kind)
+{
+    return kind == SCALAR_NUMBER  ? FLOAT8OID
+           : kind == SCALAR_TEXT  ? TEXTOID
+           : kind == SCALAR_TRUTH ? BOOLOID
+                                  : INT8OID;
+}

@@ -1,0 +1,35 @@
+/*
+ * Has PostgreSQL analyse a formula, a measure or a condition. Names, and the calls of our own
+ * functions, go to the hooks, which make leaves of them.
+ */
+#pragma once
+
+#include "pg/catalog/formula.h"
+#include "pg/catalog/sql_text.h"
+
+typedef struct FormulaText {
+    Subject subject;
+    Node *(*name)(struct FormulaText *text, const ColumnRef *name);
+    /* NULL if it has no functions of ours. */
+    bool (*is_function)(const char *name);
+    Node *(*call)(struct FormulaText *text, const FuncCall *call);
+    List *calls;  /* they stand in the raw tree as parameters */
+    List *leaves; /* of the calls, once they are made */
+} FormulaText;
+
+/* Within its subject. It changes the raw tree. */
+Node *formula_text_analyse(FormulaText *text, Node *raw);
+/* With an error unless it is boolean. */
+Node *formula_text_require_boolean(const FormulaText *text, Node *tree);
+/* Whether the name's part at `place` was written in double quotes. */
+bool formula_text_is_quoted(const FormulaText *text, const ColumnRef *name, int place);
+/* `location` is in the text, or -1. */
+__attribute__((noreturn)) void formula_text_refuse(const FormulaText *text, FaultKind kind,
+                                                   int location, const char *message,
+                                                   const char *hint);
+/* The process that a name of one part means, or -1. */
+int formula_text_find_process(const FormulaText *text, const Pattern *pattern,
+                              const ColumnRef *name);
+/* The measure that the name's last part means, or NULL. */
+const Measure *formula_text_find_measure(const FormulaText *text, const Origin *origin,
+                                         const ColumnRef *name);

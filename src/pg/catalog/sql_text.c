@@ -1,0 +1,122 @@
+#include "pg/catalog/sql_text.h"
+
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
+                                            "releases", "key",    "id",     "value"};
+
+static void name_subject(void *context)
+{
+    const Subject *subject = context;
+    errors_point_into(subject->text);
+    if (geterrcode() == ERRCODE_WINDOWING_ERROR ||
+        (geterrcode() == ERRCODE_WRONG_OBJECT_TYPE && strstr(host_fold_case(subject->text), "lag")))
+        errhint("An expression sees one row. To compare a reading with the one before, give the "
+                "process a value, and use prev() in a formula.");
+    errcontext("%s", subject->what);
+}
+
+void subject_enter(Subject *subject)
+{
+    subject->callback = (ErrorContextCallback){error_context_stack, name_subject, subject};
+    error_context_stack = &subject->callback;
+}
+
+void subject_leave(const Subject *subject)
+{
+    error_context_stack = subject->callback.previous;
+}
+
+Node *sql_parse_raw(const char *text)
+{
+    const SelectStmt *select =
+        (const SelectStmt *)linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt;
+    const ResTarget *target =
+        list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
+    if (!target || target->name || select->distinctClause || select->fromClause ||
+        select->whereClause || select->groupClause || select->havingClause ||
+        select->windowClause || select->sortClause || select->limitOffset || select->limitCount ||
+        select->lockingClause)
+        RAISE(FAULT_SYNTAX, psprintf("not one expression: '%s'", text),
+              .hint = select->targetList == NIL ? "To give none, use NULL."
+                                                : "It can have no FROM or WHERE. For a key of "
+                                                  "several columns, write ROW(a, b).");
+    return target->val;
+}
+
+static ParseNamespaceItem *add_relation(ParseState *parser, Oid oid)
+{
+    Relation relation = relation_open(oid, AccessShareLock);
+    char kind = relation->rd_rel->relkind;
+    if (!RELKIND_HAS_TABLE_AM(kind) && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
+        kind != RELKIND_FOREIGN_TABLE)
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" cannot be a source", RelationGetRelationName(relation)),
+                errhint("A source is a table, a view or a foreign table."));
+    ParseNamespaceItem *item =
+        addRangeTableEntryForRelation(parser, relation, AccessShareLock, NULL, true, true);
+    relation_close(relation, NoLock);
+    return item;
+}
+
+ParseState *source_parser(const Spec *spec, int process)
+{
+    ParseState *parser = make_parsestate(NULL);
+    addNSItemToQuery(parser,
+                     spec->query
+                         ? addRangeTableEntryForSubquery(parser, copyObject(spec->query),
+                                                         makeAlias("query", NIL), false, true)
+                         : add_relation(parser, spec->origins[process].relation),
+                     true, true, true);
+    return parser;
+}
+
+Node *sql_parse(ParseState *parser, const char *text)
+{
+    parser->p_sourcetext = text;
+    return transformExpr(parser, sql_parse_raw(text), EXPR_KIND_WHERE);
+}
+
+Node *source_expression(const Spec *spec, int process, Role role)
+{
+    ParseState *parser = source_parser(spec, process);
+    Subject subject = {
+        psprintf("%s of process \"%s\"", role_names[role], spec_process(spec, process)->name),
+        spec->origins[process].expressions[role]};
+    subject_enter(&subject);
+    Node *expression = sql_parse(parser, subject.text);
+    assign_expr_collations(parser, expression);
+    subject_leave(&subject);
+    return expression;
+}
+
+Node *sql_cast(ParseState *parser, Node *expression, Oid type, CoercionContext context)
+{
+    return coerce_to_target_type(parser, expression, exprType(expression), type, -1, context,
+                                 COERCE_IMPLICIT_CAST, -1);
+}
+
+Oid signal_type(Oid type)
+{
+    type = getBaseType(type);
+    return type == INT2OID || type == INT4OID || type == INT8OID || type == FLOAT4OID ||
+                   type == FLOAT8OID || type == NUMERICOID
+               ? FLOAT8OID
+               : TEXTOID;
+}
+
+Oid key_type_for(Oid type)
+{
+    type = getBaseType(type);
+    return type == UNKNOWNOID || type == VARCHAROID ? TEXTOID : type;
+}

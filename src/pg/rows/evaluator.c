@@ -1,0 +1,105 @@
+#include "pg/rows/evaluator.h"
+
+#include "nodes/params.h"
+#include "utils/builtins.h"
+
+#include "pg/common/guard.h"
+#include "pg/types/calendar.h"
+
+typedef struct Evaluation {
+    HostEvaluator *evaluator;
+    const Formula *formula;
+    const Scalar *leaves;
+    Moment at;
+    NullableDatum result;
+} Evaluation;
+
+static void name_place(void *context)
+{
+    const Evaluation *evaluation = context;
+    const HostEvaluator *evaluator = evaluation->evaluator;
+    errcontext("%s%s, at %s", evaluation->formula->what,
+               evaluator->key_type
+                   ? psprintf(", for key %s", value_print(evaluator->key_type, *evaluator->key))
+                   : "",
+               moment_print(evaluation->at));
+}
+
+static Datum leaf_datum(const Evaluation *evaluation, const Param *leaf, int64 word)
+{
+    const IdStore *ids = evaluation->evaluator->ids;
+    int process = formula_id_process(evaluation->formula, leaf);
+    return process >= 0                     ? id_decode(&ids->codecs[process], word)
+           : leaf->paramtype == TEXTOID     ? id_decode(&ids->texts, word)
+           : leaf->paramtype == INTERVALOID ? PointerGetDatum(interval_from_duration(word))
+                                            : Int64GetDatum(word);
+}
+
+static void run(void *context)
+{
+    Evaluation *evaluation = context;
+    ExprContext *executor = evaluation->evaluator->context;
+    ErrorContextCallback callback = {error_context_stack, name_place, evaluation};
+    ListCell *cell;
+    ResetExprContext(executor);
+    MemoryContext caller = MemoryContextSwitchTo(executor->ecxt_per_tuple_memory);
+    foreach (cell, evaluation->formula->leaves) {
+        const Param *leaf = lfirst(cell);
+        const Scalar *value = &evaluation->leaves[leaf_place(leaf)];
+        executor->ecxt_param_list_info->params[leaf_place(leaf)] =
+            (ParamExternData){value->is_null ? 0 : leaf_datum(evaluation, leaf, value->word),
+                              value->is_null, 0, leaf->paramtype};
+    }
+    error_context_stack = &callback;
+    evaluation->result.value =
+        ExecEvalExpr(evaluation->evaluator->states[evaluation->formula->index], executor,
+                     &evaluation->result.isnull);
+    error_context_stack = callback.previous;
+    MemoryContextSwitchTo(caller);
+}
+
+NullableDatum evaluator_run(HostEvaluator *evaluator, const Formula *formula, const Scalar *leaves,
+                            Moment at)
+{
+    Evaluation evaluation = {evaluator, formula, leaves, at};
+    run(&evaluation);
+    return evaluation.result;
+}
+
+static Scalar evaluate(Evaluator *core, const Expression *expression, const Scalar *leaves,
+                       Moment at, bool is_tolerant)
+{
+    HostEvaluator *evaluator = (HostEvaluator *)core;
+    Evaluation evaluation = {evaluator, (const Formula *)expression, leaves, at};
+    ErrorData *error = NULL;
+    if (is_tolerant)
+        error = attempt(run, &evaluation);
+    else
+        run(&evaluation);
+    if (error)
+        FreeErrorData(error);
+    if (error || evaluation.result.isnull)
+        return SCALAR_NULL;
+    Datum value = evaluation.result.value;
+    return scalar_of_integer(expression->kind == SCALAR_TEXT    ? text_encode(evaluator->ids, value)
+                             : expression->kind == SCALAR_TRUTH ? DatumGetBool(value)
+                                                                : DatumGetInt64(value));
+}
+
+HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids)
+{
+    HostEvaluator *evaluator = NEW(HostEvaluator);
+    int places = 0;
+    ListCell *cell;
+    *evaluator = (HostEvaluator){{evaluate, calendar_find_period, ids->text_order},
+                                 ids,
+                                 CreateStandaloneExprContext(),
+                                 NEW_ARRAY(ExprState *, spec->formulas.count)};
+    FOR_EACH (formula, spec->formulas) {
+        evaluator->states[(*formula)->index] = ExecInitExpr((Expr *)(*formula)->tree, NULL);
+        foreach (cell, (*formula)->leaves)
+            places = Max(places, leaf_place(lfirst(cell)) + 1);
+    }
+    evaluator->context->ecxt_param_list_info = makeParamList(places);
+    return evaluator;
+}

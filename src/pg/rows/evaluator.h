@@ -1,0 +1,21 @@
+/* Has the executor run the formulas that the core leaves to its host. */
+#pragma once
+
+#include "pg/catalog/formula.h"
+#include "pg/rows/id_store.h"
+
+typedef struct HostEvaluator {
+    Evaluator core;
+    IdStore *ids;
+    ExprContext *context;
+    ExprState **states; /* by formula */
+    /* For errors. The type is NULL without keys. */
+    ValueType *key_type;
+    const Datum *key;
+} HostEvaluator;
+
+/* Checks that the current role may call their functions. */
+HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids);
+/* Valid until the next call. */
+NullableDatum evaluator_run(HostEvaluator *evaluator, const Formula *formula, const Scalar *leaves,
+                            Moment at);

@@ -1,0 +1,139 @@
+#include "pg/rows/slots_json.h"
+
+#include <math.h>
+
+#include "common/shortest_dec.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/numeric.h"
+#include "utils/timestamp.h"
+
+static JsonbValue json_text(const char *text)
+{
+    return (JsonbValue){jbvString, .val.string = {(int)strlen(text), unconstify(char *, text)}};
+}
+
+static JsonbValue json_number(double number)
+{
+    char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
+    double_to_shortest_decimal_buf(number, digits);
+    if (!isfinite(number))
+        return json_text(pstrdup(digits));
+    return (JsonbValue){jbvNumeric, .val.numeric = DatumGetNumeric(DirectFunctionCall3(
+                                        numeric_in, CStringGetDatum(digits),
+                                        ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)))};
+}
+
+static JsonbValue json_interval(Datum value)
+{
+    const int style = IntervalStyle;
+    IntervalStyle = INTSTYLE_POSTGRES;
+    PG_TRY();
+    {
+        value = DirectFunctionCall1(interval_out, value);
+    }
+    PG_FINALLY();
+    {
+        IntervalStyle = style;
+    }
+    PG_END_TRY();
+    return json_text(DatumGetCString(value));
+}
+
+static JsonbValue json_of(Oid type, NullableDatum datum)
+{
+    JsonbValue json = {jbvNull};
+    switch (datum.isnull ? InvalidOid : type) {
+    case InvalidOid:
+        return json;
+    case FLOAT8OID:
+        return json_number(DatumGetFloat8(datum.value));
+    case INT8OID:
+        return (JsonbValue){jbvNumeric,
+                            .val.numeric = int64_to_numeric(DatumGetInt64(datum.value))};
+    case TIMESTAMPTZOID:
+        return json_text(JsonEncodeDateTime(NULL, datum.value, TIMESTAMPTZOID, &(int){0}));
+    case INTERVALOID:
+        return json_interval(datum.value);
+    case TEXTOID:
+        return json_text(TextDatumGetCString(datum.value));
+    default:
+        JsonbToJsonbValue(DatumGetJsonbPCopy(datum.value), &json);
+        return json;
+    }
+}
+
+static void put_key(JsonbParseState **state, const char *name)
+{
+    JsonbValue key = json_text(name);
+    pushJsonbValue(state, WJB_KEY, &key);
+}
+
+static void put_member(JsonbParseState **state, const char *name, JsonbValue value)
+{
+    put_key(state, name);
+    pushJsonbValue(state, WJB_VALUE, &value);
+}
+
+static void put_interval(JsonbParseState **state, const Origin *origin,
+                         const TimeInterval *interval, const Lane *lane, const IdCodec *id,
+                         HostEvaluator *evaluator)
+{
+    const Span span = interval_value(interval);
+    Scalar payload[1 + MAX_AGGREGATES];
+    lane_read_payload(lane, interval, payload);
+    put_member(state, "start",
+               json_of(TIMESTAMPTZOID, (NullableDatum){TimestampTzGetDatum(span.start_lo)}));
+    put_member(state, "finish", json_of(TIMESTAMPTZOID, span_finish(&span)));
+    if (id->type)
+        put_member(state, "id",
+                   interval->id == NO_ID ? (JsonbValue){jbvNull}
+                                         : json_text(id_print(id, interval->id)));
+    if (OidIsValid(origin->value_type)) {
+        int64 word = payload[PAYLOAD_VALUE].word;
+        put_member(state, "value",
+                   json_of(origin->value_type,
+                           (NullableDatum){origin->value_type == TEXTOID
+                                               ? id_decode(&evaluator->ids->texts, word)
+                                               : Int64GetDatum(word)}));
+    }
+    FOR_EACH (measure, origin->measures)
+        put_member(state, measure->name,
+                   json_of(exprType(measure->shown->tree),
+                           evaluator_run(evaluator, measure->shown, payload, span.start_lo)));
+}
+
+Jsonb *slots_json(const Spec *spec, const char *const *names, const Solution *solution,
+                  const Lane *lanes, const IdStore *ids, HostEvaluator *evaluator)
+{
+    JsonbParseState *state = NULL;
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++) {
+        int process = spec->pattern->process_of[slot];
+        if (!solution->slots[slot]) {
+            put_member(&state, names[slot], (JsonbValue){jbvNull});
+            continue;
+        }
+        put_key(&state, names[slot]);
+        pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+        put_interval(&state, &spec->origins[process], solution->slots[slot], &lanes[process],
+                     &ids->codecs[process], evaluator);
+        pushJsonbValue(&state, WJB_END_OBJECT, NULL);
+    }
+    return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+const char **slot_names(const Pattern *pattern)
+{
+    const char **names = NEW_ARRAY(const char *, pattern->slot_count);
+    List *taken = NIL;
+    for (int slot = 0; slot < pattern->slot_count; slot++) {
+        char *name = pattern_slot_name(pattern, slot);
+        while (list_member(taken, makeString(name)))
+            name = psprintf("%s_", name);
+        taken = lappend(taken, makeString(name));
+        names[slot] = name;
+    }
+    return names;
+}

@@ -1,0 +1,65 @@
+"""Random formulas, measures, conditions and optional slots, against the oracle in test/oracle/values."""
+import json
+import random
+
+from oracle.values import answer, cases, definition, results
+from oracle.values.formula import timestamp
+from support import harness
+
+# The least gives one row to each step of a flow, and one interval to each search.
+WORK_MEMS = ("64kB", "128kB", "4MB")
+
+
+class RandomSpecs(harness.DatabaseTest):
+    def cases(self, features, count):
+        """Yields each within its subtest, with its log and spec in place."""
+        for seed in range(count * harness.ROUNDS):
+            case = cases.random_case(seed, features)
+            self.sql(f"DROP TABLE IF EXISTS log; {definition.TABLE}; SET work_mem = '{WORK_MEMS[seed % 3]}'")
+            self.sql(";".join(self.sql.cursor.mogrify(definition.INSERT, row).decode() for row in case.rows)
+                     or "SELECT")
+            self.sql("SELECT predrel.define('s', %s)", json.dumps(definition.of(case.spec)))
+            self.context = f"seed {seed}: {case}"
+            yield case, random.Random(seed)
+
+    def episodes(self, **arguments):
+        for name in {"since", "until", "as_of"} & arguments.keys():
+            arguments[name] = timestamp(arguments[name])
+        self.context += f"\n{arguments}"
+        return [results.from_row(*row) for row in self.sql(
+            "SELECT key, start, finish, slots FROM predrel.episodes('s'%s)" % "".join(f", {name} => %s"
+                                                                                      for name in arguments),
+            *arguments.values())]
+
+    def assertSame(self, found, wanted, ordered):
+        # Under a negative shift, what is known "just past" the last row is one microsecond long.
+        difference = results.difference(found, wanted, ordered, tolerance=1e-5)
+        self.assertIsNone(difference, self.context)
+
+
+class RandomFormulas(RandomSpecs):
+    def check(self, features, count):
+        solutions = 0
+        for case, chance in self.cases(features, count):
+            wanted = answer.episodes(case.spec, case.rows)
+            self.assertSame(self.episodes(), wanted, case.spec.ids)
+            solutions += len(wanted)
+        self.assertGreater(solutions, count)
+
+    def test_one_formula(self):
+        self.check(cases.ONE_FORMULA, 40)
+
+    def test_sources(self):
+        self.check(cases.WITH_SOURCES, 60)
+
+    def test_functions(self):
+        self.check(cases.WITH_FUNCTIONS, 100)
+
+    def test_steps(self):
+        self.check(cases.WITH_STEPS, 100)
+
+    def test_measures(self):
+        self.check(cases.WITH_MEASURES, 100)
+
+    def test_patterns(self):
+        self.check(cases.EVERYTHING, 150)
