@@ -85,10 +85,10 @@ def store_spec(sql, name, pattern, columns, **options):
 @functools.cache
 def workload(millions, on="main"):
     """The name of a database with the tables of workload.sql, and a spec for each pattern."""
-    name = f"workload{millions}"
+    name = f"workload{millions:g}".replace(".", "_")
     sql = new_database(name, on)
     harness.run(
-        "psql", "-Xq", "-h", server(on).socket, "-v", f"n={millions * 250000}", "-f", HERE / "workload.sql", name
+        "psql", "-Xq", "-h", server(on).socket, "-v", f"n={round(millions * 250000)}", "-f", HERE / "workload.sql", name
     )
     for spec, pattern in PATTERNS.items():
         store_spec(sql, spec, pattern, READINGS if spec == "readings" else INTERVALS)
