@@ -1,0 +1,63 @@
+"""Signals, formulas and measures on two shards give exactly the answer of one server."""
+import json
+import random
+
+from shard import test_shards
+from values.plant import TABLE, definition, event, reading, signal
+
+PROCESSES = {
+    "x": signal("x", id="id", max_silence="9 s"),
+    "state": signal("state", value="CASE WHEN value > 0 THEN 'ön, \"1\"' WHEN value < -1 THEN '' END"),
+    "outside": signal("outside", key=None),
+    "fan": reading("fan", measures={"n": "count(x)", "state": "at_start(state)"}),
+    "ack": event("ack", id="id"),
+    "night": reading("night", key=None),
+    "warm": {"formula": "avg(x, '4 s') > outside AND state IS DISTINCT FROM ''", "split_by": "night",
+             "measures": {"peak": "max(x)", "area": "integral(x - outside)", "fanned": "duration(fan)"}},
+}
+PATTERNS = ("warm", "warm intersects fan where (warm.peak > fan.n - 2)", "warm precedes first ack? gap <= '5 s'",
+            "state precedes first x where (state.value <> '' AND x.id > 0)")
+SOLUTIONS = ["episodes('s')", "detect('s', mode => 'first')", "episodes('s', maybe => true, as_of => to_timestamp(30))",
+             "episodes('s', to_timestamp(20), to_timestamp(40), keys => '{b}')"]
+INTERVALS = ["intervals('s', 'warm')",
+             *(f"episodes('s', process => '{name}')" for name in ("warm", "fan", "state", "outside"))]
+
+
+def rows():
+    chooser = random.Random(1)
+    streams = [(unit, point) for unit in "ab" for point in ("x", "state", "fan", "ack")]
+    streams += [(None, "outside"), (None, "night")]
+    found = [(unit, point, at, chooser.uniform(-2, 3)) for at in range(60) for unit, point in streams
+             if chooser.random() < 0.4]
+    return [(number, *row) for number, row in enumerate(found, 1)]
+
+
+class ShardValues(test_shards.ShardTest):
+    def answer(self, call):
+        return sorted(self.sql(f"SELECT r::text FROM predrel.{call} r"))
+
+    def compare(self, layout, is_on):
+        for name, session in {None: self.sql, **self.shards}.items():
+            session(f"DROP TABLE IF EXISTS log; {TABLE}")
+            session("INSERT INTO log SELECT id, unit, point, to_timestamp(at), value "
+                    "FROM (VALUES %s) r(id, unit, point, at, value)" % ", ".join(
+                        session.cursor.mogrify("%s", [row]).decode() for row in rows()
+                        if not name or is_on(name == "east", *row[:4])))
+        for pattern in PATTERNS:
+            self.sql("DELETE FROM predrel.spec")
+            self.sql("SELECT predrel.define('s', %s)", json.dumps(definition(PROCESSES, pattern)))
+            expected = {call: self.answer(call) for call in SOLUTIONS + INTERVALS * (pattern == "warm")}
+            self.assertTrue(expected[SOLUTIONS[0]], pattern)
+            self.sql("SELECT predrel.distribute('s', '{east,west}', %s)", layout)
+            for call, answer in expected.items():
+                with self.subTest(pattern=pattern, call=call):
+                    self.assertEqual(self.answer(call), answer)
+
+    def test_by_key(self):
+        self.compare("key", lambda east, id, unit, point, at: unit is None or east == (unit == "a"))
+
+    def test_split_by_time(self):
+        self.compare("split", lambda east, id, unit, point, at: east == (at < 25))
+
+    def test_split_at_random(self):
+        self.compare("split", lambda east, id, unit, point, at: east == (id % 3 == 0))
