@@ -55,7 +55,7 @@ CREATE TABLE predrel.process (
     CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
     CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL)
 );
-COMMENT ON TABLE predrel.process IS 'one stream of a spec: how rows of a source, or other processes, become intervals or a signal';
+COMMENT ON TABLE predrel.process IS 'one stream of a spec: intervals or a signal, from a source or a formula';
 COMMENT ON SEQUENCE predrel.process_ordinal_seq IS 'keeps processes in the order of their insertion';
 
 CREATE TABLE predrel.relation (

@@ -17,15 +17,15 @@ CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, unti
                                  keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
                                  as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
                                  max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
-               ids text[], verdict predrel.verdict)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_episodes';
 COMMENT ON FUNCTION predrel.episodes IS 'the solutions of a stored spec, with their values and measures';
 CREATE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
                                        as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
                                        max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
-               ids text[], verdict predrel.verdict)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
 COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
 CREATE FUNCTION predrel.intervals(spec text, process text) RETURNS TABLE (key text, span intervalts, id text)
@@ -33,10 +33,13 @@ LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_intervals';
 COMMENT ON FUNCTION predrel.intervals IS 'the intervals that one process makes of its rows';
 CREATE FUNCTION predrel.validate(spec text) RETURNS void LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_validate';
 COMMENT ON FUNCTION predrel.validate IS 'raises an error if the spec cannot be detected, or can never hold';
--- Users' views call this, so it must stay.
+-- Users' views call these two, so they must stay.
 CREATE FUNCTION predrel._slot(spec text, process text, mention integer) RETURNS integer
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_slot';
 COMMENT ON FUNCTION predrel._slot IS 'the place in spans and ids of one slot of a process';
+CREATE FUNCTION predrel._field(spec text, process text, mention integer, field text) RETURNS text[]
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_field';
+COMMENT ON FUNCTION predrel._field IS 'the path in slots to the value or a measure of one slot of a process';
 CREATE FUNCTION predrel.create_view(spec text, view_name text) RETURNS regclass
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_create_view';
 COMMENT ON FUNCTION predrel.create_view IS 'creates a view of the solutions, with a column for each slot';

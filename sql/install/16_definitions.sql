@@ -2,7 +2,7 @@
 -- A spec as one value, in the form that people write
 
 CREATE FUNCTION predrel._check_fields(object jsonb, known text[], subject text) RETURNS void
-LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
 COMMENT ON FUNCTION predrel._check_fields IS 'raises an error unless the value is an object with only these fields';
 
 CREATE FUNCTION predrel._fields(relation regclass) RETURNS text[] LANGUAGE sql STABLE

@@ -29,7 +29,7 @@ ALTER TABLE predrel.process
     DROP CONSTRAINT source_is_given,
     ADD CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
     ADD CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL);
-COMMENT ON TABLE predrel.process IS 'one stream of a spec: how rows of a source, or other processes, become intervals or a signal';
+COMMENT ON TABLE predrel.process IS 'one stream of a spec: intervals or a signal, from a source or a formula';
 
 ALTER TABLE predrel.relation ADD condition text;
 
@@ -79,18 +79,22 @@ CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, unti
                                  keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
                                  as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
                                  max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
-               ids text[], verdict predrel.verdict)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_episodes';
 COMMENT ON FUNCTION predrel.episodes IS 'the solutions of a stored spec, with their values and measures';
 
 CREATE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
                                        as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
                                        max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span intervalts, spans intervalts[],
-               ids text[], verdict predrel.verdict)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
 COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
+
+CREATE FUNCTION predrel._field(spec text, process text, mention integer, field text) RETURNS text[]
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_field';
+COMMENT ON FUNCTION predrel._field IS 'the path in slots to the value or a measure of one slot of a process';
 
 CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
 RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
@@ -459,7 +463,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION predrel._check_fields(object jsonb, known text[], subject text) RETURNS void
-LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
 COMMENT ON FUNCTION predrel._check_fields IS 'raises an error unless the value is an object with only these fields';
 
 CREATE FUNCTION predrel._fields(relation regclass) RETURNS text[] LANGUAGE sql STABLE

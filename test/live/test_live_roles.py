@@ -58,14 +58,19 @@ class Roles(FireTest):
                  "match('a', $$SELECT 'a' AS process, now() AS stamp$$)", "advance('fire', 'epoch')", "refresh('fire')",
                  "distribute('fire', NULL)", "unmonitor('fire')", "monitor('fire', triggers => false)",
                  "feed('fire', 'hot', now(), holds => true, key => 'hall')", "unmonitor('fire')",
-                 "monitor('fire', queued => true)", "status", "missed", "progress"]
+                 "monitor('fire', queued => true)", "status", "missed", "progress", "episodes('fire')",
+                 "match_episodes('a', 'SELECT now() AS stamp, true AS a')", "definition('fire')",
+                 "define('fire', predrel.definition('fire'))",
+                 """define('peaks', '{"search_path": "public", "source": "reading", "stamp": "at", "processes": {
+                    "x": {"value": "value"}, "a": {"formula": "x > 0", "measures": {"peak": "max(x)"}}}}')""",
+                 "create_view('peaks', 'public.peaks')"]
         for call in calls:
             sql(f"SELECT * FROM predrel.{call}")
         sql(alarm, 2, 0)
         sql("DELETE FROM reading WHERE value > 0")
         sql(f"UPDATE predrel.spec SET within = '1 h' WHERE name {OURS}; UPDATE predrel.process SET name = name;"
             "INSERT INTO predrel.relation (spec, a, b) VALUES ('fire', 'hot', 'smoky'); SELECT predrel.refresh('fire');"
-            "SELECT predrel.refresh('fire'); ALTER TABLE reading ALTER value TYPE real; TABLE fires;"
+            "SELECT predrel.refresh('fire'); ALTER TABLE reading ALTER value TYPE real; TABLE fires; TABLE peaks;"
             "CREATE INDEX ON predrel_live.fire (key); DROP TABLE reading; DELETE FROM predrel.spec")
         public = self.sql("SELECT proname FROM pg_proc WHERE pronamespace = 'predrel'::regnamespace "
                           "AND provolatile <> 'i' AND proname !~ '^_|worker'")

@@ -22,7 +22,8 @@ def parse_rows(text):
         for word in words:
             truth, start, dash, finish, value = re.fullmatch(r"([TF]?)(\d+)(-?)(\d*)(?:=(.*))?", word).groups()
             finish = (finish or None) if dash or value else start
-            yield process, start, finish, truth == "T" if truth else None, None if value == "NULL" else value, bool(value)
+            holds = truth == "T" if truth else None
+            yield process, start, finish, holds, None if value == "NULL" else value, bool(value)
 
 
 def show(slot):

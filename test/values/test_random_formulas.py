@@ -12,7 +12,7 @@ WORK_MEMS = ("64kB", "128kB", "4MB")
 
 class RandomSpecs(harness.DatabaseTest):
     def cases(self, features, count):
-        """Yields each within its subtest, with its log and spec in place."""
+        """Yields each with its log and spec in place, and a source of more chance."""
         for seed in range(count * harness.ROUNDS):
             case = cases.random_case(seed, features)
             self.sql(f"DROP TABLE IF EXISTS log; {definition.TABLE}; SET work_mem = '{WORK_MEMS[seed % 3]}'")
@@ -63,3 +63,37 @@ class RandomFormulas(RandomSpecs):
 
     def test_patterns(self):
         self.check(cases.EVERYTHING, 150)
+
+    def test_the_intervals_of_one_process(self):
+        for case, chance in self.cases(cases.EVERYTHING, 40):
+            name = chance.choice([p.name for p in case.spec.processes if not (p.formula
+                                                                              and case.spec.is_signal(p.name))])
+            self.assertSame(self.episodes(process=name), answer.episodes(case.spec, case.rows, process=name),
+                            case.spec.ids)
+
+    def test_modes(self):
+        for case, chance in self.cases(cases.EVERYTHING.but(ids=1), 60):
+            mode = chance.choice(["first", "each"])
+            self.assertSame(self.episodes(mode=mode), answer.episodes(case.spec, case.rows, mode=mode), True)
+
+    def test_as_of(self):
+        for case, chance in self.cases(cases.EVERYTHING, 120):
+            as_of = chance.randint(3, 30)
+            self.assertSame(self.episodes(as_of=as_of), answer.episodes(case.spec, case.rows, as_of), case.spec.ids)
+
+    def test_what_is_yes_stays_so(self):
+        def stays(slot, later):
+            """Only an end that is not known, and measures, can still change."""
+            return slot is later or (slot and later and (slot.start, slot.id) == (later.start, later.id)
+                                     and slot.finish in (None, later.finish))
+        seen = 0
+        for case, chance in self.cases(cases.EVERYTHING.but(ids=1), 100):
+            mode = chance.choice(["all", "all", "first", "each"])
+            answers = [self.episodes(as_of=as_of, mode=mode) for as_of in (*range(chance.randint(0, 2), 30, 3), 99)]
+            for found, later in zip(answers, answers[1:]):
+                seen += len(found)
+                for row in found:
+                    self.assertTrue(any(row.key == other.key and all(stays(slot, other.slots[name])
+                                                                     for name, slot in row.slots.items())
+                                        for other in later), f"{row} is undone; {self.context}")
+        self.assertGreater(seen, 100)

@@ -39,8 +39,7 @@ Duration plan_look_back(const PatternPlan *plan)
     return longest;
 }
 
-/* The longest path from a solution's last interval to another that it depends on. */
-static int path_length(const PatternPlan *plan)
+int plan_path_length(const PatternPlan *plan)
 {
     return plan->slot_count - 1 + (plan->pattern->may_lack != 0) + (plan->picks.count > 0);
 }
@@ -62,7 +61,8 @@ static Moment lower_cut(const ScanBounds *bounds, const Process *process, Durati
     if (look_back == UNBOUNDED || (shaping->readings && (bounds->is_wide || hides_keys)))
         return MOMENT_PAST;
     return moment_floor(moment_widen(bounds->first_end) -
-                        (Wide)look_back * path_length(bounds->plan) - influence(shaping) - slack);
+                        (Wide)look_back * plan_path_length(bounds->plan) - influence(shaping) -
+                        slack);
 }
 
 void scan_bounds_include_open(ScanBounds *bounds, Moment as_of)
@@ -211,7 +211,7 @@ bool scan_bounds_is_enough(ScanBounds *bounds, RowReader *reader, const IdOrder 
             pass.is_enough && witnesses_end(bounds, reader, (int)process, ids[process]);
 
     pass.last_end = MOMENT_FUTURE;
-    for (int step = 0; step < path_length(plan) && pass.is_enough && look_back != UNBOUNDED;
+    for (int step = 0; step < plan_path_length(plan) && pass.is_enough && look_back != UNBOUNDED;
          step++) {
         Moment first_end = moment_add(pass.earliest_start, -look_back);
         if (step > 0 && first_end == pass.first_end)

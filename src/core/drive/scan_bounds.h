@@ -46,6 +46,8 @@ typedef struct ScanBounds {
 Duration plan_look_back(const PatternPlan *plan);
 /* The same, for absent intervals and the rivals of a pick alone. */
 Duration plan_witness_look_back(const PatternPlan *plan);
+/* The longest path from a solution's last interval to another that it depends on. */
+int plan_path_length(const PatternPlan *plan);
 /* For a log that is read up to `as_of`, where what is still open reaches into any later window. */
 void scan_bounds_include_open(ScanBounds *bounds, Moment as_of);
 /* Sets `cuts`. False if all rows must be read. */

@@ -2,7 +2,7 @@
 
 Extent cell_inputs_extent(const FlowCell *cell, int from, int to)
 {
-    Extent all = {TICK_FUTURE, TICK_FUTURE, TICK_FUTURE, TICK_PAST, true};
+    Extent all = {TICK_FUTURE, TICK_FUTURE, TICK_FUTURE, TICK_PAST, true, TICK_PAST};
     for (int i = from; i < to; i++) {
         const FlowCell *input = cell->inputs[i];
         const Extent *extent = &input->track.extent;
@@ -11,10 +11,16 @@ Extent cell_inputs_extent(const FlowCell *cell, int from, int to)
         all.frontier = min64(all.frontier, extent->frontier);
         all.stop = min64(all.stop, extent->stop);
         all.last = max64(all.last, extent->last);
+        all.sure_from = max64(all.sure_from, extent->sure_from);
         all.is_finished &= extent->is_finished;
         if (input->node->is_keyed == cell->node->is_keyed)
             all.first = min64(all.first, extent->first);
     }
+    /* The true first row can be earlier. */
+    if (cell->scope->cut != TICK_PAST &&
+        (cell->node->kind != FLOW_STEPS ||
+         cell->node->is_keyed != cell->inputs[STEPS_BASE]->node->is_keyed))
+        all.sure_from = max64(all.sure_from, all.first);
     /* After the end of the log a calendar stands still, so nothing waits for it there. */
     for (int i = from; i < to; i++) {
         const Extent *extent = &cell->inputs[i]->track.extent;
@@ -43,6 +49,26 @@ void base_start(Base *base, const FlowCell *cell, IdOrder ids)
     base->shaper.pieces = &base->pieces;
     base->pieces.count = 0;
     base->horizon = MOMENT_PAST;
+    base->needs_release = base->shaping.has_releases;
+    base->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+}
+
+void base_be_sure(Base *base, Tick from)
+{
+    if (base->sure_from == TICK_FUTURE && base->shaper.doubted_until == MOMENT_FUTURE)
+        base->shaper.doubted_until =
+            base->shaper.chain.count > 0
+                ? max64(tick_moment(from), base->shaper.chain.items[0].interval.span.end_hi)
+                : tick_moment(from);
+}
+
+/* What was open or merging at the cut may take in the pieces that follow it. */
+static void settle_doubt(Base *base)
+{
+    Moment until = moment_add(base->shaper.doubted_until, max64(0, base->shaping.merge_gap));
+    if (base->sure_from == TICK_FUTURE &&
+        (base->shaping.merge_gap == NO_MERGING || base->horizon > until))
+        base->sure_from = tick_add(tick_of(until), 1);
 }
 
 void base_advance(Base *base, const Extent *extent)
@@ -51,10 +77,12 @@ void base_advance(Base *base, const Extent *extent)
     if (!extent->is_finished) {
         shaper_settle(&base->shaper, frontier);
         base->horizon = shaper_frontier(&base->shaper, frontier);
+        settle_doubt(base);
         return;
     }
     base->shaper.expects_more = frontier != MOMENT_FUTURE;
     base->shaper.present = base->shaper.expects_more ? frontier : MOMENT_PAST;
     Moment horizon = shaper_finish(&base->shaper);
     base->horizon = base->shaper.expects_more ? horizon : MOMENT_FUTURE;
+    settle_doubt(base);
 }

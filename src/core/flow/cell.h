@@ -14,6 +14,7 @@ typedef struct FlowScope {
     bool log_ends; /* the rows present are all there is */
     Tick as_of;    /* if it doesn't */
     bool wants_measures;
+    Tick cut; /* rows that end before it were not read; or TICK_PAST */
 } FlowScope;
 
 typedef struct FlowCell {
@@ -32,8 +33,10 @@ typedef struct Base {
     Shaping shaping; /* without clock_error, which comes last */
     Shaper shaper;
     PieceList pieces;
-    bool is_exact;  /* or it may be uncertain, since nothing looks at its bounds */
-    Moment horizon; /* no piece still to come starts before this */
+    bool is_exact;      /* or it may be uncertain, since nothing looks at its bounds */
+    bool needs_release; /* to be sure of it, it is not enough to know whether it holds */
+    Tick sure_from;     /* pieces that start from here on are as they would be without the cut */
+    Moment horizon;     /* no piece still to come starts before this */
 } Base;
 
 /* The extent of inputs `from` .. `to` - 1 together. Keyed ones alone say when the key began. */
@@ -41,8 +44,16 @@ Extent cell_inputs_extent(const FlowCell *cell, int from, int to);
 const Process *cell_process(const FlowCell *cell);
 
 void base_start(Base *base, const FlowCell *cell, IdOrder ids);
+/* From here on, whether it holds does not depend on the cut. Only the first call counts. */
+void base_be_sure(Base *base, Tick from);
 /* No row or change still to come lies before `extent->frontier`. */
 void base_advance(Base *base, const Extent *extent);
+
+/* Errors there may come from the rows that are missing. */
+static inline bool extent_is_tolerant(const Extent *extent, Tick at)
+{
+    return at < max64(extent->first, extent->sure_from);
+}
 
 /* Until the log has ended, a time after the last row so far may yet lie after the last of all. */
 static inline Extent cell_extent_within_log(const FlowCell *cell)

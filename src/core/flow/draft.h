@@ -17,7 +17,8 @@ typedef struct Draft {
     TimeInterval interval;
     bool is_final;
     Fate fate;
-    bool is_cooled; /* cooldown has had its say */
+    bool is_in_doubt; /* rows before the cut could have made it another */
+    bool is_cooled;   /* cooldown has had its say */
 
     Accumulator *accumulators; /* by input, while it is being measured */
     Scalar *payload;           /* once it is measured */
@@ -47,6 +48,7 @@ typedef struct Steps {
     Tick last_start;
     Tick last_end;
     VECTOR(Span) last_kept; /* for cooldown: what it can be, as doubtful ones do or don't exist */
+    Tick doubted_until;     /* the last end of a draft that is in doubt, before the shifts */
     int64_t active;
     VECTOR(TrackEvent) events;
 } Steps;

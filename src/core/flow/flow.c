@@ -12,7 +12,7 @@ Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, La
     if (as_of >= LAST_MOMENT_WITH_TICK && as_of != MOMENT_FUTURE)
         RAISE(FAULT_LIMIT, "as_of is after the year 75000",
               .hint = "Formulas and measures end there.");
-    *flow = (Flow){{plan, evaluator, as_of == MOMENT_FUTURE, tick_of(as_of)},
+    *flow = (Flow){{plan, evaluator, as_of == MOMENT_FUTURE, tick_of(as_of), .cut = TICK_PAST},
                    reader,
                    lanes,
                    NEW_ARRAY(FlowCell, plan->nodes.count),
@@ -45,6 +45,7 @@ static void choose_cells(Flow *flow, SlotSet processes, SlotSet watched)
         flow->cells[index].track.is_read = false;
     FOR_SLOTS (process, processes)
         is_needed[plan->steps_of[process]] =
+            flow->scope.cut != TICK_PAST ||
             !needs_only_a_shaper(&flow->cells[plan->steps_of[process]]);
     FOR_SLOTS (process, watched)
         is_needed[plan->state_of[process]] = flow->cells[plan->state_of[process]].track.is_read =
@@ -110,10 +111,23 @@ static void announce_next_row(Flow *flow, int process)
         flow->unread &= ~SLOT_BIT(process);
 }
 
+static void add_reach(Flow *flow, const FlowCell *cell)
+{
+    const Shaping *shaping = &cell_process(cell)->shaping;
+    if (cell->node->kind == FLOW_AGO)
+        flow->lead = min64(DURATION_MAX, flow->lead + cell->node->distance);
+    if (cell->node->kind != FLOW_STEPS)
+        return;
+    flow->lead =
+        min64(DURATION_MAX, flow->lead - min64(0, min64(shaping->shift_start, shaping->shift_end)));
+    flow->delay = min64(DURATION_MAX,
+                        flow->delay + max64(0, max64(shaping->shift_start, shaping->shift_end)));
+}
+
 SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
 {
     SlotSet filled = 0;
-    Duration lead = 0;
+    flow->lead = flow->delay = 0;
     choose_cells(flow, processes, watched);
     flow->unread = 0;
     for (int process = 0; process < flow->scope.plan->pattern->processes.count; process++)
@@ -123,10 +137,7 @@ SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
         start_cell(flow, *each, processes);
         if (node->kind == FLOW_STEPS && node->process >= 0)
             filled |= processes & SLOT_BIT(node->process);
-        lead = min64(DURATION_MAX, lead + (node->kind == FLOW_AGO ? node->distance
-                                           : node->kind == FLOW_STEPS
-                                               ? max64(0, -cell_process(*each)->shaping.shift_start)
-                                               : 0));
+        add_reach(flow, *each);
     }
 
     flow->earliest = TICK_FUTURE;
@@ -136,7 +147,7 @@ SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
         announce_next_row(flow, (int)process);
         flow->earliest =
             min64(flow->earliest,
-                  tick_add(flow->inlets[process].cells.items[0]->track.extent.first, -lead));
+                  tick_add(flow->inlets[process].cells.items[0]->track.extent.first, -flow->lead));
     }
     return filled;
 }
@@ -225,6 +236,32 @@ void flow_step(Flow *flow)
 Track *flow_track(const Flow *flow, int process)
 {
     return &flow->cells[flow->scope.plan->state_of[process]].track;
+}
+
+bool flow_has_rows_after(const Flow *flow, Moment time)
+{
+    FOR_EACH (each, flow->active) {
+        const FlowKind kind = (*each)->node->kind;
+        const Extent *extent = &(*each)->track.extent;
+        if (kind >= FLOW_FORMULA && kind <= FLOW_PREDICATE && extent->first != TICK_FUTURE &&
+            extent->last <= tick_add(tick_of(time), flow->lead))
+            return false;
+    }
+    return true;
+}
+
+bool flow_knows_its_last_rows(const Flow *flow)
+{
+    FOR_EACH (each, flow->active) {
+        const FlowNode *node = (*each)->node;
+        const Extent *extent = &(*each)->track.extent;
+        bool uses_it = node->kind == FLOW_STEPS
+                           ? node->inputs.count > STEPS_AGGREGATES
+                           : node->kind >= FLOW_FORMULA && node->kind <= FLOW_PREDICATE;
+        if (uses_it && extent->last < tick_add(flow->scope.cut, flow->delay))
+            return false;
+    }
+    return true;
 }
 
 bool flow_saw_conflict(const Flow *flow, int process)

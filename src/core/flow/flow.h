@@ -21,6 +21,8 @@ typedef struct Flow {
     Inlet *inlets;             /* by process */
     SlotSet unread;            /* the processes that have more rows */
     Tick earliest;             /* that any cell can have a use for */
+    Duration lead;             /* all negative shifts and calls of ago, together */
+    Duration delay;            /* all positive shifts */
     int rows_at_once;
 } Flow;
 
@@ -37,5 +39,11 @@ SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched);
 void flow_step(Flow *flow);
 /* Of a watched process. Its reader must keep its place before each step. */
 Track *flow_track(const Flow *flow, int process);
+/* After a run: whether each formula has no rows, or one so late that the end of the log can't
+ * matter by then. */
+bool flow_has_rows_after(const Flow *flow, Moment time);
+/* After a run with a cut: whether no row before that can be the last one of a formula or a measure.
+ */
+bool flow_knows_its_last_rows(const Flow *flow);
 /* Whether readings of the process disagreed at one time. */
 bool flow_saw_conflict(const Flow *flow, int process);

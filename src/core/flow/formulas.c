@@ -41,7 +41,7 @@ static void judge_signal(FlowCell *cell, const Extent *extent, Tick at, bool is_
     Track *track = &cell->track;
     if (at < extent->first && node->kind != FLOW_SPLITTER)
         return;
-    Scalar value = evaluate(cell, node->expression, at, at < extent->first);
+    Scalar value = evaluate(cell, node->expression, at, extent_is_tolerant(extent, at));
     bool differs = value.is_null != track->latest.is_null ||
                    (!value.is_null && scalar_compare(node->values, cell->scope->evaluator,
                                                      value.word, track->latest.word) != 0);
@@ -56,15 +56,19 @@ static inline void judge_predicate(FlowCell *cell, const Extent *extent, Tick at
     Shaper *shaper = &((Base *)cell->own)->shaper;
     if (at < extent->first && !cell->track.is_read)
         return;
-    Scalar holds = evaluate(cell, node->expression, at, at < extent->first);
+    Scalar holds = evaluate(cell, node->expression, at, extent_is_tolerant(extent, at));
     if (cell->track.is_read)
         track_change(&cell->track, at, (Scalar){0, holds.is_null});
     if (at < extent->first)
         return;
 
-    Scalar releases = node->releases ? evaluate(cell, node->releases, at, false)
-                                     : scalar_of_integer(!scalar_is_true(holds));
-    if (shaper->is_open && (scalar_is_true(releases) || (releases.is_null && holds.is_null)))
+    Scalar releases = node->releases
+                          ? evaluate(cell, node->releases, at, extent_is_tolerant(extent, at))
+                          : scalar_of_integer(!scalar_is_true(holds));
+    const bool ends = scalar_is_true(releases) || (releases.is_null && holds.is_null);
+    if (ends && at >= extent->sure_from)
+        base_be_sure(cell->own, at);
+    if (shaper->is_open && ends)
         shaper_close(shaper, tick_moment(at), tick_moment(at),
                      tick_is_epsilon(at) ? INTERVAL_ENDS_IN_INSTANT : 0);
     else if (!shaper->is_open && scalar_is_true(holds) && !scalar_is_true(releases) &&
@@ -79,7 +83,8 @@ static void map_samples(FlowCell *cell, const Extent *extent)
     while (reader_peek(reader) < extent->frontier) {
         const TrackEntry *entry = reader_take(reader);
         state->leaves[0] = reader->value;
-        Scalar value = evaluate(cell, cell->node->expression, entry->at, false);
+        Scalar value = evaluate(cell, cell->node->expression, entry->at,
+                                extent_is_tolerant(extent, entry->at));
         track_add(&cell->track, entry->at, value, entry->is_sample && !value.is_null);
     }
 }
@@ -123,11 +128,15 @@ static void judge_changes(FlowCell *cell, const Extent *extent)
 void formula_run(FlowCell *cell)
 {
     const Extent extent = cell_extent_within_log(cell);
+    if (cell->node->kind == FLOW_PREDICATE && !cell->node->releases)
+        base_be_sure(cell->own, extent.sure_from);
     if (cell->node->maps_samples)
         map_samples(cell, &extent);
     else
         judge_changes(cell, &extent);
     cell->track.extent = extent;
+    /* Whether it changes there depends on what came before. */
+    cell->track.extent.sure_from = tick_add(extent.sure_from, 1);
     if (cell->node->kind != FLOW_PREDICATE)
         return;
 

@@ -13,12 +13,16 @@ typedef struct FunctionState {
     VECTOR(Remembered) kept;
     int first;
     ExactSum sum;
+    int sure_samples;
+    Tick sure_from;
 } FunctionState;
 
 void function_start(FlowCell *cell)
 {
     FunctionState *state = cell->own = cell->own ? cell->own : NEW(FunctionState);
     state->kept.count = state->first = 0;
+    state->sure_samples = 0;
+    state->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
     exact_sum_clear(&state->sum);
     if (cell->node->kind == FLOW_WINDOW && cell->node->aggregate == AGGREGATE_COUNT)
         track_add(&cell->track, TICK_PAST, scalar_of_integer(0), false);
@@ -64,6 +68,9 @@ static void run_prev(FlowCell *cell, Tick frontier)
             PUSH(state->kept) = (Remembered){at, reader->value.word};
         if (state->kept.count - state->first > cell->node->distance + 1)
             forget_oldest(state);
+        if (state->sure_from == TICK_FUTURE && at >= reader->track->extent.sure_from &&
+            (reader->value.is_null || (state->sure_samples += is_sampled) > cell->node->distance))
+            state->sure_from = tick_add(tick_without_epsilon(at), 1);
 
         Scalar value = SCALAR_NULL;
         if (state->kept.count - state->first > cell->node->distance)
@@ -133,4 +140,7 @@ void function_run(FlowCell *cell)
     else
         run_prev(cell, extent->frontier);
     cell->track.extent = *extent;
+    cell->track.extent.sure_from = cell->node->kind == FLOW_AGO || cell->node->kind == FLOW_WINDOW
+                                       ? tick_add(extent->sure_from, cell->node->distance)
+                                       : ((FunctionState *)cell->own)->sure_from;
 }

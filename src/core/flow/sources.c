@@ -8,6 +8,8 @@ typedef struct SourceState {
     Base base; /* first, for the steps */
     IdOrder ids;
     Tick expiry; /* from here on nothing is known */
+    Tick sure_from;
+    Tick last_unsure; /* of the rows that leave it open whether a process holds */
     /* The row that is in force. */
     Tick at;
     Id id;
@@ -19,6 +21,11 @@ void source_start(FlowCell *cell, IdOrder ids)
     SourceState *state = cell->own = cell->own ? cell->own : NEW(SourceState);
     state->ids = ids;
     state->expiry = state->at = TICK_FUTURE;
+    state->last_unsure = TICK_PAST;
+    state->sure_from = cell->scope->cut == TICK_PAST || (cell->node->kind == FLOW_ROWS &&
+                                                         !cell_process(cell)->shaping.readings)
+                           ? cell->scope->cut
+                           : TICK_FUTURE;
     if (cell->node->kind == FLOW_SIGNAL)
         return;
     base_start(&state->base, cell, ids);
@@ -92,6 +99,19 @@ static inline void note_row(FlowCell *cell, const Row *row, bool is_reading, boo
         cell->track.extent.last = max64(cell->track.extent.last, tick_of(end));
 }
 
+/* The first row after the cut says what holds, but for hysteresis. So does a silence. */
+static void look_for_certainty(const FlowCell *cell, SourceState *state, const Row *row)
+{
+    const Tick at = tick_of(row->span.start_lo);
+    const bool releases = !(row->flags & ROW_HOLDS) &&
+                          (!state->base.shaping.has_releases || (row->flags & ROW_RELEASES));
+    if (at < cell->scope->cut || cell->scope->cut == TICK_PAST)
+        return;
+    if (cell->node->kind == FLOW_ROWS && state->base.needs_release && !releases)
+        state->last_unsure = at;
+    state->sure_from = state->last_unsure == at ? TICK_FUTURE : at;
+}
+
 void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
 {
     SourceState *state = cell->own;
@@ -102,6 +122,8 @@ void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
         Row row =
             row_unpack(format, shaping->readings, block->words + (ptrdiff_t)i * format->width);
         note_row(cell, &row, shaping->readings, is_signal || state->base.is_exact);
+        if (tick_of(row.span.start_lo) <= state->sure_from)
+            look_for_certainty(cell, state, &row);
         if (is_signal)
             add_value(cell, state, &row, process);
         else if (shaping->readings && cell->track.is_read) {
@@ -111,8 +133,13 @@ void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
             state->expiry = tick_add(at, shaping->max_silence);
         }
     }
-    if (!is_signal)
-        shaper_push_block(&state->base.shaper, format, block);
+    if (is_signal)
+        return;
+    /* Another row of the last time may follow, and hold. */
+    if (state->sure_from < tick_of(block->words[(ptrdiff_t)(block->count - 1) * format->width]) ||
+        !shaping->readings)
+        base_be_sure(&state->base, state->sure_from);
+    shaper_push_block(&state->base.shaper, format, block);
 }
 
 void source_advance(FlowCell *cell, Moment next, bool is_finished)
@@ -129,8 +156,14 @@ void source_advance(FlowCell *cell, Moment next, bool is_finished)
         extent->first = min64(extent->first, frontier);
         extent->last = max64(extent->last, frontier);
     }
-    if (cell->node->kind == FLOW_ROWS && (is_finished || frontier != TICK_FUTURE))
+    Tick silent_from = tick_add(cell->scope->cut, cell_process(cell)->shaping.max_silence);
+    if (extent->first > silent_from && frontier > silent_from)
+        state->sure_from = min64(state->sure_from, silent_from);
+    extent->sure_from = state->sure_from;
+    if (cell->node->kind == FLOW_ROWS && (is_finished || frontier != TICK_FUTURE)) {
+        base_be_sure(&state->base, state->sure_from);
         base_advance(&state->base, extent);
+    }
 }
 
 void calendar_advance(FlowCell *cell, Tick from)

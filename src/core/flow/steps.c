@@ -1,6 +1,7 @@
 #include "core/flow/steps.h"
 
 #include "core/flow/cooldown.h"
+#include "core/flow/doubt.h"
 #include "core/flow/measures.h"
 #include "core/flow/split.h"
 
@@ -22,11 +23,13 @@ void steps_start(FlowCell *cell, Lane *lane)
                      .last_start = TICK_PAST,
                      .last_end = TICK_PAST,
                      .last_kept = steps->last_kept,
+                     .doubted_until = TICK_PAST,
                      .events = steps->events};
     steps->drafts.count = steps->last_kept.count = 0;
     PUSH(steps->last_kept) = span_exact(MOMENT_PAST, MOMENT_PAST);
     steps->base->is_exact =
         cell->track.is_read || steps_have_splitter(steps) || node->inputs.count > STEPS_AGGREGATES;
+    steps->base->needs_release |= steps_have_splitter(steps);
     if (lane)
         lane->payload_width = steps->measures ? flow_node_payload_width(node) : 0;
 }
@@ -117,7 +120,8 @@ static Fate fate_by_measures(const Steps *steps, const Draft *draft)
     if (!draft->payload)
         return FATE_UNDECIDED;
     return scalar_is_true(expression_evaluate(keep_if, steps->cell->scope->evaluator,
-                                              draft->payload, draft->interval.span.start_lo, false))
+                                              draft->payload, draft->interval.span.start_lo,
+                                              draft->is_in_doubt))
                ? FATE_KEPT
                : FATE_DROPPED;
 }
@@ -162,9 +166,9 @@ static void fill_lane(Steps *steps)
             continue;
         draft->is_in_lane =
             draft->is_cooled && draft->is_final && (draft->payload || !steps->measures);
-        if (draft->is_in_lane)
+        if (draft->is_in_lane && !draft->is_in_doubt)
             put_in_lane(steps, draft);
-        else
+        else if (!draft->is_in_lane)
             horizon = min64(horizon, interval_start(&draft->interval));
     }
     steps->lane->horizon =
@@ -280,6 +284,7 @@ void steps_run(FlowCell *cell)
     FOR_EACH (draft, steps->drafts)
         if (!draft->is_final)
             shape(steps, draft);
+    const Tick sure_from = doubt_run(steps);
     if (steps->measures)
         measures_run(steps);
     FOR_EACH (draft, steps->drafts)
@@ -291,6 +296,7 @@ void steps_run(FlowCell *cell)
     if (cell->track.is_read)
         fill_track(steps, &extent);
     cell->track.extent = extent;
+    cell->track.extent.sure_from = sure_from;
     if (steps->lane)
         fill_lane(steps);
     drop_finished_drafts(steps);

@@ -69,9 +69,12 @@ typedef struct Extent {
     Tick first;    /* can still fall, but not below the frontier */
     Tick last;     /* can still rise */
     bool is_finished;
+    Tick sure_from; /* rows before the cut change nothing from here on; TICK_FUTURE until that is
+                       known */
 } Extent;
 
-#define EXTENT_UNKNOWN ((Extent){TICK_PAST, TICK_FUTURE, TICK_FUTURE, TICK_PAST, false})
+#define EXTENT_UNKNOWN                                                                             \
+    ((Extent){TICK_PAST, TICK_FUTURE, TICK_FUTURE, TICK_PAST, false, TICK_FUTURE})
 
 typedef struct Track {
     VECTOR(TrackEntry) entries;

@@ -117,6 +117,17 @@ bool lexer_sees(const Lexer *lexer, const char *text)
            is_keyword(lexer->token.text, text);
 }
 
+void lexer_pass_dollar_quotes(Lexer *lexer)
+{
+    const char *opening = lexer->source + lexer->token.offset;
+    const int length = lexer_sees(lexer, "$") ? word_length(opening + 1) + 2 : 0;
+    const char *closing = length > 0 && opening[length - 1] == '$'
+                              ? strstr(opening + length, host_format("%.*s", length, opening))
+                              : NULL;
+    if (closing)
+        lexer->next_offset = (int)(closing - lexer->source) + length;
+}
+
 Lexer lexer_after(Lexer lexer)
 {
     lexer_take(&lexer);

@@ -32,6 +32,8 @@ Token lexer_take(Lexer *lexer);
 /* Whether the next token is this symbol, or this word in any letter case. */
 bool lexer_sees(const Lexer *lexer, const char *text);
 bool lexer_accept(Lexer *lexer, const char *text);
+/* If the next token opens a string in dollar quotes, it becomes all of that. */
+void lexer_pass_dollar_quotes(Lexer *lexer);
 /* A copy, one token further on. */
 Lexer lexer_after(Lexer lexer);
 /* A syntax error at the next token. */

@@ -255,6 +255,7 @@ static void parse_where(Parser *parser, Clause *clause)
         depth += lexer_sees(lexer, "(") - lexer_sees(lexer, ")");
         if (lexer->token.kind == TOKEN_END)
             lexer_fail(lexer, "\")\"", WHERE_HINT);
+        lexer_pass_dollar_quotes(lexer);
     }
     char *text = host_format("%.*s", lexer->token.offset - start, lexer->source + start);
     clause->where = clause->where ? host_format("(%s) AND (%s)", clause->where, text) : text;

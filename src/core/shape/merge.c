@@ -77,6 +77,8 @@ void shaper_add_piece(Shaper *shaper, const Piece *piece)
         put_out(shaper, piece);
         return;
     }
+    if (piece->interval.span.start_lo <= moment_add(shaper->doubted_until, gap))
+        shaper->doubted_until = max64(shaper->doubted_until, piece->interval.span.end_hi);
     if (!shaper_chain_can_reach(shaper, piece->interval.span.start_lo)) {
         shaper_end_chain(shaper, false);
         PUSH(shaper->chain) = *piece;

@@ -18,6 +18,7 @@ typedef struct Lane {
     Supply supply;
     Moment horizon;        /* no interval still to come can start before this */
     Moment unsettled_from; /* the first end of a finished interval that rows to come decide about */
+    Moment sure_from;      /* for a flow with a cut: it lacks no interval that ends from here on */
     IdOrder ids;
 
     int payload_width; /* 0 without measures */

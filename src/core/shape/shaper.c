@@ -7,6 +7,7 @@ void shaper_start(Shaper *shaper, const Shaping *shaping, IdOrder ids, Intervals
     shaper->ids = ids;
     shaper->output = output;
     shaper->pieces = NULL;
+    shaper->doubted_until = MOMENT_FUTURE;
     shaper->expects_more = shaper->ties.is_holding = shaper->has_previous = shaper->is_open = false;
     shaper->present = MOMENT_PAST;
     shaper->chain.count = 0;

@@ -27,6 +27,8 @@ typedef struct Shaper {
     bool expects_more;
     Moment present;
 
+    Moment doubted_until; /* for a flow with a cut: it grows with the pieces that merge with it */
+
     TiedReadings ties;
     bool has_previous;
     Span previous; /* the last reading acted on */

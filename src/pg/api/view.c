@@ -7,6 +7,7 @@
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
@@ -53,29 +54,59 @@ static const char *cast_to(const ValueType *type)
 
 /* An edit of the pattern can reorder the slots, so a view finds each by its process when it runs.
  */
-static char *slot_subscript(const Spec *spec, int slot)
+static char *slot_arguments(const Spec *spec, int slot)
 {
     const int *process_of = spec->pattern->process_of;
     int mention = 0;
     for (int other = 0; other <= slot; other++)
         mention += process_of[other] == process_of[slot];
-    return psprintf("(SELECT predrel._slot(%s, %s, %d))", quote_literal_cstr(spec->name),
+    return psprintf("%s, %s, %d", quote_literal_cstr(spec->name),
                     quote_literal_cstr(spec_process(spec, process_of[slot])->name), mention);
+}
+
+static char *slot_subscript(const Spec *spec, int slot)
+{
+    return psprintf("(SELECT predrel._slot(%s))", slot_arguments(spec, slot));
+}
+
+__attribute__((noreturn)) static void report_lost(const Spec *spec, const char *part,
+                                                  const char *process)
+{
+    RAISE(FAULT_UNKNOWN,
+          psprintf("spec \"%s\" no longer has %s of process \"%s\" that a view reads", spec->name,
+                   part, process),
+          .hint = "Drop the view, and call predrel.create_view again.");
+}
+
+static int find_slot(const Spec *spec, const char *process, int mention)
+{
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++)
+        if (strcmp(spec_process(spec, spec->pattern->process_of[slot])->name, process) == 0 &&
+            --mention == 0)
+            return slot;
+    report_lost(spec, "the slot", process);
 }
 
 SQL_FUNCTION(predrel_slot)
 {
+    PG_RETURN_INT32(
+        find_slot(spec_load(PG_GETARG_STRING(0)), PG_GETARG_STRING(1), PG_GETARG_INT32(2)) + 1);
+}
+
+SQL_FUNCTION(predrel_field)
+{
     const Spec *spec = spec_load(PG_GETARG_STRING(0));
-    const char *name = PG_GETARG_STRING(1);
-    int mentions_left = PG_GETARG_INT32(2);
-    for (int slot = 0; slot < spec->pattern->slot_count; slot++)
-        if (strcmp(spec_process(spec, spec->pattern->process_of[slot])->name, name) == 0 &&
-            --mentions_left == 0)
-            PG_RETURN_INT32(slot + 1);
-    RAISE(FAULT_UNKNOWN,
-          psprintf("spec \"%s\" no longer has the slot of process \"%s\" that a view reads",
-                   spec->name, name),
-          .hint = "Drop the view, and call predrel.create_view again.");
+    const int slot = find_slot(spec, PG_GETARG_STRING(1), PG_GETARG_INT32(2));
+    const Origin *origin = &spec->origins[spec->pattern->process_of[slot]];
+    const char *field = PG_GETARG_STRING(3);
+    Datum path[] = {CStringGetTextDatum(slot_names(spec->pattern)[slot]),
+                    CStringGetTextDatum(field)};
+    bool exists = OidIsValid(origin->value_type) && strcmp(field, "value") == 0;
+    FOR_EACH (measure, origin->measures)
+        exists |= strcmp(measure->name, field) == 0;
+    if (!exists)
+        report_lost(spec, psprintf("\"%s\"", field), PG_GETARG_STRING(1));
+    PG_RETURN_ARRAYTYPE_P(construct_array(path, lengthof(path), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
 /* What has no text form in JSON that its type could read stays jsonb. */
@@ -85,8 +116,9 @@ static void add_field(StringInfo sql, const char *slot, const char *field, Oid t
     bool stays_json = type == JSONBOID || type == JSONOID || type_is_array(type) ||
                       type_is_rowtype(type) || get_typtype(type) == TYPTYPE_PSEUDO;
     appendStringInfo(sql,
-                     ", pg_catalog.jsonb_extract_path%s(slots, VARIADIC ARRAY[%s, %s])%s AS %s",
-                     stays_json ? "" : "_text", quote_literal_cstr(slot), quote_literal_cstr(field),
+                     ", pg_catalog.jsonb_extract_path%s(slots, VARIADIC (SELECT predrel._field(%s, "
+                     "%s)))%s AS %s",
+                     stays_json ? "" : "_text", slot, quote_literal_cstr(field),
                      stays_json ? "" : cast_to(&(ValueType){type}), column);
 }
 
@@ -98,10 +130,10 @@ static bool add_value_columns(StringInfo sql, const Spec *spec, List **taken)
     for (int slot = 0; slot < spec->pattern->slot_count; slot++) {
         const Origin *origin = &spec->origins[spec->pattern->process_of[slot]];
         if (OidIsValid(origin->value_type))
-            add_field(sql, names[slot], "value", origin->value_type,
+            add_field(sql, slot_arguments(spec, slot), "value", origin->value_type,
                       column_name(taken, names[slot], "_value"));
         FOR_EACH (measure, origin->measures)
-            add_field(sql, names[slot], measure->name, measure->type,
+            add_field(sql, slot_arguments(spec, slot), measure->name, measure->type,
                       column_name(taken, psprintf("%s_%s", names[slot], measure->name), ""));
     }
     return sql->len > length;

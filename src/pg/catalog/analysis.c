@@ -68,12 +68,12 @@ static Node *name_in_condition(FormulaText *formula_text, const ColumnRef *name)
     suggestion_offer(&suggestion, "finish");
     FOR_EACH (known, origin->measures)
         suggestion_offer(&suggestion, known->name);
-    formula_text_refuse(
-        formula_text, FAULT_UNKNOWN, name->location,
-        psprintf("process \"%s\" has no \"%s\"", spec_process(text->spec, side->process)->name,
-                 field),
-        suggestion_hint(&suggestion, "An interval has start, finish, and the id, value and "
-                                     "measures that its process was given."));
+    formula_text_refuse(formula_text, FAULT_UNKNOWN, name->location,
+                        psprintf("process \"%s\" has no \"%s\"",
+                                 spec_process(text->spec, side->process)->name, field),
+                        suggestion_hint(&suggestion,
+                                        "An interval has start, finish, and the id, value and "
+                                        "measures that its process was given."));
 }
 
 static void analyse_condition(Spec *spec, Clause *clause)

@@ -28,10 +28,3 @@ Formula *formula_new(Spec *spec, Node *tree, const char *what, const struct Cond
 int formula_id_process(const Formula *formula, const Param *leaf);
 /* As ACCEPTS_LESS and so on. None unless it is a built-in comparison. */
 int accepted_orders(Oid operator);
-
-/* Whether the JSON of a slot is made from it directly, rather than by to_jsonb under the settings.
- */
-static inline bool measure_type_is_plain(Oid type)
-{
-    return type == FLOAT8OID || type == INT8OID || type == TIMESTAMPTZOID || type == INTERVALOID;
-}

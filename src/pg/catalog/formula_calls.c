@@ -78,14 +78,19 @@ static int operand(NodeText *text, const FuncCall *call, const Function *functio
     return node;
 }
 
+static bool varies(Node *node, void *unused)
+{
+    return node && (IsA(node, ColumnRef) || IsA(node, SubLink) || IsA(node, ParamRef) ||
+                    raw_expression_tree_walker(node, varies, NULL));
+}
+
 static Datum constant(const NodeText *text, Node *raw, Oid type, const Function *function)
 {
     ParseState *parser = make_parsestate(NULL);
     parser->p_sourcetext = text->text.subject.text;
-    Node *value = IsA(raw, ColumnRef)
-                      ? NULL
-                      : sql_cast(parser, transformExpr(parser, raw, EXPR_KIND_COLUMN_DEFAULT), type,
-                                 COERCION_ASSIGNMENT);
+    Node *value = varies(raw, NULL) ? NULL
+                                    : sql_cast(parser, transformExpr(parser, raw, EXPR_KIND_WHERE),
+                                               type, COERCION_ASSIGNMENT);
     value = value ? (Node *)expression_planner((Expr *)value) : NULL;
     if (!value || !IsA(value, Const) || ((Const *)value)->constisnull)
         formula_text_refuse(

@@ -1,9 +1,7 @@
 #include "pg/catalog/process_nodes.h"
 
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_collate.h"
-#include "utils/fmgroids.h"
 
 #include "core/base/suggest.h"
 #include "pg/catalog/formula_calls.h"
@@ -71,7 +69,14 @@ static Node *name_in_formula(FormulaText *formula_text, const ColumnRef *name)
 
 static Node *name_in_measure(FormulaText *text, const ColumnRef *name)
 {
+    const NodeText *within = (NodeText *)text;
     const char *word = strVal(llast(name->fields));
+    if (formula_text_find_process(text, within->builder->spec->pattern, name) < 0 &&
+        formula_text_find_measure(text, &within->builder->spec->origins[within->owner], name))
+        formula_text_refuse(
+            text, FAULT_INVALID, name->location,
+            psprintf("a measure cannot use the measure \"%s\"", word),
+            "Write its expression again. Only keep_if and conditions can name measures.");
     formula_text_refuse(text, FAULT_INVALID, name->location,
                         psprintf("\"%s\" has no one value for a whole interval", word),
                         psprintf("Say which you mean, as in max(%s) or at_start(%s).", word, word));
@@ -179,7 +184,7 @@ static int argument_node(NodeText *outer, Node *raw)
                      0,
                      outer->nesting + 1,
                      argument_node};
-    if (text.nesting > MAX_CALL_NESTING)
+    if (text.nesting >= MAX_CALL_NESTING)
         formula_text_refuse(&outer->text, FAULT_LIMIT, exprLocation(raw),
                             psprintf("functions are nested more than %d deep", MAX_CALL_NESTING),
                             "Give an inner part a process of its own.");
@@ -220,10 +225,7 @@ static void analyse_measure(FlowBuilder *builder, int process, FlowNode *steps, 
     if (measure) {
         measure->tree = tree;
         measure->type = exprType(tree);
-        if (!measure_type_is_plain(measure->type))
-            tree = (Node *)makeFuncExpr(F_TO_JSONB, JSONBOID, list_make1(tree), InvalidOid,
-                                        InvalidOid, COERCE_EXPLICIT_CALL);
-        measure->shown = formula_new(builder->spec, tree, text.text.subject.what, NULL);
+        measure->formula = formula_new(builder->spec, tree, text.text.subject.what, NULL);
     } else
         steps->expression =
             expression_as(&text, formula_text_require_boolean(&text.text, tree), BOOLOID);

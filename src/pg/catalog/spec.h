@@ -33,7 +33,7 @@ typedef struct Measure {
     const char *text;
     Oid type;
     Node *tree;
-    const struct Formula *shown; /* of type jsonb, unless slots_json knows the type */
+    const struct Formula *formula;
 } Measure;
 
 typedef struct Origin {

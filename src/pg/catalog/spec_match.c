@@ -1,6 +1,8 @@
 /* The spec of a call of predrel.match. */
 #include "pg/catalog/definition.h"
 
+#include <ctype.h>
+
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -45,6 +47,11 @@ static JsonbIterator *iterate_options(const JsonbValue *value)
 static Fields read_options(Spec *spec, const char *name, const JsonbValue *options)
 {
     int index = pattern_match_process(spec->pattern, name, false, -1);
+    /* As in {"merge_gap": "1 s"}, which lacks its process. */
+    for (size_t i = 0; i < lengthof(option_names) && index < 0; i++)
+        if (strcmp(name, option_names[i]) == 0 &&
+            isdigit((unsigned char)*json_scalar_text(options)))
+            iterate_options(options);
     if (index < 0) {
         index = spec_process_count(spec);
         pattern_add_process(spec->pattern, name)->any_case = true;

@@ -1,5 +1,6 @@
 #include "pg/chart/explain.h"
 
+#include "core/drive/lane_bounds.h"
 #include "pg/chart/clause_check.h"
 #include "pg/common/result.h"
 
@@ -65,6 +66,8 @@ static Allen stated_relations(const Branch *branch, int a, int b)
 static void put_meaning(const Explanation *explanation, const PatternPlan *plan)
 {
     const Pattern *pattern = plan->pattern;
+    const Binding *binding = explanation->cursor->keys.binding;
+    const FlowPlan *flow = binding->spec->flow;
     put_row(explanation, "pattern", NULL, pattern_print(pattern), NO_COUNT);
     if (plan->clash) {
         put_row(explanation, "clash", NULL, plan->clash, NO_COUNT);
@@ -89,8 +92,11 @@ static void put_meaning(const Explanation *explanation, const PatternPlan *plan)
         }
     }
     put_row(explanation, "look-back", NULL,
-            plan_look_back(plan) == UNBOUNDED
+            plan_look_back(plan) == UNBOUNDED ||
+                    (flow && (!flow_can_be_cut(plan, flow) || binding->format.is_wide))
                 ? "unbounded: even with since, the log is read from its start"
+            : flow && (binding->keyed & explanation->cursor->request.processes)
+                ? "bounded with keys: since alone reads the log from its start"
                 : "bounded",
             NO_COUNT);
 }

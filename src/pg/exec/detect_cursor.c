@@ -26,7 +26,7 @@ static void leave_key(DetectCursor *cursor)
     Tally *tally = &cursor->keys.tally;
     if (!cursor->intervals)
         return;
-    tally->left_undecided |= cursor->detector->stats.left_undecided;
+    tally->left_undecided |= cursor->detector->stats.left_undecided && !cursor->keys.is_cut_short;
     tally->gave_up |= cursor->detector->judge.gave_up;
     FOR_SLOTS (process, cursor->request.processes)
         tally->conflicts |=
@@ -59,13 +59,6 @@ void cursor_run(DetectCursor *cursor, Work pull, void *context)
     progress_run(cursor->request.spec, open_and_pull, &(Pulling){cursor, pull, context});
 }
 
-/* From 1 at the least work_mem, which is how the tests reach every seam between two steps. */
-static int within_work_mem(int most)
-{
-    const int multiple = Min(work_mem / 64, most);
-    return (int)Min(most, (int64)multiple * multiple * multiple);
-}
-
 bool cursor_next_key(DetectCursor *cursor)
 {
     KeyCursor *keys = &cursor->keys;
@@ -77,17 +70,7 @@ bool cursor_next_key(DetectCursor *cursor)
     if (cursor->round_number != keys->round_number) {
         MemoryContext caller = MemoryContextSwitchTo(keys->memory);
         cursor->round_number = keys->round_number;
-        cursor->intervals = batch_producer_new(keys->plan->pattern, &keys->reader->rows,
-                                               keys->load->ids->orders, cursor->request.as_of);
-        if (cursor->request.spec->flow) {
-            cursor->evaluator = evaluator_new(cursor->request.spec, keys->load->ids);
-            cursor->evaluator->key_type =
-                keys->binding->keyed & cursor->request.processes ? keys->binding->key : NULL;
-            cursor->evaluator->key = &keys->reader->key;
-            batch_producer_add_flow(cursor->intervals, cursor->request.spec->flow,
-                                    &cursor->evaluator->core, cursor->request.is_for_episodes);
-            cursor->intervals->flow->rows_at_once = within_work_mem(ROWS_AT_ONCE);
-        }
+        cursor->intervals = keys->intervals;
         cursor->detector =
             detector_new(keys->plan, &cursor->request.search, cursor->intervals->producer.lanes);
         MemoryContextSwitchTo(caller);
@@ -161,7 +144,7 @@ SolutionRow *cursor_next_row_of_key(DetectCursor *cursor)
         put_slots(cursor->row,
                   PointerGetDatum(slots_json(cursor->request.spec, cursor->slot_names, solution,
                                              cursor->intervals->producer.lanes,
-                                             cursor->keys.load->ids, cursor->evaluator)));
+                                             cursor->keys.load->ids, cursor->keys.evaluator)));
         MemoryContextSwitchTo(caller);
     }
     return cursor->row;

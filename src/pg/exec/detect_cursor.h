@@ -18,12 +18,11 @@ typedef struct DetectCursor {
     SolutionRow *row; /* for episodes, its last column has the slots */
     const char **slot_names;
 
-    int round_number; /* that the next three were made for */
+    int round_number; /* that the next two were made for */
     BatchProducer *intervals;
     Detector *detector;
-    HostEvaluator *evaluator; /* NULL without a flow */
-    Driver driver;            /* without a producer until the key's first solution is asked for */
-    Datum label;              /* of the key; 0 until a row needs it */
+    Driver driver; /* without a producer until the key's first solution is asked for */
+    Datum label;   /* of the key; 0 until a row needs it */
     int unreported;
 
     /* With the layout by key, the shards have done it all. */

@@ -3,12 +3,15 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "core/drive/lane_bounds.h"
 #include "pg/remote/gather.h"
 #include "pg/scan/progress.h"
 
 #define MIN_SLACK USECS_PER_MINUTE
 #define SLACK_GROWTH 4
 #define MAX_CUT_ROUNDS 10
+/* An episode that is still going on has no end to be found, so few rounds look for one. */
+#define MAX_SHORT_ROUNDS 2
 #define MAX_DEFERRED_KEYS 10000
 
 typedef struct Round {
@@ -16,7 +19,11 @@ typedef struct Round {
     Duration slack;
     Selection selection;
     const Keys *wanted; /* sorted; NULL for all */
-    ScanBounds *bounds; /* NULL if nothing is cut */
+    ScanBounds *bounds; /* NULL if it cuts nothing, as is the next */
+    LaneBounds *lanes;
+    Moment flow_cut; /* or MOMENT_PAST */
+    Moment as_of;    /* the request's, or an upper cut */
+    int passed;      /* of the wanted keys, while those without rows are deferred; otherwise -1 */
     Keys *deferred;
     bool has_begun;
     bool repeats; /* the next round takes the same keys as this one */
@@ -44,21 +51,37 @@ static bool is_wanted(const KeyCursor *cursor, Datum key)
 static bool is_covered(const KeyCursor *cursor)
 {
     ScanBounds *bounds = cursor->round->bounds;
-    return !bounds ||
-           scan_bounds_is_enough(bounds, &cursor->reader->rows, cursor->load->ids->orders);
+    LaneBounds *lanes = cursor->round->lanes;
+    return (!bounds ||
+            scan_bounds_is_enough(bounds, &cursor->reader->rows, cursor->load->ids->orders)) &&
+           (!lanes || lane_bounds_is_enough(lanes, cursor->intervals));
 }
 
-static void defer_key(const KeyCursor *cursor)
+static void defer_key(const KeyCursor *cursor, Datum key)
 {
     Round *round = cursor->round;
     const ValueType *type = cursor->binding->key;
     MemoryContext caller = MemoryContextSwitchTo(round->lasting);
-    PUSH(*round->deferred) = datumCopy(cursor->reader->key, type->by_value, type->length);
+    PUSH(*round->deferred) = datumCopy(key, type->by_value, type->length);
     MemoryContextSwitchTo(caller);
     if (round->deferred->count == MAX_DEFERRED_KEYS) {
         round->repeats = round->has_last_done = true;
         round->last_done = LAST(*round->deferred);
         round->also_wanted = round->deferred;
+    }
+}
+
+/* Defers the wanted keys before this one, or if it is NULL, the rest. */
+static void defer_keys_without_rows(const KeyCursor *cursor, const Datum *key)
+{
+    Round *round = cursor->round;
+    for (; round->passed >= 0 && round->passed < round->wanted->count; round->passed++) {
+        Datum wanted = round->wanted->items[round->passed];
+        int order = key ? value_order_keys(cursor->binding->key, wanted, *key) : -1;
+        if (order > 0)
+            return;
+        if (order < 0)
+            defer_key(cursor, wanted);
     }
 }
 
@@ -72,14 +95,20 @@ static bool next_key_of_round(const KeyCursor *cursor)
         round->repeats = !is_covered(cursor);
         if (!has_keys(cursor))
             return !round->repeats;
+        round->passed =
+            round->repeats && round->wanted && round->wanted->count < MAX_DEFERRED_KEYS ? 0 : -1;
+        round->repeats &= round->passed < 0;
     }
     while (has_keys(cursor) && !round->repeats && run_reader_next_key(cursor->reader)) {
         if (!is_wanted(cursor, cursor->reader->key))
             continue;
+        defer_keys_without_rows(cursor, &cursor->reader->key);
         if (is_covered(cursor))
             return true;
-        defer_key(cursor);
+        defer_key(cursor, cursor->reader->key);
     }
+    if (has_keys(cursor))
+        defer_keys_without_rows(cursor, NULL);
     return false;
 }
 
@@ -92,18 +121,17 @@ static void select_rows(const KeyCursor *cursor, Round *round)
     FOR_SLOTS (process, selection->processes) {
         if (round->bounds)
             selection->cuts[process] = round->bounds->cuts[process];
-        if (cursor->request->as_of != MOMENT_FUTURE)
-            selection->cuts[process].to = cursor->request->as_of;
+        if (round->flow_cut != MOMENT_PAST)
+            selection->cuts[process].from = round->flow_cut;
+        if (round->as_of != MOMENT_FUTURE)
+            selection->cuts[process].to = round->as_of;
     }
 }
 
-/* False if there are no cuts to make, or no index to make them pay. */
-static bool cut_round(const KeyCursor *cursor, Round *round)
+static void cut_rows(const KeyCursor *cursor, Round *round)
 {
     const Request *request = cursor->request;
-    bool has_as_of = request->as_of != MOMENT_FUTURE;
-    if (request->spec->flow)
-        return false;
+    bool has_as_of = round->as_of != MOMENT_FUTURE;
     round->bounds = NEW(ScanBounds);
     *round->bounds = (ScanBounds){cursor->plan,
                                   request->search.first_end,
@@ -113,11 +141,66 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
                                   request->keys != NULL,
                                   has_as_of};
     if (has_as_of)
-        scan_bounds_include_open(round->bounds, request->as_of);
+        scan_bounds_include_open(round->bounds, round->as_of);
     if (!scan_bounds_cut(round->bounds, round->slack))
-        return false;
+        round->bounds = NULL;
+}
+
+static void cut_nothing(const KeyCursor *cursor, Round *round)
+{
+    round->bounds = NULL;
+    round->lanes = NULL;
+    round->flow_cut = MOMENT_PAST;
+    round->as_of = cursor->request->as_of;
+}
+
+/* False if there are no cuts to make, or no index to make them pay. */
+static bool cut_round(const KeyCursor *cursor, Round *round)
+{
+    const Request *request = cursor->request;
+    const FlowPlan *flow = request->spec->flow;
+    const Moment since = request->search.first_end;
+    const Moment until = flow ? min64(request->until, request->search.last_end) : request->until;
+    LaneBounds lanes = {cursor->plan, MOMENT_PAST, MOMENT_FUTURE, (size_t)work_mem * 1024};
+    Moment upper_cut = moment_add(moment_add(until, round->slack),
+                                  min64(plan_look_back(cursor->plan), DURATION_MAX));
+    if (upper_cut < min64(request->as_of, LAST_MOMENT_WITH_TICK) && upper_cut > MOMENT_MIN &&
+        cursor->round_number <= MAX_SHORT_ROUNDS && request->search.mode == MODE_ALL &&
+        plan_can_be_cut_short(cursor->plan)) {
+        lanes.until = until;
+        round->as_of = upper_cut;
+    }
+    /* A key that fell silent long ago can still have an ongoing interval. */
+    if (flow && since < LAST_MOMENT_WITH_TICK && (request->keys || !has_keys(cursor)) &&
+        !cursor->binding->format.is_wide && flow_can_be_cut(cursor->plan, flow)) {
+        round->flow_cut =
+            moment_floor(moment_widen(since) - flow_look_back(cursor->plan, flow) - round->slack);
+        lanes.since = round->flow_cut == MOMENT_PAST ? MOMENT_PAST : since;
+    }
+    if (!flow)
+        cut_rows(cursor, round);
+    if (lanes.since != MOMENT_PAST || lanes.until != MOMENT_FUTURE)
+        *(round->lanes = NEW(LaneBounds)) = lanes;
     select_rows(cursor, round);
-    return selection_pays(&round->selection, cursor->binding);
+    return (round->bounds || round->lanes) && selection_pays(&round->selection, cursor->binding);
+}
+
+static void make_producer(KeyCursor *cursor)
+{
+    const Request *request = cursor->request;
+    const Spec *spec = request->spec;
+    cursor->intervals = batch_producer_new(spec->pattern, &cursor->reader->rows,
+                                           cursor->load->ids->orders, cursor->round->as_of);
+    cursor->is_cut_short = cursor->round->as_of != request->as_of;
+    if (!spec->flow)
+        return;
+    cursor->evaluator = evaluator_new(spec, cursor->load->ids);
+    cursor->evaluator->key_type = has_keys(cursor) ? cursor->binding->key : NULL;
+    cursor->evaluator->reader = cursor->reader;
+    batch_producer_add_flow(cursor->intervals, spec->flow, &cursor->evaluator->core,
+                            request->is_for_episodes);
+    cursor->intervals->flow->scope.cut = tick_of(cursor->round->flow_cut);
+    cursor->intervals->flow->rows_at_once = within_work_mem(ROWS_AT_ONCE);
 }
 
 static void begin_round(KeyCursor *cursor)
@@ -125,9 +208,10 @@ static void begin_round(KeyCursor *cursor)
     Round *round = cursor->round;
     round->deferred = MemoryContextAllocZero(round->lasting, sizeof(Keys));
     round->has_begun = false;
+    cut_nothing(cursor, round);
     if (cursor->round_number++ >= MAX_CUT_ROUNDS || round->has_last_done ||
         cursor->request->reads_all_times || !cut_round(cursor, round))
-        round->bounds = NULL;
+        cut_nothing(cursor, round);
     select_rows(cursor, round);
     if (cursor->request->spec->layout == LAYOUT_LOCAL) {
         cursor->load = load_new(cursor->binding, &round->selection, NULL);
@@ -135,6 +219,7 @@ static void begin_round(KeyCursor *cursor)
     } else
         cursor->load = shards_load(cursor->binding, &round->selection);
     cursor->reader = load_read(cursor->load);
+    make_producer(cursor);
     FOR_SLOTS (process, cursor->round_number == 1 ? cursor->request->processes : 0) {
         const char *near_name = cursor->load->near_names[process];
         cursor->tally.counts[process] = cursor->load->counts[process];
@@ -161,7 +246,8 @@ static void end_round(KeyCursor *cursor)
 void key_cursor_open(KeyCursor *cursor)
 {
     const Request *request = cursor->request;
-    Wide window = moment_difference(request->search.last_end, request->search.first_end);
+    Wide window = moment_difference(min64(request->until, request->search.last_end),
+                                    request->search.first_end);
     cursor->binding = binding_new(request->spec);
     if (request->keys && !cursor->binding->key)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", request->spec->name),

@@ -5,7 +5,10 @@
 #pragma once
 
 #include "pg/exec/request.h"
+#include "pg/rows/evaluator.h"
 #include "pg/scan/load.h"
+
+#include "core/drive/batch_producer.h"
 
 typedef struct KeyCursor {
     const Request *request;
@@ -19,6 +22,9 @@ typedef struct KeyCursor {
     MemoryContext memory;
     Load *load;
     RunReader *reader;
+    BatchProducer *intervals;
+    HostEvaluator *evaluator; /* NULL without a flow */
+    bool is_cut_short;        /* what is undecided lies after the window */
     struct Round *round;
 } KeyCursor;
 

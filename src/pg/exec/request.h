@@ -38,3 +38,10 @@ static inline Request request_for(const Spec *spec)
                      .since = MOMENT_PAST,
                      .until = MOMENT_FUTURE};
 }
+
+/* From 1 at the least work_mem, which is how the tests reach every seam between two steps. */
+static inline int within_work_mem(int most)
+{
+    const int multiple = Min(work_mem / 64, most);
+    return (int)Min(most, (int64)multiple * multiple * multiple);
+}

@@ -18,11 +18,12 @@ static void name_place(void *context)
 {
     const Evaluation *evaluation = context;
     const HostEvaluator *evaluator = evaluation->evaluator;
-    errcontext("%s%s, at %s", evaluation->formula->what,
-               evaluator->key_type
-                   ? psprintf(", for key %s", value_print(evaluator->key_type, *evaluator->key))
-                   : "",
-               moment_print(evaluation->at));
+    errcontext(
+        "%s%s, at %s", evaluation->formula->what,
+        evaluator->key_type && evaluator->reader->at_key.count > 0
+            ? psprintf(", for key %s", value_print(evaluator->key_type, evaluator->reader->key))
+            : "",
+        moment_print(evaluation->at));
 }
 
 static Datum leaf_datum(const Evaluation *evaluation, const Param *leaf, int64 word)

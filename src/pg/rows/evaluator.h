@@ -3,6 +3,7 @@
 
 #include "pg/catalog/formula.h"
 #include "pg/rows/id_store.h"
+#include "pg/rows/run_reader.h"
 
 typedef struct HostEvaluator {
     Evaluator core;
@@ -11,7 +12,7 @@ typedef struct HostEvaluator {
     ExprState **states; /* by formula */
     /* For errors. The type is NULL without keys. */
     ValueType *key_type;
-    const Datum *key;
+    const RunReader *reader;
 } HostEvaluator;
 
 /* Checks that the current role may call their functions. */

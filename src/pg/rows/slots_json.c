@@ -3,8 +3,10 @@
 #include <math.h>
 
 #include "common/shortest_dec.h"
-#include "nodes/nodeFuncs.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
@@ -25,28 +27,36 @@ static JsonbValue json_number(double number)
                                         ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)))};
 }
 
-static JsonbValue json_interval(Datum value)
+static JsonbValue json_by_server(Oid type, Datum value)
 {
-    const int style = IntervalStyle;
-    IntervalStyle = INTSTYLE_POSTGRES;
-    PG_TRY();
-    {
-        value = DirectFunctionCall1(interval_out, value);
+    const bool has_one_form = type == BOOLOID || type == INT4OID || type == NUMERICOID;
+    const int level = has_one_form ? 0 : NewGUCNestLevel();
+    FmgrInfo to_jsonb;
+    JsonbValue json;
+    fmgr_info(F_TO_JSONB, &to_jsonb);
+    fmgr_info_set_expr((Node *)makeFuncExpr(F_TO_JSONB, JSONBOID,
+                                            list_make1(makeNullConst(type, -1, InvalidOid)),
+                                            InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+                       &to_jsonb);
+    if (!has_one_form) {
+        setting_override("intervalstyle", "postgres");
+        if (type != INTERVALOID) {
+            setting_override("timezone", "UTC");
+            setting_override("datestyle", "ISO");
+            setting_override("extra_float_digits", "1");
+        }
     }
-    PG_FINALLY();
-    {
-        IntervalStyle = style;
-    }
-    PG_END_TRY();
-    return json_text(DatumGetCString(value));
+    JsonbToJsonbValue(DatumGetJsonbPCopy(FunctionCall1(&to_jsonb, value)), &json);
+    if (!has_one_form)
+        AtEOXact_GUC(true, level);
+    return json;
 }
 
 static JsonbValue json_of(Oid type, NullableDatum datum)
 {
-    JsonbValue json = {jbvNull};
     switch (datum.isnull ? InvalidOid : type) {
     case InvalidOid:
-        return json;
+        return (JsonbValue){jbvNull};
     case FLOAT8OID:
         return json_number(DatumGetFloat8(datum.value));
     case INT8OID:
@@ -54,13 +64,10 @@ static JsonbValue json_of(Oid type, NullableDatum datum)
                             .val.numeric = int64_to_numeric(DatumGetInt64(datum.value))};
     case TIMESTAMPTZOID:
         return json_text(JsonEncodeDateTime(NULL, datum.value, TIMESTAMPTZOID, &(int){0}));
-    case INTERVALOID:
-        return json_interval(datum.value);
     case TEXTOID:
         return json_text(TextDatumGetCString(datum.value));
     default:
-        JsonbToJsonbValue(DatumGetJsonbPCopy(datum.value), &json);
-        return json;
+        return json_by_server(type, datum.value);
     }
 }
 
@@ -100,8 +107,8 @@ static void put_interval(JsonbParseState **state, const Origin *origin,
     }
     FOR_EACH (measure, origin->measures)
         put_member(state, measure->name,
-                   json_of(exprType(measure->shown->tree),
-                           evaluator_run(evaluator, measure->shown, payload, span.start_lo)));
+                   json_of(measure->type,
+                           evaluator_run(evaluator, measure->formula, payload, span.start_lo)));
 }
 
 Jsonb *slots_json(const Spec *spec, const char *const *names, const Solution *solution,

@@ -1,0 +1,35 @@
+#include "core/flow/doubt.h"
+
+/* Otherwise a wrong start changes nothing about when it holds. */
+static bool judges_whole_intervals(const Steps *steps)
+{
+    const Shaping *shaping = steps->shaping;
+    return shaping->min_duration != 0 || shaping->max_duration != UNBOUNDED ||
+           shaping_needs_flow(shaping) || steps->cell->node->expression;
+}
+
+Tick doubt_run(Steps *steps)
+{
+    const Shaping *shaping = steps->shaping;
+    const Duration delay = max64(0, max64(shaping->shift_start, shaping->shift_end)) + 1;
+    const Duration lead = -min64(0, min64(shaping->shift_start, shaping->shift_end));
+    if (steps->cell->scope->cut == TICK_PAST)
+        return TICK_PAST;
+    ASSERT(shaping->cooldown == 0);
+    const Tick until = max64(steps->base->sure_from, tick_add(steps->extent.sure_from, lead));
+    bool is_over = steps->unseen_from > until;
+    FOR_EACH (draft, steps->drafts) {
+        draft->is_in_doubt |= interval_start(&draft->uncut) <= until;
+        if (!draft->is_in_doubt)
+            continue;
+        is_over &= draft->is_final;
+        if (draft->is_final)
+            steps->doubted_until = max64(steps->doubted_until, tick_of(draft->uncut.span.end_hi));
+        if (draft->is_final && draft->interval.span.end_hi == MOMENT_FUTURE)
+            steps->doubted_until = TICK_FUTURE;
+    }
+    Tick sure_from = is_over ? tick_add(max64(until, steps->doubted_until), delay) : TICK_FUTURE;
+    if (steps->lane)
+        steps->lane->sure_from = moment_add(tick_moment(sure_from), shaping->clock_error);
+    return judges_whole_intervals(steps) ? sure_from : tick_add(until, 1);
+}

@@ -1,0 +1,89 @@
+"""A window gives the rows of the whole answer that share time with it, and reads less."""
+import json
+
+from oracle.values import cases
+from oracle.values.formula import timestamp
+from support import harness
+from values.test_random_formulas import RandomSpecs
+
+COLUMNS = "key, span::text, spans::text, slots::text, verdict"
+COPIES = 40
+
+
+class WindowsOfEpisodes(RandomSpecs):
+    def lengthen_log(self, chance):
+        """Copies of parts of it, with pauses, so that it is far longer than the slack of a cut."""
+        self.sql("""SELECT setseed(%s);
+                    INSERT INTO log SELECT process, key, stamp + later, finish + later, holds, value, label,
+                        id + 1000 * n
+                    FROM (SELECT n, (n * 24 + n / 8 * 90) * interval '1 s' FROM generate_series(1, %s) n) c(n, later),
+                        log
+                    WHERE random() < 0.8 AND (finish IS NOT NULL OR value IS NOT NULL OR random() < 0.3);
+                    CREATE INDEX ON log (stamp); SET enable_seqscan = off; SET jit = off""", chance.random(), COPIES)
+
+    def check(self, features, count):
+        rows = 0
+        for case, chance in self.cases(features.but(ids=1, ongoing=0.01, within=1), count):
+            self.lengthen_log(chance)
+            if case.spec.clauses:
+                self.sql("UPDATE predrel.spec SET within = coalesce(within, '20 s')")
+            is_keyed = any(map(case.spec.is_keyed, case.spec.members()))
+            for _ in range(5):
+                since = chance.randint(0, 1450)
+                arguments = dict(since=timestamp(since),
+                                 until=chance.choice([None, timestamp(since + chance.randint(1, 60))]),
+                                 keys=["9", "10", "77"] if is_keyed and chance.random() < 0.7 else None,
+                                 as_of=chance.choice([None, None, timestamp(since + chance.randint(0, 300))]),
+                                 mode=chance.choice(["all"] * 5 + ["each"]), maybe=chance.random() < 0.2)
+                call = "predrel.episodes('s', %(since)s, %(until)s, %(keys)s, NULL, %(mode)s, %(as_of)s, %(maybe)s)"
+                whole = call.replace("%(since)s, %(until)s", "NULL, NULL")
+                self.sql.cursor.execute(f"SELECT {COLUMNS} FROM {call}", arguments)
+                found = sorted(self.sql.cursor.fetchall())
+                self.sql.cursor.execute(f"""SELECT {COLUMNS} FROM {whole} WHERE start <
+                                            coalesce(%(until)s::timestamptz, 'infinity')
+                                            AND (coalesce(finish, 'infinity') > %(since)s OR start = %(since)s)""",
+                                        arguments)
+                self.assertEqual(found, sorted(self.sql.cursor.fetchall()), f"{arguments}; {self.context}")
+                rows += len(found)
+        self.assertGreater(rows, count)
+
+    def test_functions(self):
+        self.check(cases.WITH_FUNCTIONS, 40)
+
+    def test_steps_and_measures(self):
+        self.check(cases.WITH_MEASURES.but(cooldown=0.03), 80)
+
+    def test_patterns(self):
+        self.check(cases.EVERYTHING.but(cooldown=0.03), 50)
+
+
+class ReadingLess(harness.DatabaseTest):
+    def rows_read(self, sql):
+        self.sql("BEGIN")
+        count = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'trend'"
+        before = self.sql.value(count)
+        found = self.sql(sql)
+        after = self.sql.value(count)
+        self.sql("COMMIT")
+        return found, after - before
+
+    def test_an_hour_of_a_long_log(self):
+        self.sql("""CREATE TABLE trend AS SELECT unit, to_timestamp(60 * n) AS at, sin(n / 7.0 + unit) AS v
+                    FROM generate_series(1, 20000) n, generate_series(1, 2) unit;
+                    CREATE INDEX ON trend (at); ANALYZE trend""")
+        processes = {"formula": {"x": {"value": "v"}, "high": {"formula": "avg(x, '5 min') > prev(x)",
+                                                               "measures": {"peak": "max(x)"}}},
+                     "hours": {"x": {"value": "v"}, "hour": {"formula": "x IS NOT NULL", "split_by": "period('1 hour')",
+                                                             "measures": {"mean": "time_avg(x)"}}},
+                     "plain": {"high": {"holds": "v > 0"}}}
+        window = "to_timestamp(600000), to_timestamp(603600)"
+        for name, definition in processes.items():
+            with self.subTest(name):
+                self.sql("SELECT predrel.define(%s, %s)", name, json.dumps(dict(source="trend", stamp="at", key="unit",
+                                                                                processes=definition)))
+                call = f"SELECT {COLUMNS} FROM predrel.episodes('{name}', {window}, '{{1}}')"
+                found, read = self.rows_read(call)
+                whole = call.replace(window, "NULL, NULL")
+                self.assertEqual(found, self.sql(f"{whole} WHERE span && intervalts(to_timestamp(600000), "
+                                                 "to_timestamp(603600))"))
+                self.assertTrue(0 < len(found) and 0 < read < 2000, (len(found), read))
