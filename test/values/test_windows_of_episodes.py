@@ -84,6 +84,5 @@ class ReadingLess(harness.DatabaseTest):
                 call = f"SELECT {COLUMNS} FROM predrel.episodes('{name}', {window}, '{{1}}')"
                 found, read = self.rows_read(call)
                 whole = call.replace(window, "NULL, NULL")
-                self.assertEqual(found, self.sql(f"{whole} WHERE span && intervalts(to_timestamp(600000), "
-                                                 "to_timestamp(603600))"))
+                self.assertEqual(found, self.sql(f"{whole} WHERE span && intervalts({window})"))
                 self.assertTrue(0 < len(found) and 0 < read < 2000, (len(found), read))

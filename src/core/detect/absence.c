@@ -43,9 +43,11 @@ Outcome absence_outcome(Detector *detector, const Absence *absence)
             return outcome;
     }
     host_check_interrupts();
-    if (!(outcome & OUTCOME_PENDING) && may_get_more(lane, window.max_start)) {
+    if (!(outcome & OUTCOME_PENDING) &&
+        (lane->is_stopped || may_get_more(lane, window.max_start))) {
         TimeInterval unseen = unseen_interval(lane);
-        outcome |= objection(detector, absence, &unseen);
+        Outcome part = objection(detector, absence, &unseen);
+        outcome |= part && lane->is_stopped ? OUTCOME_DOUBT | OUTCOME_ONGOING : part;
     }
     return outcome;
 }

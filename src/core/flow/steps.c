@@ -144,7 +144,7 @@ static void put_in_lane(const Steps *steps, const Draft *draft)
     Lane *lane = steps->lane;
     TimeInterval interval = draft->interval;
     bool is_provisional = interval.flags & INTERVAL_PROVISIONAL;
-    interval.flags &= ~INTERVAL_ENDS_IN_INSTANT;
+    interval.flags &= ~(INTERVAL_ENDS_IN_INSTANT | (scope->log_ends ? INTERVAL_OPEN : 0));
     interval.flags |= draft->fate == FATE_DOUBTFUL ? INTERVAL_DOUBTFUL : 0;
     if (steps->shaping->clock_error > 0)
         interval.span = span_widen(&interval.span, steps->shaping->clock_error);
@@ -173,8 +173,10 @@ static void fill_lane(Steps *steps)
     }
     steps->lane->horizon =
         moment_floor(moment_widen(tick_moment(horizon)) - steps->shaping->clock_error);
-    if (steps->extent.is_finished)
-        steps->lane->supply = steps->unseen_from == TICK_FUTURE ? SUPPLY_ENDED : SUPPLY_PAUSED;
+    if (!steps->extent.is_finished)
+        return;
+    steps->lane->supply = steps->cell->scope->log_ends ? SUPPLY_ENDED : SUPPLY_PAUSED;
+    steps->lane->is_stopped = steps->cell->scope->log_ends && steps->unseen_from != TICK_FUTURE;
 }
 
 static Extent extent_of_track(const Steps *steps)

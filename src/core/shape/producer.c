@@ -14,6 +14,7 @@ void lane_clear(Lane *lane)
     lane->supply = SUPPLY_FLOWING;
     lane->horizon = MOMENT_PAST;
     lane->unsettled_from = MOMENT_FUTURE;
+    lane->is_stopped = false;
     lane->payloads.count = lane->payload_width = 0;
 }
 

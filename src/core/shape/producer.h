@@ -17,6 +17,7 @@ typedef struct Lane {
     int sorted_count;
     Supply supply;
     Moment horizon;        /* no interval still to come can start before this */
+    bool is_stopped;       /* the log has ended, but a formula is undecided from the horizon on */
     Moment unsettled_from; /* the first end of a finished interval that rows to come decide about */
     Moment sure_from;      /* for a flow with a cut: it lacks no interval that ends from here on */
     IdOrder ids;

@@ -6,7 +6,7 @@
 #include "core/base/suggest.h"
 #include "pg/catalog/formula_calls.h"
 
-static int state_of(FlowBuilder *builder, int process);
+static int state_of(FlowBuilder *builder, int index);
 static int argument_node(NodeText *outer, Node *raw);
 
 static void refuse_uncertain(const Process *process, bool counts_clock_error, const char *what)
