@@ -15,6 +15,9 @@ class RandomSpecs(harness.DatabaseTest):
         """Yields each with its log and spec in place, and a source of more chance."""
         for seed in range(count * harness.ROUNDS):
             case = cases.random_case(seed, features)
+            if not case.spec.ids and any(p.value and (p.merge_gap is not None or p.cooldown)
+                                         for p in case.spec.processes):
+                continue  # Nothing says which of two rows with one time is the first.
             self.sql(f"DROP TABLE IF EXISTS log; {definition.TABLE}; SET work_mem = '{WORK_MEMS[seed % 3]}'")
             self.sql(";".join(self.sql.cursor.mogrify(definition.INSERT, row).decode() for row in case.rows)
                      or "SELECT")
