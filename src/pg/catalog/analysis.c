@@ -28,6 +28,11 @@ static int side_named(const ConditionText *text, const ColumnRef *name)
                         : process == sides[side]->process && (process != sides[!side]->process ||
                                                               sides[0]->slot == sides[1]->slot))
             return side;
+    if (sides[0]->slot == sides[1]->slot)
+        formula_text_refuse(&text->text, FAULT_UNKNOWN, name->location,
+                            psprintf("\"%s\" does not name one side of the clause", word),
+                            "Bare mentions of a name are one slot. Write (a) for a second one, and "
+                            "name them a_1 and a_2.");
     formula_text_refuse(&text->text, FAULT_UNKNOWN, name->location,
                         psprintf("\"%s\" does not name one side of the clause", word),
                         psprintf("A condition reads the fields of %s and %s, as in %s.start.",

@@ -68,15 +68,26 @@ static Node *call_hook(ParseState *parser, ParamRef *parameter)
     return copyObjectImpl(lfirst(leaf));
 }
 
+/* PostgreSQL's own hint does not say what type a name has. */
+static void suggest_types(void *unused)
+{
+    if (geterrcode() == ERRCODE_UNDEFINED_FUNCTION)
+        errhint("A signal is float8, so write round(x::numeric, 1). A process without a value, or "
+                "with holds, is boolean.");
+}
+
 Node *formula_text_analyse(FormulaText *text, Node *raw)
 {
+    ErrorContextCallback callback = {error_context_stack, suggest_types};
     ParseState *parser = make_parsestate(NULL);
     parser->p_sourcetext = text->subject.text;
     parser->p_pre_columnref_hook = name_hook;
     parser->p_paramref_hook = call_hook;
     parser->p_ref_hook_state = text;
     take_calls(raw, text);
+    error_context_stack = &callback;
     Node *tree = transformExpr(parser, raw, EXPR_KIND_WHERE);
+    error_context_stack = callback.previous;
     Oid type = getBaseType(exprType(tree));
     tree = sql_cast(parser, tree, type == UNKNOWNOID ? TEXTOID : type, COERCION_ASSIGNMENT);
     assign_expr_collations(parser, tree);

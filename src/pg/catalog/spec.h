@@ -61,7 +61,7 @@ typedef struct Spec {
     List *settings;      /* for a monitor: the names and values, in turn, of others that it pins */
     struct Query *query; /* for predrel.match: the source of every process */
     bool is_wide;        /* each process is a column of the query */
-    /* For predrel.match: adds a process that only a formula names. -1 if there can be none. */
+    /* For predrel.match: adds a process that only a formula names. */
     int (*declare)(struct Spec *spec, const char *name, bool is_quoted);
 
     SlotSet computed; /* the processes with a formula */

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/base/suggest.h"
 #include "pg/catalog/analysis.h"
 #include "pg/catalog/match_query.h"
 
@@ -125,9 +126,14 @@ static int declare(Spec *spec, const char *name, bool is_quoted)
     const int index = spec_process_count(spec);
     const char *hint = NULL;
     if (spec->is_wide && !match_query_find(spec->query, name, is_quoted, &hint)) {
-        if (hint)
-            RAISE(FAULT_UNKNOWN, psprintf("unknown process \"%s\"", name), .hint = hint);
-        return -1;
+        Suggestion suggestion = {.wanted = name};
+        FOR_EACH (process, spec->pattern->processes)
+            suggestion_offer(&suggestion, process->name);
+        RAISE(FAULT_UNKNOWN, psprintf("unknown process \"%s\"", name),
+              .hint =
+                  hint ? hint
+                       : suggestion_hint(&suggestion, "The query has no column \"process\", so "
+                                                      "each process needs a column of its name."));
     }
     pattern_add_process(spec->pattern, name)->any_case = !is_quoted;
     take_columns(spec, index, NULL);
