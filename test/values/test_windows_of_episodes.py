@@ -1,5 +1,6 @@
 """A window gives the rows of the whole answer that share time with it, and reads less."""
 import json
+import random
 
 from oracle.values import cases
 from oracle.values.formula import timestamp
@@ -55,6 +56,36 @@ class WindowsOfEpisodes(RandomSpecs):
 
     def test_patterns(self):
         self.check(cases.EVERYTHING.but(cooldown=0.03), 50)
+
+
+class WindowsOfPlainSpecs(harness.DatabaseTest):
+    def test_with_episodes_that_last_far_past_the_window(self):
+        """Rows come 10 s apart, and states last from seconds to hours."""
+        self.sql("""SELECT setseed(0.5); SET enable_seqscan = off; SET jit = off;
+                    CREATE TABLE log AS SELECT p, k, to_timestamp(n * 10 + random() * 9) AS at,
+                        sin(n / 40.0 + k + ascii(p)) + random() * (1 + sin(n / 100.0)) / 2 AS v
+                    FROM generate_series(1, 1500) n, unnest('{a,b}'::text[]) p, generate_series(1, 2) k;
+                    CREATE INDEX ON log (at)""")
+        chance = random.Random(1)
+        rows = 0
+        for pattern in ("a intersects b", "a precedes b gap <= '3 min'", "no b preceded_by a gap <= '2 min'",
+                        "a precedes first b? gap <= '5 min'", "a any last b lag between '0 s' and '4 min'"):
+            for steps in {}, {"merge_gap": "30 s", "min_duration": "1 min"}, {"clock_error": "4 s"}:
+                processes = {name: {"filter": f"p = '{name}'", "holds": "v > 0.5", **steps} for name in "ab"}
+                self.sql("SELECT predrel.define('s', %s)", json.dumps(
+                    dict(source="log", stamp="at", key="k", pattern=pattern, processes=processes)))
+                self.sql("DROP TABLE IF EXISTS whole; CREATE TABLE whole AS SELECT * FROM predrel.episodes('s', "
+                         "maybe => true)")
+                for _ in range(8 * harness.ROUNDS):
+                    since = chance.randint(0, 15000)
+                    window = timestamp(since), timestamp(since + chance.randint(1, 200))
+                    found = sorted(self.sql(f"SELECT {COLUMNS} FROM predrel.episodes('s', %s, %s, %s, maybe => true)",
+                                            *window, chance.choice([None, ["1", "2"]])))
+                    wanted = self.sql(f"SELECT {COLUMNS} FROM whole WHERE coalesce(finish, 'infinity') > %s AND start "
+                                      "< %s", *window)
+                    self.assertEqual(found, sorted(wanted), (pattern, steps, window))
+                    rows += len(found)
+        self.assertGreater(rows, 50)
 
 
 class ReadingLess(harness.DatabaseTest):
