@@ -64,7 +64,13 @@ class Upgrade(unittest.TestCase):
         self.assertGoesOn(sql, 101, 130)
         self.assertCanBeManaged(sql, 130)
         sql("CALL write_log(131, 140)")
+        definitions = "SELECT name, predrel._definition(name) FROM predrel.spec ORDER BY name"
+        before = sql(definitions)
         admin(UPDATE)
+        self.assertEqual(sql(definitions), before)
+        self.assertEqual(sql("SELECT name FROM predrel.spec WHERE predrel.define(name, predrel.definition(name))"), [])
+        self.assertCountEqual(sql("SELECT key, spans::text FROM predrel.episodes('every')"),
+                              sql("SELECT key, spans::text FROM predrel.detect('every')"))
         self.assertGoesOn(sql, 141, 170)
         self.assertCanBeManaged(sql, 170)
 
