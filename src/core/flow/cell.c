@@ -1,9 +1,9 @@
 #include "core/flow/cell.h"
 
-Extent cell_inputs_extent(const FlowCell *cell, int from, int to)
+Extent cell_inputs_extent(const FlowCell *cell)
 {
     Extent all = {TICK_FUTURE, TICK_FUTURE, TICK_FUTURE, TICK_PAST, true, TICK_PAST};
-    for (int i = from; i < to; i++) {
+    for (int i = 0; i < cell->node->inputs.count; i++) {
         const FlowCell *input = cell->inputs[i];
         const Extent *extent = &input->track.extent;
         if (input->node->kind == FLOW_CALENDAR)
@@ -22,7 +22,7 @@ Extent cell_inputs_extent(const FlowCell *cell, int from, int to)
          cell->node->is_keyed != cell->inputs[STEPS_BASE]->node->is_keyed))
         all.sure_from = max64(all.sure_from, all.first);
     /* After the end of the log a calendar stands still, so nothing waits for it there. */
-    for (int i = from; i < to; i++) {
+    for (int i = 0; i < cell->node->inputs.count; i++) {
         const Extent *extent = &cell->inputs[i]->track.extent;
         if (cell->inputs[i]->node->kind == FLOW_CALENDAR &&
             !(all.is_finished && cell_is_after_log(cell, &all, extent->frontier))) {

@@ -39,8 +39,8 @@ typedef struct Base {
     Moment horizon;     /* no piece still to come starts before this */
 } Base;
 
-/* The extent of inputs `from` .. `to` - 1 together. Keyed ones alone say when the key began. */
-Extent cell_inputs_extent(const FlowCell *cell, int from, int to);
+/* The extent of all its inputs together. Keyed ones alone say when the key began. */
+Extent cell_inputs_extent(const FlowCell *cell);
 const Process *cell_process(const FlowCell *cell);
 
 void base_start(Base *base, const FlowCell *cell, IdOrder ids);
@@ -58,7 +58,7 @@ static inline bool extent_is_tolerant(const Extent *extent, Tick at)
 /* Until the log has ended, a time after the last row so far may yet lie after the last of all. */
 static inline Extent cell_extent_within_log(const FlowCell *cell)
 {
-    Extent extent = cell_inputs_extent(cell, 0, cell->node->inputs.count);
+    Extent extent = cell_inputs_extent(cell);
     if (cell->scope->log_ends && !extent.is_finished)
         extent.frontier = min64(extent.frontier, extent.last);
     return extent;

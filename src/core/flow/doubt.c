@@ -11,8 +11,8 @@ static bool judges_whole_intervals(const Steps *steps)
 Tick doubt_run(Steps *steps)
 {
     const Shaping *shaping = steps->shaping;
-    const Duration delay = max64(0, max64(shaping->shift_start, shaping->shift_end)) + 1;
-    const Duration lead = -min64(0, min64(shaping->shift_start, shaping->shift_end));
+    const Duration delay = shaping_delay(shaping) + 1;
+    const Duration lead = shaping_lead(shaping);
     if (steps->cell->scope->cut == TICK_PAST)
         return TICK_PAST;
     ASSERT(shaping->cooldown == 0);

@@ -72,7 +72,7 @@ static inline Tick interval_end(const TimeInterval *interval)
 /* It may be one that can still turn out to be an instant. */
 static inline bool interval_is_ongoing(const TimeInterval *interval)
 {
-    return interval->span.end_hi == MOMENT_FUTURE && interval->span.end_lo != MOMENT_FUTURE;
+    return span_end_is_open(&interval->span);
 }
 
 /* Nothing will ever end it. */

@@ -78,7 +78,6 @@ static void start_cell(Flow *flow, FlowCell *cell, SlotSet processes)
     if (node->kind <= FLOW_ROWS) {
         source_start(cell, flow->lanes[node->process].ids);
         PUSH(flow->inlets[node->process].cells) = cell;
-        flow->unread |= SLOT_BIT(node->process);
     } else if (node->kind == FLOW_STEPS)
         steps_start(cell, node->process >= 0 && (processes & SLOT_BIT(node->process))
                               ? &flow->lanes[node->process]
@@ -107,8 +106,6 @@ static void announce_next_row(Flow *flow, int process)
                                                : moment_next(tick_moment(flow->scope.as_of));
     FOR_EACH (cell, inlet->cells)
         source_advance(*cell, next, is_finished);
-    if (is_finished)
-        flow->unread &= ~SLOT_BIT(process);
 }
 
 static void add_reach(Flow *flow, const FlowCell *cell)
@@ -118,18 +115,16 @@ static void add_reach(Flow *flow, const FlowCell *cell)
         flow->lead = min64(DURATION_MAX, flow->lead + cell->node->distance);
     if (cell->node->kind != FLOW_STEPS)
         return;
-    flow->lead =
-        min64(DURATION_MAX, flow->lead - min64(0, min64(shaping->shift_start, shaping->shift_end)));
-    flow->delay = min64(DURATION_MAX,
-                        flow->delay + max64(0, max64(shaping->shift_start, shaping->shift_end)));
+    flow->lead = min64(DURATION_MAX, flow->lead + shaping_lead(shaping));
+    flow->delay = min64(DURATION_MAX, flow->delay + shaping_delay(shaping));
 }
 
 SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
 {
     SlotSet filled = 0;
+    SlotSet sources = 0;
     flow->lead = flow->delay = 0;
     choose_cells(flow, processes, watched);
-    flow->unread = 0;
     for (int process = 0; process < flow->scope.plan->pattern->processes.count; process++)
         flow->inlets[process].cells.count = 0;
     FOR_EACH (each, flow->active) {
@@ -137,11 +132,13 @@ SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
         start_cell(flow, *each, processes);
         if (node->kind == FLOW_STEPS && node->process >= 0)
             filled |= processes & SLOT_BIT(node->process);
+        if (node->kind <= FLOW_ROWS)
+            sources |= SLOT_BIT(node->process);
         add_reach(flow, *each);
     }
 
     flow->earliest = TICK_FUTURE;
-    FOR_SLOTS (process, flow->unread) {
+    FOR_SLOTS (process, sources) {
         flow->reader->rewind(flow->reader, (int)process);
         flow->inlets[process].block = (RowBlock){0};
         announce_next_row(flow, (int)process);

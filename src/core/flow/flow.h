@@ -19,7 +19,6 @@ typedef struct Flow {
     FlowCell *cells;           /* by node */
     VECTOR(FlowCell *) active; /* in order */
     Inlet *inlets;             /* by process */
-    SlotSet unread;            /* the processes that have more rows */
     Tick earliest;             /* that any cell can have a use for */
     Duration lead;             /* all negative shifts and calls of ago, together */
     Duration delay;            /* all positive shifts */

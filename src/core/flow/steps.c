@@ -281,7 +281,7 @@ static void drop_finished_drafts(Steps *steps)
 void steps_run(FlowCell *cell)
 {
     Steps *steps = cell->own;
-    steps->extent = cell_inputs_extent(cell, 0, cell->node->inputs.count);
+    steps->extent = cell_inputs_extent(cell);
     split_take_pieces(steps);
     FOR_EACH (draft, steps->drafts)
         if (!draft->is_final)

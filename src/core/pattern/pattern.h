@@ -38,6 +38,17 @@ static inline bool shaping_needs_flow(const Shaping *shaping)
     return shaping->shift_start != 0 || shaping->shift_end != 0 || shaping->cooldown != 0;
 }
 
+/* The furthest that the shifts move a bound back, and forward. */
+static inline Duration shaping_lead(const Shaping *shaping)
+{
+    return -min64(0, min64(shaping->shift_start, shaping->shift_end));
+}
+
+static inline Duration shaping_delay(const Shaping *shaping)
+{
+    return max64(0, max64(shaping->shift_start, shaping->shift_end));
+}
+
 /* Whether each row is an interval, whatever other rows there are. */
 static inline bool stands_alone(const Shaping *shaping)
 {

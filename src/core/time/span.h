@@ -39,9 +39,15 @@ static inline bool span_is_exact(const Span *s)
     return s->start_lo == s->start_hi && s->end_lo == s->end_hi;
 }
 
+/* Its end can be any time from some point on. That goes for some uncertain instants too. */
+static inline bool span_end_is_open(const Span *s)
+{
+    return s->end_hi == MOMENT_FUTURE && s->end_lo != MOMENT_FUTURE;
+}
+
 static inline bool span_is_ongoing(const Span *s)
 {
-    return s->end_hi == MOMENT_FUTURE && s->end_lo != MOMENT_FUTURE && !span_is_instant(s);
+    return span_end_is_open(s) && !span_is_instant(s);
 }
 
 /* Orders ends as solutions are ordered: by latest value, an instant's epsilon, earliest value. */

@@ -28,16 +28,14 @@ static int side_named(const ConditionText *text, const ColumnRef *name)
                         : process == sides[side]->process && (process != sides[!side]->process ||
                                                               sides[0]->slot == sides[1]->slot))
             return side;
-    if (sides[0]->slot == sides[1]->slot)
-        formula_text_refuse(&text->text, FAULT_UNKNOWN, name->location,
-                            psprintf("\"%s\" does not name one side of the clause", word),
-                            "Bare mentions of a name are one slot. Write (a) for a second one, and "
-                            "name them a_1 and a_2.");
+    const char *hint =
+        sides[0]->slot == sides[1]->slot
+            ? "Bare mentions of a name are one slot. Write (a) for a second one, and name them a_1 "
+              "and a_2."
+            : psprintf("A condition reads the fields of %s and %s, as in %s.start.",
+                       pattern_print_name(a), pattern_print_name(b), pattern_print_name(a));
     formula_text_refuse(&text->text, FAULT_UNKNOWN, name->location,
-                        psprintf("\"%s\" does not name one side of the clause", word),
-                        psprintf("A condition reads the fields of %s and %s, as in %s.start.",
-                                 pattern_print_name(a), pattern_print_name(b),
-                                 pattern_print_name(a)));
+                        psprintf("\"%s\" does not name one side of the clause", word), hint);
 }
 
 static Node *name_in_condition(FormulaText *formula_text, const ColumnRef *name)
@@ -122,7 +120,7 @@ bool spec_has_formulas(const Spec *spec)
 {
     for (const Origin *origin = spec->origins; origin < spec->origins + spec_process_count(spec);
          origin++)
-        if (origin->formula || origin->split_by || origin->keep_if || origin->measures.count > 0)
+        if (origin->formula || origin_is_split_or_measured(origin))
             return true;
     FOR_EACH (clause, spec->pattern->clauses)
         if (clause->where)

@@ -236,7 +236,7 @@ static int steps_node(FlowBuilder *builder, int process, int base)
 {
     Origin *origin = &builder->spec->origins[process];
     FlowNode steps = steps_on(base, process);
-    if (origin->split_by || origin->keep_if || origin->measures.count > 0)
+    if (origin_is_split_or_measured(origin))
         refuse_uncertain(spec_process(builder->spec, process), false,
                          origin->split_by ? "split_by" : "a measure");
     if (origin->split_by)
@@ -257,11 +257,10 @@ static void check_steps_of_formula(const Process *process, const Origin *origin)
     const char *step = shaping->max_silence != UNBOUNDED ? "max_silence"
                        : shaping->sampled                ? "sampled"
                                                          : NULL;
-    bool has_steps = origin->split_by || origin->keep_if || origin->measures.count > 0 ||
-                     shaping->has_releases || shaping->merge_gap != NO_MERGING ||
-                     shaping->min_count != 1 || shaping->min_duration != 0 ||
-                     shaping->max_duration != UNBOUNDED || shaping->clock_error != 0 ||
-                     shaping_needs_flow(shaping);
+    bool has_steps = origin_is_split_or_measured(origin) || shaping->has_releases ||
+                     shaping->merge_gap != NO_MERGING || shaping->min_count != 1 ||
+                     shaping->min_duration != 0 || shaping->max_duration != UNBOUNDED ||
+                     shaping->clock_error != 0 || shaping_needs_flow(shaping);
     if (step)
         RAISE(FAULT_INVALID,
               psprintf("process \"%s\" has both formula and %s", process->name, step),

@@ -46,6 +46,11 @@ typedef struct Origin {
     Oid value_type; /* of a signal */
 } Origin;
 
+static inline bool origin_is_split_or_measured(const Origin *origin)
+{
+    return origin->split_by || origin->keep_if || origin->measures.count > 0;
+}
+
 typedef enum Layout { LAYOUT_LOCAL, LAYOUT_KEY, LAYOUT_SPLIT } Layout;
 
 typedef struct Spec {

@@ -14,6 +14,5 @@ const char **slot_names(const Pattern *pattern);
 /* The latest end, or NULL while it is ongoing. */
 static inline NullableDatum span_finish(const Span *span)
 {
-    return (NullableDatum){Int64GetDatum(span->end_hi),
-                           span->end_hi == MOMENT_FUTURE && span->end_lo != MOMENT_FUTURE};
+    return (NullableDatum){Int64GetDatum(span->end_hi), span_end_is_open(span)};
 }
