@@ -1,3 +1,0 @@
-#include "pg/common/compat.h"
-
-PG_MODULE_MAGIC;
