@@ -10,7 +10,9 @@ from support.random_specs import EVERYTHING, OPTIONS, PLAIN, Case, Generator
 SERIAL = "SET max_parallel_workers_per_gather = 0"
 SPILLING = f"{SERIAL}; SET work_mem = '64kB'"
 PARALLEL = "SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = 2"
-PATHS = (SERIAL, SPILLING, PARALLEL, f"{PARALLEL}; SET work_mem = '64kB'")
+# The leader would be done with a small log before the workers have started.
+WORKERS = f"{PARALLEL}; SET parallel_leader_participation = off"
+PATHS = (SERIAL, SPILLING, PARALLEL, f"{WORKERS}; SET work_mem = '64kB'")
 # The detector takes 2048 intervals at a time.
 LONG = 6000
 
@@ -49,7 +51,7 @@ class Paths(OracleTest):
         self.check_random(30, EVERYTHING)
 
     def test_small_logs_in_parallel(self):
-        self.take(PARALLEL)
+        self.take(WORKERS)
         self.check_random(15, EVERYTHING.but(rows=(3, 6)))
 
     def test_many_solutions_that_end_together(self):

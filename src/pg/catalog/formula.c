@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/flow/condition.h"
+#include "pg/catalog/sql_text.h"
 
 Node *leaf_param(int place, Oid type, Oid collation)
 {
@@ -171,6 +172,7 @@ Formula *formula_new(Spec *spec, Node *tree, const char *what, const Condition *
     if (contain_volatile_functions(tree))
         RAISE(FAULT_UNSUPPORTED, psprintf("%s calls a volatile function", what),
               .hint = "Its value must follow from the processes alone.");
+    spec->is_parallel_unsafe |= !expression_is_parallel_safe(tree);
     *formula = (Formula){{type == FLOAT8OID ? SCALAR_NUMBER
                           : type == TEXTOID ? SCALAR_TEXT
                           : type == BOOLOID ? SCALAR_TRUTH

@@ -53,6 +53,14 @@ static inline bool origin_is_split_or_measured(const Origin *origin)
 
 typedef enum Layout { LAYOUT_LOCAL, LAYOUT_KEY, LAYOUT_SPLIT } Layout;
 
+/* The arguments of spec_for_match. */
+typedef struct MatchCall {
+    const char *pattern;
+    const char *query;
+    Jsonb *options;
+    bool reads_values;
+} MatchCall;
+
 typedef struct Spec {
     const char *name; /* NULL for predrel.match */
     Jsonb *definition;
@@ -65,13 +73,15 @@ typedef struct Spec {
     const char *date_style;
     List *settings;      /* for a monitor: the names and values, in turn, of others that it pins */
     struct Query *query; /* for predrel.match: the source of every process */
-    bool is_wide;        /* each process is a column of the query */
+    const MatchCall *call; /* for predrel.match */
+    bool is_wide;          /* each process is a column of the query */
     /* For predrel.match: adds a process that only a formula names. */
     int (*declare)(struct Spec *spec, const char *name, bool is_quoted);
 
     SlotSet computed; /* the processes with a formula */
     FlowPlan *flow; /* NULL if it has no values, formulas, steps from split_by on, or conditions */
     VECTOR(struct Formula *) formulas;
+    bool is_parallel_unsafe; /* a formula calls a function that a parallel worker must not */
 } Spec;
 
 Jsonb *spec_load_definition(const char *name);

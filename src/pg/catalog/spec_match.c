@@ -14,6 +14,7 @@
 
 typedef struct MatchSpec {
     Spec spec;
+    MatchCall call;
     bool reads_value;
 } MatchSpec;
 
@@ -160,6 +161,8 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, boo
     char *name;
     spec->pattern = pattern_new();
     spec->declare = declare;
+    match->call = (MatchCall){pattern, query, options, reads_values};
+    spec->call = &match->call;
     /* So that no process moves while a formula adds others. */
     RESERVE(spec->pattern->processes, MAX_SLOTS);
     pattern_parse(spec->pattern, pattern);

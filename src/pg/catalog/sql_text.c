@@ -1,9 +1,11 @@
 #include "pg/catalog/sql_text.h"
 
 #include "access/relation.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
@@ -119,4 +121,10 @@ Oid key_type_for(Oid type)
 {
     type = getBaseType(type);
     return type == UNKNOWNOID || type == VARCHAROID ? TEXTOID : type;
+}
+
+bool expression_is_parallel_safe(Node *expression)
+{
+    Query query = {.type = T_Query, .limitCount = expression};
+    return max_parallel_hazard(&query) == PROPARALLEL_SAFE;
 }

@@ -28,3 +28,4 @@ Node *sql_cast(ParseState *parser, Node *expression, Oid type, CoercionContext c
 Oid signal_type(Oid type);
 /* The same for a key or an id. */
 Oid key_type_for(Oid type);
+bool expression_is_parallel_safe(Node *expression);

@@ -22,11 +22,13 @@
     ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
+#define TUPLES_RETURNED(relation) ((relation)->pgstat_info->counts.tuples_returned)
 #else
 #define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
 #define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
+#define TUPLES_RETURNED(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #define member_can_set_role is_member_of_role
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 

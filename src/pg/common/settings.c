@@ -7,8 +7,7 @@ bool setting_enable_plan_nodes = true;
 /* The prefix is not reserved, since the install script keeps a note in predrel.sent. */
 void settings_define(void)
 {
-    DefineCustomBoolVariable("predrel.enable_plan_nodes",
-                             "Enables the planner's use of predrel's plan nodes.", NULL,
-                             &setting_enable_plan_nodes, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
-                             NULL);
+    DefineCustomBoolVariable(
+        "predrel.enable_plan_nodes", "Enables the planner's use of predrel's plan nodes.", NULL,
+        &setting_enable_plan_nodes, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }

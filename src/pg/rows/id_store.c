@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#define PLACE_BITS 48
 #define KNOWN_TEXT_COUNT 256
 #define KNOWN_TEXT_BYTES 54
 
@@ -36,21 +37,55 @@ IdStore *id_store_new(ValueType *const *types, int count, bool has_texts)
 {
     IdStore *store = NEW(IdStore);
     MemoryContext scratch = has_texts ? new_scratch() : NULL;
-    store->spool = spool_new((size_t)work_mem * 1024 / 2, NULL);
+    store->room = (size_t)work_mem * 1024 / 2;
+    store->spool = spool_new(store->room, NULL);
     for (int process = 0; process < count; process++) {
         if (types[process] && types[process]->class != VALUE_INTEGER) {
             scratch = scratch ? scratch : new_scratch();
             store->orders[process] = (IdOrder){compare_ids, &store->codecs[process]};
         }
-        store->codecs[process] = (IdCodec){types[process], store->spool, scratch};
+        store->codecs[process] = (IdCodec){types[process], store, scratch};
     }
     if (has_texts) {
         store->texts = (IdCodec){value_type_new(TEXTOID, -1, DEFAULT_COLLATION_OID, "a value"),
-                                 store->spool, scratch};
+                                 store, scratch};
         store->text_order = (IdOrder){compare_ids, &store->texts};
         store->known_texts = NEW_ARRAY(KnownText, KNOWN_TEXT_COUNT);
     }
     return store;
+}
+
+void id_store_begin_part(IdStore *store, int part, BufFile *file)
+{
+    ASSERT(store->spool->size == 0 && part < 1 << (63 - PLACE_BITS));
+    store->part = part;
+    store->spool->file = file;
+}
+
+/* The few values of a text signal are read again and again, so they should be in memory. */
+void id_store_adopt_part(IdStore *store, int part, BufFile *file, int64 size)
+{
+    Spool *spool = spool_new(0, file);
+    ASSERT(part != store->part);
+    spool->size = size;
+    if ((size_t)size <= store->room) {
+        Spool *copy = spool_new(size, NULL);
+        store->room -= size;
+        spool_copy(spool, copy);
+        spool_close(spool);
+        spool = copy;
+    }
+    while (store->adopted.count <= part)
+        PUSH(store->adopted) = NULL;
+    store->adopted.items[part] = spool;
+}
+
+void id_store_close(IdStore *store)
+{
+    FOR_EACH (spool, store->adopted)
+        if (*spool)
+            spool_close(*spool);
+    spool_close(store->spool);
 }
 
 Id text_encode(IdStore *store, Datum value)
@@ -79,14 +114,15 @@ Id id_encode_slowly(const IdCodec *codec, Datum value)
                 errhint("Cast the id to numeric."));
 
     MemoryContext caller = MemoryContextSwitchTo(codec->scratch);
-    Id id = codec->spool->size;
+    Spool *spool = codec->store->spool;
+    Id id = (Id)codec->store->part << PLACE_BITS | spool->size;
     value = value_flatten(codec->type, value);
     uint32 size = codec->type->by_value ? sizeof(Datum) : value_size(codec->type, value);
-    char *entry = spool_reserve(codec->spool, sizeof(size) + size);
+    char *entry = spool_reserve(spool, sizeof(size) + size);
     memcpy(entry, &size, sizeof(size));
     memcpy(entry + sizeof(size), codec->type->by_value ? (void *)&value : DatumGetPointer(value),
            size);
-    spool_commit(codec->spool, sizeof(size) + size);
+    spool_commit(spool, sizeof(size) + size);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(codec->scratch);
     return id;
@@ -96,11 +132,15 @@ Datum id_decode(const IdCodec *codec, Id id)
 {
     if (codec->type->class == VALUE_INTEGER)
         return Int64GetDatum(id);
+    const int part = (int)(id >> PLACE_BITS);
+    const int64 place = id % ((int64)1 << PLACE_BITS);
+    const IdStore *store = codec->store;
+    Spool *spool = part == store->part ? store->spool : store->adopted.items[part];
     uint32 size;
     Datum value;
-    memmove(&size, spool_read(codec->spool, id, sizeof(size), &size), sizeof(size));
+    memmove(&size, spool_read(spool, place, sizeof(size), &size), sizeof(size));
     void *bytes = codec->type->by_value ? (void *)&value : palloc(size);
-    memmove(bytes, spool_read(codec->spool, id + (int64)sizeof(size), size, bytes), size);
+    memmove(bytes, spool_read(spool, place + (int64)sizeof(size), size, bytes), size);
     return codec->type->by_value ? value : PointerGetDatum(bytes);
 }
 

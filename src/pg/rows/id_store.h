@@ -6,15 +6,18 @@
 
 #include "core/shape/interval.h"
 
-/* An integer stands for itself, and any other value for its place in the spool. */
+/* An integer stands for itself, and any other value for a part and a place in that one's spool. */
 typedef struct IdCodec {
     ValueType *type; /* NULL if the process has no ids */
-    Spool *spool;
+    struct IdStore *store;
     MemoryContext scratch;
 } IdCodec;
 
 typedef struct IdStore {
-    Spool *spool;
+    Spool *spool; /* takes the new values */
+    int part;
+    VECTOR(Spool *) adopted; /* by part: those that other processes wrote, or NULL */
+    size_t room;             /* for keeping them in memory */
     IdCodec codecs[MAX_SLOTS];
     IdOrder orders[MAX_SLOTS];
     /* The values of text signals are kept in the same way. */
@@ -24,6 +27,10 @@ typedef struct IdStore {
 } IdStore;
 
 IdStore *id_store_new(ValueType *const *types, int count, bool has_texts);
+/* For an empty store whose ids must differ from other processes'. `file` may be NULL. */
+void id_store_begin_part(IdStore *store, int part, BufFile *file);
+void id_store_adopt_part(IdStore *store, int part, BufFile *file, int64 size);
+void id_store_close(IdStore *store);
 /* A short text that recurs mostly gets the same Id, and takes no more room. */
 Id text_encode(IdStore *store, Datum value);
 Id id_encode_slowly(const IdCodec *codec, Datum value);

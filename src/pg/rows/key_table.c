@@ -1,6 +1,5 @@
 #include "pg/rows/key_table.h"
 
-#include "common/hashfn.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -30,11 +29,6 @@ void key_table_clear(KeyTable *table)
         MemoryContextReset(table->copies);
 }
 
-static KeyEntry *next_entry(const KeyTable *table, const KeyEntry *entry)
-{
-    return &table->entries[(entry - table->entries + 1) & (entry_count(table) - 1)];
-}
-
 static void grow(KeyTable *table)
 {
     KeyEntry *old = table->entries;
@@ -43,41 +37,34 @@ static void grow(KeyTable *table)
     table->entries =
         MemoryContextAllocZero(GetMemoryChunkContext(old), sizeof(KeyEntry) * entry_count(table));
     for (size_t i = 0; i < old_count; i++) {
-        KeyEntry *entry = &table->entries[key_table_home(table, old[i].image)];
+        KeyEntry *entry = key_table_home(table, old[i].print);
         while (old[i].number != 0 && entry->number != 0)
-            entry = next_entry(table, entry);
+            entry = key_table_next(table, entry);
         if (old[i].number != 0)
             *entry = old[i];
     }
     pfree(old);
 }
 
-typedef struct Bytes {
-    const char *data;
-    size_t size;
-} Bytes;
-
-static Bytes bytes_of(const ValueType *type, Datum key)
+static Bytespan bytes_of(const ValueType *type, Datum key)
 {
     const char *value = DatumGetPointer(key);
-    return type->length == -1 ? (Bytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)}
-                              : (Bytes){value, value_size(type, key)};
+    return type->length == -1 ? varlena_bytes(value)
+                              : (Bytespan){value, (uint32)value_size(type, key)};
 }
 
 static uint32 find(KeyTable *table, Datum key)
 {
     const ValueType *type = table->type;
-    Bytes bytes = type->by_value ? (Bytes){"", 0} : bytes_of(type, key);
-    uint64 image =
-        type->by_value ? key : hash_bytes((const unsigned char *)bytes.data, (int)bytes.size);
-    KeyEntry *entry = &table->entries[key_table_home(table, image)];
-    for (; entry->number != 0; entry = next_entry(table, entry)) {
-        if (entry->image != image)
-            continue;
-        Bytes known = type->by_value ? bytes : bytes_of(type, table->keys.items[entry->number]);
-        if (known.size == bytes.size && memcmp(known.data, bytes.data, bytes.size) == 0)
+    const Bytespan bytes = type->by_value ? (Bytespan){"", 0} : bytes_of(type, key);
+    const Fingerprint print = type->by_value ? (Fingerprint){key, 0} : fingerprint_of(bytes);
+    KeyEntry *entry = key_table_home(table, print);
+    for (; entry->number != 0; entry = key_table_next(table, entry))
+        if (fingerprints_equal(entry->print, print) && entry->size == bytes.size &&
+            (bytes.size <= FINGERPRINT_BYTES ||
+             memcmp(bytes_of(type, table->keys.items[entry->number]).data, bytes.data,
+                    bytes.size) == 0))
             return entry->number;
-    }
 
     if (!type->by_value) {
         MemoryContext caller = MemoryContextSwitchTo(table->copies);
@@ -86,7 +73,7 @@ static uint32 find(KeyTable *table, Datum key)
         table->copied_bytes += GetMemoryChunkSpace(DatumGetPointer(key));
         MemoryContextSwitchTo(caller);
     }
-    *entry = (KeyEntry){image, table->keys.count};
+    *entry = (KeyEntry){print, bytes.size, table->keys.count};
     PUSH(table->keys) = key;
     /* A small table stays sparse, so that nearly every key is at its home. */
     if ((size_t)table->keys.count * (table->keys.count < 512 ? 8 : 2) > entry_count(table))
@@ -96,8 +83,7 @@ static uint32 find(KeyTable *table, Datum key)
 
 uint32 key_table_find_slowly(KeyTable *table, Datum key)
 {
-    if (table->type->length != -1 ||
-        !(VARATT_IS_EXTERNAL(DatumGetPointer(key)) || VARATT_IS_COMPRESSED(DatumGetPointer(key))))
+    if (table->type->length != -1 || !varlena_is_toasted(DatumGetPointer(key)))
         return find(table, key);
     Datum flat = value_flatten(table->type, key);
     uint32 number = find(table, flat);

@@ -1,12 +1,14 @@
 /* Numbers the keys of one run. Keys that are equal but differ in their bytes get two numbers. */
 #pragma once
 
+#include "pg/rows/fingerprint.h"
 #include "pg/rows/value_type.h"
 
 #include "core/base/vector.h"
 
 typedef struct KeyEntry {
-    uint64 image;  /* the Datum if it is passed by value, or else a hash of the bytes */
+    Fingerprint print; /* of a key that is passed by value, its Datum and 0 */
+    uint32 size;
     uint32 number; /* from 1; 0 marks a free entry */
 } KeyEntry;
 
@@ -23,16 +25,35 @@ void key_table_init(KeyTable *table, ValueType *type);
 void key_table_clear(KeyTable *table);
 uint32 key_table_find_slowly(KeyTable *table, Datum key);
 
-static inline uint64 key_table_home(const KeyTable *table, uint64 image)
+static inline KeyEntry *key_table_home(const KeyTable *table, Fingerprint print)
 {
-    return image * UINT64CONST(0x9E3779B97F4A7C15) >> table->shift;
+    return &table->entries[fingerprint_hash(print) >> table->shift];
+}
+
+static inline KeyEntry *key_table_next(const KeyTable *table, const KeyEntry *entry)
+{
+    return &table->entries[(entry - table->entries + 1) & (UINT64_MAX >> table->shift)];
 }
 
 /* Adds the key if it is new. */
-static inline uint32 key_table_find(KeyTable *table, Datum key)
+static pg_attribute_always_inline uint32 key_table_find(KeyTable *table, Datum key)
 {
-    const KeyEntry *entry = &table->entries[key_table_home(table, key)];
-    if (entry->image == key && entry->number != 0 && table->type->by_value)
-        return entry->number;
+    const ValueType *type = table->type;
+    const char *value = DatumGetPointer(key);
+    if (type->by_value) {
+        const KeyEntry *entry = key_table_home(table, (Fingerprint){key, 0});
+        if (likely(entry->print.head == key && entry->number != 0))
+            return entry->number;
+    } else if (type->length > 0 || (type->length == -1 && !varlena_is_toasted(value))) {
+        const Bytespan bytes =
+            type->length > 0 ? (Bytespan){value, type->length} : varlena_bytes(value);
+        if (bytes.size <= FINGERPRINT_BYTES) {
+            const Fingerprint print = fingerprint_of(bytes);
+            for (const KeyEntry *entry = key_table_home(table, print); entry->number != 0;
+                 entry = key_table_next(table, entry))
+                if (fingerprints_equal(entry->print, print) && entry->size == bytes.size)
+                    return entry->number;
+        }
+    }
     return key_table_find_slowly(table, key);
 }

@@ -37,7 +37,8 @@ void row_store_make_room(RowStore *store);
 void row_store_add_streams(RowStore *store);
 
 /* Returns the words to fill. `key` is NULL for a shared process. */
-static inline int64 *row_store_add(RowStore *store, int process, const Datum *key)
+static pg_attribute_always_inline int64 *row_store_add(RowStore *store, int process,
+                                                       const Datum *key)
 {
     if (unlikely(store->count == store->capacity || store->is_full))
         row_store_make_room(store);

@@ -102,3 +102,13 @@ void spool_read_file(Spool *spool, int64 offset, size_t size, void *buffer)
     if (BufFileRead(spool->file, buffer, size) != size)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not read a temporary file"));
 }
+
+void spool_copy(Spool *source, Spool *target)
+{
+    char buffer[BLCKSZ];
+    for (int64 offset = 0; offset < source->size; offset += BLCKSZ) {
+        const size_t size = Min(BLCKSZ, source->size - offset);
+        CHECK_FOR_INTERRUPTS();
+        spool_append(target, spool_read(source, offset, size, buffer), size);
+    }
+}

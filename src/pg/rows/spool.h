@@ -26,6 +26,8 @@ int64 spool_allowance(void);
 void *spool_reserve(Spool *spool, size_t size);
 void spool_commit(Spool *spool, size_t size);
 void spool_append(Spool *spool, const void *bytes, size_t size);
+/* Appends all of `source`. */
+void spool_copy(Spool *source, Spool *target);
 
 void spool_read_file(Spool *spool, int64 offset, size_t size, void *buffer);
 

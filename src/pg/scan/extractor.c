@@ -2,7 +2,6 @@
 
 #include "access/sysattr.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
@@ -15,10 +14,12 @@ static void plan_routing(Extractor *extractor, List *filters)
 {
     Bitmapset *columns = NULL;
     int member;
+    if (contain_mutable_functions((Node *)filters))
+        return;
     pull_varattnos((Node *)filters, 1, &columns);
+    extractor->has_one_route = extractor->binding->spec->query && bms_is_empty(columns);
     if (!bms_get_singleton_member(columns, &member) ||
-        member + FirstLowInvalidHeapAttributeNumber <= 0 ||
-        contain_mutable_functions((Node *)filters))
+        member + FirstLowInvalidHeapAttributeNumber <= 0)
         return;
     const Var *column = linitial(pull_var_clause((Node *)filters, 0));
     extractor->route_column = column->varattno - 1;
@@ -127,27 +128,31 @@ static SlotSet run_filters(Extractor *extractor)
 SlotSet extractor_route_slowly(Extractor *extractor)
 {
     const TupleTableSlot *slot = extractor->context->ecxt_scantuple;
+    if (extractor->has_one_route)
+        return extractor->processes = extractor->unfiltered = run_filters(extractor);
     if (!extractor->routes || slot->tts_isnull[extractor->route_column])
         return run_filters(extractor);
 
-    uint64 image = slot->tts_values[extractor->route_column];
-    const char *bytes = "";
-    size_t size = 0;
+    const Datum value = slot->tts_values[extractor->route_column];
+    Bytespan bytes = {"", 0};
+    Fingerprint print = {value, 0};
     if (!extractor->route_by_value) {
-        const char *value = DatumGetPointer(image);
-        if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value) ||
-            VARSIZE_ANY_EXHDR(value) > ROUTE_BYTES)
+        if (varlena_is_toasted(DatumGetPointer(value)))
             return run_filters(extractor);
-        bytes = VARDATA_ANY(value);
-        size = VARSIZE_ANY_EXHDR(value);
-        image = hash_bytes((const unsigned char *)bytes, (int)size);
+        bytes = varlena_bytes(DatumGetPointer(value));
+        if (bytes.size > ROUTE_BYTES)
+            return run_filters(extractor);
+        print = fingerprint_of(bytes);
     }
-    KnownRoute *route = &extractor->routes[image % ROUTE_COUNT];
-    if (!route->is_set || route->image != image || route->size != size ||
-        memcmp(route->bytes, bytes, size) != 0) {
-        *route = (KnownRoute){image, run_filters(extractor), true, (uint8)size};
-        memcpy(route->bytes, bytes, size);
-    }
+    KnownRoute *pair[] = {&extractor->routes[route_home(print)],
+                          &extractor->routes[route_home(print) ^ 1]};
+    for (size_t i = 0; i < lengthof(pair); i++)
+        if (route_is_for(pair[i], print, bytes.size) &&
+            memcmp(pair[i]->bytes, bytes.data, bytes.size) == 0)
+            return pair[i]->processes;
+    KnownRoute *route = pair[pair[0]->is_set];
+    *route = (KnownRoute){print, run_filters(extractor), true, (uint8)bytes.size};
+    memcpy(route->bytes, bytes.data, bytes.size);
     return route->processes;
 }
 

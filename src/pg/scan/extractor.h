@@ -1,6 +1,7 @@
 /* Turns the tuples of one source into rows of its processes, for a scan and for a trigger alike. */
 #pragma once
 
+#include "pg/rows/fingerprint.h"
 #include "pg/scan/binding.h"
 #include "pg/scan/fast_expr.h"
 
@@ -8,12 +9,13 @@
 
 #include "core/base/suggest.h"
 
-#define ROUTE_COUNT 256
-#define ROUTE_BYTES 46
+#define ROUTE_BITS 8
+#define ROUTE_COUNT (1 << ROUTE_BITS)
+#define ROUTE_BYTES 70
 
 /* The processes that one value of the deciding column goes to. */
 typedef struct KnownRoute {
-    uint64 image; /* the Datum, or a hash of the bytes */
+    Fingerprint print; /* of a value that is passed by value, its Datum and 0 */
     SlotSet processes;
     bool is_set;
     uint8 size;
@@ -38,9 +40,10 @@ typedef struct Extractor {
     int column_count; /* to extract from each tuple */
 
     /* If one column decides all filters, their answers are remembered. */
-    KnownRoute *routes;
+    KnownRoute *routes; /* a value is at its home, or at the other place of that pair */
     int route_column;
     bool route_by_value;
+    bool has_one_route; /* a query gives the same name in every row */
 } Extractor;
 
 typedef struct Extracted {
@@ -61,23 +64,55 @@ bool extractor_numeric_is_nan(const Extractor *extractor, Datum value);
 void extractor_set_period(const Binding *binding, int process, Extracted *result,
                           const Span *finish);
 
+static inline size_t route_home(Fingerprint print)
+{
+    return fingerprint_hash(print) >> (64 - ROUTE_BITS);
+}
+
+static inline bool route_is_for(const KnownRoute *route, Fingerprint print, uint32 size)
+{
+    return fingerprints_equal(route->print, print) && route->size == size && route->is_set;
+}
+
+/* Frees the values of the tuple before. */
+static inline void extractor_begin_tuple(const Extractor *extractor)
+{
+    if (unlikely(!extractor->context->ecxt_per_tuple_memory->isReset))
+        ResetExprContext(extractor->context);
+}
+
+/* For the context's scan tuple, with its columns extracted. */
+static pg_attribute_always_inline SlotSet extractor_find_route(Extractor *extractor,
+                                                               const TupleTableSlot *slot)
+{
+    if (extractor->routes && likely(!slot->tts_isnull[extractor->route_column])) {
+        const Datum value = slot->tts_values[extractor->route_column];
+        if (extractor->route_by_value) {
+            const KnownRoute *route = &extractor->routes[route_home((Fingerprint){value, 0})];
+            if (likely(route->print.head == value && route->is_set))
+                return route->processes;
+        } else if (likely(!varlena_is_toasted(DatumGetPointer(value)))) {
+            const Bytespan bytes = varlena_bytes(DatumGetPointer(value));
+            if (bytes.size <= FINGERPRINT_BYTES) {
+                const Fingerprint print = fingerprint_of(bytes);
+                const KnownRoute *route = &extractor->routes[route_home(print)];
+                if (likely(route_is_for(route, print, bytes.size)))
+                    return route->processes;
+            }
+        }
+    }
+    return extractor->unfiltered == extractor->processes ? extractor->processes
+                                                         : extractor_route_slowly(extractor);
+}
+
 /* Begins a tuple, and frees the values of the one before. Returns the processes that take it. */
 static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
                                                           TupleTableSlot *slot)
 {
-    if (unlikely(!extractor->context->ecxt_per_tuple_memory->isReset))
-        ResetExprContext(extractor->context);
+    extractor_begin_tuple(extractor);
     extractor->context->ecxt_scantuple = slot;
     slot_getsomeattrs(slot, extractor->column_count);
-    if (extractor->route_by_value) {
-        Datum value = slot->tts_values[extractor->route_column];
-        const KnownRoute *route = &extractor->routes[value % ROUTE_COUNT];
-        if (likely(route->image == value && route->is_set &&
-                   !slot->tts_isnull[extractor->route_column]))
-            return route->processes;
-    }
-    return extractor->unfiltered == extractor->processes ? extractor->processes
-                                                         : extractor_route_slowly(extractor);
+    return extractor_find_route(extractor, slot);
 }
 
 /* For a reading that was not skipped. PostgreSQL takes NaN for the greatest number. */

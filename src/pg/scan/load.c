@@ -2,18 +2,6 @@
 
 #include "storage/dsm.h"
 
-#include "pg/scan/progress.h"
-
-#define PROGRESS_ROWS 16384
-
-typedef struct Receiver {
-    DestReceiver methods;
-    Load *load;
-    Extractor *extractor;
-    SlotSet readings;
-    int unreported;
-} Receiver;
-
 Load *load_new(const Binding *binding, const Selection *selection, BufFile *file)
 {
     int count = spec_process_count(binding->spec);
@@ -25,56 +13,16 @@ Load *load_new(const Binding *binding, const Selection *selection, BufFile *file
     return load;
 }
 
-static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
+void load_offer_name(Load *load, int process, const char *name)
 {
-    Receiver *receiver = (Receiver *)self;
-    Load *load = receiver->load;
-    FOR_SLOTS (process, extractor_route(receiver->extractor, slot)) {
-        Extracted extracted = {0};
-        bool is_reading = receiver->readings >> process & 1;
-        if (!extractor_extract(receiver->extractor, slot, (int)process, &extracted))
-            (*(extracted.lacks_value ? &load->counts[process].cut
-                                     : &load->counts[process].skipped))++;
-        else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading)) {
-            load_add(load, (int)process, is_reading, &extracted);
-            if (is_reading &&
-                unlikely(extractor_compared_nan(receiver->extractor, slot, (int)process)))
-                load->counts[process].nans++;
-        } else
-            load->counts[process].cut++;
-    }
-    if (unlikely(++receiver->unreported == PROGRESS_ROWS)) {
-        progress_add_rows(receiver->unreported);
-        receiver->unreported = 0;
-    }
-    return true;
-}
-
-void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan)
-{
-    Receiver receiver = {receiver_for(receive_tuple), load,
-                         extractor_new(load->binding, scan->processes, scan->expressions)};
-    FOR_SLOTS (process, scan->processes)
-        if (spec_process(load->binding->spec, (int)process)->shaping.readings)
-            receiver.readings |= SLOT_BIT(process);
-    source_scan_run(plan, &receiver.methods);
-    progress_add_rows(receiver.unreported);
-    FOR_SLOTS (process, scan->processes)
-        load->near_names[process] = receiver.extractor->of[process].near_name.best;
-    FreeExprContext(receiver.extractor->context, true);
-}
-
-void load_sources(Load *load)
-{
-    progress_set_phase(PHASE_READING);
-    FOR_EACH (source, load->binding->sources) {
-        if (!(source->processes & load->selection->processes))
-            continue;
-        const SourceScan *scan = source_scan_plan(load->binding, source, load->selection);
-        load->missed_rows |= scan->condition && selection_is_partial(load->selection);
-        if (!load_in_parallel(load, scan))
-            load_scan(load, scan, scan->plan);
-    }
+    Suggestion suggestion = {.wanted = spec_process(load->binding->spec, process)->name};
+    if (!name)
+        return;
+    if (load->near_names[process])
+        suggestion_offer(&suggestion, load->near_names[process]);
+    suggestion_offer(&suggestion, name);
+    if (suggestion.best == name)
+        load->near_names[process] = MemoryContextStrdup(GetMemoryChunkContext(load), name);
 }
 
 bool selection_pays(const Selection *selection, const Binding *binding)
@@ -96,7 +44,7 @@ RunReader *load_read(Load *load)
 void load_close(Load *load)
 {
     row_store_close(load->rows);
-    spool_close(load->ids->spool);
-    FOR_EACH (segment, load->segments)
-        dsm_detach(*segment);
+    id_store_close(load->ids);
+    if (load->files)
+        dsm_detach(load->files);
 }

@@ -1,6 +1,7 @@
 /* Reads the selected rows of a spec's sources into a row store. */
 #pragma once
 
+#include "pg/scan/figures.h"
 #include "pg/scan/extractor.h"
 #include "pg/scan/scan.h"
 #include "pg/scan/sieve.h"
@@ -32,26 +33,38 @@ typedef struct Tally {
     bool gave_up;
 } Tally;
 
+/* See load_parts.h. */
+typedef struct LoadPart {
+    int number;
+    int run_count;
+    int64 runs_offset; /* the file of rows ends with the list of its runs */
+    int64 ids_size;
+} LoadPart;
+
 typedef struct Load {
     const Binding *binding;
     const Selection *selection;
     Sieve *sieve; /* NULL unless the rows are taken in pieces */
     RowStore *rows;
     IdStore *ids;
-    VECTOR(struct dsm_segment *) segments; /* they keep the files of parallel workers */
     RowCounts counts[MAX_SLOTS];
     bool missed_rows;                  /* a scan left out rows because of their time or key */
     const char *near_names[MAX_SLOTS]; /* for predrel.match: a name close to the process's */
+    Figures figures;
+
+    struct dsm_segment *files; /* it keeps those of the parts; NULL without any */
+    VECTOR(LoadPart) parts;
+    int last_part;
 } Load;
 
 /* `file` is for the rows, or NULL. */
 Load *load_new(const Binding *binding, const Selection *selection, BufFile *file);
-/* Runs one of the scan's plans. */
-void load_scan(Load *load, const SourceScan *scan, PlannedStmt *plan);
-/* Reads every source, with workers where they pay. */
+/* load_sources.c: reads every source, with workers where they pay. */
 void load_sources(Load *load);
 /* Whether the planner has a quick way to the selected rows of some source. */
 bool selection_pays(const Selection *selection, const Binding *binding);
+/* Keeps a copy of `name`, which may be NULL, if it is the closest yet to the process's. */
+void load_offer_name(Load *load, int process, const char *name);
 /* After the last row. It can be called again, to start over. */
 RunReader *load_read(Load *load);
 void load_close(Load *load);
@@ -71,6 +84,3 @@ static pg_attribute_always_inline void load_add(Load *load, int process, bool is
         row_store_add(load->rows, process, load->binding->keyed & SLOT_BIT(process) ? &key : NULL));
     load->counts[process].kept++;
 }
-
-/* parallel.c: false if the scan is better done alone. */
-bool load_in_parallel(Load *load, const SourceScan *scan);

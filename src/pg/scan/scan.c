@@ -1,9 +1,8 @@
 #include "pg/scan/scan.h"
 
 #include "access/relation.h"
-#include "access/sysattr.h"
+#include "access/tableam.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -14,7 +13,10 @@
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
+
+#include "pg/catalog/sql_text.h"
 
 /* The executor takes longer over a filter than the extractor does, so it must drop most rows. */
 #define PUSHDOWN_SELECTIVITY 0.25
@@ -105,6 +107,50 @@ static bool is_all_local(const PlannedStmt *plan)
     return true;
 }
 
+static bool has_view_or_policy(const PlannedStmt *plan)
+{
+    ListCell *cell;
+    foreach (cell, plan->rtable) {
+        const RangeTblEntry *entry = lfirst(cell);
+        if (entry->relkind == RELKIND_VIEW ||
+            (entry->rtekind == RTE_RELATION &&
+             check_enable_rls(entry->relid, InvalidOid, true) == RLS_ENABLED))
+            return true;
+    }
+    return false;
+}
+
+static bool has_temporary_table(const PlannedStmt *plan)
+{
+    ListCell *cell;
+    foreach (cell, plan->rtable) {
+        const RangeTblEntry *entry = lfirst(cell);
+        if (entry->rtekind == RTE_RELATION &&
+            get_rel_persistence(entry->relid) == RELPERSISTENCE_TEMP)
+            return true;
+    }
+    return false;
+}
+
+/* A system column or a whole row. */
+static bool reads_more_than_columns(Node *node, void *unused)
+{
+    if (node && IsA(node, Var))
+        return ((Var *)node)->varattno <= 0;
+    return expression_tree_walker(node, reads_more_than_columns, NULL);
+}
+
+static bool only_reads_columns(const Plan *plan)
+{
+    ListCell *cell;
+    foreach (cell, IsA(plan, Append) ? ((const Append *)plan)->appendplans : NIL)
+        if (!only_reads_columns(lfirst(cell)))
+            return false;
+    return IsA(plan, Append) ||
+           (IsA(plan, SeqScan) && !reads_more_than_columns((Node *)plan->targetlist, NULL) &&
+            !reads_more_than_columns((Node *)plan->qual, NULL));
+}
+
 static void choose_plan(SourceScan *scan, Node *condition)
 {
     scan->plan = make_plan(scan, NULL);
@@ -129,9 +175,13 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
     scan->processes = source->processes & selection->processes;
     choose_columns(scan, binding);
     choose_plan(scan, condition);
+    scan->is_direct = scan->plan->subplans == NIL && only_reads_columns(scan->plan->planTree) &&
+                      !has_view_or_policy(scan->plan);
+    scan->only_filters = !binding->spec->query && !selection_is_partial(selection);
 
     /* Unused columns cost nothing in a local heap scan, but much in an index-only or remote one. */
-    List *physical = OidIsValid(source->relation) && !scan->is_cheap && is_all_local(scan->plan)
+    List *physical = OidIsValid(source->relation) && !scan->is_direct && !scan->is_cheap &&
+                             is_all_local(scan->plan)
                          ? physical_columns(source->relation)
                          : NIL;
     if (physical != NIL && list_difference(scan->columns, physical) == NIL) {
@@ -139,39 +189,46 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
         choose_columns(scan, binding);
         scan->plan = make_plan(scan, scan->condition);
     }
-    FOR_SLOTS (process, scan->processes) {
-        for (Role role = 0; role < ROLE_COUNT; role++) {
-            Query probe = {.type = T_Query, .limitCount = scan->expressions[process][role]};
-            scan->is_parallel_safe &= max_parallel_hazard(&probe) == PROPARALLEL_SAFE;
-        }
-    }
+    /* Each worker would run a subquery for itself, and a query's could give each another answer. */
+    scan->is_parallel_safe &= is_all_local(scan->plan) && !has_temporary_table(scan->plan) &&
+                              (!binding->spec->query || scan->plan->subplans == NIL);
+    FOR_SLOTS (process, scan->processes)
+        for (Role role = 0; role < ROLE_COUNT; role++)
+            scan->is_parallel_safe &= expression_is_parallel_safe(scan->expressions[process][role]);
     return scan;
 }
 
-static Node *compare_block(const char *operator, BlockNumber block)
+QueryDesc *source_scan_start(const SourceScan *scan)
 {
-    ItemPointer place = NEW(ItemPointerData);
-    ItemPointerSet(place, block, FirstOffsetNumber);
-    return compare_with_constant(
-        (Node *)makeVar(1, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0), operator,
-        TIDOID, PointerGetDatum(place));
-}
-
-PlannedStmt *source_scan_plan_blocks(const SourceScan *scan, BlockNumber first, BlockNumber end)
-{
-    SourceScan copy = *scan;
-    List *conditions = list_make2(compare_block(">=", first), compare_block("<", end));
-    return make_plan(&copy,
-                     (Node *)make_andclause(scan->condition ? lappend(conditions, scan->condition)
-                                                            : conditions));
-}
-
-void source_scan_run(PlannedStmt *plan, DestReceiver *receiver)
-{
-    QueryDesc *query = CreateQueryDesc(plan, SCAN_TEXT, GetActiveSnapshot(), InvalidSnapshot,
-                                       receiver, NULL, NULL, 0);
+    QueryDesc *query = CreateQueryDesc(scan->plan, SCAN_TEXT, GetActiveSnapshot(), InvalidSnapshot,
+                                       None_Receiver, NULL, NULL, 0);
     ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
-    EXECUTOR_RUN(query);
+    return query;
+}
+
+static bool collect_tables(PlanState *node, List **tables)
+{
+    if (IsA(node, SeqScanState)) {
+        *tables = lappend(*tables, node);
+        return ((ScanState *)node)->ss_currentRelation->rd_tableam == GetHeapamTableAmRoutine();
+    }
+    if (!IsA(node, AppendState))
+        return false;
+    const AppendState *append = (AppendState *)node;
+    for (int i = 0; i < append->as_nplans; i++)
+        if (!collect_tables(append->appendplans[i], tables))
+            return false;
+    return true;
+}
+
+List *source_scan_tables(const QueryDesc *query)
+{
+    List *tables = NIL;
+    return collect_tables(query->planstate, &tables) ? tables : NIL;
+}
+
+void source_scan_end(QueryDesc *query)
+{
     ExecutorFinish(query);
     ExecutorEnd(query);
     FreeQueryDesc(query);

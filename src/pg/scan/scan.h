@@ -1,7 +1,9 @@
-/* One pass over one source, through the rewriter and the executor, for all of its processes. */
+/* The plan for one pass over one source, for all of its processes. */
 #pragma once
 
 #include "pg/scan/selection.h"
+
+#include "executor/execdesc.h"
 
 typedef struct SourceScan {
     const Source *source;
@@ -11,14 +13,18 @@ typedef struct SourceScan {
     Node *condition;          /* NULL unless it pays to push it down */
     PlannedStmt *plan;
     bool is_parallel_safe;
+    bool is_direct;    /* its tables' pages can be read without the executor */
+    bool only_filters; /* the plan drops no row that the filters would take */
     bool is_cheap; /* it costs far less than reading the whole source, or the source is remote */
 } SourceScan;
 
 SourceScan *source_scan_plan(const Binding *binding, const Source *source,
                              const Selection *selection);
-/* The same scan, for blocks `first` to `end` - 1 of a plain table. */
-PlannedStmt *source_scan_plan_blocks(const SourceScan *scan, BlockNumber first, BlockNumber end);
-/* With the active snapshot. */
-void source_scan_run(PlannedStmt *plan, DestReceiver *receiver);
+
+/* Checks privileges and prunes partitions. With the active snapshot. */
+QueryDesc *source_scan_start(const SourceScan *scan);
+/* The plan's SeqScanStates, if it only reads heap tables one after another. Otherwise NIL. */
+List *source_scan_tables(const QueryDesc *query);
+void source_scan_end(QueryDesc *query);
 
 DestReceiver receiver_for(bool (*receive)(TupleTableSlot *slot, DestReceiver *self));

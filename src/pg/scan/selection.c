@@ -38,7 +38,8 @@ static Node *constant(Oid type, Datum value)
                              get_typbyval(type));
 }
 
-Node *compare_with_constant(Node *column, const char *operator, Oid type, Datum value)
+/* `column operator constant`, with an operator of pg_catalog. */
+static Node *compare_with_constant(Node *column, const char *operator, Oid type, Datum value)
 {
     List *name = list_make2(makeString("pg_catalog"), makeString(pstrdup(operator)));
     return (Node *)make_op(make_parsestate(NULL), name, copyObject(column), constant(type, value),

@@ -17,5 +17,3 @@ Selection selection_of_all(const Binding *binding);
 bool selection_is_partial(const Selection *selection);
 /* True for at least the rows of the source that are selected. NULL if that is all of them. */
 Node *selection_condition(const Selection *selection, const Binding *binding, const Source *source);
-/* `column operator constant`, with an operator of pg_catalog. */
-Node *compare_with_constant(Node *column, const char *operator, Oid type, Datum value);

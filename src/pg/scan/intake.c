@@ -1,0 +1,144 @@
+#include "pg/scan/intake.h"
+
+#include "access/tableam.h"
+#include "utils/memutils.h"
+
+#include "pg/scan/heap_reader.h"
+#include "pg/scan/progress.h"
+
+#define PROGRESS_ROWS 16384
+
+typedef struct Intake {
+    DestReceiver methods;
+    Load *load;
+    SlotSet processes;
+    Extractor *extractor;
+    SlotSet readings;
+    int unreported;
+} Intake;
+
+static pg_attribute_always_inline void take_tuple(const Intake *intake, const TupleTableSlot *slot,
+                                                  SlotSet processes)
+{
+    Load *load = intake->load;
+    FOR_SLOTS (process, processes) {
+        Extracted extracted = {0};
+        bool is_reading = intake->readings >> process & 1;
+        if (!extractor_extract(intake->extractor, slot, (int)process, &extracted))
+            (*(extracted.lacks_value ? &load->counts[process].cut
+                                     : &load->counts[process].skipped))++;
+        else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading)) {
+            load_add(load, (int)process, is_reading, &extracted);
+            if (is_reading &&
+                unlikely(extractor_compared_nan(intake->extractor, slot, (int)process)))
+                load->counts[process].nans++;
+        } else
+            load->counts[process].cut++;
+    }
+}
+
+static void report_rows(Intake *intake)
+{
+    progress_add_rows(intake->unreported);
+    intake->load->figures.rows += intake->unreported;
+    intake->unreported = 0;
+}
+
+static inline void count_rows(Intake *intake, int count)
+{
+    intake->unreported += count;
+    if (unlikely(intake->unreported >= PROGRESS_ROWS))
+        report_rows(intake);
+}
+
+static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
+{
+    Intake *intake = (Intake *)self;
+    take_tuple(intake, slot, extractor_route(intake->extractor, slot));
+    count_rows(intake, 1);
+    return true;
+}
+
+static Intake begin_intake(Load *load, const SourceScan *scan, Expressions *expressions)
+{
+    Intake intake = {receiver_for(receive_tuple), load, scan->processes,
+                     extractor_new(load->binding, scan->processes, expressions)};
+    FOR_SLOTS (process, scan->processes)
+        if (spec_process(load->binding->spec, (int)process)->shaping.readings)
+            intake.readings |= SLOT_BIT(process);
+    return intake;
+}
+
+static void end_intake(Intake *intake, ReadPath path)
+{
+    report_rows(intake);
+    intake->load->figures.paths |= path;
+    FOR_SLOTS (process, intake->processes)
+        load_offer_name(intake->load, (int)process, intake->extractor->of[process].near_name.best);
+    FreeExprContext(intake->extractor->context, true);
+}
+
+static void read_pages(Load *load, const SourceScan *scan, const SeqScanState *table,
+                       TableScanDesc pages)
+{
+    HeapReader *reader = heap_reader_new(load->binding, scan, table);
+    Intake intake = begin_intake(load, scan, reader->expressions);
+    Extractor *extractor = intake.extractor;
+    const TupleTableSlot *slot = extractor->context->ecxt_scantuple = reader->slot;
+    const bool is_bare = reader->conditions.count + reader->computed.count == 0;
+    while (heap_reader_next_page(reader, pages)) {
+        for (int i = 0; i < reader->count; i++) {
+            extractor_begin_tuple(extractor);
+            heap_reader_decode(reader, reader->tuples[i]);
+            if (is_bare || heap_reader_accepts(reader, extractor->context))
+                take_tuple(&intake, slot, extractor_find_route(extractor, slot));
+        }
+        count_rows(&intake, reader->count);
+    }
+    end_intake(&intake, READ_DIRECTLY);
+}
+
+static void pull_tuples(Load *load, const SourceScan *scan, SeqScanState *table,
+                        TableScanDesc pages)
+{
+    Intake intake = begin_intake(load, scan, scan->expressions);
+    MemoryContext caller = MemoryContextSwitchTo(table->ss.ps.state->es_query_cxt);
+    table->ss.ss_currentScanDesc = pages;
+    for (;;) {
+        TupleTableSlot *slot = ExecProcNode(&table->ss.ps);
+        if (TupIsNull(slot))
+            break;
+        receive_tuple(slot, &intake.methods);
+    }
+    table->ss.ss_currentScanDesc = NULL;
+    MemoryContextSwitchTo(caller);
+    end_intake(&intake, READ_BY_EXECUTOR);
+}
+
+void intake_table(Load *load, const SourceScan *scan, SeqScanState *table, BlockRange blocks)
+{
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel table", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    /* Not synchronised, which would deliver an ordered log rotated. */
+    TableScanDesc pages = table_beginscan_strat(
+        table->ss.ss_currentRelation, table->ss.ps.state->es_snapshot, 0, NULL, true, false);
+    if (blocks.count != InvalidBlockNumber)
+        heap_setscanlimits(pages, blocks.first, blocks.count);
+    if (scan->is_direct)
+        read_pages(load, scan, table, pages);
+    else
+        pull_tuples(load, scan, table, pages);
+    table_endscan(pages);
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(memory);
+}
+
+void intake_plan(Load *load, const SourceScan *scan, QueryDesc *query)
+{
+    Intake intake = begin_intake(load, scan, scan->expressions);
+    query->dest = &intake.methods;
+    EXECUTOR_RUN(query);
+    query->dest = None_Receiver;
+    end_intake(&intake, READ_BY_EXECUTOR);
+}

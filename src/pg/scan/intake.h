@@ -1,0 +1,16 @@
+/* Puts the tuples of a source into a load: from the heap's pages, or from the executor. */
+#pragma once
+
+#include "pg/scan/load.h"
+
+typedef struct BlockRange {
+    BlockNumber first;
+    BlockNumber count; /* InvalidBlockNumber for the whole table */
+} BlockRange;
+
+#define ALL_BLOCKS ((BlockRange){0, InvalidBlockNumber})
+
+/* `table` is one of source_scan_tables. */
+void intake_table(Load *load, const SourceScan *scan, SeqScanState *table, BlockRange blocks);
+/* Runs a started plan of any shape. */
+void intake_plan(Load *load, const SourceScan *scan, QueryDesc *query);
