@@ -57,7 +57,7 @@ static void damage_and_go_on(void *context)
         live_new(plan_compile(pattern), &options, NEW_ARRAY(IdOrder, MAX_SLOTS));
     Bytes bytes = {0};
     feed(driver, 0);
-    live_save(driver, &bytes);
+    live_save(driver, STATE_WHOLE, &bytes);
 
     for (size_t i = 1; i < attempt->size; i++) {
         if (i % 2 == 0)
@@ -69,7 +69,7 @@ static void damage_and_go_on(void *context)
     host_limit_steps(MAX_STEPS);
     live_load(driver, bytes.items, bytes.count);
     feed(driver, 10);
-    live_save(driver, &attempt->saved);
+    live_save(driver, STATE_WHOLE, &attempt->saved);
 }
 
 static void load_again(void *context)

@@ -62,6 +62,17 @@ static inline int64_t codec_signed(Codec *codec, int64_t value)
     return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
 }
 
+static inline bool codec_flag(Codec *codec, bool flag)
+{
+    return codec_unsigned(codec, flag) != 0;
+}
+
+/* Round numbers end in zeros, so they are shorter with their bytes reversed. */
+static inline int64_t codec_number(Codec *codec, int64_t bits)
+{
+    return (int64_t)__builtin_bswap64(codec_unsigned(codec, __builtin_bswap64(bits)));
+}
+
 /* Of items that each take at least one byte. */
 static inline int codec_count(Codec *codec, int count)
 {

@@ -13,43 +13,16 @@ typedef struct Intake {
     Rows finishes; /* they wait until every row with their start is in */
 } Intake;
 
-static void report(LiveDriver *driver, const Solution *solution)
-{
-    const LiveOptions *options = &driver->options;
-    if (options->mode != MODE_ALL) {
-        for (int slot = 0; slot < driver->pattern->slot_count; slot++)
-            if (solution->slots[slot] &&
-                (driver->shared & SLOT_BIT(driver->pattern->process_of[slot])))
-                driver->last_shared_use =
-                    max64(driver->last_shared_use, solution->slots[slot]->span.end_hi);
-        if (options->add(options->context, solution) == NO_SOLUTION_ID)
-            detector_decline(driver->detector);
-        return;
-    }
-
-    LedgerEntry now = reported_describe(&driver->reported, solution);
-    LedgerEntry *before = reported_find(&driver->reported, solution);
-    /* Ends that the search has passed with nothing left pending are never searched again. */
-    if (now.end > driver->last_end && driver->last_end < driver->detector->first_unsettled &&
-        !driver->detector->stats.left_undecided)
-        reported_forget_new(&driver->reported);
-    driver->last_end = now.end;
-    if (!before) {
-        now.solution_id = options->add(options->context, solution);
-        reported_add(&driver->reported, &now, solution);
-        return;
-    }
-    before->was_found = true;
-    if (now.known != before->known || (driver->updates_ongoing && now.bounds != before->bounds)) {
-        options->update(options->context, before->solution_id, solution);
-        *before = (LedgerEntry){before->solution_id, now.end,         now.bounds,
-                                now.known,           before->serials, true};
-    }
-}
-
 static Moment earlier_by(Moment time, Duration duration)
 {
     return duration == UNBOUNDED ? MOMENT_PAST : moment_floor(moment_widen(time) - duration);
+}
+
+static Moment less_skew(const LiveDriver *driver, Moment time)
+{
+    const LiveOptions *options = &driver->options;
+    return min64(earlier_by(time, options->skew),
+                 options->is_maintained ? options->clock : MOMENT_FUTURE);
 }
 
 /* Skew does not bind a shared stream, whose rows must be late for all keys or for none. */
@@ -59,8 +32,7 @@ static Horizon horizon_of(const LiveDriver *driver, int process)
     for (int other = 0;
          other < driver->pattern->processes.count && driver->options.skew != UNBOUNDED; other++)
         if (!(driver->shared & (SLOT_BIT(process) | SLOT_BIT(other))))
-            reached =
-                max64(reached, earlier_by(driver->streams[other].newest, driver->options.skew));
+            reached = max64(reached, less_skew(driver, driver->streams[other].newest));
     if (driver->advanced == MOMENT_PAST)
         return (Horizon){reached, reached};
     return (Horizon){max64(reached, moment_next(driver->advanced)),
@@ -120,63 +92,88 @@ static void take_block(LiveDriver *driver, RowReader *reader, int process)
     intake->finishes.count = kept;
 }
 
+typedef struct Inflow {
+    LiveDriver *driver;
+    int process;
+} Inflow;
+
+static void push_row(void *context, const Row *row)
+{
+    const Inflow *inflow = context;
+    flow_push(inflow->driver->flow, inflow->process, row, MOMENT_PAST);
+}
+
 static void settle(LiveDriver *driver, int process)
 {
     const Intake *intake = &driver->intakes[process];
+    ReorderBuffer *stream = &driver->streams[process];
     Horizon horizon = horizon_of(driver, process);
     if (intake->has_more) {
         horizon.first_start =
             max64(intake->admits, min64(horizon.first_start, intake->unread_from));
         horizon.acts_until = min64(horizon.acts_until, moment_previous(intake->unread_from));
     }
-    reorder_settle(&driver->streams[process], horizon);
+    if (!(driver->shaped & SLOT_BIT(process))) {
+        driver->frontiers[process] =
+            reorder_release(stream, horizon, push_row, &(Inflow){driver, process});
+        return;
+    }
+    horizon.first_start = max64(horizon.first_start, stream->reached);
+    reorder_settle(stream, horizon);
+    if (live_is_revisable(driver))
+        stream->reached = stream->shaper.present;
 }
 
-static void drop_open_intervals(Lane *lane, bool drops_all)
+/* Calendars keep pace with the rows that are being read. */
+static void run_flow(LiveDriver *driver)
 {
-    int kept = 0;
-    FOR_EACH (interval, lane->intervals) {
-        interval->flags &= ~INTERVAL_RESERVED;
-        if (!(interval->flags & INTERVAL_OPEN) && !drops_all)
-            lane->intervals.items[kept++] = *interval;
-    }
-    lane->intervals.count = lane->sorted_count = kept;
+    Moment present = MOMENT_PAST;
+    FOR_SLOTS (process, driver->flow->sources)
+        present = max64(present, driver->frontiers[process]);
+    FOR_SLOTS (process, driver->flow->sources & driver->producer.pullable)
+        present = min64(present, driver->frontiers[process]);
+    flow_run(driver->flow, driver->frontiers, present, false);
+}
+
+void live_settle(LiveDriver *driver)
+{
+    FOR_SLOTS (process, driver->sources)
+        settle(driver, (int)process);
+    if (driver->flow)
+        run_flow(driver);
 }
 
 static void pull(Producer *producer, int process)
 {
     LiveDriver *driver = (LiveDriver *)producer;
     take_block(driver, driver->rows, process);
-    settle(driver, process);
-    /* Only for the order of pulling. The true one is known when the stream is foreseen. */
-    producer->lanes[process].horizon = driver->intakes[process].unread_from;
     if (!driver->intakes[process].has_more)
         producer->pullable &= ~SLOT_BIT(process);
-}
-
-/* Open intervals are made anew for each search, from what the streams know by then. */
-static void foresee(Producer *producer)
-{
-    LiveDriver *driver = (LiveDriver *)producer;
-    for (int process = 0; process < driver->pattern->processes.count; process++) {
+    if (driver->shaped & SLOT_BIT(process))
         settle(driver, process);
-        producer->lanes[process].horizon =
-            reorder_foresee(&driver->streams[process], &driver->scratch);
-    }
-    driver->last_end = MOMENT_PAST;
-    driver->detector->stats.left_undecided = false;
-    reported_begin_search(&driver->reported);
+    else if (producer->pullable)
+        live_settle(driver);
+    /* Only for the order of pulling. The true one is known when the stream is foreseen. */
+    FOR_SLOTS (each, driver->flow ? producer->pullable : SLOT_BIT(process))
+        producer->lanes[each].horizon = driver->intakes[each].unread_from;
 }
 
-static void retract(Producer *producer, Moment searched_through)
+static void add_flow(LiveDriver *driver)
 {
-    LiveDriver *driver = (LiveDriver *)producer;
-    for (int lost =
-             reported_end_search(&driver->reported, searched_through, driver->detector->next_end);
-         lost > 0; lost--)
-        driver->options.miss(driver->options.context, MISHAP_LOST_SOLUTION, -1, NULL, MOMENT_PAST);
+    const LiveOptions *options = &driver->options;
+    const SlotSet members = driver->detector->plan->processes;
+    Lane *lanes = driver->producer.lanes;
+    driver->flow = flow_new(options->flow, options->evaluator, NULL, lanes, MOMENT_PAST);
+    driver->flow->scope.wants_measures = true;
+    const SlotSet filled = flow_start(driver->flow, members, 0);
+    driver->shaped = members & ~filled;
+    driver->sources = driver->shaped | driver->flow->sources;
+    ASSERT(!(driver->shaped & driver->flow->sources));
     for (int process = 0; process < driver->pattern->processes.count; process++)
-        drop_open_intervals(&producer->lanes[process], driver->detector->is_finished);
+        lanes[process].evaluator = options->evaluator;
+    for (int slot = 0; slot < driver->pattern->slot_count; slot++)
+        if (filled & SLOT_BIT(driver->pattern->process_of[slot]))
+            driver->reported.flowing |= SLOT_BIT(slot);
 }
 
 LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids)
@@ -191,17 +188,21 @@ LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const 
     driver->pattern = pattern;
     driver->options = *options;
     driver->producer =
-        (Producer){lanes_new(pattern->processes.count, ids), 0, pull, foresee, retract};
+        (Producer){lanes_new(pattern->processes.count, ids), 0, pull, live_foresee, live_retract};
     driver->detector = detector_new(plan, &detecting, driver->producer.lanes);
     driver->streams = NEW_ARRAY(ReorderBuffer, pattern->processes.count);
     driver->intakes = NEW_ARRAY(Intake, pattern->processes.count);
     driver->reported.slot_count = pattern->slot_count;
+    driver->sources = driver->shaped = first_slots(pattern->processes.count);
+    if (options->flow)
+        add_flow(driver);
+    driver->shared = options->keyed_by_formulas;
     for (int process = 0; process < pattern->processes.count; process++) {
         driver->shared |= pattern->processes.items[process].keyed ? 0 : SLOT_BIT(process);
         driver->oldest[process] = MOMENT_FUTURE;
+        driver->streams[process].holds_ends = options->is_maintained;
     }
-    if (slot_set_size(driver->shared) == pattern->processes.count)
-        driver->shared = 0;
+    driver->shared = driver->sources & ~driver->shared ? driver->shared & driver->sources : 0;
     live_reset(driver);
     return driver;
 }
@@ -216,20 +217,39 @@ void live_reset(LiveDriver *driver)
                       lane->ids, &lane->intervals);
     }
     driver->reported.entries.count = driver->reported.serials.count = 0;
-    driver->last_shared_use = MOMENT_PAST;
+    driver->last_shared_use = driver->failed_until = MOMENT_PAST;
+    driver->milestones = (Milestones){MOMENT_PAST, MOMENT_FUTURE, 0, MOMENT_PAST, MOMENT_PAST};
+    driver->settled_flow.count = 0;
+    if (driver->flow)
+        flow_start(driver->flow, driver->detector->plan->processes, 0);
+}
+
+Moment live_admits(LiveDriver *driver, int process, Moment advanced)
+{
+    driver->advanced = advanced;
+    return reorder_admits(&driver->streams[process], horizon_of(driver, process));
+}
+
+Moment live_cut(const LiveDriver *driver)
+{
+    Moment cut = MOMENT_PAST;
+    FOR_SLOTS (process, driver->sources)
+        cut = max64(cut, max64(driver->streams[process].newest,
+                               moment_previous(driver->streams[process].reached)));
+    return cut;
 }
 
 void live_feed(LiveDriver *driver, const Delivery *delivery)
 {
     driver->rows = delivery->rows;
-    driver->producer.pullable = delivery->processes;
-    driver->advanced = delivery->advanced;
+    driver->producer.pullable = delivery->processes & driver->sources;
     driver->updates_ongoing = delivery->updates_ongoing;
-    for (int process = 0; process < driver->pattern->processes.count; process++)
-        driver->intakes[process].admits =
-            reorder_admits(&driver->streams[process], horizon_of(driver, process));
+    driver->is_partial = delivery->is_partial;
+    live_restore_flow(driver);
+    FOR_SLOTS (process, driver->sources)
+        driver->intakes[process].admits = live_admits(driver, (int)process, delivery->advanced);
     driver->advanced = max64(delivery->advanced, delivery->advances_to);
-    FOR_SLOTS (process, delivery->processes) {
+    FOR_SLOTS (process, driver->producer.pullable) {
         driver->streams[process].newest =
             max64(driver->streams[process].newest, delivery->newest[process]);
         driver->intakes[process].has_more = true;
@@ -239,30 +259,34 @@ void live_feed(LiveDriver *driver, const Delivery *delivery)
 
     Driver loop = driver_start(&driver->producer, driver->detector);
     for (const Solution *solution; (solution = driver_next(&loop));)
-        report(driver, solution);
+        live_report(driver, solution);
+    if (driver->knows_more && !driver->is_partial && !driver->detector->is_finished)
+        live_preview(driver);
 }
 
-void live_limit_template(LiveDriver *driver)
+void live_limit_template(LiveDriver *driver, const Delivery *delivery)
 {
-    Moment from = MOMENT_PAST;
+    /* A flow keeps samples too, and a maintained monitor can repair what this makes late. */
+    Moment from = live_is_revisable(driver) ? MOMENT_FUTURE : MOMENT_PAST;
     Moment newest = MOMENT_PAST;
+    FOR_SLOTS (process, live_is_revisable(driver) ? driver->shared & delivery->processes : 0)
+        newest = max64(newest, delivery->newest[process]);
     FOR_SLOTS (process, driver->shared) {
         const Intervals *kept = &driver->detector->lanes[process].intervals;
         newest = max64(newest, driver->streams[process].newest);
         if (kept->count > 2 * TEMPLATE_INTERVALS)
             from = max64(from, kept->items[kept->count - TEMPLATE_INTERVALS].span.start_lo);
     }
-    from = min64(from, earlier_by(newest, driver->options.skew));
-    FOR_SLOTS (process, first_slots(driver->pattern->processes.count) & ~driver->shared)
+    from = min64(from, less_skew(driver, newest));
+    FOR_SLOTS (process, driver->sources & ~driver->shared)
         driver->streams[process].newest = max64(driver->streams[process].newest, from);
 }
 
 Moment live_horizon(const LiveDriver *driver)
 {
     Moment horizon = MOMENT_FUTURE;
-    for (int process = 0; process < driver->pattern->processes.count; process++)
-        if (!(driver->shared & SLOT_BIT(process)))
-            horizon = min64(horizon, horizon_of(driver, process).acts_until);
+    FOR_SLOTS (process, driver->sources & ~driver->shared)
+        horizon = min64(horizon, horizon_of(driver, (int)process).acts_until);
     return horizon;
 }
 
@@ -275,7 +299,8 @@ bool live_is_idle(const LiveDriver *driver, Moment first_shared_end)
              driver->detector->lanes[process].intervals.count > 0))
             return false;
     }
-    return !driver->detector->is_finished && driver->reported.entries.count == 0 &&
+    /* A formula is judged from its key's first row on, for good. */
+    return !driver->flow && !driver->detector->is_finished && driver->reported.entries.count == 0 &&
            driver->last_shared_use < first_shared_end;
 }
 

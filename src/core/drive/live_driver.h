@@ -1,15 +1,19 @@
 /*
  * Live detection for one key: feeds the detector as rows arrive, and keeps what it still needs.
  *
- * Between two feeds, all that is kept is settled: the shapers have taken only rows that no later
- * one can precede, and the lanes hold only finished intervals. Solutions that end before the
- * detector's `next_end` are final. Those from there on are found again by every search, and
- * `reported` knows which of them have been reported.
+ * Between two feeds, all that is kept is settled: the shapers and the flow have taken only rows
+ * that no later one can precede, and the lanes hold only finished intervals. Solutions that end
+ * before the detector's `next_end` are final. Those from there on are found again by every search,
+ * and `reported` knows which of them have been reported.
+ *
+ * A driver that has a flow or is maintained knows more than it has settled: a flow's open intervals
+ * and provisional measures, and ends that can still be corrected. It ends a feed with a preview, a
+ * search on all that it knows, of which nothing is kept but `reported`.
  */
 #pragma once
 
-#include "core/time/time_codec.h"
 #include "core/drive/reported_solutions.h"
+#include "core/flow/flow.h"
 #include "core/shape/reorder_buffer.h"
 
 #define NO_SOLUTION_ID INT64_MIN
@@ -32,21 +36,47 @@ typedef struct LiveOptions {
     void (*update)(void *context, int64_t solution_id, const Solution *solution);
     /* `horizon` is the first time that would not have been late. */
     void (*miss)(void *context, Mishap mishap, int process, const Row *row, Moment horizon);
-    /* Ids that have an order function are stored as text. */
-    const char *(*print_id)(void *context, int process, Id id);
-    Id (*parse_id)(void *context, int process, const char *text);
+    IdPrinter printer;
+
+    const FlowPlan *flow; /* or NULL, like its evaluator */
+    Evaluator *evaluator;
+    SlotSet keyed_by_formulas; /* though their rows have no key */
+    bool is_maintained;
+    Moment clock; /* if it is, skew moves no horizon past this */
 } LiveOptions;
+
+/* Where a maintained key stands with its checkpoints. */
+typedef struct Milestones {
+    Moment last_checkpoint; /* or MOMENT_PAST */
+    Moment unsaved_from;    /* the first start or end of a row after that, or MOMENT_FUTURE */
+    int64_t unsaved_rows;
+    Moment pruned_to;
+    Moment final_before; /* solutions that end earlier can rest on rows that it has not seen */
+} Milestones;
+
+/* All that a search changes. */
+typedef struct SearchBackup {
+    Lane *lanes;
+    Moment next_end;
+    bool is_finished;
+} SearchBackup;
 
 typedef struct LiveDriver {
     Producer producer;
     const Pattern *pattern;
     LiveOptions options;
-    SlotSet shared; /* the processes without a key, if others have one */
+    SlotSet sources; /* the processes whose rows it takes */
+    SlotSet shared;  /* those without a key, if others have one */
+    SlotSet shaped;  /* those whose streams fill a lane; the others feed the flow */
+    Flow *flow;
     Detector *detector;
     ReorderBuffer *streams;
     ReportedSolutions reported;
     Moment last_shared_use; /* in mode `each`: the latest end of a shared interval that was used */
     Moment oldest[MAX_SLOTS]; /* by process: the earliest start that it has taken, of any key */
+    Moment failed_until;      /* the time of the last error in a formula that was listed */
+    Milestones milestones;
+    Bytes settled_flow; /* since a preview has finished the flow; otherwise empty */
 
     /* While it is fed. */
     RowReader *rows;
@@ -55,6 +85,11 @@ typedef struct LiveDriver {
     Shaper scratch;
     bool updates_ongoing;
     Moment last_end;
+    Moment frontiers[MAX_SLOTS]; /* of the flow's sources */
+    bool is_partial;
+    bool knows_more; /* than the last search was shown */
+    bool is_previewing;
+    SearchBackup backup;
 } LiveDriver;
 
 typedef struct Delivery {
@@ -64,6 +99,7 @@ typedef struct Delivery {
     Moment advanced;          /* promised before these rows, or MOMENT_PAST */
     Moment advances_to;       /* promised with them */
     bool updates_ongoing;     /* reports how far ongoing ends have moved */
+    bool is_partial;          /* more follows at once, so only what is final need be reported */
 } Delivery;
 
 LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids);
@@ -74,7 +110,7 @@ void live_feed(LiveDriver *driver, const Delivery *delivery);
  * For the state without a key, before feeding. It would keep every shared interval for keys still
  * to come. With a skew, it gives those keys a horizon instead.
  */
-void live_limit_template(LiveDriver *driver);
+void live_limit_template(LiveDriver *driver, const Delivery *delivery);
 /* After feeding: the first start that is late for none of the key's own streams. */
 Moment live_horizon(const LiveDriver *driver);
 /* After feeding: whether it could begin again from the shared streams alone, which keep no end
@@ -82,6 +118,34 @@ Moment live_horizon(const LiveDriver *driver);
 bool live_is_idle(const LiveDriver *driver, Moment first_shared_end);
 Moment live_first_end(const LiveDriver *driver);
 
+/* The first start that is not late, given the last advance. */
+Moment live_admits(LiveDriver *driver, int process, Moment advanced);
+/* It has had no row and no promise about a later time. */
+Moment live_cut(const LiveDriver *driver);
+
+/* Whether it reports by previews. */
+static inline bool live_is_revisable(const LiveDriver *driver)
+{
+    return driver->flow || driver->options.is_maintained;
+}
+
+/* live_search.c */
+void live_report(LiveDriver *driver, const Solution *solution);
+void live_foresee(Producer *producer);
+void live_retract(Producer *producer, Moment searched_through);
+void live_preview(LiveDriver *driver);
+/* live_driver.c: lets the streams act on all that they can. */
+void live_settle(LiveDriver *driver);
+
 /* live_state.c */
-void live_save(LiveDriver *driver, Bytes *bytes);
+typedef enum StateForm {
+    STATE_WHOLE,
+    STATE_CHECKPOINT, /* without the reported solutions */
+    STATE_DIGEST,     /* only for comparing: equal ones give equal solutions for the same rows */
+} StateForm;
+
+void live_save(LiveDriver *driver, StateForm form, Bytes *bytes);
 void live_load(LiveDriver *driver, const void *bytes, size_t size);
+/* Around a preview. */
+void live_save_flow(LiveDriver *driver);
+void live_restore_flow(LiveDriver *driver);

@@ -1,94 +1,32 @@
 /* The stored form of a driver. Later versions must read it: change it only under a new number. */
 #include "core/drive/live_driver.h"
 
-#define STATE_VERSION 1
-#define STORED_INTERVAL_FLAGS (INTERVAL_DOUBTFUL | INTERVAL_MAY_BE_INSTANT | INTERVAL_USED)
+#include "core/flow/flow_state.h"
 
-typedef struct State {
-    Codec *codec;
-    LiveDriver *driver;
-    int process;
-} State;
+/* A driver that is not revisable is stored as it always was. */
+enum { FIRST_VERSION = 1, REVISABLE_VERSION };
 
-static bool code_flag(Codec *codec, bool flag)
+static ShapeCodec shapes_for(const LiveDriver *driver, Codec *codec, StateForm form)
 {
-    return codec_unsigned(codec, flag) != 0;
+    return (ShapeCodec){codec, driver->options.printer, .is_digest = form == STATE_DIGEST};
 }
 
-static Id code_id(const State *state, Id id)
+static void code_stream(ShapeCodec *shapes, LiveDriver *driver, int process)
 {
-    const LiveOptions *options = &state->driver->options;
-    Codec *codec = state->codec;
-    if (!code_flag(codec, id != NO_ID))
-        return NO_ID;
-    if (!state->driver->detector->lanes[state->process].ids.compare)
-        return codec_signed(codec, id);
-    if (!codec->output)
-        return options->parse_id(options->context, state->process, codec_read_text(codec));
-    codec_write_text(codec, options->print_id(options->context, state->process, id));
-    return id;
-}
-
-static void code_row(const State *state, Row *row)
-{
-    codec_span(state->codec, &row->span);
-    row->id = code_id(state, row->id);
-    row->serial = (uint32_t)codec_unsigned(state->codec, row->serial);
-    row->flags = codec_unsigned(state->codec, row->flags) & (ROW_HOLDS | ROW_RELEASES);
-}
-
-static void code_interval(const State *state, TimeInterval *interval)
-{
-    ASSERT(!state->codec->output || !(interval->flags & INTERVAL_OPEN));
-    codec_span(state->codec, &interval->span);
-    interval->id = code_id(state, interval->id);
-    interval->serial = (uint32_t)codec_unsigned(state->codec, interval->serial);
-    interval->flags = codec_unsigned(state->codec, interval->flags) & STORED_INTERVAL_FLAGS;
-    interval->unusable = (SlotSet)codec_signed(state->codec, (int64_t)interval->unusable);
-}
-
-static void code_shaper(const State *state, Shaper *shaper)
-{
-    Codec *codec = state->codec;
-    shaper->has_previous = code_flag(codec, shaper->has_previous);
-    if (shaper->has_previous)
-        codec_span(codec, &shaper->previous);
-    shaper->is_open = code_flag(codec, shaper->is_open);
-    if (shaper->is_open) {
-        code_row(state, &shaper->opening);
-        shaper->before_opening = codec_moment(codec, shaper->before_opening);
-        codec_require(shaper->has_previous &&
-                      shaper->opening.span.start_lo <= shaper->previous.start_lo);
+    Codec *codec = shapes->codec;
+    ReorderBuffer *stream = &driver->streams[process];
+    flow_code_process(shapes, driver->flow, driver->detector->lanes, process);
+    if (!shapes->is_digest) {
+        stream->newest = codec_moment(codec, stream->newest);
+        stream->next_serial = (uint32_t)codec_unsigned(codec, stream->next_serial);
     }
-    CODEC_VECTOR(codec, shaper->chain);
-    FOR_EACH (piece, shaper->chain) {
-        code_interval(state, &piece->interval);
-        codec_span(codec, &piece->first);
-        if (shaper->shaping->sampled) {
-            piece->sampled_start = codec_moment(codec, piece->sampled_start);
-            piece->sampled_end = codec_moment(codec, piece->sampled_end);
-        }
-        piece->count = (int64_t)codec_unsigned(codec, piece->count);
-        piece->has_period = code_flag(codec, piece->has_period);
-        piece->counted_until = MOMENT_PAST;
-        codec_require(piece->count > 0 && piece->count < INT64_MAX / INT_MAX * 1024);
-    }
-}
-
-static void code_stream(const State *state)
-{
-    Codec *codec = state->codec;
-    ReorderBuffer *stream = &state->driver->streams[state->process];
-    Lane *lane = &state->driver->detector->lanes[state->process];
-    stream->newest = codec_moment(codec, stream->newest);
-    stream->next_serial = (uint32_t)codec_unsigned(codec, stream->next_serial);
-    code_shaper(state, &stream->shaper);
+    if (!shapes->is_first_version)
+        stream->reached = shape_code_time(shapes, stream->reached);
+    shape_code_shaper(shapes, &stream->shaper);
     CODEC_VECTOR(codec, stream->waiting);
     FOR_EACH (row, stream->waiting)
-        code_row(state, row);
-    CODEC_VECTOR(codec, lane->intervals);
-    FOR_EACH (interval, lane->intervals)
-        code_interval(state, interval);
+        shape_code_row(shapes, row);
+    flow_code_lane(shapes, driver->flow, &driver->detector->lanes[process]);
 }
 
 static void code_ledger(Codec *codec, ReportedSolutions *reported)
@@ -108,30 +46,107 @@ static void code_ledger(Codec *codec, ReportedSolutions *reported)
     }
 }
 
-static void code_tracker(Codec *codec, LiveDriver *driver)
+static void code_milestones(ShapeCodec *shapes, Milestones *milestones)
 {
-    Detector *detector = driver->detector;
-    int count = driver->pattern->processes.count;
-    codec_require(codec_unsigned(codec, STATE_VERSION) == STATE_VERSION);
-    codec_require(codec_unsigned(codec, count) == (uint64_t)count);
-    detector->is_finished = code_flag(codec, detector->is_finished);
-    driver->last_shared_use = codec_moment(codec, driver->last_shared_use);
-    detector->next_end = codec_moment(codec, detector->next_end);
-    for (int process = 0; process < count; process++)
-        code_stream(&(State){codec, driver, process});
-    code_ledger(codec, &driver->reported);
+    milestones->last_checkpoint = shape_code_time(shapes, milestones->last_checkpoint);
+    milestones->unsaved_from = shape_code_time(shapes, milestones->unsaved_from);
+    milestones->unsaved_rows = codec_signed(shapes->codec, milestones->unsaved_rows);
+    milestones->pruned_to = shape_code_time(shapes, milestones->pruned_to);
+    milestones->final_before = shape_code_time(shapes, milestones->final_before);
 }
 
-void live_save(LiveDriver *driver, Bytes *bytes)
+static void code_flow(LiveDriver *driver, Codec codec, StateForm form)
+{
+    ShapeCodec shapes = shapes_for(driver, &codec, form);
+    flow_code(&shapes, driver->flow);
+    codec_require(codec.next == codec.end);
+}
+
+void live_save_flow(LiveDriver *driver)
+{
+    code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE);
+}
+
+void live_restore_flow(LiveDriver *driver)
+{
+    Bytes *settled = &driver->settled_flow;
+    if (settled->count == 0)
+        return;
+    flow_start(driver->flow, driver->detector->plan->processes, 0);
+    code_flow(driver, codec_reader(settled->items, settled->count), STATE_WHOLE);
+    settled->count = 0;
+}
+
+/* All but the flow, which follows. */
+static void code_driver(Codec *codec, LiveDriver *driver, StateForm form)
+{
+    Detector *detector = driver->detector;
+    ShapeCodec shapes = shapes_for(driver, codec, form);
+    const int count = driver->pattern->processes.count;
+    const uint64_t version =
+        codec_unsigned(codec, live_is_revisable(driver) ? REVISABLE_VERSION : FIRST_VERSION);
+    shapes.is_first_version = version == FIRST_VERSION;
+    codec_require(shapes.is_first_version
+                      ? !driver->flow
+                      : version == REVISABLE_VERSION && live_is_revisable(driver));
+    codec_require(codec_unsigned(codec, count) == (uint64_t)count);
+    detector->is_finished = codec_flag(codec, detector->is_finished);
+    if (form == STATE_DIGEST && detector->is_finished)
+        return;
+    if (form != STATE_DIGEST)
+        driver->last_shared_use = codec_moment(codec, driver->last_shared_use);
+    detector->next_end = codec_moment(codec, detector->next_end);
+    for (int process = 0; process < count; process++)
+        code_stream(&shapes, driver, process);
+    code_ledger(codec, form == STATE_WHOLE ? &driver->reported : &(ReportedSolutions){0});
+    if (shapes.is_first_version || form == STATE_DIGEST)
+        return;
+    driver->failed_until = shape_code_time(&shapes, driver->failed_until);
+    code_milestones(&shapes, &driver->milestones);
+}
+
+/* A flow has too many invariants to check each. */
+static uint32_t checksum(const uint8_t *bytes, size_t size)
+{
+    uint32_t hash = UINT32_C(2166136261);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * UINT32_C(16777619);
+    return hash;
+}
+
+void live_save(LiveDriver *driver, StateForm form, Bytes *bytes)
 {
     Codec codec = codec_writer(bytes);
-    code_tracker(&codec, driver);
+    Bytes *settled = &driver->settled_flow;
+    bytes->count = 0;
+    code_driver(&codec, driver, form);
+    if (!driver->flow || (form == STATE_DIGEST && driver->detector->is_finished))
+        return;
+    if (form == STATE_DIGEST) {
+        live_restore_flow(driver);
+        code_flow(driver, codec_writer(bytes), form);
+        return;
+    }
+    const bool is_finished = settled->count > 0;
+    if (!is_finished)
+        live_save_flow(driver);
+    codec_unsigned(&codec, checksum(settled->items, settled->count));
+    RESERVE(*bytes, (int64_t)bytes->count + settled->count);
+    memcpy(bytes->items + bytes->count, settled->items, settled->count);
+    bytes->count += settled->count;
+    settled->count *= is_finished;
 }
 
 void live_load(LiveDriver *driver, const void *bytes, size_t size)
 {
     Codec codec = codec_reader(bytes, size);
     live_reset(driver);
-    code_tracker(&codec, driver);
-    codec_require(codec.next == codec.end);
+    code_driver(&codec, driver, STATE_WHOLE);
+    if (!driver->flow) {
+        codec_require(codec.next == codec.end);
+        return;
+    }
+    const uint64_t expected = codec_unsigned(&codec, 0);
+    codec_require(expected == checksum(codec.next, codec.end - codec.next));
+    code_flow(driver, codec_reader(codec.next, codec.end - codec.next), STATE_WHOLE);
 }

@@ -19,14 +19,29 @@ LedgerEntry reported_describe(const ReportedSolutions *reported, const Solution 
         entry.known = mix(mix(mix(mix(entry.known, span.start_lo), span.start_hi),
                               interval->flags & INTERVAL_OPEN ? 0 : span.end_lo),
                           span.end_hi);
+        if (interval->flags & INTERVAL_PROVISIONAL)
+            entry.known = mix(entry.known, INTERVAL_PROVISIONAL);
         entry.bounds = mix(entry.bounds ^ entry.known, span.end_lo);
     }
     return entry;
 }
 
-static uint64_t serial_in(const Solution *solution, int slot)
+bool reported_is_provisional(const ReportedSolutions *reported, const Solution *solution)
 {
-    return solution->slots[slot] ? (uint64_t)solution->slots[slot]->serial + 1 : 0;
+    FOR_SLOTS (slot, reported->flowing)
+        if (solution->slots[slot] && (solution->slots[slot]->flags & INTERVAL_PROVISIONAL))
+            return true;
+    return false;
+}
+
+/* A formula's intervals have no row, and the pieces of a split one share theirs. */
+static uint64_t serial_in(const ReportedSolutions *reported, const Solution *solution, int slot)
+{
+    const TimeInterval *interval = solution->slots[slot];
+    return !interval ? 0
+           : reported->flowing & SLOT_BIT(slot)
+               ? mix(mix(1, interval->serial), interval->span.start_lo)
+               : (uint64_t)interval->serial + 1;
 }
 
 static int compare_serials(const ReportedSolutions *reported, const uint64_t *serials,
@@ -57,7 +72,7 @@ LedgerEntry *reported_find(const ReportedSolutions *reported, const Solution *so
 {
     uint64_t serials[MAX_SLOTS];
     for (int slot = 0; slot < reported->slot_count; slot++)
-        serials[slot] = serial_in(solution, slot);
+        serials[slot] = serial_in(reported, solution, slot);
     for (int low = 0, high = reported->old_count; low < high;) {
         int middle = (low + high) / 2;
         int order = compare_serials(reported, serials, &reported->entries.items[middle]);
@@ -76,7 +91,7 @@ void reported_add(ReportedSolutions *reported, const LedgerEntry *entry, const S
     PUSH(reported->entries) = *entry;
     LAST(reported->entries).serials = reported->serials.count;
     for (int slot = 0; slot < reported->slot_count; slot++)
-        PUSH(reported->serials) = serial_in(solution, slot);
+        PUSH(reported->serials) = serial_in(reported, solution, slot);
 }
 
 void reported_forget_new(ReportedSolutions *reported)

@@ -14,6 +14,7 @@ typedef struct LedgerEntry {
 
 typedef struct ReportedSolutions {
     int slot_count;
+    SlotSet flowing; /* the slots whose intervals a flow makes */
     VECTOR(LedgerEntry) entries;
     VECTOR(uint64_t) serials; /* for each slot: its interval's, plus 1; 0 if it is empty */
     int old_count;            /* entries from earlier searches, which are sorted */
@@ -25,6 +26,8 @@ void reported_begin_search(ReportedSolutions *reported);
 /* NULL unless an earlier search reported it. */
 LedgerEntry *reported_find(const ReportedSolutions *reported, const Solution *solution);
 void reported_add(ReportedSolutions *reported, const LedgerEntry *entry, const Solution *solution);
+/* Whether one of its intervals has measures that can still change. */
+bool reported_is_provisional(const ReportedSolutions *reported, const Solution *solution);
 /* Takes back what this search has added. */
 void reported_forget_new(ReportedSolutions *reported);
 /*

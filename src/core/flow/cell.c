@@ -86,3 +86,23 @@ void base_advance(Base *base, const Extent *extent)
     base->horizon = base->shaper.expects_more ? horizon : MOMENT_FUTURE;
     settle_doubt(base);
 }
+
+void base_code(ShapeCodec *shapes, Base *base)
+{
+    shape_code_shaper(shapes, &base->shaper);
+    CODEC_VECTOR(shapes->codec, base->pieces);
+    FOR_EACH (piece, base->pieces) {
+        shape_code_interval(shapes, &piece->interval);
+        piece->count = codec_signed(shapes->codec, piece->count);
+    }
+}
+
+void reader_code(ShapeCodec *shapes, const FlowCell *input, TrackReader *reader)
+{
+    const Track *track = reader->track;
+    const int64_t unread = codec_signed(
+        shapes->codec, reader->next == INT64_MAX ? -1 : track_end(track) - reader->next);
+    codec_require(unread <= track_end(track) - track_first_needed(track));
+    reader->next = unread < 0 ? INT64_MAX : track_end(track) - unread;
+    reader->value = shape_code_scalar(shapes, cell_kind(input), reader->value);
+}

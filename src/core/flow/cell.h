@@ -5,7 +5,7 @@
 #include "core/flow/flow_plan.h"
 #include "core/flow/track.h"
 #include "core/shape/producer.h"
-#include "core/shape/shaper.h"
+#include "core/shape/shape_codec.h"
 
 /* What all the cells of a flow share. */
 typedef struct FlowScope {
@@ -48,6 +48,17 @@ void base_start(Base *base, const FlowCell *cell, IdOrder ids);
 void base_be_sure(Base *base, Tick from);
 /* No row or change still to come lies before `extent->frontier`. */
 void base_advance(Base *base, const Extent *extent);
+
+void base_code(ShapeCodec *shapes, Base *base);
+void reader_code(ShapeCodec *shapes, const FlowCell *input, TrackReader *reader);
+
+/* That of the entries in its track. */
+static inline ScalarKind cell_kind(const FlowCell *cell)
+{
+    const FlowKind kind = cell->node->kind;
+    return kind == FLOW_ROWS || kind == FLOW_PREDICATE || kind == FLOW_STEPS ? SCALAR_INTEGER
+                                                                             : cell->node->values;
+}
 
 /* Errors there may come from the rows that are missing. */
 static inline bool extent_is_tolerant(const Extent *extent, Tick at)

@@ -185,3 +185,32 @@ Scalar exact_sum_deviation(ExactSum *sum)
     host_free(spread.digits.items);
     return scalar_of_number(ldexp((double)sqrtl(variance), DIGIT_BITS / 2 * scale));
 }
+
+static void code_digits(Codec *codec, Digits *number)
+{
+    Magnitude magnitude = {.count = 0};
+    if (codec->output)
+        magnitude_of(number, &magnitude);
+    const int count = codec_count(codec, magnitude.count);
+    if (count == 0)
+        return;
+    const bool is_negative = codec_flag(codec, magnitude.is_negative);
+    const int low = (int)codec_signed(codec, magnitude.low);
+    codec_require(count < MAX_DIGITS && low > -MAX_DIGITS && low < MAX_DIGITS);
+    for (int i = 0; i < count; i++) {
+        const int64_t digit = (int64_t)codec_unsigned(codec, magnitude.digits[i]) & DIGIT_MASK;
+        if (!codec->output)
+            add_bits(number, digit, (low + i) * DIGIT_BITS, is_negative ? -1 : 1);
+    }
+}
+
+void exact_sum_code(Codec *codec, ExactSum *sum)
+{
+    sum->count = codec_signed(codec, sum->count);
+    if (sum->count == 0)
+        return;
+    sum->infinities[0] = codec_signed(codec, sum->infinities[0]);
+    sum->infinities[1] = codec_signed(codec, sum->infinities[1]);
+    code_digits(codec, &sum->sum);
+    code_digits(codec, &sum->squares);
+}

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "core/base/codec.h"
 #include "core/base/scalar.h"
-#include "core/base/vector.h"
 
 /* The sum of digits[i] * 2^(32 * (low + i)). Carries wait until it is read. */
 typedef struct Digits {
@@ -26,6 +26,8 @@ typedef struct ExactSum {
 void exact_sum_add(ExactSum *sum, double number, int times, bool with_squares);
 void exact_sum_clear(ExactSum *sum);
 void exact_sum_free(ExactSum *sum);
+/* Equal sums have equal bytes. */
+void exact_sum_code(Codec *codec, ExactSum *sum);
 /* Each is NULL where SQL's aggregate is. */
 Scalar exact_sum_total(ExactSum *sum);
 Scalar exact_sum_mean(ExactSum *sum);

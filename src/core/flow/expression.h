@@ -48,6 +48,8 @@ typedef struct Evaluator {
     /* The start of the host's calendar period that contains `at`, and that of the next. */
     Moment (*find_period)(const void *calendar, Moment at, Moment *next);
     IdOrder texts;
+    int64_t failures; /* the errors that gave NULL */
+    bool is_hushed;   /* a monitor has been told of the next one already */
 } Evaluator;
 
 /* `at` is for the host's errors. */

@@ -5,13 +5,19 @@
 #include "core/flow/sources.h"
 #include "core/flow/steps.h"
 
+static void check_as_of(Moment as_of)
+{
+    if (as_of >= LAST_MOMENT_WITH_TICK)
+        RAISE(FAULT_LIMIT, "as_of is after the year 75000",
+              .hint = "Formulas and measures end there.");
+}
+
 Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes,
                Moment as_of)
 {
     Flow *flow = NEW(Flow);
-    if (as_of >= LAST_MOMENT_WITH_TICK && as_of != MOMENT_FUTURE)
-        RAISE(FAULT_LIMIT, "as_of is after the year 75000",
-              .hint = "Formulas and measures end there.");
+    if (as_of != MOMENT_FUTURE)
+        check_as_of(as_of);
     *flow = (Flow){{plan, evaluator, as_of == MOMENT_FUTURE, tick_of(as_of), .cut = TICK_PAST},
                    reader,
                    lanes,
@@ -105,7 +111,7 @@ static void announce_next_row(Flow *flow, int process)
                         : flow->scope.log_ends ? MOMENT_FUTURE
                                                : moment_next(tick_moment(flow->scope.as_of));
     FOR_EACH (cell, inlet->cells)
-        source_advance(*cell, next, is_finished);
+        source_advance(*cell, next, is_finished ? SOURCE_FINISHED : SOURCE_HAS_ROW);
 }
 
 static void add_reach(Flow *flow, const FlowCell *cell)
@@ -122,7 +128,7 @@ static void add_reach(Flow *flow, const FlowCell *cell)
 SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
 {
     SlotSet filled = 0;
-    SlotSet sources = 0;
+    flow->sources = 0;
     flow->lead = flow->delay = 0;
     choose_cells(flow, processes, watched);
     for (int process = 0; process < flow->scope.plan->pattern->processes.count; process++)
@@ -133,12 +139,12 @@ SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
         if (node->kind == FLOW_STEPS && node->process >= 0)
             filled |= processes & SLOT_BIT(node->process);
         if (node->kind <= FLOW_ROWS)
-            sources |= SLOT_BIT(node->process);
+            flow->sources |= SLOT_BIT(node->process);
         add_reach(flow, *each);
     }
 
     flow->earliest = TICK_FUTURE;
-    FOR_SLOTS (process, sources) {
+    FOR_SLOTS (process, flow->reader ? flow->sources : 0) {
         flow->reader->rewind(flow->reader, (int)process);
         flow->inlets[process].block = (RowBlock){0};
         announce_next_row(flow, (int)process);
@@ -209,7 +215,7 @@ static void run_cell(FlowCell *cell)
 
 static void drop_read_entries(Track *track)
 {
-    int unneeded = (int)(min64(track->keep_from, track_end(track)) - track->dropped);
+    int unneeded = (int)(track_first_needed(track) - track->dropped);
     if (unneeded > 0 && unneeded >= track->entries.count / 2) {
         track->entries.count -= unneeded;
         track->dropped += unneeded;
@@ -219,15 +225,64 @@ static void drop_read_entries(Track *track)
     track->keep_from = INT64_MAX;
 }
 
-void flow_step(Flow *flow)
+static void run_cells(Flow *flow)
 {
     host_check_interrupts();
     FOR_EACH (cell, flow->active)
-        drop_read_entries(&(*cell)->track);
-    feed_laggard(flow);
-    FOR_EACH (cell, flow->active)
         if ((*cell)->node->kind > FLOW_CALENDAR && !(*cell)->track.extent.is_finished)
             run_cell(*cell);
+}
+
+void flow_step(Flow *flow)
+{
+    FOR_EACH (cell, flow->active)
+        drop_read_entries(&(*cell)->track);
+    feed_laggard(flow);
+    run_cells(flow);
+}
+
+void flow_push(Flow *flow, int process, const Row *row, Moment lasts_until)
+{
+    FOR_EACH (cell, flow->inlets[process].cells)
+        source_push_row(*cell, row, lasts_until);
+}
+
+/* It can begin once no source can have an earlier row. Returns whether it has further to go. */
+static bool move_calendar(const Flow *flow, FlowCell *calendar, bool finishes)
+{
+    Extent *extent = &calendar->track.extent;
+    const Tick limit = tick_add(flow->scope.as_of, 1);
+    Tick from = tick_add(limit, -1);
+    bool knows_start = true;
+    FOR_SLOTS (process, flow->sources) {
+        const Extent *source = &flow->inlets[process].cells.items[0]->track.extent;
+        knows_start &= source->frontier != TICK_PAST;
+        from = min64(from, min64(source->first, source->frontier));
+    }
+    const bool can_move = calendar->has_begun || knows_start;
+    if (can_move && extent->frontier < limit)
+        calendar_advance(calendar, tick_add(from, -flow->lead));
+    const bool has_more = can_move && extent->frontier < limit;
+    extent->is_finished = finishes && !has_more;
+    return has_more;
+}
+
+void flow_run(Flow *flow, const Moment *frontiers, Moment present, bool finishes)
+{
+    check_as_of(moment_previous(present));
+    flow->scope.as_of = tick_of(moment_previous(present));
+    FOR_SLOTS (process, flow->sources)
+        FOR_EACH (cell, flow->inlets[process].cells)
+            source_advance(*cell, frontiers[process], finishes ? SOURCE_FINISHED : SOURCE_WAITS);
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        FOR_EACH (cell, flow->active) {
+            drop_read_entries(&(*cell)->track);
+            if ((*cell)->node->kind == FLOW_CALENDAR)
+                has_more |= move_calendar(flow, *cell, finishes);
+        }
+        run_cells(flow);
+    }
 }
 
 Track *flow_track(const Flow *flow, int process)

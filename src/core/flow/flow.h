@@ -23,6 +23,7 @@ typedef struct Flow {
     Duration lead;             /* all negative shifts and calls of ago, together */
     Duration delay;            /* all positive shifts */
     int rows_at_once;
+    SlotSet sources; /* the processes whose rows it takes */
 } Flow;
 
 /* `as_of` is MOMENT_FUTURE if the rows are all there is. */
@@ -36,6 +37,13 @@ Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, La
 SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched);
 /* Takes a few rows of the source that lags most through all cells. */
 void flow_step(Flow *flow);
+/* For a monitor, whose flow has no reader. An ongoing row lasts at least until the given time. */
+void flow_push(Flow *flow, int process, const Row *row, Moment lasts_until);
+/*
+ * Then runs all cells. By process, the rows before `frontiers` have been pushed. Calendars go on
+ * to `present`. With `finishes`, it ends there as a run with as_of does, and must be started again.
+ */
+void flow_run(Flow *flow, const Moment *frontiers, Moment present, bool finishes);
 /* Of a watched process. Its reader must keep its place before each step. */
 Track *flow_track(const Flow *flow, int process);
 /* After a run: whether each formula has no rows, or one so late that the end of the log can't

@@ -5,7 +5,8 @@
 typedef struct FormulaState {
     Base base; /* first, for the steps; only of a predicate */
     Scalar *leaves;
-    Tick judged; /* the last tick */
+    Tick judged;        /* the last tick */
+    bool is_failing[2]; /* the formula, and its releases */
 } FormulaState;
 
 void formula_start(FlowCell *cell)
@@ -14,6 +15,7 @@ void formula_start(FlowCell *cell)
         cell->own = NEW(FormulaState);
         ((FormulaState *)cell->own)->leaves = NEW_ARRAY(Scalar, cell->node->inputs.count);
     }
+    memset(((FormulaState *)cell->own)->is_failing, 0, sizeof(((FormulaState *)0)->is_failing));
     if (cell->node->kind == FLOW_PREDICATE)
         base_start(cell->own, cell, (IdOrder){0});
 }
@@ -28,9 +30,15 @@ static inline Scalar leaf_of(Use use, Scalar value)
 static inline Scalar evaluate(const FlowCell *cell, const Expression *expression, Tick at,
                               bool is_tolerant)
 {
-    const FormulaState *state = cell->own;
-    Scalar value = expression_evaluate(expression, cell->scope->evaluator, state->leaves,
-                                       tick_moment(at), is_tolerant);
+    FormulaState *state = cell->own;
+    Evaluator *evaluator = cell->scope->evaluator;
+    bool *is_failing = &state->is_failing[expression == cell->node->releases];
+    const int64_t failures = evaluator->failures;
+    evaluator->is_hushed = *is_failing;
+    Scalar value =
+        expression_evaluate(expression, evaluator, state->leaves, tick_moment(at), is_tolerant);
+    *is_failing = evaluator->failures > failures && !is_tolerant;
+    evaluator->is_hushed = false;
     value.is_null |= expression->kind == SCALAR_NUMBER && isnan(word_as_number(value.word));
     return value;
 }
@@ -148,4 +156,18 @@ void formula_run(FlowCell *cell)
                               cell->scope->log_ends ? tick_add(extent.last, 1) : TICK_FUTURE)),
             MOMENT_FUTURE, extent.frontier == TICK_FUTURE ? 0 : INTERVAL_OPEN);
     base_advance(base, &extent);
+}
+
+void formula_code(ShapeCodec *shapes, FlowCell *cell)
+{
+    FormulaState *state = cell->own;
+    for (int i = 0; i < LENGTH_OF(state->is_failing); i++)
+        state->is_failing[i] = codec_flag(shapes->codec, state->is_failing[i]);
+    /* All that matters is whether it has been judged at its first row. */
+    const Tick first = cell->track.extent.first;
+    const bool is_past_first = codec_flag(shapes->codec, cell->has_begun && state->judged >= first);
+    if (!shapes->codec->output)
+        state->judged = is_past_first ? first : TICK_PAST;
+    if (cell->node->kind == FLOW_PREDICATE)
+        base_code(shapes, &state->base);
 }

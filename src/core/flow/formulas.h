@@ -5,3 +5,4 @@
 
 void formula_start(FlowCell *cell);
 void formula_run(FlowCell *cell);
+void formula_code(ShapeCodec *shapes, FlowCell *cell);

@@ -144,3 +144,19 @@ void function_run(FlowCell *cell)
                                        ? tick_add(extent->sure_from, cell->node->distance)
                                        : ((FunctionState *)cell->own)->sure_from;
 }
+
+void function_code(ShapeCodec *shapes, FlowCell *cell)
+{
+    FunctionState *state = cell->own;
+    const int count = codec_count(shapes->codec, state->kept.count - state->first);
+    RESERVE(state->kept, state->first + count);
+    state->kept.count = state->first + count;
+    for (int i = state->first; i < state->kept.count; i++) {
+        Remembered *kept = &state->kept.items[i];
+        Remembered was = shapes->codec->output ? *kept : (Remembered){0};
+        kept->at = shape_code_time(shapes, was.at);
+        kept->word =
+            shape_code_scalar(shapes, cell_kind(cell->inputs[0]), scalar_of_integer(was.word)).word;
+    }
+    exact_sum_code(shapes->codec, &state->sum);
+}

@@ -5,3 +5,4 @@
 
 void function_start(FlowCell *cell);
 void function_run(FlowCell *cell);
+void function_code(ShapeCodec *shapes, FlowCell *cell);

@@ -112,6 +112,35 @@ static void look_for_certainty(const FlowCell *cell, SourceState *state, const R
     state->sure_from = state->last_unsure == at ? TICK_FUTURE : at;
 }
 
+static inline void take_row(FlowCell *cell, const Process *process, const Row *row)
+{
+    SourceState *state = cell->own;
+    const Shaping *shaping = &process->shaping;
+    const bool is_signal = cell->node->kind == FLOW_SIGNAL;
+    note_row(cell, row, shaping->readings, is_signal || state->base.is_exact);
+    if (tick_of(row->span.start_lo) <= state->sure_from)
+        look_for_certainty(cell, state, row);
+    if (is_signal)
+        add_value(cell, state, row, process);
+    else if (shaping->readings && cell->track.is_read) {
+        Tick at = tick_of(row->span.start_lo);
+        expire_before(cell, state, at);
+        track_change(&cell->track, at, scalar_of_integer(0));
+        state->expiry = tick_add(at, shaping->max_silence);
+    }
+}
+
+void source_push_row(FlowCell *cell, const Row *row, Moment lasts_until)
+{
+    Shaper *shaper = &((SourceState *)cell->own)->base.shaper;
+    take_row(cell, cell_process(cell), row);
+    cell->track.extent.first = min64(cell->track.extent.first, tick_of(row->span.start_lo));
+    if (cell->node->kind == FLOW_SIGNAL)
+        return;
+    shaper->present = lasts_until;
+    shaper_push(shaper, row);
+}
+
 void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
 {
     SourceState *state = cell->own;
@@ -121,17 +150,7 @@ void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
     for (int i = 0; i < block->count; i++) {
         Row row =
             row_unpack(format, shaping->readings, block->words + (ptrdiff_t)i * format->width);
-        note_row(cell, &row, shaping->readings, is_signal || state->base.is_exact);
-        if (tick_of(row.span.start_lo) <= state->sure_from)
-            look_for_certainty(cell, state, &row);
-        if (is_signal)
-            add_value(cell, state, &row, process);
-        else if (shaping->readings && cell->track.is_read) {
-            Tick at = tick_of(row.span.start_lo);
-            expire_before(cell, state, at);
-            track_change(&cell->track, at, scalar_of_integer(0));
-            state->expiry = tick_add(at, shaping->max_silence);
-        }
+        take_row(cell, process, &row);
     }
     if (is_signal)
         return;
@@ -142,17 +161,18 @@ void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
     shaper_push_block(&state->base.shaper, format, block);
 }
 
-void source_advance(FlowCell *cell, Moment next, bool is_finished)
+void source_advance(FlowCell *cell, Moment next, SourceOutlook outlook)
 {
     SourceState *state = cell->own;
     Extent *extent = &cell->track.extent;
+    const bool is_finished = outlook == SOURCE_FINISHED;
     Tick frontier = tick_of(next);
     expire_before(cell, state, frontier);
     extent->frontier = frontier;
     extent->is_finished = is_finished;
     if (is_finished)
         extent->stop = frontier;
-    else if (frontier != TICK_FUTURE) {
+    else if (outlook == SOURCE_HAS_ROW && frontier != TICK_FUTURE) {
         extent->first = min64(extent->first, frontier);
         extent->last = max64(extent->last, frontier);
     }
@@ -164,6 +184,15 @@ void source_advance(FlowCell *cell, Moment next, bool is_finished)
         base_be_sure(&state->base, state->sure_from);
         base_advance(&state->base, extent);
     }
+}
+
+/* Rows of one time are pushed together, so the one in force need not be kept. */
+void source_code(ShapeCodec *shapes, FlowCell *cell)
+{
+    SourceState *state = cell->own;
+    state->expiry = shape_code_time(shapes, state->expiry);
+    if (cell->node->kind == FLOW_ROWS)
+        base_code(shapes, &state->base);
 }
 
 void calendar_advance(FlowCell *cell, Tick from)
@@ -178,7 +207,7 @@ void calendar_advance(FlowCell *cell, Tick from)
     for (int i = 0; i < PERIODS_AT_ONCE && at < limit; i++) {
         Moment next;
         Moment start = scope->evaluator->find_period(cell->node->calendar, tick_moment(at), &next);
-        track_add(&cell->track, cell->has_begun ? at : TICK_PAST, scalar_of_integer(start), false);
+        track_change(&cell->track, cell->has_begun ? at : TICK_PAST, scalar_of_integer(start));
         cell->has_begun = true;
         at = tick_of(next);
     }

@@ -1,5 +1,7 @@
 #include "core/flow/split.h"
 
+#define AFTER_AN_INSTANT (UINT32_C(1) << 31)
+
 static void add_draft(Steps *steps, const Piece *piece, bool is_pending)
 {
     PUSH(steps->drafts) = (Draft){piece->interval, piece->count, is_pending};
@@ -11,8 +13,10 @@ static void update_pending(Steps *steps, const Piece *piece, bool is_pending)
 {
     Draft *draft = &LAST(steps->drafts);
     Moment start = draft->uncut.span.start_lo;
+    const uint32_t serial = draft->uncut.serial;
     ASSERT(draft->is_pending && piece->interval.span.start_lo <= start);
     draft->uncut = piece->interval;
+    draft->uncut.serial = serial;
     draft->uncut.span.start_lo = draft->uncut.span.start_hi = start;
     draft->merged = piece->count;
     draft->is_pending = steps->has_pending = is_pending;
@@ -40,6 +44,8 @@ static int cut_drafts(Steps *steps, int first, Tick at)
                              (tick_is_epsilon(at) ? INTERVAL_ENDS_IN_INSTANT : 0);
         draft->is_cut = true;
         draft->is_pending = false;
+        /* A monitor knows an interval by its start and serial. */
+        rest.uncut.serial ^= moment == rest.uncut.span.start_lo ? AFTER_AN_INSTANT : 0;
         rest.uncut.span.start_lo = rest.uncut.span.start_hi = moment;
         rest.uncut.span.end_lo = max64(rest.uncut.span.end_lo, moment_next(moment));
         if (!cell_is_after_log(splitter, &splitter->track.extent, at))

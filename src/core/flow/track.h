@@ -112,6 +112,11 @@ static inline int64_t track_end(const Track *track)
     return track->dropped + track->entries.count;
 }
 
+static inline int64_t track_first_needed(const Track *track)
+{
+    return min64(track->keep_from, track_end(track));
+}
+
 /* The tick of the next entry, or TICK_FUTURE. */
 static inline Tick reader_peek(const TrackReader *reader)
 {

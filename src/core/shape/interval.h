@@ -30,6 +30,9 @@ enum {
     ROW_UNBROKEN = 16, /* there was no silence since the one before */
     ROW_FIRST_OF_PART = 32,
     ROW_LAST_OF_PART = 64,
+    /* For a maintained monitor. */
+    ROW_CORRECTS = 128, /* no row: the source is not as it was, from this start to this end */
+    ROW_DELETED = 256,  /* the same, and the span is that of the row that is gone */
 };
 
 /* A reading uses only the start of its span. */

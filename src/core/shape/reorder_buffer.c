@@ -6,15 +6,15 @@ void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, I
     stream->shaper.expects_more = true;
     stream->waiting.count = 0;
     stream->is_sorted = true;
-    stream->newest = MOMENT_PAST;
+    stream->newest = stream->reached = MOMENT_PAST;
     stream->next_serial = 0;
 }
 
 Moment reorder_admits(const ReorderBuffer *stream, Horizon horizon)
 {
     const Shaper *shaper = &stream->shaper;
-    return shaper->has_previous ? max64(horizon.first_start, moment_next(shaper->previous.start_lo))
-                                : horizon.first_start;
+    return max64(max64(horizon.first_start, stream->reached),
+                 shaper->has_previous ? moment_next(shaper->previous.start_lo) : MOMENT_PAST);
 }
 
 /* An end is left out, since it can change, and the first row of a merge must stay the first. */
@@ -73,11 +73,20 @@ static bool merges_rows(const Shaping *shaping)
     return !shaping->readings && shaping->merge_gap != NO_MERGING;
 }
 
-static bool is_final(const Shaping *shaping, const Row *row, Horizon horizon)
+static bool end_can_change(const ReorderBuffer *stream, const Row *row, Moment first_start)
 {
+    const Span *span = &row->span;
+    return !stream->shaper.shaping->readings &&
+           (span_is_ongoing(span) ||
+            (stream->holds_ends && span->end_lo >= first_start && !span_is_instant(span)));
+}
+
+static bool is_final(const ReorderBuffer *stream, const Row *row, Horizon horizon)
+{
+    const Shaping *shaping = stream->shaper.shaping;
     if (shaping->readings)
         return row->span.start_lo <= horizon.acts_until;
-    return !span_is_ongoing(&row->span) &&
+    return !end_can_change(stream, row, horizon.first_start) &&
            (!merges_rows(shaping) || row->span.start_lo < horizon.first_start);
 }
 
@@ -88,7 +97,7 @@ void reorder_settle(ReorderBuffer *stream, Horizon horizon)
     int kept = 0;
     sort_waiting(stream);
     FOR_EACH (row, stream->waiting) {
-        if (is_final(shaping, row, horizon) && !(kept > 0 && merges_rows(shaping)))
+        if (is_final(stream, row, horizon) && !(kept > 0 && merges_rows(shaping)))
             shaper_push(shaper, row);
         else
             stream->waiting.items[kept++] = *row;
@@ -102,7 +111,12 @@ void reorder_settle(ReorderBuffer *stream, Horizon horizon)
     shaper_settle(shaper, min64(shaper->present, first_waiting));
 }
 
-Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch)
+static Span without_end(const Span *span)
+{
+    return (Span){span->start_lo, span->start_hi, moment_next(span->start_lo), MOMENT_FUTURE};
+}
+
+Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch, bool trusts_ends)
 {
     const Shaping *shaping = stream->shaper.shaping;
     Intervals *output = stream->shaper.output;
@@ -114,13 +128,72 @@ Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch)
     *scratch = stream->shaper;
     scratch->chain = chain;
 
-    FOR_EACH (row, stream->waiting)
-        if (!shaping->readings && (!merges_rows(shaping) || row->span.start_lo < scratch->present))
-            shaper_push(scratch, row);
+    FOR_EACH (waiting, stream->waiting) {
+        Row row = *waiting;
+        if (shaping->readings || (merges_rows(shaping) && row.span.start_lo >= scratch->present))
+            break;
+        if (stream->holds_ends && !trusts_ends && end_can_change(stream, &row, scratch->present))
+            row.span = without_end(&row.span);
+        shaper_push(scratch, &row);
+    }
     Moment frontier = shaper_finish(scratch);
-    for (int i = first; i < output->count; i++)
+    for (int i = first; i < output->count && !trusts_ends; i++)
         output->items[i].flags |= INTERVAL_OPEN;
     return frontier;
+}
+
+bool reorder_withholds(const ReorderBuffer *stream)
+{
+    FOR_EACH (row, stream->waiting)
+        if (stream->holds_ends && end_can_change(stream, row, stream->shaper.present))
+            return true;
+    return false;
+}
+
+Moment reorder_release(ReorderBuffer *stream, Horizon horizon, RowSink sink, void *context)
+{
+    Moment blocked_from = MOMENT_FUTURE;
+    int released = 0;
+    sort_waiting(stream);
+    stream->reached = max64(stream->reached, horizon.first_start);
+    FOR_EACH (row, stream->waiting)
+        if (row->span.start_lo <= horizon.acts_until)
+            stream->reached = max64(stream->reached, moment_next(row->span.start_lo));
+    FOR_EACH (row, stream->waiting)
+        if (end_can_change(stream, row, stream->reached))
+            blocked_from = min64(blocked_from, row->span.start_lo);
+
+    const Moment frontier = min64(stream->reached, blocked_from);
+    for (; released < stream->waiting.count &&
+           stream->waiting.items[released].span.start_lo < frontier;
+         released++)
+        sink(context, &stream->waiting.items[released]);
+    stream->waiting.count -= released;
+    if (released > 0)
+        memmove(stream->waiting.items, stream->waiting.items + released,
+                sizeof(Row) * stream->waiting.count);
+    return frontier;
+}
+
+void reorder_forget_ends(ReorderBuffer *stream, Moment time)
+{
+    FOR_EACH (row, stream->waiting)
+        if (end_can_change(stream, row, moment_next(time)))
+            row->span = without_end(&row->span);
+}
+
+Moment reorder_forget_ongoing(ReorderBuffer *stream)
+{
+    Moment first = MOMENT_FUTURE;
+    int kept = 0;
+    FOR_EACH (row, stream->waiting) {
+        if (end_can_change(stream, row, MOMENT_FUTURE))
+            first = min64(first, row->span.start_lo);
+        else
+            stream->waiting.items[kept++] = *row;
+    }
+    stream->waiting.count = kept;
+    return first;
 }
 
 bool reorder_is_idle(const ReorderBuffer *stream)

@@ -11,6 +11,8 @@ typedef struct ReorderBuffer {
     bool is_sorted;
     Moment newest; /* the latest start so far */
     uint32_t next_serial;
+    Moment reached;  /* rows that start earlier are late, whatever the horizon is now */
+    bool holds_ends; /* an end from the horizon on can still be corrected, so its row waits */
 } ReorderBuffer;
 
 /* How far a stream is complete. */
@@ -29,9 +31,20 @@ bool reorder_finish_row(ReorderBuffer *stream, const Row *row);
 /* Puts out the intervals that are final. */
 void reorder_settle(ReorderBuffer *stream, Horizon horizon);
 /*
- * After settling: puts out the open intervals too, using `scratch`. Returns the earliest start of
- * any other that is still to come.
+ * After settling: puts out the other intervals too, using `scratch`. Returns the earliest start of
+ * any that is still to come. Without `trusts_ends`, they are all open, and held ends are unknown.
  */
-Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch);
+Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch, bool trusts_ends);
+/* Whether it holds an end back. */
+bool reorder_withholds(const ReorderBuffer *stream);
+/*
+ * In place of settling, for a flow: hands on the rows that are acted on, up to the first whose end
+ * can change. Returns the time before which all have been handed on.
+ */
+Moment reorder_release(ReorderBuffer *stream, Horizon horizon, RowSink sink, void *context);
+/* Forgets the ends after `time` of the rows that wait. */
+void reorder_forget_ends(ReorderBuffer *stream, Moment time);
+/* Forgets the ongoing rows. Returns their first start. */
+Moment reorder_forget_ongoing(ReorderBuffer *stream);
 /* Whether it would treat rows to come as a new stream would. */
 bool reorder_is_idle(const ReorderBuffer *stream);

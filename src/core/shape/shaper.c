@@ -222,8 +222,9 @@ bool shaper_pending(const Shaper *shaper, Moment horizon, Piece *piece)
 {
     if (shaper->chain.count == 0 && !shaper->is_open)
         return false;
-    *piece = shaper->chain.count > 0 ? shaper->chain.items[0]
-                                     : (Piece){{shaper->opening.span, shaper->opening.id}};
+    *piece = shaper->chain.count > 0
+                 ? shaper->chain.items[0]
+                 : (Piece){{shaper->opening.span, shaper->opening.id, 0, shaper->opening.serial}};
     TimeInterval *interval = &piece->interval;
     if (shaper->is_open) {
         piece->count++;

@@ -104,8 +104,7 @@ LiveDriver *applier_new_driver(Applier *applier)
                            add_solution,
                            update_solution,
                            note_mishap,
-                           print_id,
-                           parse_id};
+                           {applier, print_id, parse_id}};
     return live_new(monitor->plan, &options, applier->load->ids->orders);
 }
 
@@ -143,10 +142,9 @@ static void feed_key(void *context)
     else
         applier_load(applier->driver, past);
     if (!state->label && applier->driver->shared)
-        live_limit_template(applier->driver);
+        live_limit_template(applier->driver, &applier->delivery);
     live_feed(applier->driver, &applier->delivery);
-    applier->bytes.count = 0;
-    live_save(applier->driver, &applier->bytes);
+    live_save(applier->driver, STATE_WHOLE, &applier->bytes);
 }
 
 /* After an error the key keeps its old state, and the other keys go on. */

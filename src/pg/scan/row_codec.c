@@ -44,12 +44,6 @@ static void code_time(Codec *codec, Span *span, bool has_bounds)
             codec_moment(codec, span->start_lo);
 }
 
-/* Round numbers end in zeros, so they are shorter with their bytes reversed. */
-static int64 code_number(Codec *codec, int64 bits)
-{
-    return (int64)pg_bswap64(codec_unsigned(codec, pg_bswap64(bits)));
-}
-
 void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
 {
     const Binding *binding = writer->binding;
@@ -90,7 +84,7 @@ void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
     if (value_text)
         codec_write_text(codec, value_text);
     else if (binding->signals & SLOT_BIT(process))
-        code_number(codec, extracted->row.value);
+        codec_number(codec, extracted->row.value);
     writer->row_count++;
 }
 
@@ -130,7 +124,7 @@ void batch_read(Load *load, const void *bytes, size_t size)
             extracted.row.value =
                 (int64)parse_stored_text(load->ids->texts.type, codec_read_text(&codec));
         else if (binding->signals & SLOT_BIT(process))
-            extracted.row.value = code_number(&codec, 0);
+            extracted.row.value = codec_number(&codec, 0);
         load_add(load, process, is_reading, &extracted);
     }
 }
