@@ -3,6 +3,7 @@ import functools
 import os
 import pathlib
 import re
+import shutil
 import statistics
 import threading
 import time
@@ -111,6 +112,28 @@ def race(*works, repeats=REPEATS):
 
 def race_queries(sql, *queries, repeats=REPEATS):
     return race(*(functools.partial(sql.value, query) for query in queries), repeats=repeats)
+
+
+def duckdb_times(sql, tables, queries, repeats=REPEATS):
+    """By query: the median seconds, and the count. `tables` says what to copy under each name."""
+    if not shutil.which("duckdb"):
+        print("\nDuckDB is skipped: there is no duckdb on the PATH. conda-forge has it as duckdb-cli.")
+        return {}
+    script = "SET threads = 1; SET memory_limit = '4GB';\n"
+    for table, source in tables.items():
+        file = harness.SCRATCH / f"{table}.csv"
+        with file.open("w") as output:
+            sql.cursor.copy_expert(f"COPY {source} TO STDOUT (FORMAT csv, HEADER)", output)
+        script += f"CREATE TABLE {table} AS FROM '{file}';\n"
+    script += ".timer on\n" + "".join(f"{query};\n" * repeats for query in queries.values())
+    runs = re.findall(
+        r"^(\d+)\nRun Time \(s\): real (\S+)", harness.run("duckdb", "-csv", "-noheader", input=script), re.M
+    )
+    groups = (runs[first:first + repeats] for first in range(0, len(runs), repeats))
+    return {
+        name: (statistics.median(float(seconds) for _, seconds in group), int(group[0][0]))
+        for name, group in zip(queries, groups, strict=True)
+    }
 
 
 def peak_megabytes(database, query):

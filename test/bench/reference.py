@@ -1,36 +1,13 @@
 """detect beside a bare scan, expert SQL and DuckDB; and with uncertain clocks."""
 import re
-import shutil
-import statistics
 
-from support import harness
 from bench import measure
 from bench.measure import BASELINES, INTERVALS, PATTERNS, detect, floor, ms, race_queries, ratio
 
 
 def duckdb_times(sql):
-    """By query: the median seconds, and the count."""
-    if not shutil.which("duckdb"):
-        print("\nDuckDB is skipped: there is no duckdb on the PATH. conda-forge has it as duckdb-cli.")
-        return {}
-    script = "SET threads = 1; SET memory_limit = '4GB';\n"
-    for table in "iv", "reading":
-        file = harness.SCRATCH / f"{table}.csv"
-        with file.open("w") as output:
-            sql.cursor.copy_expert(f"COPY {table} TO STDOUT (FORMAT csv, HEADER)", output)
-        script += f"CREATE TABLE {table} AS FROM '{file}';\n"
-    queries = {name: re.sub(r"\bat\b", '"at"', BASELINES[name]) for name in PATTERNS} | measure.named_queries(
-        "duckdb.sql"
-    )
-    script += ".timer on\n" + "".join(f"{query};\n" * measure.REPEATS for query in queries.values())
-    runs = re.findall(
-        r"^(\d+)\nRun Time \(s\): real (\S+)", harness.run("duckdb", "-csv", "-noheader", input=script), re.M
-    )
-    groups = (runs[first:first + measure.REPEATS] for first in range(0, len(runs), measure.REPEATS))
-    return {
-        name: (statistics.median(float(seconds) for _, seconds in group), int(group[0][0]))
-        for name, group in zip(queries, groups, strict=True)
-    }
+    queries = {name: re.sub(r"\bat\b", '"at"', BASELINES[name]) for name in PATTERNS}
+    return measure.duckdb_times(sql, {"iv": "iv", "reading": "reading"}, queries | measure.named_queries("duckdb.sql"))
 
 
 def main():

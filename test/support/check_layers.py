@@ -5,8 +5,8 @@ import re
 import sys
 
 SOURCE = pathlib.Path(__file__).resolve().parents[2] / "src"
-LAYERS = """pg/api pg/planner pg/chart pg/monitor pg/exec pg/remote pg/scan pg/rows pg/catalog pg/types pg/common
-            core/drive core/detect core/flow core/shape core/pattern core/time core/base""".split()
+LAYERS = """pg/api pg/planner pg/join pg/chart pg/monitor pg/exec pg/remote pg/scan pg/rows pg/catalog
+            pg/types pg/common core/drive core/detect core/flow core/shape core/pattern core/time core/base""".split()
 STANDARD_HEADERS = {"ctype.h", "float.h", "limits.h", "math.h", "stdbool.h", "stddef.h", "stdint.h", "stdlib.h",
                     "string.h"}
 

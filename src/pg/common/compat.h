@@ -59,11 +59,16 @@ static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, 
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
 #include "rewrite/rewriteHandler.h"
+#define PATH_INHERIT_DISABLED(path, a, b)                                                          \
+    ((path)->disabled_nodes = (a)->disabled_nodes + (b)->disabled_nodes)
 #define EXECUTOR_RUN(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define EXPAND_VIRTUAL_COLUMNS(node, relation) expand_generated_columns_in_expr(node, relation, 1)
 #else
 #define EXECUTOR_RUN(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define EXPAND_VIRTUAL_COLUMNS(node, relation) (node)
+#define PATH_INHERIT_DISABLED(path, a, b) ((void)0)
 #define get_op_index_interpretation get_op_btree_interpretation
 #endif

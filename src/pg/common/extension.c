@@ -9,23 +9,28 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-/* The type's schema varies, but that of its input function does not. */
-Oid extension_type(const char *name)
+Oid extension_function(const char *name)
 {
     Oid schema = get_namespace_oid("predrel", false);
-    char input[NAMEDATALEN];
-    snprintf(input, sizeof(input), "_%s_in", name);
-    CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(input));
-    Oid type = InvalidOid;
+    CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+    Oid found = InvalidOid;
     for (int i = 0; i < functions->n_members; i++) {
         Form_pg_proc function = (Form_pg_proc)GETSTRUCT(&functions->members[i]->tuple);
         if (function->pronamespace == schema)
-            type = function->prorettype;
+            found = function->oid;
     }
     ReleaseSysCacheList(functions);
-    if (!OidIsValid(type))
-        elog(ERROR, "type %s not found", name);
-    return type;
+    if (!OidIsValid(found))
+        elog(ERROR, "function predrel.%s not found", name);
+    return found;
+}
+
+/* The type's schema varies, but that of its input function does not. */
+Oid extension_type(const char *name)
+{
+    char input[NAMEDATALEN];
+    snprintf(input, sizeof(input), "_%s_in", name);
+    return get_func_rettype(extension_function(input));
 }
 
 Oid extension_verdict(void)

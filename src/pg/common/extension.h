@@ -5,6 +5,8 @@
 
 /* intervalts or allen. */
 Oid extension_type(const char *name);
+/* One in schema predrel whose name no other has. */
+Oid extension_function(const char *name);
 Oid extension_verdict(void);
 /* The role that may write the internal tables. */
 Oid extension_owner(void);

@@ -3,6 +3,7 @@
 #include "utils/guc.h"
 
 bool setting_enable_plan_nodes = true;
+bool setting_enable_range_joins = false;
 
 /* The prefix is not reserved, since the install script keeps a note in predrel.sent. */
 void settings_define(void)
@@ -10,4 +11,8 @@ void settings_define(void)
     DefineCustomBoolVariable(
         "predrel.enable_plan_nodes", "Enables the planner's use of predrel's plan nodes.", NULL,
         &setting_enable_plan_nodes, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+    DefineCustomBoolVariable("predrel.enable_range_joins",
+                             "Enables the planner's use of sweep joins for tstzrange and tsrange.",
+                             NULL, &setting_enable_range_joins, false, PGC_USERSET, GUC_EXPLAIN,
+                             NULL, NULL, NULL);
 }

@@ -4,5 +4,6 @@
 #include "pg/common/compat.h"
 
 extern bool setting_enable_plan_nodes;
+extern bool setting_enable_range_joins;
 
 void settings_define(void);

@@ -38,17 +38,20 @@ static List *index_condition(SupportRequestIndexCondition *request, Node *column
                                     InvalidOid, InvalidOid));
 }
 
+static void estimate_call(SupportRequestSelectivity *request, Allen relations, bool certain)
+{
+    RelationClause clause = {{linitial(request->args), llast(request->args)}, relations, certain};
+    request->selectivity = relation_selectivity(request->root, &clause, request->varRelid,
+                                                request->is_join ? request->sjinfo : NULL);
+}
+
 /* For predrel.precedes(a, b) and its like. */
 SQL_FUNCTION(relation_function_support)
 {
     Node *node = (Node *)PG_GETARG_POINTER(0);
     if (IsA(node, SupportRequestSelectivity)) {
         SupportRequestSelectivity *request = (SupportRequestSelectivity *)node;
-        Allen relations = function_relations(request->funcid);
-        request->selectivity = request->is_join
-                                   ? relation_default_selectivity(relations)
-                                   : relation_selectivity(request->root, request->args,
-                                                          request->varRelid, relations, true);
+        estimate_call(request, function_relations(request->funcid), true);
         PG_RETURN_POINTER(request);
     }
     if (IsA(node, SupportRequestIndexCondition) &&
@@ -74,11 +77,7 @@ static Node *support_judgement(Node *node, bool certain)
         Allen relations = IsA(given, Const) && !given->constisnull
                               ? DatumGetUInt16(given->constvalue)
                               : ALLEN_INTERSECTS;
-        List *sides = list_make2(linitial(request->args), lthird(request->args));
-        request->selectivity =
-            request->is_join
-                ? relation_default_selectivity(relations)
-                : relation_selectivity(request->root, sides, request->varRelid, relations, certain);
+        estimate_call(request, relations, certain);
         return node;
     }
     if (!IsA(node, SupportRequestIndexCondition))

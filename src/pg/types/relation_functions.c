@@ -44,12 +44,23 @@ int relations_strategy(Allen relations)
     return strategy;
 }
 
-Allen function_relations(Oid function)
+static PGFunction function_code(Oid function)
 {
     FmgrInfo info;
     fmgr_info(function, &info);
+    return info.fn_addr;
+}
+
+bool function_is(Oid function, PGFunction code)
+{
+    return function_code(function) == code;
+}
+
+Allen function_relations(Oid function)
+{
+    PGFunction code = function_code(function);
     for (size_t i = 0; i < lengthof(operators); i++)
-        if (operators[i].function == info.fn_addr)
+        if (operators[i].function == code)
             return operators[i].relations;
     return ALLEN_NONE;
 }

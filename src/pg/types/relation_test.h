@@ -20,6 +20,13 @@ Allen strategy_relations(int strategy);
 int relations_strategy(Allen relations);
 /* The relations that a function behind an operator tests, or none if it is not one of those. */
 Allen function_relations(Oid function);
+/* The planner knows functions by their code, since it also runs where the extension is missing. */
+bool function_is(Oid function, PGFunction code);
+extern PGDLLEXPORT Datum intervalts_certainly(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum intervalts_possibly(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum intervalts_from_timestamptz(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum relation_test_make(PG_FUNCTION_ARGS);
+
 RelationTest relation_test_from_datum(Datum datum);
 
 static inline bool relation_test_passes(const RelationTest *test, const Span *value)

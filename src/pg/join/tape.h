@@ -1,0 +1,65 @@
+/*
+ * Rows one after another, each found by its position in bytes. The newest are in memory, and those
+ * that did not fit there are in a temporary file. It lends rows where they lie, and any number of
+ * readers can be anywhere in it.
+ */
+#pragma once
+
+#include "pg/join/join_row.h"
+#include "pg/rows/spool.h"
+
+#define TAPE_BLOCK ((size_t)BLCKSZ)
+
+/* A copy of part of the file. A zeroed one is empty. */
+typedef struct TapeBuffer {
+    char *bytes;
+    size_t capacity;
+    uint64 start;
+    uint64 end;
+} TapeBuffer;
+
+/* It allocates in the memory context that is current, which must outlast it. */
+typedef struct Tape {
+    uint64 size;
+    uint64 filed; /* rows before this position are in `file`, the others in `tail` */
+    Spool *file;  /* or NULL */
+    Spool *tail;  /* it never spills: a single row that is too large raises its budget */
+    uint64 most_filed;
+    TapeBuffer buffer;
+} Tape;
+
+Tape tape_create(size_t memory);
+void tape_make_room(Tape *tape, size_t size);
+const JoinRow *tape_read_file(Tape *tape, TapeBuffer *buffer, uint64 position);
+/* Keeps its memory for the next rows. */
+void tape_clear(Tape *tape);
+void tape_free(Tape *tape);
+
+/* Room for a row at the end. Rows that the tape has lent are no longer valid. */
+static inline JoinRow *tape_extend(Tape *tape, size_t size)
+{
+    if (unlikely(tape->size - tape->filed + size > tape->tail->capacity))
+        tape_make_room(tape, size);
+    JoinRow *room = (JoinRow *)(tape->tail->memory + (tape->size - tape->filed));
+    tape->size += size;
+    return room;
+}
+
+static inline const JoinRow *tape_append(Tape *tape, const JoinRow *row)
+{
+    return memcpy(tape_extend(tape, row->size), row, row->size);
+}
+
+/* The row is valid until `buffer` is used again. */
+static inline const JoinRow *tape_read_through(Tape *tape, TapeBuffer *buffer, uint64 position)
+{
+    ASSERT(position < tape->size);
+    return position >= tape->filed
+               ? (const JoinRow *)(tape->tail->memory + (position - tape->filed))
+               : tape_read_file(tape, buffer, position);
+}
+
+static inline const JoinRow *tape_read(Tape *tape, uint64 position)
+{
+    return tape_read_through(tape, &tape->buffer, position);
+}
