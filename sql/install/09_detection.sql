@@ -28,6 +28,14 @@ RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, spa
                spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
 COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
+-- It has the planner load the library, which then puts its own plan node in a function's place.
+CREATE FUNCTION predrel._detect_support(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'detect_support';
+COMMENT ON FUNCTION predrel._detect_support IS 'for the planner';
+ALTER FUNCTION predrel.detect SUPPORT predrel._detect_support;
+ALTER FUNCTION predrel.match SUPPORT predrel._detect_support;
+ALTER FUNCTION predrel.episodes SUPPORT predrel._detect_support;
+ALTER FUNCTION predrel.match_episodes SUPPORT predrel._detect_support;
 CREATE FUNCTION predrel.intervals(spec text, process text) RETURNS TABLE (key text, span intervalts, id text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_intervals';
 COMMENT ON FUNCTION predrel.intervals IS 'the intervals that one process makes of its rows';

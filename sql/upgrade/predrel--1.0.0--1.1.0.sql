@@ -92,6 +92,14 @@ RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, spa
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
 COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
 
+CREATE FUNCTION predrel._detect_support(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'detect_support';
+COMMENT ON FUNCTION predrel._detect_support IS 'for the planner';
+ALTER FUNCTION predrel.detect SUPPORT predrel._detect_support;
+ALTER FUNCTION predrel.match SUPPORT predrel._detect_support;
+ALTER FUNCTION predrel.episodes SUPPORT predrel._detect_support;
+ALTER FUNCTION predrel.match_episodes SUPPORT predrel._detect_support;
+
 CREATE FUNCTION predrel._field(spec text, process text, mention integer, field text) RETURNS text[]
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_field';
 COMMENT ON FUNCTION predrel._field IS 'the path in slots to the value or a measure of one slot of a process';

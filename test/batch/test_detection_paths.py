@@ -6,6 +6,7 @@ from oracle.checks import MODES, OracleTest
 from oracle.join import Answer
 from oracle.times import INFINITY
 from support.random_specs import EVERYTHING, OPTIONS, PLAIN, Case, Generator
+from support.routes import take_random_route
 
 SERIAL = "SET max_parallel_workers_per_gather = 0"
 SPILLING = f"{SERIAL}; SET work_mem = '64kB'"
@@ -27,7 +28,8 @@ class Paths(OracleTest):
         self.sql("RESET ALL")
 
     def take(self, path):
-        self.sql(f"RESET ALL; {path}")
+        nodes = self.sql.value("SELECT current_setting('predrel.enable_plan_nodes', true)") or "on"
+        self.sql(f"RESET ALL; SET predrel.enable_plan_nodes = {nodes}; {path}")
 
     def load(self, case):
         """Few rows to a block, so that even a small log is shared among workers."""
@@ -38,6 +40,7 @@ class Paths(OracleTest):
     def compare_on_every_path(self, case, select, as_of=None):
         """`select` gives the right answer for a mode and `maybe`."""
         self.load(case)
+        take_random_route(self.sql, case.seed)
         chooser = random.Random(case.seed)
         calls = [dict(mode=mode, maybe=chooser.random() < 0.5) for mode in ("all", *MODES)]
         for path, call in zip(chooser.sample(PATHS, len(PATHS)), calls):

@@ -7,6 +7,7 @@ from support import harness
 from oracle import database
 from oracle.join import Answer
 from support.random_specs import fits_match, random_case
+from support.routes import take_random_route
 
 MODES = ("all", "first", "each")
 
@@ -72,6 +73,7 @@ class OracleTest(harness.DatabaseTest):
         for seed in self.seeds(count):
             case = random_case(seed, features)
             self.load(case)
+            take_random_route(self.sql, seed)
             time = random.Random(seed).randint(features.grid // 3, features.grid + 6) * features.unit
             answers.append(self.check_case(case, features, time if as_of else None))
         self.assertOftenFruitful(answers)

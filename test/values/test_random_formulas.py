@@ -5,6 +5,7 @@ import random
 from oracle.values import answer, cases, definition, results
 from oracle.values.formula import timestamp
 from support import harness
+from support.routes import take_random_route
 
 # The least gives one row to each step of a flow, and one interval to each search.
 WORK_MEMS = ("64kB", "128kB", "4MB")
@@ -21,6 +22,7 @@ class RandomSpecs(harness.DatabaseTest):
             self.sql(f"DROP TABLE IF EXISTS log; {definition.TABLE}; SET work_mem = '{WORK_MEMS[seed % 3]}'")
             self.sql(";".join(self.sql.cursor.mogrify(definition.INSERT, row).decode() for row in case.rows)
                      or "SELECT")
+            take_random_route(self.sql, seed)
             self.sql("SELECT predrel.define('s', %s)", json.dumps(definition.of(case.spec)))
             self.context = f"seed {seed}: {case}"
             yield case, random.Random(seed)
@@ -73,6 +75,11 @@ class RandomFormulas(RandomSpecs):
                                                                               and case.spec.is_signal(p.name))])
             self.assertSame(self.episodes(process=name), answer.episodes(case.spec, case.rows, process=name),
                             case.spec.ids)
+
+    def test_workers(self):
+        self.sql("SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off")
+        self.addCleanup(self.sql, "RESET ALL")
+        self.check(cases.EVERYTHING, 25)
 
     def test_modes(self):
         for case, chance in self.cases(cases.EVERYTHING.but(ids=1), 60):

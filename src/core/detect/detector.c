@@ -54,10 +54,12 @@ void detector_begin(Detector *detector, Moment through)
 {
     const PatternPlan *plan = detector->plan;
     ASSERT(!detector->is_finished);
+    detector->stats.intervals -= detector->kept_count;
     FOR_SLOTS (process, plan->processes) {
         Lane *lane = &detector->lanes[process];
         ASSERT(detector->options.revisits || lane->supply != SUPPLY_FLOWING ||
                moment_add(lane->horizon, -plan->lookahead[process]) > through);
+        detector->stats.intervals += lane->intervals.count;
         lane_sort(lane, detector->options.revisits);
         if (plan->witnesses & SLOT_BIT(process))
             candidates_fill(&detector->witnesses[process].everything, &lane->intervals, 0, 0);

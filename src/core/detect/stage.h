@@ -25,6 +25,7 @@ typedef struct DetectorOptions {
 } DetectorOptions;
 
 typedef struct DetectorStats {
+    int64_t intervals; /* that a search has seen */
     int64_t head_comparisons;
     int64_t candidates;  /* tried by the search */
     int64_t most_kept;   /* intervals, after retiring */

@@ -2,6 +2,7 @@
 #include "pg/common/settings.h"
 #include "pg/planner/join_path.h"
 #include "pg/planner/timestamp_index.h"
+#include "pg/planner/detect_path.h"
 
 PG_MODULE_MAGIC;
 
@@ -12,4 +13,5 @@ void _PG_init(void)
     settings_define();
     join_path_install();
     timestamp_index_install();
+    detect_path_install();
 }

@@ -7,8 +7,8 @@
 #include "pg/scan/row_codec.h"
 #include "pg/rows/key_identity.h"
 #include "pg/types/arguments.h"
-#include "pg/api/detect.h"
 #include "pg/common/result.h"
+#include "pg/exec/call.h"
 #include "pg/exec/detect_cursor.h"
 #include "pg/scan/progress.h"
 

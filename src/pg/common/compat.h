@@ -22,12 +22,14 @@
     ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
+#define FUNCTION_ACCESS(oid, role) object_aclcheck(ProcedureRelationId, oid, role, ACL_EXECUTE)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->counts.tuples_returned)
 #else
 #define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
 #define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
+#define FUNCTION_ACCESS(oid, role) pg_proc_aclcheck(oid, role, ACL_EXECUTE)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #define member_can_set_role is_member_of_role
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
@@ -52,10 +54,12 @@ static inline bool DirectInputFunctionCallSafe(PGFunction function, char *text, 
 #define INTERVAL_IS_FINITE(interval) (!INTERVAL_NOT_FINITE(interval))
 #define IS_SET_EXPRESSION(subtype) ((subtype) == AT_SetExpression)
 #define HAS_TRANSACTION_TIMEOUT true
+#define HAS_PARALLEL_SUBTRANSACTIONS true
 #else
 #define INTERVAL_IS_FINITE(interval) true
 #define IS_SET_EXPRESSION(subtype) false
 #define HAS_TRANSACTION_TIMEOUT false
+#define HAS_PARALLEL_SUBTRANSACTIONS false
 #endif
 
 #if PG_VERSION_NUM >= 180000

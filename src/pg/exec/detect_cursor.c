@@ -27,6 +27,8 @@ static void leave_key(DetectCursor *cursor)
     if (!cursor->intervals)
         return;
     tally->left_undecided |= cursor->detector->stats.left_undecided && !cursor->keys.is_cut_short;
+    cursor->keys.figures.intervals += cursor->detector->stats.intervals;
+    cursor->detector->stats.intervals = 0;
     tally->gave_up |= cursor->detector->judge.gave_up;
     FOR_SLOTS (process, cursor->request.processes)
         tally->conflicts |=
@@ -34,6 +36,32 @@ static void leave_key(DetectCursor *cursor)
     host_free(DatumGetPointer(cursor->label));
     cursor->label = 0;
     cursor->driver.producer = NULL;
+}
+
+void cursor_open(DetectCursor *cursor)
+{
+    key_cursor_open(&cursor->keys);
+}
+
+void cursor_close(DetectCursor *cursor)
+{
+    leave_key(cursor);
+    cursor->intervals = NULL;
+    key_cursor_close(&cursor->keys);
+    if (cursor->gathered)
+        tuplestore_end(cursor->gathered);
+}
+
+Figures cursor_figures(const DetectCursor *cursor)
+{
+    Figures figures = cursor->keys.figures;
+    figures.intervals += cursor->intervals ? cursor->detector->stats.intervals : 0;
+    if (cursor->request.spec->layout != LAYOUT_LOCAL) {
+        figures.paths = READ_FROM_SHARDS;
+        FOR_SLOTS (process, cursor->request.processes)
+            figures.rows += cursor->keys.tally.counts[process].kept;
+    }
+    return figures;
 }
 
 typedef struct Pulling {
@@ -45,13 +73,9 @@ typedef struct Pulling {
 static void open_and_pull(void *context)
 {
     const Pulling *pulling = context;
-    DetectCursor *cursor = pulling->cursor;
-    key_cursor_open(&cursor->keys);
+    cursor_open(pulling->cursor);
     pulling->pull(pulling->context);
-    leave_key(cursor);
-    key_cursor_close(&cursor->keys);
-    if (cursor->gathered)
-        tuplestore_end(cursor->gathered);
+    cursor_close(pulling->cursor);
 }
 
 void cursor_run(DetectCursor *cursor, Work pull, void *context)

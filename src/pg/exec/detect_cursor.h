@@ -33,6 +33,11 @@ typedef struct DetectCursor {
 DetectCursor *cursor_new(const Request *request);
 /* Has `pull` make the calls below, under the spec's settings. The cursor ends with it. */
 void cursor_run(DetectCursor *cursor, Work pull, void *context);
+/* In place of that, for a caller that sees to the settings. Closing needs none. */
+void cursor_open(DetectCursor *cursor);
+void cursor_close(DetectCursor *cursor);
+/* So far. */
+Figures cursor_figures(const DetectCursor *cursor);
 
 bool cursor_next_key(DetectCursor *cursor);
 /* Begins the key's intervals anew, for producer_next. Do that before asking for its solutions. */

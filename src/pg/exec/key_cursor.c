@@ -1,5 +1,6 @@
 #include "pg/exec/key_cursor.h"
 
+#include "access/relation.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -85,6 +86,18 @@ static void defer_keys_without_rows(const KeyCursor *cursor, const Datum *key)
     }
 }
 
+static bool next_key_with_rows(const KeyCursor *cursor)
+{
+    SharedKeys *shared = cursor->shared;
+    if (!shared)
+        return run_reader_next_key(cursor->reader);
+    for (const uint64 claimed = pg_atomic_fetch_add_u64(shared->unclaimed, 1);
+         shared->place <= claimed; shared->place++)
+        if (!run_reader_next_key(cursor->reader))
+            return false;
+    return true;
+}
+
 static bool next_key_of_round(const KeyCursor *cursor)
 {
     Round *round = cursor->round;
@@ -99,7 +112,7 @@ static bool next_key_of_round(const KeyCursor *cursor)
             round->repeats && round->wanted && round->wanted->count < MAX_DEFERRED_KEYS ? 0 : -1;
         round->repeats &= round->passed < 0;
     }
-    while (has_keys(cursor) && !round->repeats && run_reader_next_key(cursor->reader)) {
+    while (has_keys(cursor) && !round->repeats && next_key_with_rows(cursor)) {
         if (!is_wanted(cursor, cursor->reader->key))
             continue;
         defer_keys_without_rows(cursor, &cursor->reader->key);
@@ -196,11 +209,28 @@ static void make_producer(KeyCursor *cursor)
         return;
     cursor->evaluator = evaluator_new(spec, cursor->load->ids);
     cursor->evaluator->key_type = has_keys(cursor) ? cursor->binding->key : NULL;
+    cursor->evaluator->lacks_subtransactions = cursor->shared && !HAS_PARALLEL_SUBTRANSACTIONS;
     cursor->evaluator->reader = cursor->reader;
     batch_producer_add_flow(cursor->intervals, spec->flow, &cursor->evaluator->core,
                             request->is_for_episodes);
     cursor->intervals->flow->scope.cut = tick_of(cursor->round->flow_cut);
     cursor->intervals->flow->rows_at_once = within_work_mem(ROWS_AT_ONCE);
+}
+
+static Load *load_rows(const KeyCursor *cursor, const Selection *selection)
+{
+    const SharedKeys *shared = cursor->shared;
+    if (cursor->request->spec->layout != LAYOUT_LOCAL)
+        return shards_load(cursor->binding, selection);
+    Load *load = load_new(cursor->binding, selection, NULL);
+    if (!shared) {
+        load_sources(load);
+        return load;
+    }
+    id_store_begin_part(load->ids, shared->own_part, NULL);
+    for (int i = 0; i < shared->part_count; i++)
+        load_adopt_part(load, shared->files, &shared->parts[i]);
+    return load;
 }
 
 static void begin_round(KeyCursor *cursor)
@@ -213,11 +243,9 @@ static void begin_round(KeyCursor *cursor)
         cursor->request->reads_all_times || !cut_round(cursor, round))
         cut_nothing(cursor, round);
     select_rows(cursor, round);
-    if (cursor->request->spec->layout == LAYOUT_LOCAL) {
-        cursor->load = load_new(cursor->binding, &round->selection, NULL);
-        load_sources(cursor->load);
-    } else
-        cursor->load = shards_load(cursor->binding, &round->selection);
+    cursor->load = load_rows(cursor, &round->selection);
+    figures_add(&cursor->figures, &cursor->load->figures);
+    cursor->figures.rounds += !cursor->shared;
     cursor->reader = load_read(cursor->load);
     make_producer(cursor);
     FOR_SLOTS (process, cursor->round_number == 1 ? cursor->request->processes : 0) {
@@ -252,6 +280,9 @@ void key_cursor_open(KeyCursor *cursor)
     if (request->keys && !cursor->binding->key)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", request->spec->name),
               .hint = "Give its processes a key, or ask for none.");
+    FOR_EACH (source, cursor->binding->sources)
+        if (OidIsValid(source->relation))
+            cursor->sources = lappend(cursor->sources, relation_open(source->relation, NoLock));
     cursor->memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel round", ALLOCSET_DEFAULT_SIZES);
     cursor->round = NEW(Round);
@@ -259,6 +290,16 @@ void key_cursor_open(KeyCursor *cursor)
         (Round){CurrentMemoryContext,
                 window < DURATION_MAX ? Max(MIN_SLACK, (Duration)window / 4) : MIN_SLACK,
                 .wanted = request->keys ? keys_parse(cursor->binding->key, request->keys) : NULL};
+}
+
+bool key_cursor_read_whole(KeyCursor *cursor)
+{
+    const Round *round = cursor->round;
+    MemoryContext caller = MemoryContextSwitchTo(cursor->memory);
+    ASSERT(cursor->round_number == 0);
+    begin_round(cursor);
+    MemoryContextSwitchTo(caller);
+    return has_keys(cursor) && !round->bounds && !round->lanes;
 }
 
 bool key_cursor_next(KeyCursor *cursor)
@@ -272,6 +313,7 @@ bool key_cursor_next(KeyCursor *cursor)
         end_round(cursor);
     }
     MemoryContextSwitchTo(caller);
+    cursor->figures.keys += !cursor->round->is_last && has_keys(cursor);
     return !cursor->round->is_last;
 }
 
@@ -282,7 +324,10 @@ char *key_cursor_label(const KeyCursor *cursor)
 
 void key_cursor_close(KeyCursor *cursor)
 {
+    ListCell *cell;
     if (cursor->load)
         load_close(cursor->load);
+    foreach (cell, cursor->sources)
+        relation_close(lfirst(cell), NoLock);
     MemoryContextDelete(cursor->memory);
 }

@@ -6,15 +6,28 @@
 
 #include "pg/exec/request.h"
 #include "pg/rows/evaluator.h"
-#include "pg/scan/load.h"
+#include "pg/scan/load_parts.h"
 
 #include "core/drive/batch_producer.h"
+
+/* Rows that are read already, and whose keys several processes divide among themselves. */
+typedef struct SharedKeys {
+    SharedFileSet *files;
+    const LoadPart *parts;
+    int part_count;
+    int own_part;                /* for the texts that its formulas make */
+    pg_atomic_uint64 *unclaimed; /* the place of the first key that nobody has taken */
+    uint64 place;                /* of the next key in the rows */
+} SharedKeys;
 
 typedef struct KeyCursor {
     const Request *request;
     const PatternPlan *plan;
     const Binding *binding;
+    SharedKeys *shared; /* NULL unless it takes only some of the keys */
+    List *sources;      /* open, so that none is altered between two fetches */
     Tally tally;
+    Figures figures;
     const char *near_names[MAX_SLOTS];
 
     /* Of the current round. */
@@ -28,8 +41,10 @@ typedef struct KeyCursor {
     struct Round *round;
 } KeyCursor;
 
-/* Under the spec's settings, as are the other calls. */
+/* Under the spec's settings, as are the other calls but the last. */
 void key_cursor_open(KeyCursor *cursor);
+/* Before the first key: reads the rows. True if they have keys, and all that those need. */
+bool key_cursor_read_whole(KeyCursor *cursor);
 /* Without keys, there is one. */
 bool key_cursor_next(KeyCursor *cursor);
 /* NULL without keys. */

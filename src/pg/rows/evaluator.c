@@ -63,6 +63,8 @@ NullableDatum evaluator_run(HostEvaluator *evaluator, const Formula *formula, co
                             Moment at)
 {
     Evaluation evaluation = {evaluator, formula, leaves, at};
+    if (evaluator->is_void)
+        return (NullableDatum){0, true};
     run(&evaluation);
     return evaluation.result;
 }
@@ -73,6 +75,9 @@ static Scalar evaluate(Evaluator *core, const Expression *expression, const Scal
     HostEvaluator *evaluator = (HostEvaluator *)core;
     Evaluation evaluation = {evaluator, (const Formula *)expression, leaves, at};
     ErrorData *error = NULL;
+    evaluator->is_void |= is_tolerant && evaluator->lacks_subtransactions;
+    if (evaluator->is_void)
+        return SCALAR_NULL;
     if (is_tolerant)
         error = attempt(run, &evaluation);
     else

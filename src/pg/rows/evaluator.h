@@ -10,6 +10,8 @@ typedef struct HostEvaluator {
     IdStore *ids;
     ExprContext *context;
     ExprState **states; /* by formula */
+    bool lacks_subtransactions;
+    bool is_void; /* it needed one. All values since are NULL, so the work must be done again */
     /* For errors. The type is NULL without keys. */
     ValueType *key_type;
     const RunReader *reader;

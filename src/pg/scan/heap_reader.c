@@ -9,7 +9,7 @@
 
 /* From the plan's result columns to the reader's slot. */
 typedef struct Mapping {
-    List *targets;
+    const Plan *plan;
     int table_width;
     Bitmapset *needed; /* of the table's columns, from 0 */
     List *computed;
@@ -28,6 +28,15 @@ static Node *use_table_columns(Node *node, void *context)
                            column->varcollid, 0);
 }
 
+/* A result column as an expression over the table. */
+static Node *find_target(const Plan *plan, const Var *result)
+{
+    Expr *target = list_nth_node(TargetEntry, plan->targetlist, result->varattno - 1)->expr;
+    return IsA(plan, SubqueryScan)
+               ? find_target(((const SubqueryScan *)plan)->subplan, castNode(Var, target))
+               : (Node *)target;
+}
+
 /* A result that is an expression is computed once for a tuple, however many processes read it. */
 static Node *use_slot(Node *node, void *context)
 {
@@ -35,7 +44,7 @@ static Node *use_slot(Node *node, void *context)
     if (!node || !IsA(node, Var))
         return expression_tree_mutator(node, use_slot, mapping);
     const Var *result = (Var *)node;
-    Node *target = (Node *)list_nth_node(TargetEntry, mapping->targets, result->varattno - 1)->expr;
+    Node *target = find_target(mapping->plan, result);
     if (IsA(target, Var) || mapping->inlines)
         return use_table_columns(target, mapping);
     int *place = &mapping->places[result->varattno - 1];
@@ -80,17 +89,16 @@ static void lay_out_columns(HeapReader *reader, const Bitmapset *needed)
     }
 }
 
-HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan,
-                            const SeqScanState *table)
+HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan, PlanState *table)
 {
-    const Plan *plan = table->ss.ps.plan;
+    const ScanState *bottom = table_scan_of(table);
     HeapReader *reader = NEW(HeapReader);
     ListCell *cell;
     ASSERT(scan->is_direct);
-    reader->description = RelationGetDescr(table->ss.ss_currentRelation);
+    reader->description = RelationGetDescr(bottom->ss_currentRelation);
     reader->expressions = NEW_ARRAY(Expressions, spec_process_count(binding->spec));
-    Mapping mapping = {plan->targetlist, reader->description->natts,
-                       .places = NEW_ARRAY(int, list_length(plan->targetlist))};
+    Mapping mapping = {table->plan, reader->description->natts,
+                       .places = NEW_ARRAY(int, list_length(table->plan->targetlist))};
     FOR_SLOTS (process, scan->processes) {
         for (Role role = 0; role < ROLE_COUNT; role++) {
             /* So that the extractor can remember where a query's name for a process leads. */
@@ -100,7 +108,7 @@ HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan,
         }
     }
     /* The extractor tests the filters anyway, but only after the computed columns are filled. */
-    foreach (cell, scan->only_filters && mapping.computed == NIL ? NIL : plan->qual) {
+    foreach (cell, scan->only_filters && mapping.computed == NIL ? NIL : bottom->ps.plan->qual) {
         FastExpr condition = fast_expr_compile(use_table_columns(lfirst(cell), &mapping));
         PUSH(reader->conditions) = condition;
     }

@@ -39,8 +39,7 @@ typedef struct HeapReader {
 } HeapReader;
 
 /* For a table of a direct scan. */
-HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan,
-                            const SeqScanState *table);
+HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan, PlanState *table);
 /* False after the last. The tuples are valid until the next call. */
 bool heap_reader_next_page(HeapReader *reader, TableScanDesc pages);
 /* For a tuple with NULLs, or one older than some column. */

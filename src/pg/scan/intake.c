@@ -78,8 +78,7 @@ static void end_intake(Intake *intake, ReadPath path)
     FreeExprContext(intake->extractor->context, true);
 }
 
-static void read_pages(Load *load, const SourceScan *scan, const SeqScanState *table,
-                       TableScanDesc pages)
+static void read_pages(Load *load, const SourceScan *scan, PlanState *table, TableScanDesc pages)
 {
     HeapReader *reader = heap_reader_new(load->binding, scan, table);
     Intake intake = begin_intake(load, scan, reader->expressions);
@@ -98,31 +97,30 @@ static void read_pages(Load *load, const SourceScan *scan, const SeqScanState *t
     end_intake(&intake, READ_DIRECTLY);
 }
 
-static void pull_tuples(Load *load, const SourceScan *scan, SeqScanState *table,
-                        TableScanDesc pages)
+static void pull_tuples(Load *load, const SourceScan *scan, PlanState *table, TableScanDesc pages)
 {
     Intake intake = begin_intake(load, scan, scan->expressions);
-    MemoryContext caller = MemoryContextSwitchTo(table->ss.ps.state->es_query_cxt);
-    table->ss.ss_currentScanDesc = pages;
+    MemoryContext caller = MemoryContextSwitchTo(table->state->es_query_cxt);
+    table_scan_of(table)->ss_currentScanDesc = pages;
     for (;;) {
-        TupleTableSlot *slot = ExecProcNode(&table->ss.ps);
+        TupleTableSlot *slot = ExecProcNode(table);
         if (TupIsNull(slot))
             break;
         receive_tuple(slot, &intake.methods);
     }
-    table->ss.ss_currentScanDesc = NULL;
+    table_scan_of(table)->ss_currentScanDesc = NULL;
     MemoryContextSwitchTo(caller);
     end_intake(&intake, READ_BY_EXECUTOR);
 }
 
-void intake_table(Load *load, const SourceScan *scan, SeqScanState *table, BlockRange blocks)
+void intake_table(Load *load, const SourceScan *scan, PlanState *table, BlockRange blocks)
 {
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel table", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
     /* Not synchronised, which would deliver an ordered log rotated. */
-    TableScanDesc pages = table_beginscan_strat(
-        table->ss.ss_currentRelation, table->ss.ps.state->es_snapshot, 0, NULL, true, false);
+    TableScanDesc pages = table_beginscan_strat(table_scan_of(table)->ss_currentRelation,
+                                                table->state->es_snapshot, 0, NULL, true, false);
     if (blocks.count != InvalidBlockNumber)
         heap_setscanlimits(pages, blocks.first, blocks.count);
     if (scan->is_direct)

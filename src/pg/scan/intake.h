@@ -11,6 +11,6 @@ typedef struct BlockRange {
 #define ALL_BLOCKS ((BlockRange){0, InvalidBlockNumber})
 
 /* `table` is one of source_scan_tables. */
-void intake_table(Load *load, const SourceScan *scan, SeqScanState *table, BlockRange blocks);
+void intake_table(Load *load, const SourceScan *scan, PlanState *table, BlockRange blocks);
 /* Runs a started plan of any shape. */
 void intake_plan(Load *load, const SourceScan *scan, QueryDesc *query);

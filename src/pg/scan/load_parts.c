@@ -55,18 +55,17 @@ LoadPart load_end_part(Load *load)
     return part;
 }
 
-static BufFile *open_file(const Load *load, const char *name)
+static BufFile *open_file(SharedFileSet *files, const char *name)
 {
-    SharedFileSet *files = dsm_segment_address(load->files);
     return BufFileOpenFileSet(&files->fs, name, O_RDONLY, false);
 }
 
-void load_adopt_part(Load *load, const LoadPart *part)
+void load_adopt_part(Load *load, SharedFileSet *files, const LoadPart *part)
 {
     if (part->run_count == 0)
         return;
     PUSH(load->parts) = *part;
-    Spool *spool = spool_new(0, open_file(load, rows_name(part->number)));
+    Spool *spool = spool_new(0, open_file(files, rows_name(part->number)));
     PUSH(load->rows->adopted) = spool;
     for (int i = 0; i < part->run_count; i++) {
         Run *run = &PUSH(load->rows->runs);
@@ -74,7 +73,7 @@ void load_adopt_part(Load *load, const LoadPart *part)
         run->spool = spool;
     }
     if (part->ids_size > 0)
-        id_store_adopt_part(load->ids, part->number, open_file(load, ids_name(part->number)),
+        id_store_adopt_part(load->ids, part->number, open_file(files, ids_name(part->number)),
                             part->ids_size);
 }
 

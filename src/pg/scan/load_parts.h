@@ -21,6 +21,6 @@ Load *load_begin_part(const Binding *binding, const Selection *selection, Shared
 /* Closes the load. */
 LoadPart load_end_part(Load *load);
 /* The part's rows become the load's. Its counts don't. */
-void load_adopt_part(Load *load, const LoadPart *part);
+void load_adopt_part(Load *load, SharedFileSet *files, const LoadPart *part);
 /* After the last row: writes part 0, so that `parts` has all of the load's rows. */
 void load_share_own_part(Load *load);

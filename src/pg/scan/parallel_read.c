@@ -1,8 +1,5 @@
 #include "pg/scan/parallel_read.h"
 
-#include "access/xact.h"
-#include "optimizer/cost.h"
-#include "optimizer/paths.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
@@ -12,9 +9,6 @@
 #include "pg/scan/progress.h"
 #include "pg/scan/workers.h"
 
-/* A worker takes some milliseconds to start: worth it at this many times
- * min_parallel_table_scan_size. */
-#define SIZE_FACTOR 4
 /* Enough for all to finish at about the same time, though each range ends a run. */
 #define RANGES_EACH 16
 #define MIN_RANGE_BLOCKS 256
@@ -48,7 +42,7 @@ typedef struct Job {
     Share shares[FLEXIBLE_ARRAY_MEMBER]; /* the leader's, then the workers' */
 } Job;
 
-static SeqScanState *find_table(List *tables, int plan_node)
+static PlanState *find_table(List *tables, int plan_node)
 {
     ListCell *cell;
     foreach (cell, tables)
@@ -145,37 +139,28 @@ static void take_share(Load *load, const Share *share, bool is_own)
     }
     figures_add(&load->figures, &share->figures);
     progress_add_rows(is_own ? 0 : share->figures.rows);
-    load_adopt_part(load, &share->part);
-}
-
-static int count_workers(int64 blocks)
-{
-    int workers = 0;
-    for (int64 size = Max(1, (int64)SIZE_FACTOR * min_parallel_table_scan_size); size <= blocks;
-         size *= 3)
-        workers++;
-    return Min(workers, max_parallel_workers_per_gather);
+    load_adopt_part(load, dsm_segment_address(load->files), &share->part);
 }
 
 bool read_in_parallel(Load *load, const SourceScan *scan, List *tables)
 {
     const Spec *spec = load->binding->spec;
-    if (max_parallel_workers_per_gather == 0 || !IsUnderPostmaster || IsInParallelMode() ||
-        !scan->is_parallel_safe || load->sieve || (spec->query && spec->is_parallel_unsafe))
+    if (workers_worth_starting(PG_INT64_MAX) == 0 || !scan->is_parallel_safe || load->sieve ||
+        (spec->query && spec->is_parallel_unsafe))
         return false;
     TableSize *sizes = NEW_ARRAY(TableSize, list_length(tables));
     int64 blocks = 0;
     ListCell *cell;
     foreach (cell, tables) {
-        const ScanState *table = lfirst(cell);
+        const PlanState *table = lfirst(cell);
+        Relation relation = table_scan_of(lfirst(cell))->ss_currentRelation;
         TableSize *size = &sizes[foreach_current_index(cell)];
         /* First, or SERIALIZABLE would miss a row that is put into a new block meanwhile. */
-        PredicateLockRelation(table->ss_currentRelation, table->ps.state->es_snapshot);
-        *size = (TableSize){table->ps.plan->plan_node_id,
-                            RelationGetNumberOfBlocks(table->ss_currentRelation)};
+        PredicateLockRelation(relation, table->state->es_snapshot);
+        *size = (TableSize){table->plan->plan_node_id, RelationGetNumberOfBlocks(relation)};
         blocks += size->blocks;
     }
-    const int count = count_workers(blocks);
+    const int count = workers_worth_starting(blocks);
     if (count == 0 || !load_files_create(load))
         return false;
 

@@ -15,32 +15,35 @@ enum { COUNTER_PHASE = PGSTAT_NUM_PROGRESS_PARAM - 3, COUNTER_ROWS, COUNTER_SOLU
 #define PHASE_BITS 8
 
 static int depth = 0;
-static int64 rows = 0;
-static int64 solutions = 0;
+static Progress shown;
 
 /* The counters outlive a backend that is killed, so the phase carries the process id. */
 void progress_set_phase(Phase phase)
 {
-    if (depth == 1)
-        pgstat_progress_update_param(COUNTER_PHASE, (int64)MyProcPid << PHASE_BITS | phase);
+    if (depth != 1)
+        return;
+    shown.phase = phase;
+    pgstat_progress_update_param(COUNTER_PHASE, (int64)MyProcPid << PHASE_BITS | phase);
 }
 
 void progress_add_rows(int64 count)
 {
-    pgstat_progress_update_param(COUNTER_ROWS, rows += count);
+    pgstat_progress_update_param(COUNTER_ROWS, shown.rows += count);
 }
 
 void progress_add_solutions(int64 count)
 {
     if (depth == 1)
-        pgstat_progress_update_param(COUNTER_SOLUTIONS, solutions += count);
+        pgstat_progress_update_param(COUNTER_SOLUTIONS, shown.solutions += count);
 }
 
-void progress_run(const Spec *spec, void (*work)(void *context), void *context)
+void progress_resume(Progress *progress, const Spec *spec, void (*work)(void *context),
+                     void *context)
 {
     if (++depth == 1) {
-        progress_add_rows(-rows);
-        progress_add_solutions(-solutions);
+        progress_add_rows(progress->rows - shown.rows);
+        progress_add_solutions(progress->solutions - shown.solutions);
+        progress_set_phase(progress->phase);
     }
     PG_TRY();
     {
@@ -48,10 +51,16 @@ void progress_run(const Spec *spec, void (*work)(void *context), void *context)
     }
     PG_FINALLY();
     {
+        *progress = shown;
         progress_set_phase(PHASE_IDLE);
         depth--;
     }
     PG_END_TRY();
+}
+
+void progress_run(const Spec *spec, void (*work)(void *context), void *context)
+{
+    progress_resume(&(Progress){PHASE_IDLE}, spec, work, context);
 }
 
 SQL_FUNCTION(progress_list)

@@ -140,15 +140,31 @@ static bool reads_more_than_columns(Node *node, void *unused)
     return expression_tree_walker(node, reads_more_than_columns, NULL);
 }
 
+/* As for a branch of a UNION. */
+static bool only_passes_columns_on(const SubqueryScan *scan)
+{
+    ListCell *cell;
+    foreach (cell, scan->scan.plan.targetlist)
+        if (!IsA(lfirst_node(TargetEntry, cell)->expr, Var))
+            return false;
+    return scan->scan.plan.qual == NIL;
+}
+
 static bool only_reads_columns(const Plan *plan)
 {
     ListCell *cell;
-    foreach (cell, IsA(plan, Append) ? ((const Append *)plan)->appendplans : NIL)
-        if (!only_reads_columns(lfirst(cell)))
-            return false;
-    return IsA(plan, Append) ||
-           (IsA(plan, SeqScan) && !reads_more_than_columns((Node *)plan->targetlist, NULL) &&
-            !reads_more_than_columns((Node *)plan->qual, NULL));
+    if (IsA(plan, Append)) {
+        foreach (cell, ((const Append *)plan)->appendplans)
+            if (!only_reads_columns(lfirst(cell)))
+                return false;
+        return true;
+    }
+    if (reads_more_than_columns((Node *)plan->targetlist, NULL) ||
+        reads_more_than_columns((Node *)plan->qual, NULL))
+        return false;
+    const SubqueryScan *subquery = (const SubqueryScan *)plan;
+    return IsA(plan, SeqScan) || (IsA(plan, SubqueryScan) && only_passes_columns_on(subquery) &&
+                                  only_reads_columns(subquery->subplan));
 }
 
 static void choose_plan(SourceScan *scan, Node *condition)
@@ -206,11 +222,19 @@ QueryDesc *source_scan_start(const SourceScan *scan)
     return query;
 }
 
+ScanState *table_scan_of(PlanState *table)
+{
+    while (IsA(table, SubqueryScanState))
+        table = ((SubqueryScanState *)table)->subplan;
+    return IsA(table, SeqScanState) ? (ScanState *)table : NULL;
+}
+
 static bool collect_tables(PlanState *node, List **tables)
 {
-    if (IsA(node, SeqScanState)) {
+    const ScanState *scan = table_scan_of(node);
+    if (scan) {
         *tables = lappend(*tables, node);
-        return ((ScanState *)node)->ss_currentRelation->rd_tableam == GetHeapamTableAmRoutine();
+        return scan->ss_currentRelation->rd_tableam == GetHeapamTableAmRoutine();
     }
     if (!IsA(node, AppendState))
         return false;

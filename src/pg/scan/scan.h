@@ -23,8 +23,10 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
 
 /* Checks privileges and prunes partitions. With the active snapshot. */
 QueryDesc *source_scan_start(const SourceScan *scan);
-/* The plan's SeqScanStates, if it only reads heap tables one after another. Otherwise NIL. */
+/* If the plan only reads heap tables one after another, its PlanState for each. Otherwise NIL. */
 List *source_scan_tables(const QueryDesc *query);
+/* The sequential scan at the bottom of one of those. */
+ScanState *table_scan_of(PlanState *table);
 void source_scan_end(QueryDesc *query);
 
 DestReceiver receiver_for(bool (*receive)(TupleTableSlot *slot, DestReceiver *self));

@@ -1,8 +1,15 @@
 #include "pg/scan/workers.h"
 
 #include "access/xact.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "utils/guc.h"
+
+/* A worker takes some milliseconds to start: worth it at this many times
+ * min_parallel_table_scan_size. */
+#define SIZE_FACTOR 4
+#define MAX_WORKERS 32
 
 /* The caller's parcels follow these. */
 enum { KEY_RECIPE, KEY_NAME, KEY_DEFINITION, KEY_QUERY, OWN_KEYS };
@@ -50,6 +57,17 @@ Spec *workers_spec(shm_toc *contents, bool is_whole)
                                   : spec_of_sources(name, definition, recipe->sources);
     AtEOXact_GUC(true, level);
     return spec;
+}
+
+int workers_worth_starting(int64 blocks)
+{
+    int count = 0;
+    if (!IsUnderPostmaster || IsInParallelMode())
+        return 0;
+    for (blocks /= Max(1, (int64)SIZE_FACTOR * min_parallel_table_scan_size); blocks > 0;
+         blocks /= 3)
+        count++;
+    return Min(Min(count, MAX_WORKERS), max_parallel_workers_per_gather);
 }
 
 Workers workers_launch(const char *entry, int count, const Spec *spec, const Parcel *parcels,

@@ -15,6 +15,8 @@ typedef struct Workers {
     bool needs_leader; /* to do a share of the work */
 } Workers;
 
+/* For as much work as reading this many blocks. 0 wherever none can be started. */
+int workers_worth_starting(int64 blocks);
 /* Enters parallel mode. `entry` names an exported function. Fewer may start, or none. */
 Workers workers_launch(const char *entry, int count, const Spec *spec, const Parcel *parcels,
                        int parcel_count);

@@ -1,0 +1,103 @@
+#include "pg/exec/call.h"
+
+#include "utils/timestamp.h"
+
+#include "pg/types/arguments.h"
+
+/* The last three arguments: as_of, maybe and max_solutions. */
+static Request request_from_call(FunctionCallInfo fcinfo, const Spec *spec, const char *mode)
+{
+    int as_of = PG_NARGS() - 3;
+    Request request = request_for(spec);
+    request.search.mode = mode ? mode_from_name(mode) : spec->mode;
+    request.search.maybe = !PG_ARGISNULL(as_of + 1) && PG_GETARG_BOOL(as_of + 1);
+    request.as_of = optional_moment(fcinfo, as_of, MOMENT_FUTURE);
+    if (spec->flow && !PG_ARGISNULL(as_of) && !moment_is_finite(request.as_of))
+        FOR_EACH (node, spec->flow->nodes)
+            if (node->kind == FLOW_CALENDAR)
+                RAISE(
+                    FAULT_INVALID,
+                    psprintf("period() needs a finite as_of, not %s", moment_print(request.as_of)),
+                    .hint = "Use now(), or leave it out.");
+    if (!PG_ARGISNULL(as_of + 2))
+        request.max_solutions = PG_GETARG_INT64(as_of + 2);
+    if (request.max_solutions < 0)
+        RAISE(FAULT_INVALID,
+              psprintf("max_solutions must not be negative: " INT64_FORMAT, request.max_solutions),
+              .hint = "Leave it out to get them all.");
+    return request;
+}
+
+static void check_window(Moment since, Moment until)
+{
+    if (since > until)
+        RAISE(FAULT_INVALID,
+              psprintf("since is after until: %s, %s", moment_print(since), moment_print(until)),
+              .hint = "Give the earlier time first.");
+}
+
+Request request_from_detect(FunctionCallInfo fcinfo)
+{
+    Request request = request_from_call(fcinfo, spec_load(required_text(fcinfo, 0, "spec")),
+                                        optional_text(fcinfo, 1));
+    Moment since = optional_moment(fcinfo, 2, MOMENT_PAST);
+    Moment until = optional_moment(fcinfo, 3, MOMENT_FUTURE);
+    check_window(since, until);
+    request.search.first_end = since;
+    request.search.last_end = PG_ARGISNULL(3) ? MOMENT_FUTURE : moment_previous(until);
+    request.keys = PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P(4);
+    return request;
+}
+
+const Spec *spec_of_process(const Spec *whole, const char *name)
+{
+    const int process = pattern_find_process(whole->pattern, name, false, -1);
+    Spec *spec = NEW(Spec);
+    *spec = *whole;
+    spec->pattern = pattern_of_process(whole->pattern, process);
+    spec->mode = MODE_ALL;
+    /* No shard would have a key to return them for. */
+    if (spec->layout == LAYOUT_KEY && !spec_process(spec, process)->keyed)
+        spec->layout = LAYOUT_SPLIT;
+    return spec;
+}
+
+Request request_from_episodes(FunctionCallInfo fcinfo)
+{
+    const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
+    const char *process = optional_text(fcinfo, 4);
+    Request request = request_from_call(fcinfo, process ? spec_of_process(spec, process) : spec,
+                                        optional_text(fcinfo, 5));
+    request.is_for_episodes = true;
+    request.since = optional_moment(fcinfo, 1, MOMENT_PAST);
+    request.until = optional_moment(fcinfo, 2, MOMENT_FUTURE);
+    request.keys = PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3);
+    request.process = process;
+    check_window(request.since, request.until);
+    /* In the other modes, what is returned depends on all that ended earlier. */
+    if (request.search.mode == MODE_ALL)
+        request.search.first_end = request.since;
+    if (request.since == request.until)
+        request.search.last_end = MOMENT_PAST;
+    return request;
+}
+
+static Request request_for_match(FunctionCallInfo fcinfo, bool is_for_episodes)
+{
+    const Spec *spec =
+        spec_for_match(required_text(fcinfo, 0, "pattern"), required_text(fcinfo, 1, "query"),
+                       PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3), is_for_episodes);
+    Request request = request_from_call(fcinfo, spec, optional_text(fcinfo, 2));
+    request.is_for_episodes = is_for_episodes;
+    return request;
+}
+
+Request request_from_match(FunctionCallInfo fcinfo)
+{
+    return request_for_match(fcinfo, false);
+}
+
+Request request_from_match_episodes(FunctionCallInfo fcinfo)
+{
+    return request_for_match(fcinfo, true);
+}

@@ -1,0 +1,4 @@
+/* Has the planner use detect_node.h. */
+#pragma once
+
+void detect_path_install(void);
