@@ -19,6 +19,9 @@ class Joins(OracleTest):
     def test_four_or_five_processes(self):
         self.check_random(40, PLAIN.but(processes=(4, 5), grid=8, rows=(2, 5)))
 
+    def test_cliques(self):
+        self.check_random(40, PLAIN.but(clique=True, processes=(3, 4), rows=(3, 8)))
+
     def test_ties(self):
         self.check_random(40, PLAIN.but(grid=3, unit=SECOND))
 
@@ -84,6 +87,9 @@ class Uncertainty(OracleTest):
 
     def test_sampled_and_clock_error(self):
         self.check_random(40, OPTIONS.but(sampled=0.6, clock_error=0.4, rows=(1, 4)))
+
+    def test_cliques(self):
+        self.check_random(30, EVERYTHING.but(clique=True, processes=(3, 4), expressions=0, bounds=0.05, rows=(2, 5)))
 
     def test_everything(self):
         self.check_random(80, EVERYTHING)

@@ -91,6 +91,9 @@ class Paths(OracleTest):
     def test_long_logs(self):
         self.check_tiled(5, PLAIN.but(processes=(2, 4)))
 
+    def test_long_logs_of_cliques(self):
+        self.check_tiled(2, PLAIN.but(clique=True, processes=(3, 3), grid=8))
+
     def test_long_logs_with_options(self):
         self.check_tiled(10, EVERYTHING)
 

@@ -97,6 +97,23 @@ class Layouts(DatabaseTest):
             found += len(wanted)
         self.assertGreater(found, 2000)
 
+    def test_numbers_as_values_and_in_comparisons(self):
+        for kind in "smallint", "integer", "bigint", "real", "float8":
+            nans = ", 'nan'" * (kind in ("real", "float8"))
+            self.sql(f"""DROP TABLE IF EXISTS log; CREATE TABLE log AS SELECT to_timestamp(n) AS at, level
+                         FROM unnest(ARRAY[-32768, 1.1, NULL, 0, 7{nans}]::{kind}[]) WITH ORDINALITY u(level, n)""")
+            self.sql("SELECT predrel.define('s', %s)", json.dumps(
+                {"source": "log", "stamp": "at",
+                 "processes": {"a": {"value": "level"}, "b": {"holds": "level > 0", "key": "at"}}}))
+            del self.sql.notices[:]
+            self.assertEqual(
+                self.sql("SELECT start, (slots['a']->>'value')::float8::text FROM predrel.episodes('s', process => "
+                         "'a')"),
+                self.sql("SELECT at, level::float8::text FROM log WHERE level IS NOT NULL"), kind)
+            self.assertEqual(self.sql("SELECT start FROM predrel.episodes('s', process => 'b')"),
+                             self.sql("SELECT at FROM log WHERE level > 0"), kind)
+            self.assertEqual("1 reading of NaN" in str(self.sql.notices), bool(nans), kind)
+
     def test_many_names_find_their_processes(self):
         """More than the routes that are remembered, of every length that is compared in its own way."""
         self.sql("""CREATE TABLE named AS SELECT to_timestamp(n) AS at,

@@ -17,6 +17,7 @@ MINUTE = 60 * SECOND
 NAMES = "abcde"
 # Their order as text is not their order as numbers.
 KEYS = (9, 10, -1)
+TOUCHES = tuple(relation for relation in RELATIONS if relation not in ("precedes", "preceded_by"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Features:
     processes: tuple = (2, 3)
     rows: tuple = (1, 6)  # of one stream; twice as many for readings
     local: bool = False  # no solution depends on rows more than 40 units apart
+    clique: bool = False  # each process that is not absent must touch every other
     as_rows: float = 0.5  # relation rows instead of a pattern
     keys: float = 0.3
     ids: float = 0.6
@@ -102,6 +104,8 @@ class Generator:
         return process
 
     def relations(self):
+        if self.features.clique:
+            return self.random.choice([INTERSECTS, TOUCHES, tuple(self.random.sample(TOUCHES, 9))])
         kind = self.random.randrange(8)
         if kind < 4:
             return (INTERSECTS, INTERSECTS, ("precedes", "meets"), self.random.choice([DISJOINT, RELATIONS]))[kind]
@@ -150,6 +154,8 @@ class Generator:
         pairs = [(name, self.random.choice(present[:place])) for place, name in enumerate(present)
                  if place and (self.features.local or self.chance(0.93))]
         pairs += [pair for pair in itertools.combinations(present, 2) if self.chance(0.2)]
+        if self.features.clique:
+            pairs = list(itertools.combinations(present, 2))
         counts = [1] * 12 + [2] * 6 + [0] * (not self.features.local)
         pairs += [(name, self.random.choice(present)) for name in absent for _ in range(self.random.choice(counts))]
         self.random.shuffle(pairs)

@@ -1,6 +1,7 @@
 #include "core/detect/search.h"
 
 #include "core/detect/descent.h"
+#include "core/detect/sweep.h"
 
 Search *search_new(Detector *detector)
 {
@@ -102,9 +103,18 @@ static void list_starts(Search *search)
             if (detector->options.mode == MODE_EACH)
                 candidates_allow_removal(queue);
         }
-        FOR_SLOTS (slot, !has_all ? 0 : is_exact ? branch->can_end_last : branch->slots)
+        if (!has_all)
+            continue;
+        const bool sweeps = !detector->options.counts_rejections && sweep_applies(detector, branch);
+        if (sweeps)
+            sweep_anchors(detector, branch);
+        FOR_SLOTS (slot, is_exact ? branch->can_end_last : branch->slots) {
+            const Entry *swept = queues[slot].sifted.items;
             PUSH(search->starts) =
-                (Start){branch, queues, (int)slot, anchors_of_slot(detector, branch, (int)slot)};
+                (Start){branch, queues, (int)slot,
+                        sweeps ? (Anchors){swept, swept + queues[slot].sifted.count}
+                               : anchors_of_slot(detector, branch, (int)slot)};
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 /* A larger run would no longer be sorted within the processor's cache. */
 #define MAX_RUN_BYTES ((size_t)2 * 1024 * 1024)
 #define INITIAL_ROWS 16
+#define PREFETCH_WORDS 8
 
 typedef struct RankedKey {
     int64 rank;
@@ -141,6 +142,7 @@ static pg_attribute_always_inline void scatter_rows(const RowStore *store, int64
          stream++, row += width) {
         uint32 place = places[*stream];
         places[*stream] = place + width;
+        __builtin_prefetch(image + place + PREFETCH_WORDS, 1);
         memcpy(image + place, row, sizeof(int64) * width);
     }
 }

@@ -74,45 +74,45 @@ static inline bool route_is_for(const KnownRoute *route, Fingerprint print, uint
     return fingerprints_equal(route->print, print) && route->size == size && route->is_set;
 }
 
+/* For a value of the deciding column that is not NULL. NULL unless it is short and at its home. */
+static pg_attribute_always_inline const KnownRoute *find_known_route(const KnownRoute *routes,
+                                                                     bool by_value, Datum value)
+{
+    if (by_value) {
+        const KnownRoute *route = &routes[route_home((Fingerprint){value, 0})];
+        return likely(route->print.head == value && route->is_set) ? route : NULL;
+    }
+    if (unlikely(varlena_is_toasted(DatumGetPointer(value))))
+        return NULL;
+    const Bytespan bytes = varlena_bytes(DatumGetPointer(value));
+    if (bytes.size > FINGERPRINT_BYTES)
+        return NULL;
+    const Fingerprint print = fingerprint_of(bytes);
+    const KnownRoute *route = &routes[route_home(print)];
+    return likely(route_is_for(route, print, bytes.size)) ? route : NULL;
+}
+
 /* Frees the values of the tuple before. */
-static inline void extractor_begin_tuple(const Extractor *extractor)
+static inline void extractor_begin_tuple(const Extractor *extractor, TupleTableSlot *slot)
 {
     if (unlikely(!extractor->context->ecxt_per_tuple_memory->isReset))
         ResetExprContext(extractor->context);
+    extractor->context->ecxt_scantuple = slot;
+    slot_getsomeattrs(slot, extractor->column_count);
 }
 
-/* For the context's scan tuple, with its columns extracted. */
-static pg_attribute_always_inline SlotSet extractor_find_route(Extractor *extractor,
-                                                               const TupleTableSlot *slot)
-{
-    if (extractor->routes && likely(!slot->tts_isnull[extractor->route_column])) {
-        const Datum value = slot->tts_values[extractor->route_column];
-        if (extractor->route_by_value) {
-            const KnownRoute *route = &extractor->routes[route_home((Fingerprint){value, 0})];
-            if (likely(route->print.head == value && route->is_set))
-                return route->processes;
-        } else if (likely(!varlena_is_toasted(DatumGetPointer(value)))) {
-            const Bytespan bytes = varlena_bytes(DatumGetPointer(value));
-            if (bytes.size <= FINGERPRINT_BYTES) {
-                const Fingerprint print = fingerprint_of(bytes);
-                const KnownRoute *route = &extractor->routes[route_home(print)];
-                if (likely(route_is_for(route, print, bytes.size)))
-                    return route->processes;
-            }
-        }
-    }
-    return extractor->unfiltered == extractor->processes ? extractor->processes
-                                                         : extractor_route_slowly(extractor);
-}
-
-/* Begins a tuple, and frees the values of the one before. Returns the processes that take it. */
+/* Begins a tuple. Returns the processes that take it. */
 static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
                                                           TupleTableSlot *slot)
 {
-    extractor_begin_tuple(extractor);
-    extractor->context->ecxt_scantuple = slot;
-    slot_getsomeattrs(slot, extractor->column_count);
-    return extractor_find_route(extractor, slot);
+    extractor_begin_tuple(extractor, slot);
+    const KnownRoute *route = extractor->routes && !slot->tts_isnull[extractor->route_column]
+                                  ? find_known_route(extractor->routes, extractor->route_by_value,
+                                                     slot->tts_values[extractor->route_column])
+                                  : NULL;
+    return route                                           ? route->processes
+           : extractor->unfiltered == extractor->processes ? extractor->processes
+                                                           : extractor_route_slowly(extractor);
 }
 
 /* For a reading that was not skipped. PostgreSQL takes NaN for the greatest number. */

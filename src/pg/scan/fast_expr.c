@@ -3,6 +3,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 
 #include "pg/catalog/formula.h"
 
@@ -53,6 +54,16 @@ static bool compile_comparison(const OpExpr *test, FastExpr *probe)
     return probe->accepts != 0 && !isnan(probe->real);
 }
 
+static bool compile_cast(const FuncExpr *cast, FastExpr *probe)
+{
+    const bool makes_float8 = cast->funcid == F_FLOAT8_FLOAT4 || cast->funcid == F_FLOAT8_INT2 ||
+                              cast->funcid == F_FLOAT8_INT4 || cast->funcid == F_FLOAT8_INT8;
+    const Var *column = makes_float8 ? as_column(linitial(cast->args)) : NULL;
+    if (column)
+        *probe = (FastExpr){PROBE_TO_FLOAT8, column->varattno - 1, exprType(linitial(cast->args))};
+    return column && (is_integer(probe->type) || is_real(probe->type));
+}
+
 FastExpr fast_expr_compile(Node *expression)
 {
     FastExpr probe = {PROBE_NONE};
@@ -62,19 +73,27 @@ FastExpr fast_expr_compile(Node *expression)
     const Var *column = as_column((Node *)planned);
     if (column)
         return (FastExpr){PROBE_COLUMN, column->varattno - 1};
-    if (IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe))
+    if ((IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe)) ||
+        (IsA(planned, FuncExpr) && compile_cast((FuncExpr *)planned, &probe)))
         return probe;
     return (FastExpr){.kind = PROBE_GENERAL, .state = ExecInitExpr(planned, NULL)};
+}
+
+Datum fast_expr_apply_slowly(const FastExpr *probe, Datum value)
+{
+    if (probe->kind == PROBE_TO_FLOAT8)
+        return Float8GetDatum(probe->type == FLOAT4OID ? DatumGetFloat4(value)
+                                                       : (double)as_integer(value, probe->type));
+    if (probe->type == FLOAT4OID)
+        return BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat4(value)));
+    return BoolGetDatum(
+        probe->accepts >> (1 + compare64(as_integer(value, probe->type), probe->integer)) & 1);
 }
 
 Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is_null)
 {
     if (probe->kind == PROBE_GENERAL)
         return ExecEvalExprSwitchContext(probe->state, context, is_null);
-    Datum value = context->ecxt_scantuple->tts_values[probe->column];
     *is_null = context->ecxt_scantuple->tts_isnull[probe->column];
-    if (probe->type == FLOAT4OID)
-        return BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat4(value)));
-    return BoolGetDatum(
-        probe->accepts >> (1 + compare64(as_integer(value, probe->type), probe->integer)) & 1);
+    return fast_expr_apply_slowly(probe, context->ecxt_scantuple->tts_values[probe->column]);
 }

@@ -1,4 +1,6 @@
-/* One expression, ready to run. A column, or a number column against a constant, needs no executor.
+/*
+ * One expression, ready to run. It needs no executor if it is a column, or a number column that is
+ * compared with a constant or made a float8.
  */
 #pragma once
 
@@ -11,6 +13,7 @@ typedef enum ProbeKind {
     PROBE_COLUMN,
     PROBE_FLOAT8,
     PROBE_NUMBER,
+    PROBE_TO_FLOAT8,
     PROBE_GENERAL
 } ProbeKind;
 
@@ -26,6 +29,7 @@ typedef struct FastExpr {
 
 /* Its variables are the columns of the context's scan tuple. `expression` may be NULL. */
 FastExpr fast_expr_compile(Node *expression);
+Datum fast_expr_apply_slowly(const FastExpr *probe, Datum value);
 Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is_null);
 
 /* NaN is the greatest number. */
@@ -34,15 +38,21 @@ static inline bool fast_expr_accepts_real(const FastExpr *probe, double value)
     return probe->accepts >> (!(value < probe->real) + !(value <= probe->real)) & 1;
 }
 
+/* Unless it is PROBE_GENERAL: its result for this value of its column. That is NULL for NULL. */
+static inline Datum fast_expr_apply(const FastExpr *probe, Datum value)
+{
+    return probe->kind == PROBE_COLUMN ? value
+           : probe->kind == PROBE_FLOAT8
+               ? BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat8(value)))
+               : fast_expr_apply_slowly(probe, value);
+}
+
 /* `slot` is the context's scan tuple, with the probe's column extracted. */
 static inline Datum fast_expr_run(const FastExpr *probe, const TupleTableSlot *slot,
                                   ExprContext *context, bool *is_null)
 {
     if (probe->kind > PROBE_FLOAT8)
         return fast_expr_run_slowly(probe, context, is_null);
-    Datum value = slot->tts_values[probe->column];
     *is_null = slot->tts_isnull[probe->column];
-    return probe->kind == PROBE_COLUMN
-               ? value
-               : BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat8(value)));
+    return fast_expr_apply(probe, slot->tts_values[probe->column]);
 }

@@ -1,11 +1,14 @@
 #include "pg/scan/heap_reader.h"
 
+#include "access/heapam.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/expandeddatum.h"
 #include "utils/rel.h"
+
+#define CACHE_LINE 64
 
 /* From the plan's result columns to the reader's slot. */
 typedef struct Mapping {
@@ -69,24 +72,17 @@ static TupleTableSlot *make_slot(TupleDesc table, List *computed)
     return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(description, &TTSOpsVirtual));
 }
 
-static void lay_out_columns(HeapReader *reader, const Bitmapset *needed)
+static void make_columns(HeapReader *reader, TupleDesc table, const Bitmapset *needed)
 {
-    reader->column_count = Max(0, bms_prev_member(needed, -1) + 1);
-    reader->columns = NEW_ARRAY(HeapColumn, reader->column_count);
-    for (int number = 0; number < reader->column_count; number++) {
-        Form_pg_attribute attribute = TupleDescAttr(reader->description, number);
-        const int offset = (int)att_align_nominal(reader->moving_offset, attribute->attalign);
-        HeapColumn *column = &reader->columns[number];
-        *column =
-            (HeapColumn){(int16)number, attribute->attlen, (int16)offset,
-                         (uint8)att_align_nominal(1, attribute->attalign), attribute->attbyval};
-        if (number > reader->first_moving || column->length < 0 || offset > BLCKSZ)
-            continue;
-        reader->first_moving++;
-        reader->moving_offset = offset + column->length;
-        if (bms_is_member(number, needed))
-            PUSH(reader->fixed) = *column;
+    const int count = reader->slot->tts_tupleDescriptor->natts;
+    reader->columns = NEW_ARRAY(PageColumn *, count);
+    for (int column = 0; column < count; column++) {
+        if (column >= table->natts || bms_is_member(column, needed)) {
+            reader->columns[column] = NEW(PageColumn);
+            PUSH(reader->needed) = column;
+        }
     }
+    reader->decoder = heap_decoder_new(table, reader->columns);
 }
 
 HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan, PlanState *table)
@@ -95,9 +91,9 @@ HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan, Plan
     HeapReader *reader = NEW(HeapReader);
     ListCell *cell;
     ASSERT(scan->is_direct);
-    reader->description = RelationGetDescr(bottom->ss_currentRelation);
+    TupleDesc description = RelationGetDescr(bottom->ss_currentRelation);
     reader->expressions = NEW_ARRAY(Expressions, spec_process_count(binding->spec));
-    Mapping mapping = {table->plan, reader->description->natts,
+    Mapping mapping = {table->plan, description->natts,
                        .places = NEW_ARRAY(int, list_length(table->plan->targetlist))};
     FOR_SLOTS (process, scan->processes) {
         for (Role role = 0; role < ROLE_COUNT; role++) {
@@ -116,63 +112,98 @@ HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan, Plan
         FastExpr value = fast_expr_compile(lfirst(cell));
         PUSH(reader->computed) = value;
     }
-    reader->slot = make_slot(reader->description, mapping.computed);
-    lay_out_columns(reader, mapping.needed);
+    reader->slot = make_slot(description, mapping.computed);
+    reader->context = CreateStandaloneExprContext();
+    make_columns(reader, description, mapping.needed);
     return reader;
 }
 
+/*
+ * A table's next block is often in the next buffer, and would come from memory a line at a time. A
+ * wrong guess does no harm.
+ */
+static inline void prefetch_next_buffer(const char *page)
+{
+    for (int offset = 0; offset < BLCKSZ; offset += CACHE_LINE)
+        __builtin_prefetch(page + BLCKSZ + offset, 0, 2);
+}
+
 /* heap_getnext gives a page's first tuple. It is then told that the others have been taken. */
-bool heap_reader_next_page(HeapReader *reader, TableScanDesc pages)
+static int take_tuples(TableScanDesc pages, HeapTupleHeader *tuples)
 {
     HeapScanDesc heap = (HeapScanDesc)pages;
-    CHECK_FOR_INTERRUPTS();
     if (!heap_getnext(pages, ForwardScanDirection))
-        return false;
+        return 0;
     ASSERT((pages->rs_flags & SO_ALLOW_PAGEMODE) && heap->rs_cindex == 0);
     Page page = BufferGetPage(heap->rs_cbuf);
-    const int count = reader->count = (int)heap->rs_ntuples;
-    for (int i = 0; i < count; i++) {
-        reader->tuples[i] =
-            (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, heap->rs_vistuples[i]));
-        __builtin_prefetch((char *)reader->tuples[i] + SizeofHeapTupleHeader);
-    }
+    const int count = (int)heap->rs_ntuples;
+    for (int i = 0; i < count; i++)
+        tuples[i] = (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, heap->rs_vistuples[i]));
+    prefetch_next_buffer(page);
     heap->rs_cindex = heap->rs_ntuples - 1;
     if (pgstat_should_count_relation(pages->rs_rd))
         TUPLES_RETURNED(pages->rs_rd) += count - 1;
-    return true;
+    return count;
 }
 
-void heap_reader_decode_slowly(const HeapReader *reader, HeapTupleHeader tuple)
+static inline Datum evaluate(const HeapReader *reader, const FastExpr *expression, int place,
+                             bool *is_null)
 {
-    Datum *values = reader->slot->tts_values;
-    bool *nulls = reader->slot->tts_isnull;
-    const char *data = (const char *)tuple + tuple->t_hoff;
-    const int stored = Min(HeapTupleHeaderGetNatts(tuple), reader->column_count);
-    size_t offset = 0;
-    for (int number = 0; number < stored; number++) {
-        nulls[number] = (tuple->t_infomask & HEAP_HASNULL) && att_isnull(number, tuple->t_bits);
-        values[number] =
-            nulls[number] ? 0 : heap_column_take(&reader->columns[number], data, &offset);
+    if (expression->kind == PROBE_GENERAL) {
+        reader->context->ecxt_scantuple = heap_reader_tuple(reader, place);
+        return fast_expr_run_slowly(expression, reader->context, is_null);
     }
-    for (int number = stored; number < reader->column_count; number++)
-        values[number] = getmissingattr(reader->description, number + 1, &nulls[number]);
+    const PageColumn *column = reader->columns[expression->column];
+    *is_null = column->nulls[place];
+    return fast_expr_apply(expression, column->values[place]);
 }
 
-bool heap_reader_accepts(const HeapReader *reader, ExprContext *context)
+static void keep_rows(HeapReader *reader, const FastExpr condition)
 {
-    TupleTableSlot *slot = reader->slot;
-    int place = reader->description->natts;
-    FOR_EACH (condition, reader->conditions) {
+    PageRows *rows = &reader->rows;
+    int kept = 0;
+    for (int i = 0; i < rows->count; i++) {
         bool is_null;
-        if (!DatumGetBool(fast_expr_run(condition, slot, context, &is_null)) || is_null)
-            return false;
+        const Datum holds = evaluate(reader, &condition, rows->places[i], &is_null);
+        rows->places[kept] = rows->places[i];
+        kept += DatumGetBool(holds) && !is_null;
+        if (condition.kind == PROBE_GENERAL)
+            ResetExprContext(reader->context);
     }
-    FOR_EACH (computed, reader->computed) {
-        Datum value = fast_expr_run(computed, slot, context, &slot->tts_isnull[place]);
-        slot->tts_values[place] =
-            MakeExpandedObjectReadOnly(value, slot->tts_isnull[place],
-                                       TupleDescAttr(slot->tts_tupleDescriptor, place)->attlen);
-        place++;
+    rows->count = kept;
+}
+
+static void compute_column(const HeapReader *reader, const FastExpr expression, int number)
+{
+    const int length = TupleDescAttr(reader->slot->tts_tupleDescriptor, number)->attlen;
+    const PageRows *rows = &reader->rows;
+    PageColumn *column = reader->columns[number];
+    for (const uint16 *place = rows->places, *end = place + rows->count; place < end; place++) {
+        bool is_null;
+        const Datum value = evaluate(reader, &expression, *place, &is_null);
+        column->values[*place] = MakeExpandedObjectReadOnly(value, is_null, length);
+        column->nulls[*place] = is_null;
     }
-    return true;
+}
+
+bool heap_reader_next_page(HeapReader *reader, TableScanDesc pages)
+{
+    HeapTupleHeader tuples[PAGE_ROWS];
+    int number = reader->slot->tts_tupleDescriptor->natts - reader->computed.count;
+    CHECK_FOR_INTERRUPTS();
+    ResetExprContext(reader->context);
+    const int count = reader->tuple_count = reader->rows.count = take_tuples(pages, tuples);
+    heap_decoder_run(reader->decoder, tuples, count);
+    for (int place = 0; place < count; place++)
+        reader->rows.places[place] = (uint16)place;
+    FOR_EACH (condition, reader->conditions)
+        keep_rows(reader, *condition);
+    FOR_EACH (expression, reader->computed)
+        compute_column(reader, *expression, number++);
+    return count > 0;
+}
+
+void heap_reader_close(HeapReader *reader)
+{
+    FreeExprContext(reader->context, true);
 }

@@ -1,9 +1,10 @@
 #include "pg/scan/intake.h"
 
+#include "access/heapam.h"
 #include "access/tableam.h"
 #include "utils/memutils.h"
 
-#include "pg/scan/heap_reader.h"
+#include "pg/scan/plain_rows.h"
 #include "pg/scan/progress.h"
 
 #define PROGRESS_ROWS 16384
@@ -78,22 +79,73 @@ static void end_intake(Intake *intake, ReadPath path)
     FreeExprContext(intake->extractor->context, true);
 }
 
+static SlotSet route_tuple(const Intake *intake, const HeapReader *reader, int place)
+{
+    return extractor_route(intake->extractor, heap_reader_tuple(reader, place));
+}
+
+/* `routed` goes by process, and has one more place for the tuples that none takes. */
+static pg_attribute_always_inline void route_rows(const Intake *intake, const HeapReader *reader,
+                                                  const bool by_value, PageRows *routed)
+{
+    const KnownRoute *routes = intake->extractor->routes;
+    const PageColumn *column = routes ? reader->columns[intake->extractor->route_column] : NULL;
+    const uint16 *end = reader->rows.places + reader->rows.count;
+    for (const uint16 *next = reader->rows.places; next < end; next++) {
+        const uint16 place = *next;
+        const KnownRoute *route = likely(column && !column->nulls[place])
+                                      ? find_known_route(routes, by_value, column->values[place])
+                                      : NULL;
+        const SlotSet processes =
+            likely(route) ? route->processes : route_tuple(intake, reader, place);
+        /* No branch depends on the process, since that can seldom be predicted. */
+        PageRows *first =
+            &routed[__builtin_ctzll(processes | SLOT_BIT(MAX_SLOTS - 1)) + (processes == 0)];
+        first->places[first->count++] = place;
+        if (unlikely(processes & (processes - 1)))
+            FOR_SLOTS (process, processes & (processes - 1))
+                routed[process].places[routed[process].count++] = place;
+    }
+}
+
+static void take_rows(const Intake *intake, const HeapReader *reader, const PlainProcess *plain,
+                      int process, const PageRows *rows)
+{
+    const uint16 *end = rows->places + rows->count;
+    for (const uint16 *next = rows->places; next < end; next++) {
+        if (plain && (next = plain_rows_add(plain, next, end)) == end)
+            break;
+        TupleTableSlot *slot = heap_reader_tuple(reader, *next);
+        extractor_begin_tuple(intake->extractor, slot);
+        take_tuple(intake, slot, SLOT_BIT(process));
+    }
+}
+
 static void read_pages(Load *load, const SourceScan *scan, PlanState *table, TableScanDesc pages)
 {
     HeapReader *reader = heap_reader_new(load->binding, scan, table);
     Intake intake = begin_intake(load, scan, reader->expressions);
-    Extractor *extractor = intake.extractor;
-    const TupleTableSlot *slot = extractor->context->ecxt_scantuple = reader->slot;
-    const bool is_bare = reader->conditions.count + reader->computed.count == 0;
+    const Extractor *extractor = intake.extractor;
+    PageRows *routed = palloc(sizeof(PageRows) * (MAX_SLOTS + 1));
+    const PlainProcess *plain[MAX_SLOTS];
+    FOR_SLOTS (process, scan->processes)
+        plain[process] = plain_process_new(load, &extractor->of[process], (int)process, reader);
+
     while (heap_reader_next_page(reader, pages)) {
-        for (int i = 0; i < reader->count; i++) {
-            extractor_begin_tuple(extractor);
-            heap_reader_decode(reader, reader->tuples[i]);
-            if (is_bare || heap_reader_accepts(reader, extractor->context))
-                take_tuple(&intake, slot, extractor_find_route(extractor, slot));
-        }
-        count_rows(&intake, reader->count);
+        const bool all_take_all = extractor->unfiltered == extractor->processes;
+        routed[MAX_SLOTS].count = 0;
+        FOR_SLOTS (process, scan->processes)
+            routed[process].count = 0;
+        if (!all_take_all && extractor->route_by_value)
+            route_rows(&intake, reader, true, routed);
+        else if (!all_take_all)
+            route_rows(&intake, reader, false, routed);
+        FOR_SLOTS (process, extractor->processes)
+            take_rows(&intake, reader, plain[process], (int)process,
+                      all_take_all ? &reader->rows : &routed[process]);
+        count_rows(&intake, reader->tuple_count);
     }
+    heap_reader_close(reader);
     end_intake(&intake, READ_DIRECTLY);
 }
 
