@@ -14,7 +14,8 @@ JOINS = {
     "Anti": "SELECT a.* FROM a WHERE NOT EXISTS (SELECT FROM b WHERE {on})",
 }
 FURTHER = ["true", "true", "a.key = b.key", "b.big = a.key", "a.name = b.name AND a.big = b.big", "a.id < b.id",
-           "a.key = b.key AND (a.id + b.id) & 1 = 0", "a.key + 1 = b.key AND a.at <= b.at", "a.key <> 1 AND b.key <> 2"]
+           "a.key = b.key AND (a.id + b.id) & 1 = 0", "a.key + 1 = b.key AND a.at <= b.at",
+           "(a.key - 1)::int2 = b.key - 2", "a.key <> 1 AND b.key <> 2"]
 RESULTS = ["a.id, b.id", "a.name, a.span, b.name, b.range, b.id", "a, b", "a.ctid, b.at > a.at OR b.id IS NULL"]
 RANGE_CONDITIONS = ["{0}.range && {1}.range", "{0}.range @> {1}.range", "{0}.range <@ {1}.range",
                     "{0}.range -|- {1}.range", "{0}.range @> {1}.at", "{0}.at <@ {1}.range"]

@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "pg/types/datums.h"
-
-#include "utils/typcache.h"
+#include "pg/join/range_edges.h"
 
 typedef struct Extent {
     Moment first;
@@ -32,6 +30,12 @@ typedef struct ExtentRule {
     ExtentPart part;
 } ExtentRule;
 
+/* The whole of a value. It is not kept if it is [first, last) or an exact instant, as is usual. */
+typedef union TimeValue {
+    Span span;
+    RangeEdges edges;
+} TimeValue;
+
 static inline bool extent_is_none(Extent extent)
 {
     return extent.first > extent.last;
@@ -39,5 +43,39 @@ static inline bool extent_is_none(Extent extent)
 
 /* The least parts of a and b that meet under all of `relations`; false if a and b can lie apart. */
 bool extent_choose_parts(Allen relations, ExtentPart *a, ExtentPart *b);
-/* `range_type` is needed only for ranges. */
-Extent extent_of(ExtentRule rule, Datum value, TypeCacheEntry *range_type);
+Extent extent_of_range(ExtentRule rule, const RangeEdges *edges);
+
+static inline Extent extent_of_part(ExtentPart part, Span span)
+{
+    return (Extent){part == PART_END ? span.end_lo : span.start_lo,
+                    part == PART_START ? span.start_hi : span.end_hi};
+}
+
+static inline Extent extent_of_span(ExtentRule rule, const Span *span)
+{
+    /* What is certain holds for the earliest true times, at which even an ongoing one ends. */
+    return extent_of_part(rule.part, rule.source == SOURCE_CERTAIN_SPAN
+                                         ? span_exact(span->start_lo, span->end_lo)
+                                         : *span);
+}
+
+/* Sets the extent. Returns the value if the extent does not tell it, perhaps in `room`. */
+static inline const TimeValue *extent_find(ExtentRule rule, Datum value, TypeCacheEntry *range_type,
+                                           Extent *extent, TimeValue *room)
+{
+    if (rule.source == SOURCE_TIMESTAMP) {
+        *extent = (Extent){DatumGetTimestampTz(value), DatumGetTimestampTz(value)};
+        return NULL;
+    }
+    if (range_type) {
+        room->edges = edges_of_range(value, range_type);
+        *extent = extent_of_range(rule, &room->edges);
+        RangeEdges told = edges_between(extent->first, extent->last);
+        return memcmp(&told, &room->edges, sizeof(told)) == 0 ? NULL : room;
+    }
+    const Span *span = DatumGetSpan(value);
+    *extent = extent_of_span(rule, span);
+    return span_is_exact(span) && span->start_lo == extent->first && span->end_lo == extent->last
+               ? NULL
+               : (const TimeValue *)span;
+}

@@ -5,17 +5,19 @@
 
 #include "pg/join/join_side.h"
 #include "pg/join/sweep.h"
+#include "pg/types/relation_test.h"
 
 typedef enum Phase { PHASE_START, PHASE_NEXT_OUTER, PHASE_PARTNERS, PHASE_DONE } Phase;
 
 typedef struct SweepJoin {
     CustomScanState node;
     JoinPlan plan;
-    ExprState *conditions;
+    ExprState *rechecks;
     ExprState *filters;
     JoinSide sides[SIDE_COUNT];
     Sweep sweep;
     Phase phase;
+    const JoinRow *outer_row;
     bool has_partner;   /* the current outer row */
     uint64 most_memory; /* in any scan that has ended */
     uint64 most_disk;
@@ -27,15 +29,17 @@ static void begin_join(CustomScanState *node, EState *estate, int flags)
     PlanState *state = &node->ss.ps;
     CustomScan *scan = (CustomScan *)state->plan;
     join->plan = join_plan_decode(scan->custom_exprs, scan->custom_private);
-    join->conditions = ExecInitQual(join->plan.conditions, state);
+    join->rechecks = ExecInitQual(join->plan.rechecks, state);
     join->filters = ExecInitQual(join->plan.filters, state);
     join->sweep = sweep_create((size_t)work_mem * 1024);
 
+    List *later = list_make4(join->plan.rechecks, join->plan.filters, scan->scan.plan.qual,
+                             scan->scan.plan.targetlist);
     flags &= ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
-    for (int i = 0, column = 0; i < SIDE_COUNT; column += join->sides[i++].columns.count) {
+    for (int i = 0, column = 0; i < SIDE_COUNT; column += join->sides[i++].width) {
         PlanState *child = ExecInitNode(list_nth(scan->custom_plans, i), estate, flags);
         node->custom_ps = lappend(node->custom_ps, child);
-        join->sides[i] = join_side_create(&node->ss, &join->plan.sides[i], child, column);
+        join->sides[i] = join_side_create(&node->ss, &join->plan.sides[i], child, column, later);
     }
     join->sides[OUTER_SIDE].keeps_loners = IS_OUTER_JOIN(join->plan.type);
 
@@ -63,18 +67,34 @@ static inline bool passes(SweepJoin *join, ExprState *test)
     return ExecQual(test, join->node.ss.ps.ps_ExprContext);
 }
 
+static inline bool times_relate(const JoinPlan *plan, const JoinRow *outer, const JoinRow *inner)
+{
+    if (!outer->has_time && !inner->has_time)
+        return plan->relations & allen_relate_exact(outer->extent.first, outer->extent.last,
+                                                    inner->extent.first, inner->extent.last);
+    if (plan->kind == TEST_RANGES) {
+        RangeEdges edges[] = {join_row_edges(outer), join_row_edges(inner)};
+        return edges_relate(&edges[0], plan->relations, &edges[1]);
+    }
+    Span span = join_row_span(outer);
+    return relation_test_passes(
+        &(RelationTest){join_row_span(inner), plan->relations, plan->kind == TEST_CERTAIN}, &span);
+}
+
 /* Puts the next partner of the outer row into the scan slot. */
 static inline bool find_partner(SweepJoin *join)
 {
     for (const JoinRow *row; (row = sweep_next(&join->sweep));) {
-        join_row_unpack(row, &join->sides[INNER_SIDE].columns);
+        CHECK_FOR_INTERRUPTS();
+        if (!times_relate(&join->plan, join->outer_row, row))
+            continue;
+        join_side_show(&join->sides[INNER_SIDE], row);
         ResetExprContext(join->node.ss.ps.ps_ExprContext);
-        if (passes(join, join->conditions)) {
+        if (passes(join, join->rechecks)) {
             if (passes(join, join->filters))
                 return true;
             InstrCountFiltered2(join, 1);
         }
-        CHECK_FOR_INTERRUPTS();
     }
     return false;
 }
@@ -82,10 +102,10 @@ static inline bool find_partner(SweepJoin *join)
 /* For an outer row without a partner. Returns whether that makes a row. */
 static inline bool extend_with_nulls(SweepJoin *join)
 {
-    const Columns *inner = &join->sides[INNER_SIDE].columns;
+    const JoinSide *inner = &join->sides[INNER_SIDE];
     if (!IS_OUTER_JOIN(join->plan.type))
         return false;
-    memset(inner->nulls, true, inner->count);
+    memset(inner->nulls, true, inner->width);
     ResetExprContext(join->node.ss.ps.ps_ExprContext);
     return true;
 }
@@ -99,10 +119,11 @@ static inline bool step(SweepJoin *join)
             join->phase = PHASE_DONE;
             return false;
         }
-        join_row_unpack(row, &join->sides[OUTER_SIDE].columns);
+        join_side_show(&join->sides[OUTER_SIDE], row);
         if (extent_is_none(row->extent))
             return extend_with_nulls(join);
         sweep_move_to(&join->sweep, row);
+        join->outer_row = row;
         join->has_partner = false;
     }
     join->phase = PHASE_NEXT_OUTER;

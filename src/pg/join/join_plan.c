@@ -8,15 +8,21 @@ void join_plan_encode(const JoinPlan *plan, List **expressions, List **numbers)
         *numbers = lappend(*numbers, list_make3(list_make2_int(side->rule.source, side->rule.part),
                                                 side->hash_functions, side->collations));
     }
-    *expressions = lappend(lappend(*expressions, plan->conditions), plan->filters);
-    *numbers = lappend(*numbers, list_make1_int(plan->type));
+    *expressions =
+        lappend(*expressions, list_make3(plan->conditions, plan->rechecks, plan->filters));
+    *numbers = lappend(*numbers, list_make3_int(plan->type, plan->relations, plan->kind));
 }
 
 JoinPlan join_plan_decode(List *expressions, List *numbers)
 {
-    JoinPlan plan = {.type = linitial_int((List *)llast(numbers)),
-                     .conditions = list_nth(expressions, SIDE_COUNT),
-                     .filters = llast(expressions)};
+    List *clauses = llast(expressions);
+    List *options = llast(numbers);
+    JoinPlan plan = {.type = linitial_int(options),
+                     .relations = lsecond_int(options),
+                     .kind = lthird_int(options),
+                     .conditions = linitial(clauses),
+                     .rechecks = lsecond(clauses),
+                     .filters = lthird(clauses)};
     for (int i = 0; i < SIDE_COUNT; i++) {
         List *own_expressions = list_nth(expressions, i);
         List *own_numbers = list_nth(numbers, i);

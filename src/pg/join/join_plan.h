@@ -7,23 +7,28 @@
 
 enum { OUTER_SIDE, INNER_SIDE, SIDE_COUNT };
 
+typedef enum TestKind { TEST_CERTAIN, TEST_POSSIBLE, TEST_RANGES } TestKind;
+
 typedef struct SidePlan {
     Node *time;
     ExtentRule rule;
     List *keys;           /* expressions; a row with a NULL one has no partner */
-    List *hash_functions; /* an Oid for each key */
+    List *hash_functions; /* an Oid for each key; none if a sole integer key is itself the group */
     List *collations;
 } SidePlan;
 
 /*
  * The expressions read one row: the outer child's columns, then the inner one's. The sweep only
- * proposes pairs, and `conditions` and `filters` decide. Conditions that apply after an outer join
- * are the node's ordinary qual.
+ * proposes pairs, and `relations`, `rechecks` and `filters` decide. Conditions that apply after an
+ * outer join are the node's ordinary qual.
  */
 typedef struct JoinPlan {
     JoinType type;
     SidePlan sides[SIDE_COUNT];
-    List *conditions; /* those that the times and keys come from */
+    Allen relations; /* of the outer time to the inner one */
+    TestKind kind;
+    List *conditions; /* those that the times and keys come from, for EXPLAIN */
+    List *rechecks;   /* the equalities, unless equal groups settle them */
     List *filters;    /* the rest of the join's */
 } JoinPlan;
 

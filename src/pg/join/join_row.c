@@ -4,51 +4,40 @@
 #include "utils/expandeddatum.h"
 #include "utils/memutils.h"
 
-Columns columns_in_slot(TupleTableSlot *slot, int first, int count)
+static inline bool is_expanded(Column column, Datum value)
 {
-    Columns columns = {count, palloc(count * sizeof(ColumnType)), slot->tts_values + first,
-                       slot->tts_isnull + first};
-    for (int i = 0; i < count; i++) {
-        Form_pg_attribute column = TupleDescAttr(slot->tts_tupleDescriptor, first + i);
-        columns.types[i] = (ColumnType){column->attlen, column->attbyval};
-    }
-    return columns;
+    return column.length == -1 && VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value));
 }
 
-static inline bool is_expanded(ColumnType type, Datum value)
+static inline size_t value_size(Column column, Datum value)
 {
-    return type.length == -1 && VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value));
+    if (column.length > 0)
+        return column.by_value ? sizeof(Datum) : (size_t)column.length;
+    return is_expanded(column, value) ? EOH_get_flat_size(DatumGetEOHP(value))
+                                      : datumGetSize(value, false, column.length);
 }
 
-static inline size_t value_size(ColumnType type, Datum value)
+size_t join_row_size(const LooseRow *loose)
 {
-    if (type.length > 0)
-        return type.by_value ? sizeof(Datum) : (size_t)type.length;
-    return is_expanded(type, value) ? EOH_get_flat_size(DatumGetEOHP(value))
-                                    : datumGetSize(value, false, type.length);
-}
-
-void join_row_measure(JoinRow *head, const Columns *columns)
-{
-    size_t size = sizeof(JoinRow);
-    bool has_nulls = false;
-    for (int i = 0; i < columns->count; i++) {
-        if (columns->nulls[i])
-            has_nulls = true;
+    size_t size = sizeof(JoinRow) + (loose->time ? sizeof(TimeValue) : 0);
+    size_t flags = 0;
+    for (int i = 0; i < loose->columns->count; i++) {
+        Column column = loose->columns->items[i];
+        if (loose->slot->tts_isnull[column.index])
+            flags = loose->columns->count;
         else
-            size += MAXALIGN(value_size(columns->types[i], columns->values[i]));
+            size += MAXALIGN(value_size(column, loose->slot->tts_values[column.index]));
     }
-    size += has_nulls ? MAXALIGN(columns->count) : 0;
+    size += MAXALIGN(flags);
     if (!AllocSizeIsValid(size))
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("a row of %zu bytes is too large for a sweep join", size),
                 errhint("Select less, or turn predrel.enable_plan_nodes off."));
-    head->size = size;
-    head->has_nulls = has_nulls;
+    return size;
 }
 
 /* Zeroes the padding, which can go to a file. */
-static inline char *take_room(char **next, size_t size)
+static inline void *take_room(char **next, size_t size)
 {
     char *room = *next;
     *next += MAXALIGN(size);
@@ -56,40 +45,49 @@ static inline char *take_room(char **next, size_t size)
     return room;
 }
 
-void join_row_pack(JoinRow *room, const JoinRow *head, const Columns *columns)
+void join_row_pack(JoinRow *room, size_t size, const LooseRow *loose)
 {
+    const Columns *columns = loose->columns;
+    const bool *nulls = loose->slot->tts_isnull;
+    bool has_nulls = false;
+    for (int i = 0; i < columns->count; i++)
+        has_nulls |= nulls[columns->items[i].index];
+    *room = (JoinRow){loose->extent, loose->group, size, loose->time != NULL, has_nulls};
+
     char *next = (char *)(room + 1);
-    *room = *head;
-    if (head->has_nulls)
-        memcpy(take_room(&next, columns->count), columns->nulls, columns->count);
+    if (loose->time)
+        *(TimeValue *)take_room(&next, sizeof(TimeValue)) = *loose->time;
+    bool *flags = has_nulls ? take_room(&next, columns->count) : NULL;
     for (int i = 0; i < columns->count; i++) {
-        if (columns->nulls[i])
+        Column column = columns->items[i];
+        if (flags)
+            flags[i] = nulls[column.index];
+        if (nulls[column.index])
             continue;
-        ColumnType type = columns->types[i];
-        Datum value = columns->values[i];
-        size_t size = value_size(type, value);
-        char *place = take_room(&next, size);
-        if (type.by_value)
+        Datum value = loose->slot->tts_values[column.index];
+        size_t length = value_size(column, value);
+        void *place = take_room(&next, length);
+        if (column.by_value)
             *(Datum *)place = value;
-        else if (is_expanded(type, value))
-            EOH_flatten_into(DatumGetEOHP(value), place, size);
+        else if (is_expanded(column, value))
+            EOH_flatten_into(DatumGetEOHP(value), place, length);
         else
-            memcpy(place, DatumGetPointer(value), size);
+            memcpy(place, DatumGetPointer(value), length);
     }
-    ASSERT(next == (char *)room + room->size);
+    ASSERT(next == (char *)room + size);
 }
 
-void join_row_unpack(const JoinRow *row, const Columns *columns)
+void join_row_unpack(const JoinRow *row, const Columns *columns, Datum *values, bool *nulls)
 {
-    const char *flags = (const char *)(row + 1);
+    const char *flags = (const char *)(row + 1) + (row->has_time ? sizeof(TimeValue) : 0);
     const char *next = flags + (row->has_nulls ? MAXALIGN(columns->count) : 0);
     for (int i = 0; i < columns->count; i++) {
-        columns->nulls[i] = row->has_nulls && flags[i];
-        if (columns->nulls[i])
+        Column column = columns->items[i];
+        nulls[column.index] = row->has_nulls && flags[i];
+        if (nulls[column.index])
             continue;
-        ColumnType type = columns->types[i];
-        columns->values[i] = type.by_value ? *(const Datum *)next : PointerGetDatum(next);
-        next += MAXALIGN(value_size(type, columns->values[i]));
+        values[column.index] = column.by_value ? *(const Datum *)next : PointerGetDatum(next);
+        next += MAXALIGN(value_size(column, values[column.index]));
     }
     ASSERT(next == (const char *)row + row->size);
 }

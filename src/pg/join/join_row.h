@@ -6,25 +6,25 @@
 
 #include "pg/join/extent.h"
 
-/* Then come a flag for each column, if `has_nulls`, and the values that are not NULL. */
+/* Then come its TimeValue, a NULL flag for each column, and the values that are not NULL. */
 typedef struct JoinRow {
     Extent extent;
-    uint32 group; /* the hash of its equality keys */
-    uint32 size : 31;
+    uint32 group; /* stands for its equality keys */
+    uint32 size : 30;
+    uint32 has_time : 1;
     uint32 has_nulls : 1;
 } JoinRow;
 
-typedef struct ColumnType {
+typedef struct Column {
+    int16 index; /* among the child's */
     int16 length;
     bool by_value;
-} ColumnType;
+} Column;
 
-/* Where one side's columns are in the slot that the join's expressions read. */
+/* Those of a child's columns that are needed after its rows are sorted. */
 typedef struct Columns {
     int count;
-    ColumnType *types;
-    Datum *values;
-    bool *nulls;
+    Column *items;
 } Columns;
 
 /* Rows are in order of group, then of where their extents begin. */
@@ -38,9 +38,28 @@ static inline bool join_row_precedes(const JoinRow *a, const JoinRow *b)
     return place_precedes(a->group, a->extent.first, b->group, b->extent.first);
 }
 
-Columns columns_in_slot(TupleTableSlot *slot, int first, int count);
-/* Sets `size` and `has_nulls`. */
-void join_row_measure(JoinRow *head, const Columns *columns);
-void join_row_pack(JoinRow *room, const JoinRow *head, const Columns *columns);
+static inline Span join_row_span(const JoinRow *row)
+{
+    return row->has_time ? ((const TimeValue *)(row + 1))->span
+                         : span_exact(row->extent.first, row->extent.last);
+}
+
+static inline RangeEdges join_row_edges(const JoinRow *row)
+{
+    return row->has_time ? ((const TimeValue *)(row + 1))->edges
+                         : edges_between(row->extent.first, row->extent.last);
+}
+
+/* What a row is made from. */
+typedef struct LooseRow {
+    Extent extent;
+    uint32 group;
+    const TimeValue *time; /* NULL if the extent tells it */
+    const Columns *columns;
+    const TupleTableSlot *slot;
+} LooseRow;
+
+size_t join_row_size(const LooseRow *loose);
+void join_row_pack(JoinRow *room, size_t size, const LooseRow *loose);
 /* The values point into the row. */
-void join_row_unpack(const JoinRow *row, const Columns *columns);
+void join_row_unpack(const JoinRow *row, const Columns *columns, Datum *values, bool *nulls);

@@ -3,55 +3,111 @@
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
-static JoinKey create_key(ScanState *join, const SidePlan *plan, int index)
+static Columns find_columns(TupleDesc scanned, int first, int width, List *expressions)
 {
-    FmgrInfo *function = palloc(sizeof(FmgrInfo));
-    JoinKey key = {ExecInitExpr(list_nth(plan->keys, index), &join->ps),
-                   palloc(SizeForFunctionCallInfo(1))};
-    fmgr_info(list_nth_oid(plan->hash_functions, index), function);
-    InitFunctionCallInfoData(*key.hash, function, 1, list_nth_oid(plan->collations, index), NULL,
-                             NULL);
-    return key;
+    Columns columns = {.items = palloc(width * sizeof(Column))};
+    Bitmapset *used = NULL;
+    pull_varattnos((Node *)expressions, INDEX_VAR, &used);
+    for (int i = 0; i < width; i++) {
+        Form_pg_attribute column = TupleDescAttr(scanned, first + i);
+        if (bms_is_member(column->attnum - FirstLowInvalidHeapAttributeNumber, used))
+            columns.items[columns.count++] = (Column){i, column->attlen, column->attbyval};
+    }
+    return columns;
 }
 
-JoinSide join_side_create(ScanState *join, const SidePlan *plan, PlanState *child, int first_column)
+static Operand create_operand(ScanState *join, Node *expression, int first_column)
 {
+    if (IsA(expression, Var))
+        return (Operand){.column = ((Var *)expression)->varattno - 1 - first_column};
+    return (Operand){-1, ExecInitExpr((Expr *)expression, &join->ps)};
+}
+
+static FunctionCallInfo prepare_hash(Oid function, Oid collation)
+{
+    FmgrInfo *info = palloc(sizeof(FmgrInfo));
+    FunctionCallInfo call = palloc0(SizeForFunctionCallInfo(1));
+    fmgr_info(function, info);
+    InitFunctionCallInfoData(*call, info, 1, collation, NULL, NULL);
+    return call;
+}
+
+JoinSide join_side_create(ScanState *join, const SidePlan *plan, PlanState *child, int first_column,
+                          List *later_expressions)
+{
+    TupleTableSlot *slot = join->ss_ScanTupleSlot;
+    int width = list_length(child->plan->targetlist);
     Oid type = getBaseType(exprType(plan->time));
     JoinSide side = {
         .child = child,
         .context = join->ps.ps_ExprContext,
-        .columns = columns_in_slot(join->ss_ScanTupleSlot, first_column,
-                                   list_length(child->plan->targetlist)),
-        .time = ExecInitExpr((Expr *)plan->time, &join->ps),
+        .width = width,
+        .values = slot->tts_values + first_column,
+        .nulls = slot->tts_isnull + first_column,
+        .kept = find_columns(slot->tts_tupleDescriptor, first_column, width, later_expressions),
+        .time = create_operand(join, plan->time, first_column),
         .rule = plan->rule,
         .range_type = type_is_range(type) ? lookup_type_cache(type, TYPECACHE_RANGE_INFO) : NULL,
         .key_count = list_length(plan->keys),
-        .keys = palloc(list_length(plan->keys) * sizeof(JoinKey)),
+        .keys = palloc0(list_length(plan->keys) * sizeof(JoinKey)),
         .parameters = pull_paramids((Expr *)list_make2(plan->time, plan->keys)),
     };
-    for (int i = 0; i < side.key_count; i++)
-        side.keys[i] = create_key(join, plan, i);
+    side.computes = side.time.expression || side.range_type || plan->hash_functions;
+    for (int i = 0; i < side.key_count; i++) {
+        side.keys[i].operand = create_operand(join, list_nth(plan->keys, i), first_column);
+        side.computes |= side.keys[i].operand.expression != NULL;
+        if (plan->hash_functions)
+            side.keys[i].hash = prepare_hash(list_nth_oid(plan->hash_functions, i),
+                                             list_nth_oid(plan->collations, i));
+    }
     return side;
 }
 
-/* The extent and group of the row in the side's columns. */
-static inline JoinRow locate(const JoinSide *side)
+/* False if it is NULL. */
+static inline bool evaluate(const JoinSide *side, const Operand *operand,
+                            const TupleTableSlot *slot, Datum *value)
 {
-    JoinRow head = {.extent = EXTENT_NONE};
     bool is_null;
-    for (const JoinKey *key = side->keys; key < side->keys + side->key_count; key++) {
-        key->hash->args[0].value = ExecEvalExpr(key->value, side->context, &is_null);
-        key->hash->args[0].isnull = false;
-        if (is_null)
-            return head;
-        head.group = hash_combine(head.group, DatumGetUInt32(FunctionCallInvoke(key->hash)));
+    if (operand->column < 0) {
+        *value = ExecEvalExpr(operand->expression, side->context, &is_null);
+        return !is_null;
     }
-    Datum time = ExecEvalExpr(side->time, side->context, &is_null);
-    if (!is_null)
-        head.extent = extent_of(side->rule, time, side->range_type);
-    return head;
+    *value = slot->tts_values[operand->column];
+    return !slot->tts_isnull[operand->column];
+}
+
+/* Sets the row's extent, group and time. */
+static inline void locate(JoinSide *side, LooseRow *row)
+{
+    Datum value;
+    for (const JoinKey *key = side->keys; key < side->keys + side->key_count; key++) {
+        if (!evaluate(side, &key->operand, row->slot, &value))
+            return;
+        if (key->hash) {
+            key->hash->args[0].value = value;
+            row->group = hash_combine(row->group, DatumGetUInt32(FunctionCallInvoke(key->hash)));
+        } else {
+            row->group = DatumGetUInt32(value);
+        }
+    }
+    if (!evaluate(side, &side->time, row->slot, &value))
+        return;
+    row->time = extent_find(side->rule, value, side->range_type, &row->extent, &side->time_room);
+}
+
+static void compute_and_locate(JoinSide *side, LooseRow *row)
+{
+    for (int i = 0; i < side->width; i++) {
+        side->values[i] = row->slot->tts_values[i];
+        side->nulls[i] = row->slot->tts_isnull[i];
+    }
+    ResetExprContext(side->context);
+    MemoryContext lasting = MemoryContextSwitchTo(side->context->ecxt_per_tuple_memory);
+    locate(side, row);
+    MemoryContextSwitchTo(lasting);
 }
 
 static void read_child(JoinSide *side)
@@ -62,16 +118,13 @@ static void read_child(JoinSide *side)
         if (TupIsNull(slot))
             return;
         slot_getallattrs(slot);
-        for (int i = 0; i < side->columns.count; i++) {
-            side->columns.values[i] = slot->tts_values[i];
-            side->columns.nulls[i] = slot->tts_isnull[i];
-        }
-        ResetExprContext(side->context);
-        MemoryContext lasting = MemoryContextSwitchTo(side->context->ecxt_per_tuple_memory);
-        JoinRow head = locate(side);
-        MemoryContextSwitchTo(lasting);
-        if (side->keeps_loners || !extent_is_none(head.extent))
-            sorter_add(side->rows, head, &side->columns);
+        LooseRow row = {.extent = EXTENT_NONE, .columns = &side->kept, .slot = slot};
+        if (side->computes)
+            compute_and_locate(side, &row);
+        else
+            locate(side, &row);
+        if (side->keeps_loners || !extent_is_none(row.extent))
+            sorter_add(side->rows, &row);
     }
 }
 

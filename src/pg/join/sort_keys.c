@@ -88,10 +88,8 @@ static void radix_sort(SortKey *keys, SortKey *scratch, size_t count)
         radix_sort(keys + start, scratch, next[bucket] - start);
 }
 
-void sort_keys(SortKey *keys, size_t count)
+void sort_keys(SortKey *keys, SortKey *scratch, size_t count)
 {
-    SortKey *scratch = host_resize(NULL, count * sizeof(SortKey));
     radix_sort(keys, scratch, count);
-    pfree(scratch);
     ASSERT(are_sorted(keys, count));
 }

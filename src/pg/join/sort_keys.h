@@ -9,5 +9,5 @@ typedef struct SortKey {
     uint32 place; /* the row's position, in units of MAXIMUM_ALIGNOF */
 } SortKey;
 
-/* It takes as much memory again while it runs. */
-void sort_keys(SortKey *keys, size_t count);
+/* `scratch` has room for as many. */
+void sort_keys(SortKey *keys, SortKey *scratch, size_t count);

@@ -8,7 +8,7 @@
 /* A larger batch would make no sort faster, and one that can't be cancelled for longer. */
 #define MOST_MEMORY ((size_t)1 << 30)
 #define KEY_BYTES (2 * sizeof(SortKey))
-#define PREFETCH_DISTANCE 8
+#define PREFETCH_DISTANCE 16
 
 /* Sorted rows, between two positions of a tape. */
 typedef struct Run {
@@ -26,16 +26,16 @@ typedef struct RunReader {
 typedef struct Batch {
     Tape rows; /* it never gets a file */
     size_t count;
+    uint64 latest;      /* the position of the row that was added last */
     bool is_disordered; /* and so needs `keys` */
-    SortKey *keys;
-    uint64 next; /* an index into `keys`, or else a position */
+    SortKey *keys;      /* behind the rows */
+    uint64 next;        /* an index into `keys`, or else a position */
 } Batch;
 
 struct Sorter {
     size_t memory;
     uint64 memory_used;
     size_t widest_row;
-    JoinRow latest; /* the head of the row that was added last */
     Batch batch;
 
     Tape spilled;
@@ -61,14 +61,15 @@ static void start_batch(Batch *batch)
     batch->next = 0;
     if (!batch->is_disordered || batch->keys)
         return;
-    batch->keys = host_resize(NULL, batch->count * sizeof(SortKey));
+    batch->keys = tape_spare_room(&batch->rows, batch->count * KEY_BYTES);
+    ASSERT(batch->rows.filed == 0);
     uint64 position = 0;
     for (size_t i = 0; i < batch->count; i++) {
         const JoinRow *row = tape_read(&batch->rows, position);
         batch->keys[i] = (SortKey){row->extent.first, row->group, position / MAXIMUM_ALIGNOF};
         position += row->size;
     }
-    sort_keys(batch->keys, batch->count);
+    sort_keys(batch->keys, batch->keys + batch->count, batch->count);
 }
 
 static inline const JoinRow *row_of_key(const Batch *batch, size_t index)
@@ -87,8 +88,9 @@ static inline const JoinRow *next_of_batch(Batch *batch)
     }
     if (batch->next + PREFETCH_DISTANCE < batch->count) {
         const JoinRow *soon = row_of_key(batch, batch->next + PREFETCH_DISTANCE);
+        __builtin_prefetch(&batch->keys[batch->next] + 4 * PREFETCH_DISTANCE);
         __builtin_prefetch(soon);
-        __builtin_prefetch((const char *)(soon + 1) + sizeof(Span));
+        __builtin_prefetch(soon + 1);
     }
     return batch->next < batch->count ? row_of_key(batch, batch->next++) : NULL;
 }
@@ -109,23 +111,33 @@ static void spill_batch(Sorter *sorter)
     start_batch(batch);
     for (const JoinRow *row; (row = next_of_batch(batch));)
         spill_row(sorter, row);
-    host_free(batch->keys);
     tape_clear(&batch->rows);
     *batch = (Batch){.rows = batch->rows};
 }
 
-void sorter_add(Sorter *sorter, JoinRow head, const Columns *columns)
+static inline bool breaks_order(Batch *batch, const LooseRow *row)
+{
+    const JoinRow *latest = batch->count > 0 ? tape_read(&batch->rows, batch->latest) : NULL;
+    return latest &&
+           place_precedes(row->group, row->extent.first, latest->group, latest->extent.first);
+}
+
+void sorter_add(Sorter *sorter, const LooseRow *row)
 {
     Batch *batch = &sorter->batch;
-    join_row_measure(&head, columns);
-    if (batch->rows.size + head.size + (batch->count + 1) * KEY_BYTES > sorter->memory)
+    size_t size = join_row_size(row);
+    bool is_disordered = batch->is_disordered || breaks_order(batch, row);
+    uint64 needed = batch->rows.size + size + (is_disordered ? (batch->count + 1) * KEY_BYTES : 0);
+    if (unlikely(needed > sorter->memory)) {
         spill_batch(sorter);
-    batch->is_disordered |= batch->count > 0 && join_row_precedes(&head, &sorter->latest);
+    } else {
+        batch->is_disordered = is_disordered;
+        sorter->memory_used = Max(sorter->memory_used, needed);
+    }
+    sorter->widest_row = Max(sorter->widest_row, size);
     batch->count++;
-    sorter->latest = head;
-    sorter->widest_row = Max(sorter->widest_row, (size_t)head.size);
-    join_row_pack(tape_extend(&batch->rows, head.size), &head, columns);
-    sorter->memory_used = Max(sorter->memory_used, batch->rows.size + batch->count * KEY_BYTES);
+    batch->latest = batch->rows.size;
+    join_row_pack(tape_extend(&batch->rows, size), size, row);
     ASSERT(batch->rows.filed == 0);
 }
 
@@ -227,7 +239,7 @@ bool sorter_is_empty(const Sorter *sorter)
 
 uint64 sorter_memory_used(const Sorter *sorter)
 {
-    return sorter->memory_used;
+    return Max(sorter->memory_used, sorter->widest_row);
 }
 
 uint64 sorter_disk_used(const Sorter *sorter)
@@ -241,7 +253,6 @@ void sorter_free(Sorter *sorter)
     tape_free(&sorter->spilled);
     for (int i = 0; i < sorter->merge_width; i++)
         host_free(sorter->readers[i].buffer.bytes);
-    host_free(sorter->batch.keys);
     host_free(sorter->runs.items);
     host_free(sorter->readers);
     host_free(sorter->heap);

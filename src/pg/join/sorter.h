@@ -7,8 +7,7 @@ typedef struct Sorter Sorter;
 
 /* It allocates in the memory context that is current, which must outlast it. */
 Sorter *sorter_create(size_t memory);
-/* `head` has the extent and the group. */
-void sorter_add(Sorter *sorter, JoinRow head, const Columns *columns);
+void sorter_add(Sorter *sorter, const LooseRow *row);
 /* Ends the adding, or goes back to the first row. */
 void sorter_start(Sorter *sorter);
 /* NULL after the last. A row is valid until the next call. */

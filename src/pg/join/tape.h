@@ -35,12 +35,18 @@ const JoinRow *tape_read_file(Tape *tape, TapeBuffer *buffer, uint64 position);
 void tape_clear(Tape *tape);
 void tape_free(Tape *tape);
 
-/* Room for a row at the end. Rows that the tape has lent are no longer valid. */
-static inline JoinRow *tape_extend(Tape *tape, size_t size)
+/* Memory after the last row, until another is added. Rows that were lent are no longer valid. */
+static inline void *tape_spare_room(Tape *tape, size_t size)
 {
     if (unlikely(tape->size - tape->filed + size > tape->tail->capacity))
         tape_make_room(tape, size);
-    JoinRow *room = (JoinRow *)(tape->tail->memory + (tape->size - tape->filed));
+    return tape->tail->memory + (tape->size - tape->filed);
+}
+
+/* The same, but it becomes a row. */
+static inline JoinRow *tape_extend(Tape *tape, size_t size)
+{
+    JoinRow *room = tape_spare_room(tape, size);
     tape->size += size;
     return room;
 }

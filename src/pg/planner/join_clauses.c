@@ -14,15 +14,17 @@
 typedef struct TimeCondition {
     Node *times[2];
     ExtentRule rules[2];
+    Allen relations;
+    TestKind kind;
 } TimeCondition;
 
 static bool parse_span_condition(Node *node, TimeCondition *condition)
 {
     RelationClause clause;
-    if (!relation_clause_parse(node, &clause) ||
-        !extent_choose_parts(clause.relations, &condition->rules[0].part,
-                             &condition->rules[1].part))
+    if (!relation_clause_parse(node, &clause))
         return false;
+    condition->relations = clause.relations;
+    condition->kind = clause.certain ? TEST_CERTAIN : TEST_POSSIBLE;
     for (int i = 0; i < 2; i++) {
         Node *timestamp = timestamp_under(clause.sides[i]);
         condition->times[i] = timestamp ? timestamp : clause.sides[i];
@@ -37,16 +39,15 @@ static bool parse_range_condition(Node *node, TimeCondition *condition)
 {
     static const struct {
         Oid function;
-        ExtentRule rules[2];
+        Allen relations;
+        ExtentSource sources[2];
     } operators[] = {
-        {F_RANGE_OVERLAPS, {{SOURCE_RANGE, PART_WHOLE}, {SOURCE_RANGE, PART_WHOLE}}},
-        {F_RANGE_ADJACENT, {{SOURCE_RANGE, PART_WHOLE}, {SOURCE_RANGE, PART_WHOLE}}},
-        {F_RANGE_CONTAINS,
-         {{SOURCE_CONTAINING_RANGE, PART_WHOLE}, {SOURCE_CONTAINED_RANGE, PART_START}}},
-        {F_RANGE_CONTAINED_BY,
-         {{SOURCE_CONTAINED_RANGE, PART_START}, {SOURCE_CONTAINING_RANGE, PART_WHOLE}}},
-        {F_RANGE_CONTAINS_ELEM, {{SOURCE_RANGE, PART_WHOLE}, {SOURCE_TIMESTAMP, PART_WHOLE}}},
-        {F_ELEM_CONTAINED_BY_RANGE, {{SOURCE_TIMESTAMP, PART_WHOLE}, {SOURCE_RANGE, PART_WHOLE}}},
+        {F_RANGE_OVERLAPS, ALLEN_INTERSECTS, {SOURCE_RANGE, SOURCE_RANGE}},
+        {F_RANGE_ADJACENT, ALLEN_MEETS | ALLEN_MET_BY, {SOURCE_RANGE, SOURCE_RANGE}},
+        {F_RANGE_CONTAINS, ALLEN_COVERS, {SOURCE_CONTAINING_RANGE, SOURCE_CONTAINED_RANGE}},
+        {F_RANGE_CONTAINED_BY, ALLEN_COVERED_BY, {SOURCE_CONTAINED_RANGE, SOURCE_CONTAINING_RANGE}},
+        {F_RANGE_CONTAINS_ELEM, ALLEN_COVERS, {SOURCE_RANGE, SOURCE_TIMESTAMP}},
+        {F_ELEM_CONTAINED_BY_RANGE, ALLEN_COVERED_BY, {SOURCE_TIMESTAMP, SOURCE_RANGE}},
     };
     if (!setting_enable_range_joins || !is_opclause(node))
         return false;
@@ -54,12 +55,22 @@ static bool parse_range_condition(Node *node, TimeCondition *condition)
     for (size_t i = 0; i < lengthof(operators); i++) {
         if (operators[i].function != function)
             continue;
-        const ExtentRule *rules = operators[i].rules;
-        *condition = (TimeCondition){{get_leftop(node), get_rightop(node)}, {rules[0], rules[1]}};
-        Oid type = getBaseType(exprType(condition->times[rules[0].source == SOURCE_TIMESTAMP]));
+        const ExtentSource *sources = operators[i].sources;
+        *condition = (TimeCondition){{get_leftop(node), get_rightop(node)},
+                                     {{sources[0]}, {sources[1]}},
+                                     operators[i].relations,
+                                     TEST_RANGES};
+        Oid type = getBaseType(exprType(condition->times[sources[0] == SOURCE_TIMESTAMP]));
         return type == TSTZRANGEOID || type == TSRANGEOID;
     }
     return false;
+}
+
+static bool parse_time_condition(Node *node, TimeCondition *condition)
+{
+    return (parse_span_condition(node, condition) || parse_range_condition(node, condition)) &&
+           extent_choose_parts(condition->relations, &condition->rules[0].part,
+                               &condition->rules[1].part);
 }
 
 /* Whether it can be worked out once for each row of that input, and kept. */
@@ -100,14 +111,15 @@ static RestrictInfo *choose_time_condition(PlannerInfo *root, RelOptInfo *const 
     foreach (cell, restrictions) {
         RestrictInfo *restriction = lfirst(cell);
         TimeCondition condition;
-        if (!parse_span_condition((Node *)restriction->clause, &condition) &&
-            !parse_range_condition((Node *)restriction->clause, &condition))
+        if (!parse_time_condition((Node *)restriction->clause, &condition))
             continue;
         int outer = outer_operand(root, condition.times, inputs);
         if (outer < 0 || (best && share_of_pairs(root, inputs, list_make1(best)) <=
                                       share_of_pairs(root, inputs, list_make1(restriction))))
             continue;
         best = restriction;
+        plan->relations = outer == 0 ? condition.relations : allen_converse(condition.relations);
+        plan->kind = condition.kind;
         for (int side = 0; side < SIDE_COUNT; side++)
             plan->sides[side] = (SidePlan){.time = condition.times[side ^ outer],
                                            .rule = condition.rules[side ^ outer]};
@@ -133,6 +145,14 @@ static bool add_key(PlannerInfo *root, RelOptInfo *const inputs[SIDE_COUNT],
         side->collations = lappend_oid(side->collations, clause->inputcollid);
     }
     return outer >= 0;
+}
+
+/* Alone, such a key needs neither hashing nor a second look. */
+static bool fits_a_group(const RestrictInfo *key)
+{
+    Oid function = get_opcode(key->hashjoinoperator);
+    return function == F_INT4EQ || function == F_INT2EQ || function == F_INT24EQ ||
+           function == F_INT42EQ;
 }
 
 bool join_clauses_sort(PlannerInfo *root, RelOptInfo *join, RelOptInfo *const inputs[SIDE_COUNT],
@@ -164,5 +184,9 @@ bool join_clauses_sort(PlannerInfo *root, RelOptInfo *join, RelOptInfo *const in
                                                                  : &clauses->filters;
         *list = lappend(*list, restriction);
     }
+    clauses->rechecks = list_delete_ptr(list_copy(clauses->conditions), on_time);
+    if (list_length(clauses->rechecks) == 1 && fits_a_group(linitial(clauses->rechecks)))
+        clauses->rechecks = plan->sides[OUTER_SIDE].hash_functions =
+            plan->sides[INNER_SIDE].hash_functions = NIL;
     return true;
 }

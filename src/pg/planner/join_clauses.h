@@ -8,12 +8,14 @@
 /* Lists of RestrictInfo. */
 typedef struct JoinClauses {
     List *conditions; /* one on time, and the equalities */
+    List *rechecks;   /* those of them that the node leaves to the executor */
     List *implied;    /* by the one on time, and so never tested */
     List *filters;
     List *afterwards; /* tested on the rows of an outer join, once it has added its NULLs */
 } JoinClauses;
 
-/* Fills in `plan->sides` and `clauses`, given `plan->type`. False if no condition suits a sweep. */
+/* Fills in `clauses`, and `plan` but for its type and lists. False if no condition suits a sweep.
+ */
 bool join_clauses_sort(PlannerInfo *root, RelOptInfo *join, RelOptInfo *const inputs[SIDE_COUNT],
                        List *restrictions, JoinPlan *plan, JoinClauses *clauses);
 /* The share of all pairs of rows that pass, whatever the type of the join. */

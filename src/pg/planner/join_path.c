@@ -120,6 +120,7 @@ static void consider_sweep(PlannerInfo *root, RelOptInfo *join, RelOptInfo *inpu
     List *expressions;
     List *numbers;
     plan.conditions = bare_clauses(clauses.conditions);
+    plan.rechecks = bare_clauses(clauses.rechecks);
     plan.filters = bare_clauses(clauses.filters);
     join_plan_encode(&plan, &expressions, &numbers);
 
