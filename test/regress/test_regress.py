@@ -9,9 +9,17 @@ PROGRAMS = pathlib.Path(pg_config("pgxs")).parent.parent / "test"
 
 
 class Regress(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        """The databases are copies: under Valgrind, connecting and CREATE EXTENSION take longer than most tests."""
+        MAIN.create_database("regression_template")
+        cls.admin = MAIN.connect("postgres", SUPERUSER)
+        cls.addClassCleanup(cls.admin.close)
+
     def check(self, program, directory, name, user):
         output = SCRATCH / "results"
-        MAIN.create_database("regression")
+        self.admin("DROP DATABASE IF EXISTS regression WITH (FORCE)")
+        self.admin(f"CREATE DATABASE regression TEMPLATE regression_template OWNER {USER}")
         done = subprocess.run([PROGRAMS / program, "--use-existing", "--bindir=", "--dbname=regression",
                                f"--user={user}", f"--inputdir={directory}", f"--outputdir={output}", name],
                               cwd=directory, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
