@@ -114,6 +114,30 @@ class Layouts(DatabaseTest):
                              self.sql("SELECT at FROM log WHERE level > 0"), kind)
             self.assertEqual("1 reading of NaN" in str(self.sql.notices), bool(nans), kind)
 
+    def test_a_list_of_values_for_each_row(self):
+        """Under an OFFSET the executor runs the whole query."""
+        self.sql("""CREATE TABLE wide AS SELECT n % 3 AS room, to_timestamp(n) AS at, random() AS x,
+                           nullif(round(random() * 9), 0) AS y FROM setseed(0), generate_series(1, 600) n;
+                    UPDATE wide SET x = 'nan' WHERE x < 0.01; CREATE TABLE room AS SELECT generate_series(0, 1) AS
+                        room""")
+        pair = "('a', x > 0.5, room), ('B', y > 4, room + 0)"
+        for rows, rest, path in ((pair, "", "direct"), (f"('c', true, 1), {pair}, (NULL, true, 2)", "WHERE x < y",
+                                                        "direct"),
+                                 (pair, "WHERE room IN (TABLE room)", "executor"), (pair, "WHERE holds", "executor"),
+                                 (f"{pair}, ('a', y > 7, 5)", "", "executor"), (pair.replace("B", "bb"), "",
+                                                                                "executor"),
+                                 (pair.replace("'a'", "chr(97 + room / 2)"), "", "executor")):
+            query = f"SELECT process, at AS stamp, holds, key % 2 AS key FROM wide, LATERAL (VALUES {rows}) " \
+                    f"v(process, holds, key) {rest}"
+            call = "SELECT key, spans FROM predrel.match('a intersects b', %s, maybe => true)"
+            answers = []
+            for text in query, f"{query} OFFSET length(current_user) * 0":
+                del self.sql.notices[:]
+                answers.append((self.sql(call, text), list(self.sql.notices)))
+            self.assertEqual(*answers, query)
+            self.assertTrue(answers[0][0] or "bb" in rows, query)
+            self.assertEqual(detect_node(self.sql, call, query)["Read Path"], [path], query)
+
     def test_many_names_find_their_processes(self):
         """More than the routes that are remembered, of every length that is compared in its own way."""
         self.sql("""CREATE TABLE named AS SELECT to_timestamp(n) AS at,

@@ -1,5 +1,5 @@
-"""More rows, less memory, another order, and more cores."""
-from bench import measure
+"""More rows, less memory, and another order."""
+from bench import measure, other_forms
 from bench.measure import INTERVALS, PATTERNS, READINGS, detect, floor, ms, race, race_queries, ratio
 
 LITTLE = "SET work_mem = '4MB'; "
@@ -58,11 +58,10 @@ def main():
             ratios.append(ratio(ours, base))
         row(name, *ratios, f"{measure.peak_megabytes('workload10', LITTLE + detect('shuffled')):.1f} MB")
 
-    row = measure.table("With one parallel worker", "query", "rows", "alone", "speed-up")
-    for name, millions, sql in ("readings", 1, small), ("readings", 10, large), ("chain", 10, large):
-        sql("DROP TABLE IF EXISTS shuffled_iv, shuffled_reading; RESET work_mem")
-        (alone, count), (together, same) = race_queries(
-            sql, *(f"SET max_parallel_workers_per_gather = {workers}; {detect(name)}" for workers in (0, 1))
-        )
-        assert count == same
-        row(name, f"{millions} million", ms(alone), ratio(alone, together))
+    for sql in small, large:
+        sql("DROP TABLE shuffled_iv, shuffled_reading")
+    row = measure.table("The readings in other forms: 10 million, with work_mem at 4 MB", "query", "to the floor")
+    other_forms.prepare(large)
+    for name, (base, query, _) in other_forms.QUERIES.items():
+        (base, _), (ours, _) = race_queries(large, base, query, repeats=3)
+        row(name, ratio(ours, base))

@@ -1,8 +1,10 @@
 """detect beside a bare scan, expert SQL and DuckDB; and with uncertain clocks."""
 import re
 
-from bench import measure
+from bench import measure, other_forms
 from bench.measure import BASELINES, INTERVALS, PATTERNS, detect, floor, ms, race_queries, ratio
+
+TARGETS = {"chain": 0.8, "clique": 1.5, "readings": 0.5}
 
 
 def duckdb_times(sql):
@@ -19,6 +21,7 @@ def main():
         "solutions",
         "floor",
         "`detect`",
+        "target",
         "expert SQL",
         "DuckDB",
     )
@@ -30,9 +33,17 @@ def main():
             count,
             ms(base),
             ratio(ours, base),
+            f"{TARGETS[name]}",
             ratio(plain, base),
             ratio(duckdb[name][0], base) if duckdb else "-",
         )
+
+    row = measure.table("The readings in other forms, as multiples of their floors", "query", "floor", "time", "target")
+    other_forms.prepare(sql)
+    for name, (base, query, target) in other_forms.QUERIES.items():
+        (base, _), (ours, count) = race_queries(sql, base, query)
+        assert count == sql.value(detect("readings")), name
+        row(name, ms(base), ratio(ours, base), f"{target}")
 
     row = measure.table(
         "With a clock_error of half a second, as multiples of the exact query",

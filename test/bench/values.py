@@ -10,7 +10,7 @@ from bench.measure import BASELINES, ms, race, ratio
 # PREDREL_MILLIONS=0.02 gives a quick trial.
 SMALL = float(os.environ.get("PREDREL_MILLIONS", "1"))
 FLOOR = measure.floor("readings")
-TARGETS = {"measures": 3.6, "formula": 12, "window": 4.2}
+TARGET = 1.0
 
 
 def signal(sensor):
@@ -56,7 +56,7 @@ def main():
         (base, _), (ours, answer), (plain, expected) = race_rows(small, FLOOR, query, BASELINES[name])
         assert all(math.isclose(a, b, rel_tol=0, abs_tol=0.001) for a, b in zip(answer, expected, strict=True)), (
             name, answer, expected)
-        row(name, answer[0], ms(base), ratio(ours, base), f"below {TARGETS[name]}", ratio(plain, base))
+        row(name, answer[0], ms(base), ratio(ours, base), f"{TARGET}", ratio(plain, base))
     # Only the expert SQL needs the index, and the other parts must not find it.
     small("ROLLBACK")
 

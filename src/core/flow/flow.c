@@ -46,13 +46,18 @@ static bool needs_only_a_shaper(const FlowCell *steps)
 static void choose_cells(Flow *flow, SlotSet processes, SlotSet watched)
 {
     const FlowPlan *plan = flow->scope.plan;
+    const CellChoice choice = {processes, watched, flow->scope.cut != TICK_PAST};
+    if (choice.processes == flow->choice.processes && choice.watched == flow->choice.watched &&
+        choice.has_cut == flow->choice.has_cut)
+        return;
+    flow->choice = choice;
+
     bool is_needed[MAX_FLOW_NODES] = {false};
     for (int index = 0; index < plan->nodes.count; index++)
         flow->cells[index].track.is_read = false;
     FOR_SLOTS (process, processes)
         is_needed[plan->steps_of[process]] =
-            flow->scope.cut != TICK_PAST ||
-            !needs_only_a_shaper(&flow->cells[plan->steps_of[process]]);
+            choice.has_cut || !needs_only_a_shaper(&flow->cells[plan->steps_of[process]]);
     FOR_SLOTS (process, watched)
         is_needed[plan->state_of[process]] = flow->cells[plan->state_of[process]].track.is_read =
             true;

@@ -12,6 +12,13 @@ typedef struct Inlet {
     VECTOR(FlowCell *) cells;
 } Inlet;
 
+/* What decides which cells run. */
+typedef struct CellChoice {
+    SlotSet processes;
+    SlotSet watched;
+    bool has_cut;
+} CellChoice;
+
 typedef struct Flow {
     FlowScope scope;
     RowReader *reader;
@@ -23,7 +30,8 @@ typedef struct Flow {
     Duration lead;             /* all negative shifts and calls of ago, together */
     Duration delay;            /* all positive shifts */
     int rows_at_once;
-    SlotSet sources; /* the processes whose rows it takes */
+    SlotSet sources;   /* the processes whose rows it takes */
+    CellChoice choice; /* of the active cells; it seldom changes from key to key */
 } Flow;
 
 /* `as_of` is MOMENT_FUTURE if the rows are all there is. */

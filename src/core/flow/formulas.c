@@ -97,11 +97,46 @@ static void map_samples(FlowCell *cell, const Extent *extent)
     }
 }
 
+/* One number against a constant. */
+static bool is_threshold(const FlowNode *node)
+{
+    if (node->kind != FLOW_PREDICATE || node->releases || node->inputs.count != 1 ||
+        node->expression->program.count != 3)
+        return false;
+    const Instruction *steps = node->expression->program.items;
+    const Use use = node->inputs.items[0].use;
+    return steps[0].operation == PUSH_NUMBER && steps[1].operation == PUSH_CONSTANT &&
+           steps[2].operation == COMPARE && (use == USE_VALUE || use == USE_SAMPLES);
+}
+
+/* 0 below the limit, 1 at it, 2 above it; -1 for what the program would not just compare. */
+static inline int side_of(Scalar value, double limit)
+{
+    const double number = word_as_number(value.word);
+    return value.is_null || !isfinite(number) ? -1 : (number >= limit) + (number > limit);
+}
+
+/* After a threshold is judged, to judge values on the same side of it would change nothing. */
+static void skip_same_side(const FlowCell *cell, Tick frontier)
+{
+    TrackReader *reader = &cell->readers[0];
+    const Track *track = reader->track;
+    const double limit = cell->node->expression->program.items[1].constant;
+    const int side = side_of(reader->value, limit);
+    while (side >= 0 && reader_peek(reader) < frontier) {
+        const TrackEntry *entry = &track->entries.items[reader->next - track->dropped];
+        if (side_of((Scalar){entry->word, entry->is_null}, limit) != side)
+            return;
+        reader_take(reader);
+    }
+}
+
 static void judge_changes(FlowCell *cell, const Extent *extent)
 {
     FormulaState *state = cell->own;
     const FlowInput *inputs = cell->node->inputs.items;
     const int count = cell->node->inputs.count;
+    const bool can_skip = is_threshold(cell->node);
     Tick next = !cell->has_begun ? TICK_PAST : TICK_FUTURE;
     for (int i = 0; i < count; i++)
         if (inputs[i].use != USE_EXTENT)
@@ -130,6 +165,10 @@ static void judge_changes(FlowCell *cell, const Extent *extent)
             judge_signal(cell, extent, at, is_sampled);
         cell->has_begun = true;
         state->judged = at;
+        if (can_skip && !extent_is_tolerant(extent, at)) {
+            skip_same_side(cell, extent->frontier);
+            next = reader_peek(&cell->readers[0]);
+        }
     }
 }
 

@@ -141,13 +141,64 @@ void source_push_row(FlowCell *cell, const Row *row, Moment lasts_until)
     shaper_push(shaper, row);
 }
 
+/* Whether the row has a tick, and can tell nothing about a cut. */
+static inline bool is_ordinary_time(const SourceState *state, Moment time)
+{
+    return time != MOMENT_PAST && time <= LAST_MOMENT_WITH_TICK && 2 * time > state->sure_from;
+}
+
+/*
+ * take_row for numbers that stay in force until the next, each at a time of its own. Returns the
+ * first row from `index` on that is not such.
+ */
+static int take_plain_samples(FlowCell *cell, const RowFormat *format, const RowBlock *block,
+                              int index)
+{
+    SourceState *state = cell->own;
+    Track *track = &cell->track;
+    const int first = index;
+    Tick previous = state->at;
+    RESERVE(track->entries, track->entries.count + block->count - index);
+    TrackEntry *entry = track->entries.items + track->entries.count;
+    Row row = {0};
+    for (; index < block->count; index++) {
+        const int64_t *words = block->words + (ptrdiff_t)index * format->width;
+        if (words[1] != words[0] || !is_ordinary_time(state, words[0]) || 2 * words[0] == previous)
+            break;
+        row = row_unpack(format, false, words);
+        previous = 2 * words[0];
+        ASSERT(previous >= track->extent.frontier);
+        const bool is_nan = isnan(word_as_number(row.value));
+        *entry++ = (TrackEntry){previous, row.value, is_nan, !is_nan};
+    }
+    if (index == first)
+        return index;
+    track->entries.count += index - first;
+    track->latest = (Scalar){row.value, entry[-1].is_null};
+    track->extent.last = max64(track->extent.last, previous);
+    state->at = previous;
+    state->id = row.id;
+    state->value = row.value;
+    return index;
+}
+
 void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
 {
     SourceState *state = cell->own;
     const Process *process = cell_process(cell);
     const Shaping *shaping = &process->shaping;
     const bool is_signal = cell->node->kind == FLOW_SIGNAL;
-    for (int i = 0; i < block->count; i++) {
+    const Moment last_start = block->words[(ptrdiff_t)(block->count - 1) * format->width];
+    const bool is_plain = is_signal && !format->is_wide && cell->node->values == SCALAR_NUMBER &&
+                          !process->has_finish && shaping->max_silence == UNBOUNDED;
+    /* Of exact readings that only the shaper reads, the last says all that is noted here. */
+    const bool needs_only_last = !is_signal && !format->is_wide && shaping->readings &&
+                                 !cell->track.is_read && is_ordinary_time(state, block->words[0]) &&
+                                 is_ordinary_time(state, last_start);
+    for (int i = needs_only_last ? block->count - 1 : 0; i < block->count; i++) {
+        if (is_plain && state->expiry == TICK_FUTURE &&
+            (i = take_plain_samples(cell, format, block, i)) == block->count)
+            break;
         Row row =
             row_unpack(format, shaping->readings, block->words + (ptrdiff_t)i * format->width);
         take_row(cell, process, &row);
@@ -155,8 +206,7 @@ void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
     if (is_signal)
         return;
     /* Another row of the last time may follow, and hold. */
-    if (state->sure_from < tick_of(block->words[(ptrdiff_t)(block->count - 1) * format->width]) ||
-        !shaping->readings)
+    if (state->sure_from < tick_of(last_start) || !shaping->readings)
         base_be_sure(&state->base, state->sure_from);
     shaper_push_block(&state->base.shaper, format, block);
 }

@@ -128,3 +128,15 @@ bool expression_is_parallel_safe(Node *expression)
     Query query = {.type = T_Query, .limitCount = expression};
     return max_parallel_hazard(&query) == PROPARALLEL_SAFE;
 }
+
+static bool finds_special_column(Node *node, void *unused)
+{
+    if (node && IsA(node, Var))
+        return ((Var *)node)->varattno <= 0;
+    return expression_tree_walker(node, finds_special_column, NULL);
+}
+
+bool reads_more_than_columns(Node *expression)
+{
+    return finds_special_column(expression, NULL);
+}

@@ -29,3 +29,5 @@ Oid signal_type(Oid type);
 /* The same for a key or an id. */
 Oid key_type_for(Oid type);
 bool expression_is_parallel_safe(Node *expression);
+/* Whether it reads a system column or a whole row. */
+bool reads_more_than_columns(Node *expression);

@@ -17,7 +17,7 @@ static void plan_routing(Extractor *extractor, List *filters)
     if (contain_mutable_functions((Node *)filters))
         return;
     pull_varattnos((Node *)filters, 1, &columns);
-    extractor->has_one_route = extractor->binding->spec->query && bms_is_empty(columns);
+    extractor->has_one_route = extractor->binding->spec->query && filters && bms_is_empty(columns);
     if (!bms_get_singleton_member(columns, &member) ||
         member + FirstLowInvalidHeapAttributeNumber <= 0)
         return;
@@ -73,7 +73,8 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
         }
         of->stamp_is_span = exprType(given[ROLE_STAMP]) != TIMESTAMPTZOID;
         of->finish_is_span = given[ROLE_FINISH] && exprType(given[ROLE_FINISH]) != TIMESTAMPTZOID;
-        find_compared_column(of, given[ROLE_HOLDS]);
+        /* A query compares for itself, wherever its plan has that done. */
+        find_compared_column(of, binding->spec->query ? NULL : given[ROLE_HOLDS]);
         of->near_name.wanted = spec_process(binding->spec, (int)process)->name;
         if (given[ROLE_FILTER])
             filters = lappend(filters, given[ROLE_FILTER]);
@@ -86,15 +87,19 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
     return extractor;
 }
 
+bool process_answers_to(const Process *process, const char *name)
+{
+    return strcmp(name, process->name) == 0 ||
+           (process->any_case && strcmp(host_fold_case(name), host_fold_case(process->name)) == 0);
+}
+
 static SlotSet route_by_name(Extractor *extractor, const char *name)
 {
-    const char *folded = host_fold_case(name);
     SlotSet processes = 0;
     FOR_SLOTS (index, extractor->processes) {
         const Process *process = spec_process(extractor->binding->spec, (int)index);
         Suggestion *near = &extractor->of[index].near_name;
-        if (strcmp(name, process->name) == 0 ||
-            (process->any_case && strcmp(folded, host_fold_case(process->name)) == 0)) {
+        if (process_answers_to(process, name)) {
             processes |= SLOT_BIT(index);
             continue;
         }

@@ -56,6 +56,8 @@ typedef struct Extracted {
 
 /* The variables of `expressions`, which go by process, are the columns of the tuples to come. */
 Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions);
+/* For predrel.match: whether rows with this name are the process's. */
+bool process_answers_to(const Process *process, const char *name);
 SlotSet extractor_route_slowly(Extractor *extractor);
 /* Says how many readings of `subject` compared a NaN, if any did. */
 void notice_nans(int64 count, const char *subject);

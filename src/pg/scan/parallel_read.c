@@ -9,6 +9,7 @@
 #include "pg/scan/progress.h"
 #include "pg/scan/workers.h"
 
+#define DIRECT_READ_SPEEDUP 2
 /* Enough for all to finish at about the same time, though each range ends a run. */
 #define RANGES_EACH 16
 #define MIN_RANGE_BLOCKS 256
@@ -160,7 +161,8 @@ bool read_in_parallel(Load *load, const SourceScan *scan, List *tables)
         *size = (TableSize){table->plan->plan_node_id, RelationGetNumberOfBlocks(relation)};
         blocks += size->blocks;
     }
-    const int count = workers_worth_starting(blocks);
+    const int count =
+        workers_worth_starting(scan->is_direct ? (blocks + 1) / DIRECT_READ_SPEEDUP : blocks);
     if (count == 0 || !load_files_create(load))
         return false;
 

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/catalog/sql_text.h"
+#include "pg/scan/unpivot.h"
 
 /* The executor takes longer over a filter than the extractor does, so it must drop most rows. */
 #define PUSHDOWN_SELECTIVITY 0.25
@@ -132,14 +133,6 @@ static bool has_temporary_table(const PlannedStmt *plan)
     return false;
 }
 
-/* A system column or a whole row. */
-static bool reads_more_than_columns(Node *node, void *unused)
-{
-    if (node && IsA(node, Var))
-        return ((Var *)node)->varattno <= 0;
-    return expression_tree_walker(node, reads_more_than_columns, NULL);
-}
-
 /* As for a branch of a UNION. */
 static bool only_passes_columns_on(const SubqueryScan *scan)
 {
@@ -159,8 +152,8 @@ static bool only_reads_columns(const Plan *plan)
                 return false;
         return true;
     }
-    if (reads_more_than_columns((Node *)plan->targetlist, NULL) ||
-        reads_more_than_columns((Node *)plan->qual, NULL))
+    if (reads_more_than_columns((Node *)plan->targetlist) ||
+        reads_more_than_columns((Node *)plan->qual))
         return false;
     const SubqueryScan *subquery = (const SubqueryScan *)plan;
     return IsA(plan, SeqScan) || (IsA(plan, SubqueryScan) && only_passes_columns_on(subquery) &&
@@ -191,6 +184,7 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
     scan->processes = source->processes & selection->processes;
     choose_columns(scan, binding);
     choose_plan(scan, condition);
+    unpivot_remove(binding->spec, scan->processes, scan->plan, scan->expressions);
     scan->is_direct = scan->plan->subplans == NIL && only_reads_columns(scan->plan->planTree) &&
                       !has_view_or_policy(scan->plan);
     scan->only_filters = !binding->spec->query && !selection_is_partial(selection);
