@@ -1,6 +1,6 @@
 """More rows, less memory, and another order."""
 from bench import measure, other_forms
-from bench.measure import INTERVALS, PATTERNS, READINGS, detect, floor, ms, race, race_queries, ratio
+from bench.measure import INTERVALS, PATTERNS, READINGS, detect, floor, race, race_queries, ratio
 
 LITTLE = "SET work_mem = '4MB'; "
 

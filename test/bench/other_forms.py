@@ -13,10 +13,13 @@ CREATE TABLE IF NOT EXISTS wide AS
 SELECT room, at, {", ".join(f"max(value) FILTER (WHERE sensor = {n}) AS v{n}" for n in range(1, 5))}
 FROM reading GROUP BY at, room ORDER BY at, room
 """
-NAMED_FLOOR = "SELECT count(*) FILTER (WHERE value > 0.5 AND room IS NOT NULL AND sensor <> '' AND at IS NOT NULL) " \
-              "FROM named"
-WIDE_FLOOR = "SELECT count(*) FILTER (WHERE v1 > 0.5 AND v2 > 0.5 AND v3 > 0.5 AND room > 0 AND at IS NOT NULL) FROM wide"
+NAMED_FLOOR = """SELECT count(*) FILTER (WHERE value > 0.5 AND room IS NOT NULL AND sensor <> '' AND at IS NOT NULL)
+                 FROM named"""
+WIDE_FLOOR = """SELECT count(*) FILTER (WHERE v1 > 0.5 AND v2 > 0.5 AND v3 > 0.5 AND room > 0 AND at IS NOT NULL)
+                FROM wide"""
 HOLDS = {f"s{n}": f"v{n} > 0.5" for n in range(1, 4)}
+COLUMNS = ", ".join(f"{test} AS {name}" for name, test in HOLDS.items())
+ROWS = ", ".join(f"('{name}', {test})" for name, test in HOLDS.items())
 
 
 def match(columns, source, options=None):
@@ -28,11 +31,10 @@ def match(columns, source, options=None):
 QUERIES = {
     "text sensors, uuid keys": (NAMED_FLOOR, detect("named"), 0.8),
     "`match`, long": (floor("readings"), match("'s' || sensor AS process, value > 0.5 AS holds", "reading"), 1.5),
-    "`match`, wide": (WIDE_FLOOR, match(", ".join(f"{test} AS {name}" for name, test in HOLDS.items()), "wide"), 1.5),
+    "`match`, wide": (WIDE_FLOOR, match(COLUMNS, "wide"), 1.5),
     "`match`, wide, with formulas": (WIDE_FLOOR, match("v1, v2, v3", "wide", HOLDS), 1.5),
-    "`match`, wide, through `VALUES`": (WIDE_FLOOR, match("process, holds", "wide, LATERAL (VALUES {}) v(process, "
-                                                          "holds)".format(
-        ", ".join(f"('{name}', {test})" for name, test in HOLDS.items()))), 1.5),
+    "`match`, wide, through `VALUES`": (
+        WIDE_FLOOR, match("process, holds", f"wide, LATERAL (VALUES {ROWS}) v(process, holds)"), 1.5),
 }
 
 
