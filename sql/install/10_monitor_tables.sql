@@ -13,7 +13,7 @@ RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
                 OR (name ~ '^(?!plpgsql).*[.]' AND context = 'user' AND vartype <> 'string'));
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
--- depth is kept for dumps of 1.0.0.
+-- depth is kept for dumps of 1.0.0. A monitor with a history is maintained. repairs counts those of keys that are gone.
 CREATE TABLE predrel._monitor (
     spec text COLLATE "C" PRIMARY KEY,
     id serial,
@@ -30,7 +30,12 @@ CREATE TABLE predrel._monitor (
     depth integer NOT NULL,
     advanced timestamptz NOT NULL,
     restored boolean NOT NULL,
-    settings text[] DEFAULT predrel._session_settings()
+    settings text[] DEFAULT predrel._session_settings(),
+    history interval,
+    max_future interval,
+    changes boolean,
+    poll interval,
+    repairs bigint
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
@@ -41,6 +46,7 @@ CREATE TABLE predrel._state (
     key text,
     horizon timestamptz,
     state bytea,
+    repairs bigint,
     PRIMARY KEY (monitor, identity)
 ) WITH (fillfactor = 30, toast_tuple_target = 4000);
 COMMENT ON TABLE predrel._state IS 'what a monitor still needs of the past, for each key';
@@ -70,10 +76,67 @@ CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL
 CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
 COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
 
+CREATE TABLE predrel._checkpoint (
+    monitor integer,
+    identity text COLLATE "C",
+    cut timestamptz,
+    final_before timestamptz NOT NULL,
+    state bytea NOT NULL,
+    PRIMARY KEY (monitor, identity, cut)
+);
+COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a maintained monitor''s keys, from which a repair starts';
+
+CREATE TABLE predrel._present (monitor integer NOT NULL, newest timestamptz NOT NULL, came timestamptz NOT NULL,
+                               history_from timestamptz NOT NULL);
+CREATE INDEX _present_idx ON predrel._present (monitor, newest, history_from);
+COMMENT ON TABLE predrel._present IS 'a maintained monitor''s newest row or advance, and when that came';
+
+CREATE TABLE predrel._change (
+    monitor integer,
+    change_id bigint,
+    kind text NOT NULL,
+    changed_at timestamptz NOT NULL,
+    solution_id bigint NOT NULL,
+    key text,
+    start timestamptz,
+    finish timestamptz,
+    slots jsonb,
+    PRIMARY KEY (monitor, change_id)
+);
+COMMENT ON TABLE predrel._change IS 'the changes of live tables that wait for predrel.take_changes';
+CREATE SEQUENCE predrel._change_id_seq;
+COMMENT ON SEQUENCE predrel._change_id_seq IS 'numbers the changes';
+
+-- The key is '' for none.
+CREATE TABLE predrel._dismissed (
+    monitor integer NOT NULL,
+    key text NOT NULL,
+    finish timestamptz NOT NULL,
+    solution_id bigint NOT NULL,
+    span @extschema@.intervalts,
+    spans @extschema@.intervalts[],
+    ids text[],
+    slots jsonb
+);
+CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, key, finish);
+CREATE INDEX _dismissed_solution_idx ON predrel._dismissed (monitor, solution_id);
+COMMENT ON TABLE predrel._dismissed IS 'the finished rows that were deleted from maintained live tables';
+CREATE VIEW predrel._dismissal WITH (security_barrier) AS
+SELECT d.* FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
+COMMENT ON VIEW predrel._dismissal IS 'those of your monitors, for their repairs';
+
+-- It is not dumped.
+CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL);
+COMMENT ON TABLE predrel._restart IS 'has a row while the worker is to come back after a restart';
+
+CREATE INDEX _missed_future_idx ON predrel._missed (monitor, stamp) WHERE reason = 'future';
+
 -- They have no key, and would refuse deletes under a publication for all tables.
 ALTER TABLE predrel._queue REPLICA IDENTITY FULL;
 ALTER TABLE predrel._missed REPLICA IDENTITY FULL;
 ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
+ALTER TABLE predrel._present REPLICA IDENTITY FULL;
+ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');
@@ -81,6 +144,11 @@ SELECT pg_extension_config_dump('predrel._state', '');
 SELECT pg_extension_config_dump('predrel._queue', '');
 SELECT pg_extension_config_dump('predrel._missed', '');
 SELECT pg_extension_config_dump('predrel._oldest', '');
+SELECT pg_extension_config_dump('predrel._checkpoint', '');
+SELECT pg_extension_config_dump('predrel._present', '');
+SELECT pg_extension_config_dump('predrel._change', '');
+SELECT pg_extension_config_dump('predrel._change_id_seq', '');
+SELECT pg_extension_config_dump('predrel._dismissed', '');
 
 CREATE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -100,15 +168,15 @@ RETURN definition || jsonb_build_object('processes',
 COMMENT ON FUNCTION predrel._without_sources IS 'a definition without the OIDs of its sources';
 
 CREATE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[] LANGUAGE sql IMMUTABLE
-RETURN (SELECT array_agg((p ->> 'source')::oid::regclass ORDER BY place)
+RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::oid END::regclass ORDER BY place)
         FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
-COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition';
+COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition, with 0 for a formula';
 
 CREATE FUNCTION predrel._collect() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_collect';
 COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitor until the commit';
 
--- The second kind is for an UPDATE that moves a row to another partition. A trigger that is there keeps its
--- name, since to rename it would lock out readers.
+-- A plain monitor needs the second kind only for an UPDATE that moves a row to another partition. A trigger that is
+-- there keeps its name, since to rename it would lock out readers.
 CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
 LANGUAGE sql STABLE
@@ -120,13 +188,24 @@ BEGIN ATOMIC
                     format('predrel_%s_%s_%s', m.id, s.process, kind.name)),
            kind.events, s.process
     FROM (SELECT source, min(place)
-          FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
+          FROM unnest(m.sources) WITH ORDINALITY u(source, place) WHERE source <> 0 GROUP BY source) s(source, process)
     LEFT JOIN pg_class c ON c.oid = s.source
     JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events)
-        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition
+        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition OR m.history IS NOT NULL
     WHERE m.triggers;
 END;
 COMMENT ON FUNCTION predrel._wanted_triggers IS 'the triggers that a monitor needs';
+
+CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT DISTINCT c.oid::regclass
+    FROM unnest(m.sources) source, LATERAL (SELECT source UNION SELECT relid FROM pg_partition_tree(source)) t(part)
+    JOIN pg_class c ON c.oid = t.part AND c.relkind = 'r'
+    WHERE m.triggers AND m.history IS NOT NULL
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A'
+                                               AND tgname = format('predrel_%s_truncate', m.id)::name);
+END;
+COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a maintained monitor would not notice';
 
 CREATE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
 RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
@@ -140,9 +219,18 @@ RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.sp
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
                                  AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
                       OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
-                                 WHERE i.inhparent = w.source AND NOT c.relispartition));
+                                 WHERE i.inhparent = w.source AND NOT c.relispartition))
+   AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m));
 COMMENT ON FUNCTION predrel._is_intact
     IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
+
+CREATE FUNCTION predrel._history_start(history interval, newest timestamptz, came timestamptz) RETURNS timestamptz
+LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'predrel_history_start';
+COMMENT ON FUNCTION predrel._history_start IS 'where the history begins by now, if nothing newer has come';
+
+CREATE FUNCTION predrel._worker() RETURNS integer LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+RETURN (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'predrel worker' AND datname = current_database());
+COMMENT ON FUNCTION predrel._worker IS 'the process id of this database''s worker, or NULL';
 
 CREATE VIEW predrel.missed WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", x.process, x.key, x.stamp, x.id, x.reason, x.detail, x.missed_at
@@ -155,11 +243,19 @@ SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.trigge
        s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
+       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+       (SELECT nullif(greatest(p.history_from, predrel._history_start(m.history, p.newest, p.came)), '-infinity')
+        FROM predrel._present p WHERE monitor = m.id
+        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from,
+       coalesce(m.repairs, 0) + s.repairs AS repairs,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
-                     ELSE min(horizon) END AS horizon
+                     ELSE min(horizon) END AS horizon,
+                coalesce(sum(repairs), 0)::bigint AS repairs
          FROM predrel._state WHERE monitor = m.id) s,
 LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x

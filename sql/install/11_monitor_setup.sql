@@ -75,6 +75,7 @@ DECLARE
 BEGIN
     m.triggers := false;
     PERFORM predrel._drop_stray_triggers(m, m.sources);
+    PERFORM predrel._drop_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers on a monitor''s sources that name its spec';
 
@@ -86,11 +87,13 @@ BEGIN
     PERFORM predrel._drop_stray_triggers(m, m.sources);
     FOR t IN SELECT * FROM predrel._wanted_triggers(m) ORDER BY source LOOP
         EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s
-                        FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L)',
-                       t.name, t.events, t.source, m.spec, t.process);
+                        FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L%s)',
+                       t.name, t.events, t.source, m.spec, t.process,
+                       CASE WHEN m.history IS NOT NULL THEN ', maintained' END);
         -- Logical replication fires no others.
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
     END LOOP;
+    PERFORM predrel._place_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._place_triggers IS 'gives a monitor''s sources the triggers that it needs';
 
@@ -128,6 +131,7 @@ BEGIN
             lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
     RETURNING * INTO m;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
+    PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
 END $$;
 COMMENT ON FUNCTION predrel._add_monitor IS 'creates a monitor that has no state yet';
@@ -137,6 +141,10 @@ BEGIN ATOMIC
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
+         p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
+         c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
+         d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
          q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
 END;
@@ -160,6 +168,7 @@ BEGIN
         definition = predrel._without_sources(current_definition), sources = source_list
     WHERE spec = spec_name RETURNING * INTO m;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
+    PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
 END $$;
 COMMENT ON FUNCTION predrel._renew_monitor
@@ -169,8 +178,19 @@ CREATE FUNCTION predrel._clear_missed(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     UPDATE predrel._monitor SET restored = false, settings = DEFAULT WHERE spec = spec_name;
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
+    DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
 END;
 COMMENT ON FUNCTION predrel._clear_missed IS 'forgets why a monitor was stale';
+
+CREATE FUNCTION predrel._clear_covered(monitor_id integer, since timestamptz, keys text[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._missed
+    WHERE monitor = monitor_id AND (keys IS NULL OR key = ANY (keys))
+      AND coalesce(predrel.start_earliest(stamp), '-infinity') >= since;
+    DELETE FROM predrel._dismissed
+    WHERE monitor = monitor_id AND (keys IS NULL OR key = ANY (keys)) AND finish >= since;
+END;
+COMMENT ON FUNCTION predrel._clear_covered IS 'forgets the missed rows that a refresh of some keys and times covers';
 
 CREATE FUNCTION predrel._note_edit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -197,7 +217,8 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_watch_alterations';
 COMMENT ON FUNCTION predrel._watch_alterations IS 'finds the commands that change rows without a trigger';
 CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE',
-             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE')
+             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE', 'CREATE TABLE',
+             'CREATE SCHEMA')
 EXECUTE FUNCTION predrel._watch_alterations();
 ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';

@@ -68,7 +68,7 @@ CREATE FUNCTION predrel._is_copy(spec_name text, definition jsonb) RETURNS boole
 RETURN (SELECT coalesce(predrel._without_sources(own) = predrel._without_sources(definition)
                         AND predrel._sources(own) = sources, false)
         FROM predrel._definition(spec_name) own,
-             (SELECT array_agg(to_regclass(p ->> 'source'))
+             (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0::regclass ELSE to_regclass(p ->> 'source') END)
               FROM jsonb_array_elements(definition -> 'processes') p) listed(sources));
 COMMENT ON FUNCTION predrel._is_copy IS 'on a shard: whether its spec is the coordinator''s';
 

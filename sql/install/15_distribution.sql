@@ -142,8 +142,8 @@ BEGIN
         RAISE 'spec "%" has the layout ''split'', and monitors need the layout ''key''', spec_name
             USING ERRCODE = 'feature_not_supported', HINT = 'Send the readings to one server, and monitor them there.';
     END IF;
-    PERFORM predrel._check_parts(spec_name, true) WHERE function_name = 'monitor';
-    RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name NOT IN ('monitor', 'unmonitor')), 0)
+    PERFORM predrel._check_parts(spec_name, true) WHERE function_name IN ('monitor', 'maintain');
+    RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name IN ('advance', 'drain', 'refresh')), 0)
             FROM (SELECT array_agg(server),
                          array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)',
                                           function_name, arguments, spec_name, definition))
@@ -151,7 +151,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._forward IS 'calls a function for monitors on all shards of a spec; NULL if it has none';
 
-CREATE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid
+CREATE FUNCTION predrel._place_live_view(spec_name text, has_episodes boolean) RETURNS oid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
@@ -165,6 +165,8 @@ BEGIN
                                       AND (relkind <> 'v' OR relowner <> s.owner)) THEN
         RAISE '% exists already', view_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped or renamed.';
     END IF;
+    has_episodes := has_episodes OR predrel._has_values(predrel._definition(spec_name))
+        OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass(view_name) AND attname = 'slots');
     FOREACH server IN ARRAY s.servers LOOP
         table_name := format('predrel_live.%I', concat('_', md5(ARRAY[spec_name, server, s.owner::text]::text)));
         IF to_regclass(table_name) IS NULL THEN
@@ -181,7 +183,14 @@ BEGIN
         ELSIF (SELECT relowner FROM pg_class WHERE oid = table_name::regclass) <> s.owner THEN
             RAISE '% exists already', table_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped.';
         END IF;
-        selects := selects || format('SELECT *, %L::text AS shard FROM %s', server, table_name);
+        IF has_episodes AND NOT EXISTS (SELECT FROM pg_attribute
+                                        WHERE attrelid = table_name::regclass AND attname = 'slots') THEN
+            EXECUTE format('ALTER FOREIGN TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb',
+                           table_name);
+        END IF;
+        selects := selects || format(
+            'SELECT key, span, spans, ids, verdict, solution_id, detected_at, %L::text AS shard%s FROM %s',
+            server, CASE WHEN has_episodes THEN ', start, finish, slots' END, table_name);
     END LOOP;
     EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', view_name, array_to_string(selects, ' UNION ALL '));
     PERFORM predrel._revoke_defaults('TABLE', view_name, relacl)
@@ -189,7 +198,11 @@ BEGIN
     EXECUTE format('ALTER VIEW %s OWNER TO %s', view_name, s.owner);
     RETURN to_regclass(view_name);
 END $$;
-COMMENT ON FUNCTION predrel._add_live_view IS 'creates the view of the live tables on all shards';
+COMMENT ON FUNCTION predrel._place_live_view IS 'creates the view of the live tables on all shards';
+
+CREATE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid LANGUAGE sql
+RETURN predrel._place_live_view(spec_name, false);
+COMMENT ON FUNCTION predrel._add_live_view IS 'the same, for a plain monitor';
 
 CREATE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -16,11 +16,13 @@ GRANT USAGE ON SCHEMA predrel, predrel_live TO PUBLIC;
 GRANT CREATE ON SCHEMA predrel_live TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON predrel.spec, predrel.process, predrel.relation TO PUBLIC;
 GRANT SELECT, USAGE ON predrel.process_ordinal_seq TO PUBLIC;
-GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel._monitor, predrel._monitor_id_seq TO PUBLIC;
+GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel._monitor, predrel._monitor_id_seq,
+    predrel._dismissal TO PUBLIC;
 
 REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._forget_dropped_sources,
     predrel._claim_spec, predrel._add_live_table, predrel._add_live_view, predrel._drop_triggers,
     predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers, predrel._add_monitor,
     predrel._remove_monitor, predrel._renew_monitor, predrel._clear_missed, predrel._note_edit, predrel._note_restore,
-    predrel._revoke_defaults
+    predrel._revoke_defaults, predrel._place_live_view, predrel._clear_covered, predrel._set_maintenance,
+    predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune
 FROM PUBLIC;

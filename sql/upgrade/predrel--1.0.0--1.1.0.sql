@@ -6,6 +6,10 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 DROP EVENT TRIGGER predrel_alter;
 DROP FUNCTION predrel._note_alteration;
 
+-- These two get one more argument. The last part of this script hands on their privileges.
+ALTER FUNCTION predrel.feed RENAME TO _feed_of_1_0;
+ALTER FUNCTION predrel.start_worker RENAME TO _start_worker_of_1_0;
+
 CREATE FUNCTION predrel._revoke_defaults(kind text, object text, privileges aclitem[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -111,15 +115,85 @@ RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
                 OR (name ~ '^(?!plpgsql).*[.]' AND context = 'user' AND vartype <> 'string'));
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
-ALTER TABLE predrel._monitor ADD settings text[];
+ALTER TABLE predrel._monitor
+    ADD settings text[], ADD history interval, ADD max_future interval, ADD changes boolean, ADD poll interval,
+    ADD repairs bigint;
 ALTER TABLE predrel._monitor ALTER settings SET DEFAULT predrel._session_settings();
 UPDATE predrel._monitor SET settings = DEFAULT;
+
+ALTER TABLE predrel._state ADD repairs bigint;
 
 CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL, start timestamptz NOT NULL);
 CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
 COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
+
+CREATE TABLE predrel._checkpoint (
+    monitor integer,
+    identity text COLLATE "C",
+    cut timestamptz,
+    final_before timestamptz NOT NULL,
+    state bytea NOT NULL,
+    PRIMARY KEY (monitor, identity, cut)
+);
+COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a maintained monitor''s keys, from which a repair starts';
+
+CREATE TABLE predrel._present (monitor integer NOT NULL, newest timestamptz NOT NULL, came timestamptz NOT NULL,
+                               history_from timestamptz NOT NULL);
+CREATE INDEX _present_idx ON predrel._present (monitor, newest, history_from);
+COMMENT ON TABLE predrel._present IS 'a maintained monitor''s newest row or advance, and when that came';
+
+CREATE TABLE predrel._change (
+    monitor integer,
+    change_id bigint,
+    kind text NOT NULL,
+    changed_at timestamptz NOT NULL,
+    solution_id bigint NOT NULL,
+    key text,
+    start timestamptz,
+    finish timestamptz,
+    slots jsonb,
+    PRIMARY KEY (monitor, change_id)
+);
+COMMENT ON TABLE predrel._change IS 'the changes of live tables that wait for predrel.take_changes';
+
+CREATE SEQUENCE predrel._change_id_seq;
+COMMENT ON SEQUENCE predrel._change_id_seq IS 'numbers the changes';
+
+CREATE TABLE predrel._dismissed (
+    monitor integer NOT NULL,
+    key text NOT NULL,
+    finish timestamptz NOT NULL,
+    solution_id bigint NOT NULL,
+    span @extschema@.intervalts,
+    spans @extschema@.intervalts[],
+    ids text[],
+    slots jsonb
+);
+CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, key, finish);
+CREATE INDEX _dismissed_solution_idx ON predrel._dismissed (monitor, solution_id);
+COMMENT ON TABLE predrel._dismissed IS 'the finished rows that were deleted from maintained live tables';
+
+CREATE VIEW predrel._dismissal WITH (security_barrier) AS
+SELECT d.* FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
+COMMENT ON VIEW predrel._dismissal IS 'those of your monitors, for their repairs';
+
+CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL);
+COMMENT ON TABLE predrel._restart IS 'has a row while the worker is to come back after a restart';
+CREATE INDEX _missed_future_idx ON predrel._missed (monitor, stamp) WHERE reason = 'future';
 ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
+ALTER TABLE predrel._present REPLICA IDENTITY FULL;
+ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
 SELECT pg_extension_config_dump('predrel._oldest', '');
+SELECT pg_extension_config_dump('predrel._checkpoint', '');
+SELECT pg_extension_config_dump('predrel._present', '');
+SELECT pg_extension_config_dump('predrel._change', '');
+SELECT pg_extension_config_dump('predrel._change_id_seq', '');
+SELECT pg_extension_config_dump('predrel._dismissed', '');
+
+CREATE OR REPLACE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[] LANGUAGE sql IMMUTABLE
+RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::oid END::regclass ORDER BY place)
+        FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
+COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition, with 0 for a formula';
 
 CREATE OR REPLACE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
@@ -132,12 +206,23 @@ BEGIN ATOMIC
                     format('predrel_%s_%s_%s', m.id, s.process, kind.name)),
            kind.events, s.process
     FROM (SELECT source, min(place)
-          FROM unnest(m.sources) WITH ORDINALITY u(source, place) GROUP BY source) s(source, process)
+          FROM unnest(m.sources) WITH ORDINALITY u(source, place) WHERE source <> 0 GROUP BY source) s(source, process)
     LEFT JOIN pg_class c ON c.oid = s.source
     JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events)
-        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition
+        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition OR m.history IS NOT NULL
     WHERE m.triggers;
 END;
+
+CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT DISTINCT c.oid::regclass
+    FROM unnest(m.sources) source, LATERAL (SELECT source UNION SELECT relid FROM pg_partition_tree(source)) t(part)
+    JOIN pg_class c ON c.oid = t.part AND c.relkind = 'r'
+    WHERE m.triggers AND m.history IS NOT NULL
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A'
+                                               AND tgname = format('predrel_%s_truncate', m.id)::name);
+END;
+COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a maintained monitor would not notice';
 
 CREATE OR REPLACE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
 RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
@@ -151,18 +236,31 @@ RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.sp
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
                                  AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
                       OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
-                                 WHERE i.inhparent = w.source AND NOT c.relispartition));
+                                 WHERE i.inhparent = w.source AND NOT c.relispartition))
+   AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m));
+
+CREATE FUNCTION predrel._history_start(history interval, newest timestamptz, came timestamptz) RETURNS timestamptz
+LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'predrel_history_start';
+COMMENT ON FUNCTION predrel._history_start IS 'where the history begins by now, if nothing newer has come';
 
 CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
        s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
+       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+       (SELECT nullif(greatest(p.history_from, predrel._history_start(m.history, p.newest, p.came)), '-infinity')
+        FROM predrel._present p WHERE monitor = m.id
+        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from,
+       coalesce(m.repairs, 0) + s.repairs AS repairs,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
-                     ELSE min(horizon) END AS horizon
+                     ELSE min(horizon) END AS horizon,
+                coalesce(sum(repairs), 0)::bigint AS repairs
          FROM predrel._state WHERE monitor = m.id) s,
 LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x
@@ -240,6 +338,7 @@ DECLARE
 BEGIN
     m.triggers := false;
     PERFORM predrel._drop_stray_triggers(m, m.sources);
+    PERFORM predrel._drop_guards(m);
 END $$;
 
 CREATE FUNCTION predrel._place_triggers(m predrel._monitor) RETURNS void
@@ -250,11 +349,13 @@ BEGIN
     PERFORM predrel._drop_stray_triggers(m, m.sources);
     FOR t IN SELECT * FROM predrel._wanted_triggers(m) ORDER BY source LOOP
         EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s
-                        FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L)',
-                       t.name, t.events, t.source, m.spec, t.process);
+                        FOR EACH ROW EXECUTE FUNCTION predrel._collect(%L, %L%s)',
+                       t.name, t.events, t.source, m.spec, t.process,
+                       CASE WHEN m.history IS NOT NULL THEN ', maintained' END);
         -- Logical replication fires no others.
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
     END LOOP;
+    PERFORM predrel._place_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._place_triggers IS 'gives a monitor''s sources the triggers that it needs';
 
@@ -292,6 +393,7 @@ BEGIN
             lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
     RETURNING * INTO m;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
+    PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
 END $$;
 
@@ -300,6 +402,10 @@ BEGIN ATOMIC
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
+         p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
+         c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
+         d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
          q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
 END;
@@ -322,6 +428,7 @@ BEGIN
         definition = predrel._without_sources(current_definition), sources = source_list
     WHERE spec = spec_name RETURNING * INTO m;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
+    PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
 END $$;
 COMMENT ON FUNCTION predrel._renew_monitor
@@ -331,11 +438,23 @@ CREATE OR REPLACE FUNCTION predrel._clear_missed(spec_name text) RETURNS void LA
 BEGIN ATOMIC
     UPDATE predrel._monitor SET restored = false, settings = DEFAULT WHERE spec = spec_name;
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
+    DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
 END;
+
+CREATE FUNCTION predrel._clear_covered(monitor_id integer, since timestamptz, keys text[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._missed
+    WHERE monitor = monitor_id AND (keys IS NULL OR key = ANY (keys))
+      AND coalesce(predrel.start_earliest(stamp), '-infinity') >= since;
+    DELETE FROM predrel._dismissed
+    WHERE monitor = monitor_id AND (keys IS NULL OR key = ANY (keys)) AND finish >= since;
+END;
+COMMENT ON FUNCTION predrel._clear_covered IS 'forgets the missed rows that a refresh of some keys and times covers';
 
 CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE',
-             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE')
+             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE', 'CREATE TABLE',
+             'CREATE SCHEMA')
 EXECUTE FUNCTION predrel._watch_alterations();
 ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
 
@@ -363,6 +482,187 @@ COMMENT ON FUNCTION predrel._guard_live_schema IS 'keeps schema predrel_live for
 CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end EXECUTE FUNCTION predrel._guard_live_schema();
 ALTER EVENT TRIGGER predrel_live_guard ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps schema predrel_live for live tables and their indexes';
+
+CREATE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT '0', skew interval DEFAULT '1 min',
+                                 queued boolean DEFAULT false, notify boolean DEFAULT false,
+                                 delay interval DEFAULT NULL, changes boolean DEFAULT false,
+                                 history interval DEFAULT '7 days', max_future interval DEFAULT '1 day',
+                                 poll interval DEFAULT NULL) RETURNS regclass
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_maintain';
+COMMENT ON FUNCTION predrel.maintain
+    IS 'keeps the table that it returns equal to a spec''s episodes, in whatever order the rows come';
+
+CREATE FUNCTION predrel.take_changes(spec text, max_changes bigint DEFAULT NULL)
+RETURNS TABLE (change_id bigint, kind text, changed_at timestamptz, solution_id bigint, key text, start timestamptz,
+               finish timestamptz, slots jsonb)
+LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'predrel_take_changes';
+COMMENT ON FUNCTION predrel.take_changes IS 'returns and removes the changes of a maintained live table';
+
+CREATE FUNCTION predrel.refresh(spec text, since timestamptz, keys text[] DEFAULT NULL) RETURNS bigint
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_refresh';
+COMMENT ON FUNCTION predrel.refresh(text, timestamptz, text[])
+    IS 'recomputes the solutions of some keys from a time on, and counts the new ones';
+
+CREATE FUNCTION predrel.feed(spec text, process text, stamp "any", finish "any" DEFAULT NULL::timestamptz,
+                             holds boolean DEFAULT NULL, key "any" DEFAULT NULL::text, id "any" DEFAULT NULL::text,
+                             releases boolean DEFAULT NULL, value "any" DEFAULT NULL::text)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, solution_id bigint)
+LANGUAGE c VOLATILE ROWS 1 AS 'MODULE_PATHNAME', 'predrel_feed';
+COMMENT ON FUNCTION predrel.feed
+    IS 'gives a monitor without triggers one row, and returns the solutions that it settles';
+
+CREATE FUNCTION predrel.start_worker(every interval DEFAULT '1 s', restart boolean DEFAULT false) RETURNS integer
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_start_worker';
+COMMENT ON FUNCTION predrel.start_worker
+    IS 'starts this database''s background worker unless it is running, and returns its process id';
+
+CREATE OR REPLACE FUNCTION predrel.stop_worker() RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM predrel._restart) THEN
+        DELETE FROM predrel._restart;
+    END IF;
+    PERFORM pg_stat_clear_snapshot();
+    RETURN coalesce(pg_terminate_backend(predrel._worker(), 10000), false);
+END $$;
+
+CREATE FUNCTION predrel._has_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
+                                         interval, interval) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT (lateness, skew, queued, notify, delay, changes, history, max_future, poll)
+               IS NOT DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8, $9, $10)
+        FROM predrel._monitor WHERE spec = $1);
+COMMENT ON FUNCTION predrel._has_maintenance IS 'whether a monitor has these arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._set_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
+                                         interval, interval) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE predrel._monitor
+    SET (lateness, skew, queued, notify, delay, changes, history, max_future, poll, triggers)
+        = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $10 IS NULL)
+    WHERE spec = $1;
+    DELETE FROM predrel._change WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND NOT $7;
+END;
+COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._has_values(definition jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN definition @? '$.processes[*] ? (exists (@.value) || exists (@.measures.*))';
+COMMENT ON FUNCTION predrel._has_values IS 'whether a spec has values or measures';
+
+CREATE FUNCTION predrel._note_dismissal() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_note_dismissal';
+COMMENT ON FUNCTION predrel._note_dismissal IS 'keeps a repair from bringing back a deleted row of a live table';
+
+CREATE FUNCTION predrel._fit_live_table(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    live regclass := format('predrel_live.%I', m.spec);
+    taken text[] := ARRAY(SELECT format('%s %s', attname, atttypid::regtype) || attgenerated::text FROM pg_attribute
+                          WHERE attrelid = live AND attname IN ('start', 'finish', 'slots') ORDER BY attname);
+BEGIN
+    IF m.history IS NULL AND NOT predrel._has_values(m.definition) THEN
+        RETURN;
+    ELSIF taken = '{}' THEN
+        EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
+    ELSIF taken <> '{finish timestamp with time zone, slots jsonb, start timestamp with time zone}' THEN
+        RAISE 'table % has a column start, finish or slots of its own', live
+            USING ERRCODE = 'duplicate_column', HINT = 'The monitor adds these three. Rename or drop yours.';
+    END IF;
+    IF m.history IS NULL THEN
+        RETURN;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
+                   AND pg_get_indexdef(indexrelid, 1, false) = 'key'
+                   AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
+        EXECUTE format('CREATE INDEX %I ON %s (key, finish)',
+                       concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
+    END IF;
+    EXECUTE format('CREATE OR REPLACE TRIGGER predrel_dismiss AFTER DELETE ON %1$s
+                        FOR EACH ROW EXECUTE FUNCTION predrel._note_dismissal();
+                    CREATE OR REPLACE TRIGGER predrel_dismiss_all BEFORE TRUNCATE ON %1$s
+                        EXECUTE FUNCTION predrel._note_dismissal()', live);
+END $$;
+COMMENT ON FUNCTION predrel._fit_live_table IS 'gives a live table what values, measures and repairs need';
+
+CREATE FUNCTION predrel._slot_json(name text, span @extschema@.intervalts, id text, has_id boolean) RETURNS jsonb
+LANGUAGE sql STABLE SET timezone = 'UTC'
+RETURN jsonb_build_object(name, CASE WHEN span IS NOT NULL THEN
+    jsonb_build_object('start', predrel.start_earliest(span),
+                       'finish', CASE WHEN NOT predrel.is_ongoing(span) THEN predrel.end_latest(span) END)
+    || CASE WHEN has_id THEN jsonb_build_object('id', id) ELSE '{}' END END);
+COMMENT ON FUNCTION predrel._slot_json IS 'one slot of a row that a live table got before it had the column slots';
+
+CREATE FUNCTION predrel._note_truncation() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_note_truncation';
+COMMENT ON FUNCTION predrel._note_truncation IS 'makes a maintained monitor stale if its history is truncated';
+
+CREATE FUNCTION predrel._place_guards(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    part regclass;
+BEGIN
+    FOR part IN SELECT * FROM predrel._unguarded_tables(m) ORDER BY 1 LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER predrel_%1$s_truncate BEFORE TRUNCATE ON %2$s
+                            EXECUTE FUNCTION predrel._note_truncation();
+                        ALTER TABLE %2$s ENABLE ALWAYS TRIGGER predrel_%1$s_truncate', m.id, part);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._place_guards IS 'has a maintained monitor notice TRUNCATE, which no partition inherits';
+
+CREATE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+BEGIN
+    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
+             WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
+                OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc,
+                                        to_regclass(format('predrel_live.%I', m.spec)))
+             ORDER BY tgrelid
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._drop_guards IS 'drops those triggers, and the ones on the live table';
+
+CREATE EVENT TRIGGER predrel_purge ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED') EXECUTE FUNCTION predrel._watch_alterations();
+ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_purge IS 'finds the partitions that are taken out of a maintained monitor''s history';
+
+CREATE FUNCTION predrel._cure_miss(integer, text, text, @extschema@.intervalts, text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._missed WHERE ctid = (
+        SELECT ctid FROM predrel._missed
+        WHERE monitor = $1 AND reason = 'future' AND stamp OPERATOR(@extschema@.=) $4
+          AND (process, key, id) IS NOT DISTINCT FROM ($2, $3, $5)
+        LIMIT 1 FOR UPDATE SKIP LOCKED);
+END;
+COMMENT ON FUNCTION predrel._cure_miss IS 'takes a row from the future off the list, since it is gone';
+
+CREATE FUNCTION predrel._repairable_from(monitor_id integer) RETURNS timestamptz LANGUAGE sql STABLE
+RETURN least((SELECT min(final_before) FROM predrel._checkpoint WHERE monitor = monitor_id),
+             (SELECT coalesce(min(history_from), '-infinity') FROM predrel._present WHERE monitor = monitor_id));
+COMMENT ON FUNCTION predrel._repairable_from IS 'no repair touches a solution that ends before this';
+
+CREATE FUNCTION predrel._prune(monitor_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._present WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._present
+        WHERE monitor = monitor_id
+          AND (newest, history_from) < (SELECT newest, history_from FROM predrel._present WHERE monitor = monitor_id
+                                        ORDER BY newest DESC, history_from DESC LIMIT 1)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._oldest WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._oldest WHERE monitor = monitor_id AND source = 0
+          AND start < (SELECT max(start) FROM predrel._oldest WHERE monitor = monitor_id AND source = 0)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._dismissed WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._dismissed
+        WHERE monitor = monitor_id
+          AND finish < (SELECT predrel._repairable_from(monitor_id)
+                        WHERE EXISTS (SELECT FROM predrel._dismissed WHERE monitor = monitor_id))
+        FOR UPDATE SKIP LOCKED));
+END;
+COMMENT ON FUNCTION predrel._prune IS 'deletes what a maintained monitor''s history has passed, without waiting';
 
 CREATE FUNCTION predrel._relay(call text)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
@@ -392,6 +692,13 @@ BEGIN
     END LOOP;
 END $$;
 COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and passes on the results and the warnings';
+
+CREATE OR REPLACE FUNCTION predrel._is_copy(spec_name text, definition jsonb) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT coalesce(predrel._without_sources(own) = predrel._without_sources(definition)
+                        AND predrel._sources(own) = sources, false)
+        FROM predrel._definition(spec_name) own,
+             (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0::regclass ELSE to_regclass(p ->> 'source') END)
+              FROM jsonb_array_elements(definition -> 'processes') p) listed(sources));
 
 CREATE OR REPLACE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -431,7 +738,32 @@ LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
                                           bigint) IS 'on a shard: its episodes and its keys';
 
-CREATE OR REPLACE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid
+CREATE OR REPLACE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
+BEGIN
+    IF s.layout IS NULL THEN
+        RETURN NULL;
+    END IF;
+    PERFORM predrel._require_owner(s.name, s.owner);
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute predrel.% in a read-only transaction', function_name
+            USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    IF s.layout <> 'key' THEN
+        RAISE 'spec "%" has the layout ''split'', and monitors need the layout ''key''', spec_name
+            USING ERRCODE = 'feature_not_supported', HINT = 'Send the readings to one server, and monitor them there.';
+    END IF;
+    PERFORM predrel._check_parts(spec_name, true) WHERE function_name IN ('monitor', 'maintain');
+    RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name IN ('advance', 'drain', 'refresh')), 0)
+            FROM (SELECT array_agg(server),
+                         array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)',
+                                          function_name, arguments, spec_name, definition))
+                  FROM predrel._copies(spec_name)) c(servers, calls), predrel._command(servers, calls) result);
+END $$;
+
+CREATE FUNCTION predrel._place_live_view(spec_name text, has_episodes boolean) RETURNS oid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
@@ -445,6 +777,8 @@ BEGIN
                                       AND (relkind <> 'v' OR relowner <> s.owner)) THEN
         RAISE '% exists already', view_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped or renamed.';
     END IF;
+    has_episodes := has_episodes OR predrel._has_values(predrel._definition(spec_name))
+        OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass(view_name) AND attname = 'slots');
     FOREACH server IN ARRAY s.servers LOOP
         table_name := format('predrel_live.%I', concat('_', md5(ARRAY[spec_name, server, s.owner::text]::text)));
         IF to_regclass(table_name) IS NULL THEN
@@ -461,7 +795,14 @@ BEGIN
         ELSIF (SELECT relowner FROM pg_class WHERE oid = table_name::regclass) <> s.owner THEN
             RAISE '% exists already', table_name USING ERRCODE = 'duplicate_table', HINT = 'Have it dropped.';
         END IF;
-        selects := selects || format('SELECT *, %L::text AS shard FROM %s', server, table_name);
+        IF has_episodes AND NOT EXISTS (SELECT FROM pg_attribute
+                                        WHERE attrelid = table_name::regclass AND attname = 'slots') THEN
+            EXECUTE format('ALTER FOREIGN TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb',
+                           table_name);
+        END IF;
+        selects := selects || format(
+            'SELECT key, span, spans, ids, verdict, solution_id, detected_at, %L::text AS shard%s FROM %s',
+            server, CASE WHEN has_episodes THEN ', start, finish, slots' END, table_name);
     END LOOP;
     EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', view_name, array_to_string(selects, ' UNION ALL '));
     PERFORM predrel._revoke_defaults('TABLE', view_name, relacl)
@@ -469,6 +810,11 @@ BEGIN
     EXECUTE format('ALTER VIEW %s OWNER TO %s', view_name, s.owner);
     RETURN to_regclass(view_name);
 END $$;
+COMMENT ON FUNCTION predrel._place_live_view IS 'creates the view of the live tables on all shards';
+
+CREATE OR REPLACE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid LANGUAGE sql
+RETURN predrel._place_live_view(spec_name, false);
+COMMENT ON FUNCTION predrel._add_live_view IS 'the same, for a plain monitor';
 
 CREATE FUNCTION predrel._check_fields(object jsonb, known text[], subject text) RETURNS void
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
@@ -631,11 +977,38 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel.definition IS 'a spec as one value, from which predrel.define makes it again';
 
+-- An old function that a view or a function of the user's calls stays, as an ordinary one.
+DO $$
+DECLARE
+    f record;
+    granted record;
+BEGIN
+    FOR f IN SELECT old.oid::regprocedure AS old, new.oid::regprocedure AS new, old.proacl, new.proowner
+             FROM pg_proc old JOIN pg_proc new USING (pronamespace)
+             WHERE pronamespace = 'predrel'::regnamespace AND old.proname = format('_%s_of_1_0', new.proname)::name
+    LOOP
+        PERFORM predrel._revoke_defaults('FUNCTION', f.new::text, proacl) FROM pg_proc WHERE oid = f.new;
+        IF f.proacl IS NOT NULL THEN
+            EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', f.new);
+        END IF;
+        EXECUTE format('ALTER EXTENSION predrel DROP FUNCTION %s', f.old);
+        FOR granted IN SELECT * FROM aclexplode(f.proacl) WHERE grantee <> f.proowner LOOP
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s %s', f.new,
+                           CASE granted.grantee WHEN 0 THEN 'PUBLIC' ELSE granted.grantee::regrole::text END,
+                           CASE WHEN granted.is_grantable THEN 'WITH GRANT OPTION' END);
+        END LOOP;
+        IF NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_proc'::regclass AND refobjid = f.old) THEN
+            EXECUTE format('DROP FUNCTION %s', f.old);
+        END IF;
+    END LOOP;
+END $$;
+
 -- What an administrator has granted or revoked on the public objects stays as it is.
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl)
 FROM pg_class WHERE relnamespace = 'predrel'::regnamespace AND starts_with(relname::text, '_');
-GRANT SELECT ON predrel._monitor, predrel._monitor_id_seq TO PUBLIC;
+GRANT SELECT ON predrel._monitor, predrel._monitor_id_seq, predrel._dismissal TO PUBLIC;
 GRANT CREATE ON SCHEMA predrel_live TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers,
-    predrel._revoke_defaults
+    predrel._revoke_defaults, predrel._place_live_view, predrel._clear_covered, predrel._set_maintenance,
+    predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune
 FROM PUBLIC;

@@ -14,7 +14,7 @@ INSERT = r"""
 \set room :client_id * 20 + :step % 20
 \set sensor 1 + :step / 20 % 3
 \set second :step / 60
-INSERT INTO {} VALUES (:room, :sensor, to_timestamp(1800000000 + :second::int),
+INSERT INTO {} VALUES (:room, :sensor, to_timestamp(:epoch::int + :second::int),
                        0.5 + sin(:second::int / (5.0 + :sensor::int * 1.7) + :room::int));
 """
 
@@ -44,11 +44,12 @@ def compare(sql, measurement, partitioned=False, repeats=3):
     ]
 
 
-def transactions_a_second(database, table, writers, seconds=2, first_step=0):
+def transactions_a_second(database, table, writers, seconds=2, first_step=0, epoch=1800000000):
     script = harness.SCRATCH / "insert.sql"
     script.write_text(INSERT.format(table))
     output = harness.run(
-        "pgbench", "-n", "-Mprepared", f"-c{writers}", f"-T{seconds}", f"-Dstep={first_step}", "-f", script, database
+        "pgbench", "-n", "-Mprepared", f"-c{writers}", f"-T{seconds}", f"-Dstep={first_step}", f"-Depoch={epoch}",
+        "-f", script, database
     )
     return float(re.search(r"tps = ([\d.]+)", output)[1])
 

@@ -63,11 +63,16 @@ class Roles(FireTest):
                  "define('fire', predrel.definition('fire'))",
                  """define('peaks', '{"search_path": "public", "source": "reading", "stamp": "at", "processes": {
                     "x": {"value": "value"}, "a": {"formula": "x > 0", "measures": {"peak": "max(x)"}}}}')""",
-                 "create_view('peaks', 'public.peaks')"]
+                 "create_view('peaks', 'public.peaks')", "maintain('peaks', changes => true)", "take_changes('peaks')",
+                 "refresh('peaks', 'epoch')", "maintain('fire')", "maintain('fire', history => '1 h', changes => true)"]
         for call in calls:
             sql(f"SELECT * FROM predrel.{call}")
         sql(alarm, 2, 0)
-        sql("DELETE FROM reading WHERE value > 0")
+        sql(alarm, 0, 1)
+        sql(alarm, 10 ** 10, 1)
+        sql("DELETE FROM predrel_live.peaks; DELETE FROM reading WHERE value > 0; TRUNCATE predrel_live.fire")
+        self.assertEqual(sql("SELECT * FROM predrel.missed"), [])
+        sql("TRUNCATE reading")
         sql(f"UPDATE predrel.spec SET within = '1 h' WHERE name {OURS}; UPDATE predrel.process SET name = name;"
             "INSERT INTO predrel.relation (spec, a, b) VALUES ('fire', 'hot', 'smoky'); SELECT predrel.refresh('fire');"
             "SELECT predrel.refresh('fire'); ALTER TABLE reading ALTER value TYPE real; TABLE fires; TABLE peaks;"

@@ -56,6 +56,26 @@ class ShardValues(test_shards.ShardTest):
     def test_by_key(self):
         self.compare("key", lambda east, id, unit, point, at: unit is None or east == (unit == "a"))
 
+    def test_maintained_on_the_shards(self):
+        def write(chosen):
+            for name, session in self.shards.items():
+                for row in chosen:
+                    if row[1] is None or (name == "east") == (row[1] == "a"):
+                        session("INSERT INTO log VALUES (%s, %s, %s, to_timestamp(%s), %s)", *row)
+        for session in self.sql, *self.shards.values():
+            session(f"DROP TABLE IF EXISTS log; {TABLE}")
+        self.sql("SELECT predrel.define('m', %s)", json.dumps(definition(PROCESSES, PATTERNS[1])))
+        self.sql("SELECT predrel.distribute('m', '{east,west}')")
+        with self.assertFails("0A000", "cannot keep changes"):
+            self.sql("SELECT predrel.maintain('m', changes => true)")
+        self.sql("SELECT predrel.maintain('m')")
+        write(random.Random(2).sample(rows(), len(rows())))
+        self.sql("SELECT predrel.advance('m', to_timestamp(60)), predrel.refresh('m', 'epoch', '{a}')")
+        wanted = self.sql("SELECT key, start, finish, slots FROM predrel.episodes('m', as_of => to_timestamp(60))")
+        self.assertCountEqual(self.sql("SELECT key, start, finish, slots FROM predrel_live.m"), wanted)
+        self.assertEqual({key for key, *_ in wanted}, {"a", "b"})
+        self.sql("SELECT predrel.unmonitor('m')")
+
     def test_split_by_time(self):
         self.compare("split", lambda east, id, unit, point, at: east == (at < 25))
 

@@ -73,6 +73,35 @@ class Upgrade(unittest.TestCase):
                               sql("SELECT key, spans::text FROM predrel.detect('every')"))
         self.assertGoesOn(sql, 141, 170)
         self.assertCanBeManaged(sql, 170)
+        self.assertCanBeTakenOver(sql, 170)
+
+    def assertCanBeTakenOver(self, sql, time):
+        """In mid-interval. Then a row comes late."""
+        names = [name for name, in sql("SELECT spec FROM predrel.status WHERE triggers ORDER BY spec")]
+        rows = f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.{{}}".format
+        for name in names:
+            before = sql(rows(name))
+            sql("SELECT predrel.maintain(%s)", name)
+            self.assertCountEqual(sql(rows(name)), before, name)
+        sql("CALL write_log(%s, %s)", time + 11, time + 20)
+        sql("CALL write_log(%s, %s)", time + 1, time + 10)
+        for name in names:
+            self.assertGreater(assert_live_equals_batch(self, sql, time + 20, name), 0, name)
+        self.assertGreater(sql.value("SELECT sum(repairs) FROM predrel.status"), 0)
+
+    def test_functions_with_a_new_argument_keep_their_privileges_and_callers(self):
+        admin = self.install("plant", "1.0.0")
+        admin(f"""GRANT EXECUTE ON FUNCTION predrel.start_worker TO {USER};
+                  REVOKE EXECUTE ON FUNCTION predrel.feed FROM PUBLIC;
+                  CREATE VIEW fed AS SELECT * FROM predrel.feed('nothing', 'a', now()); {UPDATE}""")
+        self.assertEqual(admin("SELECT proname, has_function_privilege(%s, oid, 'EXECUTE') FROM pg_proc "
+                               "WHERE proname ~ 'feed|start_worker' ORDER BY 1", USER),
+                         [("_feed_of_1_0", False), ("feed", False), ("start_worker", True)])
+        run("pg_dump", "-f", SCRATCH / "updated.sql", "plant")
+        admin = self.install("restored")
+        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-U", SUPERUSER, "-d", "restored", "-f", SCRATCH / "updated.sql")
+        with self.assertRaisesRegex(Exception, 'spec "nothing" does not exist'):
+            admin("TABLE fed")
 
     def test_the_new_library_under_the_old_script_and_then_the_update(self):
         for release in RELEASES:

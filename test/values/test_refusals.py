@@ -147,23 +147,19 @@ class Refusals(PlantTest):
                 sql("SELECT count(*) FROM predrel.episodes('s')")
             self.assertLess(time.monotonic() - began, 10)
 
-    def test_monitors_refuse(self):
-        for columns, pattern in (({"shift_end": "1 s"}, "a"), ({"cooldown": "1 s"}, "a"), ({"split_by": "b"}, "a"),
-                                 ({"measures": {"d": "duration()"}}, "a"), ({"keep_if": "duration() > '1 s'"}, "a"),
-                                 ({"value": "value"}, "a"), ({}, "a precedes b?"),
-                                 ({}, "a precedes b where (a.start < b.start)")):
-            self.define({"a": event("a", **columns), "b": event("b")}, pattern)
-            with self.subTest(columns=columns, pattern=pattern), self.assertFails(UNSUPPORTED, "monitor"):
-                self.sql("SELECT predrel.monitor('s')")
+    def test_monitors_refuse_an_optional_slot_that_never_settles(self):
+        self.define({"a": event("a"), "b": event("b")}, "a precedes b?")
+        with self.assertFails(UNSUPPORTED, "never settles"):
+            self.sql("SELECT predrel.monitor('s')")
 
-    def test_refresh_refuses_after_an_edit_and_writes_go_on(self):
+    def test_refresh_takes_up_formulas_after_an_edit(self):
         self.define({"a": reading("a")}, "a")
         self.sql("SELECT predrel.monitor('s')")
         self.addCleanup(self.sql, "SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s")
         self.define({"x": signal("x"), "a": "x > 1"}, "a")
         self.write("x 0=2 1=0")
-        with self.assertFails(UNSUPPORTED, "monitor"):
-            self.sql("SELECT predrel.refresh('s')")
+        self.assertEqual(self.sql("SELECT predrel.refresh('s')"), [(1,)])
+        self.assertEqual(self.sql("SELECT slots FROM predrel_live.s"), self.episodes("slots"))
 
     def test_a_superuser_does_not_run_the_owners_function(self):
         self.sql("""CREATE FUNCTION who() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
@@ -171,8 +167,8 @@ class Refusals(PlantTest):
         for columns in ("temp > who()", "prev(temp, who()) > 0", "avg(temp, who() * interval '1 s') > 0",
                         reading("u", measures={"m": "max(temp) + who()"}), reading("u", split_by="temp + who()")):
             self.define({**BASE, "u": columns}, "u")
-            with self.assertFails(UNSUPPORTED, "monitor"):
-                self.admin("SELECT predrel.monitor('s')")
+            for start in "monitor", "maintain":
+                self.admin(f"SELECT predrel.{start}('s'); SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s")
             self.assertNotIn("run by postgres", "".join(self.admin.notices), columns)
 
     def test_nor_does_a_superuser_who_refreshes_or_writes_after_an_edit(self):
@@ -183,7 +179,7 @@ class Refusals(PlantTest):
         self.addCleanup(self.sql, "SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s")
         self.define({"x": signal("x"), "a": "prev(x, whom()) > whom()"}, "a")
         self.admin("INSERT INTO log(unit, point, at, value) VALUES ('k', 'a', now(), 1)")
-        with self.assertFails(UNSUPPORTED, "monitor"):
-            self.admin("SELECT predrel.refresh('s')")
+        self.admin("SELECT predrel.refresh('s')")
+        self.admin("INSERT INTO log(unit, point, at, value) VALUES ('k', 'x', now(), 1)")
         self.assertNotIn("run by postgres", "".join(self.admin.notices))
         self.assertIn("run by analyst", "".join(self.sql.notices))

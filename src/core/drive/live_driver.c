@@ -127,12 +127,10 @@ static void settle(LiveDriver *driver, int process)
 /* Calendars keep pace with the rows that are being read. */
 static void run_flow(LiveDriver *driver)
 {
-    Moment present = MOMENT_PAST;
-    FOR_SLOTS (process, driver->flow->sources)
-        present = max64(present, driver->frontiers[process]);
+    Moment pace = MOMENT_FUTURE;
     FOR_SLOTS (process, driver->flow->sources & driver->producer.pullable)
-        present = min64(present, driver->frontiers[process]);
-    flow_run(driver->flow, driver->frontiers, present, false);
+        pace = min64(pace, driver->frontiers[process]);
+    flow_run(driver->flow, driver->frontiers, pace, false);
 }
 
 void live_settle(LiveDriver *driver)
@@ -237,6 +235,25 @@ Moment live_cut(const LiveDriver *driver)
         cut = max64(cut, max64(driver->streams[process].newest,
                                moment_previous(driver->streams[process].reached)));
     return cut;
+}
+
+void live_forget_ends(LiveDriver *driver, Moment time)
+{
+    FOR_SLOTS (process, driver->sources)
+        reorder_forget_ends(&driver->streams[process], time);
+}
+
+Moment live_first_end_after(const LiveDriver *driver, Moment time)
+{
+    Moment first = MOMENT_FUTURE;
+    FOR_SLOTS (process, driver->sources) {
+        if (driver->pattern->processes.items[process].shaping.readings)
+            continue;
+        FOR_EACH (row, driver->streams[process].waiting)
+            if (row->span.end_lo > time && !span_is_ongoing(&row->span))
+                first = min64(first, row->span.end_lo);
+    }
+    return first;
 }
 
 void live_feed(LiveDriver *driver, const Delivery *delivery)

@@ -17,6 +17,8 @@
 #include "core/shape/reorder_buffer.h"
 
 #define NO_SOLUTION_ID INT64_MIN
+/* For a solution that counts, but has no row. */
+#define UNLISTED_SOLUTION (INT64_MIN + 1)
 
 typedef enum Mishap {
     MISHAP_LATE,
@@ -122,6 +124,11 @@ Moment live_first_end(const LiveDriver *driver);
 Moment live_admits(LiveDriver *driver, int process, Moment advanced);
 /* It has had no row and no promise about a later time. */
 Moment live_cut(const LiveDriver *driver);
+
+/* Takes all rows that end after `time` for ongoing. */
+void live_forget_ends(LiveDriver *driver, Moment time);
+/* The first end after `time` of a row that waits, or MOMENT_FUTURE. */
+Moment live_first_end_after(const LiveDriver *driver, Moment time);
 
 /* Whether it reports by previews. */
 static inline bool live_is_revisable(const LiveDriver *driver)

@@ -50,7 +50,7 @@ void live_report(LiveDriver *driver, const Solution *solution)
     if (now.known != before->known ||
         (driver->updates_ongoing &&
          (now.bounds != before->bounds || reported_is_provisional(&driver->reported, solution)))) {
-        if (before->solution_id != NO_SOLUTION_ID)
+        if (before->solution_id > UNLISTED_SOLUTION)
             options->update(options->context, before->solution_id, solution);
         *before = (LedgerEntry){before->solution_id, now.end,         now.bounds,
                                 now.known,           before->serials, true};
@@ -177,7 +177,6 @@ void live_retract(Producer *producer, Moment searched_through)
 /* The rows that wait behind an ongoing one have been acted on too. */
 static void finish_flow(LiveDriver *driver)
 {
-    Moment present = MOMENT_PAST;
     live_save_flow(driver);
     FOR_SLOTS (process, driver->flow->sources) {
         const ReorderBuffer *stream = &driver->streams[process];
@@ -185,9 +184,8 @@ static void finish_flow(LiveDriver *driver)
             if (row->span.start_lo < stream->reached)
                 flow_push(driver->flow, (int)process, row, stream->reached);
         driver->frontiers[process] = stream->reached;
-        present = max64(present, stream->reached);
     }
-    flow_run(driver->flow, driver->frontiers, present, true);
+    flow_run(driver->flow, driver->frontiers, MOMENT_FUTURE, true);
 }
 
 void live_preview(LiveDriver *driver)

@@ -23,6 +23,7 @@ static void code_stream(ShapeCodec *shapes, LiveDriver *driver, int process)
     if (!shapes->is_first_version)
         stream->reached = shape_code_time(shapes, stream->reached);
     shape_code_shaper(shapes, &stream->shaper);
+    reorder_sort(stream);
     CODEC_VECTOR(codec, stream->waiting);
     FOR_EACH (row, stream->waiting)
         shape_code_row(shapes, row);

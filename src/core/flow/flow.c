@@ -253,10 +253,9 @@ void flow_push(Flow *flow, int process, const Row *row, Moment lasts_until)
 }
 
 /* It can begin once no source can have an earlier row. Returns whether it has further to go. */
-static bool move_calendar(const Flow *flow, FlowCell *calendar, bool finishes)
+static bool move_calendar(const Flow *flow, FlowCell *calendar, Tick limit, bool finishes)
 {
     Extent *extent = &calendar->track.extent;
-    const Tick limit = tick_add(flow->scope.as_of, 1);
     Tick from = tick_add(limit, -1);
     bool knows_start = true;
     FOR_SLOTS (process, flow->sources) {
@@ -272,8 +271,11 @@ static bool move_calendar(const Flow *flow, FlowCell *calendar, bool finishes)
     return has_more;
 }
 
-void flow_run(Flow *flow, const Moment *frontiers, Moment present, bool finishes)
+void flow_run(Flow *flow, const Moment *frontiers, Moment pace, bool finishes)
 {
+    Moment present = MOMENT_PAST;
+    FOR_SLOTS (process, flow->sources)
+        present = max64(present, frontiers[process]);
     check_as_of(moment_previous(present));
     flow->scope.as_of = tick_of(moment_previous(present));
     FOR_SLOTS (process, flow->sources)
@@ -284,7 +286,7 @@ void flow_run(Flow *flow, const Moment *frontiers, Moment present, bool finishes
         FOR_EACH (cell, flow->active) {
             drop_read_entries(&(*cell)->track);
             if ((*cell)->node->kind == FLOW_CALENDAR)
-                has_more |= move_calendar(flow, *cell, finishes);
+                has_more |= move_calendar(flow, *cell, tick_of(min64(pace, present)), finishes);
         }
         run_cells(flow);
     }

@@ -48,10 +48,10 @@ void flow_step(Flow *flow);
 /* For a monitor, whose flow has no reader. An ongoing row lasts at least until the given time. */
 void flow_push(Flow *flow, int process, const Row *row, Moment lasts_until);
 /*
- * Then runs all cells. By process, the rows before `frontiers` have been pushed. Calendars go on
- * to `present`. With `finishes`, it ends there as a run with as_of does, and must be started again.
+ * Then runs all cells. By process, the rows before `frontiers` have been pushed. Calendars can stop
+ * at `pace`. With `finishes`, it ends there as a run with as_of does, and must be started again.
  */
-void flow_run(Flow *flow, const Moment *frontiers, Moment present, bool finishes);
+void flow_run(Flow *flow, const Moment *frontiers, Moment pace, bool finishes);
 /* Of a watched process. Its reader must keep its place before each step. */
 Track *flow_track(const Flow *flow, int process);
 /* After a run: whether each formula has no rows, or one so late that the end of the log can't

@@ -23,3 +23,28 @@ SlotSet flow_plan_processes(const FlowPlan *plan, SlotSet processes)
             processes |= SLOT_BIT(node->process);
     return processes;
 }
+
+static Duration add_shifts(const FlowPlan *plan, Duration (*shift)(const Shaping *))
+{
+    Duration total = 0;
+    for (int process = 0; plan && process < plan->pattern->processes.count; process++)
+        total =
+            min64(DURATION_MAX, total + shift(&plan->pattern->processes.items[process].shaping));
+    return total;
+}
+
+Duration flow_plan_lead(const FlowPlan *plan)
+{
+    return add_shifts(plan, shaping_lead);
+}
+
+Duration flow_plan_memory(const FlowPlan *plan)
+{
+    Duration total = add_shifts(plan, shaping_delay);
+    for (int index = 0; plan && index < plan->nodes.count; index++) {
+        const FlowNode *node = &plan->nodes.items[index];
+        if (node->kind == FLOW_AGO || node->kind == FLOW_WINDOW)
+            total = min64(DURATION_MAX, total + node->distance);
+    }
+    return total;
+}

@@ -97,6 +97,11 @@ SlotSet flow_plan_processes(const FlowPlan *plan, SlotSet processes);
 /* Adds to `is_needed`, by node, all that those in it use. */
 void flow_plan_close(const FlowPlan *plan, bool *is_needed);
 
+/* How long before its rows an interval can start at most. `plan` may be NULL, here and below. */
+Duration flow_plan_lead(const FlowPlan *plan);
+/* How long after a row its windows and shifts can still depend on it. */
+Duration flow_plan_memory(const FlowPlan *plan);
+
 static inline int flow_node_payload_width(const FlowNode *steps)
 {
     return PAYLOAD_OF_INPUT(steps->inputs.count);

@@ -28,7 +28,7 @@ static int compare_rows(const void *left, const void *right, void *unused)
     return order != 0 ? order : compare64((int32_t)(a->serial - b->serial), 0);
 }
 
-static void sort_waiting(ReorderBuffer *stream)
+void reorder_sort(ReorderBuffer *stream)
 {
     if (!stream->is_sorted)
         host_sort(stream->waiting.items, stream->waiting.count, sizeof(Row), compare_rows, NULL);
@@ -48,7 +48,7 @@ bool reorder_finish_row(ReorderBuffer *stream, const Row *row)
 {
     Row *rows = stream->waiting.items;
     int low = 0;
-    sort_waiting(stream);
+    reorder_sort(stream);
     for (int high = stream->waiting.count; low < high;) {
         int middle = (low + high) / 2;
         if (rows[middle].span.start_lo < row->span.start_lo)
@@ -95,7 +95,7 @@ void reorder_settle(ReorderBuffer *stream, Horizon horizon)
     Shaper *shaper = &stream->shaper;
     const Shaping *shaping = shaper->shaping;
     int kept = 0;
-    sort_waiting(stream);
+    reorder_sort(stream);
     FOR_EACH (row, stream->waiting) {
         if (is_final(stream, row, horizon) && !(kept > 0 && merges_rows(shaping)))
             shaper_push(shaper, row);
@@ -154,7 +154,7 @@ Moment reorder_release(ReorderBuffer *stream, Horizon horizon, RowSink sink, voi
 {
     Moment blocked_from = MOMENT_FUTURE;
     int released = 0;
-    sort_waiting(stream);
+    reorder_sort(stream);
     stream->reached = max64(stream->reached, horizon.first_start);
     FOR_EACH (row, stream->waiting)
         if (row->span.start_lo <= horizon.acts_until)

@@ -26,6 +26,7 @@ void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, I
 /* The first start that is not late. */
 Moment reorder_admits(const ReorderBuffer *stream, Horizon horizon);
 void reorder_add(ReorderBuffer *stream, const Row *row);
+void reorder_sort(ReorderBuffer *stream);
 /* Gives an ongoing row with the same start and id this row's end. False if there is none. */
 bool reorder_finish_row(ReorderBuffer *stream, const Row *row);
 /* Puts out the intervals that are final. */

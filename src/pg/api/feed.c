@@ -1,4 +1,4 @@
-/* predrel.feed, predrel.advance and predrel.drain. */
+/* predrel.feed, advance, drain and take_changes. */
 #include "pg/monitor/apply.h"
 
 #include "catalog/pg_type.h"
@@ -9,6 +9,8 @@
 #include "utils/lsyscache.h"
 
 #include "pg/scan/row_codec.h"
+#include "pg/monitor/change_log.h"
+#include "pg/monitor/change_table.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
@@ -23,7 +25,8 @@ enum {
     FEED_HOLDS,
     FEED_KEY,
     FEED_ID,
-    FEED_RELEASES
+    FEED_RELEASES,
+    FEED_VALUE /* not under the script of 1.0.0 */
 };
 
 typedef struct Feeding {
@@ -31,7 +34,7 @@ typedef struct Feeding {
     const Monitor *monitor;
     int process;
     BatchWriter batch;
-    Node *casts[FEED_ID + 1];
+    Node *casts[FEED_VALUE + 1];
     bool is_skipped;
 } Feeding;
 
@@ -89,6 +92,14 @@ static void evaluate_arguments(void *context)
          !evaluate_argument(feeding->casts[FEED_KEY], binding->key, &extracted.key));
     if (feeding->is_skipped)
         return;
+    if (binding->signals & SLOT_BIT(process)) {
+        Datum value;
+        if (!evaluate_argument(feeding->casts[FEED_VALUE],
+                               &(ValueType){binding->spec->origins[process].value_type, -1},
+                               &value))
+            return;
+        extracted.row.value = (int64)value;
+    }
     extracted.row.span = *DatumGetSpan(stamp);
     extracted.has_id =
         evaluate_argument(feeding->casts[FEED_ID], binding->ids[process], &extracted.id);
@@ -128,6 +139,9 @@ static void check_arguments(Feeding *feeding)
             feeding->casts[n] =
                 cast_argument(fcinfo, n, name, type ? type->oid : binding->intervalts);
     }
+    if (binding->signals & SLOT_BIT(feeding->process))
+        feeding->casts[FEED_VALUE] = cast_argument(
+            fcinfo, FEED_VALUE, "value", binding->spec->origins[feeding->process].value_type);
 }
 
 SQL_FUNCTION(predrel_feed)
@@ -138,11 +152,16 @@ SQL_FUNCTION(predrel_feed)
                                             required_text(fcinfo, FEED_PROCESS, "process"), false,
                                             -1)};
     XactBuffer *buffer = xact_for(monitor);
-    if (monitor->stored.has_triggers)
+    if (monitor->stored.has_triggers || monitor->stored.is_maintained)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("the monitor of spec \"%s\" gets its rows from its own triggers",
                        monitor->stored.name),
                 errhint("To feed it yourself, start it with triggers => false."));
+    if (monitor->spec->computed & SLOT_BIT(feeding.process))
+        RAISE(FAULT_INVALID,
+              psprintf("process \"%s\" is a formula, and takes no rows",
+                       spec_process(monitor->spec, feeding.process)->name),
+              .hint = "Feed the processes that it names.");
     PreventCommandIfReadOnly("predrel.feed");
     xact_require_idle(buffer);
     InitMaterializedSRF(fcinfo, 0);
@@ -158,14 +177,14 @@ SQL_FUNCTION(predrel_feed)
                               error->detail ? psprintf("%s. %s", error->message, error->detail)
                                             : error->message,
                               spec_process(monitor->spec, feeding.process)->name});
-    xact_add_counts(buffer, xact_tag(), feeding.is_skipped, 0);
+    xact_add_counts(buffer, xact_tag(), (RowTally){feeding.is_skipped, 0, MOMENT_PAST});
     if (!batch_finish(&feeding.batch))
         return (Datum)0;
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     log_add(&buffer->batches, xact_tag(), &feeding.batch.bytes);
     if (!monitor->stored.is_queued)
-        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .echo = result->setResult});
+        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .echo = result});
     return (Datum)0;
 }
 
@@ -198,4 +217,33 @@ SQL_FUNCTION(predrel_advance)
 SQL_FUNCTION(predrel_drain)
 {
     return work_off(fcinfo, MOMENT_PAST);
+}
+
+SQL_FUNCTION(predrel_take_changes)
+{
+    const char *name = required_text(fcinfo, 0, "spec");
+    const int64 most = PG_ARGISNULL(1) ? INT64_MAX : PG_GETARG_INT64(1);
+    if (most < 0)
+        RAISE(FAULT_INVALID, psprintf("max_changes must not be negative: " INT64_FORMAT, most),
+              .hint = "Leave it out to take all.");
+    PreventCommandIfReadOnly("predrel.take_changes");
+    Monitor *monitor = monitor_hold(name, monitor_find);
+    if (!monitor)
+        spec_load_definition(name);
+    if (!monitor || !monitor->stored.keeps_changes)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("no monitor keeps the changes of spec \"%s\"", name),
+                errhint("Call predrel.maintain with changes => true."));
+    if (!has_privs_of_role(GetUserId(), monitor->stored.owner) &&
+        (monitor->fault ||
+         pg_class_aclcheck(monitor->live.relation, GetUserId(), ACL_DELETE) != ACLCHECK_OK))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to take the changes of spec \"%s\"", name),
+                errhint("It needs the DELETE privilege on the live table."));
+    XactBuffer *buffer = xact_for(monitor);
+    xact_require_idle(buffer);
+    InitMaterializedSRF(fcinfo, 0);
+    change_log_publish(buffer);
+    change_table_take(&monitor->stored, most, fcinfo);
+    return (Datum)0;
 }

@@ -3,6 +3,7 @@
 #include "pg/planner/join_path.h"
 #include "pg/planner/timestamp_index.h"
 #include "pg/planner/detect_path.h"
+#include "pg/monitor/worker_launch.h"
 
 PG_MODULE_MAGIC;
 
@@ -14,4 +15,6 @@ void _PG_init(void)
     join_path_install();
     timestamp_index_install();
     detect_path_install();
+    if (process_shared_preload_libraries_in_progress)
+        worker_register_launcher();
 }

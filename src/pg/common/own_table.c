@@ -15,7 +15,7 @@
 #include "pg/common/extension.h"
 
 #define MAX_COLUMNS 16
-#define MAX_INDEXED 2
+#define MAX_KEYS 4
 /* A type whose OID varies. */
 #define OUR_TYPE ANYOID
 
@@ -40,6 +40,18 @@ static const OwnTableShape shapes[] = {
                       {INT4OID, TEXTOID, TEXTOID, OUR_TYPE, TEXTOID, TEXTOID, TEXTOID,
                        TIMESTAMPTZOID}},
     [TABLE_OLDEST] = {"_oldest", "_oldest_idx", {INT4OID, REGCLASSOID, TIMESTAMPTZOID}},
+    [TABLE_CHECKPOINT] = {"_checkpoint",
+                          "_checkpoint_pkey",
+                          {INT4OID, TEXTOID, TIMESTAMPTZOID, TIMESTAMPTZOID, BYTEAOID}},
+    [TABLE_PRESENT] = {"_present",
+                       "_present_idx",
+                       {INT4OID, TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID}},
+    [TABLE_CHANGE] = {"_change",
+                      "_change_pkey",
+                      {INT4OID, INT8OID, TEXTOID, TIMESTAMPTZOID, INT8OID, TEXTOID, TIMESTAMPTZOID,
+                       TIMESTAMPTZOID, JSONBOID}},
+    [TABLE_DISMISSED] = {"_dismissed", "_dismissed_idx", {INT4OID, TEXTOID, TIMESTAMPTZOID}},
+    [TABLE_WORKER] = {"_restart", "_restart_pkey", {OIDOID, INTERVALOID}},
 };
 
 OwnTable own_table_open(OwnTableId id, LOCKMODE lock)
@@ -69,9 +81,8 @@ void own_table_close(OwnTable *table)
     table_close(table->relation, NoLock);
 }
 
-OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, const Datum *values)
+static void set_keys(const OwnTable *table, ScanKeyData *keys, int count, const Datum *values)
 {
-    ScanKeyData keys[MAX_INDEXED];
     for (int i = 0; i < count; i++) {
         Oid type = table->shape->types[i];
         ScanKeyInit(&keys[i], (AttrNumber)(i + 1), BTEqualStrategyNumber,
@@ -80,6 +91,30 @@ OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, cons
                                       : F_OIDEQ,
                     values[i]);
     }
+}
+
+OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values, int64 from,
+                          int64 to, ScanDirection direction)
+{
+    ScanKeyData keys[MAX_KEYS];
+    const AttrNumber next = (AttrNumber)(count + 1);
+    const bool is_timed = table->shape->types[count] == TIMESTAMPTZOID;
+    Relation index = index_open(extension_relation(table->shape->index), AccessShareLock);
+    Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+    set_keys(table, keys, count, values);
+    ScanKeyInit(&keys[count], next, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+                Int64GetDatum(from));
+    ScanKeyInit(&keys[count + 1], next, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+                Int64GetDatum(to));
+    return (OwnScan){
+        systable_beginscan_ordered(table->relation, index, snapshot, count + 2 * is_timed, keys),
+        snapshot, index, direction};
+}
+
+OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, const Datum *values)
+{
+    ScanKeyData keys[MAX_KEYS];
+    set_keys(table, keys, count, values);
     snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
     return (OwnScan){systable_beginscan(table->relation, extension_relation(table->shape->index),
                                         true, snapshot, count, keys),
@@ -91,7 +126,8 @@ TupleTableSlot *own_scan_next(const OwnScan *scan)
     /* An index scan allocates as it goes, and the caller's memory may last for only one row. */
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(scan->scan));
     CHECK_FOR_INTERRUPTS();
-    bool found = systable_getnext(scan->scan) != NULL;
+    bool found = (scan->index ? systable_getnext_ordered(scan->scan, scan->direction)
+                              : systable_getnext(scan->scan)) != NULL;
     MemoryContextSwitchTo(caller);
     if (!found)
         return NULL;
@@ -101,7 +137,11 @@ TupleTableSlot *own_scan_next(const OwnScan *scan)
 
 void own_scan_end(OwnScan *scan)
 {
-    systable_endscan(scan->scan);
+    if (scan->index) {
+        systable_endscan_ordered(scan->scan);
+        index_close(scan->index, NoLock);
+    } else
+        systable_endscan(scan->scan);
     UnregisterSnapshot(scan->snapshot);
     scan->scan = NULL;
 }

@@ -14,7 +14,12 @@ typedef enum OwnTableId {
     TABLE_STATE,
     TABLE_QUEUE,
     TABLE_MISSED,
-    TABLE_OLDEST
+    TABLE_OLDEST,
+    TABLE_CHECKPOINT,
+    TABLE_PRESENT,
+    TABLE_CHANGE,
+    TABLE_DISMISSED,
+    TABLE_WORKER
 } OwnTableId;
 
 /* The columns, from 0. Dumps name them, so they never move. */
@@ -34,11 +39,26 @@ enum {
     MONITOR_DEPTH,
     MONITOR_ADVANCED,
     MONITOR_RESTORED,
-    MONITOR_SETTINGS, /* not under the script of 1.0.0 */
+    /* These are not there under the script of 1.0.0. */
+    MONITOR_SETTINGS,
+    MONITOR_HISTORY,
+    MONITOR_MAX_FUTURE,
+    MONITOR_CHANGES,
+    MONITOR_POLL,
 };
-enum { STATE_MONITOR, STATE_IDENTITY, STATE_LABEL, STATE_HORIZON, STATE_BYTES };
+enum { STATE_MONITOR, STATE_IDENTITY, STATE_LABEL, STATE_HORIZON, STATE_BYTES, STATE_REPAIRS };
 enum { QUEUE_MONITOR, QUEUE_ROW_COUNT, QUEUE_BATCH };
 enum { OLDEST_MONITOR, OLDEST_SOURCE, OLDEST_START };
+enum {
+    CHECKPOINT_MONITOR,
+    CHECKPOINT_IDENTITY,
+    CHECKPOINT_CUT,
+    CHECKPOINT_FINAL,
+    CHECKPOINT_STATE
+};
+enum { PRESENT_MONITOR, PRESENT_NEWEST, PRESENT_CAME, PRESENT_HISTORY_FROM };
+enum { CHANGE_MONITOR, CHANGE_ID, CHANGE_COLUMNS = 9 };
+enum { WORKER_DATABASE, WORKER_EVERY };
 
 typedef struct OwnTable {
     const struct OwnTableShape *shape;
@@ -58,11 +78,15 @@ void own_table_close(OwnTable *table);
 typedef struct OwnScan {
     SysScanDesc scan;
     Snapshot snapshot;
+    Relation index; /* if it is in order */
+    ScanDirection direction;
 } OwnScan;
 
-/* In the order of the table's index, the rows whose first `count` columns have these values.
- * Without a snapshot, it takes the newest. */
+/* The rows whose first `count` columns have these values. Without a snapshot, the newest. */
 OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, const Datum *values);
+/* The same, in the order of the next column. If that is a time, from `from` to `to`. */
+OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values, int64 from,
+                          int64 to, ScanDirection direction);
 /* With all columns extracted. NULL after the last. */
 TupleTableSlot *own_scan_next(const OwnScan *scan);
 void own_scan_end(OwnScan *scan);

@@ -1,6 +1,8 @@
 #include "pg/monitor/apply.h"
 
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -63,8 +65,9 @@ static const Binding *binding_for_batches(const Monitor *monitor)
 {
     Binding *binding = NEW(Binding);
     *binding = *monitor->binding;
-    FOR_EACH (process, monitor->spec->pattern->processes)
-        if (!process->shaping.readings || !monitor->stored.has_triggers)
+    FOR_SLOTS (process, monitor->processes)
+        if (!spec_process(monitor->spec, (int)process)->shaping.readings ||
+            !monitor->stored.has_triggers)
             binding->format = row_format(true, binding->format.has_id, binding->format.has_value);
     return binding;
 }
@@ -78,7 +81,31 @@ static bool has_shared_rows(const Load *load)
     return false;
 }
 
-static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyRequest *request)
+/* Rows that this transaction has written can be seen before their triggers have fired. */
+static bool has_pending_triggers(const Monitor *monitor)
+{
+    ListCell *cell;
+    FOR_EACH (source, monitor->binding->sources)
+        foreach (cell, find_all_inheritors(source->relation, NoLock, NULL))
+            if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+                return true;
+    return false;
+}
+
+static Maintenance *begin_maintenance(const Waiting *waiting)
+{
+    const Monitor *monitor = waiting->buffer->monitor;
+    Maintenance *maintenance = NEW(Maintenance);
+    maintenance->snapshot = waiting->queue;
+    maintenance->command = waiting->queue ? waiting->queue->curcid : GetCurrentCommandId(false);
+    /* A direct monitor repairs without regard to its queue. */
+    maintenance->distrusts_rows =
+        waiting->queue && !monitor->stored.is_queued && queue_has_work(monitor->stored.id, true);
+    return maintenance;
+}
+
+static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyRequest *request,
+                        Maintenance *maintenance)
 {
     const Monitor *monitor = sink->buffer->monitor;
     Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
@@ -88,7 +115,13 @@ static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyReq
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
     monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
     StateTable table = state_table_open(monitor, has_all_keys);
-    Applier *applier = applier_new(sink, pieces->load, &table);
+    if (maintenance && pieces->is_first)
+        maintenance->history = history_read(&monitor->stored);
+    if (maintenance) {
+        maintenance->distrusts_rows |= maintenance->has_read_sources;
+        history_note(&maintenance->history, advances_to);
+    }
+    Applier *applier = applier_new(sink, pieces->load, &table, maintenance);
     applier->is_limited = request->is_limited;
     applier->delivery.advanced = monitor_advance_row(monitor, advances_to);
     applier->delivery.advances_to = advances_to;
@@ -116,12 +149,21 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
     waiting.end = buffer->batches.taken;
     if (request->takes_queue) {
         monitor_lock(monitor, LOCK_ALL_KEYS);
-        waiting.queue = RegisterSnapshot(GetLatestSnapshot());
-    }
+        CommandCounterIncrement();
+        waiting.queue =
+            RegisterSnapshot(request->snapshot ? request->snapshot : GetLatestSnapshot());
+    } else if (monitor->stored.is_maintained)
+        CommandCounterIncrement();
+    Maintenance *maintenance = monitor->stored.is_maintained ? begin_maintenance(&waiting) : NULL;
 
     while (pieces_next(&pieces))
-        apply_piece(&pieces, &sink, request);
+        apply_piece(&pieces, &sink, request, maintenance);
     pieces_close(&pieces);
+    if (maintenance) {
+        history_store(&maintenance->history);
+        buffer->may_repeat |=
+            maintenance->has_read_sources && !request->is_limited && has_pending_triggers(monitor);
+    }
     if (waiting.queue) {
         queue_clear(monitor, waiting.queue, &buffer->notifications, xact_tag());
         UnregisterSnapshot(waiting.queue);
@@ -130,6 +172,7 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
     buffer->busy_since = InvalidSubTransactionId;
     xact_list_misses(buffer);
     become_caller(caller);
+    sink_warn_readers(&sink);
     MemoryContextSwitchTo(caller_memory);
     MemoryContextDelete(memory);
     return sink.added;

@@ -7,7 +7,8 @@ typedef struct ApplyRequest {
     Moment advances_to; /* or MOMENT_PAST */
     bool takes_queue;
     bool is_limited; /* for the commit, where statement_timeout no longer applies */
-    Tuplestorestate *echo;
+    const ReturnSetInfo *echo;
+    Snapshot snapshot; /* for the queue, or NULL for the newest */
 } ApplyRequest;
 
 /* Takes the buffer's batches. Returns the number of new solutions. */

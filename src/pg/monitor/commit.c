@@ -9,8 +9,10 @@
 #include "utils/snapmgr.h"
 
 #include "pg/monitor/apply.h"
+#include "pg/monitor/change_log.h"
 #include "pg/monitor/commit_hook.h"
 #include "pg/monitor/queue_table.h"
+#include "pg/monitor/worker_launch.h"
 
 #define MAX_SOLUTIONS 100000
 #define MAX_CANDIDATES 100000000
@@ -61,7 +63,8 @@ static void xact_deliver(XactBuffer *buffer)
     else
         xact_sort_out(xact_for(monitor));
     /* No savepoint is left that could undo its listing. */
-    buffer->batches.overflowed = buffer->misses.overflowed = InvalidSubTransactionId;
+    buffer->batches.overflowed = buffer->misses.overflowed = buffer->changes.overflowed =
+        InvalidSubTransactionId;
     if (is_gone || log_is_empty(&buffer->batches))
         return;
 
@@ -97,10 +100,22 @@ static XactBuffer *next_to_deliver(void)
     return first;
 }
 
+static void publish_changes(XactBuffer *buffer)
+{
+    if (log_is_empty(&buffer->changes))
+        return;
+    PushActiveSnapshot(GetTransactionSnapshot());
+    const Monitor *monitor = monitor_find(buffer->monitor->stored.name);
+    if (monitor && monitor->stored.id == buffer->monitor->stored.id)
+        change_log_publish(buffer);
+    PopActiveSnapshot();
+}
+
 static void deliver_all(void)
 {
     /* A transaction can turn read-only after it has written. */
     bool was_read_only = XactReadOnly;
+    ListCell *cell;
     XactReadOnly = false;
     for (XactBuffer *buffer; (buffer = next_to_deliver());) {
         CHECK_FOR_INTERRUPTS();
@@ -108,6 +123,8 @@ static void deliver_all(void)
         xact_deliver(buffer);
         PopActiveSnapshot();
     }
+    foreach (cell, buffers)
+        publish_changes(lfirst(cell));
     XactReadOnly = was_read_only;
 }
 
@@ -135,6 +152,7 @@ static void at_transaction_event(XactEvent event, void *unused)
             log_close(&((XactBuffer *)lfirst(cell))->notifications);
             log_close(&((XactBuffer *)lfirst(cell))->batches);
             log_close(&((XactBuffer *)lfirst(cell))->misses);
+            log_close(&((XactBuffer *)lfirst(cell))->changes);
         }
     }
     buffers = NIL;
@@ -169,6 +187,7 @@ XactBuffer *xact_for(Monitor *monitor)
         RegisterSubXactCallback(at_subtransaction_event, NULL);
         is_listening = true;
     }
+    worker_revive();
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     XactBuffer *buffer = NEW(XactBuffer);
     buffer->monitor = monitor;

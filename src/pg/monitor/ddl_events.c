@@ -20,6 +20,7 @@
 #include "pg/common/extension.h"
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/monitor.h"
+#include "pg/monitor/purges.h"
 #include "pg/types/datums.h"
 
 typedef struct Alteration {
@@ -66,6 +67,8 @@ static bool changes_values(const Alteration *alteration, const Binding *binding)
         if (list_member_oid(alteration->tables, source->relation) &&
             source_uses_column(binding, source, alteration->column))
             return true;
+    if (alteration->function && formulas_call(binding->spec, alteration->function))
+        return true;
     foreach (cell, alteration->function ? dependencies.functions : NIL)
         if (was_just_replaced(lfirst_oid(cell), alteration->function))
             return true;
@@ -196,7 +199,14 @@ static void note_statement(const Node *statement)
 SQL_FUNCTION(predrel_watch_alterations)
 {
     /* An extension's script, ours too, can leave things half made between two commands. */
-    if (CALLED_AS_EVENT_TRIGGER(fcinfo) && !creating_extension)
-        note_statement(((EventTriggerData *)fcinfo->context)->parsetree);
+    if (!CALLED_AS_EVENT_TRIGGER(fcinfo) || creating_extension)
+        PG_RETURN_VOID();
+    const EventTriggerData *event = (EventTriggerData *)fcinfo->context;
+    if (strcmp(event->event, "ddl_command_start") == 0) {
+        purges_note_command(event->parsetree);
+        PG_RETURN_VOID();
+    }
+    note_statement(event->parsetree);
+    purges_guard_new_partitions(event->parsetree);
     PG_RETURN_VOID();
 }

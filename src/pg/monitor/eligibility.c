@@ -12,6 +12,7 @@
 #include "utils/rls.h"
 #include "utils/typcache.h"
 
+#include "pg/catalog/formula.h"
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/monitor_row.h"
 #include "pg/rows/key_identity.h"
@@ -93,11 +94,6 @@ static bool can_be_read_back(Oid type, int32 typmod)
 void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_triggers)
 {
     binding_check_access(binding);
-    if (binding->spec->flow || (plan->pattern->may_lack & first_slots(plan->slot_count)))
-        refuse(binding,
-               "monitors take no value, formula, split_by, shift, measure, keep_if, cooldown, "
-               "condition or optional process",
-               "Poll predrel.episodes with since and as_of.");
     FOR_EACH (source, binding->sources)
         if (has_triggers)
             check_source(binding, source);
@@ -112,10 +108,14 @@ void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_tri
                             "back from text",
                             process->name),
                    "Make it one flat ROW, or cast the inner one to text or to a composite type.");
+    }
+    FOR_SLOTS (index, plan->processes) {
+        const Process *process = spec_process(binding->spec, (int)index);
         if (plan->lookahead[index] == UNBOUNDED)
             refuse(binding,
                    psprintf("the %s \"%s\" never settles, since any later row could change it",
-                            process->absent ? "absence of" : "pick of", process->name),
+                            process->absent || process->optional ? "absence of" : "pick of",
+                            process->name),
                    "Bound the clause, as in: gap <= '1 hour'.");
     }
     if (plan_has_keyless_branch(plan))
@@ -154,6 +154,12 @@ void monitor_check_new(const Binding *binding, bool has_triggers)
                         role_names[role], spec_process(binding->spec, (int)process)->name),
                     "Write the value into the expression, or keep it in a column.");
     }
+    FOR_EACH (formula, binding->spec->formulas)
+        if (reads_a_setting((*formula)->tree, NULL))
+            refuse(binding,
+                   psprintf("%s calls current_setting, which each writer can change",
+                            (*formula)->what),
+                   "Write the value into the expression.");
     /* This loads their libraries, whose settings the monitor is about to pin. */
     foreach (cell, dependencies_of(binding).functions)
         fmgr_info(lfirst_oid(cell), &(FmgrInfo){0});
@@ -185,6 +191,8 @@ char *monitor_describe_types(const Binding *binding)
     describe_type(&out, binding->key);
     FOR_SLOTS (process, binding_processes(binding))
         describe_type(&out, binding->ids[process]);
+    if (binding->text_signals)
+        appendStringInfo(&out, "texts " UINT64_FORMAT, (uint64)binding->text_signals);
     AtEOXact_GUC(true, level);
     return out.data;
 }

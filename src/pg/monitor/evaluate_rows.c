@@ -6,27 +6,15 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/scan/row_codec.h"
+#include "pg/monitor/row_versions.h"
 #include "pg/types/datums.h"
-
-/* What one process made of the old version of a row. */
-typedef struct OldRow {
-    Row row;
-    const char *key;
-    const char *id;
-} OldRow;
 
 typedef struct Evaluation {
     XactBuffer *buffer;
     const RawRow *next;
     const RawRow *end; /* of the rows with the same tag */
     int process;       /* being evaluated, or -1 */
-    BatchWriter batch;
-    int skipped;
-    int nans;
-    bool follows_deletion; /* the old row was deleted, and need not be the same one */
-    SlotSet old_processes;
-    OldRow *old;
+    RowVersions versions;
     const char *detail;               /* of a row with an error */
     Extractor *extractors[MAX_SLOTS]; /* by source */
 } Evaluation;
@@ -48,55 +36,6 @@ static Extractor *extractor_for(Evaluation *evaluation, Watched *watched)
     return *extractor;
 }
 
-static OldRow describe(const Binding *binding, int process, const Extracted *extracted)
-{
-    return (OldRow){extracted->row,
-                    binding->keyed & SLOT_BIT(process) ? value_print(binding->key, extracted->key)
-                                                       : NULL,
-                    extracted->has_id ? value_print(binding->ids[process], extracted->id) : NULL};
-}
-
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static void miss_update(const Evaluation *evaluation, int process, const char *detail)
-{
-    const OldRow *old = &evaluation->old[process];
-    xact_add_miss(evaluation->buffer, evaluation->next->tag,
-                  &(Miss){"updated", detail,
-                          spec_process(evaluation->buffer->monitor->spec, process)->name, old->key,
-                          old->id, &old->row.span});
-}
-
-/* Whether the new version of a row is input: all that it changes is to narrow an ongoing end. */
-static bool compare_versions(Evaluation *evaluation, int process, Extracted *extracted)
-{
-    const OldRow *old = &evaluation->old[process];
-    OldRow new = describe(evaluation->batch.binding, process, extracted);
-    const Span *before = &old->row.span;
-    const Span *after = &new.row.span;
-    bool is_same_row = same_text(old->key, new.key) && same_text(old->id, new.id) &&
-                       old->row.flags == new.row.flags && before->start_lo == after->start_lo;
-    bool is_reading = spec_process(evaluation->buffer->monitor->spec, process)->shaping.readings;
-    evaluation->old_processes &= ~SLOT_BIT(process);
-
-    if (is_same_row && span_compare_starts(before, after) == 0 &&
-        (is_reading || span_compare_ends(before, after) == 0))
-        return false;
-    if (is_same_row && !is_reading && span_is_ongoing(before) &&
-        after->start_hi <= before->start_hi &&
-        (after->end_lo >= before->end_lo || span_is_instant(after))) {
-        extracted->row.flags = ROW_FINISHES;
-        return true;
-    }
-    if (!evaluation->follows_deletion)
-        miss_update(evaluation, process,
-                    "An UPDATE changed a row that the monitor had already taken.");
-    return evaluation->follows_deletion;
-}
-
 static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
 {
     TupleTableSlot *slot = raw->watched->slot;
@@ -108,33 +47,20 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
     }
     if (TTS_EMPTY(slot))
         ExecStoreVirtualTuple(slot);
-    if (raw->change != CHANGE_NEW) {
-        evaluation->old_processes = 0;
-        evaluation->follows_deletion = raw->change == CHANGE_DELETED;
-    }
+    versions_begin_row(&evaluation->versions, raw);
 
     evaluation->process = -1;
-    FOR_SLOTS (process, extractor_route(extractor, slot)) {
+    FOR_SLOTS (process, extractor_route(extractor, slot) & evaluation->buffer->monitor->processes) {
         Extracted extracted = {0};
         evaluation->process = (int)process;
         if (!extractor_extract(extractor, slot, (int)process, &extracted))
-            evaluation->skipped += raw->change == CHANGE_INSERT;
-        else if (raw->change != CHANGE_INSERT && raw->change != CHANGE_NEW) {
-            if (!evaluation->old)
-                evaluation->old = NEW_ARRAY(OldRow, MAX_SLOTS);
-            evaluation->old[process] =
-                describe(evaluation->batch.binding, (int)process, &extracted);
-            evaluation->old_processes |= SLOT_BIT(process);
-        } else if (!(evaluation->old_processes & SLOT_BIT(process)) ||
-                   compare_versions(evaluation, (int)process, &extracted)) {
-            batch_write(&evaluation->batch, (int)process, &extracted);
-            evaluation->nans += extractor_compared_nan(extractor, slot, (int)process);
-        }
+            evaluation->versions.tally.skipped +=
+                raw->change == CHANGE_INSERT && !extracted.lacks_value;
+        else if (versions_take(&evaluation->versions, (int)process, &extracted))
+            evaluation->versions.tally.nans +=
+                extractor_compared_nan(extractor, slot, (int)process);
     }
-    FOR_SLOTS (process, raw->change == CHANGE_OLD || evaluation->follows_deletion
-                            ? 0
-                            : evaluation->old_processes)
-        miss_update(evaluation, (int)process, "An UPDATE took a row out of the process.");
+    versions_end_row(&evaluation->versions);
 }
 
 static void evaluate_rows(void *context)
@@ -187,8 +113,8 @@ static void evaluate_batch(Evaluation *evaluation)
         for (evaluation->end = evaluation->next;
              evaluation->end <= &LAST(buffer->raw) && evaluation->end->tag == tag;)
             evaluation->end++;
-    batch_writer_init(&evaluation->batch, buffer->monitor->binding);
-    evaluation->skipped = evaluation->nans = 0;
+    batch_writer_init(&evaluation->versions.batch, buffer->monitor->binding);
+    evaluation->versions.tally = NO_ROW_TALLY;
     evaluation->process = -1;
 
     const ErrorData *error = attempt(evaluate_rows, evaluation);
@@ -198,9 +124,9 @@ static void evaluate_batch(Evaluation *evaluation)
             miss_row(evaluation, error->message);
         evaluation->next++;
     }
-    if (batch_finish(&evaluation->batch))
-        log_add(&buffer->batches, tag, &evaluation->batch.bytes);
-    xact_add_counts(buffer, tag, evaluation->skipped, evaluation->nans);
+    if (batch_finish(&evaluation->versions.batch))
+        log_add(&buffer->batches, tag, &evaluation->versions.batch.bytes);
+    xact_add_counts(buffer, tag, evaluation->versions.tally);
 }
 
 void xact_evaluate(XactBuffer *buffer)
@@ -210,6 +136,7 @@ void xact_evaluate(XactBuffer *buffer)
     SubTransactionId was_busy = buffer->busy_since;
     MemoryContext memory = MemoryContextSwitchTo(buffer->raw_memory);
     Evaluation evaluation = {buffer, buffer->raw.items + buffer->evaluated, buffer->raw.items};
+    evaluation.versions.buffer = buffer;
     buffer->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
     buffer->is_evaluating = true;
     PG_TRY();

@@ -1,10 +1,20 @@
 /* Writes solutions to predrel_live.<spec>, as the spec's owner. */
 #pragma once
 
+#include "pg/catalog/spec.h"
 #include "pg/rows/solution_row.h"
 
 #include "storage/lockdefs.h"
 #include "utils/tuplestore.h"
+
+/* The columns of a buffer: detect's, and these. */
+enum {
+    SOLUTION_ID = SOLUTION_COLUMNS,
+    SOLUTION_START,
+    SOLUTION_FINISH,
+    SOLUTION_SLOTS,
+    BUFFER_COLUMNS
+};
 
 typedef struct LiveTable {
     const char *spec;
@@ -12,25 +22,31 @@ typedef struct LiveTable {
     Oid owner;
     Oid relation;
     Oid solution_ids;
-    SPIPlanPtr insert, update, withdraw;
-    SolutionRow *row;          /* the solution at hand */
-    TupleDesc row_description; /* with solution_id */
+    bool has_episodes; /* the columns start, finish and slots */
+    const char **slot_names;
+    SPIPlanPtr insert, update, withdraw, find;
+    SPIPlanPtr pairing; /* of one key, once a repair has needed it */
+    SolutionRow *row;
+    TupleTableSlot *solution; /* the one at hand */
 } LiveTable;
 
-/* Solutions that SQL can read as the table "solutions": detect's columns, and solution_id. */
+/* Solutions that SQL can read as the table "solutions". */
 typedef struct SolutionBuffer {
     const LiveTable *table;
     ResourceOwner owner;
     Tuplestorestate *rows; /* NULL until the first */
 } SolutionBuffer;
 
-enum { SOLUTION_ID = SOLUTION_COLUMNS };
+typedef void (*SolutionUser)(void *context, TupleTableSlot *solution);
 
-/* Takes the solution in the table's row. */
+/* Makes the table's row the solution at hand. `slots` is 0 unless it has episodes. */
+void live_table_take_row(const LiveTable *table, Datum slots);
+/* Likewise, from a row that begins with a buffer's columns. */
+void live_table_take_slot(const LiveTable *table, const TupleTableSlot *solution);
+/* Takes the solution at hand. */
 void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id);
 /* Calls `use` for each, in order. */
-void solution_buffer_walk(SolutionBuffer *buffer,
-                          void (*use)(void *context, TupleTableSlot *solution), void *context);
+void solution_buffer_walk(SolutionBuffer *buffer, SolutionUser use, void *context);
 void solution_buffer_clear(SolutionBuffer *buffer);
 /* Within an SPI connection. */
 void solution_buffer_register(const SolutionBuffer *buffer);
@@ -38,14 +54,22 @@ void solution_buffer_register(const SolutionBuffer *buffer);
 /* InvalidOid if the spec has none. */
 Oid live_table_find(const char *spec);
 /* Finds the table, and plans the statements. */
-void live_table_prepare(LiveTable *table, const char *spec, Oid owner, const Pattern *pattern);
+void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool needs_episodes);
 void live_table_release(LiveTable *table);
 /* Locks it, since statements find it by name. Returns why it can't be used, or NULL. */
 const char *live_table_hold(const LiveTable *table, LOCKMODE mode);
-int64 live_table_next_id(const LiveTable *table);
 
 /* The owner's triggers and constraints run in these. Their errors show a writer none of the row. */
 void live_table_insert(const LiveTable *table, SolutionBuffer *solutions);
-/* Gives each solution its spans and ids. */
-void live_table_update(const LiveTable *table, SolutionBuffer *solutions);
+/* False if the owner has deleted it. */
+bool live_table_update(const LiveTable *table, const TupleTableSlot *solution);
 void live_table_withdraw(const LiveTable *table, int64 solution_id);
+/* Whether that is what is deleting from this table. */
+bool live_table_is_withdrawing(Oid relation);
+
+/* These need the columns of episodes. They call `use` for the row, or for each ongoing one. */
+void live_table_find_row(const LiveTable *table, int64 solution_id, SolutionUser use,
+                         void *context);
+void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *context);
+/* Fills those columns in the rows that were written without them. */
+void live_table_complete_rows(const LiveTable *table, const Spec *spec);

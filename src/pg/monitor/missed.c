@@ -1,11 +1,22 @@
 #include "pg/monitor/missed.h"
 
+#include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/common/extension.h"
 #include "pg/common/guard.h"
 #include "pg/types/datums.h"
+
+Miss miss_from_future(const MonitorRow *monitor)
+{
+    return (Miss){"future",
+                  psprintf("It starts more than %s after the present time.",
+                           host_print_duration(monitor->max_future)),
+                  .hint = "Correct or delete the row."};
+}
 
 static void insert_miss(OwnTable *table, const MonitorRow *monitor, const Miss *miss)
 {
@@ -79,6 +90,17 @@ void missed_note(const MonitorRow *monitor, const Miss *miss)
     warn(monitor, "", miss->detail, "Call predrel.refresh.");
 }
 
+void missed_cure(const MonitorRow *monitor, const Miss *miss)
+{
+    CommandCounterIncrement();
+    call_as_extension("SELECT predrel._cure_miss($1, $2, $3, $4, $5)", 5,
+                      (Oid[]){INT4OID, TEXTOID, TEXTOID, extension_type("intervalts"), TEXTOID},
+                      (Datum[]){Int32GetDatum(monitor->id), nullable_text(miss->process).value,
+                                nullable_text(miss->key).value, PointerGetDatum(miss->stamp),
+                                nullable_text(miss->id).value},
+                      (char[]){' ', ' ', miss->key ? ' ' : 'n', ' ', miss->id ? ' ' : 'n'});
+}
+
 bool missed_any(const MonitorRow *monitor)
 {
     OwnTable table = own_table_open(TABLE_MISSED, AccessShareLock);
@@ -101,6 +123,7 @@ void miss_code(Codec *codec, Miss *miss, Span *stamp)
         else
             *texts[i] = codec_read_text(codec);
     }
+    miss->is_cured = codec_flag(codec, miss->is_cured);
     if (miss->stamp)
         *stamp = *miss->stamp;
     miss->stamp = codec_unsigned(codec, miss->stamp != NULL) ? stamp : NULL;

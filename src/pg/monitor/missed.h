@@ -14,6 +14,7 @@ typedef struct Miss {
     const char *id;
     const Span *stamp;
     const char *hint; /* for the WARNING, if a refresh alone would not help */
+    bool is_cured;    /* the row is gone, and is to be taken off the list */
 } Miss;
 
 /* A zeroed one is ready. It gives one WARNING, at the end. */
@@ -25,12 +26,15 @@ typedef struct MissedRows {
     char *hint;
 } MissedRows;
 
+Miss miss_from_future(const MonitorRow *monitor);
+
 /* A message that the client's encoding can't hold would fail the write. */
 const char *text_for_client(const char *text);
 void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss);
 void missed_finish(MissedRows *missed, const MonitorRow *monitor);
 /* For a cause other than a row. */
 void missed_note(const MonitorRow *monitor, const Miss *miss);
+void missed_cure(const MonitorRow *monitor, const Miss *miss);
 bool missed_any(const MonitorRow *monitor);
 /* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */
 void miss_code(Codec *codec, Miss *miss, Span *stamp);

@@ -11,6 +11,7 @@
 
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/eligibility.h"
+#include "pg/rows/evaluator.h"
 
 static List *monitors = NIL;
 static bool are_in_use = false; /* by this transaction, which may still hold invalid ones */
@@ -97,22 +98,29 @@ static void compile(void *context)
     Monitor *monitor = context;
     if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(monitor->stored.owner)))
         RAISE(FAULT_UNKNOWN, "the role that owned the spec no longer exists");
-    Spec *spec = spec_from_definition(monitor->stored.name, monitor->stored.definition,
-                                      monitor->stored.sources);
+    Spec *spec =
+        spec_of_sources(monitor->stored.name, monitor->stored.definition, monitor->stored.sources);
     spec->settings = monitor->stored.settings;
-    monitor->spec = spec;
-    monitor->plan = plan_compile(spec->pattern);
 
+    /* To analyse a formula can run its author's functions. */
     Caller caller = spec_become_owner(spec, monitor->stored.owner);
     PushActiveSnapshot(GetTransactionSnapshot());
+    monitor->spec = spec = spec_from_definition(monitor->stored.name, monitor->stored.definition,
+                                                monitor->stored.sources);
+    spec->settings = monitor->stored.settings;
+    monitor->plan = plan_compile(spec->pattern);
     monitor->binding = binding_new(spec);
+    monitor->processes = flow_plan_processes(spec->flow, monitor->plan->processes) &
+                         binding_processes(monitor->binding);
+    if (spec->flow)
+        evaluator_new(spec, &(IdStore){0});
     listen_for_types(monitor);
     monitor_check(monitor->binding, monitor->plan, monitor->stored.has_triggers);
     if (strcmp(monitor_describe_types(monitor->binding), monitor->stored.stored_types) != 0)
         RAISE(FAULT_INVALID, "the type of a key or an id has changed");
     if (monitor->stored.has_triggers)
         monitor->watched = watch_sources(monitor->binding);
-    live_table_prepare(&monitor->live, monitor->stored.name, monitor->stored.owner, spec->pattern);
+    live_table_prepare(&monitor->live, spec, monitor->stored.owner, monitor->stored.is_maintained);
     PopActiveSnapshot();
     become_caller(caller);
     monitor->oldest = NEW_ARRAY(Moment, monitor->binding->sources.count);
@@ -123,8 +131,9 @@ static void compile(void *context)
 static bool reads_a_live_table(const Monitor *monitor)
 {
     Oid schema = get_namespace_oid("predrel_live", false);
-    for (int i = 0; i < MAX_SLOTS && OidIsValid(monitor->stored.sources[i]); i++)
-        if (get_rel_namespace(monitor->stored.sources[i]) == schema)
+    for (int i = 0; i < MAX_SLOTS; i++)
+        if (OidIsValid(monitor->stored.sources[i]) &&
+            get_rel_namespace(monitor->stored.sources[i]) == schema)
             return true;
     return false;
 }

@@ -21,7 +21,8 @@ typedef struct Monitor {
     const Spec *spec;
     const PatternPlan *plan;
     const Binding *binding;
-    Watched *watched; /* by source */
+    SlotSet processes; /* those whose rows it uses */
+    Watched *watched;  /* by source */
     LiveTable live;
     Moment *oldest; /* by source: predrel._oldest is known to go back at least this far */
 } Monitor;

@@ -15,13 +15,19 @@ static Duration duration_column(const TupleTableSlot *row, int column)
                                         "a monitor's setting");
 }
 
+/* The script of 1.0.0 lacks it. */
+static bool has_value(const TupleTableSlot *row, int column, Oid type)
+{
+    return row->tts_nvalid > column && !row->tts_isnull[column] &&
+           TupleDescAttr(row->tts_tupleDescriptor, column)->atttypid == type;
+}
+
 static List *pinned_settings(const TupleTableSlot *row)
 {
     List *settings = NIL;
     Datum element;
     bool is_null;
-    if (row->tts_nvalid <= MONITOR_SETTINGS || row->tts_isnull[MONITOR_SETTINGS] ||
-        TupleDescAttr(row->tts_tupleDescriptor, MONITOR_SETTINGS)->atttypid != TEXTARRAYOID)
+    if (!has_value(row, MONITOR_SETTINGS, TEXTARRAYOID))
         return NIL;
     for (ArrayIterator each =
              array_create_iterator(DatumGetArrayTypeP(row->tts_values[MONITOR_SETTINGS]), 0, NULL);
@@ -47,6 +53,14 @@ void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row)
     monitor->notifies = DatumGetBool(values[MONITOR_NOTIFY]);
     monitor->was_restored = DatumGetBool(values[MONITOR_RESTORED]);
     monitor->settings = pinned_settings(row);
+    monitor->is_maintained = has_value(row, MONITOR_HISTORY, INTERVALOID);
+    monitor->poll = UNBOUNDED;
+    if (monitor->is_maintained) {
+        monitor->history = duration_column(row, MONITOR_HISTORY);
+        monitor->max_future = duration_column(row, MONITOR_MAX_FUTURE);
+        monitor->poll = duration_column(row, MONITOR_POLL);
+        monitor->keeps_changes = DatumGetBool(values[MONITOR_CHANGES]);
+    }
     monitor->live_table = live_table_find(monitor->name);
     memcpy(monitor->sources, ARR_DATA_PTR(sources),
            Min(sizeof(monitor->sources), ARR_SIZE(sources) - ARR_DATA_OFFSET(sources)));

@@ -15,7 +15,12 @@ typedef struct MonitorRow {
     bool has_triggers;
     bool notifies;
     bool was_restored;
-    Oid sources[MAX_SLOTS];
+    bool is_maintained; /* only then do the next four count */
+    Duration history;
+    Duration max_future; /* or UNBOUNDED */
+    Duration poll;       /* or UNBOUNDED */
+    bool keeps_changes;
+    Oid sources[MAX_SLOTS]; /* by process; InvalidOid for a formula */
     Jsonb *definition;
     const char *stored_types; /* monitor_describe_types, when the state was made */
     List *settings;

@@ -63,3 +63,23 @@ void oldest_rows_note(const Monitor *monitor, const Moment *starts)
             insert_oldest(monitor, source->relation, start);
     }
 }
+
+/* Its entries have no source. */
+Moment oldest_rows_last_purge(const Monitor *monitor)
+{
+    OwnTable table = own_table_open(TABLE_OLDEST, AccessShareLock);
+    OwnScan scan = own_scan_in_order(
+        &table, 2, (Datum[]){Int32GetDatum(monitor->stored.id), ObjectIdGetDatum(InvalidOid)},
+        MOMENT_PAST, MOMENT_FUTURE, BackwardScanDirection);
+    const TupleTableSlot *row = own_scan_next(&scan);
+    Moment before = row ? DatumGetTimestampTz(row->tts_values[OLDEST_START]) : MOMENT_PAST;
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return before;
+}
+
+void oldest_rows_note_purge(const Monitor *monitor, Moment before)
+{
+    if (before > oldest_rows_last_purge(monitor))
+        insert_oldest(monitor, InvalidOid, before);
+}

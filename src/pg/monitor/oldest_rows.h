@@ -11,3 +11,7 @@ Moment oldest_rows_read(const Monitor *monitor, Oid source);
 void oldest_rows_note(const Monitor *monitor, const Moment *starts);
 /* With all keys locked. MOMENT_FUTURE forgets it. */
 void oldest_rows_reset(const Monitor *monitor, Oid source, Moment start);
+/* A maintained monitor sees its retention. Rows that end before this time have been purged. */
+void oldest_rows_note_purge(const Monitor *monitor, Moment before);
+/* The latest such time, or MOMENT_PAST. */
+Moment oldest_rows_last_purge(const Monitor *monitor);

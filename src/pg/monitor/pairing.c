@@ -7,7 +7,10 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "pg/common/integer_sort.h"
+
 enum { PAIR_NUMBER, PAIR_SOLUTION_ID, PAIR_NEEDS_UPDATE, PAIR_START };
+static const Oid pair_types[] = {INT8OID, INT8OID, BOOLOID, TIMESTAMPTZOID};
 
 /* One round pairs what the earlier ones left, where both sides have the same likeness. */
 static const char round_sql[] =
@@ -69,20 +72,47 @@ static bool next_pair(Pairing *pairing)
     return found;
 }
 
+static void open_pairs(Pairing *pairing)
+{
+    TupleDesc description = CreateTemplateTupleDesc(lengthof(pair_types));
+    for (size_t i = 0; i < lengthof(pair_types); i++)
+        TupleDescInitEntry(description, (AttrNumber)(i + 1), NULL, pair_types[i], -1, 0);
+    pairing->pairs = tuplestore_begin_heap(false, false, work_mem);
+    pairing->pair = MakeSingleTupleTableSlot(description, &TTSOpsMinimalTuple);
+}
+
+static void note_pair(void *sort, TupleTableSlot *solution, int64 solution_id, PairAction action)
+{
+    if (action != PAIR_ADD)
+        integer_sort_put(sort,
+                         (Datum[]){solution->tts_values[SOLUTION_ID], Int64GetDatum(solution_id),
+                                   BoolGetDatum(action == PAIR_UPDATE), 0});
+}
+
+void pairing_run_by_episodes(Pairing *pairing, EpisodePairing episodes)
+{
+    IntegerSort sort = integer_sort_begin(1, lengthof(pair_types), pair_types);
+    episodes.found = &pairing->found;
+    episodes.decide = note_pair;
+    episodes.context = &sort;
+    episode_pairing_run(&episodes);
+    solution_buffer_clear(&pairing->found);
+    open_pairs(pairing);
+    while (integer_sort_next(&sort))
+        tuplestore_puttupleslot(pairing->pairs, sort.row);
+    integer_sort_end(&sort);
+    next_pair(pairing);
+}
+
 void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before, Datum recalled_keys)
 {
-    static const Oid types[] = {INT8OID, INT8OID, BOOLOID, TIMESTAMPTZOID};
     const Monitor *monitor = sink->buffer->monitor;
     DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
-    TupleDesc description = CreateTemplateTupleDesc(lengthof(types));
     ParamListInfo parameters = makeParamList(2);
-    for (size_t i = 0; i < lengthof(types); i++)
-        TupleDescInitEntry(description, (AttrNumber)(i + 1), NULL, types[i], -1, 0);
     parameters->params[0] = (ParamExternData){TimestampTzGetDatum(kept_before), false,
                                               PARAM_FLAG_CONST, TIMESTAMPTZOID};
     parameters->params[1] = (ParamExternData){recalled_keys, false, PARAM_FLAG_CONST, TEXTARRAYOID};
-    pairing->pairs = tuplestore_begin_heap(false, false, work_mem);
-    pairing->pair = MakeSingleTupleTableSlot(description, &TTSOpsMinimalTuple);
+    open_pairs(pairing);
     SetTuplestoreDestReceiverParams(receiver, pairing->pairs, CurrentMemoryContext, false, NULL,
                                     NULL);
 

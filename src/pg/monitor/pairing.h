@@ -1,7 +1,7 @@
 /* Tells which of the solutions that a rebuild finds are in the live table already. */
 #pragma once
 
-#include "pg/monitor/solution_sink.h"
+#include "pg/monitor/episode_pairing.h"
 
 #include "core/drive/live_driver.h"
 
@@ -17,6 +17,8 @@ typedef struct Pairing {
  * unless they reach past it and their key's purged intervals were put back.
  */
 void pairing_run(Pairing *pairing, SolutionSink *sink, Moment kept_before, Datum recalled_keys);
+/* The same by episodes, for all but the whole of a monitor that 1.0.0 could run. */
+void pairing_run_by_episodes(Pairing *pairing, EpisodePairing episodes);
 /* Numbers must be asked for in order. NO_SOLUTION_ID for one that is new. */
 int64 pairing_find(Pairing *pairing, int64 number, bool *needs_update);
 void pairing_close(Pairing *pairing);

@@ -7,17 +7,23 @@
 #include "pg/monitor/rebuild.h"
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/monitor/apply_keys.h"
 #include "pg/monitor/commit.h"
+#include "pg/monitor/milestones.h"
 #include "pg/monitor/pairing.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/scan/progress.h"
 
 typedef struct Rebuild {
+    RebuildRequest request;
     SolutionSink sink;
+    Maintenance *maintenance; /* or NULL */
+    ArrayBuildState *labels;  /* of the keys that were asked for */
     Pieces pieces;
     Retention retention;
     Pairing pairing;
@@ -27,14 +33,62 @@ typedef struct Rebuild {
     int64 withheld;
 } Rebuild;
 
+static void note_label(Rebuild *rebuild, const char *label)
+{
+    accumArrayResult(rebuild->labels, CStringGetTextDatum(label), false, TEXTOID,
+                     rebuild->labels->mcontext);
+}
+
+static void go_back_to_history(Applier *applier, const bytea *past)
+{
+    const Moment from = applier->maintenance->history.from;
+    applier_load(applier->driver, past);
+    const Moment final_before = applier->driver->milestones.final_before;
+    milestones_go_back(applier, applier->state->bytes, from);
+    applier->driver->milestones.final_before = final_before;
+    checkpoints_delete(&applier->checkpoints, from, MOMENT_FUTURE);
+}
+
+static bool begin_anew(Rebuild *rebuild, Applier *applier, const bytea *past)
+{
+    const bool is_whole = rebuild->request.kind == REBUILD_WHOLE;
+    Milestones *milestones = &applier->driver->milestones;
+    bool has_past = false;
+    if (is_whole)
+        has_past = retention_begin_key(&rebuild->retention, applier, past);
+    else
+        live_reset(applier->driver);
+    if (rebuild->labels && rebuild->is_rehearsal)
+        note_label(rebuild, applier->state->label);
+    if (!applier->maintenance)
+        return has_past;
+
+    const Moment from = applier->maintenance->history.from;
+    checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
+    milestones->final_before = !is_whole ? min64(from, rebuild->request.since)
+                               : rebuild->retention.past.purged ? from
+                                                                : MOMENT_PAST;
+    if (is_whole && rebuild->retention.past.purged && from != MOMENT_PAST)
+        milestones->unsaved_from = moment_previous(from);
+    return has_past;
+}
+
 /* After the first piece, the stored states are the new ones. */
 static bool begin_key(Applier *applier, const bytea *past)
 {
     Rebuild *rebuild = applier->hooks->context;
+    const bool is_history = rebuild->request.kind == REBUILD_HISTORY;
     rebuild->is_off_script = false;
-    if (rebuild->pieces.is_first)
-        return retention_begin_key(&rebuild->retention, applier, past);
+    if (rebuild->pieces.is_first && !is_history)
+        return begin_anew(rebuild, applier, past);
+    if (rebuild->pieces.is_first) {
+        go_back_to_history(applier, past);
+        return true;
+    }
     applier_load(applier->driver, past);
+    if (is_history)
+        applier->replays_after = moment_previous(applier->maintenance->history.from);
+    applier->unfinished_from = MOMENT_PAST;
     return true;
 }
 
@@ -54,7 +108,8 @@ static int64 add_solution(Applier *applier, const Solution *solution)
         sink_update(applier->sink, solution_id);
     if (solution_id != NO_SOLUTION_ID)
         return solution_id;
-    if (!rebuild->pieces.is_first || !retention_doubts(&rebuild->retention, solution))
+    if (!rebuild->pieces.is_first || rebuild->request.kind != REBUILD_WHOLE ||
+        !retention_doubts(&rebuild->retention, solution))
         return sink_add(applier->sink);
     rebuild->withheld++;
     rebuild->is_off_script = applier->monitor->spec->mode == MODE_FIRST;
@@ -80,9 +135,15 @@ static void replay(void *context)
     while (pieces_next(pieces)) {
         MemoryContext caller = MemoryContextSwitchTo(memory);
         StateTable table = state_table_open(rebuild->retention.monitor, true);
-        Applier *applier = applier_new(&rebuild->sink, pieces->load, &table);
+        Applier *applier = applier_new(&rebuild->sink, pieces->load, &table, rebuild->maintenance);
         applier->hooks =
-            &(ApplyHooks){begin_key, add_solution, update_solution, rebuild, pieces->is_first};
+            &(ApplyHooks){begin_key,
+                          add_solution,
+                          update_solution,
+                          rebuild,
+                          pieces->is_first || (pieces->is_last && rebuild->maintenance),
+                          rebuild->request.keys};
+        applier->delivery.is_partial = rebuild->maintenance && !pieces->is_last;
         applier->delivery.updates_ongoing = pieces->is_last;
         applier->delivery.advances_to = pieces->is_last ? rebuild->retention.advanced : MOMENT_PAST;
         rebuild->retention.old = NULL;
@@ -110,65 +171,122 @@ static void read_sources(void *context, Load *load)
     progress_set_phase(PHASE_DETECTING);
 }
 
+static void rehearse_and_pair(Rebuild *rebuild)
+{
+    const RebuildRequest *request = &rebuild->request;
+    const Monitor *monitor = rebuild->retention.monitor;
+    const bool is_whole = request->kind == REBUILD_WHOLE;
+    const Maintenance before = rebuild->maintenance ? *rebuild->maintenance : (Maintenance){0};
+    rebuild->pairing.found = (SolutionBuffer){&monitor->live, CurrentResourceOwner,
+                                              tuplestore_begin_heap(false, false, work_mem)};
+    if (request->keys) {
+        rebuild->labels = initArrayResult(TEXTOID, CurrentMemoryContext, true);
+        FOR_EACH (key, *request->keys)
+            note_label(rebuild, value_print(monitor->binding->key, *key));
+    }
+    rebuild->is_rehearsal = true;
+    rehearse(replay, rebuild);
+    rebuild->is_rehearsal = false;
+    /* The real run must stop for the same checkpoints, to find the solutions in the same order. */
+    if (rebuild->maintenance)
+        *rebuild->maintenance = before;
+
+    const Datum recalled_keys = is_whole ? retention_recalled_keys(&rebuild->retention) : 0;
+    if (is_whole && !monitor->live.has_episodes && !monitor->spec->flow) {
+        pairing_run(&rebuild->pairing, &rebuild->sink, rebuild->retention.kept_before,
+                    recalled_keys);
+        return;
+    }
+    pairing_run_by_episodes(
+        &rebuild->pairing,
+        (EpisodePairing){
+            &rebuild->sink, .since = is_whole ? MOMENT_PAST : request->since,
+            .keys = request->keys ? makeArrayResult(rebuild->labels, CurrentMemoryContext) : 0,
+            .kept_before = is_whole ? rebuild->retention.kept_before : MOMENT_PAST,
+            .recalled_keys = recalled_keys, .is_as_advanced = true});
+}
+
+/* What was purged is better known from checkpoints than from solutions. */
+static void begin_maintenance(Rebuild *rebuild)
+{
+    RebuildRequest *request = &rebuild->request;
+    const Retention *retention = &rebuild->retention;
+    const Duration memory = flow_plan_memory(retention->monitor->spec->flow);
+    rebuild->maintenance = NEW(Maintenance);
+    History *history = &rebuild->maintenance->history;
+    *history = history_read(&retention->monitor->stored);
+    if (request->kind == REBUILD_HISTORY)
+        history->from = request->since;
+    else if (request->kind == REBUILD_WHOLE && retention->past.purged) {
+        if (request->recollection.is_valid && history->from != MOMENT_PAST &&
+            request->recollection.whole_before >= moment_add(history->from, memory))
+            request->kind = REBUILD_HISTORY;
+        else if (retention->kept_before != MOMENT_FUTURE)
+            history_begin_at(history, retention->kept_before);
+    }
+    if (request->kind == REBUILD_HISTORY)
+        request->since = moment_add(history->from, memory);
+    history_note(history, retention->advanced);
+}
+
 static void read_and_replay(void *context)
 {
     Rebuild *rebuild = context;
+    const RebuildRequest *request = &rebuild->request;
     XactBuffer *buffer = rebuild->sink.buffer;
     const Monitor *monitor = buffer->monitor;
     /* Binding locks the sources, and writers take those locks before the monitor's. */
     const Binding *binding = binding_new(monitor->spec);
     Selection selection = selection_of_all(binding);
+    selection.processes = monitor->processes;
+    selection.keys = request->keys;
+    FOR_SLOTS (process, request->kind == REBUILD_HISTORY ? selection.processes : 0)
+        selection.cuts[process].from = request->since;
     monitor_lock(monitor, LOCK_ALL_KEYS);
     const char *fault = live_table_hold(&monitor->live, AccessShareLock);
     if (fault)
         RAISE(FAULT_UNKNOWN, fault);
+    if (monitor->live.has_episodes)
+        live_table_complete_rows(&monitor->live, monitor->spec);
     rebuild->retention.advanced = monitor_advance_row(monitor, MOMENT_PAST);
 
-    PushActiveSnapshot(GetLatestSnapshot());
-    queue_clear(monitor, GetActiveSnapshot(), &buffer->notifications, xact_tag());
+    PushActiveSnapshot(request->snapshot ? request->snapshot : GetLatestSnapshot());
+    if (!request->keys)
+        queue_clear(monitor, GetActiveSnapshot(), &buffer->notifications, xact_tag());
     rebuild->pieces = (Pieces){binding, &selection, read_sources};
-    retention_survey(&rebuild->retention, &rebuild->pieces);
-    if (has_solutions(monitor)) {
-        rebuild->pairing.found = (SolutionBuffer){&monitor->live, CurrentResourceOwner,
-                                                  tuplestore_begin_heap(false, false, work_mem)};
-        rebuild->is_rehearsal = true;
-        rehearse(replay, rebuild);
-        rebuild->is_rehearsal = false;
-        pairing_run(&rebuild->pairing, &rebuild->sink, rebuild->retention.kept_before,
-                    retention_recalled_keys(&rebuild->retention));
-    }
+    if (request->kind == REBUILD_WHOLE)
+        retention_survey(&rebuild->retention, &rebuild->pieces);
+    else if (request->kind == REBUILD_PART && !request->keys && request->since == MOMENT_PAST)
+        retention_forget(monitor);
+    if (monitor->stored.is_maintained)
+        begin_maintenance(rebuild);
+    if (request->kind != REBUILD_WHOLE || has_solutions(monitor))
+        rehearse_and_pair(rebuild);
     replay(rebuild);
     pairing_close(&rebuild->pairing);
     pieces_close(&rebuild->pieces);
     PopActiveSnapshot();
+    if (rebuild->maintenance)
+        history_store(&rebuild->maintenance->history);
+    if (rebuild->sink.is_quiet)
+        sink_report_ongoing(&rebuild->sink);
 }
 
-/* A monitor takes a deleted row for retention, and would keep what it has made of it. */
-static void warn_readers(const Monitor *monitor, Moment from)
-{
-    Span stamp = span_exact(from, from);
-    Miss miss = {"withdrawn",
-                 psprintf("A refresh of spec \"%s\" withdrew solutions that it had taken.",
-                          monitor->stored.name),
-                 .stamp = &stamp};
-    ListCell *cell;
-    foreach (cell, monitor_list())
-        if (monitor_reads(lfirst(cell), monitor->stored.live_table))
-            missed_note(lfirst(cell), &miss);
-}
-
-int64 monitor_rebuild(Monitor *monitor, Recollection recollection)
+int64 monitor_rebuild(Monitor *monitor, const RebuildRequest *request)
 {
     XactBuffer *buffer = xact_for(monitor);
-    Rebuild rebuild = {sink_new(buffer, NULL), .retention = {monitor, recollection}};
+    Rebuild rebuild = {*request, sink_new(buffer, NULL),
+                       .retention = {monitor, request->recollection}};
+    rebuild.sink.is_revising = true;
+    rebuild.sink.is_quiet = request->is_first && monitor->stored.is_maintained;
     xact_discard(buffer);
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     buffer->busy_since = GetCurrentSubTransactionId();
     progress_run(monitor->spec, read_and_replay, &rebuild);
     buffer->busy_since = InvalidSubTransactionId;
     become_caller(caller);
-    if (rebuild.sink.withdrawn_from != MOMENT_FUTURE)
-        warn_readers(monitor, rebuild.sink.withdrawn_from);
+    xact_list_misses(buffer);
+    sink_warn_readers(&rebuild.sink);
     if (rebuild.withheld > 0)
         ereport(NOTICE,
                 errmsg(INT64_FORMAT

@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "core/drive/scan_bounds.h"
 #include "pg/common/extension.h"
 #include "pg/rows/key_identity.h"
 #include "pg/monitor/oldest_rows.h"
@@ -15,17 +16,19 @@
 
 Recollection recollect(const Monitor *monitor, Datum types)
 {
-    Datum values[6];
+    Datum values[7];
     bool nulls[lengthof(values)];
     Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
     SPI_connect();
     spi_check(SPI_execute_with_args(
         "SELECT (definition, sources) = (predrel._without_sources(d), predrel._sources(d)), "
         " (SELECT coalesce(horizon, 'infinity') FROM predrel.status WHERE spec = $1), "
-        " types = $2 AND changes = 0, coalesce(withdrawn, 'infinity'), missed, updated "
+        " types = $2 AND alterations = 0, coalesce(withdrawn, 'infinity'), missed, updated, "
+        " CASE WHEN predrel._is_intact(m) THEN coalesce(whole, 'infinity') ELSE '-infinity' END "
         "FROM predrel._monitor m, predrel._definition($1) d, LATERAL (SELECT "
-        " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS changes, "
+        " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS alterations, "
         " min(lower(t)) FILTER (WHERE reason = 'withdrawn') AS withdrawn, "
+        " min(coalesce(lower(t), '-infinity')) AS whole, "
         " range_agg(t) FILTER (WHERE reason IN ('late', 'updated') AND stamp NOTNULL) AS missed, "
         " range_agg(t) FILTER (WHERE reason = 'updated' AND stamp NOTNULL) AS updated "
         " FROM predrel._missed, "
@@ -43,7 +46,9 @@ Recollection recollect(const Monitor *monitor, Datum types)
                           DatumGetTimestampTz(values[3]),
                           DatumGetTimestampTz(values[1]),
                           values[4],
-                          values[5]};
+                          values[5],
+                          monitor->stored.is_maintained ? DatumGetTimestampTz(values[6])
+                                                        : MOMENT_PAST};
 }
 
 static bool is_among(Datum starts, Moment time)
@@ -185,8 +190,10 @@ void retention_survey(Retention *retention, Pieces *pieces)
         error = max64(error, process->shaping.clock_error);
     Moment oldest_row = earliest_of(rows.first, binding_processes(binding));
     /* Of a monitor from 1.0.0, this is all that is known. */
-    bool has_older_solution = has_solution_before(
-        retention, min64(moment_add(oldest_row, -error), known->withdrawn_from));
+    const Moment first_start =
+        moment_add(moment_add(oldest_row, -error), -flow_plan_lead(rows.monitor->spec->flow));
+    bool has_older_solution =
+        has_solution_before(retention, min64(first_start, known->withdrawn_from));
     FOR_SLOTS (process, has_older_solution ? 0 : binding_processes(binding)) {
         Moment had = oldest_rows_read(monitor, rows.monitor->stored.sources[process]);
         if (is_among(known->updated, had))
@@ -220,8 +227,29 @@ void retention_survey(Retention *retention, Pieces *pieces)
     retention->emptied_at = oldest_rows_read(monitor, monitor->live.relation);
     retention->kept_before =
         min64(moment_ceiling(moment_widen(last_purge) + error), known->withdrawn_from);
-    if (known->is_valid && past->purged)
+    /* Rows that last long can hide a purge. A maintained monitor has seen it. */
+    const Moment seen =
+        monitor->stored.is_maintained ? oldest_rows_last_purge(monitor) : MOMENT_PAST;
+    const bool is_hidden = seen > last_purge;
+    if (is_hidden) {
+        past->purged = binding_processes(monitor->binding);
+        retention->kept_before = moment_add(seen, error);
+    }
+    /* A flow can't be given what was purged, so all that its windows reach is in doubt. */
+    if (monitor->spec->flow || rows.monitor->spec->flow)
+        retention->kept_before =
+            past->purged ? moment_add(retention->kept_before, flow_plan_memory(monitor->spec->flow))
+                         : MOMENT_PAST;
+    else if (known->is_valid && past->purged && !is_hidden)
         find_relics(retention, oldest_row);
+}
+
+void retention_forget(const Monitor *monitor)
+{
+    FOR_EACH (source, monitor->binding->sources)
+        oldest_rows_reset(monitor, source->relation, MOMENT_FUTURE);
+    oldest_rows_reset(monitor, monitor->live.relation, MOMENT_FUTURE);
+    oldest_rows_reset(monitor, InvalidOid, MOMENT_FUTURE);
 }
 
 typedef struct OldState {
@@ -277,7 +305,9 @@ bool retention_begin_key(Retention *retention, Applier *applier, const bytea *ol
 
     live_reset(driver);
     bool has_solution = is_valid && recall_solutions(retention, applier);
-    bool recalled = purged_past_recall_state(past, driver, old, GetCurrentTimestamp());
+    bool recalled =
+        !driver->flow && purged_past_recall_state(past, driver, old, GetCurrentTimestamp());
+    has_solution |= driver->flow && past->purged && old->detector->is_finished;
     driver->detector->is_finished |= has_solution && retention->monitor->spec->mode == MODE_FIRST;
     past->settled = !is_valid || old->detector->is_finished ? MOMENT_FUTURE
                     : applier->state->bytes && old_state    ? old->detector->next_end
@@ -300,6 +330,12 @@ bool retention_doubts(const Retention *retention, const Solution *solution)
 {
     const PatternPlan *plan = retention->monitor->plan;
     SlotSet unseen = 0;
+    if (retention->monitor->spec->flow) {
+        const Span span = solution_span(solution, plan->slot_count);
+        return retention->past.doubts_remnants && span.end_hi < retention->past.settled &&
+               moment_add(span.start_lo, -plan_witness_look_back(plan)) <= retention->kept_before &&
+               retention->past.purged;
+    }
     for (int slot = 0; slot < plan->slot_count && retention->past.purged; slot++) {
         const Process *process = &plan->pattern->processes.items[plan->pattern->process_of[slot]];
         if (solution->slots[slot] && is_among(retention->recollection.missed,

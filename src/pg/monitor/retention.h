@@ -1,7 +1,7 @@
 /* What a rebuild knows of the rows that have been purged from its sources. */
 #pragma once
 
-#include "pg/monitor/apply_keys.h"
+#include "pg/monitor/applier.h"
 #include "pg/scan/pieces.h"
 
 #include "core/drive/purged_past.h"
@@ -24,6 +24,7 @@ typedef struct Recollection {
     Moment horizon;          /* or MOMENT_FUTURE */
     Datum missed;            /* a tstzmultirange of the starts of late and updated rows, or 0 */
     Datum updated;           /* likewise, of the latter */
+    Moment whole_before;     /* a maintained monitor's checkpoints before this have all rows */
 } Recollection;
 
 typedef struct Retention {
@@ -41,6 +42,8 @@ typedef struct Retention {
 Recollection recollect(const Monitor *monitor, Datum types);
 /* Compares the rows with those that the monitor has had. It needs the first three fields. */
 void retention_survey(Retention *retention, Pieces *pieces);
+/* The rows that are there now are all that the monitor has ever had. */
+void retention_forget(const Monitor *monitor);
 /* Begins the applier's key anew, from what its old state and solutions know of purged rows.
  * Returns whether they know of any. */
 bool retention_begin_key(Retention *retention, Applier *applier, const bytea *old_state);

@@ -108,6 +108,8 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
                                                 : TextDatumGetCString(row->tts_values[STATE_LABEL]);
     state->bytes =
         row->tts_isnull[STATE_BYTES] ? NULL : DatumGetByteaPCopy(row->tts_values[STATE_BYTES]);
+    if (table->monitor->stored.is_maintained && !row->tts_isnull[STATE_REPAIRS])
+        state->repairs = DatumGetInt64(row->tts_values[STATE_REPAIRS]);
     state->is_stored = true;
     state->place = row->tts_tid;
 }
@@ -213,13 +215,15 @@ void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment 
         nullable_text(state->identity),
         nullable_text(state->label),
         {TimestampTzGetDatum(horizon)},
-        {PointerGetDatum(cstring_to_text_with_len((const char *)bytes->items, bytes->count))}};
+        {PointerGetDatum(cstring_to_text_with_len((const char *)bytes->items, bytes->count))},
+        {Int64GetDatum(state->repairs)}};
+    const int count = STATE_REPAIRS + table->monitor->stored.is_maintained;
     if (!state->is_stored) {
-        own_table_insert(&table->rows, lengthof(values), values);
+        own_table_insert(&table->rows, count, values);
         return;
     }
     size_t index = recent_index(table, state);
-    own_table_update(&table->rows, state->place, STATE_LABEL, lengthof(values) - STATE_LABEL,
+    own_table_update(&table->rows, state->place, STATE_LABEL, count - STATE_LABEL,
                      values + STATE_LABEL);
     recent[index].transaction = GetTopTransactionId();
     recent[index].place = table->rows.written;
@@ -229,4 +233,10 @@ void state_delete(StateTable *table, KeyState *state)
 {
     if (state->is_stored)
         own_table_delete(&table->rows, state->place);
+    if (state->repairs > 0)
+        call_as_extension(
+            "UPDATE predrel._monitor SET repairs = coalesce(repairs, 0) + $2 WHERE id = $1", 2,
+            (Oid[]){INT4OID, INT8OID},
+            (Datum[]){Int32GetDatum(table->monitor->stored.id), Int64GetDatum(state->repairs)},
+            NULL);
 }

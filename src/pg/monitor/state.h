@@ -30,6 +30,7 @@ typedef struct KeyState {
     const bytea *bytes; /* NULL if it has no past */
     bool is_stored;
     ItemPointerData place;
+    int64 repairs;
 } KeyState;
 
 typedef struct StateTable {

@@ -149,6 +149,13 @@ static bool may_end_a_move(const Tap *tap, const TriggerData *trigger)
             HeapTupleHeaderGetCmin(trigger->tg_trigtuple->t_data) == buffer->moved_by);
 }
 
+/* An UPDATE that moves a row to another partition fires DELETE, then INSERT. Replication sets no
+ * mark. */
+static bool is_moved(const TriggerData *trigger)
+{
+    return HeapTupleHeaderIndicatesMovedPartitions(trigger->tg_trigtuple->t_data);
+}
+
 static void collect(const Tap *tap, const TriggerData *trigger)
 {
     XactBuffer *buffer = tap->buffer;
@@ -167,7 +174,9 @@ static void collect(const Tap *tap, const TriggerData *trigger)
     else if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
         keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
         keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
-    } else {
+    } else if (tap->monitor->stored.is_maintained && !is_moved(trigger))
+        keep_row(tap, trigger->tg_trigslot, CHANGE_REMOVED);
+    else {
         keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);
         buffer->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
     }
@@ -178,19 +187,18 @@ SQL_FUNCTION(predrel_collect)
     const TriggerData *trigger = (const TriggerData *)fcinfo->context;
     Tap *tap = fcinfo->flinfo->fn_extra;
     if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(trigger->tg_event) ||
-        !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || trigger->tg_trigger->tgnargs != 2)
+        !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || trigger->tg_trigger->tgnargs < 2)
         ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("predrel._collect is only for the triggers that predrel.monitor makes"));
-    /* An UPDATE that moves a row to another partition fires DELETE, then INSERT. Replication sets
-     * no mark. */
-    if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event) && !MySubscription &&
-        !HeapTupleHeaderIndicatesMovedPartitions(trigger->tg_trigtuple->t_data))
+    /* The triggers of a maintained monitor have a third argument. */
+    const bool is_deletion = TRIGGER_FIRED_BY_DELETE(trigger->tg_event);
+    if (is_deletion && !MySubscription && !is_moved(trigger) && trigger->tg_trigger->tgnargs == 2)
         return PointerGetDatum(NULL);
     if (!tap || (tap->monitor && tap->monitor != tap->buffer->monitor))
         tap = fcinfo->flinfo->fn_extra = open_tap(trigger, fcinfo->flinfo->fn_mcxt);
     if (tap->watched)
         collect(tap, trigger);
-    else if (tap->monitor && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+    else if (tap->monitor && (!is_deletion || tap->monitor->stored.is_maintained))
         xact_add_miss(tap->buffer, xact_tag(), &(Miss){"monitor broken", tap->monitor->fault});
     return PointerGetDatum(NULL);
 }

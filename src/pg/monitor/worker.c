@@ -1,4 +1,6 @@
-#include "pg/monitor/worker.h"
+/* The background worker: drains the queues of a database, and advances its monitors by the clock.
+ */
+#include "pg/monitor/worker_launch.h"
 
 #include "access/xact.h"
 #include "catalog/pg_database.h"
@@ -15,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
+#include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
 #include "pg/monitor/commit.h"
@@ -22,12 +25,8 @@
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
 
-/* sql/install looks for the worker by this name. */
-#define WORKER_TYPE "predrel worker"
-#define MIN_PAUSE (INT64_C(10) * 1000)
-#define START_POLL_MS 10
 #define RETRY_MS 1000
-#define WORKER_LOCK 0x7072
+#define LOCK_POLLS 5
 
 static void begin_transaction(const char *activity)
 {
@@ -44,12 +43,16 @@ static void commit_transaction(void)
     pgstat_report_activity(STATE_IDLE, NULL);
 }
 
-static List *specs_with_work(void)
+static List *specs_with_work(WorkerOptions *options)
 {
     MemoryContext memory = CurrentMemoryContext;
     List *names = NIL;
     ListCell *cell;
     begin_transaction("looking for work");
+    if (options->is_revived)
+        options->pause = worker_restart_pause();
+    if (options->pause == 0)
+        proc_exit(0);
     if (!OidIsValid(get_extension_oid("predrel", true)))
         ereport(FATAL,
                 errmsg("the predrel worker stops, since the extension is not installed here"),
@@ -78,7 +81,7 @@ static void serve(const char *name)
 }
 
 typedef struct Worker {
-    long pause;
+    WorkerOptions options;
     MemoryContext memory; /* of the round */
     List *names;          /* still to be served in it */
     List *locked;         /* the monitors that it could not lock, and leaves alone for a while */
@@ -90,8 +93,9 @@ static void serve_next(Worker *worker)
 {
     if (worker->names == NIL) {
         MemoryContextReset(worker->memory);
-        worker->next_round = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), worker->pause);
-        worker->names = lcons(NULL, specs_with_work());
+        const TimestampTz now = GetCurrentTimestamp();
+        worker->next_round = TimestampTzPlusMilliseconds(now, worker->options.pause);
+        worker->names = lcons(NULL, specs_with_work(&worker->options));
     } else if (!list_member(worker->locked, makeString(linitial(worker->names))))
         serve(linitial(worker->names));
 }
@@ -116,22 +120,6 @@ static void recover(Worker *worker)
     RESUME_INTERRUPTS();
 }
 
-static bool register_worker(long pause, pid_t caller, BackgroundWorkerHandle **handle)
-{
-    BackgroundWorker worker = {.bgw_name = WORKER_TYPE,
-                               .bgw_type = WORKER_TYPE,
-                               .bgw_flags =
-                                   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-                               .bgw_start_time = BgWorkerStart_RecoveryFinished,
-                               .bgw_restart_time = BGW_NEVER_RESTART,
-                               .bgw_library_name = "predrel",
-                               .bgw_function_name = "predrel_worker_main",
-                               .bgw_main_arg = ObjectIdGetDatum(MyDatabaseId),
-                               .bgw_notify_pid = caller};
-    memcpy(worker.bgw_extra, &pause, sizeof(pause));
-    return RegisterDynamicBackgroundWorker(&worker, handle);
-}
-
 /*
  * A command that drops, renames or copies the database locks it, and then waits a few seconds for
  * its sessions to end. The successor waits at that lock, and goes on if the database is still
@@ -146,7 +134,7 @@ static void give_way_to_database_commands(const Worker *worker)
         return;
     }
     ereport(LOG, errmsg("the predrel worker gives way to a command on its database"),
-            register_worker(worker->pause, 0, NULL)
+            worker_register_successor(&worker->options)
                 ? 0
                 : errhint("No slot was free for its successor. Call predrel.start_worker."));
     proc_exit(0);
@@ -192,14 +180,19 @@ static void pin_settings(void)
     CommitTransactionCommand();
 }
 
-/* start_worker cannot see a successor that still waits to connect. */
-static void require_no_other_worker(void)
+/* start_worker cannot see a successor that still waits to connect. A writer holds the lock for a
+ * moment, to see whether there is a worker. */
+static void require_no_other_worker(const Worker *worker)
 {
-    LOCKTAG only_one;
-    /* An abort keeps only advisory locks. SQL cannot take one whose last field is above 2. */
-    SET_LOCKTAG_ADVISORY(only_one, MyDatabaseId, 0, 0, WORKER_LOCK);
-    if (LockAcquire(&only_one, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-        ereport(FATAL, errmsg("this database has a predrel worker already"));
+    const LOCKTAG only_one = worker_lock();
+    for (int polls = 0; LockAcquire(&only_one, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL;
+         polls++) {
+        if (polls == LOCK_POLLS && worker->options.is_revived)
+            proc_exit(0);
+        if (polls == LOCK_POLLS)
+            ereport(FATAL, errmsg("this database has a predrel worker already"));
+        pg_usleep(START_POLL_MS * 1000L);
+    }
 }
 
 PGDLLEXPORT void predrel_worker_main(Datum database);
@@ -208,13 +201,13 @@ void predrel_worker_main(Datum database)
 {
     static Worker worker;
     worker.memory = AllocSetContextCreate(TopMemoryContext, WORKER_TYPE, ALLOCSET_DEFAULT_SIZES);
-    memcpy(&worker.pause, MyBgworkerEntry->bgw_extra, sizeof(worker.pause));
+    memcpy(&worker.options, MyBgworkerEntry->bgw_extra, sizeof(worker.options));
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
     pqsignal(SIGTERM, die);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
     pin_settings();
-    require_no_other_worker();
+    require_no_other_worker(&worker);
 
     for (;;) {
         MemoryContextSwitchTo(worker.memory);
@@ -231,51 +224,4 @@ void predrel_worker_main(Datum database)
         PG_END_TRY();
         worker.names = list_delete_first(worker.names);
     }
-}
-
-/* 0 if there is none. */
-static int running_worker(void)
-{
-    bool is_null;
-    SPI_connect();
-    spi_check(SPI_execute("SELECT predrel._worker()", false, 0));
-    int pid =
-        DatumGetInt32(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null));
-    SPI_finish();
-    return is_null ? 0 : pid;
-}
-
-static int launch_worker(long pause)
-{
-    BackgroundWorkerHandle *handle;
-    pid_t pid;
-    if (!register_worker(pause, MyProcPid, &handle))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
-                errmsg("could not start the predrel worker"),
-                errhint("Raise max_worker_processes."));
-    for (pgstat_clear_snapshot(); !running_worker(); pgstat_clear_snapshot()) {
-        if (GetBackgroundWorkerPid(handle, &pid) == BGWH_STOPPED)
-            ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
-                    errmsg("the predrel worker stopped at once"),
-                    errhint("The server log says why."));
-        (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, START_POLL_MS,
-                        PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-    }
-    return running_worker();
-}
-
-int worker_start(Duration pause)
-{
-    if (pause < MIN_PAUSE || pause > USECS_PER_DAY)
-        RAISE(FAULT_INVALID,
-              psprintf("every must be from 10 ms to 1 day: '%s'", host_print_duration(pause)),
-              .hint = "It is the pause between two rounds.");
-    PreventCommandDuringRecovery("predrel.start_worker");
-    /* Monitor ids begin at 1, so this lock is free to keep two callers from starting one each. */
-    LockDatabaseObject(extension_relation("_monitor"), 0, 0, ExclusiveLock);
-    pgstat_clear_snapshot();
-    int pid = running_worker();
-    return pid ? pid : launch_worker((long)(pause / 1000));
 }

@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 
+#include "pg/monitor/oldest_rows.h"
 #include "pg/scan/extractor.h"
 
 static SubTransactionId last_tag = InvalidSubTransactionId;
@@ -26,16 +27,23 @@ void xact_roll_back(XactBuffer *buffer, SubTransactionId subtransaction)
     log_roll_back(&buffer->batches, subtransaction);
     log_roll_back(&buffer->misses, subtransaction);
     log_roll_back(&buffer->notifications, subtransaction);
+    log_roll_back(&buffer->changes, subtransaction);
     if (buffer->busy_since >= subtransaction)
         buffer->busy_since = InvalidSubTransactionId;
 }
 
-static void add_note(XactBuffer *buffer, SubTransactionId tag, int skipped, int nans, Miss miss)
+static void code_counts(Codec *codec, RowTally *counts)
+{
+    counts->skipped = codec_signed(codec, counts->skipped);
+    counts->nans = codec_signed(codec, counts->nans);
+    counts->purged_before = codec_moment(codec, counts->purged_before);
+}
+
+static void add_note(XactBuffer *buffer, SubTransactionId tag, RowTally counts, Miss miss)
 {
     Bytes bytes = {0};
     Codec codec = codec_writer(&bytes);
-    codec_unsigned(&codec, skipped);
-    codec_unsigned(&codec, nans);
+    code_counts(&codec, &counts);
     miss_code(&codec, &miss, &(Span){0});
     log_add(&buffer->misses, tag, &bytes);
     pfree(bytes.items);
@@ -43,13 +51,13 @@ static void add_note(XactBuffer *buffer, SubTransactionId tag, int skipped, int 
 
 void xact_add_miss(XactBuffer *buffer, SubTransactionId tag, const Miss *miss)
 {
-    add_note(buffer, tag, 0, 0, *miss);
+    add_note(buffer, tag, NO_ROW_TALLY, *miss);
 }
 
-void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, int skipped, int nans)
+void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, RowTally counts)
 {
-    if (skipped + nans > 0)
-        add_note(buffer, tag, skipped, nans, (Miss){0});
+    if (counts.skipped + counts.nans > 0 || counts.purged_before != MOMENT_PAST)
+        add_note(buffer, tag, counts, (Miss){0});
 }
 
 void xact_notify(XactBuffer *buffer, const char *payload)
@@ -63,21 +71,30 @@ void xact_list_misses(XactBuffer *buffer)
     Bytes bytes = {0};
     int64 skipped = 0;
     int64 nans = 0;
+    Moment purged_before = MOMENT_PAST;
     while (log_take(&buffer->misses, xact_tag(), &bytes)) {
         Codec codec = codec_reader(bytes.items, bytes.count);
         Miss miss = {0};
         Span stamp = {0};
-        skipped += (int64)codec_unsigned(&codec, 0);
-        nans += (int64)codec_unsigned(&codec, 0);
+        RowTally counts = NO_ROW_TALLY;
+        code_counts(&codec, &counts);
+        skipped += counts.skipped;
+        nans += counts.nans;
+        purged_before = max64(purged_before, counts.purged_before);
         miss_code(&codec, &miss, &stamp);
-        if (miss.reason)
+        if (miss.is_cured)
+            missed_cure(&buffer->monitor->stored, &miss);
+        else if (miss.reason)
             missed_add(&missed, &buffer->monitor->stored, &miss);
     }
-    if (buffer->batches.overflowed || buffer->misses.overflowed || buffer->notifications.overflowed)
+    if (buffer->batches.overflowed || buffer->misses.overflowed ||
+        buffer->notifications.overflowed || buffer->changes.overflowed)
         missed_add(
             &missed, &buffer->monitor->stored,
             &(Miss){"limit", "One transaction wrote more than temp_file_limit has room for."});
     missed_finish(&missed, &buffer->monitor->stored);
+    if (purged_before != MOMENT_PAST)
+        oldest_rows_note_purge(buffer->monitor, purged_before);
     if (skipped + nans == 0)
         return;
     const char *name = text_for_client(buffer->monitor->stored.name);

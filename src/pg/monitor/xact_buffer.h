@@ -5,7 +5,14 @@
 #include "pg/monitor/missed.h"
 #include "pg/monitor/monitor.h"
 
-typedef enum Change { CHANGE_INSERT, CHANGE_OLD, CHANGE_NEW, CHANGE_GONE, CHANGE_DELETED } Change;
+typedef enum Change {
+    CHANGE_INSERT,
+    CHANGE_OLD,
+    CHANGE_NEW,
+    CHANGE_GONE,
+    CHANGE_DELETED,
+    CHANGE_REMOVED /* by a DELETE, which only a maintained monitor hears of */
+} Change;
 
 /*
  * A source row, not yet evaluated. An UPDATE gives two: the old one, then the new. One that it
@@ -18,6 +25,15 @@ typedef struct RawRow {
     Change change;
     int first_value;
 } RawRow;
+
+/* Of the rows that were neither input nor missed, or gave cause for a NOTICE. */
+typedef struct RowTally {
+    int64 skipped;
+    int64 nans;
+    Moment purged_before; /* retention has deleted rows that end before this */
+} RowTally;
+
+#define NO_ROW_TALLY ((RowTally){0, 0, MOMENT_PAST})
 
 /* What is left of the work that one commit may do for a monitor. */
 typedef struct Effort {
@@ -39,8 +55,10 @@ typedef struct XactBuffer {
     CommandId moved_by; /* the command that the last row that is gone went with */
 
     SavepointLog batches;
-    SavepointLog misses; /* one without a reason counts skipped rows and NaNs */
+    SavepointLog misses; /* each with a RowTally; one without a reason has only that */
     SavepointLog notifications;
+    SavepointLog changes;
+    bool may_repeat; /* a repair may have read rows whose triggers have yet to fire */
     Effort effort;
 } XactBuffer;
 
@@ -49,7 +67,7 @@ SubTransactionId xact_tag(void);
 void xact_reset_tags(void);
 void xact_roll_back(XactBuffer *buffer, SubTransactionId subtransaction);
 void xact_add_miss(XactBuffer *buffer, SubTransactionId tag, const Miss *miss);
-void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, int skipped, int nans);
+void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, RowTally counts);
 /* Sent at the commit. A prepared transaction can't do that, and leaves it in the queue. */
 void xact_notify(XactBuffer *buffer, const char *payload);
 /* Writes the misses so far to predrel.missed, with a WARNING. */

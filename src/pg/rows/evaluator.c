@@ -59,34 +59,41 @@ static void run(void *context)
     MemoryContextSwitchTo(caller);
 }
 
+static NullableDatum run_or_fail(Evaluation *evaluation, bool is_tolerant)
+{
+    HostEvaluator *evaluator = evaluation->evaluator;
+    ErrorData *error = NULL;
+    evaluator->is_void |= is_tolerant && evaluator->lacks_subtransactions;
+    if (evaluator->is_void)
+        return (NullableDatum){.isnull = true};
+    if (is_tolerant || evaluator->on_error)
+        error = attempt(run, evaluation);
+    else
+        run(evaluation);
+    if (!error)
+        return evaluation->result;
+    evaluator->core.failures++;
+    if (evaluator->on_error && !is_tolerant && !evaluator->core.is_hushed)
+        evaluator->on_error(evaluator->error_context, evaluation->formula, evaluation->at, error);
+    FreeErrorData(error);
+    return (NullableDatum){.isnull = true};
+}
+
 NullableDatum evaluator_run(HostEvaluator *evaluator, const Formula *formula, const Scalar *leaves,
                             Moment at)
 {
-    Evaluation evaluation = {evaluator, formula, leaves, at};
-    if (evaluator->is_void)
-        return (NullableDatum){0, true};
-    run(&evaluation);
-    return evaluation.result;
+    return run_or_fail(&(Evaluation){evaluator, formula, leaves, at}, false);
 }
 
 static Scalar evaluate(Evaluator *core, const Expression *expression, const Scalar *leaves,
                        Moment at, bool is_tolerant)
 {
     HostEvaluator *evaluator = (HostEvaluator *)core;
-    Evaluation evaluation = {evaluator, (const Formula *)expression, leaves, at};
-    ErrorData *error = NULL;
-    evaluator->is_void |= is_tolerant && evaluator->lacks_subtransactions;
-    if (evaluator->is_void)
+    NullableDatum result =
+        run_or_fail(&(Evaluation){evaluator, (const Formula *)expression, leaves, at}, is_tolerant);
+    if (result.isnull)
         return SCALAR_NULL;
-    if (is_tolerant)
-        error = attempt(run, &evaluation);
-    else
-        run(&evaluation);
-    if (error)
-        FreeErrorData(error);
-    if (error || evaluation.result.isnull)
-        return SCALAR_NULL;
-    Datum value = evaluation.result.value;
+    Datum value = result.value;
     return scalar_of_integer(expression->kind == SCALAR_TEXT    ? text_encode(evaluator->ids, value)
                              : expression->kind == SCALAR_TRUTH ? DatumGetBool(value)
                                                                 : DatumGetInt64(value));

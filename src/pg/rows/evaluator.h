@@ -15,6 +15,9 @@ typedef struct HostEvaluator {
     /* For errors. The type is NULL without keys. */
     ValueType *key_type;
     const RunReader *reader;
+    /* If it is set, every error gives NULL, and is passed on to this. */
+    void (*on_error)(void *context, const Formula *formula, Moment at, const ErrorData *error);
+    void *error_context;
 } HostEvaluator;
 
 /* Checks that the current role may call their functions. */

@@ -1,0 +1,140 @@
+
+-- What maintained monitors need beside that. C code calls these as the extension's owner.
+
+CREATE FUNCTION predrel._has_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
+                                         interval, interval) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT (lateness, skew, queued, notify, delay, changes, history, max_future, poll)
+               IS NOT DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8, $9, $10)
+        FROM predrel._monitor WHERE spec = $1);
+COMMENT ON FUNCTION predrel._has_maintenance IS 'whether a monitor has these arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._set_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
+                                         interval, interval) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE predrel._monitor
+    SET (lateness, skew, queued, notify, delay, changes, history, max_future, poll, triggers)
+        = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $10 IS NULL)
+    WHERE spec = $1;
+    DELETE FROM predrel._change WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND NOT $7;
+END;
+COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._has_values(definition jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN definition @? '$.processes[*] ? (exists (@.value) || exists (@.measures.*))';
+COMMENT ON FUNCTION predrel._has_values IS 'whether a spec has values or measures';
+
+CREATE FUNCTION predrel._note_dismissal() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_note_dismissal';
+COMMENT ON FUNCTION predrel._note_dismissal IS 'keeps a repair from bringing back a deleted row of a live table';
+
+CREATE FUNCTION predrel._fit_live_table(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    live regclass := format('predrel_live.%I', m.spec);
+    taken text[] := ARRAY(SELECT format('%s %s', attname, atttypid::regtype) || attgenerated::text FROM pg_attribute
+                          WHERE attrelid = live AND attname IN ('start', 'finish', 'slots') ORDER BY attname);
+BEGIN
+    IF m.history IS NULL AND NOT predrel._has_values(m.definition) THEN
+        RETURN;
+    ELSIF taken = '{}' THEN
+        EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
+    ELSIF taken <> '{finish timestamp with time zone, slots jsonb, start timestamp with time zone}' THEN
+        RAISE 'table % has a column start, finish or slots of its own', live
+            USING ERRCODE = 'duplicate_column', HINT = 'The monitor adds these three. Rename or drop yours.';
+    END IF;
+    IF m.history IS NULL THEN
+        RETURN;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
+                   AND pg_get_indexdef(indexrelid, 1, false) = 'key'
+                   AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
+        EXECUTE format('CREATE INDEX %I ON %s (key, finish)',
+                       concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
+    END IF;
+    EXECUTE format('CREATE OR REPLACE TRIGGER predrel_dismiss AFTER DELETE ON %1$s
+                        FOR EACH ROW EXECUTE FUNCTION predrel._note_dismissal();
+                    CREATE OR REPLACE TRIGGER predrel_dismiss_all BEFORE TRUNCATE ON %1$s
+                        EXECUTE FUNCTION predrel._note_dismissal()', live);
+END $$;
+COMMENT ON FUNCTION predrel._fit_live_table IS 'gives a live table what values, measures and repairs need';
+
+CREATE FUNCTION predrel._slot_json(name text, span @extschema@.intervalts, id text, has_id boolean) RETURNS jsonb
+LANGUAGE sql STABLE SET timezone = 'UTC'
+RETURN jsonb_build_object(name, CASE WHEN span IS NOT NULL THEN
+    jsonb_build_object('start', predrel.start_earliest(span),
+                       'finish', CASE WHEN NOT predrel.is_ongoing(span) THEN predrel.end_latest(span) END)
+    || CASE WHEN has_id THEN jsonb_build_object('id', id) ELSE '{}' END END);
+COMMENT ON FUNCTION predrel._slot_json IS 'one slot of a row that a live table got before it had the column slots';
+
+CREATE FUNCTION predrel._note_truncation() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_note_truncation';
+COMMENT ON FUNCTION predrel._note_truncation IS 'makes a maintained monitor stale if its history is truncated';
+
+CREATE FUNCTION predrel._place_guards(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    part regclass;
+BEGIN
+    FOR part IN SELECT * FROM predrel._unguarded_tables(m) ORDER BY 1 LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER predrel_%1$s_truncate BEFORE TRUNCATE ON %2$s
+                            EXECUTE FUNCTION predrel._note_truncation();
+                        ALTER TABLE %2$s ENABLE ALWAYS TRIGGER predrel_%1$s_truncate', m.id, part);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._place_guards IS 'has a maintained monitor notice TRUNCATE, which no partition inherits';
+
+CREATE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+BEGIN
+    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
+             WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
+                OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc,
+                                        to_regclass(format('predrel_live.%I', m.spec)))
+             ORDER BY tgrelid
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._drop_guards IS 'drops those triggers, and the ones on the live table';
+
+CREATE EVENT TRIGGER predrel_purge ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED') EXECUTE FUNCTION predrel._watch_alterations();
+ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_purge IS 'finds the partitions that are taken out of a maintained monitor''s history';
+
+CREATE FUNCTION predrel._cure_miss(integer, text, text, @extschema@.intervalts, text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._missed WHERE ctid = (
+        SELECT ctid FROM predrel._missed
+        WHERE monitor = $1 AND reason = 'future' AND stamp OPERATOR(@extschema@.=) $4
+          AND (process, key, id) IS NOT DISTINCT FROM ($2, $3, $5)
+        LIMIT 1 FOR UPDATE SKIP LOCKED);
+END;
+COMMENT ON FUNCTION predrel._cure_miss IS 'takes a row from the future off the list, since it is gone';
+
+-- A key without a checkpoint is repaired from the start of the history.
+CREATE FUNCTION predrel._repairable_from(monitor_id integer) RETURNS timestamptz LANGUAGE sql STABLE
+RETURN least((SELECT min(final_before) FROM predrel._checkpoint WHERE monitor = monitor_id),
+             (SELECT coalesce(min(history_from), '-infinity') FROM predrel._present WHERE monitor = monitor_id));
+COMMENT ON FUNCTION predrel._repairable_from IS 'no repair touches a solution that ends before this';
+
+CREATE FUNCTION predrel._prune(monitor_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._present WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._present
+        WHERE monitor = monitor_id
+          AND (newest, history_from) < (SELECT newest, history_from FROM predrel._present WHERE monitor = monitor_id
+                                        ORDER BY newest DESC, history_from DESC LIMIT 1)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._oldest WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._oldest WHERE monitor = monitor_id AND source = 0
+          AND start < (SELECT max(start) FROM predrel._oldest WHERE monitor = monitor_id AND source = 0)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._dismissed WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._dismissed
+        WHERE monitor = monitor_id
+          AND finish < (SELECT predrel._repairable_from(monitor_id)
+                        WHERE EXISTS (SELECT FROM predrel._dismissed WHERE monitor = monitor_id))
+        FOR UPDATE SKIP LOCKED));
+END;
+COMMENT ON FUNCTION predrel._prune IS 'deletes what a maintained monitor''s history has passed, without waiting';

@@ -1,0 +1,221 @@
+#include "pg/monitor/applier.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "pg/rows/slots_json.h"
+#include "pg/types/datums.h"
+
+static void take_solution(const Applier *applier, const Solution *solution)
+{
+    const LiveTable *live = &applier->monitor->live;
+    MemoryContextReset(live->row->scratch);
+    solution_row_fill(live->row, applier->key, solution, applier->load->ids);
+    MemoryContext caller = MemoryContextSwitchTo(live->row->scratch);
+    live_table_take_row(live,
+                        PointerGetDatum(live->has_episodes
+                                            ? slots_json(applier->monitor->spec, live->slot_names,
+                                                         solution, applier->driver->producer.lanes,
+                                                         applier->load->ids, applier->evaluator)
+                                            : NULL));
+    MemoryContextSwitchTo(caller);
+}
+
+static int64_t add_solution(void *context, const Solution *solution)
+{
+    Applier *applier = context;
+    if (applier->is_limited && applier->sink->buffer->effort.solutions-- <= 0)
+        RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
+    if (applier->outlet == OUTLET_NONE)
+        return UNLISTED_SOLUTION;
+    take_solution(applier, solution);
+    if (applier->outlet == OUTLET_SINK)
+        return applier->hooks ? applier->hooks->add(applier, solution) : sink_add(applier->sink);
+    solution_buffer_put(&applier->found, ++applier->found_count);
+    return applier->found_count;
+}
+
+static void update_solution(void *context, int64_t solution_id, const Solution *solution)
+{
+    Applier *applier = context;
+    ASSERT(applier->outlet != OUTLET_NONE);
+    take_solution(applier, solution);
+    if (applier->outlet == OUTLET_REPAIR)
+        solution_buffer_put(&applier->found, solution_id);
+    else if (applier->hooks)
+        applier->hooks->update(applier, solution_id);
+    else
+        sink_update(applier->sink, solution_id);
+}
+
+static const char *lateness_hint(const Applier *applier, Moment horizon)
+{
+    Moment now = GetCurrentTimestamp();
+    if (applier->delivery.advanced > now)
+        return "It was advanced into the future, which refresh does not undo. Call "
+               "predrel.unmonitor, then predrel.monitor.";
+    return horizon > now ? "A row stamped in the future blocks this stream. Correct or delete that "
+                           "row, then call predrel.refresh."
+                         : NULL;
+}
+
+void applier_miss(Applier *applier, int process, const Row *row, Miss miss)
+{
+    /* Every key meets a shared row. It is listed once, for the state without a key. */
+    if (row && (applier->driver->shared & SLOT_BIT(process)) && applier->state->label)
+        return;
+    miss.key = applier->state->label;
+    if (row) {
+        miss.process = spec_process(applier->monitor->spec, process)->name;
+        miss.id = id_print(&applier->load->ids->codecs[process], row->id);
+        miss.stamp = &row->span;
+    }
+    xact_add_miss(applier->sink->buffer, xact_tag(), &miss);
+}
+
+static void note_mishap(void *context, Mishap mishap, int process, const Row *row, Moment horizon)
+{
+    Applier *applier = context;
+    MemoryContext scratch = applier->monitor->live.row->scratch;
+    Miss miss = {"updated", row ? "It finishes a row that the monitor does not have."
+                                : "A solution no longer holds, because an ongoing row became an "
+                                  "instant."};
+    if (applier->outlet == OUTLET_NONE)
+        return;
+    MemoryContextReset(scratch);
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    if (row && mishap != MISHAP_UNKNOWN_FINISH)
+        miss = (Miss){
+            "late",
+            psprintf("Its %s is %s, and its stream takes only times from %s on.",
+                     mishap == MISHAP_LATE ? "start" : "finish",
+                     moment_print(mishap == MISHAP_LATE ? row->span.start_lo : row->span.end_lo),
+                     moment_print(horizon)),
+            .hint = lateness_hint(applier, horizon)};
+    applier_miss(applier, process, row, miss);
+    MemoryContextSwitchTo(caller);
+}
+
+/* A preview or a repair can meet the same one again. */
+static void note_failure(void *context, const Formula *formula, Moment at, const ErrorData *error)
+{
+    Applier *applier = context;
+    const Span stamp = span_exact(at, at);
+    if (applier->outlet == OUTLET_NONE || at <= applier->driver->failed_until)
+        return;
+    applier->driver->failed_until = at;
+    applier_miss(applier, -1, NULL,
+                 (Miss){"error",
+                        psprintf("%s, in %s at %s. It is NULL while it fails.", error->message,
+                                 formula->what, moment_print(at)),
+                        .stamp = &stamp});
+}
+
+static const IdCodec *id_codec(const Applier *applier, int process)
+{
+    return process == TEXT_VALUES ? &applier->load->ids->texts
+                                  : &applier->load->ids->codecs[process];
+}
+
+static const char *print_id(void *context, int process, Id id)
+{
+    const Applier *applier = context;
+    MemoryContext scratch = applier->monitor->live.row->scratch;
+    MemoryContextReset(scratch);
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    const char *text = text_for_storing(id_print(id_codec(applier, process), id));
+    MemoryContextSwitchTo(caller);
+    return text;
+}
+
+static Id parse_id(void *context, int process, const char *text)
+{
+    const Applier *applier = context;
+    const IdCodec *codec = id_codec(applier, process);
+    MemoryContext scratch = applier->monitor->live.row->scratch;
+    MemoryContextReset(scratch);
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    Datum value = parse_stored_text(codec->type, text);
+    Id id =
+        process == TEXT_VALUES ? text_encode(applier->load->ids, value) : id_encode(codec, value);
+    MemoryContextSwitchTo(caller);
+    return id;
+}
+
+LiveDriver *applier_new_driver(Applier *applier)
+{
+    const Monitor *monitor = applier->monitor;
+    LiveOptions options = {monitor->spec->mode,
+                           monitor->stored.lateness,
+                           monitor->stored.skew,
+                           (size_t)work_mem * 1024 / 4,
+                           applier,
+                           add_solution,
+                           update_solution,
+                           note_mishap,
+                           {applier, print_id, parse_id},
+                           monitor->spec->flow,
+                           applier->evaluator ? &applier->evaluator->core : NULL,
+                           binding_processes(monitor->binding) & ~monitor->binding->keyed,
+                           applier->maintenance != NULL,
+                           applier->maintenance ? applier->maintenance->history.clock : 0};
+    MemoryContext caller = MemoryContextSwitchTo(applier->context);
+    LiveDriver *driver = live_new(monitor->plan, &options, applier->load->ids->orders);
+    MemoryContextSwitchTo(caller);
+    return driver;
+}
+
+LiveDriver *applier_spare(Applier *applier, int which)
+{
+    LiveDriver **spare = &applier->spares[which];
+    if (!*spare)
+        *spare = applier_new_driver(applier);
+    (*spare)->detector->stats.candidates = 0;
+    (*spare)->detector->max_candidates = applier->driver->detector->max_candidates;
+    return *spare;
+}
+
+Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance)
+{
+    const Monitor *monitor = sink->buffer->monitor;
+    Applier *applier = NEW(Applier);
+    ASSERT(!maintenance == !monitor->stored.is_maintained);
+    *applier = (Applier){monitor,
+                         sink,
+                         table,
+                         .maintenance = maintenance,
+                         .context = CurrentMemoryContext,
+                         .load = load,
+                         .first_shared_end = MOMENT_FUTURE,
+                         .checkpoints = {monitor->stored.id}};
+    applier->key_memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel key", ALLOCSET_DEFAULT_SIZES);
+    applier->reader = load_read(load);
+    if (monitor->spec->flow) {
+        applier->evaluator = evaluator_new(monitor->spec, load->ids);
+        applier->evaluator->on_error = note_failure;
+        applier->evaluator->error_context = applier;
+    }
+    if (maintenance)
+        applier->stretch = stretch_new(monitor->spec->pattern);
+    applier->driver = applier_new_driver(applier);
+    applier->delivery.rows = &applier->reader->rows;
+    applier->delivery.advanced = applier->delivery.advances_to = MOMENT_PAST;
+    return applier;
+}
+
+void applier_load(LiveDriver *driver, const bytea *past)
+{
+    if (past)
+        live_load(driver, VARDATA(past), VARSIZE(past) - VARHDRSZ);
+    else
+        live_reset(driver);
+}
+
+void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery)
+{
+    if (!applier->state->label && driver->shared)
+        live_limit_template(driver, delivery);
+    live_feed(driver, delivery);
+}

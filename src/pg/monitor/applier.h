@@ -1,0 +1,83 @@
+/* What feeds one load of rows to the drivers of its keys, and takes what they report. */
+#pragma once
+
+#include "pg/monitor/checkpoints.h"
+#include "pg/monitor/history.h"
+#include "pg/monitor/solution_sink.h"
+#include "pg/monitor/state.h"
+#include "pg/rows/evaluator.h"
+#include "pg/scan/load.h"
+
+#include "core/drive/stretch.h"
+
+typedef struct Applier Applier;
+
+/* What a rebuild does differently. */
+typedef struct ApplyHooks {
+    /* Gives the driver the key's past. False if it has none that is worth keeping. */
+    bool (*begin_key)(Applier *applier, const bytea *past);
+    /* Gives the solution, which is also the one at hand, its id. */
+    int64 (*add)(Applier *applier, const Solution *solution);
+    void (*update)(Applier *applier, int64 solution_id);
+    void *context;
+    bool visits_all;  /* every stored key, with or without rows */
+    const Keys *keys; /* only these, unless it is NULL */
+} ApplyHooks;
+
+/* What the steps of a maintained monitor share, over all of its pieces. */
+typedef struct Maintenance {
+    History history;
+    Snapshot snapshot;   /* for its sources, if that must be the queue's */
+    CommandId command;   /* otherwise they are read anew, as this command saw them */
+    bool distrusts_rows; /* a repair may have read them already */
+    bool has_read_sources;
+    const Binding *binding; /* once it has */
+} Maintenance;
+
+typedef enum Outlet { OUTLET_SINK, OUTLET_REPAIR, OUTLET_NONE } Outlet;
+
+struct Applier {
+    const Monitor *monitor;
+    SolutionSink *sink;
+    StateTable *table;
+    const ApplyHooks *hooks;  /* without them, a key's error only makes the monitor stale */
+    Maintenance *maintenance; /* NULL for a plain monitor */
+    bool is_limited;          /* by what one commit may do */
+    Delivery delivery;
+
+    MemoryContext context;
+    MemoryContext key_memory; /* it is reset after each key */
+    Load *load;
+    RunReader *reader;
+    HostEvaluator *evaluator;
+    LiveDriver *driver;
+    KeyState *state;
+    Datum key;
+    Bytes bytes; /* the key's state after its rows */
+    bool is_worth_keeping;
+
+    /* The state without a key has the shared streams, as a key that is new finds them. */
+    const bytea *template;
+    Moment first_shared_end;
+
+    /* For a maintained monitor. */
+    Checkpoints checkpoints;
+    Stretch *stretch;
+    LiveDriver *spares[2];
+    Outlet outlet;
+    SolutionBuffer found; /* by a repair, numbered from 1 */
+    int64 found_count;
+    Moment replays_after;   /* the driver has had the rows up to here, but for those that go on */
+    Moment unfinished_from; /* the first start of those */
+};
+
+Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance);
+LiveDriver *applier_new_driver(Applier *applier);
+/* For the work of a moment. 0 or 1. */
+LiveDriver *applier_spare(Applier *applier, int which);
+/* From a stored state, or as a key without a past. */
+void applier_load(LiveDriver *driver, const bytea *past);
+/* As the key at hand. */
+void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery);
+/* Lists it, if the key at hand is the one to do so. `row` may be NULL. */
+void applier_miss(Applier *applier, int process, const Row *row, Miss miss);

@@ -1,0 +1,11 @@
+/* predrel._change: the changes of a live table that wait to be taken. */
+#pragma once
+
+#include "pg/monitor/monitor_row.h"
+
+/* `columns` are those of take_changes from `kind` on. */
+void change_table_add(OwnTable *table, const MonitorRow *monitor, const NullableDatum *columns);
+/* Puts out and deletes the oldest. It waits for other takers until their transactions end. */
+void change_table_take(const MonitorRow *monitor, int64 most, FunctionCallInfo fcinfo);
+/* Deletes older ones, with a WARNING, unless someone is taking them. */
+void change_table_prune(const MonitorRow *monitor, Moment before);

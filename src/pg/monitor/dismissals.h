@@ -1,0 +1,8 @@
+/* The finished rows that the owner has deleted from a maintained live table. A repair that finds
+ * the same solution leaves it out. */
+#pragma once
+
+#include "pg/monitor/monitor_row.h"
+
+/* It no longer holds as it was. */
+void dismissal_forget(const MonitorRow *monitor, int64 solution_id);

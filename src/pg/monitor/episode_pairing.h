@@ -1,0 +1,37 @@
+/*
+ * Compares new solutions with a live table's rows, and tells which are the same episode. SQL sorts
+ * the two together, so that only those which differ are kept in memory.
+ */
+#pragma once
+
+#include "pg/monitor/solution_sink.h"
+
+typedef enum PairAction {
+    PAIR_ADD,
+    PAIR_UPDATE,
+    PAIR_KEEP,
+    PAIR_KEEP_FOR_NOW /* they differ only in what waits for an advance */
+} PairAction;
+
+typedef struct EpisodePairing {
+    SolutionSink *sink;    /* it withdraws the rows that are left over */
+    SolutionBuffer *found; /* numbered; one can come again, as it changes */
+    /* For each new solution. The id is its row's, or UNLISTED_SOLUTION. */
+    void (*decide)(void *context, TupleTableSlot *solution, int64 solution_id, PairAction action);
+    void *context;
+
+    /* Either only the rows of one key, whose ends are from `since` up to `until`, are read, */
+    bool has_one_key;
+    Datum key; /* text, or 0 */
+    Moment until;
+    bool takes_ongoing;
+    const Moment *known_until; /* by slot: the rows had no interval that starts from here on */
+    /* or all rows, and those that end before `since` stay as they are. */
+    Moment since;
+    Datum keys;          /* a text[], or 0 for all */
+    Moment kept_before;  /* as for pairing_run, like the next */
+    Datum recalled_keys; /* or 0 */
+    bool is_as_advanced; /* no row is later than the last advance, or this is one */
+} EpisodePairing;
+
+void episode_pairing_run(const EpisodePairing *pairing);

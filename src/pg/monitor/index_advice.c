@@ -1,0 +1,89 @@
+#include "pg/monitor/index_advice.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+static bool index_has(Relation index, Node *expression)
+{
+    const Var *column = (const Var *)strip_implicit_coercions(expression);
+    for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index) && IsA(column, Var); i++)
+        if (index->rd_index->indkey.values[i] == column->varattno)
+            return true;
+    return list_member(RelationGetIndexExpressions(index),
+                       eval_const_expressions(NULL, expression));
+}
+
+static bool has_index(Relation source, List *keys, Node *stamp)
+{
+    bool found = false;
+    ListCell *cell;
+    ListCell *key;
+    foreach (cell, RelationGetIndexList(source)) {
+        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+        bool has_key = keys == NIL;
+        foreach (key, keys)
+            has_key |= index_has(index, lfirst(key));
+        found |= index->rd_index->indisvalid && has_key && index_has(index, stamp);
+        index_close(index, AccessShareLock);
+    }
+    return found;
+}
+
+static char *print_column(Relation source, Node *expression)
+{
+    expression = strip_implicit_coercions(expression);
+    char *text = deparse_expression(
+        expression, deparse_context_for(RelationGetRelationName(source), RelationGetRelid(source)),
+        false, false);
+    return IsA(expression, Var) ? text : psprintf("(%s)", text);
+}
+
+/* NULL if it has one, or can have none. */
+static char *missing_index(const Binding *binding, int process, Relation source)
+{
+    Node *stamp = binding->as_written[process][ROLE_STAMP];
+    Node *key = binding->expressions[process][ROLE_KEY];
+    const Oid type = getBaseType(exprType(stamp));
+    const bool needs_gist = type == binding->intervalts || type_is_range(type);
+    List *keys = !key || needs_gist  ? NIL
+                 : IsA(key, RowExpr) ? ((RowExpr *)key)->args
+                                     : list_make1(key);
+    const char *columns = "";
+    ListCell *cell;
+    if ((source->rd_rel->relkind != RELKIND_RELATION &&
+         source->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) ||
+        has_index(source, keys, stamp))
+        return NULL;
+    foreach (cell, keys)
+        columns = psprintf("%s%s, ", columns, print_column(source, lfirst(cell)));
+    return psprintf("CREATE INDEX ON %s %s(%s%s);",
+                    quote_qualified_identifier(get_namespace_name(RelationGetNamespace(source)),
+                                               RelationGetRelationName(source)),
+                    needs_gist ? "USING gist " : "", columns, print_column(source, stamp));
+}
+
+void advise_indexes(const Monitor *monitor)
+{
+    List *given = NIL;
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    FOR_SLOTS (process, monitor->processes) {
+        Relation source = relation_open(monitor->stored.sources[process], AccessShareLock);
+        char *command = missing_index(monitor->binding, (int)process, source);
+        if (command && !list_member(given, makeString(command))) {
+            given = lappend(given, makeString(command));
+            ereport(NOTICE,
+                    errmsg("no index on %s serves the repairs of spec \"%s\"",
+                           RelationGetRelationName(source), monitor->stored.name),
+                    errhint("%s", command));
+        }
+        relation_close(source, NoLock);
+    }
+    become_caller(caller);
+}

@@ -1,0 +1,325 @@
+#include "pg/monitor/repair.h"
+
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/monitor/episode_pairing.h"
+#include "pg/monitor/survey.h"
+#include "pg/scan/pieces.h"
+
+typedef struct Repair {
+    Applier *applier;
+    const Survey *survey;
+    LiveDriver *present; /* the key as it was. The applier has the driver of the replay */
+    int damage;          /* the first that is not yet replayed */
+    Moment known_until[MAX_SLOTS];
+    Selection selection;
+    Keys key;
+    VECTOR(LedgerEntry *) entries; /* of the replay, by number */
+    VECTOR(int64) numbers;
+} Repair;
+
+static void read_sources(void *context, Load *load)
+{
+    const Repair *repair = context;
+    IdStore *own = load->ids;
+    /* The drivers know ids by their place in this store. */
+    load->ids = repair->applier->load->ids;
+    load_sources(load);
+    load->ids = own;
+}
+
+/* The processes that have rows for the key, at which it leaves the reader. */
+static SlotSet find_key(const Repair *repair, RunReader *reader)
+{
+    ValueType *type = repair->applier->monitor->binding->key;
+    while (repair->key.count > 0 && run_reader_next_key(reader))
+        if (keys_include(&repair->key, type, reader->key))
+            return reader->shared | reader->keyed;
+    return reader->shared;
+}
+
+static void replay_through(Repair *repair, Moment through)
+{
+    Applier *applier = repair->applier;
+    const Moment from = moment_next(applier->replays_after);
+    FOR_SLOTS (process, repair->selection.processes)
+        repair->selection.cuts[process] =
+            applier->replays_after == MOMENT_PAST
+                ? (Cut){MOMENT_PAST, through, MOMENT_PAST, MOMENT_FUTURE}
+                : (Cut){from, through, min64(from, applier->unfinished_from), MOMENT_FUTURE};
+
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel repair", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    Pieces pieces = {applier->maintenance->binding, &repair->selection, read_sources, repair};
+    while (pieces_next(&pieces)) {
+        RunReader *reader = load_read(pieces.load);
+        Delivery rows = {.processes = find_key(repair, reader),
+                         .advanced = MOMENT_PAST,
+                         .advances_to = MOMENT_PAST,
+                         .is_partial = true};
+        MemoryContextSwitchTo(caller);
+        milestones_replay(applier, &reader->rows, &rows);
+        MemoryContextSwitchTo(memory);
+    }
+    pieces_close(&pieces);
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(memory);
+    applier->replays_after = through;
+    applier->unfinished_from = MOMENT_FUTURE;
+}
+
+static bool have_same_future(Applier *applier, const Checkpoint *old)
+{
+    const Checkpoint new = checkpoint_from(&applier->checkpoints, old->cut, 0);
+    Bytes digest = {0};
+    live_save(milestones_conclude(applier, old->state, old->cut), STATE_DIGEST, &digest);
+    live_save(milestones_conclude(applier, new.state, old->cut), STATE_DIGEST, &applier->bytes);
+    const bool is_same = digest.count == applier->bytes.count &&
+                         memcmp(digest.items, applier->bytes.items, digest.count) == 0;
+    pfree(digest.items);
+    return is_same;
+}
+
+/* The end of the solutions that can still change. None can once a key has finished. */
+static Moment open_from(const LiveDriver *driver)
+{
+    return driver->detector->is_finished ? MOMENT_FUTURE : driver->detector->next_end;
+}
+
+/* True if the later solutions are as they were. The replay has then found all earlier ones. */
+static bool rejoins_at(Repair *repair, const Checkpoint *old)
+{
+    Applier *applier = repair->applier;
+    const Survey *survey = repair->survey;
+    const Damage *damages = survey->damages.items;
+    while (repair->damage < survey->damages.count && damages[repair->damage].through <= old->cut)
+        repair->damage++;
+    /* It does not stop, only to begin again here. */
+    if ((repair->damage < survey->damages.count &&
+         checkpoint_before(&applier->checkpoints, applier->state->identity,
+                           damages[repair->damage].from)
+                 .cut <= old->cut) ||
+        !have_same_future(applier, old) ||
+        open_from(applier_spare(applier, 1)) > open_from(repair->present))
+        return false;
+    applier_feed(applier, applier->driver,
+                 &(Delivery){.advanced = MOMENT_PAST, .advances_to = old->cut, .is_partial = true});
+    return true;
+}
+
+/* False if it went on to the end. */
+static bool replay(Repair *repair)
+{
+    Applier *applier = repair->applier;
+    const Survey *survey = repair->survey;
+    const Delivery *delivery = &applier->delivery;
+    for (int64 skipped = 0;; skipped = 2 * skipped + 1) {
+        const Damage *damage =
+            &survey->damages.items[Min(repair->damage, survey->damages.count - 1)];
+        const Moment from = moment_next(applier->replays_after);
+        const Checkpoint old =
+            checkpoint_from(&applier->checkpoints,
+                            damage->from <= from ? max64(from, damage->through) : from, skipped);
+        /* Only where no row can come without a repair is a checkpoint complete. */
+        const bool is_last = !old.state || old.cut >= survey->first_admitted;
+        checkpoints_delete(&applier->checkpoints, from, is_last ? MOMENT_FUTURE : old.cut);
+        replay_through(repair, is_last ? MOMENT_FUTURE : old.cut);
+        if (is_last)
+            break;
+        milestones_save(applier, old.cut);
+        if (rejoins_at(repair, &old))
+            return true;
+    }
+    milestones_feed(applier, delivery->rows,
+                    &(Delivery){.advanced = MOMENT_PAST,
+                                .advances_to = max64(delivery->advanced, delivery->advances_to),
+                                .updates_ongoing = true},
+                    NULL, NULL);
+    return false;
+}
+
+static int compare_entries(const void *a, const void *b, void *unused)
+{
+    return compare64((*(LedgerEntry *const *)a)->solution_id,
+                     (*(LedgerEntry *const *)b)->solution_id);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return compare64(*(const int64 *)a, *(const int64 *)b);
+}
+
+static void list_entries(Repair *repair)
+{
+    repair->entries.count = repair->numbers.count = 0;
+    FOR_EACH (entry, repair->applier->driver->reported.entries)
+        PUSH(repair->entries) = entry;
+    host_sort(repair->entries.items, repair->entries.count, sizeof(LedgerEntry *), compare_entries,
+              NULL);
+    FOR_EACH (entry, repair->entries) {
+        PUSH(repair->numbers) = (*entry)->solution_id;
+        (*entry)->solution_id = UNLISTED_SOLUTION;
+    }
+}
+
+static void write_solution(void *context, TupleTableSlot *solution, int64 solution_id,
+                           PairAction action)
+{
+    const Repair *repair = context;
+    SolutionSink *sink = repair->applier->sink;
+    const int64 number = DatumGetInt64(solution->tts_values[SOLUTION_ID]);
+    live_table_take_slot(&sink->buffer->monitor->live, solution);
+    if (action == PAIR_ADD)
+        solution_id = sink_add(sink);
+    else if (action == PAIR_UPDATE)
+        sink_update(sink, solution_id);
+
+    const int64 *place = repair->numbers.count > 0
+                             ? bsearch(&number, repair->numbers.items, repair->numbers.count,
+                                       sizeof(int64), compare_numbers)
+                             : NULL;
+    if (!place)
+        return;
+    LedgerEntry *entry = repair->entries.items[place - repair->numbers.items];
+    entry->solution_id = solution_id;
+    /* The next advance brings it up to date. */
+    entry->bounds ^= action == PAIR_KEEP_FOR_NOW;
+}
+
+/* Replays from one damage on. False if that went on to the end. */
+static bool mend(Repair *repair)
+{
+    Applier *applier = repair->applier;
+    const Delivery *delivery = &applier->delivery;
+    LiveDriver *driver = applier->driver;
+    const Milestones *was = &repair->present->milestones;
+    milestones_go_back(applier, applier->state->bytes,
+                       repair->survey->damages.items[repair->damage].from);
+    driver->milestones.final_before = was->final_before;
+    driver->failed_until = repair->present->failed_until;
+    EpisodePairing pairing = {applier->sink,
+                              &applier->found,
+                              write_solution,
+                              repair,
+                              .has_one_key = true,
+                              .key = applier->key,
+                              .since = max64(open_from(driver), was->final_before),
+                              .until = MOMENT_FUTURE,
+                              .known_until = repair->known_until,
+                              .kept_before = MOMENT_PAST};
+    const bool was_finished = driver->detector->is_finished;
+    applier->found = (SolutionBuffer){&applier->monitor->live, CurrentResourceOwner};
+    applier->outlet = OUTLET_REPAIR;
+    const bool rejoins = replay(repair);
+    applier->outlet = OUTLET_SINK;
+    repair->present->failed_until = driver->failed_until;
+
+    if (rejoins) {
+        pairing.until = open_from(driver);
+        pairing.takes_ongoing = driver->detector->is_finished;
+    } else
+        pairing.takes_ongoing = true;
+    pairing.is_as_advanced =
+        delivery->advances_to != MOMENT_PAST || live_cut(driver) <= delivery->advanced;
+    list_entries(repair);
+    applier->sink->is_revising = true;
+    if (!was_finished)
+        episode_pairing_run(&pairing);
+    sink_flush(applier->sink);
+    applier->sink->is_revising = false;
+    solution_buffer_clear(&applier->found);
+    return rejoins;
+}
+
+/* Rows that a purge has taken from the snapshot were before the history by the time it was taken.
+ */
+static void check_history(const Applier *applier, const Survey *survey)
+{
+    const Moment from = history_read(&applier->monitor->stored).from;
+    if (from > survey->damages.items[0].from)
+        RAISE(FAULT_LIMIT, "the history has moved past a change while it was being repaired");
+    applier->maintenance->history.from = max64(applier->maintenance->history.from, from);
+    applier->maintenance->history.keeps_from =
+        max64(applier->maintenance->history.keeps_from, from);
+}
+
+static void begin_reading(Repair *repair)
+{
+    const Applier *applier = repair->applier;
+    const Monitor *monitor = applier->monitor;
+    Maintenance *maintenance = applier->maintenance;
+    const char *label = applier->state->label;
+    if (!maintenance->binding) {
+        MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(maintenance));
+        maintenance->binding = binding_new(monitor->spec);
+        MemoryContextSwitchTo(caller);
+    }
+    maintenance->has_read_sources = true;
+    repair->selection = selection_of_all(maintenance->binding);
+    repair->selection.processes =
+        label || !applier->driver->shared ? applier->driver->sources : applier->driver->shared;
+    if (label) {
+        PUSH(repair->key) = value_parse(monitor->binding->key, label);
+        repair->selection.keys = &repair->key;
+    }
+    setting_override("max_parallel_workers_per_gather", "0");
+    setting_override("jit", "off");
+    PushCopiedSnapshot(maintenance->snapshot ? maintenance->snapshot : GetLatestSnapshot());
+    GetActiveSnapshot()->curcid = maintenance->command;
+    check_history(applier, repair->survey);
+}
+
+static void find_known_times(Repair *repair)
+{
+    const Spec *spec = repair->applier->monitor->spec;
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++) {
+        const int process = spec->pattern->process_of[slot];
+        const Shaping *shaping = &spec_process(spec, process)->shaping;
+        Moment known = MOMENT_FUTURE;
+        FOR_SLOTS (source, flow_plan_processes(spec->flow, SLOT_BIT(process)) & ~spec->computed)
+            known = min64(known, repair->survey->admits[source]);
+        repair->known_until[slot] = moment_add(known, shaping->shift_start + shaping->clock_error);
+    }
+}
+
+/* False if the driver has had all rows. */
+static bool repair_key(Applier *applier, const Survey *survey)
+{
+    Repair repair = {applier, survey, applier->driver};
+    const int level = NewGUCNestLevel();
+    bool rejoins = true;
+    begin_reading(&repair);
+    find_known_times(&repair);
+    applier->driver = applier_spare(applier, 0);
+    while (rejoins && repair.damage < survey->damages.count)
+        rejoins = mend(&repair);
+    PopActiveSnapshot();
+    AtEOXact_GUC(true, level);
+
+    FOR_SLOTS (process, applier->driver->sources)
+        repair.present->oldest[process] = applier->driver->oldest[process] =
+            min64(repair.present->oldest[process], applier->driver->oldest[process]);
+    applier->spares[0] = rejoins ? applier->driver : repair.present;
+    applier->driver = rejoins ? repair.present : applier->driver;
+    applier->state->repairs++;
+    return rejoins;
+}
+
+void repair_and_feed(Applier *applier)
+{
+    Survey survey = {0};
+    LiveDriver *driver = applier->driver;
+    /* It may have had solutions before it was idle. */
+    if (!applier->state->bytes)
+        driver->milestones.final_before = moment_add(applier->maintenance->history.from,
+                                                     -flow_plan_lead(applier->monitor->spec->flow));
+    survey_rows(&survey, applier);
+    if (survey.damages.count == 0 || repair_key(applier, &survey))
+        milestones_feed(applier, applier->delivery.rows, &applier->delivery, survey_admits,
+                        &survey);
+    host_free(survey.damages.items);
+}

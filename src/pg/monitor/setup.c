@@ -1,0 +1,228 @@
+#include "pg/monitor/setup.h"
+
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/drive/scan_bounds.h"
+#include "pg/common/extension.h"
+#include "pg/exec/validate.h"
+#include "pg/monitor/apply.h"
+#include "pg/monitor/commit.h"
+#include "pg/monitor/eligibility.h"
+#include "pg/monitor/index_advice.h"
+#include "pg/monitor/queue_table.h"
+
+void setup_announce_change(void)
+{
+    CacheInvalidateRelcacheByRelid(extension_relation("_monitor"));
+    CommandCounterIncrement();
+}
+
+Oid setup_claim_spec(const char *name, const char *function)
+{
+    PreventCommandIfReadOnly(function);
+    Oid owner = DatumGetObjectId(call_as_extension(
+        "SELECT predrel._claim_spec($1, $2)", 2, (Oid[]){TEXTOID, OIDOID},
+        (Datum[]){CStringGetTextDatum(name), ObjectIdGetDatum(GetUserId())}, NULL));
+    spec_require_owner(name, owner);
+    return owner;
+}
+
+void setup_require_read_committed(const char *function)
+{
+    if (IsolationUsesXactSnapshot())
+        ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+                errmsg("%s needs the isolation level READ COMMITTED", function),
+                errdetail("It must see the rows that are committed while it waits for its locks."),
+                errhint("Call it after BEGIN ISOLATION LEVEL READ COMMITTED."));
+}
+
+static void check_triggers(Oid source)
+{
+    ListCell *cell;
+    if (pg_class_aclcheck(source, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to put a trigger on table %s", get_rel_name(source)),
+                errhint("The spec's owner needs the TRIGGER privilege on it."));
+    /* Such rows would be read now, and then be collected as well. */
+    foreach (cell, find_all_inheritors(source, AccessShareLock, NULL))
+        if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+            ereport(
+                ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+                errmsg("a monitor cannot read table %s while it has pending trigger events",
+                       get_rel_name(source)),
+                errhint(
+                    "Call this in a statement of its own, after SET CONSTRAINTS ALL IMMEDIATE."));
+}
+
+Datum setup_check_spec(const char *name, Oid owner, bool has_triggers)
+{
+    PushActiveSnapshot(GetLatestSnapshot());
+    Caller caller = become_role(owner, SAFE_SEARCH_PATH);
+    const Spec *spec = spec_load(name);
+    become_caller(caller);
+    const PatternPlan *plan = plan_compile(spec->pattern);
+    caller = spec_become_owner(spec, owner);
+    const Binding *binding = spec_validate(spec);
+    monitor_check(binding, plan, has_triggers);
+    monitor_check_new(binding, has_triggers);
+    FOR_EACH (source, binding->sources)
+        if (has_triggers)
+            check_triggers(source->relation);
+    Datum types = CStringGetTextDatum(monitor_describe_types(binding));
+    become_caller(caller);
+    PopActiveSnapshot();
+    if (plan_look_back(plan) == UNBOUNDED && plan->picks.count == 0)
+        ereport(
+            NOTICE,
+            errmsg(
+                "spec \"%s\" can join intervals any distance apart, so its state may keep growing",
+                name),
+            errhint("Bound it with gap or within."));
+    return types;
+}
+
+Monitor *setup_existing_monitor(const char *name)
+{
+    AcceptInvalidationMessages();
+    Monitor *monitor = monitor_find(name);
+    return monitor ? monitor : monitor_require(name);
+}
+
+static Datum call_for_monitor(const char *sql, const Monitor *monitor, Datum types)
+{
+    return call_as_extension(sql, types ? 2 : 1, (Oid[]){TEXTOID, TEXTOID},
+                             (Datum[]){CStringGetTextDatum(monitor->stored.name), types}, NULL);
+}
+
+void setup_shut_off(const Monitor *monitor, bool keeps_triggers)
+{
+    call_for_monitor(keeps_triggers ? "SELECT predrel._stop_writers($1)"
+                                    : "SELECT predrel._drop_triggers($1)",
+                     monitor, 0);
+    monitor_lock(monitor, LOCK_FOR_REMOVAL);
+}
+
+void setup_advise(const Monitor *monitor)
+{
+    const Spec *spec = monitor->spec;
+    if (monitor->stored.is_maintained)
+        advise_indexes(monitor);
+    if (monitor->stored.skew != UNBOUNDED || monitor->stored.delay != UNBOUNDED)
+        return;
+    FOR_SLOTS (process, flow_plan_processes(spec->flow, monitor->plan->processes)) {
+        if (slot_set_size(flow_plan_processes(spec->flow, SLOT_BIT(process)) & ~spec->computed) < 2)
+            continue;
+        ereport(NOTICE,
+                errmsg("process \"%s\" waits for several streams, so a silent one holds it up",
+                       spec_process(spec, (int)process)->name),
+                errhint("Set skew or delay, or call predrel.advance."));
+        return;
+    }
+}
+
+bool setup_needs_renewal(const Monitor *monitor, Datum types)
+{
+    return DatumGetBool(call_for_monitor(
+        "SELECT types <> $2 OR NOT predrel._is_intact(m) FROM predrel._monitor m WHERE spec = $1",
+        monitor, types));
+}
+
+void setup_work_off(Monitor *monitor, Snapshot snapshot)
+{
+    XactBuffer *buffer = xact_for(monitor);
+    xact_sort_out(buffer);
+    bool takes_queue = snapshot || queue_has_work(monitor->stored.id, false);
+    if (!buffer->monitor->fault && (takes_queue || !log_is_empty(&buffer->batches)))
+        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .snapshot = snapshot});
+}
+
+/* The rows that wait for other keys must not be lost, nor those of these keys count twice. */
+static void choose_keys(Monitor *monitor, ArrayType *texts, RebuildRequest *request)
+{
+    if (!monitor->binding->key)
+        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", monitor->stored.name),
+              .hint = "Give its processes a key, or ask for none.");
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    request->keys = keys_parse(monitor->binding->key, texts);
+    become_caller(caller);
+    CommandCounterIncrement();
+    request->snapshot = RegisterSnapshot(GetLatestSnapshot());
+    setup_work_off(monitor, request->snapshot);
+}
+
+static void clear_missed(const Monitor *monitor, const RebuildRequest *request)
+{
+    if (request->kind == REBUILD_WHOLE || (!request->keys && request->since == MOMENT_PAST)) {
+        call_for_monitor("SELECT predrel._clear_missed($1)", monitor, 0);
+        return;
+    }
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    ArrayType *keys = request->keys ? keys_print(request->keys, monitor->binding->key) : NULL;
+    become_caller(caller);
+    call_as_extension("SELECT predrel._clear_covered($1, $2, $3)", 3,
+                      (Oid[]){INT4OID, TIMESTAMPTZOID, TEXTARRAYOID},
+                      (Datum[]){Int32GetDatum(monitor->stored.id),
+                                TimestampTzGetDatum(request->since), PointerGetDatum(keys)},
+                      keys ? NULL : "  n");
+}
+
+static Datum sources_of(const Monitor *monitor)
+{
+    Datum sources[MAX_SLOTS];
+    for (int process = 0; process < MAX_SLOTS; process++)
+        sources[process] = ObjectIdGetDatum(monitor->stored.sources[process]);
+    return PointerGetDatum(
+        construct_array(sources, MAX_SLOTS, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
+}
+
+int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
+{
+    const char *name = monitor->stored.name;
+    const Datum old_sources = sources_of(monitor);
+    const bool is_renewed =
+        refresh->change_settings || setup_needs_renewal(monitor, refresh->types);
+    RebuildRequest request = refresh->request;
+    if (is_renewed && request.kind == REBUILD_PART &&
+        (refresh->keys || request.since != MOMENT_PAST))
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("cannot refresh a part of spec \"%s\", since the spec, a trigger or the live "
+                   "table has changed",
+                   name),
+            errhint("Call predrel.refresh without since and keys."));
+    request.recollection = recollect(monitor, refresh->types);
+    if (!refresh->keys)
+        xact_discard(xact_for(monitor));
+    if (is_renewed) {
+        setup_shut_off(monitor, extension_is_updated());
+        if (refresh->change_settings)
+            refresh->change_settings(refresh->context);
+        call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, refresh->types);
+    } else if (!monitor->stored.has_triggers)
+        monitor_lock(monitor, LOCK_FOR_REMOVAL);
+    setup_announce_change();
+
+    monitor = refresh->keys ? monitor_require(name) : setup_existing_monitor(name);
+    monitor_lock(monitor, LOCK_ALL_KEYS);
+    if (refresh->keys)
+        choose_keys(monitor, refresh->keys, &request);
+    clear_missed(monitor, &request);
+    setup_announce_change();
+    int64 added = monitor_rebuild(monitor_require(name), &request);
+    UnregisterSnapshot(request.snapshot);
+    /* Last, since it locks out even the readers of a table that is no longer a source. */
+    if (is_renewed && extension_is_updated())
+        call_as_extension(
+            "SELECT predrel._drop_stray_triggers(m, $2) FROM predrel._monitor m WHERE spec = $1", 2,
+            (Oid[]){TEXTOID, REGCLASSARRAYOID}, (Datum[]){CStringGetTextDatum(name), old_sources},
+            NULL);
+    return added;
+}

@@ -1,0 +1,119 @@
+#include "pg/monitor/survey.h"
+
+#include "pg/types/datums.h"
+
+#define MAX_DAMAGES 1024
+/* They would all be in memory at once. */
+#define MAX_LAGGING_ROWS 100000
+
+static int compare_damages(const void *a, const void *b, void *unused)
+{
+    return compare64(((const Damage *)a)->from, ((const Damage *)b)->from);
+}
+
+/* Sorts them, and joins those that are up to `gap` apart. */
+static void join_damages(Survey *survey, Wide gap)
+{
+    int kept = 0;
+    host_sort(survey->damages.items, survey->damages.count, sizeof(Damage), compare_damages, NULL);
+    FOR_EACH (damage, survey->damages) {
+        Damage *last = &survey->damages.items[Max(0, kept - 1)];
+        if (kept > 0 && moment_difference(damage->from, last->through) <= gap)
+            last->through = max64(last->through, damage->through);
+        else
+            survey->damages.items[kept++] = *damage;
+    }
+    survey->damages.count = kept;
+}
+
+static void add_damage(Survey *survey, Moment from, Moment through)
+{
+    if (survey->damages.count == MAX_DAMAGES)
+        for (Wide gap = 1; survey->damages.count > MAX_DAMAGES / 2; gap *= 4)
+            join_damages(survey, gap);
+    PUSH(survey->damages) = (Damage){from, through};
+}
+
+bool survey_admits(void *context, int process, const Row *row)
+{
+    const Survey *survey = context;
+    return !(row->flags & (ROW_CORRECTS | ROW_DELETED)) && row_time(row) >= survey->admits[process];
+}
+
+/* A row that ends in the history has no part in what was settled before, unless others wait for it.
+ */
+static bool can_leave_without_trace(const Applier *applier, int process, const Row *row)
+{
+    const SlotSet plain = applier->driver->shaped & ~applier->monitor->plan->witnesses;
+    return (row->flags & ROW_DELETED) && (plain & SLOT_BIT(process)) &&
+           stands_alone(&spec_process(applier->monitor->spec, process)->shaping) &&
+           (span_is_ongoing(&row->span) || row->span.end_lo >= applier->maintenance->history.from);
+}
+
+static void survey_row(void *context, const Row *row)
+{
+    Survey *survey = context;
+    Applier *applier = survey->applier;
+    History *history = &applier->maintenance->history;
+    const Moment time = row_time(row);
+    const bool is_reading = spec_process(applier->monitor->spec, survey->process)->shaping.readings;
+    if (survey_admits(survey, survey->process, row)) {
+        survey->first_time = min64(survey->first_time, time);
+        survey->lagging += row->span.start_lo <= survey->cut;
+        survey->newest = max64(survey->newest, row->span.start_lo);
+        return;
+    }
+    if (time < history->from && !can_leave_without_trace(applier, survey->process, row))
+        applier_miss(applier, survey->process, row,
+                     (Miss){"late", psprintf("It dates from %s, and the history begins at %s.",
+                                             moment_print(time), moment_print(history->from))});
+    if (time >= history->from || (row->flags & ROW_DELETED))
+        add_damage(survey, max64(time, history->from),
+                   row->flags & ROW_FINISHES ? MOMENT_FUTURE
+                   : is_reading              ? time
+                                             : max64(row->span.end_hi, history->from));
+}
+
+/* A key's first checkpoints cannot be made from its own rows alone, if it shares others. */
+static bool needs_replay(const Survey *survey)
+{
+    Applier *applier = survey->applier;
+    const KeyState *state = applier->state;
+    if (survey->lagging > MAX_LAGGING_ROWS || applier->maintenance->distrusts_rows)
+        return survey->newest != MOMENT_PAST;
+    return applier->driver->shared && state->label &&
+           milestones_have_passed(applier, survey->first_time) &&
+           !checkpoint_before(&applier->checkpoints, state->identity, survey->first_time).state;
+}
+
+void survey_rows(Survey *survey, Applier *applier)
+{
+    const Delivery *delivery = &applier->delivery;
+    LiveDriver *driver = applier->driver;
+    History *history = &applier->maintenance->history;
+    survey->applier = applier;
+    survey->first_admitted = survey->first_time = MOMENT_FUTURE;
+    survey->newest = MOMENT_PAST;
+    survey->cut = live_cut(driver);
+    FOR_SLOTS (process, driver->sources) {
+        const Moment admits = live_admits(driver, (int)process, delivery->advanced);
+        survey->first_admitted = min64(survey->first_admitted, admits);
+        survey->admits[process] = max64(admits, history->from);
+    }
+    FOR_SLOTS (process, delivery->processes) {
+        survey->process = (int)process;
+        row_reader_walk(delivery->rows, (int)process,
+                        driver->pattern->processes.items[process].shaping.readings, survey_row,
+                        survey);
+    }
+    if (survey->newest > survey->cut)
+        history_note(history, survey->newest);
+
+    if (needs_replay(survey))
+        add_damage(survey, min64(survey->first_time, moment_next(survey->cut)), MOMENT_FUTURE);
+    /* A replay that goes on to the end takes these rows from the sources too. */
+    FOR_EACH (damage, survey->damages)
+        damage->from = max64(history->from, min64(damage->from, survey->first_time));
+    if (survey->damages.count > 1)
+        join_damages(survey, 0);
+}

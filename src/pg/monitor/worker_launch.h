@@ -1,0 +1,30 @@
+/* Starts the background worker of a database, and brings it back after a restart or a crash. */
+#pragma once
+
+#include "pg/common/host.h"
+
+#include "storage/lock.h"
+
+/* sql/install looks for the worker by this name. */
+#define WORKER_TYPE "predrel worker"
+#define MIN_PAUSE (INT64_C(10) * 1000)
+#define START_POLL_MS 10
+
+typedef struct WorkerOptions {
+    long pause;      /* in milliseconds */
+    bool is_revived; /* it takes its pause from predrel._restart, and lasts as long as that row */
+} WorkerOptions;
+
+/* Returns the process id of this database's worker, which may be running already. */
+int worker_start(Duration pause, bool restarts);
+/* Starts it if it should run and does not. It seldom looks, and does not wait. */
+void worker_revive(void);
+/* While the library is being preloaded. */
+void worker_register_launcher(void);
+
+/* For the worker itself. */
+bool worker_register_successor(const WorkerOptions *options);
+/* The worker holds it exclusively. */
+LOCKTAG worker_lock(void);
+/* In milliseconds; 0 unless it is to come back. Within a transaction. */
+long worker_restart_pause(void);

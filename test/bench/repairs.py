@@ -1,0 +1,98 @@
+"""What `maintain` costs beside `monitor`: for rows in order, for a repair, and on disk."""
+import itertools
+import json
+import statistics
+
+from bench import live, measure
+from bench.measure import PATTERNS, READINGS, ms, ratio
+from support import harness
+
+KEYS = 20
+START = 1700000000
+FORMULA = {"source": "written", "stamp": "at", "key": "room", "processes": {
+    **{f"s{n}": {"filter": f"sensor = {n}", "value": "value"} for n in (1, 2, 3)},
+    "high": {"formula": "s1 > s2 AND s3 > 0.5", "min_duration": "5 s", "measures": {"peak": "max(s1)"}}}}
+
+
+def new_table(sql, spec, call):
+    sql("DELETE FROM predrel.spec WHERE name = 'written'; DROP TABLE IF EXISTS written, predrel_live.written")
+    sql(f"CREATE TABLE written ({live.COLUMNS}); CREATE INDEX ON written (room, at)")
+    if spec == "formula":
+        sql("SELECT predrel.define('written', %s)", json.dumps(FORMULA))
+    else:
+        measure.store_spec(sql, "written", PATTERNS["readings"], READINGS, source="written")
+    if call:
+        sql(f"SELECT predrel.{call}")
+
+
+def rows(first, last, rooms=KEYS, step=1):
+    """One a second for each sensor."""
+    return (f"SELECT room, sensor, to_timestamp({START} + i), 0.5 + sin(i / (5.0 + sensor * 1.7) + room) "
+            f"FROM generate_series({first}, {last}, {step}) i, generate_series(0, {rooms - 1}) room, "
+            "generate_series(1, 3) sensor ORDER BY i")
+
+
+def require_fresh(sql):
+    assert sql("SELECT stale FROM predrel.status WHERE spec = 'written'") == [(False,)]
+
+
+def in_order(sql, database):
+    file = harness.SCRATCH / "main" / "ordered.txt"
+    sql(f"COPY ({rows(1, 500000 // 60)}) TO '{file}'")
+    works = {"COPY of half a million": lambda: measure.timed(lambda: sql(f"COPY written FROM '{file}'"))[0],
+             "single-row INSERT": lambda: 1 / live.transactions_a_second(database, "written", 1, epoch=START)}
+    row = measure.table("Rows in order, commits not flushed", "spec", "writes", "maintain, as a multiple of monitor")
+
+    def once(spec, work, start):
+        new_table(sql, spec, f"{start}('written', skew => '1 min')")
+        seconds = work()
+        require_fresh(sql)
+        assert sql.value("SELECT repairs FROM predrel.status WHERE spec = 'written'") == 0
+        return seconds
+    for spec, (name, work) in itertools.product(("readings", "formula"), works.items()):
+        pairs = [once(spec, work, "maintain") / once(spec, work, "monitor") for _ in range(5)]
+        row(spec, name, ratio(statistics.median(pairs), 1))
+
+
+def one_repair(sql):
+    row = measure.table("One late row, in the middle of the log", "spec", "rows so far", "a repair",
+                        "checkpoints, as a part of the table")
+    for spec, count in itertools.product(("readings", "formula"), (10000, 10000000)):
+        # A key has as many rows between two checkpoints in both.
+        rooms = 1 if count == 10000 else KEYS
+        seconds = count // (3 * rooms)
+        new_table(sql, spec, None)
+        sql(f"INSERT INTO written {rows(1, seconds, rooms)}; ANALYZE written")
+        sql("VACUUM FULL predrel._checkpoint")
+        sql("SELECT predrel.maintain('written'); ANALYZE predrel_live.written")
+        part = sql.value("SELECT pg_total_relation_size('predrel._checkpoint') / pg_table_size('written')::float8")
+        times = [measure.timed(lambda: sql("INSERT INTO written VALUES (0, 1, to_timestamp(%s), 9)",
+                                           START + seconds * (20 + turn) // 80 + 0.5))[0] for turn in range(31)]
+        require_fresh(sql)
+        row(spec, count, f"{statistics.median(times) * 1000:.2f} ms", f"{part:.2%}" if count > 10000 else "")
+
+
+def back_fill(sql):
+    row = measure.table("A day's back-fill of one key (259,200 rows), between two other days", "spec",
+                        "the repair", "the same rows in order", "episodes of those rows")
+    day = 86400
+    for spec in "readings", "formula":
+        def drained(first, last):
+            sql(f"INSERT INTO written {rows(first, last, 1)}; ANALYZE written")
+            return measure.timed(lambda: sql("SELECT predrel.drain('written')"))[0]
+        new_table(sql, spec, "maintain('written', queued => true)")
+        ordered = drained(1, day)
+        batch = measure.race_queries(sql, "SELECT count(*) FROM predrel.episodes('written')", repeats=3)[0][0]
+        drained(2 * day + 1, 3 * day)
+        repair = drained(day + 1, 2 * day)
+        require_fresh(sql)
+        row(spec, ms(repair), ms(ordered), ms(batch))
+
+
+def main():
+    database = "repairs"
+    sql = measure.new_database(database)
+    live.set_fsync(sql, "off")
+    in_order(sql, database)
+    one_repair(sql)
+    back_fill(sql)
