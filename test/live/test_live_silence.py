@@ -33,7 +33,8 @@ class Surroundings(FireTest):
             repacking = pool.submit(lambda: [harness.run("pg_repack", "-d", self.database) for _ in range(3)])
             while not repacking.done():
                 time += 1
-                write(self.sql, f"{time % 7} temp {time} {time // 7 % 2}; {time % 7} smoke {time} {time // 14 % 2}")
+                write(self.sql, f"{time % 7} temp {time} {time // 7 % 2}; {time % 7} smoke {time} {time // 14 % 2}; "
+                                f"other temp {time} 0")
             self.assertIn("predrel._state", repacking.result()[0])
         self.assertGreater(fire.assert_live_equals_batch(self, self.sql, time), 3)
 

@@ -167,7 +167,10 @@ static MemoryContext begin_write(OwnTable *table)
             ExecInitExtraTupleSlot(executor, columns, table_slot_callbacks(table->relation));
         table->new_row = ExecInitExtraTupleSlot(executor, columns, &TTSOpsVirtual);
     }
-    MemoryContextSwitchTo(GetPerTupleMemoryContext(table->executor));
+    /* A trigger's function is looked up once, and keeps what it caches in the memory of that time.
+     */
+    MemoryContextSwitchTo(table->target->ri_TrigDesc ? table->executor->es_query_cxt
+                                                     : GetPerTupleMemoryContext(table->executor));
     if (table->target->ri_TrigDesc)
         AfterTriggerBeginQuery();
     return caller;
