@@ -58,6 +58,10 @@ class Workers(DatabaseTest):
         self.define(source="seen", **{**PROCESSES, "open": {**PROCESSES["open"], "source": "shifts"}})
         self.check("SELECT * FROM predrel.episodes('s')")
 
+    def test_keys_of_several_columns(self):
+        self.define("high", high={"filter": "sensor = 2", "holds": "value > 0.5", "key": "ROW(room, length(word))"})
+        self.check("SELECT * FROM predrel.detect('s')")
+
     def test_match_and_its_notices(self):
         self.check(f"SELECT * FROM predrel.match('s1 overlaps s2', $${QUERY}$$)")
         self.check(f"SELECT * FROM predrel.match('s1 overlaps s22', $${QUERY} WHERE sensor > 0$$)")

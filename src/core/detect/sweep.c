@@ -65,6 +65,7 @@ void sweep_anchors(const Detector *detector, const Branch *branch)
         queue->sifted.count = 0;
         *end++ = (Head){queue, 0, 0};
     }
+    ASSERT(end - heads >= MIN_SLOTS);
     for (Moment start = MOMENT_PAST; move_to_shared_moment(heads, end, &start);) {
         Head *first = heads;
         Moment first_end = MOMENT_FUTURE;

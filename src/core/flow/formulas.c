@@ -32,6 +32,7 @@ static inline Scalar evaluate(const FlowCell *cell, const Expression *expression
 {
     FormulaState *state = cell->own;
     Evaluator *evaluator = cell->scope->evaluator;
+    ASSERT(expression);
     bool *is_failing = &state->is_failing[expression == cell->node->releases];
     const int64_t failures = evaluator->failures;
     evaluator->is_hushed = *is_failing;
@@ -123,12 +124,16 @@ static void skip_same_side(const FlowCell *cell, Tick frontier)
     const Track *track = reader->track;
     const double limit = cell->node->expression->program.items[1].constant;
     const int side = side_of(reader->value, limit);
-    while (side >= 0 && reader_peek(reader) < frontier) {
-        const TrackEntry *entry = &track->entries.items[reader->next - track->dropped];
-        if (side_of((Scalar){entry->word, entry->is_null}, limit) != side)
-            return;
-        reader_take(reader);
-    }
+    const TrackEntry *first = track->entries.items + (reader->next - track->dropped);
+    const TrackEntry *end = track->entries.items + track->entries.count;
+    const TrackEntry *entry = first;
+    while (side >= 0 && entry < end && entry->at < frontier &&
+           side_of((Scalar){entry->word, entry->is_null}, limit) == side)
+        entry++;
+    if (entry == first)
+        return;
+    reader->next += entry - first - 1;
+    reader_take(reader);
 }
 
 static void judge_changes(FlowCell *cell, const Extent *extent)

@@ -20,7 +20,7 @@
  */
 #define BATCH_SHARE 16
 #define MAX_BATCH_ROWS 1024
-#define MAX_BATCH_BYTES ((size_t)128 * 1024)
+#define MAX_BATCH_BYTES ((size_t)64 * 1024)
 
 const DetectFunction detect_functions[] = {{"predrel_detect", request_from_detect},
                                            {"predrel_episodes", request_from_episodes},
@@ -102,8 +102,8 @@ static void begin_node(CustomScanState *state, EState *executor, int flags)
         executor, state->ss.ss_ScanTupleSlot->tts_tupleDescriptor, &TTSOpsMinimalTuple);
     node->memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel detection", ALLOCSET_DEFAULT_SIZES);
-    node->batch_memory = AllocSetContextCreate(CurrentMemoryContext, "predrel results",
-                                               MAX_BATCH_BYTES, MAX_BATCH_BYTES, MAX_BATCH_BYTES);
+    node->batch_memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel results", ALLOCSET_DEFAULT_SIZES);
     RESERVE(node->batch, node->width);
 }
 
@@ -140,7 +140,7 @@ static bool add_to_batch(void *context, Datum *values, bool *nulls)
         PUSH(node->batch) = value;
     }
     MemoryContextSwitchTo(caller);
-    return ++node->batch_rows < node->batch_room && node->batch_bytes < MAX_BATCH_BYTES / 2;
+    return ++node->batch_rows < node->batch_room && node->batch_bytes < MAX_BATCH_BYTES;
 }
 
 static bool add_to_kept(void *context, Datum *values, bool *nulls)

@@ -3,6 +3,7 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "catalog/pg_proc.h"
+#include "jit/jit.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -187,6 +188,8 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
     unpivot_remove(binding->spec, scan->processes, scan->plan, scan->expressions);
     scan->is_direct = scan->plan->subplans == NIL && only_reads_columns(scan->plan->planTree) &&
                       !has_view_or_policy(scan->plan);
+    if (scan->is_direct)
+        scan->plan->jitFlags = PGJIT_NONE;
     scan->only_filters = !binding->spec->query && !selection_is_partial(selection);
 
     /* Unused columns cost nothing in a local heap scan, but much in an index-only or remote one. */
