@@ -69,7 +69,8 @@ class PlanNode(DatabaseTest):
             self.assertEqual(detect_node(self.sql, query) is not None, has_node, query)
 
     def test_the_same_call_is_not_made_for_every_outer_row(self):
-        for inner, passes in ("count(*) FROM predrel.detect('s') WHERE key = name", 1), \
+        for inner, passes in ("count(*) FROM predrel.detect('s') WHERE key >= name", 1), \
+                             ("count(*) FROM predrel.detect('s') WHERE key = name", 2), \
                              ("max(key || name) FROM predrel.detect('s')", 2):
             node = detect_node(self.sql, f"SELECT (SELECT {inner}) FROM room")
             self.assertEqual((node["Actual Loops"], node["Read Passes"]), (6, passes), inner)

@@ -47,3 +47,11 @@ def main():
     ]:
         (small, count), (large, _) = race(*(lambda sql=sql: sql.value(detect(name, arguments)) for sql in sessions))
         row(title, count, ms(small), ms(large), ratio(large, small))
+
+    sql = sessions[0]
+    sql("SELECT predrel.create_view('indexed_readings', 'found')")
+    row = measure.table("A condition on a view, in 1 million rows", "condition", "time", "to the argument's")
+    (base, expected), (seconds, count) = measure.race_queries(
+        sql, detect("indexed_readings", "keys => '{7}'"), "SELECT count(*) FROM found WHERE key = 7", repeats=31)
+    assert count == expected
+    row("`key = 7`", ms(seconds), ratio(seconds, base))

@@ -10,6 +10,7 @@ from support.harness import SUPERUSER, USER, Server
 from oracle import database
 from oracle.checks import OracleTest
 from support.random_specs import EVERYTHING, OPTIONS, random_case
+from support.routes import detect_node
 
 SHARDS = {"east": Server("east"), "west": Server("west")}
 
@@ -177,6 +178,19 @@ class Shards(ShardTest):
         for servers in "'{east,west}', 'split'", "NULL":
             self.sql(f"SELECT predrel.distribute('fire', {servers})")
             self.assertEqual(self.rooms(), ["hall", "lab", "shed"])
+
+    def test_a_window_spares_the_shards_reading(self):
+        for shard, room in zip(self.shards.values(), ["lab", "hall"]):
+            fire.write(shard, "; ".join(f"{room} {sensor} {n * 10 + offset} {int(offset < 3)}" for n in range(1, 2500)
+                                        for offset, sensor in enumerate(["temp", "smoke"] * 2, 1)), "log")
+            shard("CREATE INDEX ON log (at); ANALYZE log")
+        for query in ("detect('fire', since => to_timestamp(9000), until => to_timestamp(9030))",
+                      "detect('fire') WHERE span <@ intervalts(to_timestamp(9000), to_timestamp(9030))",
+                      "episodes('fire') WHERE key IN ('lab', 'hall') AND start > to_timestamp(9000) "
+                      "AND finish < to_timestamp(9030)"):
+            node = detect_node(self.sql, f"SELECT * FROM predrel.{query}")
+            self.assertEqual(node["Actual Rows"], 6, query)
+            self.assertLess(node["Rows Read"], 500, query)
 
     def test_a_key_on_two_shards(self):
         fire.write(self.shards["east"], "shed temp 1 0", "log")

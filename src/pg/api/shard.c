@@ -53,7 +53,7 @@ static void name_key(const Call *call)
     MemoryContextReset(call->cursor->row->scratch);
 }
 
-/* Every key is named, even past max_solutions: the coordinator looks for it on other shards. */
+/* Every key that is read is named, even past max_solutions, to be looked for on other shards. */
 static void put_keys_and_solutions(void *context)
 {
     const Call *call = context;
@@ -73,8 +73,6 @@ static void put_keys_and_solutions(void *context)
 
 static Datum answer(FunctionCallInfo fcinfo, Request request)
 {
-    /* A key whose rows here all lie outside the window would go unnamed. */
-    request.reads_all_times = true;
     DetectCursor *cursor = cursor_new(&request);
     InitMaterializedSRF(fcinfo, 0);
     cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor});

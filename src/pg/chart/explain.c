@@ -1,7 +1,7 @@
 #include "pg/chart/explain.h"
 
-#include "core/drive/lane_bounds.h"
 #include "pg/chart/clause_check.h"
+#include "pg/chart/look_back.h"
 #include "pg/common/result.h"
 
 #define NO_COUNT (-1)
@@ -16,6 +16,7 @@ typedef struct Explanation {
     int64 *rejected; /* by origin - ORIGIN_WITHIN */
     int64 keys;
     int64 solutions;
+    LookBack look_back;
 } Explanation;
 
 static void put_row(const Explanation *explanation, const char *topic, const char *subject,
@@ -30,6 +31,7 @@ static void count_keys(void *context)
     Explanation *explanation = context;
     DetectCursor *cursor = explanation->cursor;
     const Pattern *pattern = explanation->pattern;
+    explanation->look_back = look_back_of(&cursor->keys);
     while (cursor_next_key(cursor)) {
         explanation->keys++;
         FOR_SLOTS (process, spec_processes_with_intervals(cursor->request.spec)) {
@@ -66,8 +68,6 @@ static Allen stated_relations(const Branch *branch, int a, int b)
 static void put_meaning(const Explanation *explanation, const PatternPlan *plan)
 {
     const Pattern *pattern = plan->pattern;
-    const Binding *binding = explanation->cursor->keys.binding;
-    const FlowPlan *flow = binding->spec->flow;
     put_row(explanation, "pattern", NULL, pattern_print(pattern), NO_COUNT);
     if (plan->clash) {
         put_row(explanation, "clash", NULL, plan->clash, NO_COUNT);
@@ -91,14 +91,10 @@ static void put_meaning(const Explanation *explanation, const PatternPlan *plan)
                         NO_COUNT);
         }
     }
-    put_row(explanation, "look-back", NULL,
-            plan_look_back(plan) == UNBOUNDED ||
-                    (flow && (!flow_can_be_cut(plan, flow) || binding->format.is_wide))
-                ? "unbounded: even with since, the log is read from its start"
-            : flow && (binding->keyed & explanation->cursor->request.processes)
-                ? "bounded with keys: since alone reads the log from its start"
-                : "bounded",
-            NO_COUNT);
+    put_row(explanation, "look-back", NULL, explanation->look_back.finding, NO_COUNT);
+    FOR_EACH (source, explanation->look_back.read_whole)
+        put_row(explanation, "look-back", *source, "read whole: small, or no index on time",
+                NO_COUNT);
 }
 
 static bool is_mentioned(const Pattern *pattern, int process)

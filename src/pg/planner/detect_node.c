@@ -13,6 +13,7 @@
 
 #include "pg/exec/call.h"
 #include "pg/exec/results.h"
+#include "pg/planner/narrowing.h"
 
 /*
  * The spec's settings must be switched on for each pull, so rows are pulled in batches. A batch is
@@ -22,8 +23,8 @@
 #define MAX_BATCH_ROWS 1024
 #define MAX_BATCH_BYTES ((size_t)64 * 1024)
 
-const DetectFunction detect_functions[] = {{"predrel_detect", request_from_detect},
-                                           {"predrel_episodes", request_from_episodes},
+const DetectFunction detect_functions[] = {{"predrel_detect", request_from_detect, true},
+                                           {"predrel_episodes", request_from_episodes, true},
                                            {"predrel_match", request_from_match},
                                            {"predrel_match_episodes", request_from_match_episodes}};
 
@@ -38,6 +39,7 @@ typedef struct DetectNode {
     List *arguments;       /* ExprStates */
     Bitmapset *parameters; /* that they read */
     bool has_subplans;     /* which may read any others */
+    Narrowing narrowing;
     int width;
     Column columns[MAX_RESULT_COLUMNS];
     Figures figures; /* of the detections that are over */
@@ -89,6 +91,11 @@ static void begin_node(CustomScanState *state, EState *executor, int flags)
     node->arguments = ExecInitExprList(call->args, &state->ss.ps);
     node->parameters = pull_paramids((Expr *)call);
     node->has_subplans = contain_subplans((Node *)call);
+    node->narrowing =
+        narrowing_create((Clues){lsecond(plan_of(node)->custom_exprs),
+                                 list_nth(plan_of(node)->custom_private, DETECT_CLUE_KINDS),
+                                 list_nth(plan_of(node)->custom_private, DETECT_CLUE_DETAILS)},
+                         &state->ss.ps);
     foreach (cell, plan_of(node)->custom_scan_tlist) {
         const Var *column = castNode(Var, lfirst_node(TargetEntry, cell)->expr);
         node->columns[node->width++] = (Column){column->varattno - 1, get_typlen(column->vartype),
@@ -183,7 +190,8 @@ static void pull_batch(DetectNode *node)
     MemoryContextSwitchTo(node->memory);
     PushActiveSnapshot(executor->es_snapshot);
     if (!node->results) {
-        const Request request = evaluate_call(node);
+        Request request = evaluate_call(node);
+        narrowing_apply(&node->narrowing, &request);
         node->results = results_new(&request, private_item(node, DETECT_WANTS_ALL));
     }
     node->has_ended = !results_pull(node->results, node->kept ? add_to_kept : add_to_batch, node);
@@ -258,7 +266,8 @@ static void start_over(CustomScanState *state)
     DetectNode *node = (DetectNode *)state;
     const Bitmapset *changed = state->ss.ps.chgParam;
     const bool is_same_call =
-        node->has_subplans ? bms_is_empty(changed) : !bms_overlap(changed, node->parameters);
+        !narrowing_is_stale(&node->narrowing, changed) &&
+        (node->has_subplans ? bms_is_empty(changed) : !bms_overlap(changed, node->parameters));
     node->position = 0;
     if (is_same_call && node->kept) {
         ExecClearTuple(node->kept_row);

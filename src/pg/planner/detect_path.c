@@ -10,13 +10,19 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
 #include "pg/common/settings.h"
+#include "pg/planner/clues.h"
 #include "pg/types/datums.h"
+
+/* A scan with a join's clues is taken to cost this share of a whole one, as few rows supply them.
+ */
+#define NARROWED_COST 0.1
 
 static set_rel_pathlist_hook_type next_hook;
 
@@ -70,8 +76,12 @@ static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
     scan->scan.plan.targetlist = targets;
     scan->scan.plan.qual = extract_actual_clauses(clauses, false);
     scan->flags = path->flags;
-    scan->custom_exprs = list_make1(only_call(root->simple_rte_array[rel->relid]));
-    scan->custom_private = linitial(path->custom_private);
+    List *items = linitial(path->custom_private);
+    const Clues clues = clues_find(
+        root, rel,
+        detect_functions[intVal(list_nth(items, DETECT_FUNCTION))].takes_clues ? clauses : NIL);
+    scan->custom_exprs = list_make2(only_call(root->simple_rte_array[rel->relid]), clues.values);
+    scan->custom_private = list_concat_copy(items, list_make2(clues.kinds, clues.details));
     scan->custom_scan_tlist = lsecond(path->custom_private);
     scan->methods = &detect_node_methods;
     return &scan->scan.plan;
@@ -102,12 +112,29 @@ static bool list_columns(const RelOptInfo *rel, const FuncExpr *call, List **tar
     return true;
 }
 
+/* For nested loops whose outer rows say which keys or times are wanted. */
+static void add_narrowed_paths(PlannerInfo *root, RelOptInfo *rel, CustomPath whole)
+{
+    List *suppliers = clues_suppliers(root, rel);
+    ListCell *cell;
+    foreach (cell, suppliers) {
+        CustomPath *path = makeNode(CustomPath);
+        *path = whole;
+        path->path.param_info = get_baserel_parampathinfo(root, rel, lfirst(cell));
+        path->path.rows = path->path.param_info->ppi_rows;
+        path->path.total_cost = whole.path.startup_cost +
+                                (whole.path.total_cost - whole.path.startup_cost) * NARROWED_COST;
+        add_path(rel, &path->path);
+    }
+}
+
 /* It keeps the function scan's costs, so that the rest of the plan stays as it would be. */
 static void replace_function_scan(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
     const FuncExpr *call = only_call(entry);
     const int function = call ? find_function(call->funcid) : -1;
     List *columns = NIL;
+    CustomPath *whole = NULL;
     ListCell *cell;
     /* To recheck a locked row, the executor would need a scan of a relation. */
     if (function < 0 || root->rowMarks != NIL || !list_columns(rel, call, &columns))
@@ -123,8 +150,10 @@ static void replace_function_scan(PlannerInfo *root, RelOptInfo *rel, RangeTblEn
         path->custom_private = list_make2(
             list_make2(makeInteger(function), makeInteger(wants_all_rows(root))), columns);
         path->methods = &path_methods;
-        lfirst(cell) = path;
+        lfirst(cell) = whole = path;
     }
+    if (whole && detect_functions[function].takes_clues && rel->reloptkind == RELOPT_BASEREL)
+        add_narrowed_paths(root, rel, *whole);
 }
 
 static void add_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)

@@ -12,12 +12,14 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "pg/catalog/sql_text.h"
+#include "pg/scan/pruning.h"
 #include "pg/scan/unpivot.h"
 
 /* The executor takes longer over a filter than the extractor does, so it must drop most rows. */
@@ -161,13 +163,35 @@ static bool only_reads_columns(const Plan *plan)
                                   only_reads_columns(subquery->subplan));
 }
 
-static void choose_plan(SourceScan *scan, Node *condition)
+/*
+ * The rows of some keys lie in pages that a scan of all keys would visit too, in the same order. At
+ * the price of random access, the planner would rather read all keys than use (key, stamp).
+ */
+static PlannedStmt *make_filtered_plan(SourceScan *scan, Node *condition,
+                                       const Selection *selection)
 {
+    const int level = NewGUCNestLevel();
+    if (selection->keys && random_page_cost > seq_page_cost)
+        setting_override("random_page_cost", psprintf("%g", seq_page_cost));
+    PlannedStmt *plan = make_plan(scan, condition);
+    AtEOXact_GUC(true, level);
+    return plan;
+}
+
+static void choose_plan(SourceScan *scan, Node *condition, const Selection *selection)
+{
+    PlannedStmt *filtered = condition ? make_filtered_plan(scan, condition, selection) : NULL;
+    /* To plan the whole for comparison would lock the other partitions. */
+    if (filtered && selection_is_partial(selection) && plan_prunes_partitions(filtered)) {
+        scan->plan = filtered;
+        scan->condition = condition;
+        scan->is_cheap = true;
+        return;
+    }
     scan->plan = make_plan(scan, NULL);
     if (!condition)
         return;
     const Plan *whole = scan->plan->planTree;
-    PlannedStmt *filtered = make_plan(scan, condition);
     scan->is_cheap = !is_all_local(scan->plan) || !enable_seqscan ||
                      filtered->planTree->total_cost < CHEAP_FRACTION * whole->total_cost;
     if (scan->is_cheap || filtered->planTree->plan_rows < PUSHDOWN_SELECTIVITY * whole->plan_rows) {
@@ -184,7 +208,7 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
     scan->source = source;
     scan->processes = source->processes & selection->processes;
     choose_columns(scan, binding);
-    choose_plan(scan, condition);
+    choose_plan(scan, condition, selection);
     unpivot_remove(binding->spec, scan->processes, scan->plan, scan->expressions);
     scan->is_direct = scan->plan->subplans == NIL && only_reads_columns(scan->plan->planTree) &&
                       !has_view_or_policy(scan->plan);

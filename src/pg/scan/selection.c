@@ -5,13 +5,13 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_func.h"
-#include "parser/parse_oper.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/rangetypes.h"
 #include "utils/typcache.h"
 
 #include "pg/common/extension.h"
+#include "pg/scan/stamp_bounds.h"
 #include "pg/types/datums.h"
 
 Selection selection_of_all(const Binding *binding)
@@ -38,14 +38,6 @@ static Node *constant(Oid type, Datum value)
                              get_typbyval(type));
 }
 
-/* `column operator constant`, with an operator of pg_catalog. */
-static Node *compare_with_constant(Node *column, const char *operator, Oid type, Datum value)
-{
-    List *name = list_make2(makeString("pg_catalog"), makeString(pstrdup(operator)));
-    return (Node *)make_op(make_parsestate(NULL), name, copyObject(column), constant(type, value),
-                           NULL, -1);
-}
-
 static Node *possibly_intersects(const Binding *binding, Node *time, Moment from, Moment to)
 {
     Oid types[] = {binding->intervalts, extension_type("allen"), binding->intervalts};
@@ -63,8 +55,7 @@ static Node *possibly_intersects(const Binding *binding, Node *time, Moment from
 static List *time_conditions(const Binding *binding, Node *time, Moment from, Moment to)
 {
     Oid type = getBaseType(exprType(time));
-    List *conditions = NIL;
-    from = moment_floor(moment_widen(from) - (type == DATEOID ? 2 * USECS_PER_DAY : 1));
+    from = moment_floor(moment_widen(from) - 1);
     to = moment_ceiling(moment_widen(to) + 1);
     if ((from == MOMENT_PAST && to == MOMENT_FUTURE) || from >= to ||
         contain_volatile_functions(time))
@@ -79,15 +70,9 @@ static List *time_conditions(const Binding *binding, Node *time, Moment from, Mo
             PointerGetDatum(
                 RANGE_MAKE(lookup_type_cache(type, TYPECACHE_RANGE_INFO), &lower, &upper))));
     }
-    if (type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID)
-        return NIL;
-    if (from != MOMENT_PAST)
-        conditions = lappend(
-            conditions, compare_with_constant(time, ">=", TIMESTAMPTZOID, Int64GetDatum(from)));
-    if (to != MOMENT_FUTURE)
-        conditions = lappend(conditions,
-                             compare_with_constant(time, "<=", TIMESTAMPTZOID, Int64GetDatum(to)));
-    return conditions;
+    return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID
+               ? stamp_bounds(time, from, to)
+               : NIL;
 }
 
 static List *cut_conditions(const Binding *binding, int process, const Cut *cut)
