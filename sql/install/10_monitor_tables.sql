@@ -76,6 +76,15 @@ CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL
 CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
 COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
 
+CREATE TABLE predrel._state_part (
+    monitor integer,
+    identity text COLLATE "C",
+    number bigint,
+    bytes bytea NOT NULL,
+    PRIMARY KEY (monitor, identity, number)
+) WITH (toast_tuple_target = 8160);
+COMMENT ON TABLE predrel._state_part IS 'the parts of the states that are too large to be rewritten whole';
+
 CREATE TABLE predrel._checkpoint (
     monitor integer,
     identity text COLLATE "C",
@@ -144,6 +153,7 @@ SELECT pg_extension_config_dump('predrel._state', '');
 SELECT pg_extension_config_dump('predrel._queue', '');
 SELECT pg_extension_config_dump('predrel._missed', '');
 SELECT pg_extension_config_dump('predrel._oldest', '');
+SELECT pg_extension_config_dump('predrel._state_part', '');
 SELECT pg_extension_config_dump('predrel._checkpoint', '');
 SELECT pg_extension_config_dump('predrel._present', '');
 SELECT pg_extension_config_dump('predrel._change', '');
@@ -240,7 +250,9 @@ COMMENT ON VIEW predrel.missed IS 'what your monitors could not use since their 
 
 CREATE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
-       s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
+                                WHERE monitor = m.id) AS state_bytes,
+       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
        x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,

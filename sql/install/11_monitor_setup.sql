@@ -141,6 +141,7 @@ BEGIN ATOMIC
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
          c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),

@@ -47,6 +47,10 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
                    AND pg_get_indexdef(indexrelid, 1, false) = 'key'
                    AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
+        -- An advance can rewrite every row of a page, and each finds room there.
+        IF (SELECT reloptions IS NULL FROM pg_class WHERE oid = live) THEN
+            EXECUTE format('ALTER TABLE %s SET (fillfactor = 45)', live);
+        END IF;
         EXECUTE format('CREATE INDEX %I ON %s (key, finish)',
                        concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
     END IF;

@@ -127,6 +127,15 @@ CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL
 CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
 COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
 
+CREATE TABLE predrel._state_part (
+    monitor integer,
+    identity text COLLATE "C",
+    number bigint,
+    bytes bytea NOT NULL,
+    PRIMARY KEY (monitor, identity, number)
+) WITH (toast_tuple_target = 8160);
+COMMENT ON TABLE predrel._state_part IS 'the parts of the states that are too large to be rewritten whole';
+
 CREATE TABLE predrel._checkpoint (
     monitor integer,
     identity text COLLATE "C",
@@ -184,6 +193,7 @@ ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
 ALTER TABLE predrel._present REPLICA IDENTITY FULL;
 ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
 SELECT pg_extension_config_dump('predrel._oldest', '');
+SELECT pg_extension_config_dump('predrel._state_part', '');
 SELECT pg_extension_config_dump('predrel._checkpoint', '');
 SELECT pg_extension_config_dump('predrel._present', '');
 SELECT pg_extension_config_dump('predrel._change', '');
@@ -245,7 +255,9 @@ COMMENT ON FUNCTION predrel._history_start IS 'where the history begins by now, 
 
 CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
-       s.keys, s.state_bytes, nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
+                                WHERE monitor = m.id) AS state_bytes,
+       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
        x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
@@ -402,6 +414,7 @@ BEGIN ATOMIC
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
          c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
@@ -573,6 +586,10 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
                    AND pg_get_indexdef(indexrelid, 1, false) = 'key'
                    AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
+        -- An advance can rewrite every row of a page, and each finds room there.
+        IF (SELECT reloptions IS NULL FROM pg_class WHERE oid = live) THEN
+            EXECUTE format('ALTER TABLE %s SET (fillfactor = 45)', live);
+        END IF;
         EXECUTE format('CREATE INDEX %I ON %s (key, finish)',
                        concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
     END IF;

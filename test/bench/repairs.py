@@ -74,19 +74,19 @@ def one_repair(sql):
 
 def back_fill(sql):
     row = measure.table("A day's back-fill of one key (259,200 rows), between two other days", "spec",
-                        "the repair", "the same rows in order", "episodes of those rows")
+                        "the repair", "a first catch-up with as many rows", "ratio")
     day = 86400
     for spec in "readings", "formula":
         def drained(first, last):
             sql(f"INSERT INTO written {rows(first, last, 1)}; ANALYZE written")
             return measure.timed(lambda: sql("SELECT predrel.drain('written')"))[0]
-        new_table(sql, spec, "maintain('written', queued => true)")
-        ordered = drained(1, day)
-        batch = measure.race_queries(sql, "SELECT count(*) FROM predrel.episodes('written')", repeats=3)[0][0]
+        new_table(sql, spec, None)
+        sql(f"INSERT INTO written {rows(1, day, 1)}; ANALYZE written")
+        replay = measure.timed(lambda: sql("SELECT predrel.maintain('written', queued => true)"))[0]
         drained(2 * day + 1, 3 * day)
         repair = drained(day + 1, 2 * day)
         require_fresh(sql)
-        row(spec, ms(repair), ms(ordered), ms(batch))
+        row(spec, ms(repair), ms(replay), ratio(repair, replay))
 
 
 def main():

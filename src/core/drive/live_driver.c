@@ -4,6 +4,8 @@
 
 /* However small the skew, a new key can begin this many shared intervals ago. */
 #define TEMPLATE_INTERVALS 500
+/* A key that is not stored goes through the same periods again at the next advance. */
+#define MAX_REPEATED_ROUNDS 2
 
 /* How far one stream's rows of a delivery have been read. */
 typedef struct Intake {
@@ -218,14 +220,40 @@ void live_reset(LiveDriver *driver)
     driver->last_shared_use = driver->failed_until = MOMENT_PAST;
     driver->milestones = (Milestones){MOMENT_PAST, MOMENT_FUTURE, 0, MOMENT_PAST, MOMENT_PAST};
     driver->settled_flow.count = 0;
-    if (driver->flow)
-        flow_start(driver->flow, driver->detector->plan->processes, 0);
+    driver->has_news = false;
+    if (!driver->flow)
+        return;
+    driver->flow->calendar_rounds = 0;
+    flow_start(driver->flow, driver->detector->plan->processes, 0);
 }
 
 Moment live_admits(LiveDriver *driver, int process, Moment advanced)
 {
     driver->advanced = advanced;
     return reorder_admits(&driver->streams[process], horizon_of(driver, process));
+}
+
+SlotSet live_skimmed(const LiveDriver *driver)
+{
+    SlotSet readings = 0;
+    FOR_SLOTS (process, driver->shared & driver->shaped)
+        if (driver->pattern->processes.items[process].shaping.readings)
+            readings |= SLOT_BIT(process);
+    return readings;
+}
+
+void live_catch_up(LiveDriver *driver, const LiveDriver *template)
+{
+    FOR_SLOTS (process, live_skimmed(driver))
+        reorder_catch_up(&driver->streams[process], &template->streams[process]);
+}
+
+int64_t live_shared_turns(const LiveDriver *driver)
+{
+    int64_t turns = 0;
+    FOR_SLOTS (process, live_skimmed(driver))
+        turns += driver->streams[process].shaper.turns;
+    return turns;
 }
 
 Moment live_cut(const LiveDriver *driver)
@@ -279,6 +307,8 @@ void live_feed(LiveDriver *driver, const Delivery *delivery)
         live_report(driver, solution);
     if (driver->knows_more && !driver->is_partial && !driver->detector->is_finished)
         live_preview(driver);
+    driver->has_news |= (delivery->processes & driver->sources & ~live_skimmed(driver)) ||
+                        (driver->flow && driver->flow->calendar_rounds > MAX_REPEATED_ROUNDS);
 }
 
 void live_limit_template(LiveDriver *driver, const Delivery *delivery)

@@ -78,6 +78,10 @@ typedef struct LiveDriver {
     Moment oldest[MAX_SLOTS]; /* by process: the earliest start that it has taken, of any key */
     Moment failed_until;      /* the time of the last error in a formula that was listed */
     Milestones milestones;
+    /* Since it was loaded, something has happened that the same promises would not bring about
+     * again. Otherwise it need not be stored for an advance, or for shared readings without a turn.
+     */
+    bool has_news;
     Bytes settled_flow; /* since a preview has finished the flow; otherwise empty */
 
     /* While it is fed. */
@@ -120,6 +124,12 @@ Moment live_horizon(const LiveDriver *driver);
 bool live_is_idle(const LiveDriver *driver, Moment first_shared_end);
 Moment live_first_end(const LiveDriver *driver);
 
+/* The shared readings that a key need not store. They have no turn, and it catches up on them. */
+SlotSet live_skimmed(const LiveDriver *driver);
+/* After loading a key, from the state without a key as it was stored. */
+void live_catch_up(LiveDriver *driver, const LiveDriver *template);
+/* It grows with each turn of those streams. */
+int64_t live_shared_turns(const LiveDriver *driver);
 /* The first start that is not late, given the last advance. */
 Moment live_admits(LiveDriver *driver, int process, Moment advanced);
 /* It has had no row and no promise about a later time. */

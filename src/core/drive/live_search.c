@@ -23,6 +23,7 @@ void live_report(LiveDriver *driver, const Solution *solution)
     if (options->mode != MODE_ALL)
         note_shared_use(driver, solution);
     if (options->mode != MODE_ALL && !live_is_revisable(driver)) {
+        driver->has_news = true;
         if (options->add(options->context, solution) == NO_SOLUTION_ID)
             detector_decline(driver->detector);
         return;
@@ -37,6 +38,7 @@ void live_report(LiveDriver *driver, const Solution *solution)
     driver->last_end = now.end;
     if (driver->knows_more && !driver->is_previewing && has_open_interval(driver, solution))
         return;
+    driver->has_news |= !before || now.known != before->known;
     if (!before) {
         now.solution_id = options->add(options->context, solution);
         reported_add(&driver->reported, &now, solution);
@@ -144,8 +146,9 @@ static void end_search(LiveDriver *driver, Moment through)
     ReportedSolutions *reported = &driver->reported;
     if (driver->detector->is_finished && live_is_revisable(driver))
         reported->entries.count = reported->serials.count = 0;
-    for (int lost = reported_end_search(reported, through, driver->detector->next_end); lost > 0;
-         lost--)
+    int lost = reported_end_search(reported, through, driver->detector->next_end);
+    driver->has_news |= lost > 0;
+    for (; lost > 0; lost--)
         driver->options.miss(driver->options.context, MISHAP_LOST_SOLUTION, -1, NULL, MOMENT_PAST);
 }
 

@@ -281,7 +281,7 @@ void flow_run(Flow *flow, const Moment *frontiers, Moment pace, bool finishes)
     FOR_SLOTS (process, flow->sources)
         FOR_EACH (cell, flow->inlets[process].cells)
             source_advance(*cell, frontiers[process], finishes ? SOURCE_FINISHED : SOURCE_WAITS);
-    for (bool has_more = true; has_more;) {
+    for (bool has_more = true; has_more; flow->calendar_rounds += has_more) {
         has_more = false;
         FOR_EACH (cell, flow->active) {
             drop_read_entries(&(*cell)->track);

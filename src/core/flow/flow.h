@@ -30,8 +30,9 @@ typedef struct Flow {
     Duration lead;             /* all negative shifts and calls of ago, together */
     Duration delay;            /* all positive shifts */
     int rows_at_once;
-    SlotSet sources;   /* the processes whose rows it takes */
-    CellChoice choice; /* of the active cells; it seldom changes from key to key */
+    int64_t calendar_rounds; /* the times that flow_run had to go on for a calendar */
+    SlotSet sources;         /* the processes whose rows it takes */
+    CellChoice choice;       /* of the active cells; it seldom changes from key to key */
 } Flow;
 
 /* `as_of` is MOMENT_FUTURE if the rows are all there is. */

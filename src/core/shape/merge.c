@@ -123,6 +123,7 @@ void shaper_end_chain(Shaper *shaper, bool may_grow)
 {
     if (shaper->chain.count == 0)
         return;
+    shaper->turns++;
     Growth only;
     Growth *growths = shaper->chain.count == 1 ? &only : NEW_ARRAY(Growth, shaper->chain.count);
     measure_growth(shaper, may_grow, growths);

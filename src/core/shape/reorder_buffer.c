@@ -196,6 +196,17 @@ Moment reorder_forget_ongoing(ReorderBuffer *stream)
     return first;
 }
 
+void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead)
+{
+    stream->shaper.has_previous = ahead->shaper.has_previous;
+    stream->shaper.previous = ahead->shaper.previous;
+    stream->newest = ahead->newest;
+    stream->reached = max64(stream->reached, ahead->reached);
+    stream->waiting.count = 0;
+    FOR_EACH (row, ahead->waiting)
+        reorder_add(stream, row);
+}
+
 bool reorder_is_idle(const ReorderBuffer *stream)
 {
     const Shaper *shaper = &stream->shaper;

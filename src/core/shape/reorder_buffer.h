@@ -47,5 +47,7 @@ Moment reorder_release(ReorderBuffer *stream, Horizon horizon, RowSink sink, voi
 void reorder_forget_ends(ReorderBuffer *stream, Moment time);
 /* Forgets the ongoing rows. Returns their first start. */
 Moment reorder_forget_ongoing(ReorderBuffer *stream);
+/* For readings: takes over how far another has come, which has had more of them but no turn. */
+void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead);
 /* Whether it would treat rows to come as a new stream would. */
 bool reorder_is_idle(const ReorderBuffer *stream);

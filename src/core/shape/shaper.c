@@ -48,6 +48,7 @@ static void close_interval(Shaper *shaper, Moment end_lo, Moment end_hi, Moment 
     if (!span_is_exact(&interval.span))
         span_make_period(interval.span, &interval.span);
     shaper->is_open = false;
+    shaper->turns++;
     put_piece(shaper, &interval, sampled_end);
 }
 
@@ -96,6 +97,7 @@ static void act_on_held(Shaper *shaper)
                            after_previous(shaper), 0);
     } else if (reading->flags & ROW_HOLDS) {
         shaper->is_open = true;
+        shaper->turns++;
         shaper->opening = *reading;
         shaper->before_opening = after_previous(shaper);
     }

@@ -29,6 +29,7 @@ typedef struct Shaper {
 
     Moment doubted_until; /* for a flow with a cut: it grows with the pieces that merge with it */
 
+    int64_t turns; /* it grows whenever an interval opens, closes or is put out */
     TiedReadings ties;
     bool has_previous;
     Span previous; /* the last reading acted on */

@@ -40,6 +40,7 @@ static const OwnTableShape shapes[] = {
                       {INT4OID, TEXTOID, TEXTOID, OUR_TYPE, TEXTOID, TEXTOID, TEXTOID,
                        TIMESTAMPTZOID}},
     [TABLE_OLDEST] = {"_oldest", "_oldest_idx", {INT4OID, REGCLASSOID, TIMESTAMPTZOID}},
+    [TABLE_STATE_PART] = {"_state_part", "_state_part_pkey", {INT4OID, TEXTOID, INT8OID, BYTEAOID}},
     [TABLE_CHECKPOINT] = {"_checkpoint",
                           "_checkpoint_pkey",
                           {INT4OID, TEXTOID, TIMESTAMPTZOID, TIMESTAMPTZOID, BYTEAOID}},

@@ -105,6 +105,7 @@ static void note_failure(void *context, const Formula *formula, Moment at, const
     if (applier->outlet == OUTLET_NONE || at <= applier->driver->failed_until)
         return;
     applier->driver->failed_until = at;
+    applier->driver->has_news = true;
     applier_miss(applier, -1, NULL,
                  (Miss){"error",
                         psprintf("%s, in %s at %s. It is NULL while it fails.", error->message,
@@ -211,6 +212,19 @@ void applier_load(LiveDriver *driver, const bytea *past)
         live_load(driver, VARDATA(past), VARSIZE(past) - VARHDRSZ);
     else
         live_reset(driver);
+}
+
+void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past)
+{
+    applier_load(driver, past);
+    if (!applier->state->label || !applier->template || !live_skimmed(driver))
+        return;
+    if (!applier->loaded_template) {
+        LiveDriver *template = applier_new_driver(applier);
+        applier_load(template, applier->template);
+        applier->loaded_template = template;
+    }
+    live_catch_up(driver, applier->loaded_template);
 }
 
 void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery)

@@ -58,6 +58,8 @@ struct Applier {
 
     /* The state without a key has the shared streams, as a key that is new finds them. */
     const bytea *template;
+    LiveDriver *loaded_template; /* if keys catch up on its streams */
+    bool has_shared_turns;
     Moment first_shared_end;
 
     /* For a maintained monitor. */
@@ -77,6 +79,8 @@ LiveDriver *applier_new_driver(Applier *applier);
 LiveDriver *applier_spare(Applier *applier, int which);
 /* From a stored state, or as a key without a past. */
 void applier_load(LiveDriver *driver, const bytea *past);
+/* The same for the key at hand, whose shared readings can be behind. */
+void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past);
 /* As the key at hand. */
 void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery);
 /* Lists it, if the key at hand is the one to do so. `row` may be NULL. */

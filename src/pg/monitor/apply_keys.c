@@ -23,7 +23,10 @@ static void feed_key(void *context)
     if (applier->hooks)
         applier->is_worth_keeping = applier->hooks->begin_key(applier, past);
     else
-        applier_load(applier->driver, past);
+        applier_load_key(applier, applier->driver, past);
+    const int64 turns = live_shared_turns(applier->driver);
+    const int64 repairs = state->repairs;
+    const Milestones milestones = applier->driver->milestones;
     if (!applier->maintenance)
         applier_feed(applier, applier->driver, &applier->delivery);
     else if (applier->hooks)
@@ -32,7 +35,18 @@ static void feed_key(void *context)
         repair_and_feed(applier);
     if (applier->maintenance)
         milestones_prune(applier);
-    live_save(applier->driver, STATE_WHOLE, &applier->bytes);
+
+    /* Keys catch up from the state without a key, so they must have all of its turns. */
+    if (!state->label)
+        applier->has_shared_turns =
+            state->repairs > repairs || live_shared_turns(applier->driver) > turns;
+    applier->driver->has_news |=
+        applier->hooks || !state->bytes || applier->has_shared_turns || state->repairs > repairs ||
+        (!state->label && applier->driver->shared) ||
+        milestones.last_checkpoint != applier->driver->milestones.last_checkpoint ||
+        milestones.unsaved_from != applier->driver->milestones.unsaved_from;
+    if (applier->driver->has_news)
+        live_save(applier->driver, STATE_WHOLE, &applier->bytes);
 }
 
 /* After an error the key keeps its old state, and the other keys go on. */
@@ -101,7 +115,7 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
         if (applier->maintenance)
             checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
         state_delete(applier->table, state);
-    } else
+    } else if (applier->driver->has_news)
         state_write(applier->table, state, &applier->bytes, live_horizon(applier->driver));
     return true;
 }

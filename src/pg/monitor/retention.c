@@ -253,6 +253,7 @@ void retention_forget(const Monitor *monitor)
 }
 
 typedef struct OldState {
+    Applier *applier;
     LiveDriver *driver;
     const bytea *bytes;
 } OldState;
@@ -260,7 +261,7 @@ typedef struct OldState {
 static void load_old_state(void *context)
 {
     const OldState *state = context;
-    applier_load(state->driver, state->bytes);
+    applier_load_key(state->applier, state->driver, state->bytes);
 }
 
 static bool recall_solutions(const Retention *retention, const Applier *applier)
@@ -298,7 +299,7 @@ bool retention_begin_key(Retention *retention, Applier *applier, const bytea *ol
         is_valid &= run_reader_extent(applier->reader, (int)process).first >= retention->emptied_at;
     past->doubts_remnants = is_valid;
     /* A refresh is also the cure for damaged state. */
-    if (!is_valid || !old_state || attempt(load_old_state, &(OldState){old, old_state})) {
+    if (!is_valid || !old_state || attempt(load_old_state, &(OldState){applier, old, old_state})) {
         live_reset(old);
         old_state = NULL;
     }

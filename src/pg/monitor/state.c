@@ -106,8 +106,11 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
     state->identity = TextDatumGetCString(row->tts_values[STATE_IDENTITY]);
     state->label = row->tts_isnull[STATE_LABEL] ? state->label
                                                 : TextDatumGetCString(row->tts_values[STATE_LABEL]);
+    state->parts = (StateParts){table->monitor->stored.id, state->identity};
     state->bytes =
-        row->tts_isnull[STATE_BYTES] ? NULL : DatumGetByteaPCopy(row->tts_values[STATE_BYTES]);
+        row->tts_isnull[STATE_BYTES]
+            ? NULL
+            : state_parts_read(&state->parts, DatumGetByteaPCopy(row->tts_values[STATE_BYTES]));
     if (table->monitor->stored.is_maintained && !row->tts_isnull[STATE_REPAIRS])
         state->repairs = DatumGetInt64(row->tts_values[STATE_REPAIRS]);
     state->is_stored = true;
@@ -210,13 +213,14 @@ bool state_next_unwritten(StateTable *table, KeyState *state)
 
 void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon)
 {
-    NullableDatum values[] = {
-        {Int32GetDatum(table->monitor->stored.id)},
-        nullable_text(state->identity),
-        nullable_text(state->label),
-        {TimestampTzGetDatum(horizon)},
-        {PointerGetDatum(cstring_to_text_with_len((const char *)bytes->items, bytes->count))},
-        {Int64GetDatum(state->repairs)}};
+    state->parts.monitor = table->monitor->stored.id;
+    state->parts.identity = state->identity;
+    NullableDatum values[] = {{Int32GetDatum(table->monitor->stored.id)},
+                              nullable_text(state->identity),
+                              nullable_text(state->label),
+                              {TimestampTzGetDatum(horizon)},
+                              {PointerGetDatum(state_parts_write(&state->parts, bytes))},
+                              {Int64GetDatum(state->repairs)}};
     const int count = STATE_REPAIRS + table->monitor->stored.is_maintained;
     if (!state->is_stored) {
         own_table_insert(&table->rows, count, values);
@@ -233,6 +237,7 @@ void state_delete(StateTable *table, KeyState *state)
 {
     if (state->is_stored)
         own_table_delete(&table->rows, state->place);
+    state_parts_write(&state->parts, &(Bytes){(uint8 *)""});
     if (state->repairs > 0)
         call_as_extension(
             "UPDATE predrel._monitor SET repairs = coalesce(repairs, 0) + $2 WHERE id = $1", 2,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pg/monitor/monitor.h"
+#include "pg/monitor/state_parts.h"
 
 #include "storage/lockdefs.h"
 
@@ -30,6 +31,7 @@ typedef struct KeyState {
     const bytea *bytes; /* NULL if it has no past */
     bool is_stored;
     ItemPointerData place;
+    StateParts parts;
     int64 repairs;
 } KeyState;
 
