@@ -24,6 +24,10 @@ class Changes(BoilerTest):
         self.assertEqual(self.changes(), [("raised", 1), ("cleared", 1)])
         self.write("4=9 6=99", point="y")
         self.assertEqual(self.sql("SELECT kind, slots['run']['top'] FROM predrel.take_changes('s')"), [("revised", 9)])
+        self.write("7=1 9=0")
+        self.sql("DELETE FROM predrel_live.s")
+        self.write("10=1", point="y")
+        self.assertEqual(self.live(), [])
 
     def test_a_transaction_reports_its_net_effect(self):
         self.maintain()
@@ -202,3 +206,41 @@ class FormulasUnderAPlainMonitor(BoilerTest):
         self.assertEqual(self.missed(), [("monitor broken", "k", None)])
         self.sql("SELECT predrel.refresh('s')")
         self.assertEqualsBatch(1, 1)
+
+
+class Settings(BoilerTest):
+    def test_a_larger_lateness_takes_no_alarm_back(self):
+        for start in "monitor('s')", "maintain('s')":
+            self.sql(f"TRUNCATE log; SELECT predrel.{start}")
+            self.write("0=20 5=60")
+            self.maintain("lateness => '3 hours', skew => NULL")
+            self.write("1=30")
+            self.assertEqual((self.live(), self.changes()), ([(1, 5, None)], [("raised", 1)]), start)
+            self.sql("SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s")
+
+    def test_rows_from_the_future_under_other_settings(self):
+        self.maintain()
+        self.sql("INSERT INTO log VALUES ('k', 'x', now(), 20), ('k', 'x', now() + '5 hours', 60)")
+        self.maintain("max_future => '1 hour'")
+        self.maintain("max_future => '1 hour', history => '1 day'")
+        self.assertEqual((self.live(), self.status("missed_rows")), ([], (1,)))
+        self.sql("DELETE FROM log WHERE value = 60")
+        self.assertEqual(self.status("stale"), (False,))
+
+    def test_a_correction_of_the_first_row_does_not_shorten_the_history(self):
+        self.maintain()
+        self.write("1=20 50=20 60=60")
+        self.sql(f"DELETE FROM log WHERE at = {hour(1)}")
+        define(self.sql, {**HOT, "hot": {"formula": "x > 55"}})
+        self.maintain()
+        self.write("10=60")
+        self.assertEqualsBatch(60, 2)
+
+    def test_an_infinite_finish_clears_nothing(self):
+        self.sql("ALTER TABLE log ADD done timestamptz DEFAULT 'infinity'")
+        define(self.sql, {"run": {"finish": "done"}})
+        self.maintain()
+        self.write("1")
+        self.assertEqual(self.changes(), [("raised", 1)])
+        self.sql(f"UPDATE log SET done = {hour(2)}")
+        self.assertEqual(self.changes(), [("cleared", 1)])

@@ -7,6 +7,13 @@ from support.boiler import COLUMNS, HOT, BoilerTest, define, hour, hours
 
 
 class Repairs(BoilerTest):
+    def rows_read_for(self, command):
+        count = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'log'"
+        before = self.sql.value(f"BEGIN; {command}; {count}")
+        after = self.sql.value(f"SELECT predrel.drain('s'); {count}")
+        self.sql("COMMIT")
+        return after - before
+
     def test_an_open_alarm_keeps_its_id_through_every_kind_of_change(self):
         self.maintain()
         self.write("0=20 10=60 12=70 14=65")
@@ -57,14 +64,21 @@ class Repairs(BoilerTest):
         self.maintain("history => '1000 days'")
         self.sql(f"""INSERT INTO log SELECT u, 'x', {hour('i / 60.0')}, 50 + 9 * sin(i / 20.0)
                      FROM generate_series(0, 30000) i, unnest('{{k, other}}'::text[]) u; ANALYZE log""")
-        self.sql("BEGIN")
-        self.write("100.001=99 400.001=99")
-        self.sql("SELECT predrel.drain('s')")
-        read = self.sql.value("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'log'")
-        self.sql("COMMIT")
+        read = self.rows_read_for(f"INSERT INTO log VALUES ('k', 'x', {hour(100.001)}, 99), "
+                                  f"('k', 'x', {hour(400.001)}, 99)")
         self.assertTrue(0 < read < 7000, read)
         self.assertGreater(self.sql.value("SELECT count(*) FROM predrel_live.s WHERE slots['hot']['peak'] = '99'"), 1)
         self.assertEqualsBatch(500, 480)
+
+    def test_an_old_ongoing_row_does_not_make_it_read_more(self):
+        self.sql("ALTER TABLE log ADD done timestamptz")
+        define(self.sql, {"run": {"finish": "done"}})
+        self.sql(f"""INSERT INTO log SELECT 'k', 'x', {hour('i / 600.0')}, 0, {hour('nullif(i, 0) / 600.0')}
+                     FROM generate_series(0, 12000) i; ANALYZE log""")
+        self.maintain()
+        read = self.rows_read_for(f"DELETE FROM log WHERE unit = 'k' AND at = {hour(15)}")
+        self.assertTrue(0 < read < 3500, read)
+        self.assertEqualsBatch(20, 12000)
 
     def test_a_stream_that_lags_costs_no_repair(self):
         define(self.sql, {**HOT, "y": {"filter": "point = 'y'", "value": "value"}, "hot": {"formula": "x > y"}})
@@ -221,6 +235,45 @@ class History(BoilerTest):
         self.assertEqual(self.changes(), [("raised", 1), ("cleared", 1), ("withdrawn", 1)])
         self.write("0=60")
         self.assertEqualsBatch(1, 1)
+
+
+class RefreshAfterRetention(BoilerTest):
+    def purge(self, arguments=""):
+        self.maintain(f"history => '10 hours' {arguments}")
+        self.write("0=20 50=20 100=20")
+        self.sql(f"SELECT predrel.drain('s'); DELETE FROM log WHERE at < {hour(1)}")
+
+    def test_rows_that_wait_are_used(self):
+        self.purge(", queued => true")
+        self.write("60=60 61=20")
+        self.sql("SELECT predrel.refresh('s')")
+        self.write("101=60 102=20")
+        self.sql(f"SELECT predrel.refresh('s', {hour(200)})")
+        self.assertEqualsBatch(102, 2)
+
+    def test_a_value_stays_in_force_without_its_row(self):
+        self.write("0=60", unit="quiet")
+        self.purge()
+        self.write("60=60 61=20")
+        self.sql("SELECT predrel.refresh('s')")
+        self.assertEqual((self.live(), self.status("stale")), ([(2, 60, 61), (1, 0, None)], (False,)))
+
+    def test_an_update_of_the_oldest_row_is_no_purge(self):
+        self.maintain("history => '10 hours'")
+        self.write("0=60 5=20 100=20")
+        self.sql(f"UPDATE log SET at = {hour(6)}, value = 20 WHERE value = 60; SELECT predrel.refresh('s')")
+        self.assertEqualsBatch(100, 0)
+
+    def test_a_missed_row_is_not_cleared_while_it_bears_on_earlier_solutions(self):
+        define(self.sql, {"alarm": {"filter": "point = 'x'"}, "ack": {"filter": "point = 'y'"}},
+               pattern="no ack after alarm gap <= '2 hours'")
+        self.sql("SELECT predrel.monitor('s', skew => '0')")
+        self.write("5 50")
+        self.write("6", point="y")
+        self.sql(f"SELECT predrel.refresh('s', {hour(6)})")
+        self.assertEqual(self.status("stale"), (True,))
+        self.sql(f"SELECT predrel.refresh('s', {hour(4)})")
+        self.assertEqual((self.status("stale"), self.sql("SELECT count(*) FROM predrel_live.s")), ((False,), [(0,)]))
 
 
 class Upkeep(BoilerTest):

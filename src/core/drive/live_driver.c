@@ -35,10 +35,11 @@ static Horizon horizon_of(const LiveDriver *driver, int process)
          other < driver->pattern->processes.count && driver->options.skew != UNBOUNDED; other++)
         if (!(driver->shared & (SLOT_BIT(process) | SLOT_BIT(other))))
             reached = max64(reached, less_skew(driver, driver->streams[other].newest));
-    if (driver->advanced == MOMENT_PAST)
+    const Moment promised = max64(
+        driver->advanced, driver->floors ? moment_previous(driver->floors[process]) : MOMENT_PAST);
+    if (promised == MOMENT_PAST)
         return (Horizon){reached, reached};
-    return (Horizon){max64(reached, moment_next(driver->advanced)),
-                     max64(reached, driver->advanced)};
+    return (Horizon){max64(reached, moment_next(promised)), max64(reached, promised)};
 }
 
 static void admit(LiveDriver *driver, int process, const Row *row)
@@ -230,7 +231,18 @@ void live_reset(LiveDriver *driver)
 Moment live_admits(LiveDriver *driver, int process, Moment advanced)
 {
     driver->advanced = advanced;
+    driver->floors = NULL;
     return reorder_admits(&driver->streams[process], horizon_of(driver, process));
+}
+
+void live_find_floors(LiveDriver *driver, Moment advanced, Moment *floors)
+{
+    FOR_SLOTS (process, driver->sources) {
+        const Moment admits = live_admits(driver, (int)process, advanced);
+        floors[process] = admits > moment_next(horizon_of(driver, (int)process).acts_until)
+                              ? admits
+                              : MOMENT_PAST;
+    }
 }
 
 SlotSet live_skimmed(const LiveDriver *driver)
@@ -294,6 +306,7 @@ void live_feed(LiveDriver *driver, const Delivery *delivery)
     FOR_SLOTS (process, driver->sources)
         driver->intakes[process].admits = live_admits(driver, (int)process, delivery->advanced);
     driver->advanced = max64(delivery->advanced, delivery->advances_to);
+    driver->floors = delivery->floors;
     FOR_SLOTS (process, driver->producer.pullable) {
         driver->streams[process].newest =
             max64(driver->streams[process].newest, delivery->newest[process]);

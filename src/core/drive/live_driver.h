@@ -87,6 +87,7 @@ typedef struct LiveDriver {
     /* While it is fed. */
     RowReader *rows;
     Moment advanced;
+    const Moment *floors;
     struct Intake *intakes;
     Shaper scratch;
     bool updates_ongoing;
@@ -106,6 +107,7 @@ typedef struct Delivery {
     Moment advances_to;       /* promised with them */
     bool updates_ongoing;     /* reports how far ongoing ends have moved */
     bool is_partial;          /* more follows at once, so only what is final need be reported */
+    const Moment *floors;     /* by process, or NULL: a promise about the rows before these */
 } Delivery;
 
 LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids);
@@ -132,6 +134,9 @@ void live_catch_up(LiveDriver *driver, const LiveDriver *template);
 int64_t live_shared_turns(const LiveDriver *driver);
 /* The first start that is not late, given the last advance. */
 Moment live_admits(LiveDriver *driver, int process, Moment advanced);
+/* By process: where it has acted further than it would now, under an earlier lateness or skew.
+ * Otherwise MOMENT_PAST. A replay that stopped short of that would take alarms back. */
+void live_find_floors(LiveDriver *driver, Moment advanced, Moment *floors);
 /* It has had no row and no promise about a later time. */
 Moment live_cut(const LiveDriver *driver);
 

@@ -182,18 +182,16 @@ void reorder_forget_ends(ReorderBuffer *stream, Moment time)
             row->span = without_end(&row->span);
 }
 
-Moment reorder_forget_ongoing(ReorderBuffer *stream)
+void reorder_forget_ongoing(ReorderBuffer *stream, RowSink sink, void *context)
 {
-    Moment first = MOMENT_FUTURE;
     int kept = 0;
     FOR_EACH (row, stream->waiting) {
         if (end_can_change(stream, row, MOMENT_FUTURE))
-            first = min64(first, row->span.start_lo);
+            sink(context, row);
         else
             stream->waiting.items[kept++] = *row;
     }
     stream->waiting.count = kept;
-    return first;
 }
 
 void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead)

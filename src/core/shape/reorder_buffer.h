@@ -45,8 +45,8 @@ bool reorder_withholds(const ReorderBuffer *stream);
 Moment reorder_release(ReorderBuffer *stream, Horizon horizon, RowSink sink, void *context);
 /* Forgets the ends after `time` of the rows that wait. */
 void reorder_forget_ends(ReorderBuffer *stream, Moment time);
-/* Forgets the ongoing rows. Returns their first start. */
-Moment reorder_forget_ongoing(ReorderBuffer *stream);
+/* Hands on the ongoing rows, and forgets them. */
+void reorder_forget_ongoing(ReorderBuffer *stream, RowSink sink, void *context);
 /* For readings: takes over how far another has come, which has had more of them but no turn. */
 void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead);
 /* Whether it would treat rows to come as a new stream would. */

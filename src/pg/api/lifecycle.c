@@ -174,6 +174,8 @@ SQL_FUNCTION(predrel_maintain)
     const bool is_takeover = !before->stored.is_maintained;
     const bool is_edited =
         before->fault || setup_needs_renewal(before, types) ||
+        /* Rows that it has taken may be past it. */
+        duration_argument(fcinfo, MAINTAIN_MAX_FUTURE, "max_future") < before->stored.max_future ||
         DatumGetBool(call_with_arguments("SELECT EXISTS (SELECT FROM predrel.missed "
                                          "WHERE spec = $1 AND reason = 'spec edited')",
                                          fcinfo, 0));

@@ -31,6 +31,7 @@ typedef struct Maintenance {
     CommandId command;   /* otherwise they are read anew, as this command saw them */
     bool distrusts_rows; /* a repair may have read them already */
     bool has_read_sources;
+    bool lists_future; /* no trigger has listed the rows past max_future, or they were cleared */
     const Binding *binding; /* once it has */
 } Maintenance;
 
@@ -69,8 +70,10 @@ struct Applier {
     Outlet outlet;
     SolutionBuffer found; /* by a repair, numbered from 1 */
     int64 found_count;
-    Moment replays_after;   /* the driver has had the rows up to here, but for those that go on */
-    Moment unfinished_from; /* the first start of those */
+    Moment replays_after;     /* the driver has had the rows up to here, but for those that go on */
+    Moment floors[MAX_SLOTS]; /* for the end of a replay: see live_find_floors */
+    VECTOR(Moment) unfinished; /* the starts of the rows that a checkpoint has as ongoing */
+    Moment unfinished_from;    /* the first of those that is being read */
 };
 
 Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance);

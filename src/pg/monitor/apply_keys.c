@@ -19,6 +19,8 @@ static void feed_key(void *context)
     applier->is_worth_keeping = true;
     applier->outlet = OUTLET_SINK;
     applier->replays_after = MOMENT_PAST;
+    FOR_SLOTS (process, applier->driver->sources)
+        applier->floors[process] = MOMENT_PAST;
     applier->checkpoints.identity = state->identity;
     if (applier->hooks)
         applier->is_worth_keeping = applier->hooks->begin_key(applier, past);

@@ -99,3 +99,14 @@ void dismissal_forget(const MonitorRow *monitor, int64 solution_id)
                       (Oid[]){INT4OID, INT8OID},
                       (Datum[]){Int32GetDatum(monitor->id), Int64GetDatum(solution_id)}, NULL);
 }
+
+bool dismissal_update(const MonitorRow *monitor, const TupleTableSlot *solution)
+{
+    return DatumGetBool(
+        call_as_extension("UPDATE predrel._dismissed SET slots = $3 WHERE monitor = $1 AND "
+                          "solution_id = $2 RETURNING true",
+                          3, (Oid[]){INT4OID, INT8OID, JSONBOID},
+                          (Datum[]){Int32GetDatum(monitor->id), solution->tts_values[SOLUTION_ID],
+                                    solution->tts_values[SOLUTION_SLOTS]},
+                          NULL));
+}

@@ -6,3 +6,5 @@
 
 /* It no longer holds as it was. */
 void dismissal_forget(const MonitorRow *monitor, int64 solution_id);
+/* Gives it the measures that have come in. False if it is not dismissed. */
+bool dismissal_update(const MonitorRow *monitor, const TupleTableSlot *solution);

@@ -181,6 +181,7 @@ void milestones_feed(Applier *applier, RowReader *rows, const Delivery *last, Ro
         delivery.advances_to = is_last ? last->advances_to : MOMENT_PAST;
         delivery.updates_ongoing = is_last && last->updates_ongoing;
         delivery.is_partial = !is_last || last->is_partial;
+        delivery.floors = delivery.is_partial ? NULL : applier->floors;
         applier_feed(applier, applier->driver, &delivery);
         if (has_rows || (is_last && !last->is_partial))
             save_if_spaced(applier);
@@ -196,8 +197,7 @@ static bool is_replayed(void *context, int process, const Row *row)
     const Span *span = &row->span;
     driver->oldest[process] = min64(driver->oldest[process], span->start_lo);
     if (span->start_lo > last_start) {
-        /* A trigger has listed any that a repair meets. */
-        if (applier->hooks)
+        if (applier->maintenance->lists_future)
             applier_miss(applier, process, row, miss_from_future(history->monitor));
         return false;
     }
@@ -239,6 +239,17 @@ static Moment load_before(Applier *applier, const char *identity, const bytea *p
     return found.cut;
 }
 
+static void note_unfinished(void *context, const Row *row)
+{
+    Applier *applier = context;
+    PUSH(applier->unfinished) = row->span.start_lo;
+}
+
+static int compare_moments(const void *a, const void *b, void *unused)
+{
+    return compare64(*(const Moment *)a, *(const Moment *)b);
+}
+
 void milestones_go_back(Applier *applier, const bytea *present, Moment time)
 {
     const History *history = history_of(applier);
@@ -254,10 +265,13 @@ void milestones_go_back(Applier *applier, const bytea *present, Moment time)
     }
     applier->replays_after = max64(cut, moment_previous(history->from));
     live_forget_ends(driver, applier->replays_after);
-    applier->unfinished_from = MOMENT_FUTURE;
+    applier->unfinished.count = 0;
     FOR_SLOTS (process, driver->sources)
-        applier->unfinished_from =
-            min64(applier->unfinished_from, reorder_forget_ongoing(&driver->streams[process]));
+        reorder_forget_ongoing(&driver->streams[process], note_unfinished, applier);
+    host_sort(applier->unfinished.items, applier->unfinished.count, sizeof(Moment), compare_moments,
+              NULL);
+    applier->unfinished_from =
+        applier->unfinished.count > 0 ? applier->unfinished.items[0] : MOMENT_FUTURE;
     driver->reported.entries.count = driver->reported.serials.count = 0;
 }
 

@@ -43,6 +43,7 @@ static void go_back_to_history(Applier *applier, const bytea *past)
 {
     const Moment from = applier->maintenance->history.from;
     applier_load(applier->driver, past);
+    live_find_floors(applier->driver, MOMENT_PAST, applier->floors);
     const Moment final_before = applier->driver->milestones.final_before;
     milestones_go_back(applier, applier->state->bytes, from);
     applier->driver->milestones.final_before = final_before;
@@ -64,6 +65,8 @@ static bool begin_anew(Rebuild *rebuild, Applier *applier, const bytea *past)
         return has_past;
 
     const Moment from = applier->maintenance->history.from;
+    if (is_whole)
+        live_find_floors(rebuild->retention.old, MOMENT_PAST, applier->floors);
     checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
     milestones->final_before = !is_whole ? min64(from, rebuild->request.since)
                                : rebuild->retention.past.purged ? from
@@ -73,13 +76,22 @@ static bool begin_anew(Rebuild *rebuild, Applier *applier, const bytea *past)
     return has_past;
 }
 
+/* A value that seldom changes can be in force long after its row was purged. */
+static bool is_known_only_by_checkpoints(const Rebuild *rebuild, const Applier *applier)
+{
+    const Recollection *known = &rebuild->request.recollection;
+    return rebuild->request.kind == REBUILD_WHOLE && known->is_valid && known->saw_its_purges &&
+           rebuild->pieces.is_last && applier->driver->flow && applier->state->bytes &&
+           rebuild->retention.past.purged && !applier->delivery.processes;
+}
+
 /* After the first piece, the stored states are the new ones. */
 static bool begin_key(Applier *applier, const bytea *past)
 {
     Rebuild *rebuild = applier->hooks->context;
     const bool is_history = rebuild->request.kind == REBUILD_HISTORY;
     rebuild->is_off_script = false;
-    if (rebuild->pieces.is_first && !is_history)
+    if (rebuild->pieces.is_first && !is_history && !is_known_only_by_checkpoints(rebuild, applier))
         return begin_anew(rebuild, applier, past);
     if (rebuild->pieces.is_first) {
         go_back_to_history(applier, past);
@@ -213,6 +225,7 @@ static void begin_maintenance(Rebuild *rebuild)
     const Retention *retention = &rebuild->retention;
     const Duration memory = flow_plan_memory(retention->monitor->spec->flow);
     rebuild->maintenance = NEW(Maintenance);
+    rebuild->maintenance->lists_future = request->kind != REBUILD_HISTORY;
     History *history = &rebuild->maintenance->history;
     *history = history_read(&retention->monitor->stored);
     if (request->kind == REBUILD_HISTORY)
@@ -221,7 +234,7 @@ static void begin_maintenance(Rebuild *rebuild)
         if (request->recollection.is_valid && history->from != MOMENT_PAST &&
             request->recollection.whole_before >= moment_add(history->from, memory))
             request->kind = REBUILD_HISTORY;
-        else if (retention->kept_before != MOMENT_FUTURE)
+        else if (retention->kept_before != MOMENT_FUTURE && !request->recollection.saw_its_purges)
             history_begin_at(history, retention->kept_before);
     }
     if (request->kind == REBUILD_HISTORY)
@@ -251,7 +264,7 @@ static void read_and_replay(void *context)
     rebuild->retention.advanced = monitor_advance_row(monitor, MOMENT_PAST);
 
     PushActiveSnapshot(request->snapshot ? request->snapshot : GetLatestSnapshot());
-    if (!request->keys)
+    if (!request->snapshot)
         queue_clear(monitor, GetActiveSnapshot(), &buffer->notifications, xact_tag());
     rebuild->pieces = (Pieces){binding, &selection, read_sources};
     if (request->kind == REBUILD_WHOLE)

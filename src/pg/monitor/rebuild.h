@@ -14,7 +14,7 @@ typedef struct RebuildRequest {
     Recollection recollection; /* for the whole */
     Moment since;              /* for a part; for the history, where that began */
     const Keys *keys;          /* for a part; NULL for all */
-    Snapshot snapshot;         /* with keys: that under which the queue was drained */
+    Snapshot snapshot;         /* that under which the queue was drained, if it was */
     bool is_first;             /* only the episodes that are open count as changes */
 } RebuildRequest;
 

@@ -9,6 +9,8 @@
 #include "pg/monitor/survey.h"
 #include "pg/scan/pieces.h"
 
+#define MAX_SINGLE_READS 32
+
 typedef struct Repair {
     Applier *applier;
     const Survey *survey;
@@ -41,7 +43,8 @@ static SlotSet find_key(const Repair *repair, RunReader *reader)
     return reader->shared;
 }
 
-static void replay_through(Repair *repair, Moment through)
+/* The rows that start from `unfinished_from`, or after the replay, up to `through`. */
+static void replay_rows(Repair *repair, Moment through)
 {
     Applier *applier = repair->applier;
     const Moment from = moment_next(applier->replays_after);
@@ -68,6 +71,31 @@ static void replay_through(Repair *repair, Moment through)
     pieces_close(&pieces);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
+}
+
+/* An index on the stamp finds an old ongoing row only by its start. */
+static void replay_old_unfinished(Repair *repair)
+{
+    Applier *applier = repair->applier;
+    const Moment *start = applier->unfinished.items;
+    const Moment *end = start + applier->unfinished.count;
+    if (start == end)
+        return;
+    const Moment recent =
+        checkpoint_before(&applier->checkpoints, applier->state->identity, applier->replays_after)
+            .cut;
+    for (int reads = 0; start < end && *start <= recent && reads < MAX_SINGLE_READS; reads++) {
+        replay_rows(repair, *start);
+        while (start < end && *start == applier->unfinished_from)
+            start++;
+        applier->unfinished_from = start < end ? *start : MOMENT_FUTURE;
+    }
+}
+
+static void replay_through(Repair *repair, Moment through)
+{
+    Applier *applier = repair->applier;
+    replay_rows(repair, through);
     applier->replays_after = through;
     applier->unfinished_from = MOMENT_FUTURE;
 }
@@ -117,6 +145,7 @@ static bool replay(Repair *repair)
     Applier *applier = repair->applier;
     const Survey *survey = repair->survey;
     const Delivery *delivery = &applier->delivery;
+    replay_old_unfinished(repair);
     for (int64 skipped = 0;; skipped = 2 * skipped + 1) {
         const Damage *damage =
             &survey->damages.items[Min(repair->damage, survey->damages.count - 1)];
@@ -294,6 +323,7 @@ static bool repair_key(Applier *applier, const Survey *survey)
     bool rejoins = true;
     begin_reading(&repair);
     find_known_times(&repair);
+    live_find_floors(repair.present, applier->delivery.advanced, applier->floors);
     applier->driver = applier_spare(applier, 0);
     while (rejoins && repair.damage < survey->damages.count)
         rejoins = mend(&repair);

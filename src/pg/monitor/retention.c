@@ -16,7 +16,7 @@
 
 Recollection recollect(const Monitor *monitor, Datum types)
 {
-    Datum values[7];
+    Datum values[8];
     bool nulls[lengthof(values)];
     Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
     SPI_connect();
@@ -24,7 +24,8 @@ Recollection recollect(const Monitor *monitor, Datum types)
         "SELECT (definition, sources) = (predrel._without_sources(d), predrel._sources(d)), "
         " (SELECT coalesce(horizon, 'infinity') FROM predrel.status WHERE spec = $1), "
         " types = $2 AND alterations = 0, coalesce(withdrawn, 'infinity'), missed, updated, "
-        " CASE WHEN predrel._is_intact(m) THEN coalesce(whole, 'infinity') ELSE '-infinity' END "
+        " CASE WHEN predrel._is_intact(m) THEN coalesce(whole, 'infinity') ELSE '-infinity' END, "
+        " alterations = 0 AND sources = predrel._sources(d) "
         "FROM predrel._monitor m, predrel._definition($1) d, LATERAL (SELECT "
         " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS alterations, "
         " min(lower(t)) FILTER (WHERE reason = 'withdrawn') AS withdrawn, "
@@ -48,7 +49,8 @@ Recollection recollect(const Monitor *monitor, Datum types)
                           values[4],
                           values[5],
                           monitor->stored.is_maintained ? DatumGetTimestampTz(values[6])
-                                                        : MOMENT_PAST};
+                                                        : MOMENT_PAST,
+                          monitor->stored.is_maintained && DatumGetBool(values[7])};
 }
 
 static bool is_among(Datum starts, Moment time)

@@ -25,6 +25,7 @@ typedef struct Recollection {
     Datum missed;            /* a tstzmultirange of the starts of late and updated rows, or 0 */
     Datum updated;           /* likewise, of the latter */
     Moment whole_before;     /* a maintained monitor's checkpoints before this have all rows */
+    bool saw_its_purges;     /* it was maintained, and no row has gone behind its back */
 } Recollection;
 
 typedef struct Retention {

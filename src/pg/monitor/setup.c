@@ -135,27 +135,37 @@ bool setup_needs_renewal(const Monitor *monitor, Datum types)
         monitor, types));
 }
 
-void setup_work_off(Monitor *monitor, Snapshot snapshot)
+int64 setup_work_off(Monitor *monitor, Snapshot snapshot)
 {
     XactBuffer *buffer = xact_for(monitor);
     xact_sort_out(buffer);
     bool takes_queue = snapshot || queue_has_work(monitor->stored.id, false);
-    if (!buffer->monitor->fault && (takes_queue || !log_is_empty(&buffer->batches)))
-        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .snapshot = snapshot});
+    if (buffer->monitor->fault || (!takes_queue && log_is_empty(&buffer->batches)))
+        return 0;
+    return apply_waiting_rows(buffer,
+                              &(ApplyRequest){MOMENT_PAST, takes_queue, .snapshot = snapshot});
 }
 
-/* The rows that wait for other keys must not be lost, nor those of these keys count twice. */
-static void choose_keys(Monitor *monitor, ArrayType *texts, RebuildRequest *request)
+static const Keys *parse_keys(const Monitor *monitor, ArrayType *texts)
 {
     if (!monitor->binding->key)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", monitor->stored.name),
               .hint = "Give its processes a key, or ask for none.");
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
-    request->keys = keys_parse(monitor->binding->key, texts);
+    const Keys *keys = keys_parse(monitor->binding->key, texts);
     become_caller(caller);
-    CommandCounterIncrement();
-    request->snapshot = RegisterSnapshot(GetLatestSnapshot());
-    setup_work_off(monitor, request->snapshot);
+    return keys;
+}
+
+/* How long before a row the solutions can end that depend on it. */
+static Duration reach_of_a_row(const Monitor *monitor)
+{
+    Duration reach = 0;
+    FOR_SLOTS (process, monitor->plan->processes)
+        reach = max64(reach, monitor->plan->lookahead[process]);
+    FOR_EACH (process, monitor->spec->pattern->processes)
+        reach = min64(DURATION_MAX, reach + max64(0, process->shaping.merge_gap));
+    return min64(DURATION_MAX, reach + flow_plan_lead(monitor->spec->flow));
 }
 
 static void clear_missed(const Monitor *monitor, const RebuildRequest *request)
@@ -167,11 +177,13 @@ static void clear_missed(const Monitor *monitor, const RebuildRequest *request)
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     ArrayType *keys = request->keys ? keys_print(request->keys, monitor->binding->key) : NULL;
     become_caller(caller);
-    call_as_extension("SELECT predrel._clear_covered($1, $2, $3)", 3,
-                      (Oid[]){INT4OID, TIMESTAMPTZOID, TEXTARRAYOID},
-                      (Datum[]){Int32GetDatum(monitor->stored.id),
-                                TimestampTzGetDatum(request->since), PointerGetDatum(keys)},
-                      keys ? NULL : "  n");
+    call_as_extension(
+        "SELECT predrel._clear_covered($1, $2, $3)", 3,
+        (Oid[]){INT4OID, TIMESTAMPTZOID, TEXTARRAYOID},
+        (Datum[]){Int32GetDatum(monitor->stored.id),
+                  TimestampTzGetDatum(moment_add(request->since, reach_of_a_row(monitor))),
+                  PointerGetDatum(keys)},
+        keys ? NULL : "  n");
 }
 
 static Datum sources_of(const Monitor *monitor)
@@ -190,6 +202,7 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
     const bool is_renewed =
         refresh->change_settings || setup_needs_renewal(monitor, refresh->types);
     RebuildRequest request = refresh->request;
+    int64 added = 0;
     if (is_renewed && request.kind == REBUILD_PART &&
         (refresh->keys || request.since != MOMENT_PAST))
         ereport(
@@ -198,25 +211,33 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
                    "table has changed",
                    name),
             errhint("Call predrel.refresh without since and keys."));
+    if (!is_renewed && !monitor->stored.has_triggers)
+        monitor_lock(monitor, LOCK_FOR_REMOVAL);
+    /* Unless all is made anew, the rows that wait must not be lost, nor count twice. */
+    if (!is_renewed &&
+        (request.kind == REBUILD_PART || (monitor->stored.is_maintained && !monitor->fault))) {
+        monitor = monitor_require(name);
+        request.keys = refresh->keys ? parse_keys(monitor, refresh->keys) : NULL;
+        monitor_lock(monitor, LOCK_ALL_KEYS);
+        CommandCounterIncrement();
+        request.snapshot = RegisterSnapshot(GetLatestSnapshot());
+        added = setup_work_off(monitor, request.snapshot);
+    }
     request.recollection = recollect(monitor, refresh->types);
-    if (!refresh->keys)
-        xact_discard(xact_for(monitor));
+    xact_discard(xact_for(monitor));
     if (is_renewed) {
         setup_shut_off(monitor, extension_is_updated());
         if (refresh->change_settings)
             refresh->change_settings(refresh->context);
         call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, refresh->types);
-    } else if (!monitor->stored.has_triggers)
-        monitor_lock(monitor, LOCK_FOR_REMOVAL);
+    }
     setup_announce_change();
 
-    monitor = refresh->keys ? monitor_require(name) : setup_existing_monitor(name);
+    monitor = setup_existing_monitor(name);
     monitor_lock(monitor, LOCK_ALL_KEYS);
-    if (refresh->keys)
-        choose_keys(monitor, refresh->keys, &request);
     clear_missed(monitor, &request);
     setup_announce_change();
-    int64 added = monitor_rebuild(monitor_require(name), &request);
+    added += monitor_rebuild(monitor_require(name), &request);
     UnregisterSnapshot(request.snapshot);
     /* Last, since it locks out even the readers of a table that is no longer a source. */
     if (is_renewed && extension_is_updated())

@@ -19,8 +19,8 @@ Monitor *setup_existing_monitor(const char *name);
 bool setup_needs_renewal(const Monitor *monitor, Datum types);
 /* Waits for the writers, then for all others at work on the monitor, and keeps new ones out. */
 void setup_shut_off(const Monitor *monitor, bool keeps_triggers);
-/* Rows that have been written get their solutions. `snapshot` may be NULL. */
-void setup_work_off(Monitor *monitor, Snapshot snapshot);
+/* Rows that have been written get their solutions. `snapshot` may be NULL. Returns the new ones. */
+int64 setup_work_off(Monitor *monitor, Snapshot snapshot);
 
 typedef struct Refresh {
     Datum types;

@@ -4,6 +4,7 @@
 
 #include "pg/common/sequence.h"
 #include "pg/monitor/change_log.h"
+#include "pg/monitor/dismissals.h"
 #include "pg/monitor/history.h"
 
 #define MAX_WAITING 2048
@@ -69,7 +70,8 @@ static void update_row(void *context, TupleTableSlot *solution)
     const Monitor *monitor = sink->buffer->monitor;
     const int64 solution_id = DatumGetInt64(solution->tts_values[SOLUTION_ID]);
     note_rewrite(sink, solution_id, solution);
-    if (live_table_update(&monitor->live, solution) || !monitor->stored.is_maintained)
+    if (live_table_update(&monitor->live, solution) || !monitor->stored.is_maintained ||
+        (!sink->is_revising && dismissal_update(&monitor->stored, solution)))
         return;
     SolutionBuffer returning = {&monitor->live, CurrentResourceOwner};
     live_table_take_slot(&monitor->live, solution);

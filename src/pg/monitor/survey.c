@@ -65,8 +65,9 @@ static void survey_row(void *context, const Row *row)
     }
     if (time < history->from && !can_leave_without_trace(applier, survey->process, row))
         applier_miss(applier, survey->process, row,
-                     (Miss){"late", psprintf("It dates from %s, and the history begins at %s.",
-                                             moment_print(time), moment_print(history->from))});
+                     (Miss){row->flags & (ROW_CORRECTS | ROW_DELETED) ? "updated" : "late",
+                            psprintf("It dates from %s, and the history begins at %s.",
+                                     moment_print(time), moment_print(history->from))});
     if (time >= history->from || (row->flags & ROW_DELETED))
         add_damage(survey, max64(time, history->from),
                    row->flags & ROW_FINISHES ? MOMENT_FUTURE
