@@ -66,7 +66,9 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._report_shared_key IS 'raises the error for a key that two shards have';
 
-CREATE FUNCTION predrel._gather_solutions(spec_name text, arguments text) RETURNS SETOF predrel._shard_row
+-- Where a window has cut their reading, each shard is then asked for the keys that only others have named.
+CREATE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
+RETURNS SETOF predrel._shard_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     servers text[];
@@ -78,11 +80,20 @@ BEGIN
                          arguments, spec_name, definition))
     INTO servers, queries FROM predrel._copies(spec_name);
     RETURN QUERY
-        WITH answer AS MATERIALIZED (SELECT * FROM predrel._gather(servers, queries))
+        WITH answer AS MATERIALIZED (SELECT * FROM predrel._gather(servers, queries)),
+        named AS (SELECT key, server FROM answer WHERE verdict IS NULL AND payload IS NULL),
+        probe(asked, questions) AS (
+            SELECT array_agg(s), array_agg(format(
+                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0)', spec_name, keys))
+            FROM unnest(servers) s, LATERAL (SELECT array_agg(key) FROM named WHERE server <> s) k(keys)
+            WHERE is_cut AND keys IS NOT NULL),
+        found AS (TABLE named UNION
+                  SELECT key, server FROM (SELECT * FROM probe WHERE asked IS NOT NULL OFFSET 0) p,
+                                          predrel._gather(asked, questions)
+                  WHERE verdict IS NULL AND payload IS NULL)
         SELECT * FROM answer WHERE (verdict IS NOT NULL OR payload IS NOT NULL)
            AND (SELECT count(predrel._report_shared_key(key, named_by)) = 0
-                FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM answer
-                      WHERE verdict IS NULL AND payload IS NULL
+                FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM found
                       GROUP BY key HAVING count(*) > 1) shared);
 END $$;
 COMMENT ON FUNCTION predrel._gather_solutions IS 'the solutions of all shards, and their reports';

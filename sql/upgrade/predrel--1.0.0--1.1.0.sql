@@ -5,6 +5,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 DROP EVENT TRIGGER predrel_alter;
 DROP FUNCTION predrel._note_alteration;
+DROP FUNCTION predrel._gather_solutions;
 
 -- These two get one more argument. The last part of this script hands on their privileges.
 ALTER FUNCTION predrel.feed RENAME TO _feed_of_1_0;
@@ -754,6 +755,36 @@ RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.interval
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
                                           bigint) IS 'on a shard: its episodes and its keys';
+
+CREATE OR REPLACE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
+RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    servers text[];
+    queries text[];
+BEGIN
+    PERFORM predrel._check_parts(spec_name, true);
+    SELECT array_agg(server),
+        array_agg(format('SELECT * FROM predrel._shard_detect(%s) WHERE (SELECT predrel._require_copy(%L, %L))',
+                         arguments, spec_name, definition))
+    INTO servers, queries FROM predrel._copies(spec_name);
+    RETURN QUERY
+        WITH answer AS MATERIALIZED (SELECT * FROM predrel._gather(servers, queries)),
+        named AS (SELECT key, server FROM answer WHERE verdict IS NULL AND payload IS NULL),
+        probe(asked, questions) AS (
+            SELECT array_agg(s), array_agg(format(
+                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0)', spec_name, keys))
+            FROM unnest(servers) s, LATERAL (SELECT array_agg(key) FROM named WHERE server <> s) k(keys)
+            WHERE is_cut AND keys IS NOT NULL),
+        found AS (TABLE named UNION
+                  SELECT key, server FROM (SELECT * FROM probe WHERE asked IS NOT NULL OFFSET 0) p,
+                                          predrel._gather(asked, questions)
+                  WHERE verdict IS NULL AND payload IS NULL)
+        SELECT * FROM answer WHERE (verdict IS NOT NULL OR payload IS NOT NULL)
+           AND (SELECT count(predrel._report_shared_key(key, named_by)) = 0
+                FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM found
+                      GROUP BY key HAVING count(*) > 1) shared);
+END $$;
 
 CREATE OR REPLACE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$

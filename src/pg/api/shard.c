@@ -73,6 +73,8 @@ static void put_keys_and_solutions(void *context)
 
 static Datum answer(FunctionCallInfo fcinfo, Request request)
 {
+    /* detect promises to name even a key whose rows here all lie outside the window. */
+    request.reads_all_times |= !request.is_for_episodes;
     DetectCursor *cursor = cursor_new(&request);
     InitMaterializedSRF(fcinfo, 0);
     cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor});

@@ -208,8 +208,10 @@ static SolutionRow *next_gathered_row(DetectCursor *cursor)
 {
     if (!cursor->gathered) {
         cursor->gathered = tuplestore_begin_heap(false, false, work_mem);
-        cursor->gathered_row = shards_detect(cursor->keys.binding, print_request(&cursor->request),
-                                             cursor->gathered, &cursor->keys.tally);
+        cursor->gathered_row =
+            shards_detect(cursor->keys.binding, print_request(&cursor->request),
+                          has_window(&cursor->request) && cursor->request.is_for_episodes,
+                          cursor->gathered, &cursor->keys.tally);
     }
     TupleTableSlot *gathered = cursor->gathered_row;
     if (!gathered || cursor->solutions_left-- == 0 ||

@@ -128,13 +128,15 @@ static char *print_arguments(FunctionCallInfo fcinfo)
     return text.data;
 }
 
-TupleTableSlot *shards_detect(const Binding *binding, const char *arguments,
+TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, bool is_cut,
                               Tuplestorestate *solutions, Tally *tally)
 {
     Gathering gathering = {.spec = binding->spec, .solutions = solutions};
     binding_check_access(binding);
-    run_gathering(&gathering, "SELECT * FROM predrel._gather_solutions($1, $2)", 2,
-                  (Oid[]){TEXTOID, TEXTOID},
+    run_gathering(&gathering,
+                  is_cut ? "SELECT * FROM predrel._gather_solutions($1, $2, true)"
+                         : "SELECT * FROM predrel._gather_solutions($1, $2)",
+                  2, (Oid[]){TEXTOID, TEXTOID},
                   (NullableDatum[]){{CStringGetTextDatum(binding->spec->name)},
                                     {CStringGetTextDatum(arguments)}});
     *tally = gathering.total;

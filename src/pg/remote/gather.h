@@ -7,7 +7,8 @@
 
 /* For the layout by key: calls predrel.detect on each shard. Returns a slot for the solutions, or
  * NULL if there are none. */
-TupleTableSlot *shards_detect(const Binding *binding, const char *arguments,
+/* With `is_cut`, the shards may not read all rows of the keys that they name. */
+TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, bool is_cut,
                               Tuplestorestate *solutions, Tally *tally);
 /* In place of load_sources, for either layout. Only the upper cut of as_of is applied. */
 Load *shards_load(const Binding *binding, const Selection *selection);
