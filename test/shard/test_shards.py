@@ -184,14 +184,16 @@ class Shards(ShardTest):
             fire.write(shard, "; ".join(f"{room} {sensor} {n * 10 + offset} {int(offset < 3)}" for n in range(1, 2500)
                                         for offset, sensor in enumerate(["temp", "smoke"] * 2, 1)), "log")
             shard("CREATE INDEX ON log (at); ANALYZE log")
-        for query in ("episodes('fire', since => to_timestamp(9000), until => to_timestamp(9030))",
-                      "episodes('fire') WHERE span <@ intervalts(to_timestamp(9000), to_timestamp(9030))",
+        for query in ("episodes('fire', to_timestamp(9000), to_timestamp(9030), keys => '{lab, hall}')",
+                      "episodes('fire') WHERE key IN ('lab', 'hall') "
+                      "AND span <@ intervalts(to_timestamp(9000), to_timestamp(9030))",
                       "episodes('fire') WHERE key IN ('lab', 'hall') AND start > to_timestamp(9000) "
                       "AND finish < to_timestamp(9030)"):
             node = detect_node(self.sql, f"SELECT * FROM predrel.{query}")
             self.assertEqual(node["Actual Rows"], 6, query)
             self.assertLess(node["Rows Read"], 500, query)
         fire.write(self.shards["west"], "lab temp 7 0", "log")
+        self.sql("UPDATE predrel.process SET holds = NULL")
         for function in "detect", "episodes":
             with self.assertFails("23000", 'key lab is on shard "east" and on shard "west"'):
                 self.sql(f"SELECT predrel.{function}('fire', since => to_timestamp(9000), until => to_timestamp(9030))")
