@@ -653,8 +653,12 @@ BEGIN ATOMIC
         WHERE monitor = $1 AND reason = 'future' AND stamp OPERATOR(@extschema@.=) $4
           AND (process, key, id) IS NOT DISTINCT FROM ($2, $3, $5)
         LIMIT 1 FOR UPDATE SKIP LOCKED);
+    DELETE FROM predrel._missed
+    WHERE $2 IS NULL AND monitor = $1 AND reason = 'error' AND key IS NOT DISTINCT FROM $3
+      AND predrel.start_earliest(stamp) > predrel.start_earliest($4);
 END;
-COMMENT ON FUNCTION predrel._cure_miss IS 'takes a row from the future off the list, since it is gone';
+COMMENT ON FUNCTION predrel._cure_miss
+    IS 'takes a row from the future off the list; without a process, the errors of formulas after that time';
 
 CREATE FUNCTION predrel._repairable_from(monitor_id integer) RETURNS timestamptz LANGUAGE sql STABLE
 RETURN least((SELECT min(final_before) FROM predrel._checkpoint WHERE monitor = monitor_id),

@@ -80,6 +80,18 @@ class Repairs(BoilerTest):
         self.assertTrue(0 < read < 3500, read)
         self.assertEqualsBatch(20, 12000)
 
+    def test_an_error_in_a_formula_goes_with_its_cause(self):
+        define(self.sql, {**HOT, "hot": {"formula": "100 / x > 1"}})
+        for work_mem in "64kB", "4MB":
+            self.sql(f"SET work_mem = '{work_mem}'; TRUNCATE log")
+            self.maintain()
+            self.write("0=1 1=0 2=1 3=1 4=0 5=1 6=1")
+            self.sql(f"UPDATE log SET value = 1 WHERE at = {hour(1)}")
+            self.assertEqual(self.missed(), [("error", "k", 4)])
+            self.sql(f"DELETE FROM log WHERE at = {hour(4)}")
+            self.assertEqualsBatch(6, 1)
+            self.sql("SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s")
+
     def test_a_stream_that_lags_costs_no_repair(self):
         define(self.sql, {**HOT, "y": {"filter": "point = 'y'", "value": "value"}, "hot": {"formula": "x > y"}})
         self.sql("SET work_mem = '64kB'")

@@ -196,8 +196,9 @@ class MessyRun:
             if not old.finish and (not new or new.finish):
                 self.test.assertFalse([row for row in added if not row.finish and are_one(old, row)],
                                       f"{number} pages again {self}")
-            if old.finish and not new:
-                self.test.assertNotIn(old[:-1], [row[:-1] for row in added], self)
+            if not new:
+                self.test.assertFalse([row for row in added if row[:-1] == old[:-1] or are_one(old, row)],
+                                      f"{number} has a new id {self}")
 
     def check_like_one_transaction(self):
         starts = "SELECT key, start, finish, ids FROM predrel_live.%s"

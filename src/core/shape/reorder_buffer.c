@@ -196,6 +196,10 @@ void reorder_forget_ongoing(ReorderBuffer *stream, RowSink sink, void *context)
 
 void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead)
 {
+    /* A refresh of one key can have given it readings that the other has missed. */
+    if (reorder_admits(stream, (Horizon){MOMENT_PAST}) >
+        reorder_admits(ahead, (Horizon){MOMENT_PAST}))
+        return;
     stream->shaper.has_previous = ahead->shaper.has_previous;
     stream->shaper.previous = ahead->shaper.previous;
     stream->newest = ahead->newest;

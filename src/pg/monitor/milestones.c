@@ -227,7 +227,7 @@ static Moment load_before(Applier *applier, const char *identity, const bytea *p
     LiveDriver *driver = applier->driver;
     if (!present)
         return MOMENT_FUTURE;
-    applier_load(driver, present);
+    applier_load_key(applier, driver, present);
     if (live_cut(driver) < time)
         return live_cut(driver);
     const Checkpoint found = checkpoint_before(&applier->checkpoints, identity, time);

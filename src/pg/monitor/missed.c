@@ -93,12 +93,13 @@ void missed_note(const MonitorRow *monitor, const Miss *miss)
 void missed_cure(const MonitorRow *monitor, const Miss *miss)
 {
     CommandCounterIncrement();
-    call_as_extension("SELECT predrel._cure_miss($1, $2, $3, $4, $5)", 5,
-                      (Oid[]){INT4OID, TEXTOID, TEXTOID, extension_type("intervalts"), TEXTOID},
-                      (Datum[]){Int32GetDatum(monitor->id), nullable_text(miss->process).value,
-                                nullable_text(miss->key).value, PointerGetDatum(miss->stamp),
-                                nullable_text(miss->id).value},
-                      (char[]){' ', ' ', miss->key ? ' ' : 'n', ' ', miss->id ? ' ' : 'n'});
+    call_as_extension(
+        "SELECT predrel._cure_miss($1, $2, $3, $4, $5)", 5,
+        (Oid[]){INT4OID, TEXTOID, TEXTOID, extension_type("intervalts"), TEXTOID},
+        (Datum[]){Int32GetDatum(monitor->id), nullable_text(miss->process).value,
+                  nullable_text(miss->key).value, PointerGetDatum(miss->stamp),
+                  nullable_text(miss->id).value},
+        (char[]){' ', miss->process ? ' ' : 'n', miss->key ? ' ' : 'n', ' ', miss->id ? ' ' : 'n'});
 }
 
 bool missed_any(const MonitorRow *monitor)

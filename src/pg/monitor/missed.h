@@ -14,7 +14,8 @@ typedef struct Miss {
     const char *id;
     const Span *stamp;
     const char *hint; /* for the WARNING, if a refresh alone would not help */
-    bool is_cured;    /* the row is gone, and is to be taken off the list */
+    bool is_cured;    /* the row is gone from the future; without a process, formulas no longer fail
+                         after the stamp */
 } Miss;
 
 /* A zeroed one is ready. It gives one WARNING, at the end. */

@@ -15,7 +15,8 @@ typedef struct Repair {
     Applier *applier;
     const Survey *survey;
     LiveDriver *present; /* the key as it was. The applier has the driver of the replay */
-    int damage;          /* the first that is not yet replayed */
+    bool may_rejoin;
+    int damage; /* the first that is not yet replayed */
     Moment known_until[MAX_SLOTS];
     Selection selection;
     Keys key;
@@ -154,7 +155,7 @@ static bool replay(Repair *repair)
             checkpoint_from(&applier->checkpoints,
                             damage->from <= from ? max64(from, damage->through) : from, skipped);
         /* Only where no row can come without a repair is a checkpoint complete. */
-        const bool is_last = !old.state || old.cut >= survey->first_admitted;
+        const bool is_last = !repair->may_rejoin || !old.state || old.cut >= survey->first_admitted;
         checkpoints_delete(&applier->checkpoints, from, is_last ? MOMENT_FUTURE : old.cut);
         replay_through(repair, is_last ? MOMENT_FUTURE : old.cut);
         if (is_last)
@@ -219,6 +220,19 @@ static void write_solution(void *context, TupleTableSlot *solution, int64 soluti
     entry->bounds ^= action == PAIR_KEEP_FOR_NOW;
 }
 
+/* The change may have removed the cause of an error in a formula. A replay to the end lists those
+ * that remain. */
+static bool take_back_failures(const Repair *repair)
+{
+    Applier *applier = repair->applier;
+    const Moment from = max64(applier->replays_after, applier->driver->failed_until);
+    const Span stamp = span_exact(from, from);
+    if (repair->present->failed_until <= from)
+        return false;
+    applier_miss(applier, -1, NULL, (Miss){.stamp = &stamp, .is_cured = true});
+    return true;
+}
+
 /* Replays from one damage on. False if that went on to the end. */
 static bool mend(Repair *repair)
 {
@@ -229,7 +243,7 @@ static bool mend(Repair *repair)
     milestones_go_back(applier, applier->state->bytes,
                        repair->survey->damages.items[repair->damage].from);
     driver->milestones.final_before = was->final_before;
-    driver->failed_until = repair->present->failed_until;
+    repair->may_rejoin = !take_back_failures(repair);
     EpisodePairing pairing = {applier->sink,
                               &applier->found,
                               write_solution,
@@ -245,7 +259,6 @@ static bool mend(Repair *repair)
     applier->outlet = OUTLET_REPAIR;
     const bool rejoins = replay(repair);
     applier->outlet = OUTLET_SINK;
-    repair->present->failed_until = driver->failed_until;
 
     if (rejoins) {
         pairing.until = open_from(driver);
@@ -260,6 +273,7 @@ static bool mend(Repair *repair)
         episode_pairing_run(&pairing);
     sink_flush(applier->sink);
     applier->sink->is_revising = false;
+    repair->present->failed_until = max64(repair->present->failed_until, driver->failed_until);
     solution_buffer_clear(&applier->found);
     return rejoins;
 }
