@@ -194,8 +194,9 @@ class MessyRun:
         for number, old in self.live.items():
             new = now.get(number)
             if not old.finish and (not new or new.finish):
-                self.test.assertFalse([row for row in added if not row.finish and are_one(old, row)],
-                                      f"{number} pages again {self}")
+                # Shifts let an interval overlap the one that follows it.
+                others = [row for row in added if not row.finish and not (new and are_one(new, row))]
+                self.test.assertFalse([row for row in others if are_one(old, row)], f"{number} pages again {self}")
             if not new:
                 self.test.assertFalse([row for row in added if row[:-1] == old[:-1] or are_one(old, row)],
                                       f"{number} has a new id {self}")
