@@ -11,21 +11,41 @@ SELECT key AS room, clock(spans[1]) AS hot, clock(spans[2]) AS smoky FROM predre
 \pset format unaligned
 \pset tuples_only on
 SELECT predrel.timeline('fire');
-SELECT predrel.monitor('fire') AS live_table \gset
 \pset format aligned
 \pset tuples_only off
 
 \echo
-\echo Now live: predrel.monitor has put a trigger on the table. The store is hot again, and more readings arrive.
+\echo A formula combines sensors, and a measure says how bad it got. When was a room hot with its door shut?
 \echo
 \set ECHO queries
-INSERT INTO reading VALUES ('store', 'temp', '2024-03-01 12:01+00', 71), ('store', 'smoke', '2024-03-01 12:01+00', 0.6);
-INSERT INTO reading VALUES ('store', 'temp', '2024-03-01 12:05+00', 64), ('store', 'smoke', '2024-03-01 12:05+00', 0.1);
-SELECT solution_id, key, clock(spans[1]) AS hot, clock(spans[2]) AS smoky FROM predrel_live.fire ORDER BY 1;
+SELECT predrel.define('unattended', $${
+    "source": "reading", "stamp": "at", "key": "room",
+    "processes": {
+        "temp": {"filter": "sensor = 'temp'", "value": "value"},
+        "door": {"filter": "sensor = 'door'", "holds": "value = 1"},
+        "hot":  {"formula": "temp > 50 AND NOT door", "measures": {"peak": "round(max(temp))"}}}}$$);
+SELECT key, start::time, finish::time, slots['hot']['peak'] AS peak FROM predrel.episodes('unattended') ORDER BY 2;
 \set ECHO none
-\echo No alarm yet: the door has not reported. When it does, the alarm appears with that commit.
+CREATE INDEX ON reading (room, at);
+CREATE VIEW alarm_changes AS
+SELECT kind, solution_id, key, start::time, finish::time, slots['hot']['peak'] AS peak
+FROM predrel.take_changes('unattended');
+
+\echo Now live, with each change from predrel.take_changes. The store is still hot, so its alarm is raised at once.
 \echo
 \set ECHO queries
-INSERT INTO reading VALUES ('store', 'door', '2024-03-01 12:05+00', 0);
-SELECT solution_id, key, clock(spans[1]) AS hot, clock(spans[2]) AS smoky FROM predrel_live.fire ORDER BY 1;
+SELECT predrel.maintain('unattended', changes => true);
 \set ECHO none
+TABLE alarm_changes;
+\echo A reading comes in late. The alarm is repaired in the same commit, and keeps its id.
+\echo
+\set ECHO queries
+INSERT INTO reading VALUES ('store', 'temp', '2024-03-01 11:47:30+00', 93);
+\set ECHO none
+TABLE alarm_changes;
+\echo Then the store cools.
+\echo
+\set ECHO queries
+INSERT INTO reading VALUES ('store', 'temp', '2024-03-01 12:05+00', 24), ('store', 'door', '2024-03-01 12:05+00', 0);
+\set ECHO none
+TABLE alarm_changes;

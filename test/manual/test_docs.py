@@ -9,17 +9,16 @@ import subprocess
 import sys
 import unittest
 
+from manual.pages import EXAMPLE, PAGES, expand_macros
 from support.harness import MAIN, ROOT, SUPERUSER, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(sql|python|perl)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 PROGRAMS = {
     "sql": ["psql", "-Xq", "-P", "footer=off", "-v", "SHOW_CONTEXT=never"],
     "python": [sys.executable],
     "perl": ["perl", "-w"],
 }
 REWRITES = bool(os.environ.get("PREDREL_REWRITE"))
-# Stands in for pg_cron, and runs the job at once.
+# Stands in for pg_cron, and runs the job at once. test_cron.py has the real one.
 CRON = """CREATE SCHEMA cron; CREATE FUNCTION cron.schedule(name text, schedule text, command text) RETURNS bigint
           LANGUAGE plpgsql AS 'BEGIN EXECUTE command; RETURN 1; END'"""
 
@@ -30,7 +29,7 @@ def output_of(language, code):
     code = re.sub(r"host '(\w+)\.example', dbname '\w+'", rf"host '{MAIN.socket}', dbname '\1'", code)
     done = subprocess.run(
         PROGRAMS[language],
-        input=code,
+        input=expand_macros(code),
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -47,7 +46,7 @@ class Examples(unittest.TestCase):
         for name in "examples", "east", "west":
             if name == "examples" or f"-- on {name}" in page_text:
                 MAIN.create_database(name, extension="CREATE EXTENSION predrel;" not in page_text)
-        run("psql", "-Xq", "-U", SUPERUSER, "-c", CRON, "examples")
+        run("psql", "-Xq", "-U", SUPERUSER, "-c", CRON, "-c", "DROP ROLE IF EXISTS grafana", "examples")
 
     def check_file(self, path, text):
         if REWRITES:
@@ -72,6 +71,15 @@ class Examples(unittest.TestCase):
 
     def test_the_timeline_is_the_demos(self):
         self.check_picture("timeline.svg", "demo/building.sql", "SELECT predrel.timeline('fire', format => 'svg')")
+
+    def test_the_demo_repairs_an_alarm(self):
+        self.prepare("")
+        shown = run("psql", "-XAq", "-v", "ON_ERROR_STOP=1", "-f", ROOT / "doc/demo/building.sql",
+                    "-f", ROOT / "doc/demo/show.sql", "examples")
+        self.assertNotRegex(shown, "WARNING|NOTICE")
+        self.assertEqual(re.findall(r"^(?:raised|revised|cleared|withdrawn)\|.*", shown.replace(" ", ""), re.MULTILINE),
+                         ["raised|6|store|11:48:00||67", "revised|6|store|11:47:30||93",
+                          "cleared|6|store|11:47:30|12:05:00|93"])
 
     def test_the_plot_is_the_simulations(self):
         self.check_picture("tracking.svg", "tracking.sql", "TABLE plot")
