@@ -27,6 +27,19 @@ need_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# need_npm_packages FOLDER PACKAGE...: fetches them into build/npm/FOLDER/node_modules, unless it has done so before.
+need_npm_packages() {
+    local folder=build/npm/$1
+    mkdir -p "$folder"
+    (
+        flock 9
+        [ "$(cat "$folder/fetched" 2>/dev/null)" != "${*:2}" ] || exit 0
+        echo "Fetching ${*:2} with npm" >&2
+        npm install --prefix "$folder" --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
+            --loglevel=error "${@:2}" >/dev/null && echo "${*:2}" >"$folder/fetched"
+    ) 9>"$folder.lock"
+}
+
 has_postgres() {
     command -v gcc >/dev/null && [ -x "$("$PG_CONFIG" --bindir 2>/dev/null)/postgres" ] &&
         [ -f "$("$PG_CONFIG" --includedir-server 2>/dev/null)/postgres.h" ]
