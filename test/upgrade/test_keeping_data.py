@@ -21,7 +21,9 @@ def stored_values(release=FIXTURES / "1.0.0"):
     return [tuple(line.split("\t")[1:]) for line in (release / "values.txt").read_text().splitlines()]
 
 
-class KeepingData(unittest.TestCase):
+class StoredTest(unittest.TestCase):
+    """What is asked of a database that stored.sql has filled."""
+
     def session(self, database, server=MAIN, user=USER):
         session = server.connect(database, user)
         self.addCleanup(session.close)
@@ -65,6 +67,8 @@ class KeepingData(unittest.TestCase):
             self.assertRegex(str(sql(f"EXPLAIN {query}")), rf"\b{index}\b")
             self.assertEqual([number for number, in sql(query)], numbers)
 
+
+class KeepingData(StoredTest):
     def restore_with_psql(self, script, *options):
         run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", "restored", "-f", script, *options)
 

@@ -14,23 +14,10 @@ COMMITS = {"1.0.0": "f8c81fe963b27fada90e568971db95e772a1501c"}
 UPDATE = "ALTER EXTENSION predrel UPDATE"
 
 
-class Upgrade(unittest.TestCase):
+class PlantTest(unittest.TestCase):
+    """What is asked of a database that plant.sql has filled."""
+
     maxDiff = None
-
-    def session(self, database, user=USER, server=MAIN):
-        session = server.connect(database, user)
-        self.addCleanup(session.close)
-        return session
-
-    def install(self, database, version=None):
-        MAIN.create_database(database, extension=False)
-        admin = self.session(database, SUPERUSER)
-        admin("CREATE EXTENSION predrel" + (f" VERSION '{version}'" if version else ""))
-        return admin
-
-    def restore(self, database, dump):
-        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", database, "-f", dump)
-        return self.session(database)
 
     def assertGoesOn(self, sql, first, last):
         """The log of plant.sql is continued in small steps. No row of a live table loses its id."""
@@ -88,6 +75,23 @@ class Upgrade(unittest.TestCase):
         for name in names:
             self.assertGreater(assert_live_equals_batch(self, sql, time + 20, name), 0, name)
         self.assertGreater(sql.value("SELECT sum(repairs) FROM predrel.status"), 0)
+
+
+class Upgrade(PlantTest):
+    def session(self, database, user=USER, server=MAIN):
+        session = server.connect(database, user)
+        self.addCleanup(session.close)
+        return session
+
+    def install(self, database, version=None):
+        MAIN.create_database(database, extension=False)
+        admin = self.session(database, SUPERUSER)
+        admin("CREATE EXTENSION predrel" + (f" VERSION '{version}'" if version else ""))
+        return admin
+
+    def restore(self, database, dump):
+        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", database, "-f", dump)
+        return self.session(database)
 
     def test_functions_with_a_new_argument_keep_their_privileges_and_callers(self):
         admin = self.install("plant", "1.0.0")
