@@ -163,6 +163,13 @@ class Migrations(TrendTest):
             self.sql("SELECT predrel.episodes('overheat')")
         self.assertMovesOver()
 
+    def test_a_new_table_that_begins_later(self):
+        for drop, changes in ("", [("withdrawn", 1)]), ("DROP TABLE backup;", []):
+            self.setUp()
+            self.sql(f"DELETE FROM fresh WHERE unit = 'kiln'; {self.RENAME}; {drop} {MIGRATION}")
+            self.assertEqual((self.changes(), self.is_stale()), (changes, False))
+            self.assertEqual(self.sql.value("SELECT count(*) FROM predrel_live.overheat"), 2 - len(changes))
+
     def test_a_swap_and_the_migration_in_one_transaction(self):
         self.sql(f"""BEGIN; {self.RENAME}; INSERT INTO trend VALUES (0, 20, %s, 'oven'); {MIGRATION}
                      DROP TABLE backup; COMMIT""", moment(5))
