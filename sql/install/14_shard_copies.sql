@@ -3,8 +3,10 @@
 
 ALTER TABLE predrel.spec
     ADD servers text[] CONSTRAINT servers_are_listed CHECK (cardinality(servers) > 0),
-    ADD layout text CONSTRAINT layout_is_key_or_split CHECK (layout IN ('key', 'split')),
-    ADD CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL));
+    ADD layout text;
+ALTER TABLE predrel.spec
+    ADD CONSTRAINT layout_is_key_split_or_citus CHECK (layout IN ('key', 'split', 'citus')),
+    ADD CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL OR layout = 'citus'));
 
 CREATE FUNCTION predrel._qualified_name(relation regclass) RETURNS text LANGUAGE sql STABLE
 RETURN (SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = relation);
@@ -18,6 +20,7 @@ COMMENT ON FUNCTION predrel._leaves IS 'the partitions that hold the rows of a t
 
 -- A source stands for its foreign tables on the spec's servers; its other partitions have no server.
 -- If no source has such a table, each stands for the tables of the same name on all the servers.
+-- With Citus, each source is one part without a server.
 -- Its callers turn JIT off: the planner expects many rows, and would compile for a second.
 CREATE FUNCTION predrel._parts(spec_name text)
 RETURNS TABLE (process text, is_keyed boolean, server text, table_name text, leaf regclass)
@@ -44,7 +47,10 @@ BEGIN ATOMIC
     SELECT l.name, l.is_keyed, listed.server, predrel._qualified_name(l.source), NULL
     FROM leaf l, predrel.spec s, unnest(s.servers) WITH ORDINALITY listed(server, place)
     WHERE s.name = spec_name AND NOT EXISTS (SELECT FROM leaf WHERE server IS NOT NULL)
-        AND (l.is_keyed OR s.layout = 'split' OR listed.place = 1);
+        AND (l.is_keyed OR s.layout = 'split' OR listed.place = 1)
+    UNION
+    SELECT l.name, l.is_keyed, NULL, predrel._qualified_name(l.source), l.source
+    FROM leaf l, predrel.spec s WHERE s.name = spec_name AND s.layout = 'citus';
 END;
 COMMENT ON FUNCTION predrel._parts IS 'the tables that hold the rows of each process of a distributed spec';
 

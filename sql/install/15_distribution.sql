@@ -15,6 +15,23 @@ RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.interval
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
                                           bigint) IS 'on a shard: its episodes and its keys';
+-- The shards of Citus have no copies. These two are given one, and then the arguments of the two above.
+CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, mode text,
+                                            since timestamptz, until timestamptz, keys text[], as_of timestamptz,
+                                            maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect_given';
+COMMENT ON FUNCTION predrel._shard_detect_given IS 'on a shard: the solutions of a definition in its tables';
+CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, since timestamptz,
+                                            until timestamptz, keys text[], process text, mode text,
+                                            as_of timestamptz, maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes_given';
+COMMENT ON FUNCTION predrel._shard_detect_given(jsonb, regclass[], text, timestamptz, timestamptz, text[], text, text,
+                                                timestamptz, boolean, bigint)
+    IS 'on a shard: the episodes of a definition in its tables';
 CREATE FUNCTION predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
                                     condenses boolean)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
@@ -28,6 +45,10 @@ DECLARE
     part record;
     has_rows boolean;
 BEGIN
+    -- Citus gives its shards the policies, and knows where the rows are.
+    IF EXISTS (SELECT FROM predrel.spec WHERE name = spec_name AND layout = 'citus') THEN
+        RETURN;
+    END IF;
     FOR part IN SELECT source FROM predrel.process WHERE spec = spec_name AND row_security_active(source) LOOP
         RAISE 'row security on % applies to you, and the shards would not know of it', part.source
             USING ERRCODE = 'feature_not_supported', HINT = 'Put the policies on the shards'' tables instead.';
@@ -66,6 +87,33 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._report_shared_key IS 'raises the error for a key that two shards have';
 
+-- A shard's table has another name than the source, which the expressions may use.
+CREATE FUNCTION predrel._definition_for_shards(spec_name text) RETURNS jsonb
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT d - '{servers,layout}'::text[] || jsonb_build_object('processes', (
+        SELECT jsonb_agg(p || jsonb_build_object('alias', relname) ORDER BY place)
+        FROM jsonb_array_elements(d -> 'processes') WITH ORDINALITY a(p, place)
+        LEFT JOIN pg_class ON oid = (p ->> 'source')::oid))
+    FROM predrel._definition(spec_name) d
+$$;
+COMMENT ON FUNCTION predrel._definition_for_shards IS 'a spec as it goes with a query';
+
+CREATE FUNCTION predrel._gather_citus_solutions(spec_name text, arguments text) RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    definition jsonb := predrel._definition_for_shards(spec_name);
+    sources regclass[] := ARRAY(SELECT (p ->> 'source')::oid FROM jsonb_array_elements(definition -> 'processes') p);
+    tables regclass[] := ARRAY(SELECT source FROM unnest(sources) source WHERE source IS NOT NULL GROUP BY source
+                               ORDER BY (predrel._citus_table(source)).is_reference, source);
+BEGIN
+    RETURN QUERY SELECT * FROM predrel._gather_citus(tables, format(
+        'predrel._shard_detect_given(%L, ARRAY[%s], %s)', definition,
+        array_to_string(ARRAY(SELECT format('$1[%s]', coalesce(array_position(tables, source), 1))
+                              FROM unnest(sources) source), ', '),
+        arguments));
+END $$;
+COMMENT ON FUNCTION predrel._gather_citus_solutions IS 'the solutions of all shards of Citus, and their reports';
+
 -- Where a window has cut their reading, each shard is then asked for the keys that only others have named.
 CREATE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
 RETURNS SETOF predrel._shard_row
@@ -99,38 +147,47 @@ END $$;
 COMMENT ON FUNCTION predrel._gather_solutions IS 'the solutions of all shards, and their reports';
 
 -- Each table gets the definition without the pattern, and with a blank for each process that it has no rows of.
+-- `cuts` has more fields for each process.
 CREATE FUNCTION predrel._gather_rows(spec_name text, processes bigint, keys text[], as_of timestamptz,
-                                     condenses boolean)
+                                     condenses boolean, cuts jsonb DEFAULT '[]')
 RETURNS SETOF predrel._shard_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET jit = off AS $$
 DECLARE
-    definition jsonb := predrel._definition(spec_name);
+    definition jsonb := predrel._definition_for_shards(spec_name);
     servers text[];
     queries text[];
     local_query text;
 BEGIN
     PERFORM predrel._check_parts(spec_name, false);
-    WITH part AS (SELECT server, table_name, array_agg(process) AS names
+    WITH part AS (SELECT server, table_name, array_agg(process) AS names,
+                         min(leaf::oid) FILTER (WHERE server IS NULL AND (predrel._citus_table(leaf)).is_sharded)
+                             AS sharded
                   FROM predrel._parts(spec_name) GROUP BY server, table_name),
     request AS (
-        SELECT server, string_agg(format(
-            'SELECT * FROM predrel._shard_rows(%L, %L, %L, %L, %L, %L)', concat(spec_name, ' in ', table_name),
-            definition - '{pattern,relations,within,servers,layout}'::text[] || jsonb_build_object('processes', list),
-            table_name, keys, as_of, condenses), ' UNION ALL ') AS query
+        SELECT server, string_agg(
+            CASE WHEN sharded IS NOT NULL THEN format('SELECT * FROM predrel._gather_citus(%L, %L)', ARRAY[sharded], call)
+                 WHEN server IS NULL THEN format('SELECT *, %L::text FROM %s', 'the coordinator', call)
+                 ELSE 'SELECT * FROM ' || call END, ' UNION ALL ') AS query
         FROM part, LATERAL (
-            SELECT bool_or(is_own), jsonb_agg(CASE WHEN is_own THEN p - 'absent' ELSE blank END ORDER BY place)
+            SELECT bool_or(is_own), jsonb_agg(CASE WHEN is_own THEN p - 'absent' || cut ELSE blank END ORDER BY place)
             FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place),
                  jsonb_build_object('name', p -> 'name', 'stamp', 'NULL::timestamptz', 'filter', 'false') blank,
+                 coalesce(cuts -> (place - 1)::integer, '{}') cut,
                  LATERAL (SELECT p ->> 'name' = ANY (names) AND processes >> (place - 1)::integer & 1 = 1) o(is_own)
-        ) own(is_needed, list)
+        ) own(is_needed, list),
+        format('predrel._shard_rows(%L, %L, %s, %L, %L, %L)', concat(spec_name, ' in ', table_name),
+               definition - '{pattern,relations,within}'::text[] || jsonb_build_object('processes', list),
+               CASE WHEN sharded IS NULL THEN quote_literal(table_name) ELSE '$1[1]' END, keys, as_of, condenses) call
         WHERE own.is_needed GROUP BY server
     )
-    SELECT coalesce(array_agg(server) FILTER (WHERE server IS NOT NULL), '{}'),
-        array_agg(query) FILTER (WHERE server IS NOT NULL), min(query) FILTER (WHERE server IS NULL)
+    SELECT array_agg(server) FILTER (WHERE server IS NOT NULL), array_agg(query) FILTER (WHERE server IS NOT NULL),
+        min(query) FILTER (WHERE server IS NULL)
     INTO servers, queries, local_query FROM request;
-    RETURN QUERY SELECT * FROM predrel._gather(servers, queries, 2);
+    IF servers IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM predrel._gather(servers, queries, 2);
+    END IF;
     IF local_query IS NOT NULL THEN
-        RETURN QUERY EXECUTE format('SELECT *, %L::text FROM (%s) r', 'the coordinator', local_query);
+        RETURN QUERY EXECUTE local_query;
     END IF;
 END $$;
 COMMENT ON FUNCTION predrel._gather_rows
@@ -141,7 +198,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
 BEGIN
-    IF s.layout IS NULL THEN
+    IF s.servers IS NULL THEN
         RETURN NULL;
     END IF;
     PERFORM predrel._require_owner(s.name, s.owner);
@@ -215,6 +272,16 @@ CREATE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid LANGUAGE sql
 RETURN predrel._place_live_view(spec_name, false);
 COMMENT ON FUNCTION predrel._add_live_view IS 'the same, for a plain monitor';
 
+CREATE FUNCTION predrel._refuse_monitored(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM predrel._monitor WHERE spec = spec_name) THEN
+        RAISE 'spec "%" has a monitor on this server', spec_name
+            USING ERRCODE = 'object_in_use', HINT = 'Call predrel.unmonitor first.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._refuse_monitored IS 'raises an error if the spec has a monitor here';
+
 CREATE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -225,12 +292,10 @@ DECLARE
 BEGIN
     IF lower(layout) IS NULL OR lower(layout) NOT IN ('key', 'split') THEN
         RAISE 'unknown layout "%"', layout
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'The layouts are key and split.';
-    ELSIF listed IS NOT NULL AND EXISTS (SELECT FROM predrel._monitor m WHERE m.spec = distribute.spec) THEN
-        RAISE 'spec "%" has a monitor on this server', spec
-            USING ERRCODE = 'object_in_use', HINT = 'Call predrel.unmonitor first.';
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'The layouts are key and split. For Citus, give only the spec.';
     END IF;
-    PERFORM predrel.validate(spec) WHERE listed IS NOT NULL;
+    PERFORM predrel._refuse_monitored(spec), predrel.validate(spec) WHERE listed IS NOT NULL;
     UPDATE predrel.spec s SET servers = listed, layout = CASE WHEN listed IS NOT NULL THEN lower(distribute.layout) END
     WHERE s.name = distribute.spec;
     IF NOT FOUND THEN
@@ -243,3 +308,19 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel.distribute
     IS 'has foreign servers do the work of a spec; with no servers, it is local again';
+
+CREATE FUNCTION predrel.distribute(spec text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM predrel.validate(spec);
+    IF NOT EXISTS (SELECT FROM predrel.process p, predrel._citus_table(p.source) t
+                   WHERE p.spec = distribute.spec AND t.is_sharded) THEN
+        RAISE 'no source of spec "%" is a table that Citus distributes', spec
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'Call create_distributed_table first; a view does not count. Without Citus, list the servers.';
+    ELSIF EXISTS (SELECT FROM predrel.spec s WHERE s.name = distribute.spec AND s.layout IS DISTINCT FROM 'citus') THEN
+        PERFORM predrel._refuse_monitored(spec);
+        UPDATE predrel.spec s SET servers = NULL, layout = 'citus' WHERE s.name = distribute.spec;
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel.distribute(text) IS 'has the shards of Citus do the work of a spec';

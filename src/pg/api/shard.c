@@ -1,6 +1,7 @@
 /* A shard's side: it detects its own keys, or thins its own readings. */
 #include "pg/remote/report.h"
 
+#include "catalog/pg_type.h"
 #include "utils/memutils.h"
 
 #include "core/shape/thin_readings.h"
@@ -10,6 +11,7 @@
 #include "pg/common/result.h"
 #include "pg/exec/call.h"
 #include "pg/exec/detect_cursor.h"
+#include "pg/remote/cuts.h"
 #include "pg/scan/progress.h"
 
 #define BATCH_ROWS 4096
@@ -33,6 +35,7 @@ static void put_report(FunctionCallInfo fcinfo, Report *report, const Spec *spec
 typedef struct Call {
     FunctionCallInfo fcinfo;
     DetectCursor *cursor;
+    bool names_keys;
 } Call;
 
 static void name_key(const Call *call)
@@ -59,7 +62,8 @@ static void put_keys_and_solutions(void *context)
     const Call *call = context;
     const ReturnSetInfo *result = (ReturnSetInfo *)call->fcinfo->resultinfo;
     while (cursor_next_key(call->cursor)) {
-        name_key(call);
+        if (call->names_keys)
+            name_key(call);
         for (SolutionRow *row; (row = cursor_next_row_of_key(call->cursor));) {
             MemoryContext caller = MemoryContextSwitchTo(row->scratch);
             if (!row->nulls[SHARD_PAYLOAD])
@@ -71,25 +75,77 @@ static void put_keys_and_solutions(void *context)
     }
 }
 
-static Datum answer(FunctionCallInfo fcinfo, Request request)
+static Datum answer(FunctionCallInfo fcinfo, Request request, bool names_keys)
 {
     /* detect promises to name even a key whose rows here all lie outside the window. */
-    request.reads_all_times |= !request.is_for_episodes;
+    request.reads_all_times |= names_keys && !request.is_for_episodes;
     DetectCursor *cursor = cursor_new(&request);
     InitMaterializedSRF(fcinfo, 0);
-    cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor});
+    cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor, names_keys});
     put_report(fcinfo, &(Report){cursor->keys.tally}, request.spec);
     return (Datum)0;
 }
 
 SQL_FUNCTION(predrel_shard_detect)
 {
-    return answer(fcinfo, request_from_detect(fcinfo));
+    return answer(fcinfo, request_from_detect(fcinfo), true);
 }
 
 SQL_FUNCTION(predrel_shard_episodes)
 {
-    return answer(fcinfo, request_from_episodes(fcinfo));
+    return answer(fcinfo, request_from_episodes(fcinfo), true);
+}
+
+enum { GIVEN_DEFINITION, GIVEN_SOURCES, GIVEN_COUNT };
+
+typedef struct Asking {
+    Request (*read)(FunctionCallInfo fcinfo);
+    FunctionCallInfo arguments;
+    Request request;
+} Asking;
+
+static void read_request(void *context)
+{
+    Asking *asking = context;
+    asking->request = asking->read(asking->arguments);
+}
+
+/* Its name differs from the coordinator's, in whose session a shard can be read. */
+static Spec *given_spec(FunctionCallInfo fcinfo)
+{
+    Oid sources[MAX_SLOTS] = {0};
+    Datum *given;
+    int count;
+    require_argument(fcinfo, GIVEN_DEFINITION, "definition");
+    require_argument(fcinfo, GIVEN_SOURCES, "sources");
+    deconstruct_array(PG_GETARG_ARRAYTYPE_P(GIVEN_SOURCES), REGCLASSOID, sizeof(Oid), true,
+                      TYPALIGN_INT, &given, NULL, &count);
+    for (int process = 0; process < Min(count, MAX_SLOTS); process++)
+        sources[process] = DatumGetObjectId(given[process]);
+    return spec_from_definition(
+        psprintf("%s in a shard", required_text(fcinfo, GIVEN_COUNT, "spec")),
+        PG_GETARG_JSONB_P(GIVEN_DEFINITION), sources);
+}
+
+/* Citus keeps a key on one shard, so none is named. */
+static Datum answer_given(FunctionCallInfo fcinfo, Request (*read)(FunctionCallInfo fcinfo))
+{
+    const short count = (short)(PG_NARGS() - GIVEN_COUNT);
+    Asking asking = {read, palloc0(SizeForFunctionCallInfo(count))};
+    InitFunctionCallInfoData(*asking.arguments, NULL, count, PG_GET_COLLATION(), NULL, NULL);
+    memcpy(asking.arguments->args, fcinfo->args + GIVEN_COUNT, sizeof(NullableDatum) * count);
+    spec_lend(given_spec(fcinfo), read_request, &asking);
+    return answer(fcinfo, asking.request, false);
+}
+
+SQL_FUNCTION(predrel_shard_detect_given)
+{
+    return answer_given(fcinfo, request_from_detect);
+}
+
+SQL_FUNCTION(predrel_shard_episodes_given)
+{
+    return answer_given(fcinfo, request_from_episodes);
 }
 
 typedef struct Sending {
@@ -154,7 +210,7 @@ static void read_and_send(void *context)
     Report report = {.is_wide = binding->format.is_wide, .text_signals = binding->text_signals};
     selection.keys = sending->keys && binding->key ? keys_parse(binding->key, sending->keys) : NULL;
     FOR_SLOTS (process, selection.processes) {
-        selection.cuts[process].to = sending->as_of;
+        selection.cuts[process] = cut_of_process(sending->spec, (int)process, sending->as_of);
         report.integer_ids |= binding->ids[process] && binding->ids[process]->class == VALUE_INTEGER
                                   ? SLOT_BIT(process)
                                   : 0;

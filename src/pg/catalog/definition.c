@@ -122,6 +122,14 @@ bool json_next_member(JsonbIterator **iterator, char **name, JsonbValue *value)
     return true;
 }
 
+JsonbContainer *fields_list_item(const Fields *fields, const char *list, int index)
+{
+    JsonbContainer *array = fields_container(fields, list);
+    JsonbValue *item =
+        array && JsonContainerIsArray(array) ? getIthJsonbValueFromContainer(array, index) : NULL;
+    return item && item->type == jbvBinary ? item->val.binary.data : NULL;
+}
+
 void fields_check_names(const Fields *fields, const char *noun, const char *const *known, int count)
 {
     JsonbValue value = {jbvBinary, .val.binary.data = fields->object};

@@ -15,6 +15,8 @@ Duration fields_duration(const Fields *fields, const char *name, Duration otherw
 bool fields_flag(const Fields *fields, const char *name, bool otherwise);
 /* NULL if missing. */
 JsonbContainer *fields_container(const Fields *fields, const char *name);
+/* NULL after the last. */
+JsonbContainer *fields_list_item(const Fields *fields, const char *list, int index);
 /* Raises an error for any other name. `noun` is what the error calls one. */
 void fields_check_names(const Fields *fields, const char *noun, const char *const *known,
                         int count);

@@ -38,6 +38,7 @@ typedef struct Measure {
 
 typedef struct Origin {
     Oid relation;
+    const char *alias;                   /* on a shard: what the expressions call it, or NULL */
     const char *expressions[ROLE_COUNT]; /* NULL if not given, like the next three */
     const char *formula;
     const char *split_by;
@@ -68,6 +69,7 @@ typedef struct Spec {
     Origin origins[MAX_SLOTS]; /* by process */
     DetectionMode mode;
     Layout layout;
+    bool is_on_citus;        /* the layout is that of its shards, not of foreign servers */
     const char *search_path; /* with pg_temp last */
     const char *time_zone;
     const char *date_style;
@@ -87,6 +89,8 @@ typedef struct Spec {
 Jsonb *spec_load_definition(const char *name);
 /* With the caller's rights and snapshot. To analyse a formula can run functions of its author's. */
 Spec *spec_load(const char *name);
+/* Calls `work`, whose first spec_load gets `spec`. For a shard that keeps no copy. */
+void spec_lend(Spec *spec, void (*work)(void *context), void *context);
 /* `sources` replaces the definition's, unless it is NULL. */
 Spec *spec_from_definition(const char *name, Jsonb *definition, const Oid *sources);
 /* The same, for reading rows alone: it has no pattern and no formulas. */

@@ -8,6 +8,7 @@
 #include "utils/syscache.h"
 
 #include "pg/catalog/analysis.h"
+#include "pg/catalog/citus_layout.h"
 #include "pg/types/datums.h"
 #include "core/base/suggest.h"
 #include "core/base/typed_text.h"
@@ -26,17 +27,35 @@ DetectionMode mode_from_name(const char *name)
           .hint = suggestion_hint(&suggestion, "The modes are all, first and each."));
 }
 
+static bool is_recreated(const char *name)
+{
+    SPI_connect();
+    spi_check(SPI_execute_with_args("SELECT FROM pg_catalog.pg_class WHERE "
+                                    "predrel._qualified_name(oid) OPERATOR(pg_catalog.=) $1",
+                                    1, (Oid[]){TEXTOID}, (Datum[]){CStringGetTextDatum(name)}, NULL,
+                                    true, 1));
+    const bool exists = SPI_processed > 0;
+    SPI_finish();
+    return exists;
+}
+
 static Oid find_source(const Fields *fields, const Oid *given)
 {
     const char *number = fields_text(fields, "source");
     const char *dropped = fields_text(fields, "dropped_source");
     Oid source = given ? *given : number ? atooid(number) : InvalidOid;
-    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(source)))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                dropped ? errmsg("source %s of %s was dropped", dropped, fields->subject)
-                        : errmsg("the source of %s no longer exists", fields->subject),
-                errhint("Set its source in predrel.process."));
-    return source;
+    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(source)))
+        return source;
+    const bool has_successor = dropped && is_recreated(dropped);
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            dropped ? errmsg("source %s of %s was dropped", dropped, fields->subject)
+                    : errmsg("the source of %s no longer exists", fields->subject),
+            has_successor
+                ? errhint("Another table has that name now, as after alter_distributed_table or a "
+                          "reload. To use it: UPDATE predrel.process SET source = "
+                          "dropped_source::regclass WHERE source IS NULL AND dropped_source = %s",
+                          quote_literal_cstr(dropped))
+                : errhint("Set its source in predrel.process."));
 }
 
 static void check_formula_is_alone(const Fields *fields, const Origin *origin)
@@ -60,6 +79,7 @@ static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
     fields_read_process(&fields, spec, index);
     if (!origin->formula) {
         origin->relation = find_source(&fields, sources ? &sources[index] : NULL);
+        origin->alias = fields_text(&fields, "alias");
         fields_required_text(&fields, role_names[ROLE_STAMP]);
     }
     for (Role role = 0; role < ROLE_COUNT; role++)
@@ -101,15 +121,6 @@ static void add_relation(Spec *spec, JsonbContainer *row)
     clause->pick = !pick ? PICK_ALL : pg_strcasecmp(pick, "first") == 0 ? PICK_FIRST : PICK_LAST;
 }
 
-/* NULL after the last. */
-static JsonbContainer *list_item(const Fields *fields, const char *list, int index)
-{
-    JsonbContainer *array = fields_container(fields, list);
-    JsonbValue *item =
-        array && JsonContainerIsArray(array) ? getIthJsonbValueFromContainer(array, index) : NULL;
-    return item && item->type == jbvBinary ? item->val.binary.data : NULL;
-}
-
 static void name_spec(void *name)
 {
     errcontext("spec \"%s\"", (const char *)name);
@@ -136,11 +147,11 @@ static Spec *read_definition(const char *name, Jsonb *definition, const Oid *sou
     spec->time_zone = fields_required_text(&fields, "time_zone");
     spec->date_style = fields_required_text(&fields, "date_style");
     spec->pattern->within = fields_duration(&fields, "within", UNBOUNDED);
-    for (int i = 0; (row = list_item(&fields, "processes", i)); i++)
+    for (int i = 0; (row = fields_list_item(&fields, "processes", i)); i++)
         add_process(spec, row, sources);
     if (text && is_whole)
         pattern_parse(spec->pattern, text);
-    for (int i = 0; is_whole && (row = list_item(&fields, "relations", i)); i++)
+    for (int i = 0; is_whole && (row = fields_list_item(&fields, "relations", i)); i++)
         add_relation(spec, row);
     if (is_whole)
         spec_analyse(spec);
@@ -184,9 +195,35 @@ Jsonb *spec_load_definition(const char *name)
     return DatumGetJsonbP(definition);
 }
 
+static Spec *lent = NULL;
+
+void spec_lend(Spec *spec, void (*work)(void *context), void *context)
+{
+    lent = spec;
+    PG_TRY();
+    {
+        work(context);
+    }
+    PG_FINALLY();
+    {
+        lent = NULL;
+    }
+    PG_END_TRY();
+}
+
 Spec *spec_load(const char *name)
 {
-    return spec_from_definition(name, spec_load_definition(name), NULL);
+    Spec *spec = lent;
+    lent = NULL;
+    if (spec)
+        return spec;
+    spec = spec_from_definition(name, spec_load_definition(name), NULL);
+    const char *layout = fields_text(&(Fields){&spec->definition->root, "a spec"}, "layout");
+    if (layout && strcmp(layout, "citus") == 0) {
+        spec->layout = citus_layout(spec);
+        spec->is_on_citus = spec->layout != LAYOUT_LOCAL;
+    }
+    return spec;
 }
 
 SQL_FUNCTION(predrel_report_unknown_spec)

@@ -56,17 +56,18 @@ Node *sql_parse_raw(const char *text)
     return target->val;
 }
 
-static ParseNamespaceItem *add_relation(ParseState *parser, Oid oid)
+static ParseNamespaceItem *add_relation(ParseState *parser, const Origin *origin)
 {
-    Relation relation = relation_open(oid, AccessShareLock);
+    Relation relation = relation_open(origin->relation, AccessShareLock);
     char kind = relation->rd_rel->relkind;
     if (!RELKIND_HAS_TABLE_AM(kind) && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
         kind != RELKIND_FOREIGN_TABLE)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("\"%s\" cannot be a source", RelationGetRelationName(relation)),
                 errhint("A source is a table, a view or a foreign table."));
-    ParseNamespaceItem *item =
-        addRangeTableEntryForRelation(parser, relation, AccessShareLock, NULL, true, true);
+    ParseNamespaceItem *item = addRangeTableEntryForRelation(
+        parser, relation, AccessShareLock, origin->alias ? makeAlias(origin->alias, NIL) : NULL,
+        true, true);
     relation_close(relation, NoLock);
     return item;
 }
@@ -78,7 +79,7 @@ ParseState *source_parser(const Spec *spec, int process)
                      spec->query
                          ? addRangeTableEntryForSubquery(parser, copyObject(spec->query),
                                                          makeAlias("query", NIL), false, true)
-                         : add_relation(parser, spec->origins[process].relation),
+                         : add_relation(parser, &spec->origins[process]),
                      true, true, true);
     return parser;
 }

@@ -200,6 +200,11 @@ void explain_spec(const Spec *spec, FunctionCallInfo call)
     cursor_run(explanation.cursor, count_keys, &explanation);
 
     put_meaning(&explanation, keys->plan);
+    if (spec->is_on_citus)
+        put_row(&explanation, "shards", NULL,
+                spec->layout == LAYOUT_KEY ? "each detects its own keys"
+                                           : "each thins its rows, and the coordinator detects",
+                NO_COUNT);
     FOR_SLOTS (process, first_slots(pattern->processes.count))
         put_process(&explanation, &keys->tally.counts[process], (int)process);
     put_clauses(&explanation);

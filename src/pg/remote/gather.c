@@ -11,6 +11,7 @@
 
 #include "core/shape/thin_readings.h"
 #include "pg/scan/row_codec.h"
+#include "pg/remote/cuts.h"
 #include "pg/remote/report.h"
 #include "pg/scan/progress.h"
 
@@ -134,8 +135,10 @@ TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, boo
     Gathering gathering = {.spec = binding->spec, .solutions = solutions};
     binding_check_access(binding);
     run_gathering(&gathering,
-                  is_cut ? "SELECT * FROM predrel._gather_solutions($1, $2, true)"
-                         : "SELECT * FROM predrel._gather_solutions($1, $2)",
+                  binding->spec->is_on_citus
+                      ? "SELECT * FROM predrel._gather_citus_solutions($1, $2)"
+                  : is_cut ? "SELECT * FROM predrel._gather_solutions($1, $2, true)"
+                           : "SELECT * FROM predrel._gather_solutions($1, $2)",
                   2, (Oid[]){TEXTOID, TEXTOID},
                   (NullableDatum[]){{CStringGetTextDatum(binding->spec->name)},
                                     {CStringGetTextDatum(arguments)}});
@@ -152,10 +155,14 @@ static Load *gather_rows(const Binding *binding, const Selection *selection, boo
         {PointerGetDatum(selection->keys ? keys_print(selection->keys, binding->key) : NULL),
          !selection->keys},
         {TimestampTzGetDatum(selection->cuts[__builtin_ctzll(selection->processes)].to)},
-        {BoolGetDatum(thins)}};
-    run_gathering(&gathering, "SELECT * FROM predrel._gather_rows($1, $2, $3, $4, $5)",
-                  lengthof(arguments),
-                  (Oid[]){TEXTOID, INT8OID, TEXTARRAYOID, TIMESTAMPTZOID, BOOLOID}, arguments);
+        {BoolGetDatum(thins)},
+        {cuts_as_json(binding->spec, selection)}};
+    run_gathering(
+        &gathering,
+        binding->spec->is_on_citus ? "SELECT * FROM predrel._gather_rows($1, $2, $3, $4, $5, $6)"
+                                   : "SELECT * FROM predrel._gather_rows($1, $2, $3, $4, $5)",
+        lengthof(arguments),
+        (Oid[]){TEXTOID, INT8OID, TEXTARRAYOID, TIMESTAMPTZOID, BOOLOID, JSONBOID}, arguments);
     memcpy(gathering.load->counts, gathering.total.counts, sizeof(gathering.total.counts));
     gathering.load->missed_rows = !gathering.total.saw_all_rows;
     return gathering.load;
@@ -186,11 +193,15 @@ Load *shards_load(const Binding *binding, const Selection *selection)
     int process = find_interleaved(load);
     if (process < 0)
         return load;
-    ereport(NOTICE,
-            errmsg("all readings are fetched, because those of process \"%s\" on different servers "
-                   "are mixed in time",
-                   spec_process(binding->spec, process)->name),
-            errhint("Keep each sensor's readings for a stretch of time in one table."));
+    ereport(
+        NOTICE,
+        errmsg("all readings are fetched, because those of process \"%s\" on different servers "
+               "are mixed in time",
+               spec_process(binding->spec, process)->name),
+        binding->spec->is_on_citus
+            ? errhint(
+                  "Distribute the table by a column that is the same for all readings of a sensor.")
+            : errhint("Keep each sensor's readings for a stretch of time in one table."));
     load_close(load);
     return gather_rows(binding, selection, false);
 }

@@ -1,4 +1,5 @@
-/* The coordinator's side of a distributed spec. The connections are handled in SQL, by dblink. */
+/* The coordinator's side of a distributed spec. The connections are handled in SQL, by dblink or
+ * Citus. */
 #pragma once
 
 #include "pg/scan/load.h"
@@ -10,7 +11,8 @@
 /* With `is_cut`, the shards may not read all rows of the keys that they name. */
 TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, bool is_cut,
                               Tuplestorestate *solutions, Tally *tally);
-/* In place of load_sources, for either layout. Only the upper cut of as_of is applied. */
+/* In place of load_sources, for either layout. Foreign servers apply only the upper cut of as_of.
+ */
 Load *shards_load(const Binding *binding, const Selection *selection);
 /*
  * If the spec is distributed, makes the same call of one of our functions on every shard, and sets

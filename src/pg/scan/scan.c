@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/catalog/sql_text.h"
+#include "pg/scan/citus_scan.h"
 #include "pg/scan/pruning.h"
 #include "pg/scan/unpivot.h"
 
@@ -108,7 +109,7 @@ static bool is_all_local(const PlannedStmt *plan)
     foreach (cell, plan->rtable)
         if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_FOREIGN_TABLE)
             return false;
-    return true;
+    return !plan_reads_citus(plan);
 }
 
 static bool has_view_or_policy(const PlannedStmt *plan)
@@ -178,9 +179,31 @@ static PlannedStmt *make_filtered_plan(SourceScan *scan, Node *condition,
     return plan;
 }
 
+/* Whatever a worker drops need not travel. `scan->plan` has `planned` as its condition. */
+static void push_to_citus(SourceScan *scan, Node *planned, Node *wanted)
+{
+    scan->condition = condition_for_citus(wanted);
+    scan->is_cheap = scan->condition != NULL;
+    if (!equal(scan->condition, planned))
+        scan->plan = make_plan(scan, scan->condition);
+}
+
+/* A query of predrel.match is read as it is, unless that would make more rows travel. */
+static void choose_query_plan(SourceScan *scan, const Binding *binding, const Selection *selection)
+{
+    scan->plan = make_plan(scan, NULL);
+    if (plan_reads_citus(scan->plan))
+        push_to_citus(scan, NULL, selection_condition(selection, binding, scan->source));
+}
+
 static void choose_plan(SourceScan *scan, Node *condition, const Selection *selection)
 {
     PlannedStmt *filtered = condition ? make_filtered_plan(scan, condition, selection) : NULL;
+    if (filtered && plan_reads_citus(filtered)) {
+        scan->plan = filtered;
+        push_to_citus(scan, condition, condition);
+        return;
+    }
     /* To plan the whole for comparison would lock the other partitions. */
     if (filtered && selection_is_partial(selection) && plan_prunes_partitions(filtered)) {
         scan->plan = filtered;
@@ -204,11 +227,13 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
                              const Selection *selection)
 {
     SourceScan *scan = NEW(SourceScan);
-    Node *condition = selection_condition(selection, binding, source);
     scan->source = source;
     scan->processes = source->processes & selection->processes;
     choose_columns(scan, binding);
-    choose_plan(scan, condition, selection);
+    if (binding->spec->query)
+        choose_query_plan(scan, binding, selection);
+    else
+        choose_plan(scan, selection_condition(selection, binding, source), selection);
     unpivot_remove(binding->spec, scan->processes, scan->plan, scan->expressions);
     scan->is_direct = scan->plan->subplans == NIL && only_reads_columns(scan->plan->planTree) &&
                       !has_view_or_policy(scan->plan);

@@ -1,11 +1,15 @@
 #include "pg/scan/selection.h"
 
+#include "catalog/pg_collation.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_func.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rangetypes.h"
 #include "utils/typcache.h"
@@ -132,16 +136,32 @@ static List *key_conditions(Node *key, Datum *values, int count)
     return list_make1(test);
 }
 
+/* For predrel.match. In any case, which the extractor then checks. */
+static Node *has_name(Node *label, const char *name)
+{
+    CollateExpr *collated = makeNode(CollateExpr);
+    *collated = (CollateExpr){collated->xpr, copyObject((Expr *)label), DEFAULT_COLLATION_OID, -1};
+    Expr *folded =
+        (Expr *)makeFuncExpr(F_LOWER_TEXT, TEXTOID, list_make1(collated), DEFAULT_COLLATION_OID,
+                             DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL);
+    return (Node *)make_opclause(TextEqualOperator, BOOLOID, false, folded,
+                                 (Expr *)makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
+                                                   CStringGetTextDatum(host_fold_case(name)), false,
+                                                   false),
+                                 InvalidOid, DEFAULT_COLLATION_OID);
+}
+
 Node *selection_condition(const Selection *selection, const Binding *binding, const Source *source)
 {
     List *alternatives = NIL;
-    if (binding->spec->query)
-        return NULL;
     FOR_SLOTS (process, source->processes & selection->processes) {
         Node *filter = binding->expressions[process][ROLE_FILTER];
         Node *key = binding->expressions[process][ROLE_KEY];
         List *conditions = NIL;
-        if (filter && !contain_volatile_functions(filter))
+        if (filter && binding->spec->query)
+            conditions =
+                list_make1(has_name(filter, spec_process(binding->spec, (int)process)->name));
+        else if (filter && !contain_volatile_functions(filter))
             conditions = list_make1(copyObject(filter));
         conditions = list_concat(conditions,
                                  cut_conditions(binding, (int)process, &selection->cuts[process]));
