@@ -15,6 +15,7 @@ void _PG_init(void)
     join_path_install();
     timestamp_index_install();
     detect_path_install();
-    if (process_shared_preload_libraries_in_progress)
+    /* pg_upgrade starts both servers, and counts on neither writing by itself. */
+    if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
         worker_register_launcher();
 }
