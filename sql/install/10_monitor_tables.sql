@@ -134,6 +134,24 @@ CREATE VIEW predrel._dismissal WITH (security_barrier) AS
 SELECT d.* FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
 COMMENT ON VIEW predrel._dismissal IS 'those of your monitors, for their repairs';
 
+-- `ends` is NULL for a table that has been detached, and keeps its triggers. The chunk is 0 for rows that are gone.
+CREATE TABLE predrel._chunk (monitor integer NOT NULL, chunk regclass NOT NULL, ends timestamptz);
+CREATE INDEX _chunk_idx ON predrel._chunk (monitor, chunk);
+COMMENT ON TABLE predrel._chunk IS 'the chunks of hypertables whose rows a monitor has had';
+
+-- src/pg/monitor/marks.h explains it.
+CREATE TABLE predrel._mark (
+    monitor integer NOT NULL,
+    process integer NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    at timestamptz NOT NULL,
+    row_hash bigint NOT NULL,
+    digest bigint NOT NULL,
+    ends timestamptz NOT NULL
+);
+CREATE INDEX _mark_idx ON predrel._mark (monitor, process);
+COMMENT ON TABLE predrel._mark IS 'digests of the rows that a polled monitor last read';
+
 -- It is not dumped.
 CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL);
 COMMENT ON TABLE predrel._restart IS 'has a row while the worker is to come back after a restart';
@@ -146,6 +164,8 @@ ALTER TABLE predrel._missed REPLICA IDENTITY FULL;
 ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
 ALTER TABLE predrel._present REPLICA IDENTITY FULL;
 ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
+ALTER TABLE predrel._chunk REPLICA IDENTITY FULL;
+ALTER TABLE predrel._mark REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');
@@ -159,6 +179,8 @@ SELECT pg_extension_config_dump('predrel._present', '');
 SELECT pg_extension_config_dump('predrel._change', '');
 SELECT pg_extension_config_dump('predrel._change_id_seq', '');
 SELECT pg_extension_config_dump('predrel._dismissed', '');
+SELECT pg_extension_config_dump('predrel._chunk', '');
+SELECT pg_extension_config_dump('predrel._mark', '');
 
 CREATE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -217,6 +239,18 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a maintained monitor would not notice';
 
+-- TimescaleDB copies a hypertable's triggers to its chunks, but not that they fire always.
+CREATE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT i.inhparent::regclass
+    FROM predrel._wanted_triggers(m) w JOIN pg_inherits i ON i.inhparent = w.source
+    JOIN pg_class c ON c.oid = i.inhrelid AND NOT c.relispartition
+    WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c.oid, w.name::name)
+                                               AND tgenabled IN ('A', 'O'))
+       OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid);
+END;
+COMMENT ON FUNCTION predrel._unwatched_parents IS 'the sources that have a child without a monitor''s triggers';
+
 CREATE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
 RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
                 AND m.sources = predrel._sources(predrel._definition(m.spec))
@@ -228,8 +262,9 @@ RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.sp
                    WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
                                  AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
-                      OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
-                                 WHERE i.inhparent = w.source AND NOT c.relispartition))
+                      OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                                 WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+   AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
    AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m));
 COMMENT ON FUNCTION predrel._is_intact
     IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
@@ -238,38 +273,10 @@ CREATE FUNCTION predrel._history_start(history interval, newest timestamptz, cam
 LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'predrel_history_start';
 COMMENT ON FUNCTION predrel._history_start IS 'where the history begins by now, if nothing newer has come';
 
-CREATE FUNCTION predrel._worker() RETURNS integer LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-RETURN (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'predrel worker' AND datname = current_database());
-COMMENT ON FUNCTION predrel._worker IS 'the process id of this database''s worker, or NULL';
-
-CREATE VIEW predrel.missed WITH (security_barrier) AS
-SELECT m.spec COLLATE "default", x.process, x.key, x.stamp, x.id, x.reason, x.detail, x.missed_at
-FROM predrel._missed x JOIN predrel._monitor m ON m.id = x.monitor
-WHERE pg_has_role(m.owner, 'USAGE');
-COMMENT ON VIEW predrel.missed IS 'what your monitors could not use since their last refresh';
-
-CREATE VIEW predrel.status WITH (security_barrier) AS
-SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
-       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
-                                WHERE monitor = m.id) AS state_bytes,
-       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
-       nullif(m.advanced, '-infinity') AS advanced,
-       q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
-       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+CREATE VIEW predrel._history AS
+SELECT m.id AS monitor,
        (SELECT nullif(greatest(p.history_from, predrel._history_start(m.history, p.newest, p.came)), '-infinity')
         FROM predrel._present p WHERE monitor = m.id
-        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from,
-       coalesce(m.repairs, 0) + s.repairs AS repairs,
-       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
-       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
-FROM predrel._monitor m,
-LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
-                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
-                     ELSE min(horizon) END AS horizon,
-                coalesce(sum(repairs), 0)::bigint AS repairs
-         FROM predrel._state WHERE monitor = m.id) s,
-LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
-LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x
-WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
-COMMENT ON VIEW predrel.status IS 'your monitors: their settings, size, horizon and health';
+        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from
+FROM predrel._monitor m;
+COMMENT ON VIEW predrel._history IS 'where each monitor''s history begins';

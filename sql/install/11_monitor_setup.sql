@@ -51,19 +51,28 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._add_live_table IS 'creates a live table, or takes over that of an earlier monitor';
 
-CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
+CREATE FUNCTION predrel._drop_trigger(trigger_id oid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     t record;
 BEGIN
-    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
-             WHERE tgfoid = 'predrel._collect'::regproc AND tgparentid = 0 AND tgrelid = ANY (tables)
-               AND position(convert_to(m.spec, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
-               AND (tgrelid, tgname::text) NOT IN (SELECT source, name FROM predrel._wanted_triggers(m))
-             ORDER BY tgrelid
-    LOOP
+    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger WHERE oid = trigger_id LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
     END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._drop_trigger IS 'drops a trigger, unless it has gone with that of its hypertable';
+
+CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM predrel._drop_trigger(oid) FROM pg_trigger
+    WHERE (tgfoid = 'predrel._collect'::regproc AND tgparentid = 0 AND tgrelid = ANY (tables)
+           AND position(convert_to(m.spec, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
+           AND (tgrelid, tgname::text) NOT IN (SELECT source, name FROM predrel._wanted_triggers(m)))
+       OR (tgfoid = 'predrel._note_truncation'::regproc AND tgname = format('predrel_%s_truncate', m.id)::name
+           AND coalesce(pg_partition_root(tgrelid), tgrelid) IN (
+               SELECT unnest(tables) EXCEPT SELECT coalesce(pg_partition_root(s), s) FROM unnest(m.sources) s))
+    ORDER BY tgrelid;
 END $$;
 COMMENT ON FUNCTION predrel._drop_stray_triggers
     IS 'drops the triggers on these tables that name a monitor''s spec, and that it does not need';
@@ -75,6 +84,7 @@ DECLARE
 BEGIN
     m.triggers := false;
     PERFORM predrel._drop_stray_triggers(m, m.sources);
+    PERFORM predrel._drop_stray_triggers(m, ARRAY(SELECT chunk FROM predrel._chunk WHERE monitor = m.id));
     PERFORM predrel._drop_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers on a monitor''s sources that name its spec';
@@ -92,6 +102,10 @@ BEGIN
                        CASE WHEN m.history IS NOT NULL THEN ', maintained' END);
         -- Logical replication fires no others.
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+    END LOOP;
+    FOR t IN SELECT relname FROM pg_class WHERE oid IN (SELECT predrel._unwatched_parents(m)) LOOP
+        RAISE 'cannot monitor spec "%": tables that inherit from "%" would not inherit its triggers', m.spec, t.relname
+            USING ERRCODE = 'feature_not_supported', HINT = 'Use partitions instead, or predrel.maintain with poll.';
     END LOOP;
     PERFORM predrel._place_guards(m);
 END $$;
@@ -146,6 +160,8 @@ BEGIN ATOMIC
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
          c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
          d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
+         h AS (DELETE FROM predrel._chunk WHERE monitor = (SELECT id FROM m)),
+         r AS (DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM m)),
          q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
 END;

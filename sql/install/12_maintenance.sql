@@ -16,6 +16,7 @@ BEGIN ATOMIC
         = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $10 IS NULL)
     WHERE spec = $1;
     DELETE FROM predrel._change WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND NOT $7;
+    DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
 END;
 COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
 
@@ -87,17 +88,11 @@ COMMENT ON FUNCTION predrel._place_guards IS 'has a maintained monitor notice TR
 
 CREATE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    t record;
 BEGIN
-    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
-             WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
-                OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc,
-                                        to_regclass(format('predrel_live.%I', m.spec)))
-             ORDER BY tgrelid
-    LOOP
-        EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
-    END LOOP;
+    PERFORM predrel._drop_trigger(oid) FROM pg_trigger
+    WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
+       OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)))
+    ORDER BY tgrelid;
 END $$;
 COMMENT ON FUNCTION predrel._drop_guards IS 'drops those triggers, and the ones on the live table';
 

@@ -24,5 +24,6 @@ REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._f
     predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers, predrel._add_monitor,
     predrel._remove_monitor, predrel._renew_monitor, predrel._clear_missed, predrel._note_edit, predrel._note_restore,
     predrel._revoke_defaults, predrel._place_live_view, predrel._clear_covered, predrel._set_maintenance,
-    predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune
+    predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune,
+    predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger
 FROM PUBLIC;

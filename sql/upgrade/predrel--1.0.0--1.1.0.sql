@@ -187,12 +187,30 @@ CREATE VIEW predrel._dismissal WITH (security_barrier) AS
 SELECT d.* FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
 COMMENT ON VIEW predrel._dismissal IS 'those of your monitors, for their repairs';
 
+CREATE TABLE predrel._chunk (monitor integer NOT NULL, chunk regclass NOT NULL, ends timestamptz);
+CREATE INDEX _chunk_idx ON predrel._chunk (monitor, chunk);
+COMMENT ON TABLE predrel._chunk IS 'the chunks of hypertables whose rows a monitor has had';
+
+CREATE TABLE predrel._mark (
+    monitor integer NOT NULL,
+    process integer NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    at timestamptz NOT NULL,
+    row_hash bigint NOT NULL,
+    digest bigint NOT NULL,
+    ends timestamptz NOT NULL
+);
+CREATE INDEX _mark_idx ON predrel._mark (monitor, process);
+COMMENT ON TABLE predrel._mark IS 'digests of the rows that a polled monitor last read';
+
 CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL);
 COMMENT ON TABLE predrel._restart IS 'has a row while the worker is to come back after a restart';
 CREATE INDEX _missed_future_idx ON predrel._missed (monitor, stamp) WHERE reason = 'future';
 ALTER TABLE predrel._oldest REPLICA IDENTITY FULL;
 ALTER TABLE predrel._present REPLICA IDENTITY FULL;
 ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
+ALTER TABLE predrel._chunk REPLICA IDENTITY FULL;
+ALTER TABLE predrel._mark REPLICA IDENTITY FULL;
 SELECT pg_extension_config_dump('predrel._oldest', '');
 SELECT pg_extension_config_dump('predrel._state_part', '');
 SELECT pg_extension_config_dump('predrel._checkpoint', '');
@@ -200,6 +218,8 @@ SELECT pg_extension_config_dump('predrel._present', '');
 SELECT pg_extension_config_dump('predrel._change', '');
 SELECT pg_extension_config_dump('predrel._change_id_seq', '');
 SELECT pg_extension_config_dump('predrel._dismissed', '');
+SELECT pg_extension_config_dump('predrel._chunk', '');
+SELECT pg_extension_config_dump('predrel._mark', '');
 
 CREATE OR REPLACE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[] LANGUAGE sql IMMUTABLE
 RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::oid END::regclass ORDER BY place)
@@ -235,6 +255,17 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a maintained monitor would not notice';
 
+CREATE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT i.inhparent::regclass
+    FROM predrel._wanted_triggers(m) w JOIN pg_inherits i ON i.inhparent = w.source
+    JOIN pg_class c ON c.oid = i.inhrelid AND NOT c.relispartition
+    WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c.oid, w.name::name)
+                                               AND tgenabled IN ('A', 'O'))
+       OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid);
+END;
+COMMENT ON FUNCTION predrel._unwatched_parents IS 'the sources that have a child without a monitor''s triggers';
+
 CREATE OR REPLACE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
 RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
                 AND m.sources = predrel._sources(predrel._definition(m.spec))
@@ -246,38 +277,22 @@ RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.sp
                    WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
                       OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
                                  AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
-                      OR EXISTS (SELECT FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
-                                 WHERE i.inhparent = w.source AND NOT c.relispartition))
+                      OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                                 WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+   AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
    AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m));
 
 CREATE FUNCTION predrel._history_start(history interval, newest timestamptz, came timestamptz) RETURNS timestamptz
 LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'predrel_history_start';
 COMMENT ON FUNCTION predrel._history_start IS 'where the history begins by now, if nothing newer has come';
 
-CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
-SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
-       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
-                                WHERE monitor = m.id) AS state_bytes,
-       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
-       nullif(m.advanced, '-infinity') AS advanced,
-       q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
-       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+CREATE VIEW predrel._history AS
+SELECT m.id AS monitor,
        (SELECT nullif(greatest(p.history_from, predrel._history_start(m.history, p.newest, p.came)), '-infinity')
         FROM predrel._present p WHERE monitor = m.id
-        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from,
-       coalesce(m.repairs, 0) + s.repairs AS repairs,
-       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
-       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
-FROM predrel._monitor m,
-LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
-                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
-                     ELSE min(horizon) END AS horizon,
-                coalesce(sum(repairs), 0)::bigint AS repairs
-         FROM predrel._state WHERE monitor = m.id) s,
-LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
-LATERAL (SELECT count(*) AS missed_rows FROM predrel._missed WHERE monitor = m.id) x
-WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from
+FROM predrel._monitor m;
+COMMENT ON VIEW predrel._history IS 'where each monitor''s history begins';
 
 CREATE OR REPLACE FUNCTION predrel._claim_spec(spec_name text, caller oid) RETURNS oid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -327,19 +342,28 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
+CREATE FUNCTION predrel._drop_trigger(trigger_id oid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     t record;
 BEGIN
-    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
-             WHERE tgfoid = 'predrel._collect'::regproc AND tgparentid = 0 AND tgrelid = ANY (tables)
-               AND position(convert_to(m.spec, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
-               AND (tgrelid, tgname::text) NOT IN (SELECT source, name FROM predrel._wanted_triggers(m))
-             ORDER BY tgrelid
-    LOOP
+    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger WHERE oid = trigger_id LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
     END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._drop_trigger IS 'drops a trigger, unless it has gone with that of its hypertable';
+
+CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM predrel._drop_trigger(oid) FROM pg_trigger
+    WHERE (tgfoid = 'predrel._collect'::regproc AND tgparentid = 0 AND tgrelid = ANY (tables)
+           AND position(convert_to(m.spec, getdatabaseencoding()) || '\x00'::bytea IN tgargs) = 1
+           AND (tgrelid, tgname::text) NOT IN (SELECT source, name FROM predrel._wanted_triggers(m)))
+       OR (tgfoid = 'predrel._note_truncation'::regproc AND tgname = format('predrel_%s_truncate', m.id)::name
+           AND coalesce(pg_partition_root(tgrelid), tgrelid) IN (
+               SELECT unnest(tables) EXCEPT SELECT coalesce(pg_partition_root(s), s) FROM unnest(m.sources) s))
+    ORDER BY tgrelid;
 END $$;
 COMMENT ON FUNCTION predrel._drop_stray_triggers
     IS 'drops the triggers on these tables that name a monitor''s spec, and that it does not need';
@@ -351,6 +375,7 @@ DECLARE
 BEGIN
     m.triggers := false;
     PERFORM predrel._drop_stray_triggers(m, m.sources);
+    PERFORM predrel._drop_stray_triggers(m, ARRAY(SELECT chunk FROM predrel._chunk WHERE monitor = m.id));
     PERFORM predrel._drop_guards(m);
 END $$;
 
@@ -367,6 +392,10 @@ BEGIN
                        CASE WHEN m.history IS NOT NULL THEN ', maintained' END);
         -- Logical replication fires no others.
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+    END LOOP;
+    FOR t IN SELECT relname FROM pg_class WHERE oid IN (SELECT predrel._unwatched_parents(m)) LOOP
+        RAISE 'cannot monitor spec "%": tables that inherit from "%" would not inherit its triggers', m.spec, t.relname
+            USING ERRCODE = 'feature_not_supported', HINT = 'Use partitions instead, or predrel.maintain with poll.';
     END LOOP;
     PERFORM predrel._place_guards(m);
 END $$;
@@ -420,6 +449,8 @@ BEGIN ATOMIC
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
          c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
          d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
+         h AS (DELETE FROM predrel._chunk WHERE monitor = (SELECT id FROM m)),
+         r AS (DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM m)),
          q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
 END;
@@ -497,6 +528,107 @@ CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end EXECUTE FUNCTION pred
 ALTER EVENT TRIGGER predrel_live_guard ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps schema predrel_live for live tables and their indexes';
 
+CREATE FUNCTION predrel._chunk_end(spec text, chunk regclass) RETURNS timestamptz
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_chunk_end';
+COMMENT ON FUNCTION predrel._chunk_end IS 'the time before which a chunk''s constraints keep its rows';
+
+CREATE FUNCTION predrel._fire_always(chunk regclass, trigger_name name) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_fire_always';
+COMMENT ON FUNCTION predrel._fire_always IS 'ENABLE ALWAYS TRIGGER, on a table that is being written to';
+
+CREATE VIEW predrel._child AS
+SELECT m.id AS monitor, m.spec, i.inhrelid::regclass AS chunk,
+       (SELECT max(ends) FROM predrel._chunk WHERE (monitor, chunk) = (m.id, i.inhrelid)) AS listed_end
+FROM predrel._monitor m JOIN pg_class p ON p.oid = ANY (m.sources) AND p.relkind = 'r'
+JOIN pg_inherits i ON i.inhparent = p.oid
+WHERE m.triggers;
+COMMENT ON VIEW predrel._child IS 'the chunks that a monitor''s sources have now';
+
+CREATE VIEW predrel._chunk_change AS
+SELECT c.monitor, c.chunk, NULL::timestamptz AS ends,
+       CASE WHEN pg_relation_filenode(c.chunk) = c.chunk AND pg_relation_size(c.chunk) = 0 THEN NULL
+            WHEN EXISTS (SELECT FROM predrel._child o
+                         WHERE o.monitor = c.monitor AND o.listed_end >= predrel._chunk_end(c.spec, c.chunk)
+                           AND predrel._chunk_end(o.spec, o.chunk) < predrel._chunk_end(c.spec, c.chunk)) THEN NULL
+            ELSE format('Chunk %s has rows that fired no trigger.', c.chunk) END AS detail
+FROM predrel._child c WHERE c.listed_end IS NULL
+UNION ALL
+SELECT k.monitor, k.chunk, k.ends,
+       CASE WHEN k.ends <= coalesce(h.history_from, 'infinity') THEN NULL
+            WHEN EXISTS (SELECT FROM predrel._child o
+                         WHERE o.monitor = k.monitor AND o.listed_end < k.ends
+                           AND predrel._chunk_end(o.spec, o.chunk) >= k.ends) THEN NULL
+            ELSE format('The chunk that ends at %s was dropped, detached or truncated, within the history.', k.ends) END
+FROM predrel._chunk k JOIN predrel._history h USING (monitor)
+WHERE k.ends IS NOT NULL AND NOT EXISTS (SELECT FROM predrel._child c WHERE (c.monitor, c.chunk) = (k.monitor, k.chunk));
+COMMENT ON VIEW predrel._chunk_change
+    IS 'the chunks that have come or gone since a monitor listed them, with a detail if that makes it stale';
+
+CREATE FUNCTION predrel._arm_chunks(m predrel._monitor, chunks regclass[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    guard name := format('predrel_%s_truncate', m.id);
+    chunk regclass;
+BEGIN
+    FOR chunk IN SELECT c FROM unnest(chunks) c
+                 WHERE m.history IS NOT NULL
+                   AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c, guard)) ORDER BY 1
+    LOOP
+        EXECUTE format('CREATE TRIGGER %I BEFORE TRUNCATE ON %s EXECUTE FUNCTION predrel._note_truncation()',
+                       guard, chunk);
+    END LOOP;
+    PERFORM predrel._fire_always(tgrelid, tgname) FROM unnest(chunks) c JOIN pg_trigger ON tgrelid = c
+    WHERE tgenabled = 'O' AND starts_with(tgname::text, format('predrel_%s_', m.id));
+END $$;
+COMMENT ON FUNCTION predrel._arm_chunks IS 'has a monitor notice TRUNCATE on chunks, and writes in the replica role';
+
+CREATE FUNCTION predrel._review_chunks(monitor_id integer) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    change record;
+    has_changed boolean := false;
+    misses bigint := 0;
+BEGIN
+    FOR change IN SELECT c.*, h.history_from FROM predrel._chunk_change c JOIN predrel._history h USING (monitor)
+                  WHERE monitor = monitor_id
+    LOOP
+        has_changed := true;
+        IF change.detail IS NOT NULL THEN
+            INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
+            VALUES (monitor_id, 'altered', change.detail, clock_timestamp());
+            misses := misses + 1;
+        ELSIF change.ends <= change.history_from THEN
+            INSERT INTO predrel._oldest VALUES (monitor_id, 0, change.ends);
+        END IF;
+    END LOOP;
+    IF NOT has_changed THEN
+        RETURN 0;
+    END IF;
+    -- One statement, so that the catalog and the list are of one moment. It waits for no other review.
+    WITH wanted AS (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends FROM predrel._child WHERE monitor = monitor_id),
+         outdated AS (SELECT k.ctid, k.chunk, w.chunk IS NULL AND c.oid IS NOT NULL AS is_detached
+                      FROM predrel._chunk k LEFT JOIN wanted w USING (chunk) LEFT JOIN pg_class c ON c.oid = k.chunk
+                      WHERE monitor = monitor_id AND (k.ends IS DISTINCT FROM w.ends OR c.oid IS NULL)
+                      FOR UPDATE OF k SKIP LOCKED),
+         deleted AS (DELETE FROM predrel._chunk WHERE ctid = ANY (ARRAY(SELECT ctid FROM outdated)))
+    INSERT INTO predrel._chunk
+    SELECT monitor_id, chunk, NULL::timestamptz FROM outdated WHERE is_detached
+    UNION SELECT monitor_id, chunk, ends FROM wanted
+    EXCEPT SELECT * FROM predrel._chunk WHERE monitor = monitor_id;
+    RETURN misses;
+END $$;
+COMMENT ON FUNCTION predrel._review_chunks
+    IS 'lists the chunks that a monitor has now, and counts the changes that make it stale';
+
+CREATE FUNCTION predrel._lose_chunk(integer, regclass) RETURNS boolean LANGUAGE sql
+BEGIN ATOMIC
+    WITH lost AS (UPDATE predrel._chunk SET chunk = 0 WHERE monitor = $1 AND chunk = $2 AND ends IS NOT NULL
+                  RETURNING monitor),
+         kept AS (INSERT INTO predrel._chunk SELECT DISTINCT monitor, $2 FROM lost)
+    SELECT EXISTS (SELECT FROM predrel._chunk WHERE monitor = $1 AND chunk = $2);
+END;
+COMMENT ON FUNCTION predrel._lose_chunk IS 'takes the rows of a chunk for gone; false if it never was one';
+
 CREATE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT '0', skew interval DEFAULT '1 min',
                                  queued boolean DEFAULT false, notify boolean DEFAULT false,
                                  delay interval DEFAULT NULL, changes boolean DEFAULT false,
@@ -556,6 +688,7 @@ BEGIN ATOMIC
         = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $10 IS NULL)
     WHERE spec = $1;
     DELETE FROM predrel._change WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND NOT $7;
+    DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
 END;
 COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
 
@@ -627,17 +760,11 @@ COMMENT ON FUNCTION predrel._place_guards IS 'has a maintained monitor notice TR
 
 CREATE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    t record;
 BEGIN
-    FOR t IN SELECT tgname, tgrelid::regclass FROM pg_trigger
-             WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
-                OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc,
-                                        to_regclass(format('predrel_live.%I', m.spec)))
-             ORDER BY tgrelid
-    LOOP
-        EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid);
-    END LOOP;
+    PERFORM predrel._drop_trigger(oid) FROM pg_trigger
+    WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
+       OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)))
+    ORDER BY tgrelid;
 END $$;
 COMMENT ON FUNCTION predrel._drop_guards IS 'drops those triggers, and the ones on the live table';
 
@@ -686,6 +813,40 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION predrel._prune IS 'deletes what a maintained monitor''s history has passed, without waiting';
 
+CREATE VIEW predrel._all_missed AS
+SELECT * FROM predrel._missed
+UNION ALL
+SELECT monitor, NULL, NULL, NULL, NULL, 'altered', detail, now() FROM predrel._chunk_change WHERE detail IS NOT NULL;
+COMMENT ON VIEW predrel._all_missed IS 'what monitors have listed as missed, and what they have yet to';
+
+CREATE OR REPLACE VIEW predrel.missed WITH (security_barrier) AS
+SELECT m.spec COLLATE "default", x.process, x.key, x.stamp, x.id, x.reason, x.detail, x.missed_at
+FROM predrel._all_missed x JOIN predrel._monitor m ON m.id = x.monitor
+WHERE pg_has_role(m.owner, 'USAGE');
+
+CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
+SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
+       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
+                                WHERE monitor = m.id) AS state_bytes,
+       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       nullif(m.advanced, '-infinity') AS advanced,
+       q.queue_length, x.missed_rows,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
+       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+       (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
+       coalesce(m.repairs, 0) + s.repairs AS repairs,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
+FROM predrel._monitor m,
+LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
+                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
+                     ELSE min(horizon) END AS horizon,
+                coalesce(sum(repairs), 0)::bigint AS repairs
+         FROM predrel._state WHERE monitor = m.id) s,
+LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
+LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
+WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+
 CREATE FUNCTION predrel._relay(call text)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
@@ -714,6 +875,120 @@ BEGIN
     END LOOP;
 END $$;
 COMMENT ON FUNCTION predrel._command IS 'calls a function on each server, and passes on the results and the warnings';
+
+CREATE FUNCTION predrel._citus_table(source regclass, OUT is_sharded boolean, OUT is_reference boolean,
+                                     OUT colocation integer, OUT distribution_column text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        -- The local tables that Citus manages are listed too, in no group.
+        SELECT partmethod <> 'n' OR repmodel <> 't' AND colocationid <> 0, repmodel = 't', colocationid,
+               CASE partmethod WHEN 'h' THEN column_to_column_name(logicalrelid, partkey) END
+        INTO is_sharded, is_reference, colocation, distribution_column
+        FROM pg_catalog.pg_dist_partition WHERE logicalrelid = source;
+    END IF;
+    is_sharded := is_sharded IS TRUE;
+    is_reference := is_reference IS TRUE;
+END $$;
+COMMENT ON FUNCTION predrel._citus_table IS 'how Citus keeps a table; it has a column only if that is hashed';
+
+CREATE FUNCTION predrel._shard_of_support(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'predrel_shard_of_support';
+COMMENT ON FUNCTION predrel._shard_of_support IS 'for the planner';
+
+CREATE FUNCTION predrel._shard_of(alias text, table_name text) RETURNS regclass
+LANGUAGE c STABLE STRICT SUPPORT predrel._shard_of_support AS 'MODULE_PATHNAME', 'predrel_shard_of';
+COMMENT ON FUNCTION predrel._shard_of
+    IS 'on a shard: what Citus has put in the place of a table of the query, which then reads no rows';
+
+CREATE FUNCTION predrel._on_shard(call text, shards regclass[]) RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('SELECT *, $1[1]::text FROM %s', call) USING shards;
+END $$;
+COMMENT ON FUNCTION predrel._on_shard IS 'on a shard: the rows of a call, in which $1 is the shard''s tables';
+
+CREATE FUNCTION predrel._citus_query(tables regclass[], call text) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('SELECT predrel._on_shard(%L, ARRAY[%s]) AS answer FROM %s WHERE %s', call,
+                  string_agg(format('predrel._shard_of(%L, %L)', alias, relname), ', ' ORDER BY place),
+                  string_agg(format('%s %s', source, alias), ', ' ORDER BY place),
+                  coalesce(string_agg(joined, ' AND ' ORDER BY place), 'true'))
+    FROM unnest(tables) WITH ORDINALITY t(source, place) JOIN pg_class c ON c.oid = source
+    CROSS JOIN concat('t', place) alias CROSS JOIN predrel._citus_table(source) own
+    LEFT JOIN LATERAL (
+        SELECT format('t1.%I OPERATOR(%s.=) %s.%I', (predrel._citus_table(tables[1])).distribution_column,
+                      coalesce((SELECT min(oprnamespace::regnamespace::text)
+                                FROM pg_amop JOIN pg_operator o ON o.oid = amopopr
+                                WHERE oprname = '=' AND (oprleft, oprright) = (atttypid, atttypid)), 'pg_catalog'),
+                      alias, attname)
+        FROM pg_attribute WHERE attrelid = source AND attname = own.distribution_column AND place > 1
+    ) equality(joined) ON true
+$$;
+COMMENT ON FUNCTION predrel._citus_query IS 'the query that has Citus make a call once for each shard';
+
+CREATE FUNCTION predrel._gather_citus(tables regclass[], call text) RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    listed bigint := (SELECT count(*) FROM pg_catalog.pg_dist_shard WHERE logicalrelid = tables[1]);
+    answered text[] := '{}';
+    sent record;
+    answer predrel._shard_row;
+BEGIN
+    FOR sent IN EXECUTE predrel._citus_query(tables, call) LOOP
+        answer := sent.answer;
+        -- Each shard sends one report.
+        IF answer.verdict IS NULL AND answer.key IS NOT NULL AND answer.payload IS NOT NULL THEN
+            answered := answered || answer.server;
+        END IF;
+        RETURN NEXT answer;
+    END LOOP;
+    -- Citus passes over the shards whose rows a policy hides.
+    IF cardinality(answered) <> (SELECT count(DISTINCT shard) FROM unnest(answered) shard)
+       OR cardinality(answered) <> listed AND NOT (cardinality(tables) = 1 AND row_security_active(tables[1])) THEN
+        RAISE '% has % shards, but % answered', tables[1], listed, cardinality(answered)
+            USING ERRCODE = 'serialization_failure', DETAIL = 'No shard''s answer is used without the others.',
+                  HINT = 'A shard may have been split since this transaction began. Try it again.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._gather_citus IS 'makes a call on each shard of some tables, all at the same time';
+ALTER TABLE predrel.spec
+    ADD servers text[] CONSTRAINT servers_are_listed CHECK (cardinality(servers) > 0),
+    ADD layout text;
+ALTER TABLE predrel.spec
+    ADD CONSTRAINT layout_is_key_split_or_citus CHECK (layout IN ('key', 'split', 'citus')),
+    ADD CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL OR layout = 'citus'));
+
+CREATE OR REPLACE FUNCTION predrel._parts(spec_name text)
+RETURNS TABLE (process text, is_keyed boolean, server text, table_name text, leaf regclass)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH leaf AS (
+        SELECT p.name, p.key IS NOT NULL AS is_keyed, p.source, t.relid, v.srvname::text AS server,
+               (SELECT format('%I.%I',
+                              coalesce(min(option_value) FILTER (WHERE option_name = 'schema_name'), n.nspname),
+                                       coalesce(min(option_value) FILTER (WHERE option_name = 'table_name'), c.relname))
+                FROM pg_options_to_table(f.ftoptions)) AS remote_name
+        FROM predrel.process p JOIN predrel.spec s ON s.name = p.spec
+        CROSS JOIN predrel._leaves(p.source) t(relid)
+        JOIN pg_class c ON c.oid = t.relid JOIN pg_namespace n ON n.oid = c.relnamespace
+        LEFT JOIN pg_foreign_table f ON f.ftrelid = c.oid
+            AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attfdwoptions IS NOT NULL)
+        LEFT JOIN pg_foreign_server v ON v.oid = f.ftserver AND v.srvname::text = ANY (s.servers)
+        WHERE p.spec = spec_name
+    )
+    SELECT name, is_keyed, server,
+           CASE WHEN server IS NULL THEN predrel._qualified_name(relid) ELSE remote_name END, relid
+    FROM leaf WHERE EXISTS (SELECT FROM leaf WHERE server IS NOT NULL)
+    UNION
+    SELECT l.name, l.is_keyed, listed.server, predrel._qualified_name(l.source), NULL
+    FROM leaf l, predrel.spec s, unnest(s.servers) WITH ORDINALITY listed(server, place)
+    WHERE s.name = spec_name AND NOT EXISTS (SELECT FROM leaf WHERE server IS NOT NULL)
+        AND (l.is_keyed OR s.layout = 'split' OR listed.place = 1)
+    UNION
+    SELECT l.name, l.is_keyed, NULL, predrel._qualified_name(l.source), l.source
+    FROM leaf l, predrel.spec s WHERE s.name = spec_name AND s.layout = 'citus';
+END;
 
 CREATE OR REPLACE FUNCTION predrel._is_copy(spec_name text, definition jsonb) RETURNS boolean LANGUAGE sql STABLE
 RETURN (SELECT coalesce(predrel._without_sources(own) = predrel._without_sources(definition)
@@ -760,6 +1035,87 @@ LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
                                           bigint) IS 'on a shard: its episodes and its keys';
 
+CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, mode text,
+                                            since timestamptz, until timestamptz, keys text[], as_of timestamptz,
+                                            maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect_given';
+COMMENT ON FUNCTION predrel._shard_detect_given IS 'on a shard: the solutions of a definition in its tables';
+
+CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, since timestamptz,
+                                            until timestamptz, keys text[], process text, mode text,
+                                            as_of timestamptz, maybe boolean, max_solutions bigint)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes_given';
+COMMENT ON FUNCTION predrel._shard_detect_given(jsonb, regclass[], text, timestamptz, timestamptz, text[], text, text,
+                                                timestamptz, boolean, bigint)
+    IS 'on a shard: the episodes of a definition in its tables';
+
+CREATE OR REPLACE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    part record;
+    has_rows boolean;
+BEGIN
+    -- Citus gives its shards the policies, and knows where the rows are.
+    IF EXISTS (SELECT FROM predrel.spec WHERE name = spec_name AND layout = 'citus') THEN
+        RETURN;
+    END IF;
+    FOR part IN SELECT source FROM predrel.process WHERE spec = spec_name AND row_security_active(source) LOOP
+        RAISE 'row security on % applies to you, and the shards would not know of it', part.source
+            USING ERRCODE = 'feature_not_supported', HINT = 'Put the policies on the shards'' tables instead.';
+    END LOOP;
+    IF by_key AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec_name AND key IS NOT NULL) THEN
+        RAISE 'spec "%" has no keys to be distributed by', spec_name
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Use the layout ''split''.';
+    END IF;
+    FOR part IN
+        SELECT *, count(*) OVER (PARTITION BY process) AS parts
+        FROM predrel._parts(spec_name) WHERE by_key AND leaf IS NOT NULL
+    LOOP
+        IF NOT part.is_keyed AND part.parts > 1 THEN
+            RAISE 'process "%" has no key, but its rows are spread over several tables', part.process
+                USING ERRCODE = 'invalid_parameter_value',
+                      HINT = 'Every shard needs all of them. Or use the layout ''split''.';
+        END IF;
+        CONTINUE WHEN part.server IS NOT NULL OR NOT part.is_keyed;
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', part.leaf) INTO has_rows;
+        IF has_rows THEN
+            RAISE 'table % has rows of process "%", but is on none of the spec''s servers', part.leaf, part.process
+                USING ERRCODE = 'object_not_in_prerequisite_state',
+                      HINT = 'List its server too, move the rows, or use the layout ''split''.';
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION predrel._definition_for_shards(spec_name text) RETURNS jsonb
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT d - '{servers,layout}'::text[] || jsonb_build_object('processes', (
+        SELECT jsonb_agg(p || jsonb_build_object('alias', relname) ORDER BY place)
+        FROM jsonb_array_elements(d -> 'processes') WITH ORDINALITY a(p, place)
+        LEFT JOIN pg_class ON oid = (p ->> 'source')::oid))
+    FROM predrel._definition(spec_name) d
+$$;
+COMMENT ON FUNCTION predrel._definition_for_shards IS 'a spec as it goes with a query';
+
+CREATE FUNCTION predrel._gather_citus_solutions(spec_name text, arguments text) RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    definition jsonb := predrel._definition_for_shards(spec_name);
+    sources regclass[] := ARRAY(SELECT (p ->> 'source')::oid FROM jsonb_array_elements(definition -> 'processes') p);
+    tables regclass[] := ARRAY(SELECT source FROM unnest(sources) source WHERE source IS NOT NULL GROUP BY source
+                               ORDER BY (predrel._citus_table(source)).is_reference, source);
+BEGIN
+    RETURN QUERY SELECT * FROM predrel._gather_citus(tables, format(
+        'predrel._shard_detect_given(%L, ARRAY[%s], %s)', definition,
+        array_to_string(ARRAY(SELECT format('$1[%s]', coalesce(array_position(tables, source), 1))
+                              FROM unnest(sources) source), ', '),
+        arguments));
+END $$;
+COMMENT ON FUNCTION predrel._gather_citus_solutions IS 'the solutions of all shards of Citus, and their reports';
+
 CREATE OR REPLACE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
 RETURNS SETOF predrel._shard_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -790,12 +1146,55 @@ BEGIN
                       GROUP BY key HAVING count(*) > 1) shared);
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel._gather_rows(spec_name text, processes bigint, keys text[], as_of timestamptz,
+                                     condenses boolean, cuts jsonb DEFAULT '[]')
+RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET jit = off AS $$
+DECLARE
+    definition jsonb := predrel._definition_for_shards(spec_name);
+    servers text[];
+    queries text[];
+    local_query text;
+BEGIN
+    PERFORM predrel._check_parts(spec_name, false);
+    WITH part AS (SELECT server, table_name, array_agg(process) AS names,
+                         min(leaf::oid) FILTER (WHERE server IS NULL AND (predrel._citus_table(leaf)).is_sharded)
+                             AS sharded
+                  FROM predrel._parts(spec_name) GROUP BY server, table_name),
+    request AS (
+        SELECT server, string_agg(
+            CASE WHEN sharded IS NOT NULL THEN format('SELECT * FROM predrel._gather_citus(%L, %L)', ARRAY[sharded], call)
+                 WHEN server IS NULL THEN format('SELECT *, %L::text FROM %s', 'the coordinator', call)
+                 ELSE 'SELECT * FROM ' || call END, ' UNION ALL ') AS query
+        FROM part, LATERAL (
+            SELECT bool_or(is_own), jsonb_agg(CASE WHEN is_own THEN p - 'absent' || cut ELSE blank END ORDER BY place)
+            FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place),
+                 jsonb_build_object('name', p -> 'name', 'stamp', 'NULL::timestamptz', 'filter', 'false') blank,
+                 coalesce(cuts -> (place - 1)::integer, '{}') cut,
+                 LATERAL (SELECT p ->> 'name' = ANY (names) AND processes >> (place - 1)::integer & 1 = 1) o(is_own)
+        ) own(is_needed, list),
+        format('predrel._shard_rows(%L, %L, %s, %L, %L, %L)', concat(spec_name, ' in ', table_name),
+               definition - '{pattern,relations,within}'::text[] || jsonb_build_object('processes', list),
+               CASE WHEN sharded IS NULL THEN quote_literal(table_name) ELSE '$1[1]' END, keys, as_of, condenses) call
+        WHERE own.is_needed GROUP BY server
+    )
+    SELECT array_agg(server) FILTER (WHERE server IS NOT NULL), array_agg(query) FILTER (WHERE server IS NOT NULL),
+        min(query) FILTER (WHERE server IS NULL)
+    INTO servers, queries, local_query FROM request;
+    IF servers IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM predrel._gather(servers, queries, 2);
+    END IF;
+    IF local_query IS NOT NULL THEN
+        RETURN QUERY EXECUTE local_query;
+    END IF;
+END $$;
+
 CREATE OR REPLACE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
 BEGIN
-    IF s.layout IS NULL THEN
+    IF s.servers IS NULL THEN
         RETURN NULL;
     END IF;
     PERFORM predrel._require_owner(s.name, s.owner);
@@ -867,6 +1266,57 @@ COMMENT ON FUNCTION predrel._place_live_view IS 'creates the view of the live ta
 CREATE OR REPLACE FUNCTION predrel._add_live_view(spec_name text) RETURNS oid LANGUAGE sql
 RETURN predrel._place_live_view(spec_name, false);
 COMMENT ON FUNCTION predrel._add_live_view IS 'the same, for a plain monitor';
+
+CREATE FUNCTION predrel._refuse_monitored(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM predrel._monitor WHERE spec = spec_name) THEN
+        RAISE 'spec "%" has a monitor on this server', spec_name
+            USING ERRCODE = 'object_in_use', HINT = 'Call predrel.unmonitor first.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._refuse_monitored IS 'raises an error if the spec has a monitor here';
+
+CREATE OR REPLACE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    listed text[] := (SELECT array_agg(server ORDER BY place)
+                      FROM (SELECT server, min(place) FROM unnest(servers) WITH ORDINALITY u(server, place)
+                            WHERE server IS NOT NULL GROUP BY server) u(server, place));
+    probe text := CASE lower(layout) WHEN 'key' THEN 'predrel.validate(%L)' ELSE 'predrel._definition(%L)' END;
+BEGIN
+    IF lower(layout) IS NULL OR lower(layout) NOT IN ('key', 'split') THEN
+        RAISE 'unknown layout "%"', layout
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'The layouts are key and split. For Citus, give only the spec.';
+    END IF;
+    PERFORM predrel._refuse_monitored(spec), predrel.validate(spec) WHERE listed IS NOT NULL;
+    UPDATE predrel.spec s SET servers = listed, layout = CASE WHEN listed IS NOT NULL THEN lower(distribute.layout) END
+    WHERE s.name = distribute.spec;
+    IF NOT FOUND THEN
+        PERFORM predrel._report_unknown_spec(spec);
+    ELSIF listed IS NOT NULL THEN
+        PERFORM predrel._check_parts(spec, lower(layout) = 'key');
+        PERFORM predrel._send_copies(spec) WHERE lower(layout) = 'key';
+        PERFORM predrel._command(listed, array_fill(format(probe, spec), ARRAY[cardinality(listed)]));
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel.distribute(spec text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM predrel.validate(spec);
+    IF NOT EXISTS (SELECT FROM predrel.process p, predrel._citus_table(p.source) t
+                   WHERE p.spec = distribute.spec AND t.is_sharded) THEN
+        RAISE 'no source of spec "%" is a table that Citus distributes', spec
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'Call create_distributed_table first; a view does not count. Without Citus, list the servers.';
+    ELSIF EXISTS (SELECT FROM predrel.spec s WHERE s.name = distribute.spec AND s.layout IS DISTINCT FROM 'citus') THEN
+        PERFORM predrel._refuse_monitored(spec);
+        UPDATE predrel.spec s SET servers = NULL, layout = 'citus' WHERE s.name = distribute.spec;
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel.distribute(text) IS 'has the shards of Citus do the work of a spec';
 
 CREATE FUNCTION predrel._check_fields(object jsonb, known text[], subject text) RETURNS void
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
@@ -1062,5 +1512,6 @@ GRANT SELECT ON predrel._monitor, predrel._monitor_id_seq, predrel._dismissal TO
 GRANT CREATE ON SCHEMA predrel_live TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers,
     predrel._revoke_defaults, predrel._place_live_view, predrel._clear_covered, predrel._set_maintenance,
-    predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune
+    predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune,
+    predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger
 FROM PUBLIC;

@@ -122,6 +122,15 @@ class Calls(BoilerTest):
         self.write("3.5=20 5=20")
         self.assertEqual((self.live(), self.status("stale")), ([(1, 0, 1), (2, 2, 3.5), (3, 4, 5)], (False,)))
 
+    def test_it_follows_define_in_one_statement_to_another_table(self):
+        self.sql("CREATE TABLE other (LIKE log)")
+        for source in "log", "other":
+            self.sql("SELECT predrel.define('t', predrel.definition('s') || jsonb_build_object('processes', "
+                     "jsonb_set(predrel.definition('s') -> 'processes', '{x, source}', to_jsonb(%s::text)))), "
+                     "predrel.maintain('t', changes => true)", source)
+            self.assertEqual(self.sql("SELECT tgrelid::regclass::text, count(*) FROM pg_trigger "
+                                      "WHERE tgname ~ '^predrel_[0-9]' GROUP BY 1"), [(source, 3)])
+
     def test_advice(self):
         self.sql("DROP INDEX log_unit_at_idx")
         self.maintain()

@@ -270,6 +270,15 @@ class RefreshAfterRetention(BoilerTest):
         self.sql("SELECT predrel.refresh('s')")
         self.assertEqual((self.live(), self.status("stale")), ([(2, 60, 61), (1, 0, None)], (False,)))
 
+    def test_rows_that_come_back_after_a_truncate_count_once(self):
+        self.maintain()
+        self.write("1=60 2=20")
+        self.sql("CREATE TABLE kept AS TABLE log; TRUNCATE log; SELECT predrel.refresh('s')")
+        self.sql("INSERT INTO log TABLE kept")
+        self.assertEqual(self.status("stale"), (True,))
+        self.sql("SELECT predrel.refresh('s')")
+        self.assertEqual(self.live(), [(1, 1, 2)])
+
     def test_an_update_of_the_oldest_row_is_no_purge(self):
         self.maintain("history => '10 hours'")
         self.write("0=60 5=20 100=20")

@@ -27,6 +27,10 @@ def are_one(a, b):
 
 
 class MessyRun:
+    poll = None
+    most_advances = 5
+    second_writer = 0.2  # its share of the rows
+
     def __init__(self, test, sessions, subject, seed, is_maintained=True):
         self.test, self.sessions, self.subject, self.is_maintained = test, sessions, subject, is_maintained
         self.random = chance = random.Random(f"messy {seed}")
@@ -83,13 +87,13 @@ class MessyRun:
         if not event.row:
             self.say(session, "DELETE FROM log WHERE number = %s", event.number)
             return
-        columns = {**self.subject.columns(event.row), "number": event.number}
+        columns = self.subject.columns(event.row)
         names, values = ", ".join(columns), tuple(columns.values())
         if exists and self.random.random() < 0.7:
             self.say(session, f"UPDATE log SET ({names}) = %s WHERE number = %s", values, event.number)
         else:
-            self.say(session, f"INSERT INTO log ({names}) VALUES %s ON CONFLICT (number) DO UPDATE SET ({names}) = %s",
-                     values, values)
+            self.say(session, f"INSERT INTO log (number, {names}) VALUES %s "
+                              f"ON CONFLICT (number) DO UPDATE SET ({names}) = %s", (event.number, *values), values)
 
     def write_in_vain(self, session, undo, busy):
         for number in self.random.sample(sorted(self.table), min(2, len(self.table))) * self.is_maintained:
@@ -126,7 +130,7 @@ class MessyRun:
             self.say(self.sql, "BEGIN")
             self.write_in_vain(self.sql, "ROLLBACK", ())
         numbers = {event.number for event in events}
-        others = {number for number in numbers if self.is_maintained and self.random.random() < 0.2}
+        others = {number for number in numbers if self.is_maintained and self.random.random() < self.second_writer}
         parts = [[event for event in events if (event.number in others) == is_other] for is_other in (False, True)]
         writers = [(session, part) for session, part in zip(self.sessions, parts) if part]
         for session, part in writers:
@@ -138,7 +142,7 @@ class MessyRun:
         if self.purges and self.history_from() > self.oldest_change:
             raise HistoryMoved
         self.check_step()
-        if self.is_maintained and not self.purges and self.random.random() < 0.1:
+        if self.is_maintained and not self.purges and not self.poll and self.random.random() < 0.1:
             self.check_like_one_transaction()
 
     def history_from(self):
@@ -239,6 +243,14 @@ class MessyRun:
         for session in self.sessions:
             session(f"ROLLBACK; SET TimeZone = 'UTC'; SET work_mem = '{self.work_mem}'")
 
+    def make_source(self):
+        return "log"
+
+    def maintain(self):
+        self.say(self.sql, "SELECT predrel.maintain('messy', %s, %s, %s, changes => true, history => %s, poll => %s)",
+                 *map(duration_text, (self.lateness, self.skew)), self.queued,
+                 *map(duration_text, (self.history, self.poll)))
+
     def start(self):
         """False if the spec is rightly refused."""
         self.prepare_sessions()
@@ -248,12 +260,10 @@ class MessyRun:
                  "CREATE VIEW everything AS TABLE log UNION ALL TABLE archive")
         self.checked = 0
         try:
-            self.subject.store(self.sql, "messy", "log", self.mode)
+            self.subject.store(self.sql, "messy", self.make_source(), self.mode)
             self.subject.store(self.sql, "judge", "everything", self.mode)
             if self.is_maintained:
-                self.say(self.sql, "SELECT predrel.maintain('messy', %s, %s, %s, changes => true, history => %s)",
-                         duration_text(self.lateness), duration_text(self.skew), self.queued,
-                         duration_text(self.history))
+                self.maintain()
             else:
                 self.say(self.sql, "SELECT predrel.monitor('messy', %s, %s, %s)", duration_text(self.lateness),
                          duration_text(None if self.skew is None else self.skew + self.lateness), self.queued)
@@ -271,7 +281,8 @@ class MessyRun:
             return None
         unit, last = self.subject.unit, self.subject.last
         events = sorted(self.events())
-        times = sorted(self.random.sample(range(0, last + 12 * unit, unit), self.random.randint(0, 5)))
+        times = sorted(self.random.sample(range(0, last + 12 * unit, unit),
+                                          self.random.randint(0, self.most_advances)))
         try:
             for time in [*times, max(events[-1].arrival if events else 0, last) // unit * unit + 15 * unit]:
                 # A plain monitor must have all that the advance promises.

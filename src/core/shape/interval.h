@@ -33,6 +33,7 @@ enum {
     /* For a maintained monitor. */
     ROW_CORRECTS = 128, /* no row: the source is not as it was, from this start to this end */
     ROW_DELETED = 256,  /* the same, and the span is that of the row that is gone */
+    ROW_DIFFERS = 512,  /* the same, from this start on, or from where the history begins */
 };
 
 /* A reading uses only the start of its span. */

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/scan/row_codec.h"
+#include "pg/monitor/advance.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/change_table.h"
 #include "pg/monitor/commit.h"
@@ -154,8 +155,8 @@ SQL_FUNCTION(predrel_feed)
     XactBuffer *buffer = xact_for(monitor);
     if (monitor->stored.has_triggers || monitor->stored.is_maintained)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the monitor of spec \"%s\" gets its rows from its own triggers",
-                       monitor->stored.name),
+                errmsg("the monitor of spec \"%s\" gets its rows %s",
+                       monitor->stored.name, monitor->stored.has_triggers ? "from its own triggers" : "by polling"),
                 errhint("To feed it yourself, start it with triggers => false."));
     if (monitor->spec->computed & SLOT_BIT(feeding.process))
         RAISE(FAULT_INVALID,
@@ -201,7 +202,7 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     bool takes_queue = monitor->stored.is_queued || queue_has_work(monitor->stored.id, false);
     if (to == MOMENT_PAST && !takes_queue && log_is_empty(&buffer->batches))
         PG_RETURN_INT64(0);
-    PG_RETURN_INT64(apply_waiting_rows(buffer, &(ApplyRequest){to, takes_queue}));
+    PG_RETURN_INT64(monitor_advance(buffer, to, takes_queue));
 }
 
 SQL_FUNCTION(predrel_advance)

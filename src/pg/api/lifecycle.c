@@ -5,6 +5,7 @@
 #include "catalog/pg_type.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
@@ -62,14 +63,16 @@ static Datum call_with_arguments(const char *sql, FunctionCallInfo fcinfo, Datum
     return call_as_extension(sql, PG_NARGS() + 1, types, values, nulls);
 }
 
+/* A polled monitor is on this server, wherever its rows are. */
+static bool is_forwarded(FunctionCallInfo fcinfo, const char *name, int64 *total)
+{
+    return !monitor_find(name) && shards_forward(fcinfo, name, total);
+}
+
 static Datum catch_up(const char *name)
 {
-    setup_announce_change();
-    Monitor *monitor = monitor_require(name);
-    monitor_rebuild(
-        monitor, &(RebuildRequest){.recollection.withdrawn_from = MOMENT_FUTURE, .is_first = true});
-    setup_advise(monitor);
-    PG_RETURN_OID(monitor->stored.live_table);
+    setup_catch_up(name);
+    PG_RETURN_OID(monitor_require(name)->stored.live_table);
 }
 
 SQL_FUNCTION(predrel_monitor)
@@ -82,7 +85,7 @@ SQL_FUNCTION(predrel_monitor)
     duration_argument(fcinfo, MONITOR_ARGUMENT_LATENESS, "lateness");
     duration_argument(fcinfo, MONITOR_ARGUMENT_SKEW, "skew");
     duration_argument(fcinfo, MONITOR_ARGUMENT_DELAY, "delay");
-    if (shards_forward(fcinfo, name, &(int64){0}))
+    if (is_forwarded(fcinfo, name, &(int64){0}))
         return call_with_arguments("SELECT predrel._add_live_view($1)", fcinfo, 0);
     setup_require_read_committed("predrel.monitor");
     call_with_arguments("SELECT predrel._add_monitor($1, $2, $3, $4, $5, $6, $7, $8, '-infinity')",
@@ -90,6 +93,16 @@ SQL_FUNCTION(predrel_monitor)
                         setup_check_spec(name, setup_claim_spec(name, "predrel.monitor"),
                                          PG_GETARG_BOOL(MONITOR_ARGUMENT_TRIGGERS)));
     return catch_up(name);
+}
+
+/* The same statement may have defined it. */
+static bool is_distributed(const char *name)
+{
+    CommandCounterIncrement();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    const Spec *spec = spec_of_sources(name, spec_load_definition(name), NULL);
+    PopActiveSnapshot();
+    return spec->layout != LAYOUT_LOCAL;
 }
 
 static void check_maintenance(FunctionCallInfo fcinfo, const char *name)
@@ -106,20 +119,25 @@ static void check_maintenance(FunctionCallInfo fcinfo, const char *name)
     if (duration_argument(fcinfo, MAINTAIN_HISTORY, "history") == 0)
         RAISE(FAULT_INVALID, "history must be longer than 0",
               .hint = "It is how far back rows can be repaired. For none, use predrel.monitor.");
-    if (!PG_ARGISNULL(MAINTAIN_POLL))
-        RAISE(FAULT_UNSUPPORTED, "poll is not supported",
-              .hint = "Maintain a spec whose sources are tables.");
-    if (PG_GETARG_BOOL(MAINTAIN_CHANGES) &&
-        spec_of_sources(name, spec_load_definition(name), NULL)->layout != LAYOUT_LOCAL)
+    const Duration history = duration_argument(fcinfo, MAINTAIN_HISTORY, "history");
+    const Duration poll = duration_argument(fcinfo, MAINTAIN_POLL, "poll");
+    if (poll != UNBOUNDED && poll > history)
+        RAISE(FAULT_INVALID,
+              psprintf("poll, %s, must not be longer than history, %s", host_print_duration(poll), host_print_duration(history)),
+              .hint = "Only rows within the history can be repaired.");
+    if (poll == UNBOUNDED && PG_GETARG_BOOL(MAINTAIN_CHANGES) && is_distributed(name))
         RAISE(FAULT_UNSUPPORTED,
               psprintf("spec \"%s\" is distributed, and cannot keep changes", name),
-              .hint = "Call predrel.maintain and predrel.take_changes on each shard instead.");
+              .hint = "Call predrel.maintain and predrel.take_changes on each shard instead, or give poll.");
 }
 
 #define MAINTENANCE_SETTINGS "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10"
 
-static void set_maintenance(void *fcinfo)
+static void set_maintenance(void *context)
 {
+    FunctionCallInfo fcinfo = context;
+    if (!PG_ARGISNULL(MAINTAIN_POLL))
+        call_with_arguments("SELECT predrel._drop_triggers(spec) FROM predrel._monitor WHERE spec = $1 AND triggers", fcinfo, 0);
     call_with_arguments("SELECT predrel._set_maintenance(" MAINTENANCE_SETTINGS ")", fcinfo, 0);
 }
 
@@ -153,7 +171,7 @@ SQL_FUNCTION(predrel_maintain)
 {
     const char *name = required_text(fcinfo, MAINTAIN_SPEC, "spec");
     check_maintenance(fcinfo, name);
-    if (shards_forward(fcinfo, name, &(int64){0}))
+    if (PG_ARGISNULL(MAINTAIN_POLL) && is_forwarded(fcinfo, name, &(int64){0}))
         return call_with_arguments("SELECT predrel._place_live_view($1, true)", fcinfo, 0);
     setup_require_read_committed("predrel.maintain");
     const Datum types = setup_check_spec(name, setup_claim_spec(name, "predrel.maintain"),
@@ -174,6 +192,7 @@ SQL_FUNCTION(predrel_maintain)
     const bool is_takeover = !before->stored.is_maintained;
     const bool is_edited =
         before->fault || setup_needs_renewal(before, types) ||
+        duration_argument(fcinfo, MAINTAIN_POLL, "poll") != before->stored.poll ||
         /* Rows that it has taken may be past it. */
         duration_argument(fcinfo, MAINTAIN_MAX_FUTURE, "max_future") < before->stored.max_future ||
         DatumGetBool(call_with_arguments("SELECT EXISTS (SELECT FROM predrel.missed "
@@ -205,7 +224,7 @@ SQL_FUNCTION(predrel_refresh)
         refresh.request = (RebuildRequest){REBUILD_PART, .since = PG_GETARG_TIMESTAMPTZ(1)};
         refresh.keys = PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P(2);
     }
-    if (shards_forward(fcinfo, name, &added))
+    if (is_forwarded(fcinfo, name, &added))
         PG_RETURN_INT64(added);
     setup_require_read_committed("predrel.refresh");
     Oid owner = setup_claim_spec(name, "predrel.refresh");
@@ -217,7 +236,7 @@ SQL_FUNCTION(predrel_refresh)
 SQL_FUNCTION(predrel_unmonitor)
 {
     const char *name = required_text(fcinfo, 0, "spec");
-    if (shards_forward(fcinfo, name, &(int64){0}))
+    if (is_forwarded(fcinfo, name, &(int64){0}))
         PG_RETURN_VOID();
     setup_claim_spec(name, "predrel.unmonitor");
     setup_shut_off(setup_existing_monitor(name), false);

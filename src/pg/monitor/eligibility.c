@@ -9,22 +9,33 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/typcache.h"
 
 #include "pg/catalog/formula.h"
+#include "pg/common/extension.h"
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/monitor_row.h"
 #include "pg/rows/key_identity.h"
 
-#define FEED_HINT                                                                                  \
-    "Use predrel.monitor with triggers => false, and call predrel.feed from a trigger of your "    \
-    "own."
+#define POLL_HINT "Use predrel.maintain with poll, which needs no triggers."
 
 static void refuse(const Binding *binding, const char *reason, const char *hint)
 {
     RAISE(FAULT_UNSUPPORTED,
           psprintf("cannot monitor spec \"%s\": %s", binding->spec->name, reason), .hint = hint);
+}
+
+/* Citus has this one on each table that it manages, whose rows are then written to its shards. */
+static bool is_managed_by_citus(Oid table)
+{
+    Relation relation = RelationIdGetRelation(table);
+    bool found = false;
+    for (int i = 0; relation->trigdesc && i < relation->trigdesc->numtriggers; i++)
+        found |= strcmp(get_func_name(relation->trigdesc->triggers[i].tgfoid), "citus_truncate_trigger") == 0;
+    RelationClose(relation);
+    return found;
 }
 
 static void check_table(const Binding *binding, Oid table)
@@ -37,14 +48,17 @@ static void check_table(const Binding *binding, Oid table)
                         kind == RELKIND_VIEW      ? "view"
                         : kind == RELKIND_MATVIEW ? "materialized view"
                                                   : "foreign table"),
-               FEED_HINT);
+               POLL_HINT);
     if (get_rel_persistence(table) == RELPERSISTENCE_TEMP)
         refuse(binding, psprintf("\"%s\" is temporary", name), "Use an ordinary table.");
-    if (kind == RELKIND_RELATION && has_subclass(table) &&
+    if (is_managed_by_citus(table))
+        refuse(binding, psprintf("the rows of \"%s\" are written to shards of Citus", name), POLL_HINT);
+    /* The newer script tells these from chunks. */
+    if (!extension_is_updated() && kind == RELKIND_RELATION && has_subclass(table) &&
         find_inheritance_children(table, NoLock) != NIL)
         refuse(binding,
                psprintf("tables that inherit from \"%s\" would not inherit its triggers", name),
-               "Use partitions instead. Or: " FEED_HINT);
+               "Use partitions instead.");
 }
 
 /* A trigger sees every row, whatever the owner may select. */
@@ -76,7 +90,7 @@ static void check_expression(const Binding *binding, int process, Role role)
         refuse(binding,
                psprintf("%s of process \"%s\" %s", role_names[role],
                         spec_process(binding->spec, process)->name, flaw),
-               "Its value must follow from the row's columns alone. Or: " FEED_HINT);
+               "Its value must follow from the row's columns alone. Or: " POLL_HINT);
 }
 
 /* Ids are stored as text. */

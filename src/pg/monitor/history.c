@@ -35,6 +35,7 @@ History history_read(const MonitorRow *monitor)
 {
     History history = {monitor,     GetCurrentTimestamp(), MOMENT_PAST, MOMENT_PAST,
                        MOMENT_PAST, MOMENT_PAST,           MOMENT_PAST};
+    history.last_start = history_last_start(monitor, history.clock);
     OwnTable table = own_table_open(TABLE_PRESENT, AccessShareLock);
     OwnScan scan = own_scan_in_order(&table, 1, (Datum[]){Int32GetDatum(monitor->id)}, MOMENT_PAST,
                                      MOMENT_FUTURE, BackwardScanDirection);

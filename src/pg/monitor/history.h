@@ -14,6 +14,7 @@ typedef struct History {
     Moment newest;     /* row or advance */
     Moment noted_newest;
     Moment noted_present;
+    Moment last_start; /* later rows are not used. For a polled monitor, its user sets this */
     bool must_store;
 } History;
 

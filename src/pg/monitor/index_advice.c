@@ -10,16 +10,17 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
-static bool index_has(Relation index, Node *expression)
+static bool index_has(Relation index, int columns, Node *expression)
 {
     const Var *column = (const Var *)strip_implicit_coercions(expression);
-    for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index) && IsA(column, Var); i++)
+    for (int i = 0; i < columns && IsA(column, Var); i++)
         if (index->rd_index->indkey.values[i] == column->varattno)
             return true;
     return list_member(RelationGetIndexExpressions(index),
                        eval_const_expressions(NULL, expression));
 }
 
+/* Without keys, the time must come first. */
 static bool has_index(Relation source, List *keys, Node *stamp)
 {
     bool found = false;
@@ -27,10 +28,11 @@ static bool has_index(Relation source, List *keys, Node *stamp)
     ListCell *key;
     foreach (cell, RelationGetIndexList(source)) {
         Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+        const int columns = keys == NIL ? 1 : IndexRelationGetNumberOfKeyAttributes(index);
         bool has_key = keys == NIL;
         foreach (key, keys)
-            has_key |= index_has(index, lfirst(key));
-        found |= index->rd_index->indisvalid && has_key && index_has(index, stamp);
+            has_key |= index_has(index, columns, lfirst(key));
+        found |= index->rd_index->indisvalid && has_key && index_has(index, columns, stamp);
         index_close(index, AccessShareLock);
     }
     return found;
@@ -46,10 +48,8 @@ static char *print_column(Relation source, Node *expression)
 }
 
 /* NULL if it has one, or can have none. */
-static char *missing_index(const Binding *binding, int process, Relation source)
+static char *missing_index(const Binding *binding, Relation source, Node *key, Node *stamp)
 {
-    Node *stamp = binding->as_written[process][ROLE_STAMP];
-    Node *key = binding->expressions[process][ROLE_KEY];
     const Oid type = getBaseType(exprType(stamp));
     const bool needs_gist = type == binding->intervalts || type_is_range(type);
     List *keys = !key || needs_gist  ? NIL
@@ -69,21 +69,35 @@ static char *missing_index(const Binding *binding, int process, Relation source)
                     needs_gist ? "USING gist " : "", columns, print_column(source, stamp));
 }
 
+/* Returns the commands that have been given. */
+static List *advise(const Monitor *monitor, int process, List *given, bool is_for_polls)
+{
+    Node *const *written = monitor->binding->as_written[process];
+    Relation source = relation_open(monitor->stored.sources[process], AccessShareLock);
+    char *command =
+        is_for_polls ? missing_index(monitor->binding, source, NULL,
+                                     written[written[ROLE_FINISH] ? ROLE_FINISH : ROLE_STAMP])
+                     : missing_index(monitor->binding, source, monitor->binding->expressions[process][ROLE_KEY],
+                                     written[ROLE_STAMP]);
+    if (command && !list_member(given, makeString(command))) {
+        given = lappend(given, makeString(command));
+        ereport(NOTICE,
+                errmsg("no index on %s serves the %s of spec \"%s\"", RelationGetRelationName(source),
+                       is_for_polls ? "polls" : "repairs", monitor->stored.name),
+                errhint("%s", command));
+    }
+    relation_close(source, NoLock);
+    return given;
+}
+
 void advise_indexes(const Monitor *monitor)
 {
     List *given = NIL;
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     FOR_SLOTS (process, monitor->processes) {
-        Relation source = relation_open(monitor->stored.sources[process], AccessShareLock);
-        char *command = missing_index(monitor->binding, (int)process, source);
-        if (command && !list_member(given, makeString(command))) {
-            given = lappend(given, makeString(command));
-            ereport(NOTICE,
-                    errmsg("no index on %s serves the repairs of spec \"%s\"",
-                           RelationGetRelationName(source), monitor->stored.name),
-                    errhint("%s", command));
-        }
-        relation_close(source, NoLock);
+        given = advise(monitor, (int)process, given, false);
+        if (monitor->stored.poll != UNBOUNDED)
+            given = advise(monitor, (int)process, given, true);
     }
     become_caller(caller);
 }

@@ -192,11 +192,10 @@ static bool is_replayed(void *context, int process, const Row *row)
 {
     Applier *applier = context;
     const History *history = history_of(applier);
-    const Moment last_start = history_last_start(history->monitor, history->clock);
     LiveDriver *driver = applier->driver;
     const Span *span = &row->span;
     driver->oldest[process] = min64(driver->oldest[process], span->start_lo);
-    if (span->start_lo > last_start) {
+    if (span->start_lo > history->last_start) {
         if (applier->maintenance->lists_future)
             applier_miss(applier, process, row, miss_from_future(history->monitor));
         return false;

@@ -82,12 +82,17 @@ void missed_finish(MissedRows *missed, const MonitorRow *monitor)
     *missed = (MissedRows){0};
 }
 
+void missed_warn(const MonitorRow *monitor, const Miss *miss)
+{
+    warn(monitor, "", miss->detail, miss->hint ? miss->hint : "Call predrel.refresh.");
+}
+
 void missed_note(const MonitorRow *monitor, const Miss *miss)
 {
     OwnTable table = own_table_open(TABLE_MISSED, RowExclusiveLock);
     insert_miss(&table, monitor, miss);
     own_table_close(&table);
-    warn(monitor, "", miss->detail, "Call predrel.refresh.");
+    missed_warn(monitor, miss);
 }
 
 void missed_cure(const MonitorRow *monitor, const Miss *miss)

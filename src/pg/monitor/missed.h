@@ -35,6 +35,8 @@ void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss)
 void missed_finish(MissedRows *missed, const MonitorRow *monitor);
 /* For a cause other than a row. */
 void missed_note(const MonitorRow *monitor, const Miss *miss);
+/* For one that is listed already. */
+void missed_warn(const MonitorRow *monitor, const Miss *miss);
 void missed_cure(const MonitorRow *monitor, const Miss *miss);
 bool missed_any(const MonitorRow *monitor);
 /* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */

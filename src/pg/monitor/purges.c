@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "pg/common/extension.h"
+#include "pg/monitor/chunks.h"
 #include "pg/monitor/history.h"
 #include "pg/monitor/missed.h"
 #include "pg/monitor/oldest_rows.h"
@@ -121,10 +122,13 @@ SQL_FUNCTION(predrel_note_truncation)
     const Oid table = RelationGetRelid(trigger->tg_relation);
     foreach (cell, maintained_monitors()) {
         const MonitorRow *monitor = lfirst(cell);
-        if (strcmp(trigger->tg_trigger->tgname, psprintf("predrel_%d_truncate", monitor->id)) ==
-                0 &&
-            (monitor_reads(monitor, table) || reads_partition(monitor, table)))
+        if (strcmp(trigger->tg_trigger->tgname, psprintf("predrel_%d_truncate", monitor->id)) !=
+                0)
+            continue;
+        if (monitor_reads(monitor, table) || reads_partition(monitor, table))
             note_purge(monitor, table, "truncated");
+        else
+            chunks_note_truncation(monitor, table);
     }
     return PointerGetDatum(NULL);
 }

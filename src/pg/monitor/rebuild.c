@@ -16,6 +16,7 @@
 #include "pg/monitor/commit.h"
 #include "pg/monitor/milestones.h"
 #include "pg/monitor/pairing.h"
+#include "pg/monitor/poll.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/scan/progress.h"
 
@@ -225,17 +226,20 @@ static void begin_maintenance(Rebuild *rebuild)
     const Retention *retention = &rebuild->retention;
     const Duration memory = flow_plan_memory(retention->monitor->spec->flow);
     rebuild->maintenance = NEW(Maintenance);
-    rebuild->maintenance->lists_future = request->kind != REBUILD_HISTORY;
+    rebuild->maintenance->lists_future = request->kind != REBUILD_HISTORY && !is_polled(retention->monitor);
     History *history = &rebuild->maintenance->history;
     *history = history_read(&retention->monitor->stored);
+    if (is_polled(retention->monitor))
+        history->last_start = request->keys ? poll_last_start(retention->monitor)
+                                            : poll_last_start_anew(retention->monitor, retention->advanced);
     if (request->kind == REBUILD_HISTORY)
         history->from = request->since;
     else if (request->kind == REBUILD_WHOLE && retention->past.purged) {
         if (request->recollection.is_valid && history->from != MOMENT_PAST &&
             request->recollection.whole_before >= moment_add(history->from, memory))
             request->kind = REBUILD_HISTORY;
-        else if (retention->kept_before != MOMENT_FUTURE && !request->recollection.saw_its_purges)
-            history_begin_at(history, retention->kept_before);
+        else
+            history_begin_at(history, retention_purged_before(retention));
     }
     if (request->kind == REBUILD_HISTORY)
         request->since = moment_add(history->from, memory);
@@ -277,6 +281,9 @@ static void read_and_replay(void *context)
         rehearse_and_pair(rebuild);
     replay(rebuild);
     pairing_close(&rebuild->pairing);
+    if (is_polled(monitor) && !request->keys)
+        poll_start_over(monitor, &rebuild->pieces, rebuild->retention.advanced,
+                        min64(rebuild->maintenance->history.last_start, rebuild->maintenance->history.newest));
     pieces_close(&rebuild->pieces);
     PopActiveSnapshot();
     if (rebuild->maintenance)

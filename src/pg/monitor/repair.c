@@ -5,7 +5,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/monitor/chunks.h"
 #include "pg/monitor/episode_pairing.h"
+#include "pg/monitor/poll.h"
 #include "pg/monitor/survey.h"
 #include "pg/scan/pieces.h"
 
@@ -49,6 +51,8 @@ static void replay_rows(Repair *repair, Moment through)
 {
     Applier *applier = repair->applier;
     const Moment from = moment_next(applier->replays_after);
+    if (is_polled(applier->monitor))
+        through = min64(through, applier->maintenance->history.last_start);
     FOR_SLOTS (process, repair->selection.processes)
         repair->selection.cuts[process] =
             applier->replays_after == MOMENT_PAST
@@ -300,6 +304,10 @@ static void begin_reading(Repair *repair)
         MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(maintenance));
         maintenance->binding = binding_new(monitor->spec);
         MemoryContextSwitchTo(caller);
+        /* Once the history has moved on, it could no longer tell that it read over a gap. */
+        chunks_review(&monitor->stored);
+        if (is_polled(monitor))
+            maintenance->history.last_start = poll_last_start(monitor);
     }
     maintenance->has_read_sources = true;
     repair->selection = selection_of_all(maintenance->binding);

@@ -34,7 +34,7 @@ Recollection recollect(const Monitor *monitor, Datum types)
         " range_agg(t) FILTER (WHERE reason = 'updated' AND stamp NOTNULL) AS updated "
         " FROM predrel._missed, "
         "  tstzrange(predrel.start_earliest(stamp), predrel.start_latest(stamp), '[]') t "
-        " WHERE monitor = m.id) x WHERE spec = $1",
+        " WHERE monitor = m.id AND reason <> 'unreadable') x WHERE spec = $1",
         2, (Oid[]){TEXTOID, TEXTOID}, (Datum[]){CStringGetTextDatum(monitor->stored.name), types},
         NULL, false, 0));
     ASSERT(SPI_processed == 1);
@@ -118,8 +118,8 @@ static bool has_solution_before(const Retention *retention, Moment time)
 {
     SPI_connect();
     query_live_table(retention,
-                     "SELECT FROM %s, predrel.start_latest(span) t WHERE t < $1 AND "
-                     "($3 && tstzrange(predrel.start_earliest(span), t, '[]')) IS NOT TRUE LIMIT 1",
+                     "SELECT FROM %s live WHERE predrel.start_latest(span) < $1 AND ($3 && tstzrange("
+                     "predrel.start_earliest(span), predrel.start_latest(span), '[]')) IS NOT TRUE LIMIT 1",
                      time, time);
     bool found = SPI_processed > 0;
     SPI_finish();
@@ -139,9 +139,9 @@ static void find_relics(Retention *retention, Moment oldest_row)
     MemoryContext memory = CurrentMemoryContext;
     SPI_connect();
     query_live_table(retention,
-                     "SELECT DISTINCT key, slot::int, part, ids[slot] "
-                     "FROM %s, unnest(spans) WITH ORDINALITY u(part, slot) "
-                     "WHERE predrel.start_latest(part) < $1 AND NOT predrel.is_ongoing(part) AND "
+                     "SELECT DISTINCT key, u.slot::int, u.part, ids[u.slot] "
+                     "FROM %s live, unnest(spans) WITH ORDINALITY u(part, slot) "
+                     "WHERE predrel.start_latest(u.part) < $1 AND NOT predrel.is_ongoing(u.part) AND "
                      "predrel.end_latest(span) >= $2",
                      retention->kept_before,
                      monitor->spec->mode == MODE_FIRST ? MOMENT_PAST : oldest_row);
@@ -244,6 +244,17 @@ void retention_survey(Retention *retention, Pieces *pieces)
                          : MOMENT_PAST;
     else if (known->is_valid && past->purged && !is_hidden)
         find_relics(retention, oldest_row);
+}
+
+Moment retention_purged_before(const Retention *retention)
+{
+    if (retention->kept_before != MOMENT_FUTURE)
+        return retention->recollection.saw_its_purges ? MOMENT_PAST : retention->kept_before;
+    SPI_connect();
+    query_live_table(retention, "SELECT coalesce(max(finish), $1) FROM %s WHERE finish < $2", MOMENT_PAST, MOMENT_FUTURE);
+    const Moment last = DatumGetTimestampTz(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &(bool){false}));
+    SPI_finish();
+    return last == MOMENT_PAST ? last : moment_next(last);
 }
 
 void retention_forget(const Monitor *monitor)

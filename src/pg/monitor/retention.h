@@ -43,6 +43,9 @@ typedef struct Retention {
 Recollection recollect(const Monitor *monitor, Datum types);
 /* Compares the rows with those that the monitor has had. It needs the first three fields. */
 void retention_survey(Retention *retention, Pieces *pieces);
+/* After a purge: a maintained monitor can repair nothing before this, since it keeps solutions
+ * whose rows are gone. */
+Moment retention_purged_before(const Retention *retention);
 /* The rows that are there now are all that the monitor has ever had. */
 void retention_forget(const Monitor *monitor);
 /* Begins the applier's key anew, from what its old state and solutions know of purged rows.

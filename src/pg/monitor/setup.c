@@ -14,9 +14,11 @@
 #include "pg/common/extension.h"
 #include "pg/exec/validate.h"
 #include "pg/monitor/apply.h"
+#include "pg/monitor/chunks.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/eligibility.h"
 #include "pg/monitor/index_advice.h"
+#include "pg/monitor/poll.h"
 #include "pg/monitor/queue_table.h"
 
 void setup_announce_change(void)
@@ -115,7 +117,7 @@ void setup_advise(const Monitor *monitor)
     const Spec *spec = monitor->spec;
     if (monitor->stored.is_maintained)
         advise_indexes(monitor);
-    if (monitor->stored.skew != UNBOUNDED || monitor->stored.delay != UNBOUNDED)
+    if (monitor->stored.skew != UNBOUNDED || monitor->stored.delay != UNBOUNDED || is_polled(monitor))
         return;
     FOR_SLOTS (process, flow_plan_processes(spec->flow, monitor->plan->processes)) {
         if (slot_set_size(flow_plan_processes(spec->flow, SLOT_BIT(process)) & ~spec->computed) < 2)
@@ -195,6 +197,18 @@ static Datum sources_of(const Monitor *monitor)
         construct_array(sources, MAX_SLOTS, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
 }
 
+void setup_catch_up(const char *name)
+{
+    setup_announce_change();
+    Monitor *monitor = monitor_require(name);
+    const RebuildRequest request = {.recollection.withdrawn_from = MOMENT_FUTURE, .is_first = true};
+    chunks_start_over(&monitor->stored);
+    if (missed_any(&monitor->stored))
+        clear_missed(monitor, &request);
+    monitor_rebuild(monitor, &request);
+    setup_advise(monitor);
+}
+
 int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
 {
     const char *name = monitor->stored.name;
@@ -211,6 +225,7 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
                    "table has changed",
                    name),
             errhint("Call predrel.refresh without since and keys."));
+    chunks_start_over(&monitor->stored);
     if (!is_renewed && !monitor->stored.has_triggers)
         monitor_lock(monitor, LOCK_FOR_REMOVAL);
     /* Unless all is made anew, the rows that wait must not be lost, nor count twice. */
@@ -221,6 +236,9 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
         monitor_lock(monitor, LOCK_ALL_KEYS);
         CommandCounterIncrement();
         request.snapshot = RegisterSnapshot(GetLatestSnapshot());
+        /* The marks of the other keys stay, and must be those of the rows that these get. */
+        if (is_polled(monitor) && request.keys)
+            poll_sources(xact_for(monitor), MOMENT_PAST, request.snapshot);
         added = setup_work_off(monitor, request.snapshot);
     }
     request.recollection = recollect(monitor, refresh->types);
@@ -234,6 +252,8 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
     setup_announce_change();
 
     monitor = setup_existing_monitor(name);
+    if (is_renewed)
+        chunks_start_over(&monitor->stored);
     monitor_lock(monitor, LOCK_ALL_KEYS);
     clear_missed(monitor, &request);
     setup_announce_change();

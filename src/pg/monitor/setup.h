@@ -22,6 +22,9 @@ void setup_shut_off(const Monitor *monitor, bool keeps_triggers);
 /* Rows that have been written get their solutions. `snapshot` may be NULL. Returns the new ones. */
 int64 setup_work_off(Monitor *monitor, Snapshot snapshot);
 
+/* For a monitor that has no state yet. */
+void setup_catch_up(const char *name);
+
 typedef struct Refresh {
     Datum types;
     RebuildRequest request; /* without its recollection */

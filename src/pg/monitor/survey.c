@@ -37,7 +37,7 @@ static void add_damage(Survey *survey, Moment from, Moment through)
 bool survey_admits(void *context, int process, const Row *row)
 {
     const Survey *survey = context;
-    return !(row->flags & (ROW_CORRECTS | ROW_DELETED)) && row_time(row) >= survey->admits[process];
+    return !(row->flags & (ROW_CORRECTS | ROW_DELETED | ROW_DIFFERS)) && row_time(row) >= survey->admits[process];
 }
 
 /* A row that ends in the history has no part in what was settled before, unless others wait for it.
@@ -61,6 +61,10 @@ static void survey_row(void *context, const Row *row)
         survey->first_time = min64(survey->first_time, time);
         survey->lagging += row->span.start_lo <= survey->cut;
         survey->newest = max64(survey->newest, row->span.start_lo);
+        return;
+    }
+    if (row->flags & ROW_DIFFERS) {
+        add_damage(survey, max64(time, history->from), MOMENT_FUTURE);
         return;
     }
     if (time < history->from && !can_leave_without_trace(applier, survey->process, row))

@@ -18,6 +18,7 @@
 #include "utils/rls.h"
 
 #include "pg/common/extension.h"
+#include "pg/monitor/chunks.h"
 #include "pg/types/datums.h"
 
 #define MAX_RAW_ROWS 4096
@@ -61,31 +62,46 @@ static Monitor *monitor_to_feed(const char *name)
     return monitor;
 }
 
-/* Anyone can put this function on a table of their own. Only the monitor's own triggers count. */
+static bool holds_rows_of(Relation table, Oid source)
+{
+    const Oid oid = RelationGetRelid(table);
+    return oid == source ||
+           (table->rd_rel->relispartition ? list_member_oid(get_partition_ancestors(oid), source)
+                                          : is_chunk_of(oid, source));
+}
+
+/*
+ * Anyone can put this function on a table of their own. Only the monitor's own triggers count.
+ * -1 for one on a source that was renamed, or on a chunk that was detached.
+ */
 static int watched_process(const Monitor *monitor, const TriggerData *trigger)
 {
-    Oid table = RelationGetRelid(trigger->tg_relation);
-    int process = pg_strtoint32(trigger->tg_trigger->tgargs[1]) - 1;
-    const char *prefix = psprintf("predrel_%d_", monitor->stored.id);
-    bool is_own =
-        monitor->stored.has_triggers && process >= 0 && process < MAX_SLOTS &&
-        strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0 &&
-        (table == monitor->stored.sources[process] ||
-         (trigger->tg_relation->rd_rel->relispartition &&
-          list_member_oid(get_partition_ancestors(table), monitor->stored.sources[process])));
-    if (!is_own)
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+    const MonitorRow *stored = &monitor->stored;
+    const Oid table = RelationGetRelid(trigger->tg_relation);
+    const int process = pg_strtoint32(trigger->tg_trigger->tgargs[1]) - 1;
+    const char *prefix = psprintf("predrel_%d_", stored->id);
+    const bool is_on_source = process >= 0 && process < MAX_SLOTS &&
+                              holds_rows_of(trigger->tg_relation, stored->sources[process]);
+    if (is_on_source && stored->has_triggers &&
+        strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0) {
+        if (table != stored->sources[process] && !trigger->tg_relation->rd_rel->relispartition &&
+            TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+            chunks_note_insert(stored, trigger->tg_relation, &trigger->tg_trigtuple->t_self);
+        return process;
+    }
+    if (is_on_source || !chunks_note_stray_write(stored, table))
+        ereport(is_on_source ? WARNING : ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
                 errmsg("trigger \"%s\" does not belong to the monitor of spec \"%s\"",
-                       trigger->tg_trigger->tgname, monitor->stored.name),
+                       trigger->tg_trigger->tgname, stored->name),
                 errhint("Drop it. predrel.refresh makes the triggers that the monitor needs."));
-    return process;
+    return -1;
 }
 
 static Tap *open_tap(const TriggerData *trigger, MemoryContext memory)
 {
     Monitor *monitor = monitor_to_feed(trigger->tg_trigger->tgargs[0]);
-    int process = monitor ? watched_process(monitor, trigger) : 0;
-    XactBuffer *buffer = monitor ? xact_for(monitor) : NULL;
+    int process = monitor ? watched_process(monitor, trigger) : -1;
+    XactBuffer *buffer = process >= 0 ? xact_for(monitor) : NULL;
     /* A buffer that is at work keeps the version of the monitor that it began with. */
     monitor = buffer ? buffer->monitor : NULL;
     Watched *watched = monitor && !monitor->fault ? monitor->watched : NULL;
@@ -99,7 +115,7 @@ static Tap *open_tap(const TriggerData *trigger, MemoryContext memory)
     *tap = (Tap){monitor, buffer, watched, list_length(columns)};
     for (int i = 0; i < tap->column_count; i++) {
         AttrNumber column = list_nth_node(Var, columns, i)->varattno;
-        /* A partition can have its columns in another order. */
+        /* A partition or a chunk can have its columns in another order. */
         if (table != watched->source->relation)
             column = get_attnum(table, get_attname(watched->source->relation, column, false));
         tap->columns[i] = column;

@@ -21,7 +21,7 @@
 
 #include "pg/common/extension.h"
 #include "pg/monitor/commit.h"
-#include "pg/monitor/apply.h"
+#include "pg/monitor/advance.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
 
@@ -72,11 +72,9 @@ static void serve(const char *name)
     begin_transaction(psprintf("serving spec \"%s\"", name));
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (monitor && !monitor->fault)
-        apply_waiting_rows(xact_for(monitor),
-                           &(ApplyRequest){monitor->stored.delay == UNBOUNDED
-                                               ? MOMENT_PAST
-                                               : GetCurrentTimestamp() - monitor->stored.delay,
-                                           true});
+        monitor_advance(xact_for(monitor),
+                        monitor->stored.delay == UNBOUNDED ? MOMENT_PAST : GetCurrentTimestamp() - monitor->stored.delay,
+                        true);
     commit_transaction();
 }
 

@@ -1,0 +1,42 @@
+
+-- How monitors fare.
+
+CREATE FUNCTION predrel._worker() RETURNS integer LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+RETURN (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'predrel worker' AND datname = current_database());
+COMMENT ON FUNCTION predrel._worker IS 'the process id of this database''s worker, or NULL';
+
+CREATE VIEW predrel._all_missed AS
+SELECT * FROM predrel._missed
+UNION ALL
+SELECT monitor, NULL, NULL, NULL, NULL, 'altered', detail, now() FROM predrel._chunk_change WHERE detail IS NOT NULL;
+COMMENT ON VIEW predrel._all_missed IS 'what monitors have listed as missed, and what they have yet to';
+
+CREATE VIEW predrel.missed WITH (security_barrier) AS
+SELECT m.spec COLLATE "default", x.process, x.key, x.stamp, x.id, x.reason, x.detail, x.missed_at
+FROM predrel._all_missed x JOIN predrel._monitor m ON m.id = x.monitor
+WHERE pg_has_role(m.owner, 'USAGE');
+COMMENT ON VIEW predrel.missed IS 'what your monitors could not use since their last refresh';
+
+CREATE VIEW predrel.status WITH (security_barrier) AS
+SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
+       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
+                                WHERE monitor = m.id) AS state_bytes,
+       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       nullif(m.advanced, '-infinity') AS advanced,
+       q.queue_length, x.missed_rows,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
+       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+       (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
+       coalesce(m.repairs, 0) + s.repairs AS repairs,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
+FROM predrel._monitor m,
+LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
+                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
+                     ELSE min(horizon) END AS horizon,
+                coalesce(sum(repairs), 0)::bigint AS repairs
+         FROM predrel._state WHERE monitor = m.id) s,
+LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
+LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
+WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+COMMENT ON VIEW predrel.status IS 'your monitors: their settings, size, horizon and health';

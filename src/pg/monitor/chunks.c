@@ -1,0 +1,177 @@
+#include "pg/monitor/chunks.h"
+
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "pg/common/extension.h"
+#include "pg/monitor/missed.h"
+#include "pg/monitor/monitor.h"
+#include "pg/types/datums.h"
+
+#define OF_MONITOR " FROM predrel._monitor m WHERE id = $1"
+
+bool is_chunk_of(Oid table, Oid source)
+{
+    return table != source && !get_rel_relispartition(table) && has_superclass(table) &&
+           typeInheritsFrom(get_rel_type_id(table), get_rel_type_id(source));
+}
+
+static Datum call_for_chunk(const char *sql, const MonitorRow *monitor, Oid chunk)
+{
+    return call_as_extension(sql, 2, (Oid[]){INT4OID, REGCLASSOID},
+                             (Datum[]){Int32GetDatum(monitor->id), ObjectIdGetDatum(chunk)}, NULL);
+}
+
+static bool may_have_chunks(const MonitorRow *monitor)
+{
+    for (int process = 0; process < MAX_SLOTS && monitor->has_triggers; process++)
+        if (get_rel_relkind(monitor->sources[process]) == RELKIND_RELATION &&
+            has_subclass(monitor->sources[process]))
+            return extension_is_updated();
+    return false;
+}
+
+static bool has_missed_chunks(const MonitorRow *monitor)
+{
+    return DatumGetInt64(call_for_chunk("SELECT predrel._review_chunks($1)", monitor, InvalidOid)) > 0;
+}
+
+void chunks_review(const MonitorRow *monitor)
+{
+    if (may_have_chunks(monitor) && has_missed_chunks(monitor))
+        missed_warn(monitor, &(Miss){"altered", "Rows have come or gone with a chunk."});
+}
+
+static void list_chunk(const MonitorRow *monitor, Oid chunk)
+{
+    call_for_chunk("INSERT INTO predrel._chunk SELECT id, $2, predrel._chunk_end(spec, $2)" OF_MONITOR,
+                   monitor, chunk);
+}
+
+void chunks_note_insert(const MonitorRow *monitor, Relation chunk, ItemPointer row)
+{
+    const Oid oid = RelationGetRelid(chunk);
+    if (ItemPointerGetBlockNumber(row) != 0 || ItemPointerGetOffsetNumber(row) != FirstOffsetNumber ||
+        chunk->rd_rel->relfilenode != oid || !extension_is_updated())
+        return;
+    /* Only then is the lock held that this takes. */
+    if (chunk->rd_createSubid != InvalidSubTransactionId)
+        call_for_chunk("SELECT predrel._arm_chunks(m, ARRAY[$2])" OF_MONITOR, monitor, oid);
+    list_chunk(monitor, oid);
+}
+
+bool chunks_note_stray_write(const MonitorRow *monitor, Oid table)
+{
+    return extension_is_updated() &&
+           DatumGetBool(call_for_chunk("SELECT predrel._lose_chunk($1, $2)", monitor, table));
+}
+
+void chunks_note_truncation(const MonitorRow *monitor, Oid chunk)
+{
+    if (chunks_note_stray_write(monitor, chunk))
+        list_chunk(monitor, chunk);
+}
+
+void chunks_start_over(const MonitorRow *monitor)
+{
+    if (!extension_is_updated())
+        return;
+    call_for_chunk("SELECT predrel._arm_chunks(m, "
+                   "ARRAY(SELECT chunk FROM predrel._child WHERE monitor = $1))" OF_MONITOR,
+                   monitor, InvalidOid);
+    has_missed_chunks(monitor);
+}
+
+SQL_FUNCTION(predrel_fire_always)
+{
+    Relation chunk = table_open(PG_GETARG_OID(0), ShareRowExclusiveLock);
+    TRIGGER_FIRE_ALWAYS(chunk, NameStr(*PG_GETARG_NAME(1)));
+    table_close(chunk, NoLock);
+    PG_RETURN_VOID();
+}
+
+typedef struct EndSearch {
+    const Monitor *monitor;
+    Oid chunk;
+    const char *column; /* of the bound at hand */
+    Const *bound;
+    Oid source;
+    Moment end;
+} EndSearch;
+
+static Node *put_in_bound(Node *node, void *context)
+{
+    const EndSearch *search = context;
+    if (node && IsA(node, Var) && ((Var *)node)->vartype == search->bound->consttype &&
+        ((Var *)node)->varattno == get_attnum(search->source, search->column))
+        return (Node *)search->bound;
+    return expression_tree_mutator(node, put_in_bound, context);
+}
+
+static void try_end(EndSearch *search, Node *time)
+{
+    time = coerce_to_target_type(NULL, time, exprType(time), TIMESTAMPTZOID, -1, COERCION_IMPLICIT,
+                                 COERCE_IMPLICIT_CAST, -1);
+    if (!time || contain_var_clause(time))
+        return;
+    const Const *value = (Const *)evaluate_expr((Expr *)time, TIMESTAMPTZOID, -1, InvalidOid);
+    if (!value->constisnull)
+        search->end = min64(search->end, DatumGetTimestampTz(value->constvalue));
+}
+
+/* A bound that is a number stands for the time that the stamp makes of it. */
+static void try_bound(EndSearch *search)
+{
+    const Binding *binding = search->monitor->binding;
+    try_end(search, (Node *)search->bound);
+    FOR_SLOTS (process, search->monitor->processes) {
+        search->source = search->monitor->stored.sources[process];
+        if (search->end == MOMENT_FUTURE && is_chunk_of(search->chunk, search->source))
+            try_end(search, put_in_bound(binding->as_written[process][ROLE_STAMP], search));
+    }
+}
+
+static void find_end(void *context)
+{
+    EndSearch *search = context;
+    Relation chunk = try_table_open(search->chunk, AccessShareLock);
+    if (!chunk)
+        return;
+    const TupleConstr *constraints = RelationGetDescr(chunk)->constr;
+    Caller caller = spec_become_owner(search->monitor->spec, search->monitor->stored.owner);
+    for (int i = 0; constraints && i < constraints->num_check; i++) {
+        ListCell *cell;
+        foreach (cell, make_ands_implicit(stringToNode(constraints->check[i].ccbin))) {
+            const OpExpr *test = lfirst(cell);
+            if (!IsA(test, OpExpr) || strcmp(get_opname(test->opno), "<") != 0 ||
+                !IsA(linitial(test->args), Var) || !IsA(llast(test->args), Const))
+                continue;
+            search->column = get_attname(search->chunk, linitial_node(Var, test->args)->varattno, false);
+            search->bound = llast(test->args);
+            try_bound(search);
+        }
+    }
+    become_caller(caller);
+    table_close(chunk, AccessShareLock);
+}
+
+/* Infinity if they don't tell. */
+SQL_FUNCTION(predrel_chunk_end)
+{
+    EndSearch search = {monitor_find(PG_GETARG_STRING(0)), PG_GETARG_OID(1), .end = MOMENT_FUTURE};
+    bool is_chunk = false;
+    FOR_SLOTS (process, search.monitor && !search.monitor->fault ? search.monitor->processes : 0)
+        is_chunk |= is_chunk_of(search.chunk, search.monitor->stored.sources[process]);
+    if (is_chunk)
+        attempt(find_end, &search);
+    PG_RETURN_TIMESTAMPTZ(search.end);
+}

@@ -1,0 +1,225 @@
+"""Monitors that poll their sources, and have no triggers."""
+import psycopg2
+
+from oracle.values import cases
+from support import boiler, harness
+from support.boiler import hour
+from support.messy_run import MessyRun
+from support.random_specs import EVERYTHING, MINUTE, OPTIONS
+from support.subjects import FormulaSubject, PatternSubject
+
+PERIODS = {"run": {"source": "runs", "finish": "finish", "id": "id"}}
+
+
+class PolledRun(MessyRun):
+    """A wrong row starts up to 3 units from the right one."""
+    most_advances = 20
+
+    def make_source(self):
+        self.poll = self.most_delay + 4 * self.subject.unit
+        self.sql("CREATE VIEW shown AS TABLE log")
+        return "shown"
+
+
+class MessyLogs(harness.DatabaseTest):
+    def check(self, subject, features, count):
+        sessions = [self.sql, self.connect()]
+        counts = [PolledRun(self, sessions, subject(seed, features), seed).deliver()
+                  for seed in range(count * harness.ROUNDS)]
+        self.assertGreater(sum(map(bool, counts)), len(counts) / 6)
+
+    def test_patterns(self):
+        self.check(PatternSubject, OPTIONS.but(unit=MINUTE, keys=0.5, local=True, grid=24, rows=(3, 8)), 20)
+
+    def test_uncertain_times(self):
+        self.check(PatternSubject, EVERYTHING.but(unit=MINUTE, keys=0.5, grid=24, local=True, rows=(3, 8)), 15)
+
+    def test_formulas(self):
+        self.check(FormulaSubject, cases.EVERYTHING, 25)
+
+
+class Polls(boiler.BoilerTest):
+    def poll(self, arguments="poll => '8 h'"):
+        self.maintain(arguments)
+
+    def advance(self, time):
+        return self.sql.value(f"SELECT predrel.advance('s', {hour(time)})")
+
+    def triggers(self):
+        return self.sql.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'log'::regclass")
+
+    def define_runs(self):
+        self.sql("CREATE TABLE runs (unit text, at timestamptz, finish timestamptz, id text);"
+                 f"INSERT INTO runs VALUES ('k', {hour(0)}, NULL, 'a'), ('k', {hour(0)}, {hour(1)}, 'b')")
+        boiler.define(self.sql, PERIODS)
+
+    def test_rows_in_order_need_no_repair(self):
+        self.write("0=20 1=60")
+        self.poll()
+        self.assertEqual((self.triggers(), self.live(), self.changes()), (0, [(1, 1, None)], [("raised", 1)]))
+        for time in range(2, 30):
+            self.write(f"{time}={60 if time % 10 < 5 else 20} {time + 0.5}=")
+            self.advance(time)
+        self.assertEqualsBatch(30, 3)
+        self.assertEqual(self.status("repairs, triggers, poll::text"), (0, False, "08:00:00"))
+
+    def test_rows_after_the_advance_wait(self):
+        self.poll()
+        self.write("1=60 3=20 20=70 90000000=70")
+        self.assertEqual((self.advance(2), self.live()), (1, [(1, 1, None)]))
+        self.write("0=70")
+        self.assertEqual((self.advance(2), self.live()), (0, [(1, 0, None)]))
+        self.sql("SELECT predrel.refresh('s')")
+        self.assertEqual(self.live(), [(1, 0, None)])
+        self.assertEqualsBatch(25, 2)
+
+    def test_older_changes_wait_for_a_refresh(self):
+        self.write("0=20 1=60 2=20 30=20")
+        self.poll()
+        self.advance(30)
+        self.sql("DELETE FROM log WHERE value = 60")
+        self.write("23=70 24=20", unit="other")
+        self.advance(31)
+        self.assertEqual(self.live(), [(1, 1, 2), (2, 23, 24)])
+        self.sql("SELECT predrel.refresh('s')")
+        self.assertEqualsBatch(32, 1)
+
+    def test_a_key_whose_rows_are_all_deleted(self):
+        self.poll()
+        self.write("1=60")
+        self.advance(2)
+        self.sql("TRUNCATE log")
+        self.assertEqualsBatch(3, 0)
+        self.assertEqual(self.changes(), [("raised", 1), ("withdrawn", 1)])
+
+    def test_a_row_that_only_a_refresh_of_its_key_has_seen(self):
+        self.poll()
+        self.advance(5)
+        self.write("1=60")
+        self.sql("SELECT predrel.refresh('s', 'epoch', '{k}')")
+        self.assertEqual(len(self.live()), 1)
+        self.sql("DELETE FROM log")
+        self.assertEqualsBatch(6, 0)
+
+    def test_ongoing_rows_are_read_again(self):
+        for history in "7 days", "20 h":
+            for change, count in [(f"UPDATE runs SET finish = {hour(49)} WHERE id = 'a'", 2),
+                                  (f"UPDATE runs SET finish = {hour(35)} WHERE id = 'a'", 2),
+                                  ("UPDATE runs SET id = 'c' WHERE id = 'a'", 2),
+                                  ("DELETE FROM runs WHERE id = 'a'", 1)]:
+                with self.subTest(history=history, change=change):
+                    self.setUp()
+                    self.define_runs()
+                    self.poll(f"poll => '2 h', history => '{history}'")
+                    for time in 1, 15, 30, 45, 50:
+                        self.advance(time)
+                    self.sql(change)
+                    self.assertEqualsBatch(51, count)
+
+    def test_a_finish_before_the_history_is_said(self):
+        self.define_runs()
+        self.poll("poll => '2 h', history => '20 h'")
+        self.advance(50)
+        self.sql(f"UPDATE runs SET finish = {hour(5)} WHERE id = 'a'")
+        self.advance(51)
+        self.assertEqual(self.missed(), [("updated", "k", 5)])
+
+    def test_an_advance_reads_what_poll_covers(self):
+        self.sql("INSERT INTO log SELECT 'k' || n % 10, 'x', to_timestamp(n * 36), n % 97 "
+                 "FROM generate_series(1, 20000) n")
+        self.poll("poll => '1 h'")
+        self.assertIn("CREATE INDEX ON public.log (at);", self.said())
+        self.sql("CREATE INDEX ON log (at); ANALYZE log")
+        self.advance(200)
+        self.write("200.5=99")
+        self.sql("BEGIN")
+        read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'log'"
+        before = self.sql.value(read)
+        self.advance(201)
+        self.assertLess(self.sql.value(read) - before, 150)
+        self.sql("COMMIT")
+
+    def test_sources_that_cannot_be_read(self):
+        self.sql("CREATE VIEW shown AS SELECT unit, point, at, 1000 / value AS value FROM log")
+        boiler.define(self.sql, boiler.HOT, source="shown")
+        self.poll()
+        self.write("1=10 2=0")
+        for _ in range(2):
+            self.assertEqual(self.advance(3), 0)
+            self.assertIn("division by zero", self.said())
+            self.assertEqual((self.missed(), self.status("stale, advanced")), ([("unreadable", None, None)], (True, None)))
+        self.sql("UPDATE log SET value = 100 WHERE value = 0")
+        self.assertEqualsBatch(3, 1)
+
+    def test_from_triggers_to_polling_and_back(self):
+        self.maintain()
+        self.write("0=20 1=60")
+        self.poll()
+        self.assertEqual(self.triggers(), 0)
+        self.write("0.5=70")
+        self.assertEqualsBatch(2, 1)
+        self.poll("poll => '3 h'")
+        self.write("1.5=90 5=99")
+        self.assertEqualsBatch(5, 1)
+        self.write("6=20")
+        self.maintain()
+        self.assertEqual((self.triggers(), self.live()), (3, [(1, 0.5, 6)]))
+        self.assertEqual([kind for kind, _ in self.changes()], ["raised", "revised", "revised", "cleared"])
+        self.assertEqual(self.admin("TABLE predrel._mark"), [])
+
+    def test_the_worker_polls(self):
+        self.poll("poll => '1 h', delay => '0'")
+        self.admin("SELECT predrel.start_worker('20 ms')")
+        self.addCleanup(self.admin, "SELECT predrel.stop_worker()")
+        harness.wait_for(lambda: self.status("advanced") != (None,))
+        self.sql("INSERT INTO log VALUES ('k', 'x', now() - interval '5 min', 60)")
+        harness.wait_for(self.live)
+
+    def test_it_survives_a_dump(self):
+        self.write("0=20 1=60")
+        self.poll()
+        self.advance(2)
+        harness.MAIN.create_database("polls_copy", extension=False)
+        dump = harness.run("pg_dump", self.database)
+        harness.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "polls_copy", input=dump)
+        copy = harness.MAIN.connect("polls_copy")
+        self.addCleanup(copy.close)
+        boiler.write(copy, "3=20")
+        self.assertEqual(boiler.assert_equals_batch(self, copy, 4), 1)
+        self.assertEqual(copy("SELECT repairs FROM predrel.status"), [(0,)])
+
+    def test_two_advances_under_repeatable_read(self):
+        other = self.connect()
+        self.poll()
+        self.advance(5)
+        other("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        self.write("1=60")
+        self.advance(5)
+        self.sql("DELETE FROM log")
+        try:
+            other(f"SELECT predrel.advance('s', {hour(5)})")
+        except psycopg2.errors.SerializationFailure:
+            pass
+        other("COMMIT")
+        self.assertEqualsBatch(6, 0)
+
+    def test_refusals(self):
+        with self.assertFails("22023", "must not be longer than history"):
+            self.poll("poll => '8 days'")
+        with self.assertFails("22023", "poll"):
+            self.poll("poll => '-1 h'")
+        self.poll()
+        with self.assertFails("55000", "by polling"):
+            self.sql("SELECT predrel.feed('s', 'x', now(), key => 'k'::text, value => 1)")
+
+    def test_tables_of_citus_need_it(self):
+        """The stand-in has the trigger by which they are known."""
+        self.maintain()
+        self.sql("CREATE FUNCTION citus_truncate_trigger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
+                 "CREATE TRIGGER truncate_trigger AFTER TRUNCATE ON log EXECUTE FUNCTION citus_truncate_trigger()")
+        self.assertEqual(self.status("stale"), (True,))
+        self.write("1=60")
+        with self.assertFails("0A000", "with poll"):
+            self.maintain()
+        self.poll()
+        self.assertEqualsBatch(2, 1)
