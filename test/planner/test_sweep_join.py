@@ -148,6 +148,33 @@ class Answers(PlanTest):
                                      self.plain(f"""SELECT sum(count), sum(sum) FROM (
                                          {query} a.n = b.n UNION ALL {query} a.n + 1 = b.n) halves"""), query)
 
+    def test_batches_that_are_merged_in_memory(self):
+        self.sql(f"""CREATE TABLE more AS SELECT n %% 3 AS key, start, intervalts(start, start + '1 min') AS span
+                     FROM {MINUTES}""", 150000)
+        self.swept("SET work_mem = '64MB'")
+        for further in "true", "a.key = b.key":
+            query = f"SELECT FROM more a JOIN more b ON a.span @> b.start AND {further}"
+            join, = sweeps(explain(self.swept, query, "ANALYZE, TIMING OFF"))
+            self.assertEqual((join["Actual Rows"], join["Disk Usage"]), (150000, 0))
+
+    def test_tables_that_have_changed(self):
+        """Their pages are read without the executor."""
+        generator = random.Random(0)
+        self.fill("old", generator, 200)
+        self.fill("b", generator, 200)
+        self.sql("""ALTER TABLE old DROP big, ADD note text DEFAULT 'old',
+                                    ADD later intervalts DEFAULT '2024-03-01 1:00';
+                    UPDATE old SET note = name, later = span WHERE id % 3 = 0; DELETE FROM old WHERE id % 5 = 0""")
+        self.swept("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        query = "SELECT note, old.at, b.name FROM old LEFT JOIN b ON later && b.span"
+        self.check(query)
+        rows = self.swept(query)
+        self.sql("DELETE FROM old")
+        self.assertEqual(self.swept(query), rows)
+        join, = sweeps(explain(self.swept, query, "ANALYZE"))
+        self.assertEqual([child["Actual Rows"] for child in join["Plans"]], [160, 200])
+        self.swept("COMMIT")
+
     def test_rescans_and_parameters(self):
         generator = random.Random(0)
         for table, count in ("a", 250), ("b", 300), ("c", 6):

@@ -36,7 +36,7 @@ static void begin_join(CustomScanState *node, EState *estate, int flags)
     List *later = list_make4(join->plan.rechecks, join->plan.filters, scan->scan.plan.qual,
                              scan->scan.plan.targetlist);
     flags &= ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
-    for (int i = 0, column = 0; i < SIDE_COUNT; column += join->sides[i++].width) {
+    for (int i = 0, column = 0; i < SIDE_COUNT; column += join->sides[i++].input.width) {
         PlanState *child = ExecInitNode(list_nth(scan->custom_plans, i), estate, flags);
         node->custom_ps = lappend(node->custom_ps, child);
         join->sides[i] = join_side_create(&node->ss, &join->plan.sides[i], child, column, later);
@@ -67,6 +67,13 @@ static inline bool passes(SweepJoin *join, ExprState *test)
     return ExecQual(test, join->node.ss.ps.ps_ExprContext);
 }
 
+static inline void forget_results(SweepJoin *join)
+{
+    ExprContext *context = join->node.ss.ps.ps_ExprContext;
+    if (!context->ecxt_per_tuple_memory->isReset)
+        ResetExprContext(context);
+}
+
 static inline bool times_relate(const JoinPlan *plan, const JoinRow *outer, const JoinRow *inner)
 {
     if (!outer->has_time && !inner->has_time)
@@ -89,7 +96,7 @@ static inline bool find_partner(SweepJoin *join)
         if (!times_relate(&join->plan, join->outer_row, row))
             continue;
         join_side_show(&join->sides[INNER_SIDE], row);
-        ResetExprContext(join->node.ss.ps.ps_ExprContext);
+        forget_results(join);
         if (passes(join, join->rechecks)) {
             if (passes(join, join->filters))
                 return true;
@@ -102,11 +109,11 @@ static inline bool find_partner(SweepJoin *join)
 /* For an outer row without a partner. Returns whether that makes a row. */
 static inline bool extend_with_nulls(SweepJoin *join)
 {
-    const JoinSide *inner = &join->sides[INNER_SIDE];
+    const ChildReader *inner = &join->sides[INNER_SIDE].input;
     if (!IS_OUTER_JOIN(join->plan.type))
         return false;
     memset(inner->nulls, true, inner->width);
-    ResetExprContext(join->node.ss.ps.ps_ExprContext);
+    forget_results(join);
     return true;
 }
 

@@ -17,16 +17,16 @@ static inline size_t value_size(Column column, Datum value)
                                       : datumGetSize(value, false, column.length);
 }
 
-size_t join_row_size(const LooseRow *loose)
+size_t join_row_size_slowly(const LooseRow *loose)
 {
     size_t size = sizeof(JoinRow) + (loose->time ? sizeof(TimeValue) : 0);
     size_t flags = 0;
     for (int i = 0; i < loose->columns->count; i++) {
         Column column = loose->columns->items[i];
-        if (loose->slot->tts_isnull[column.index])
+        if (loose->nulls[column.index])
             flags = loose->columns->count;
         else
-            size += MAXALIGN(value_size(column, loose->slot->tts_values[column.index]));
+            size += MAXALIGN(value_size(column, loose->values[column.index]));
     }
     size += MAXALIGN(flags);
     if (!AllocSizeIsValid(size))
@@ -45,10 +45,10 @@ static inline void *take_room(char **next, size_t size)
     return room;
 }
 
-void join_row_pack(JoinRow *room, size_t size, const LooseRow *loose)
+void join_row_pack_slowly(JoinRow *room, size_t size, const LooseRow *loose)
 {
     const Columns *columns = loose->columns;
-    const bool *nulls = loose->slot->tts_isnull;
+    const bool *nulls = loose->nulls;
     bool has_nulls = false;
     for (int i = 0; i < columns->count; i++)
         has_nulls |= nulls[columns->items[i].index];
@@ -64,7 +64,7 @@ void join_row_pack(JoinRow *room, size_t size, const LooseRow *loose)
             flags[i] = nulls[column.index];
         if (nulls[column.index])
             continue;
-        Datum value = loose->slot->tts_values[column.index];
+        Datum value = loose->values[column.index];
         size_t length = value_size(column, value);
         void *place = take_room(&next, length);
         if (column.by_value)

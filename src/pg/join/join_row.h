@@ -56,10 +56,38 @@ typedef struct LooseRow {
     uint32 group;
     const TimeValue *time; /* NULL if the extent tells it */
     const Columns *columns;
-    const TupleTableSlot *slot;
+    const Datum *values; /* by the child's column */
+    const bool *nulls;
 } LooseRow;
 
-size_t join_row_size(const LooseRow *loose);
-void join_row_pack(JoinRow *room, size_t size, const LooseRow *loose);
+size_t join_row_size_slowly(const LooseRow *loose);
+void join_row_pack_slowly(JoinRow *room, size_t size, const LooseRow *loose);
+
+static inline size_t join_row_size(const LooseRow *loose)
+{
+    return loose->time || loose->columns->count > 0 ? join_row_size_slowly(loose) : sizeof(JoinRow);
+}
+
+static inline void join_row_pack(JoinRow *room, size_t size, const LooseRow *loose)
+{
+    if (size == sizeof(JoinRow))
+        *room = (JoinRow){loose->extent, loose->group, sizeof(JoinRow)};
+    else
+        join_row_pack_slowly(room, size, loose);
+}
+
+/* Most rows are so short that a call of memcpy would cost more than the copying. */
+static inline const JoinRow *join_row_copy(JoinRow *room, const JoinRow *row)
+{
+    const size_t size = row->size;
+    if (size > 2 * sizeof(JoinRow))
+        return memcpy(room, row, size);
+    const size_t rest = size - sizeof(JoinRow);
+    memcpy((char *)room + rest, (const char *)row + rest, sizeof(JoinRow));
+    if (rest > 0)
+        *room = *row;
+    return room;
+}
+
 /* The values point into the row. */
 void join_row_unpack(const JoinRow *row, const Columns *columns, Datum *values, bool *nulls);

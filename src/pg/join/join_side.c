@@ -42,11 +42,9 @@ JoinSide join_side_create(ScanState *join, const SidePlan *plan, PlanState *chil
     int width = list_length(child->plan->targetlist);
     Oid type = getBaseType(exprType(plan->time));
     JoinSide side = {
-        .child = child,
+        .input = child_reader_create(child, slot->tts_values + first_column,
+                                     slot->tts_isnull + first_column),
         .context = join->ps.ps_ExprContext,
-        .width = width,
-        .values = slot->tts_values + first_column,
-        .nulls = slot->tts_isnull + first_column,
         .kept = find_columns(slot->tts_tupleDescriptor, first_column, width, later_expressions),
         .time = create_operand(join, plan->time, first_column),
         .rule = plan->rule,
@@ -67,24 +65,23 @@ JoinSide join_side_create(ScanState *join, const SidePlan *plan, PlanState *chil
 }
 
 /* False if it is NULL. */
-static inline bool evaluate(const JoinSide *side, const Operand *operand,
-                            const TupleTableSlot *slot, Datum *value)
+static inline bool evaluate(const JoinSide *side, const Operand *operand, Datum *value)
 {
     bool is_null;
     if (operand->column < 0) {
         *value = ExecEvalExpr(operand->expression, side->context, &is_null);
         return !is_null;
     }
-    *value = slot->tts_values[operand->column];
-    return !slot->tts_isnull[operand->column];
+    *value = side->input.values[operand->column];
+    return !side->input.nulls[operand->column];
 }
 
 /* Sets the row's extent, group and time. */
-static inline void locate(JoinSide *side, LooseRow *row)
+static pg_attribute_always_inline void locate(JoinSide *side, LooseRow *row)
 {
     Datum value;
     for (const JoinKey *key = side->keys; key < side->keys + side->key_count; key++) {
-        if (!evaluate(side, &key->operand, row->slot, &value))
+        if (!evaluate(side, &key->operand, &value))
             return;
         if (key->hash) {
             key->hash->args[0].value = value;
@@ -93,17 +90,13 @@ static inline void locate(JoinSide *side, LooseRow *row)
             row->group = DatumGetUInt32(value);
         }
     }
-    if (!evaluate(side, &side->time, row->slot, &value))
+    if (!evaluate(side, &side->time, &value))
         return;
     row->time = extent_find(side->rule, value, side->range_type, &row->extent, &side->time_room);
 }
 
 static void compute_and_locate(JoinSide *side, LooseRow *row)
 {
-    for (int i = 0; i < side->width; i++) {
-        side->values[i] = row->slot->tts_values[i];
-        side->nulls[i] = row->slot->tts_isnull[i];
-    }
     ResetExprContext(side->context);
     MemoryContext lasting = MemoryContextSwitchTo(side->context->ecxt_per_tuple_memory);
     locate(side, row);
@@ -113,12 +106,8 @@ static void compute_and_locate(JoinSide *side, LooseRow *row)
 static void read_child(JoinSide *side)
 {
     side->rows = sorter_create((size_t)work_mem * 1024);
-    for (;;) {
-        TupleTableSlot *slot = ExecProcNode(side->child);
-        if (TupIsNull(slot))
-            return;
-        slot_getallattrs(slot);
-        LooseRow row = {.extent = EXTENT_NONE, .columns = &side->kept, .slot = slot};
+    while (child_reader_next(&side->input)) {
+        LooseRow row = {EXTENT_NONE, 0, NULL, &side->kept, side->input.values, side->input.nulls};
         if (side->computes)
             compute_and_locate(side, &row);
         else
@@ -146,17 +135,17 @@ void join_side_rescan(JoinSide *side, Bitmapset *changed)
 {
     /* The executor does this only for ordinary children. One with changes rescans when read. */
     if (changed)
-        UpdateChangedParamSet(side->child, changed);
-    if (side->child->chgParam) {
+        UpdateChangedParamSet(side->input.child, changed);
+    if (side->input.child->chgParam) {
         forget_rows(side);
     } else if (side->rows && bms_overlap(side->parameters, changed)) {
         forget_rows(side);
-        ExecReScan(side->child);
+        ExecReScan(side->input.child);
     }
 }
 
 void join_side_end(JoinSide *side)
 {
     forget_rows(side);
-    ExecEndNode(side->child);
+    ExecEndNode(side->input.child);
 }

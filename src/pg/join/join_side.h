@@ -1,6 +1,7 @@
 /* One input of a sweep join: reads a child plan, and keeps its rows sorted. */
 #pragma once
 
+#include "pg/join/child_reader.h"
 #include "pg/join/join_plan.h"
 #include "pg/join/sorter.h"
 
@@ -16,11 +17,8 @@ typedef struct JoinKey {
 } JoinKey;
 
 typedef struct JoinSide {
-    PlanState *child;
+    ChildReader input; /* its rows go into the join's scan slot */
     ExprContext *context;
-    int width;     /* the number of the child's columns */
-    Datum *values; /* where those are in the join's scan slot */
-    bool *nulls;
     Columns kept;
 
     Operand time;
@@ -51,5 +49,5 @@ void join_side_end(JoinSide *side);
 static inline void join_side_show(JoinSide *side, const JoinRow *row)
 {
     if (side->kept.count > 0)
-        join_row_unpack(row, &side->kept, side->values, side->nulls);
+        join_row_unpack(row, &side->kept, side->input.values, side->input.nulls);
 }

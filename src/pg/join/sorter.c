@@ -1,12 +1,11 @@
 #include "pg/join/sorter.h"
 
-#include "lib/binaryheap.h"
-
 #include "core/base/vector.h"
 #include "pg/join/sort_keys.h"
 
-/* A larger batch would make no sort faster, and one that can't be cancelled for longer. */
-#define MOST_MEMORY ((size_t)1 << 30)
+/* A larger batch would no longer be sorted within the processor's cache. */
+#define MOST_BATCH_BYTES ((size_t)3 * 1024 * 1024)
+#define MOST_STRIDE ((size_t)64 * 1024)
 #define KEY_BYTES (2 * sizeof(SortKey))
 #define PREFETCH_DISTANCE 16
 
@@ -22,11 +21,17 @@ typedef struct RunReader {
     TapeBuffer buffer;
 } RunReader;
 
-/* The rows in memory. */
+/* The next row of a run that is being merged. */
+typedef struct Head {
+    int128 place; /* its group and first moment, which then compare without a branch */
+    RunReader *reader;
+} Head;
+
+/* The latest rows, which are sorted together. */
 typedef struct Batch {
     Tape rows; /* it never gets a file */
     size_t count;
-    uint64 latest;      /* the position of the row that was added last */
+    JoinRow latest;     /* only the place of the row that was added last */
     bool is_disordered; /* and so needs `keys` */
     SortKey *keys;      /* behind the rows */
     uint64 next;        /* an index into `keys`, or else a position */
@@ -34,25 +39,28 @@ typedef struct Batch {
 
 struct Sorter {
     size_t memory;
+    size_t batch_memory; /* the rest is for `spilled` */
     uint64 memory_used;
     size_t widest_row;
     Batch batch;
 
-    Tape spilled;
+    Tape spilled; /* the batches before, as runs */
     JoinRow last_spilled;
     VECTOR(Run) runs;
     int merge_width;
     RunReader *readers;
-    binaryheap *heap; /* of the readers that have a row */
-    bool has_lent;    /* the row of the first of them */
+    Head *heap; /* of the readers that have a row */
+    int heap_count;
+    bool has_lent; /* the row of the first of them */
 };
 
 Sorter *sorter_create(size_t memory)
 {
     Sorter *sorter = NEW(Sorter);
-    sorter->memory = Min(memory, MOST_MEMORY);
-    sorter->batch.rows = tape_create(sorter->memory);
-    sorter->spilled = tape_create(TAPE_BLOCK);
+    sorter->memory = memory;
+    sorter->batch_memory = Min(memory - TAPE_BLOCK, MOST_BATCH_BYTES);
+    sorter->batch.rows = tape_create(sorter->batch_memory);
+    sorter->spilled = tape_create(memory - sorter->batch_memory);
     return sorter;
 }
 
@@ -96,94 +104,118 @@ static inline const JoinRow *next_of_batch(Batch *batch)
 }
 
 /* A run goes on for as long as the rows are in order, so an ordered input makes only one. */
-static inline void spill_row(Sorter *sorter, const JoinRow *row)
+static void choose_run(Sorter *sorter, const JoinRow *first)
 {
-    CHECK_FOR_INTERRUPTS();
-    if (sorter->runs.count == 0 || join_row_precedes(row, &sorter->last_spilled))
+    if (sorter->runs.count == 0 || join_row_precedes(first, &sorter->last_spilled))
         PUSH(sorter->runs) = (Run){.start = sorter->spilled.size};
-    sorter->last_spilled = *tape_append(&sorter->spilled, row);
-    LAST(sorter->runs).end = sorter->spilled.size;
+}
+
+static void note_memory(Sorter *sorter)
+{
+    const Batch *batch = &sorter->batch;
+    sorter->memory_used =
+        Max(sorter->memory_used, batch->rows.size +
+                                     (batch->is_disordered ? batch->count * KEY_BYTES : 0) +
+                                     (sorter->spilled.size - sorter->spilled.filed));
 }
 
 static void spill_batch(Sorter *sorter)
 {
     Batch *batch = &sorter->batch;
+    if (batch->count == 0)
+        return;
+    CHECK_FOR_INTERRUPTS();
     start_batch(batch);
-    for (const JoinRow *row; (row = next_of_batch(batch));)
-        spill_row(sorter, row);
+    if (batch->keys) {
+        choose_run(sorter, row_of_key(batch, 0));
+        sorter->last_spilled = *row_of_key(batch, batch->count - 1);
+        for (const JoinRow *row; (row = next_of_batch(batch));)
+            tape_append(&sorter->spilled, row);
+    } else {
+        choose_run(sorter, tape_read(&batch->rows, 0));
+        sorter->last_spilled = batch->latest;
+        tape_append_all(&sorter->spilled, &batch->rows);
+    }
+    LAST(sorter->runs).end = sorter->spilled.size;
+    note_memory(sorter);
     tape_clear(&batch->rows);
     *batch = (Batch){.rows = batch->rows};
-}
-
-static inline bool breaks_order(Batch *batch, const LooseRow *row)
-{
-    const JoinRow *latest = batch->count > 0 ? tape_read(&batch->rows, batch->latest) : NULL;
-    return latest &&
-           place_precedes(row->group, row->extent.first, latest->group, latest->extent.first);
 }
 
 void sorter_add(Sorter *sorter, const LooseRow *row)
 {
     Batch *batch = &sorter->batch;
-    size_t size = join_row_size(row);
-    bool is_disordered = batch->is_disordered || breaks_order(batch, row);
-    uint64 needed = batch->rows.size + size + (is_disordered ? (batch->count + 1) * KEY_BYTES : 0);
-    if (unlikely(needed > sorter->memory)) {
+    const size_t size = join_row_size(row);
+    const bool is_disordered =
+        batch->is_disordered ||
+        (batch->count > 0 && place_precedes(row->group, row->extent.first, batch->latest.group,
+                                            batch->latest.extent.first));
+    if (unlikely(batch->rows.size + size + (is_disordered ? (batch->count + 1) * KEY_BYTES : 0) >
+                 sorter->batch_memory))
         spill_batch(sorter);
-    } else {
+    else
         batch->is_disordered = is_disordered;
-        sorter->memory_used = Max(sorter->memory_used, needed);
-    }
     sorter->widest_row = Max(sorter->widest_row, size);
     batch->count++;
-    batch->latest = batch->rows.size;
+    batch->latest.group = row->group;
+    batch->latest.extent.first = row->extent.first;
     join_row_pack(tape_extend(&batch->rows, size), size, row);
     ASSERT(batch->rows.filed == 0);
 }
 
-/* The heap puts the greatest first. */
-static int compare_readers(Datum a, Datum b, void *unused)
+/* False at the end of its run. */
+static inline bool advance_head(Head *head, Tape *tape)
 {
-    const JoinRow *a_row = ((const RunReader *)DatumGetPointer(a))->row;
-    const JoinRow *b_row = ((const RunReader *)DatumGetPointer(b))->row;
-    return join_row_precedes(a_row, b_row) - join_row_precedes(b_row, a_row);
-}
-
-static inline bool advance_reader(RunReader *reader, Tape *tape)
-{
+    RunReader *reader = head->reader;
     if (reader->rest.start == reader->rest.end)
         return false;
-    reader->row = tape_read_through(tape, &reader->buffer, reader->rest.start);
-    reader->rest.start += reader->row->size;
+    const JoinRow *row = reader->row = tape_read_through(tape, &reader->buffer, reader->rest.start);
+    reader->rest.start += row->size;
+    head->place = ((int128)row->group << 64) + row->extent.first;
+    __builtin_prefetch(row + PREFETCH_DISTANCE);
     return true;
+}
+
+/* lib/binaryheap.h would cost a call for each comparison. */
+static inline void sift_down(Head *heap, int count, int parent, Head moved)
+{
+    for (int child; (child = 2 * parent + 1) < count; parent = child) {
+        child += heap[child + (child + 1 < count)].place < heap[child].place;
+        if (moved.place <= heap[child].place)
+            break;
+        heap[parent] = heap[child];
+    }
+    heap[parent] = moved;
 }
 
 static void start_merge(Sorter *sorter, Tape *tape, const Run *runs, int count)
 {
     ASSERT(count <= sorter->merge_width);
-    binaryheap_reset(sorter->heap);
+    sorter->heap_count = 0;
     for (int i = 0; i < count; i++) {
         RunReader *reader = &sorter->readers[i];
         reader->rest = runs[i];
         reader->buffer.start = reader->buffer.end = 0;
-        if (advance_reader(reader, tape))
-            binaryheap_add(sorter->heap, PointerGetDatum(reader));
+        reader->buffer.stride = Min(sorter->memory / sorter->merge_width, MOST_STRIDE);
+        Head head = {.reader = reader};
+        if (advance_head(&head, tape))
+            sorter->heap[sorter->heap_count++] = head;
     }
+    for (int parent = sorter->heap_count / 2 - 1; parent >= 0; parent--)
+        sift_down(sorter->heap, sorter->heap_count, parent, sorter->heap[parent]);
     sorter->has_lent = false;
 }
 
 static inline const JoinRow *next_of_merge(Sorter *sorter, Tape *tape)
 {
     if (sorter->has_lent) {
-        Datum first = binaryheap_first(sorter->heap);
-        if (advance_reader((RunReader *)DatumGetPointer(first), tape))
-            binaryheap_replace_first(sorter->heap, first);
-        else
-            binaryheap_remove_first(sorter->heap);
+        Head first = {.reader = sorter->heap->reader};
+        if (!advance_head(&first, tape))
+            first = sorter->heap[--sorter->heap_count];
+        sift_down(sorter->heap, sorter->heap_count, 0, first);
     }
-    sorter->has_lent = !binaryheap_empty(sorter->heap);
-    return sorter->has_lent ? ((RunReader *)DatumGetPointer(binaryheap_first(sorter->heap)))->row
-                            : NULL;
+    sorter->has_lent = sorter->heap_count > 0;
+    return sorter->has_lent ? sorter->heap->reader->row : NULL;
 }
 
 /* One pass, which divides their number by the merge's width. */
@@ -195,9 +227,13 @@ static void lengthen_runs(Sorter *sorter)
     sorter->spilled = tape_create(TAPE_BLOCK);
     memset(&sorter->runs, 0, sizeof(sorter->runs));
     for (int first = 0; first < count; first += sorter->merge_width) {
+        const uint64 start = sorter->spilled.size;
         start_merge(sorter, &tape, runs + first, Min(sorter->merge_width, count - first));
-        for (const JoinRow *row; (row = next_of_merge(sorter, &tape));)
-            spill_row(sorter, row);
+        for (const JoinRow *row; (row = next_of_merge(sorter, &tape));) {
+            CHECK_FOR_INTERRUPTS();
+            tape_append(&sorter->spilled, row);
+        }
+        PUSH(sorter->runs) = (Run){start, sorter->spilled.size};
     }
     tape_free(&tape);
     pfree(runs);
@@ -208,10 +244,13 @@ static void prepare_merge(Sorter *sorter)
     spill_batch(sorter);
     tape_free(&sorter->batch.rows);
     sorter->batch.rows = tape_create(0);
-    size_t buffers = sorter->memory / Max(TAPE_BLOCK, sorter->widest_row);
+    tape_release_memory(&sorter->spilled);
+    /* Runs in memory need no buffers. */
+    const size_t buffers =
+        sorter->spilled.file ? sorter->memory / Max(TAPE_BLOCK, sorter->widest_row) : SIZE_MAX;
     sorter->merge_width = (int)Min(Max(2, buffers), (size_t)sorter->runs.count);
     sorter->readers = NEW_ARRAY(RunReader, sorter->merge_width);
-    sorter->heap = binaryheap_allocate(sorter->merge_width, compare_readers, NULL);
+    sorter->heap = NEW_ARRAY(Head, sorter->merge_width);
     while (sorter->runs.count > sorter->merge_width)
         lengthen_runs(sorter);
 }
@@ -219,6 +258,7 @@ static void prepare_merge(Sorter *sorter)
 void sorter_start(Sorter *sorter)
 {
     if (sorter->runs.count == 0) {
+        note_memory(sorter);
         start_batch(&sorter->batch);
         return;
     }

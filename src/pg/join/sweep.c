@@ -57,7 +57,8 @@ static inline void pass_earlier_rows(Sweep *sweep)
             return;
         sweep->ahead_start += row->size;
     }
-    tape_clear(&sweep->ahead);
+    if (sweep->ahead_start > 0)
+        tape_clear(&sweep->ahead);
     sweep->ahead_start = 0;
     while (sweep->upcoming && pass(sweep, sweep->upcoming))
         sweep->upcoming = sorter_next(sweep->inner);

@@ -14,6 +14,7 @@
 typedef struct TapeBuffer {
     char *bytes;
     size_t capacity;
+    size_t stride; /* how much to read at once, if that is more than a block */
     uint64 start;
     uint64 end;
 } TapeBuffer;
@@ -21,9 +22,9 @@ typedef struct TapeBuffer {
 /* It allocates in the memory context that is current, which must outlast it. */
 typedef struct Tape {
     uint64 size;
-    uint64 filed; /* rows before this position are in `file`, the others in `tail` */
-    Spool *file;  /* or NULL */
-    Spool *tail;  /* it never spills: a single row that is too large raises its budget */
+    uint64 filed;   /* rows before this position are in `file`, the others in `tail` */
+    TempFile *file; /* or NULL */
+    Spool *tail;    /* it never spills: a single row that is too large raises its budget */
     uint64 most_filed;
     TapeBuffer buffer;
 } Tape;
@@ -31,6 +32,10 @@ typedef struct Tape {
 Tape tape_create(size_t memory);
 void tape_make_room(Tape *tape, size_t size);
 const JoinRow *tape_read_file(Tape *tape, TapeBuffer *buffer, uint64 position);
+/* `other` has no file. */
+void tape_append_all(Tape *tape, const Tape *other);
+/* If it has a file, moves all rows there and frees their memory. */
+void tape_release_memory(Tape *tape);
 /* Keeps its memory for the next rows. */
 void tape_clear(Tape *tape);
 void tape_free(Tape *tape);
@@ -53,16 +58,21 @@ static inline JoinRow *tape_extend(Tape *tape, size_t size)
 
 static inline const JoinRow *tape_append(Tape *tape, const JoinRow *row)
 {
-    return memcpy(tape_extend(tape, row->size), row, row->size);
+    return join_row_copy(tape_extend(tape, row->size), row);
 }
 
 /* The row is valid until `buffer` is used again. */
 static inline const JoinRow *tape_read_through(Tape *tape, TapeBuffer *buffer, uint64 position)
 {
     ASSERT(position < tape->size);
-    return position >= tape->filed
-               ? (const JoinRow *)(tape->tail->memory + (position - tape->filed))
-               : tape_read_file(tape, buffer, position);
+    if (position >= tape->filed)
+        return (const JoinRow *)(tape->tail->memory + (position - tape->filed));
+    if (position >= buffer->start && position + sizeof(JoinRow) <= buffer->end) {
+        const JoinRow *row = (const JoinRow *)(buffer->bytes + (position - buffer->start));
+        if (position + row->size <= buffer->end)
+            return row;
+    }
+    return tape_read_file(tape, buffer, position);
 }
 
 static inline const JoinRow *tape_read(Tape *tape, uint64 position)

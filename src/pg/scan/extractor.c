@@ -156,7 +156,11 @@ SlotSet extractor_route_slowly(Extractor *extractor)
             memcmp(pair[i]->bytes, bytes.data, bytes.size) == 0)
             return pair[i]->processes;
     KnownRoute *route = pair[pair[0]->is_set];
-    *route = (KnownRoute){print, run_filters(extractor), true, (uint8)bytes.size};
+    const SlotSet processes = run_filters(extractor);
+    const int sole = !processes                      ? MAX_SLOTS
+                     : slot_set_size(processes) == 1 ? __builtin_ctzll(processes)
+                                                     : -1;
+    *route = (KnownRoute){print, processes, true, (uint8)bytes.size, (int8)sole};
     memcpy(route->bytes, bytes.data, bytes.size);
     return route->processes;
 }

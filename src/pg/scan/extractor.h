@@ -11,7 +11,7 @@
 
 #define ROUTE_BITS 8
 #define ROUTE_COUNT (1 << ROUTE_BITS)
-#define ROUTE_BYTES 70
+#define ROUTE_BYTES 69
 
 /* The processes that one value of the deciding column goes to. */
 typedef struct KnownRoute {
@@ -19,6 +19,7 @@ typedef struct KnownRoute {
     SlotSet processes;
     bool is_set;
     uint8 size;
+    int8 sole; /* its one process, MAX_SLOTS for none, or -1 for several */
     char bytes[ROUTE_BYTES];
 } KnownRoute;
 

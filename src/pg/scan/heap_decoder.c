@@ -1,8 +1,13 @@
 #include "pg/scan/heap_decoder.h"
 
 #include "access/heapam.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+#include "utils/rel.h"
 
 #include "core/base/vector.h"
+
+#define CACHE_LINE 64
 
 typedef struct Field {
     PageColumn *output; /* NULL if it is only passed over */
@@ -137,15 +142,53 @@ static inline bool has_every_field(HeapTupleHeader tuple, int count)
     return true;
 }
 
-void heap_decoder_run(const HeapDecoder *decoder, const HeapTupleHeader *tuples, int count)
+TableScanDesc heap_pages_begin(Relation table, Snapshot snapshot)
 {
+    return table_beginscan_strat(table, snapshot, 0, NULL, true, false);
+}
+
+/*
+ * A table's next block is often in the next buffer, and would come from memory a line at a time. A
+ * wrong guess does no harm.
+ */
+static inline void prefetch_line(const char *page, int line)
+{
+    __builtin_prefetch(page + BLCKSZ + (ptrdiff_t)line * CACHE_LINE, 0, 2);
+}
+
+static inline HeapTupleHeader visible_tuple(Page page, const HeapScanDescData *heap, int place)
+{
+    return (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, heap->rs_vistuples[place]));
+}
+
+/* heap_getnext gives a page's first tuple. It is then told that the others have been taken. */
+int heap_decoder_next_page(const HeapDecoder *decoder, TableScanDesc pages)
+{
+    HeapScanDesc heap = (HeapScanDesc)pages;
+    if (!heap_getnext(pages, ForwardScanDirection))
+        return 0;
+    ASSERT((pages->rs_flags & SO_ALLOW_PAGEMODE) && heap->rs_cindex == 0);
+    Page page = BufferGetPage(heap->rs_cbuf);
+    const int count = (int)heap->rs_ntuples;
+    heap->rs_cindex = heap->rs_ntuples - 1;
+    if (pgstat_should_count_relation(pages->rs_rd))
+        TUPLES_RETURNED(pages->rs_rd) += count - 1;
+
     /* A tuple's data is aligned for any type, so its addresses can be aligned like offsets. */
     const char *data[PAGE_ROWS];
     const int field_count = decoder->fields.count;
     int whole = 0;
-    for (; whole < count && has_every_field(tuples[whole], field_count); whole++)
-        data[whole] = (const char *)tuples[whole] + tuples[whole]->t_hoff;
+    for (; whole < count; whole++) {
+        HeapTupleHeader tuple = visible_tuple(page, heap, whole);
+        if (!has_every_field(tuple, field_count))
+            break;
+        data[whole] = (const char *)tuple + tuple->t_hoff;
+        prefetch_line(page, whole);
+    }
+    for (int line = whole; line < BLCKSZ / CACHE_LINE; line++)
+        prefetch_line(page, line);
     decode_whole_tuples(decoder, data, whole);
     for (int place = whole; place < count; place++)
-        decode_tuple(decoder, tuples[place], place);
+        decode_tuple(decoder, visible_tuple(page, heap, place), place);
+    return count;
 }

@@ -1,14 +1,9 @@
 #include "pg/scan/heap_reader.h"
 
-#include "access/heapam.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "pgstat.h"
-#include "storage/bufmgr.h"
 #include "utils/expandeddatum.h"
 #include "utils/rel.h"
-
-#define CACHE_LINE 64
 
 /* From the plan's result columns to the reader's slot. */
 typedef struct Mapping {
@@ -118,34 +113,6 @@ HeapReader *heap_reader_new(const Binding *binding, const SourceScan *scan, Plan
     return reader;
 }
 
-/*
- * A table's next block is often in the next buffer, and would come from memory a line at a time. A
- * wrong guess does no harm.
- */
-static inline void prefetch_next_buffer(const char *page)
-{
-    for (int offset = 0; offset < BLCKSZ; offset += CACHE_LINE)
-        __builtin_prefetch(page + BLCKSZ + offset, 0, 2);
-}
-
-/* heap_getnext gives a page's first tuple. It is then told that the others have been taken. */
-static int take_tuples(TableScanDesc pages, HeapTupleHeader *tuples)
-{
-    HeapScanDesc heap = (HeapScanDesc)pages;
-    if (!heap_getnext(pages, ForwardScanDirection))
-        return 0;
-    ASSERT((pages->rs_flags & SO_ALLOW_PAGEMODE) && heap->rs_cindex == 0);
-    Page page = BufferGetPage(heap->rs_cbuf);
-    const int count = (int)heap->rs_ntuples;
-    for (int i = 0; i < count; i++)
-        tuples[i] = (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, heap->rs_vistuples[i]));
-    prefetch_next_buffer(page);
-    heap->rs_cindex = heap->rs_ntuples - 1;
-    if (pgstat_should_count_relation(pages->rs_rd))
-        TUPLES_RETURNED(pages->rs_rd) += count - 1;
-    return count;
-}
-
 static inline Datum evaluate(const HeapReader *reader, const FastExpr *expression, int place,
                              bool *is_null)
 {
@@ -188,12 +155,11 @@ static void compute_column(const HeapReader *reader, const FastExpr expression, 
 
 bool heap_reader_next_page(HeapReader *reader, TableScanDesc pages)
 {
-    HeapTupleHeader tuples[PAGE_ROWS];
     int number = reader->slot->tts_tupleDescriptor->natts - reader->computed.count;
     CHECK_FOR_INTERRUPTS();
     ResetExprContext(reader->context);
-    const int count = reader->tuple_count = reader->rows.count = take_tuples(pages, tuples);
-    heap_decoder_run(reader->decoder, tuples, count);
+    const int count = reader->tuple_count = reader->rows.count =
+        heap_decoder_next_page(reader->decoder, pages);
     for (int place = 0; place < count; place++)
         reader->rows.places[place] = (uint16)place;
     FOR_EACH (condition, reader->conditions)

@@ -1,15 +1,11 @@
 /*
  * Does the work of a plan's sequential scan a page at a time, and decodes only the columns needed.
- * The heap's own scan finds the pages and their visible tuples, so snapshots, predicate locks,
- * pruning and prefetching are the server's.
  */
 #pragma once
 
 #include "pg/scan/fast_expr.h"
 #include "pg/scan/heap_decoder.h"
 #include "pg/scan/scan.h"
-
-#include "access/relscan.h"
 
 /* Places among a page's tuples, in order. */
 typedef struct PageRows {

@@ -96,15 +96,15 @@ static pg_attribute_always_inline void route_rows(const Intake *intake, const He
         const KnownRoute *route = likely(column && !column->nulls[place])
                                       ? find_known_route(routes, by_value, column->values[place])
                                       : NULL;
-        const SlotSet processes =
-            likely(route) ? route->processes : route_tuple(intake, reader, place);
         /* No branch depends on the process, since that can seldom be predicted. */
-        PageRows *first =
-            &routed[__builtin_ctzll(processes | SLOT_BIT(MAX_SLOTS - 1)) + (processes == 0)];
-        first->places[first->count++] = place;
-        if (unlikely(processes & (processes - 1)))
-            FOR_SLOTS (process, processes & (processes - 1))
-                routed[process].places[routed[process].count++] = place;
+        if (likely(route && route->sole >= 0)) {
+            PageRows *rows = &routed[route->sole];
+            rows->places[rows->count++] = place;
+            continue;
+        }
+        const SlotSet processes = route ? route->processes : route_tuple(intake, reader, place);
+        FOR_SLOTS (process, processes)
+            routed[process].places[routed[process].count++] = place;
     }
 }
 
@@ -170,9 +170,8 @@ void intake_table(Load *load, const SourceScan *scan, PlanState *table, BlockRan
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel table", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
-    /* Not synchronised, which would deliver an ordered log rotated. */
-    TableScanDesc pages = table_beginscan_strat(table_scan_of(table)->ss_currentRelation,
-                                                table->state->es_snapshot, 0, NULL, true, false);
+    TableScanDesc pages =
+        heap_pages_begin(table_scan_of(table)->ss_currentRelation, table->state->es_snapshot);
     if (blocks.count != InvalidBlockNumber)
         heap_setscanlimits(pages, blocks.first, blocks.count);
     if (scan->is_direct)
