@@ -93,7 +93,7 @@ static bool next_key_with_rows(const KeyCursor *cursor)
         return run_reader_next_key(cursor->reader);
     for (const uint64 claimed = pg_atomic_fetch_add_u64(shared->unclaimed, 1);
          shared->place <= claimed; shared->place++)
-        if (!run_reader_next_key(cursor->reader))
+        if (!(shared->place == claimed ? run_reader_next_key : run_reader_skip_key)(cursor->reader))
             return false;
     return true;
 }

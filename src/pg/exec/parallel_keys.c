@@ -1,5 +1,6 @@
 #include "pg/exec/parallel_keys.h"
 
+#include "storage/buffile.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 

@@ -55,7 +55,7 @@ IdStore *id_store_new(ValueType *const *types, int count, bool has_texts)
     return store;
 }
 
-void id_store_begin_part(IdStore *store, int part, BufFile *file)
+void id_store_begin_part(IdStore *store, int part, TempFile *file)
 {
     ASSERT(store->spool->size == 0 && part < 1 << (63 - PLACE_BITS));
     store->part = part;
@@ -63,7 +63,7 @@ void id_store_begin_part(IdStore *store, int part, BufFile *file)
 }
 
 /* The few values of a text signal are read again and again, so they should be in memory. */
-void id_store_adopt_part(IdStore *store, int part, BufFile *file, int64 size)
+void id_store_adopt_part(IdStore *store, int part, TempFile *file, int64 size)
 {
     Spool *spool = spool_new(0, file);
     ASSERT(part != store->part);

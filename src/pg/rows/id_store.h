@@ -28,8 +28,8 @@ typedef struct IdStore {
 
 IdStore *id_store_new(ValueType *const *types, int count, bool has_texts);
 /* For an empty store whose ids must differ from other processes'. `file` may be NULL. */
-void id_store_begin_part(IdStore *store, int part, BufFile *file);
-void id_store_adopt_part(IdStore *store, int part, BufFile *file, int64 size);
+void id_store_begin_part(IdStore *store, int part, TempFile *file);
+void id_store_adopt_part(IdStore *store, int part, TempFile *file, int64 size);
 void id_store_close(IdStore *store);
 /* A short text that recurs mostly gets the same Id, and takes no more room. */
 Id text_encode(IdStore *store, Datum value);

@@ -81,7 +81,7 @@ static uint32 find(KeyTable *table, Datum key)
     return table->keys.count - 1;
 }
 
-uint32 key_table_find_slowly(KeyTable *table, Datum key)
+uint32 key_table_find(KeyTable *table, Datum key)
 {
     if (table->type->length != -1 || !varlena_is_toasted(DatumGetPointer(key)))
         return find(table, key);

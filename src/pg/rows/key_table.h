@@ -23,7 +23,8 @@ typedef struct KeyTable {
 
 void key_table_init(KeyTable *table, ValueType *type);
 void key_table_clear(KeyTable *table);
-uint32 key_table_find_slowly(KeyTable *table, Datum key);
+/* Adds the key if it is new. */
+uint32 key_table_find(KeyTable *table, Datum key);
 
 static inline KeyEntry *key_table_home(const KeyTable *table, Fingerprint print)
 {
@@ -35,16 +36,16 @@ static inline KeyEntry *key_table_next(const KeyTable *table, const KeyEntry *en
     return &table->entries[(entry - table->entries + 1) & (UINT64_MAX >> table->shift)];
 }
 
-/* Adds the key if it is new. */
-static pg_attribute_always_inline uint32 key_table_find(KeyTable *table, Datum key)
+/* The same for nearly all keys that are not new, and quicker. For the others, 0. */
+static pg_attribute_always_inline uint32 key_table_peek(const KeyTable *table, Datum key)
 {
     const ValueType *type = table->type;
     const char *value = DatumGetPointer(key);
     if (type->by_value) {
         const KeyEntry *entry = key_table_home(table, (Fingerprint){key, 0});
-        if (likely(entry->print.head == key && entry->number != 0))
-            return entry->number;
-    } else if (type->length > 0 || (type->length == -1 && !varlena_is_toasted(value))) {
+        return likely(entry->print.head == key) ? entry->number : 0;
+    }
+    if (type->length > 0 || (type->length == -1 && !varlena_is_toasted(value))) {
         const Bytespan bytes =
             type->length > 0 ? (Bytespan){value, type->length} : varlena_bytes(value);
         if (bytes.size <= FINGERPRINT_BYTES) {
@@ -55,5 +56,5 @@ static pg_attribute_always_inline uint32 key_table_find(KeyTable *table, Datum k
                     return entry->number;
         }
     }
-    return key_table_find_slowly(table, key);
+    return 0;
 }

@@ -29,11 +29,12 @@ static int compare_rows(const void *a, const void *b, void *format)
 
 void rows_sort(int64 *words, int64 count, const RowFormat *format)
 {
-    const int64 *last = words + (count - 1) * format->width;
+    const ptrdiff_t width = format->width;
+    const int64 *last = words + (count - 1) * width;
     const int64 *row = words;
-    while (row < last && (row[0] < row[format->width] ||
-                          row_compare(row, row + format->width, format->is_wide) <= 0))
-        row += format->width;
+    while (row < last &&
+           (likely(row[0] < row[width]) || row_compare(row, row + width, format->is_wide) <= 0))
+        row += width;
     if (row >= last)
         return;
     if (format->width > 3)

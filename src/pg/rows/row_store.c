@@ -31,7 +31,15 @@ static inline int compare_keys(const RankedKey *a, const RankedKey *b, ValueType
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-RowStore *row_store_new(RowFormat format, int process_count, ValueType *key_type, BufFile *file)
+static void add_streams(RowStore *store)
+{
+    const int needed = store->keys.keys.count * store->process_count;
+    RESERVE(store->stream_sizes, needed);
+    while (store->stream_sizes.count < needed)
+        store->stream_sizes.items[store->stream_sizes.count++] = 0;
+}
+
+RowStore *row_store_new(RowFormat format, int process_count, ValueType *key_type, TempFile *file)
 {
     RowStore *store = NEW(RowStore);
     store->context = CurrentMemoryContext;
@@ -40,26 +48,44 @@ RowStore *row_store_new(RowFormat format, int process_count, ValueType *key_type
     store->budget = Min((size_t)work_mem * 1024 / 2, MAX_RUN_BYTES);
     store->spool = spool_new((size_t)work_mem * 1024, file);
     key_table_init(&store->keys, key_type);
-    row_store_add_streams(store);
+    add_streams(store);
     return store;
 }
 
-void row_store_add_streams(RowStore *store)
+static bool is_full_of_keys(const RowStore *store)
 {
-    int needed = store->keys.keys.count * store->process_count;
-    size_t per_key = sizeof(Datum) + 3 * sizeof(KeyEntry) + sizeof(RankedKey) +
-                     sizeof(uint32) * store->process_count;
-    RESERVE(store->stream_sizes, needed);
-    while (store->stream_sizes.count < needed)
-        store->stream_sizes.items[store->stream_sizes.count++] = 0;
-    store->is_full = per_key * store->keys.keys.count + store->keys.copied_bytes > store->budget;
+    const size_t per_key = sizeof(Datum) + 3 * sizeof(KeyEntry) + sizeof(RankedKey) +
+                           sizeof(uint32) * store->process_count;
+    return per_key * store->keys.keys.count + store->keys.copied_bytes > store->budget;
+}
+
+uint32 row_store_number_key(RowStore *store, Datum key)
+{
+    const uint32 number = key_table_find(&store->keys, key);
+    add_streams(store);
+    if (is_full_of_keys(store))
+        store->limit = store->next_stream + 1;
+    return number;
+}
+
+static int count_rows(const RowStore *store)
+{
+    return (int)(store->next_stream - store->streams);
+}
+
+static void continue_after(RowStore *store, int count)
+{
+    store->next_words = store->words + (ptrdiff_t)count * store->format.width;
+    store->next_stream = store->streams + count;
+    store->limit = store->streams + store->capacity;
 }
 
 void row_store_make_room(RowStore *store)
 {
-    size_t row_size = sizeof(int64) * store->format.width;
-    int most = (int)(store->budget / (row_size + sizeof(uint32)));
-    if (store->is_full || store->capacity >= most) {
+    const size_t row_size = sizeof(int64) * store->format.width;
+    const int most = (int)(store->budget / (row_size + sizeof(uint32)));
+    const int count = count_rows(store);
+    if (count > 0 && (is_full_of_keys(store) || store->capacity >= most)) {
         row_store_flush(store);
         return;
     }
@@ -67,6 +93,7 @@ void row_store_make_room(RowStore *store)
     store->capacity = Min(most, Max(INITIAL_ROWS, 8 * store->capacity));
     store->words = host_resize(store->words, row_size * store->capacity);
     store->streams = host_resize(store->streams, sizeof(uint32) * store->capacity);
+    continue_after(store, count);
     MemoryContextSwitchTo(caller);
 }
 
@@ -101,7 +128,7 @@ static KeyRecord record_for(const RowStore *store, const RankedKey *first, const
 
 static size_t measure_run(const RowStore *store, const RankedKey *ranked)
 {
-    size_t size = sizeof(int64) * store->format.width * store->count;
+    size_t size = sizeof(int64) * store->format.width * count_rows(store);
     for (const RankedKey *key = ranked; key < ranked + store->keys.keys.count;) {
         KeyRecord record = record_for(store, key, &key);
         size += record.processes ? key_record_size(&record) : 0;
@@ -138,7 +165,7 @@ static pg_attribute_always_inline void scatter_rows(const RowStore *store, int64
 {
     const int64 *row = store->words;
     uint32 *places = store->stream_sizes.items;
-    for (const uint32 *stream = store->streams, *end = stream + store->count; stream < end;
+    for (const uint32 *stream = store->streams, *end = store->next_stream; stream < end;
          stream++, row += width) {
         uint32 place = places[*stream];
         places[*stream] = place + width;
@@ -186,7 +213,7 @@ static void merge_last_runs(RowStore *store)
 
 void row_store_flush(RowStore *store)
 {
-    if (store->count == 0)
+    if (count_rows(store) == 0)
         return;
     MemoryContext caller = MemoryContextSwitchTo(store->context);
     RankedKey *ranked = rank_keys(&store->keys);
@@ -205,8 +232,9 @@ void row_store_flush(RowStore *store)
 
     pfree(ranked);
     key_table_clear(&store->keys);
-    store->count = store->stream_sizes.count = 0;
-    row_store_add_streams(store);
+    store->stream_sizes.count = 0;
+    continue_after(store, 0);
+    add_streams(store);
     merge_last_runs(store);
     MemoryContextSwitchTo(caller);
 }
@@ -216,8 +244,8 @@ void row_store_finish(RowStore *store)
     row_store_flush(store);
     host_free(store->words);
     host_free(store->streams);
-    store->words = NULL;
-    store->streams = NULL;
+    store->words = store->next_words = NULL;
+    store->streams = store->next_stream = store->limit = NULL;
     store->capacity = 0;
 }
 

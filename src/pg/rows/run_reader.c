@@ -1,10 +1,16 @@
 #include "pg/rows/run_reader.h"
 
+/* Enough for most records, without their rows. */
+#define HEADER_ROOM (BLCKSZ / 4)
+/* Of all runs together. More would have left the processor's cache before it is used. */
+#define MOST_WINDOW_BYTES ((int64)3 * 1024 * 1024)
+
 struct RunCursor {
     Run run; /* its start moves to the record after the current one */
     const KeyRecord *record;
     Datum key;
     int64 rank;
+    int64 record_offset;
     int64 rows_offset;
 
     /* What was last read of a run in a file. */
@@ -12,19 +18,30 @@ struct RunCursor {
     int64 window_start;
 };
 
-static const char *peek(RunCursor *cursor, size_t size)
+/* If it has to read, it takes `wanted` bytes. */
+static const KeyRecord *peek(RunCursor *cursor, int64 size, int64 wanted)
 {
     const Run *run = &cursor->run;
+    const int64 offset = cursor->record_offset;
     if (!run->spool->file)
-        return run->spool->memory + run->start;
-    if (run->start + (int64)size > cursor->window_start + cursor->window.count) {
-        int length = (int)Min(run->end - run->start, (int64)Max(size, BLCKSZ));
-        RESERVE(cursor->window, length);
-        spool_read_file(run->spool, run->start, length, cursor->window.items);
-        cursor->window_start = run->start;
+        return (const KeyRecord *)(run->spool->memory + offset);
+    if (offset + size > cursor->window_start + cursor->window.count) {
+        const int length = (int)Min(run->end - offset, Max(size, wanted));
+        if (length > cursor->window.capacity) {
+            cursor->window.items = host_resize(cursor->window.items, length);
+            cursor->window.capacity = length;
+        }
+        temp_file_read(run->spool->file, offset, cursor->window.items, length);
+        cursor->window_start = offset;
         cursor->window.count = length;
     }
-    return cursor->window.items + (run->start - cursor->window_start);
+    return (const KeyRecord *)(cursor->window.items + (offset - cursor->window_start));
+}
+
+static void point_at(RunCursor *cursor, const KeyRecord *record)
+{
+    cursor->record = record;
+    cursor->key = record->key_size > 0 ? PointerGetDatum(record + 1) : record->key;
 }
 
 static const SegmentRecord *segment_records(const KeyRecord *record)
@@ -36,16 +53,27 @@ static bool read_record(const RunReader *reader, RunCursor *cursor)
 {
     if (cursor->run.start == cursor->run.end)
         return false;
-    size_t size = key_record_size((const KeyRecord *)peek(cursor, sizeof(KeyRecord)));
-    const KeyRecord *record = (const KeyRecord *)peek(cursor, size);
-    cursor->record = record;
-    cursor->key = record->key_size > 0 ? PointerGetDatum(record + 1) : record->key;
+    /* After a long record, the next block is unlikely to hold several. */
+    const int64 wanted = cursor->run.start - cursor->record_offset > BLCKSZ ? HEADER_ROOM : BLCKSZ;
+    cursor->record_offset = cursor->run.start;
+    const int64 size = (int64)key_record_size(peek(cursor, sizeof(KeyRecord), wanted));
+    const KeyRecord *record = peek(cursor, size, wanted);
+    point_at(cursor, record);
     cursor->rank = record->is_shared ? 0 : value_rank(reader->key_type, cursor->key);
-    cursor->rows_offset = cursor->run.start += (int64)size;
+    cursor->rows_offset = cursor->run.start += size;
     for (int i = 0; i < slot_set_size(record->processes); i++)
         cursor->run.start +=
             segment_records(record)[i].count * reader->rows.format.width * (int64)sizeof(int64);
     return true;
+}
+
+/* In one read with the next record, if there is room. Otherwise each stream reads its own. */
+static void fetch_rows(const RunReader *reader, RunCursor *cursor)
+{
+    const int64 size = cursor->run.start - cursor->record_offset;
+    const int64 wanted = Max(size + HEADER_ROOM, BLCKSZ);
+    if (wanted <= reader->window_budget)
+        point_at(cursor, peek(cursor, size, wanted));
 }
 
 static void take_segments(RunReader *reader, const RunCursor *cursor)
@@ -101,6 +129,7 @@ RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int proc
     reader->rows = (RowReader){format, rewind_stream, read_stream};
     reader->context = CurrentMemoryContext;
     reader->key_type = key_type;
+    reader->window_budget = Min((int64)work_mem * 1024, MOST_WINDOW_BYTES) / Max(count, 1);
     reader->waiting = binaryheap_allocate(Max(count, 1), compare_cursors, reader);
     reader->streams = NEW_ARRAY(StreamReader, process_count);
     for (int process = 0; process < process_count; process++)
@@ -121,7 +150,7 @@ RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int proc
     return reader;
 }
 
-bool run_reader_next_key(RunReader *reader)
+static bool move_on(RunReader *reader, bool needs_rows)
 {
     MemoryContext caller = MemoryContextSwitchTo(reader->context);
     CHECK_FOR_INTERRUPTS();
@@ -135,17 +164,29 @@ bool run_reader_next_key(RunReader *reader)
 
     while (!binaryheap_empty(reader->waiting)) {
         RunCursor *cursor = (RunCursor *)DatumGetPointer(binaryheap_first(reader->waiting));
-        if (reader->at_key.count == 0)
-            reader->key = cursor->key;
-        else if (compare_keys(reader, reader->at_key.items[0], cursor) != 0)
+        if (reader->at_key.count > 0 && compare_keys(reader, reader->at_key.items[0], cursor) != 0)
             break;
         binaryheap_remove_first(reader->waiting);
         PUSH(reader->at_key) = cursor;
-        reader->keyed |= cursor->record->processes;
-        take_segments(reader, cursor);
+        if (needs_rows) {
+            fetch_rows(reader, cursor);
+            reader->keyed |= cursor->record->processes;
+            take_segments(reader, cursor);
+        }
+        reader->key = reader->at_key.items[0]->key;
     }
     MemoryContextSwitchTo(caller);
     return reader->at_key.count > 0;
+}
+
+bool run_reader_next_key(RunReader *reader)
+{
+    return move_on(reader, true);
+}
+
+bool run_reader_skip_key(RunReader *reader)
+{
+    return move_on(reader, false);
 }
 
 SegmentRecord run_reader_extent(const RunReader *reader, int process)

@@ -15,6 +15,7 @@ typedef struct RunReader {
 
     MemoryContext context;
     ValueType *key_type;
+    int64 window_budget; /* for what is read at once from each run */
     StreamReader *streams;
     binaryheap *waiting;
     VECTOR(RunCursor *) at_key;
@@ -24,6 +25,8 @@ typedef struct RunReader {
 RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
                           ValueType *key_type);
 bool run_reader_next_key(RunReader *reader);
+/* The same, for a key whose rows are not wanted. */
+bool run_reader_skip_key(RunReader *reader);
 SegmentRecord run_reader_extent(const RunReader *reader, int process);
 /* Writes all that a new reader has as one run. */
 void run_reader_copy(RunReader *reader, Spool *spool);

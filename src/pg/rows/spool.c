@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "commands/tablespace.h"
 #include "utils/guc.h"
 
 #include "core/base/vector.h"
@@ -10,7 +9,7 @@
 /* Past this size it grows in large steps. What is never touched costs nothing. */
 #define LARGE_BYTES ((size_t)1024 * 1024)
 
-Spool *spool_new(size_t budget, BufFile *file)
+Spool *spool_new(size_t budget, TempFile *file)
 {
     Spool *spool = NEW(Spool);
     *spool = (Spool){CurrentMemoryContext, CurrentResourceOwner, budget, .file = file};
@@ -20,7 +19,7 @@ Spool *spool_new(size_t budget, BufFile *file)
 void spool_close(Spool *spool)
 {
     if (spool->file)
-        BufFileClose(spool->file);
+        temp_file_close(spool->file);
     host_free(spool->memory);
     pfree(spool);
 }
@@ -30,21 +29,13 @@ int64 spool_allowance(void)
     return temp_file_limit < 0 ? INT64_MAX : (int64)Max(work_mem / 2, temp_file_limit / 4) * 1024;
 }
 
-static void seek(Spool *spool, int64 offset)
-{
-    if (BufFileSeekBlock(spool->file, offset / BLCKSZ) != 0 ||
-        BufFileSeek(spool->file, 0, offset % BLCKSZ, SEEK_CUR) != 0)
-        ereport(ERROR, errcode_for_file_access(), errmsg("could not seek in a temporary file"));
-}
-
 static void spill(Spool *spool)
 {
     ResourceOwner caller = CurrentResourceOwner;
-    PrepareTempTablespaces();
     CurrentResourceOwner = spool->owner;
-    spool->file = BufFileCreateTemp(false);
+    spool->file = temp_file_create();
     CurrentResourceOwner = caller;
-    BufFileWrite(spool->file, spool->memory, spool->size);
+    temp_file_write(spool->file, 0, spool->memory, spool->size);
     host_free(spool->memory);
     spool->memory = NULL;
     spool->capacity = 0;
@@ -81,10 +72,8 @@ void *spool_reserve(Spool *spool, size_t size)
 
 void spool_commit(Spool *spool, size_t size)
 {
-    if (spool->file) {
-        seek(spool, spool->size);
-        BufFileWrite(spool->file, spool->memory, size);
-    }
+    if (spool->file)
+        temp_file_write(spool->file, spool->size, spool->memory, size);
     spool->size += (int64)size;
 }
 
@@ -94,13 +83,6 @@ void spool_append(Spool *spool, const void *bytes, size_t size)
         return;
     memcpy(spool_reserve(spool, size), bytes, size);
     spool_commit(spool, size);
-}
-
-void spool_read_file(Spool *spool, int64 offset, size_t size, void *buffer)
-{
-    seek(spool, offset);
-    if (BufFileRead(spool->file, buffer, size) != size)
-        ereport(ERROR, errcode_for_file_access(), errmsg("could not read a temporary file"));
 }
 
 void spool_copy(Spool *source, Spool *target)

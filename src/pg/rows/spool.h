@@ -1,9 +1,8 @@
 /* Bytes that are appended and later read anywhere: in memory up to a budget, then in a file. */
 #pragma once
 
-#include "pg/common/compat.h"
+#include "pg/rows/temp_file.h"
 
-#include "storage/buffile.h"
 #include "utils/resowner.h"
 
 typedef struct Spool {
@@ -13,11 +12,11 @@ typedef struct Spool {
     int64 size;
     char *memory; /* with a file, only what is being appended */
     size_t capacity;
-    BufFile *file;
+    TempFile *file;
 } Spool;
 
 /* `file` may be NULL, for a temporary one when it is needed. */
-Spool *spool_new(size_t budget, BufFile *file);
+Spool *spool_new(size_t budget, TempFile *file);
 void spool_close(Spool *spool);
 /* How many bytes one task can spool without nearing temp_file_limit. INT64_MAX if there is none. */
 int64 spool_allowance(void);
@@ -29,13 +28,11 @@ void spool_append(Spool *spool, const void *bytes, size_t size);
 /* Appends all of `source`. */
 void spool_copy(Spool *source, Spool *target);
 
-void spool_read_file(Spool *spool, int64 offset, size_t size, void *buffer);
-
 /* The result is `buffer`, or else valid until the next append. */
 static inline const void *spool_read(Spool *spool, int64 offset, size_t size, void *buffer)
 {
     if (!spool->file)
         return spool->memory + offset;
-    spool_read_file(spool, offset, size, buffer);
+    temp_file_read(spool->file, offset, buffer, size);
     return buffer;
 }

@@ -2,6 +2,8 @@
 
 #define BLOCK_ROWS 512
 #define MIN_BUFFER_ROWS 16
+/* The kernel copies a few blocks faster than one. */
+#define MOST_BUFFER_BLOCKS 8
 
 static int compare_segments(const void *a, const void *b, void *unused)
 {
@@ -67,18 +69,21 @@ void stream_reader_rewind(StreamReader *reader, const RowFormat *format)
     FOR_EACH (segment, reader->segments)
         total += segment->record.count;
 
-    /* The first buffer is for the blocks returned. */
-    int block_rows = (int)Min(total, BLOCK_ROWS);
+    /* Merging needs a buffer for each segment, after one for the blocks returned. */
+    const int block_rows = reader->is_merging ? (int)Min(total, BLOCK_ROWS) : 0;
+    const int buffer_count = reader->is_merging ? count : 1;
+    const size_t affordable = reader->budget / (sizeof(int64) * format->width * buffer_count);
     reader->buffer_rows =
         reader->is_merging
-            ? (int)Max(MIN_BUFFER_ROWS,
-                       Min(BLOCK_ROWS, reader->budget / (sizeof(int64) * format->width * count)))
-            : 0;
+            ? (int)Max(MIN_BUFFER_ROWS, Min(BLOCK_ROWS, affordable))
+            : (int)Min(total, BLOCK_ROWS *
+                                  Max(1, Min(MOST_BUFFER_BLOCKS, (int64)affordable / BLOCK_ROWS)));
     RESERVE(reader->buffers,
-            ((int64)block_rows + (int64)count * reader->buffer_rows) * format->width);
+            ((int64)block_rows + (int64)buffer_count * reader->buffer_rows) * format->width);
     for (int i = 0; i < count; i++) {
         Segment *segment = &reader->segments.items[i];
         segment->loaded = 0;
+        segment->next = segment->end = NULL;
         segment->buffer =
             reader->buffers.items +
             (reader->is_merging ? (block_rows + i * reader->buffer_rows) * format->width : 0);
@@ -114,8 +119,11 @@ RowBlock stream_reader_read(StreamReader *reader, const RowFormat *format)
     if (reader->current == reader->segments.count)
         return (RowBlock){.is_last = true};
     Segment *segment = &reader->segments.items[reader->current];
-    load_rows(segment, BLOCK_ROWS, format->width);
-    reader->current += segment->loaded == segment->record.count;
-    return (RowBlock){segment->next, (int)((segment->end - segment->next) / format->width),
-                      reader->current == reader->segments.count};
+    if (segment->next == segment->end)
+        load_rows(segment, reader->buffer_rows, format->width);
+    const int64 *words = segment->next;
+    const int count = (int)Min(BLOCK_ROWS, (segment->end - words) / format->width);
+    segment->next += (ptrdiff_t)count * format->width;
+    reader->current += segment->next == segment->end && segment->loaded == segment->record.count;
+    return (RowBlock){words, count, reader->current == reader->segments.count};
 }

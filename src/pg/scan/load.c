@@ -2,7 +2,7 @@
 
 #include "storage/dsm.h"
 
-Load *load_new(const Binding *binding, const Selection *selection, BufFile *file)
+Load *load_new(const Binding *binding, const Selection *selection, TempFile *file)
 {
     int count = spec_process_count(binding->spec);
     Load *load = NEW(Load);

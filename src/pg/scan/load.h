@@ -58,7 +58,7 @@ typedef struct Load {
 } Load;
 
 /* `file` is for the rows, or NULL. */
-Load *load_new(const Binding *binding, const Selection *selection, BufFile *file);
+Load *load_new(const Binding *binding, const Selection *selection, TempFile *file);
 /* load_sources.c: reads every source, with workers where they pay. */
 void load_sources(Load *load);
 /* Whether the planner has a quick way to the selected rows of some source. */

@@ -39,8 +39,8 @@ int load_reserve_parts(Load *load, int count)
 Load *load_begin_part(const Binding *binding, const Selection *selection, SharedFileSet *files,
                       int number)
 {
-    Load *load = load_new(binding, selection, BufFileCreateFileSet(&files->fs, rows_name(number)));
-    id_store_begin_part(load->ids, number, BufFileCreateFileSet(&files->fs, ids_name(number)));
+    Load *load = load_new(binding, selection, temp_file_create_in(&files->fs, rows_name(number)));
+    id_store_begin_part(load->ids, number, temp_file_create_in(&files->fs, ids_name(number)));
     return load;
 }
 
@@ -55,9 +55,9 @@ LoadPart load_end_part(Load *load)
     return part;
 }
 
-static BufFile *open_file(SharedFileSet *files, const char *name)
+static TempFile *open_file(SharedFileSet *files, const char *name)
 {
-    return BufFileOpenFileSet(&files->fs, name, O_RDONLY, false);
+    return temp_file_open_in(&files->fs, name);
 }
 
 void load_adopt_part(Load *load, SharedFileSet *files, const LoadPart *part)
@@ -69,7 +69,7 @@ void load_adopt_part(Load *load, SharedFileSet *files, const LoadPart *part)
     PUSH(load->rows->adopted) = spool;
     for (int i = 0; i < part->run_count; i++) {
         Run *run = &PUSH(load->rows->runs);
-        spool_read_file(spool, part->runs_offset + i * (int64)sizeof(Run), sizeof(Run), run);
+        temp_file_read(spool->file, part->runs_offset + i * (int64)sizeof(Run), run, sizeof(Run));
         run->spool = spool;
     }
     if (part->ids_size > 0)
@@ -82,10 +82,10 @@ void load_share_own_part(Load *load)
     SharedFileSet *files = dsm_segment_address(load->files);
     RowStore *rows = load->rows;
     LoadPart part = {0, 0, rows->spool->size, load->ids->spool->size};
-    ASSERT(rows->count == 0 && load->ids->part == 0);
+    ASSERT(rows->next_stream == rows->streams && load->ids->part == 0);
     if (rows->spool->size == 0)
         return;
-    Spool *copy = spool_new(0, BufFileCreateFileSet(&files->fs, rows_name(0)));
+    Spool *copy = spool_new(0, temp_file_create_in(&files->fs, rows_name(0)));
     spool_copy(rows->spool, copy);
     FOR_EACH (run, rows->runs) {
         if (run->spool == rows->spool) {
@@ -94,7 +94,7 @@ void load_share_own_part(Load *load)
         }
     }
     spool_close(copy);
-    copy = spool_new(0, BufFileCreateFileSet(&files->fs, ids_name(0)));
+    copy = spool_new(0, temp_file_create_in(&files->fs, ids_name(0)));
     spool_copy(load->ids->spool, copy);
     spool_close(copy);
     PUSH(load->parts) = part;

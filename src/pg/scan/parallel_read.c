@@ -11,7 +11,7 @@
 
 #define DIRECT_READ_SPEEDUP 2
 /* Enough for all to finish at about the same time, though each range ends a run. */
-#define RANGES_EACH 16
+#define RANGES_EACH 8
 #define MIN_RANGE_BLOCKS 256
 
 enum { PARCEL_JOB, PARCEL_TABLES, PARCEL_SCAN, PARCEL_COUNT };
@@ -52,11 +52,18 @@ static PlanState *find_table(List *tables, int plan_node)
     elog(ERROR, "a parallel worker has pruned other partitions than its leader");
 }
 
+/* The ranges get ever shorter, so that nobody waits long for the last. */
+static int64 start_of_range(const Job *job, int64 range)
+{
+    const int64 count = job->range_count;
+    return job->blocks - job->blocks * (count - range) * (count - range) / (count * count);
+}
+
 static void read_range(const Job *job, const TableSize *sizes, int range, Load *load,
                        const SourceScan *scan, List *tables)
 {
-    int64 first = job->blocks * range / job->range_count;
-    int64 end = job->blocks * (range + 1) / job->range_count;
+    int64 first = start_of_range(job, range);
+    int64 end = start_of_range(job, range + 1);
     for (const TableSize *size = sizes; size < sizes + job->table_count; size++) {
         const int64 from = Max(first, 0);
         const int64 to = Min(end, size->blocks);
