@@ -6,26 +6,30 @@ void candidates_fill(Candidates *queue, const Intervals *intervals, SlotSet slot
     Entry *entry = queue->entries.items;
     Moment previous_start = MOMENT_PAST;
     Moment previous_end = MOMENT_PAST;
-    bool is_exact = true;
+    uint64_t doubt = 0; /* the bits in which some bound's two ends differ */
     bool is_nested = false;
     bool touches = false;
     bool overlaps = false;
 
-    FOR_EACH (interval, *intervals) {
-        const Span *span = &interval->span;
+    const Intervals given = *intervals;
+    FOR_EACH (interval, given) {
+        const Span span = interval->span;
         if ((interval->unusable & slots) | (interval->flags & flags))
             continue;
-        ASSERT(span->end_hi >= previous_end);
-        *entry++ = (Entry){span->start_lo, span->end_hi, interval, 0, span_is_instant(span)};
-        is_exact &= (span->start_lo == span->start_hi) & (span->end_lo == span->end_hi);
-        is_nested |= span->start_lo < previous_start;
-        overlaps |= (span->start_lo < previous_end) | (span->start_lo == previous_start);
-        touches |= span->start_lo == previous_end;
-        previous_start = span->start_lo;
-        previous_end = span->end_hi;
+        ASSERT(span.end_hi >= previous_end);
+        *entry++ = (Entry){span.start_lo, span.end_hi, interval, 0, span_is_instant(&span)};
+        doubt |= (uint64_t)(span.start_lo ^ span.start_hi) | (uint64_t)(span.end_lo ^ span.end_hi);
+        /* Once any have met, the test would no longer be predictable. */
+        if ((overlaps | touches) || span.start_lo <= previous_end) {
+            is_nested |= span.start_lo < previous_start;
+            overlaps |= (span.start_lo < previous_end) | (span.start_lo == previous_start);
+            touches |= span.start_lo == previous_end;
+        }
+        previous_start = span.start_lo;
+        previous_end = span.end_hi;
     }
     queue->entries.count = intervals->count > 0 ? (int)(entry - queue->entries.items) : 0;
-    queue->is_exact = is_exact;
+    queue->is_exact = doubt == 0;
     queue->is_nested = is_nested;
     queue->succession = overlaps  ? ALLEN_ENDS_EARLIER | ALLEN_ENDS_TOGETHER
                         : touches ? ALLEN_LEFT

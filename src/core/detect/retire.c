@@ -160,7 +160,8 @@ void retire_intervals(Detector *detector)
     const PatternPlan *plan = detector->plan;
     FOR_SLOTS (process, plan->processes) {
         detector->witnesses[process].keep_from = MOMENT_FUTURE;
-        FOR_EACH (interval, detector->lanes[process].intervals)
+        const Intervals intervals = detector->lanes[process].intervals;
+        FOR_EACH (interval, intervals)
             interval->unusable = ~(SlotSet)0;
     }
 
@@ -173,11 +174,12 @@ void retire_intervals(Detector *detector)
     FOR_SLOTS (process, plan->processes) {
         Lane *lane = &detector->lanes[process];
         bool is_witness = plan->witnesses & SLOT_BIT(process);
+        const Moment keep_from = detector->witnesses[process].keep_from;
+        const Intervals intervals = lane->intervals;
         int kept = 0;
-        FOR_EACH (interval, lane->intervals)
-            if (~interval->unusable ||
-                (is_witness && interval->span.end_hi >= detector->witnesses[process].keep_from))
-                lane->intervals.items[kept++] = *interval;
+        FOR_EACH (interval, intervals)
+            if (~interval->unusable || (is_witness && interval->span.end_hi >= keep_from))
+                intervals.items[kept++] = *interval;
         lane->intervals.count = lane->sorted_count = kept;
         detector->kept_count += kept;
     }

@@ -153,21 +153,29 @@ static void push_narrow_readings(Shaper *shaper, const RowFormat *format, const 
 static void push_narrow_intervals(Shaper *shaper, const RowFormat *format, const RowBlock *block)
 {
     Intervals *output = shaper->output;
-    Duration error = shaper->shaping->clock_error;
+    /* Copies, which no store can be taken to change. */
+    const Duration error = shaper->shaping->clock_error;
+    const int width = format->width;
+    const bool has_id = format->has_id;
+    const int64_t *end = block->words + (ptrdiff_t)block->count * width;
     RESERVE(*output, output->count + block->count);
-    for (int i = 0; i < block->count; i++) {
-        const int64_t *words = block->words + (ptrdiff_t)i * format->width;
+    TimeInterval *next = output->items + output->count;
+    for (const int64_t *words = block->words; words < end; words += width) {
+        const Moment start = words[0];
+        const Moment finish = words[1];
         /* Ongoing rows, and times near the ends of the range, take the general path. */
-        if (words[0] < MOMENT_MIN + error || words[1] > MOMENT_MAX - error ||
-            words[1] == PACKED_ONGOING) {
+        if (start < MOMENT_MIN + error || finish > MOMENT_MAX - error || finish == PACKED_ONGOING) {
             Row row = row_unpack(format, false, words);
+            output->count = (int)(next - output->items);
             shaper_push(shaper, &row);
+            next = output->items + output->count;
             continue;
         }
-        output->items[output->count++] = (TimeInterval){
-            .span = {words[0] - error, words[0] + error, words[1] - error, words[1] + error},
-            .id = format->has_id ? words[format->width - 1] : NO_ID};
+        *next++ =
+            (TimeInterval){.span = {start - error, start + error, finish - error, finish + error},
+                           .id = has_id ? words[width - 1] : NO_ID};
     }
+    output->count = (int)(next - output->items);
 }
 
 void shaper_push_block(Shaper *shaper, const RowFormat *format, const RowBlock *block)
