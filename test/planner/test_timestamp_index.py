@@ -43,6 +43,25 @@ class Answers(PlanTest):
                     f"SELECT id FROM {table} t WHERE " + test.format(f"intervalts '{random_literal(generator)}'")
                     for _ in range(6)))
 
+    def test_nested_loops(self):
+        """There a comparison stands in for the operator, which must not show at the bounds."""
+        generator = random.Random(0)
+        for table, count in ("found", 400), ("sought", 60):
+            self.fill(table, generator, count)
+        self.sql("CREATE INDEX ON found (at)")
+        session = self.session()
+        shortened = 0
+        for name in "certainly", "possibly":
+            for relations in ("during", "during|starts", "during|equals", "during|met_by", "covered_by", "starts",
+                              "starts|met_by", "during|precedes", "during|starts|preceded_by"):
+                for further in "true", "t.at >= predrel.start_latest(p.span)", "t.at > predrel.start_latest(p.span)":
+                    # The planner expects one row to pass the WHERE.
+                    query = f"""SELECT p.id, t.id FROM sought p JOIN found t ON {further}
+                                AND predrel.{name}(t.at, '{relations}', p.span) WHERE p.id + 0 = p.id"""
+                    shortened += " OR " in str(explain(session, query))
+                    self.assertSameRows(session, query)
+        self.assertGreater(shortened, 12)
+
 
 class Plans(PlanTest):
     @classmethod
@@ -77,6 +96,10 @@ class Plans(PlanTest):
             self.assertRegex(str(plan), r"'Index Cond': [^:]*\((at|to_timestamp).* >= ")
             if "LIMIT" not in query:
                 self.assertAlmostEqual(plan["Plan Rows"], plan["Actual Rows"], delta=plan["Actual Rows"] / 2, msg=query)
+
+    def test_the_rows_that_an_index_finds_are_spared_the_operator(self):
+        plan = explain(self.session(), "SELECT * FROM alarm JOIN reading ON span @> at")
+        self.assertRegex(str(plan), r"'Filter': '\(\(at < predrel.end_earliest\(alarm.span\)\) OR ")
 
     def test_many_periods_sweep_without_testing_the_bounds(self):
         join, = sweeps(explain(self.session(), "SELECT * FROM minute JOIN blocks ON span @> at"))

@@ -60,6 +60,15 @@ static Expr *compare_with_bound(Node *timestamp, int strategy, const char *acces
     return comparison;
 }
 
+/* NULL unless that side is a timestamptz, and both sides can be evaluated again. */
+static Node *bounded_timestamp(const RelationClause *clause, int side)
+{
+    Node *timestamp = timestamp_under(clause->sides[side]);
+    Node *both = (Node *)list_make2(timestamp, clause->sides[1 - side]);
+    return timestamp && !contain_volatile_functions(both) && !contain_subplans(both) ? timestamp
+                                                                                     : NULL;
+}
+
 /*
  * As an instant moves forward, it precedes a period, starts it, is during it, is met by it and is
  * preceded by it. It can also equal another instant, whose start is its end. A certain relation
@@ -67,10 +76,9 @@ static Expr *compare_with_bound(Node *timestamp, int strategy, const char *acces
  */
 List *implied_bounds(const RelationClause *clause, int side)
 {
-    Node *timestamp = timestamp_under(clause->sides[side]);
+    Node *timestamp = bounded_timestamp(clause, side);
     Node *span = clause->sides[1 - side];
-    List *both = list_make2(timestamp, span);
-    if (!timestamp || contain_volatile_functions((Node *)both) || contain_subplans((Node *)both))
+    if (!timestamp)
         return NIL;
 
     Allen relations = side == 0 ? clause->relations : allen_converse(clause->relations);
@@ -105,4 +113,18 @@ List *implied_bounds(const RelationClause *clause, int side)
 List *all_implied_bounds(const RelationClause *clause)
 {
     return list_concat(implied_bounds(clause, 0), implied_bounds(clause, 1));
+}
+
+/* No time lies within these bounds of an instant, however uncertain it is. */
+List *sufficient_bounds(const RelationClause *clause, int side)
+{
+    Node *timestamp = bounded_timestamp(clause, side);
+    Node *span = clause->sides[1 - side];
+    const Allen relations = side == 0 ? clause->relations : allen_converse(clause->relations);
+    if (!timestamp || !(relations & ALLEN_DURING))
+        return NIL;
+    const int from =
+        relations & ALLEN_STARTS ? BTGreaterEqualStrategyNumber : BTGreaterStrategyNumber;
+    return list_make2(compare_with_bound(timestamp, from, "start_latest", span),
+                      compare_with_bound(timestamp, BTLessStrategyNumber, "end_earliest", span));
 }

@@ -20,3 +20,5 @@ Node *timestamp_under(Node *side);
 List *implied_bounds(const RelationClause *clause, int side);
 /* Those of both sides. */
 List *all_implied_bounds(const RelationClause *clause);
+/* The other way round: a lower and an upper bound within which the clause is true, or NIL. */
+List *sufficient_bounds(const RelationClause *clause, int side);

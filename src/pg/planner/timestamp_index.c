@@ -9,12 +9,14 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
+#include "optimizer/planner.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/index_selfuncs.h"
 
 #include "pg/common/settings.h"
 
 static get_relation_info_hook_type next_hook;
+static create_upper_paths_hook_type next_upper_hook;
 
 static bool is_ordered_by_time(const IndexOptInfo *index, int column)
 {
@@ -144,8 +146,61 @@ static void prepare_table(PlannerInfo *root, Oid relation, bool is_parent, RelOp
     }
 }
 
+static bool is_in_force(const Expr *bound, List *restrictions)
+{
+    ListCell *cell;
+    foreach (cell, restrictions)
+        if (equal(lfirst_node(RestrictInfo, cell)->clause, bound))
+            return true;
+    return false;
+}
+
+/* A row that has passed the lower bound nearly always needs only a comparison with the upper one.
+ */
+static RestrictInfo *with_shortcut(RestrictInfo *restriction, List *restrictions)
+{
+    RelationClause clause;
+    if (!relation_clause_parse((Node *)restriction->clause, &clause))
+        return restriction;
+    for (int side = 0; side < 2; side++) {
+        List *bounds = sufficient_bounds(&clause, side);
+        if (bounds && is_in_force(linitial(bounds), restrictions)) {
+            RestrictInfo *copy = makeNode(RestrictInfo);
+            *copy = *restriction;
+            copy->clause = make_orclause(list_make2(lsecond(bounds), restriction->clause));
+            return copy;
+        }
+    }
+    return restriction;
+}
+
+/* For the scans that a nested loop repeats. It waits until the joins are chosen, to sway none. */
+static void shorten_filters(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+                            RelOptInfo *output, void *extra)
+{
+    if (next_upper_hook)
+        next_upper_hook(root, stage, input, output, extra);
+    if (!setting_enable_plan_nodes || stage != UPPERREL_FINAL)
+        return;
+    for (int index = 1; index < root->simple_rel_array_size; index++) {
+        const RelOptInfo *table = root->simple_rel_array[index];
+        ListCell *use;
+        foreach (use, table && table->indexlist ? table->ppilist : NIL) {
+            ParamPathInfo *parameters = lfirst(use);
+            List *shortened = NIL;
+            ListCell *cell;
+            foreach (cell, parameters->ppi_clauses)
+                shortened =
+                    lappend(shortened, with_shortcut(lfirst(cell), parameters->ppi_clauses));
+            parameters->ppi_clauses = shortened;
+        }
+    }
+}
+
 void timestamp_index_install(void)
 {
     next_hook = get_relation_info_hook;
     get_relation_info_hook = prepare_table;
+    next_upper_hook = create_upper_paths_hook;
+    create_upper_paths_hook = shorten_filters;
 }
