@@ -44,7 +44,7 @@ def main():
     )
     for sql in small, large:
         for table in "iv", "reading":
-            sql(f"CREATE TABLE shuffled_{table} AS SELECT * FROM {table} ORDER BY random()")
+            sql(f"CREATE UNLOGGED TABLE shuffled_{table} AS SELECT * FROM {table} ORDER BY random()")
             sql(f"VACUUM ANALYZE shuffled_{table}")
     for name, pattern in PATTERNS.items():
         columns = READINGS if name == "readings" else INTERVALS

@@ -1,8 +1,11 @@
 """GiST on intervalts beside GiST on tstzrange."""
+import functools
+
 from bench import measure
 from bench.measure import ms, race_queries, ratio
 
 TYPES = "intervalts", "tstzrange"
+BUILD = "CREATE INDEX ON as_{} USING gist (span); SELECT 1"
 
 
 def main():
@@ -16,16 +19,14 @@ def main():
     sql("VACUUM ANALYZE")
     row = measure.table("GiST on 1 million stored values", "task", "`intervalts`", "`tstzrange`", "speed-up")
 
-    def compare(title, query, repeats):
-        (ours, count), (theirs, same) = race_queries(sql, *(query.format(name) for name in TYPES), repeats=repeats)
+    def compare(title, runs):
+        (ours, count), (theirs, same) = runs
         assert count == same
         row(title, ms(ours), ms(theirs), ratio(theirs, ours))
 
-    compare("build", "DROP INDEX IF EXISTS {0}_index; CREATE INDEX {0}_index ON as_{0} USING gist (span); SELECT 1", 1)
+    compare("build", [measure.timed(functools.partial(sql.value, BUILD.format(name))) for name in TYPES])
     for operator in "&&", "<@", "@>":
-        compare(
-            f"{sql.value('SELECT count(*) FROM probe_intervalts'):,} searches with `{operator}`",
-            "SELECT count(*) FROM probe_{0} p, "
-            f"LATERAL (SELECT FROM as_{{0}} a WHERE a.span {operator} p.span OFFSET 0) s",
-            3,
-        )
+        queries = (f"SELECT count(*) FROM probe_{name} p, "
+                   f"LATERAL (SELECT FROM as_{name} a WHERE a.span {operator} p.span OFFSET 0) s" for name in TYPES)
+        compare(f"{sql.value('SELECT count(*) FROM probe_intervalts'):,} searches with `{operator}`",
+                race_queries(sql, *queries, repeats=measure.FEW_REPEATS))

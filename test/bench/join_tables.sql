@@ -7,16 +7,23 @@ WITH piece AS (SELECT (date_part('epoch', max(t1))::int - 1700000000) / 100 + 1 
 SELECT sensor, key, t0 - key * seconds * interval '1 s' AS t0, t1 - key * seconds * interval '1 s' AS t1
 FROM iv, piece, LATERAL (SELECT (date_part('epoch', t0)::int - 1700000000) / seconds) k(key);
 
-SELECT format('CREATE TABLE %s_%s AS SELECT key, intervalts(t0, t1) AS span FROM %1$s WHERE sensor = %3$s ORDER BY t1',
-              kind, side, sensor),
-       format('CREATE TABLE range_%s_%s AS SELECT key, span::tstzrange FROM %1$s_%2$s', kind, side),
-       format('CREATE TABLE shuffled_%s_%s AS SELECT * FROM %1$s_%2$s ORDER BY random()', kind, side)
+SELECT format('CREATE UNLOGGED TABLE %s_%s AS SELECT key, intervalts(t0, t1) AS span FROM %1$s WHERE sensor = %3$s '
+              'ORDER BY t1', kind, side, sensor),
+       format('CREATE UNLOGGED TABLE shuffled_%s_%s AS SELECT * FROM %1$s_%2$s ORDER BY random()', kind, side),
+       format('VACUUM ANALYZE %s_%s, shuffled_%1$s_%2$s', kind, side)
 FROM unnest('{plain, keyed}'::text[]) kind, unnest('{a, b}'::text[]) WITH ORDINALITY s(side, sensor) \gexec
 
-CREATE TABLE probe AS SELECT * FROM plain_a ORDER BY random() LIMIT 100;
-CREATE TABLE stamped AS TABLE reading;
+-- The rest is needed only beside the peers and the indexes.
+\if :compares
+SELECT format('CREATE UNLOGGED TABLE range_%s_%s AS SELECT key, span::tstzrange FROM %1$s_%2$s', kind, side),
+       format('VACUUM ANALYZE range_%s_%s', kind, side)
+FROM unnest('{plain, keyed}'::text[]) kind, unnest('{a, b}'::text[]) side \gexec
+
+CREATE UNLOGGED TABLE probe AS SELECT * FROM plain_a ORDER BY random() LIMIT 100;
+CREATE UNLOGGED TABLE stamped AS TABLE reading;
 CREATE INDEX ON stamped (at);
-CREATE TABLE period AS
+CREATE UNLOGGED TABLE period AS
 SELECT t0, t1, intervalts(t0, t1) AS span
 FROM generate_series(1, 50) i, to_timestamp(1700000000.5 + i * 40) t0, LATERAL (SELECT t0 + '5 s') e(t1);
-VACUUM ANALYZE;
+VACUUM ANALYZE probe, stamped, period;
+\endif

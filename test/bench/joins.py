@@ -10,12 +10,13 @@ TITLES = {"plain": "`&&`", "keyed": "`&&` and a key"}
 VARIANTS = {"": "", "shuffled_": ", in random order", "range_": ", `tstzrange`"}
 
 
-def prepare(millions):
+def prepare(millions, compares):
     """Two sessions: one with predrel's plan nodes, and one without."""
     database = measure.workload(millions)
-    harness.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", measure.HERE / "join_tables.sql", database)
+    harness.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-v", f"compares={compares}",
+                "-f", measure.HERE / "join_tables.sql", database)
     ours, plain = measure.connect(database), measure.connect(database)
-    ours("LOAD 'predrel'; SET predrel.enable_range_joins = on; CHECKPOINT")
+    ours("LOAD 'predrel'; SET predrel.enable_range_joins = on")
     plain("SET predrel.enable_plan_nodes = off")
     return ours, plain
 
@@ -31,7 +32,7 @@ def floor(kind, variant=""):
 def duckdb_times(sql):
     tables = {f"{kind}_{side}": f"(SELECT key, lower(span) AS t0, upper(span) AS t1 FROM range_{kind}_{side})"
               for kind in CONDITIONS for side in "ab"}
-    return measure.duckdb_times(sql, tables, measure.named_queries("duckdb_joins.sql"), repeats=3)
+    return measure.duckdb_times(sql, tables, measure.named_queries("duckdb_joins.sql"))
 
 
 def compare_with_peers(ours, plain):
@@ -81,7 +82,7 @@ def show_growth(ours):
 
 
 def main():
-    ours, plain = prepare(1)
+    ours, plain = prepare(1, compares=True)
     compare_with_peers(ours, plain)
     compare_with_indexes(ours, plain)
-    show_growth(prepare(10)[0])
+    show_growth(prepare(10, compares=False)[0])

@@ -12,6 +12,8 @@ from support import harness
 
 HERE = pathlib.Path(__file__).parent
 REPEATS = 7
+# For what takes seconds, and has no target.
+FEW_REPEATS = 2
 PATTERNS = {
     "chain": "s1 overlaps s2 and s2 contains s3 and s1 precedes s3",
     "clique": ", ".join(f"s{a} intersects s{b}" for a in range(1, 5) for b in range(a + 1, 5)),
@@ -114,7 +116,7 @@ def race_queries(sql, *queries, repeats=REPEATS):
     return race(*(functools.partial(sql.value, query) for query in queries), repeats=repeats)
 
 
-def duckdb_times(sql, tables, queries, repeats=REPEATS):
+def duckdb_times(sql, tables, queries, repeats=3):
     """By query: the median seconds, and the count. `tables` says what to copy under each name."""
     if not shutil.which("duckdb"):
         print("\nDuckDB is skipped: there is no duckdb on the PATH. conda-forge has it as duckdb-cli.")

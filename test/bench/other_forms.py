@@ -6,10 +6,10 @@ from bench.measure import PATTERNS, READINGS, detect, floor
 
 SENSORS = ("temperature", "smoke", "door", "humidity")
 TABLES = f"""
-CREATE TABLE IF NOT EXISTS named AS
+CREATE UNLOGGED TABLE IF NOT EXISTS named AS
 SELECT md5(room::text)::uuid AS room, (ARRAY{list(SENSORS)})[sensor] AS sensor, at, value FROM reading;
 
-CREATE TABLE IF NOT EXISTS wide AS
+CREATE UNLOGGED TABLE IF NOT EXISTS wide AS
 SELECT room, at, {", ".join(f"max(value) FILTER (WHERE sensor = {n}) AS v{n}" for n in range(1, 5))}
 FROM reading GROUP BY at, room ORDER BY at, room
 """

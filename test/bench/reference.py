@@ -2,7 +2,7 @@
 import re
 
 from bench import measure, other_forms
-from bench.measure import BASELINES, INTERVALS, PATTERNS, detect, floor, ms, race_queries, ratio
+from bench.measure import BASELINES, FEW_REPEATS, INTERVALS, PATTERNS, detect, floor, ms, race_queries, ratio
 
 TARGETS = {"chain": 0.8, "clique": 1.5, "readings": 0.5}
 
@@ -26,7 +26,8 @@ def main():
         "DuckDB",
     )
     for name in PATTERNS:
-        (base, _), (ours, count), (plain, expected) = race_queries(sql, floor(name), detect(name), BASELINES[name])
+        (base, _), (ours, count) = race_queries(sql, floor(name), detect(name))
+        (its_base, _), (plain, expected) = race_queries(sql, floor(name), BASELINES[name], repeats=FEW_REPEATS)
         assert count == expected == duckdb.get(name, (0, count))[1], name
         row(
             name,
@@ -34,7 +35,7 @@ def main():
             ms(base),
             ratio(ours, base),
             f"{TARGETS[name]}",
-            ratio(plain, base),
+            ratio(plain, its_base),
             ratio(duckdb[name][0], base) if duckdb else "-",
         )
 

@@ -43,8 +43,8 @@ def prepare(millions):
     return sql
 
 
-def race_rows(sql, *queries):
-    return race(*(lambda query=query: sql(query)[0] for query in queries))
+def race_rows(sql, *queries, **options):
+    return race(*(lambda query=query: sql(query)[0] for query in queries), **options)
 
 
 def main():
@@ -53,10 +53,11 @@ def main():
                         "query", "episodes", "floor", "`episodes`", "target", "expert SQL")
     small("BEGIN; CREATE INDEX ON reading (room, sensor, at) INCLUDE (value)")
     for name, query in EPISODES.items():
-        (base, _), (ours, answer), (plain, expected) = race_rows(small, FLOOR, query, BASELINES[name])
+        (base, _), (ours, answer) = race_rows(small, FLOOR, query)
+        (its_base, _), (plain, expected) = race_rows(small, FLOOR, BASELINES[name], repeats=measure.FEW_REPEATS)
         assert all(math.isclose(a, b, rel_tol=0, abs_tol=0.001) for a, b in zip(answer, expected, strict=True)), (
             name, answer, expected)
-        row(name, answer[0], ms(base), ratio(ours, base), f"{TARGET}", ratio(plain, base))
+        row(name, answer[0], ms(base), ratio(ours, base), f"{TARGET}", ratio(plain, its_base))
     # Only the expert SQL needs the index, and the other parts must not find it.
     small("ROLLBACK")
 

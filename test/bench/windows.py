@@ -3,13 +3,13 @@ from bench import measure
 from bench.measure import INTERVALS, PATTERNS, READINGS, detect, ms, race, ratio
 
 TABLES = """
-CREATE TABLE indexed_iv AS TABLE iv;
+CREATE UNLOGGED TABLE indexed_iv AS TABLE iv;
 INSERT INTO indexed_iv VALUES (4, to_timestamp(1700000000), to_timestamp(1710000100));
 CREATE INDEX ON indexed_iv (t1);
 CREATE INDEX ON indexed_iv (t0);
 CREATE TABLE indexed_reading (LIKE reading) PARTITION BY HASH (room);
-CREATE TABLE indexed_reading_0 PARTITION OF indexed_reading FOR VALUES WITH (MODULUS 2, REMAINDER 0);
-CREATE TABLE indexed_reading_1 PARTITION OF indexed_reading FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE UNLOGGED TABLE indexed_reading_0 PARTITION OF indexed_reading FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE UNLOGGED TABLE indexed_reading_1 PARTITION OF indexed_reading FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 INSERT INTO indexed_reading TABLE reading;
 CREATE INDEX ON indexed_reading (at);
 CREATE INDEX ON indexed_reading (room, at);
@@ -24,7 +24,7 @@ def main():
     sessions = [measure.connect(measure.workload(millions)) for millions in (1, 10)]
     for sql in sessions:
         sql(TABLES)
-        sql("VACUUM ANALYZE")
+        sql("VACUUM ANALYZE indexed_iv, indexed_reading")
         measure.store_spec(sql, "indexed_readings", PATTERNS["readings"], READINGS, source="indexed_reading")
         measure.store_spec(sql, "indexed_chain", PATTERNS["chain"], INTERVALS, source="indexed_iv")
         measure.store_spec(sql, "indexed_long", "s4 contains s3", INTERVALS, source="indexed_iv")
