@@ -1,5 +1,6 @@
 #include "pg/rows/key_table.h"
 
+#include "access/tupmacs.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -81,8 +82,19 @@ static uint32 find(KeyTable *table, Datum key)
     return table->keys.count - 1;
 }
 
+/* A scan, such as that of TimescaleDB's compressed chunks, may leave anything above a short value.
+ */
+static Datum without_spare_bytes(const ValueType *type, Datum key)
+{
+    Datum stored;
+    store_att_byval(&stored, key, type->length);
+    return fetch_att(&stored, true, type->length);
+}
+
 uint32 key_table_find(KeyTable *table, Datum key)
 {
+    if (table->type->by_value)
+        return find(table, without_spare_bytes(table->type, key));
     if (table->type->length != -1 || !varlena_is_toasted(DatumGetPointer(key)))
         return find(table, key);
     Datum flat = value_flatten(table->type, key);
