@@ -155,8 +155,8 @@ SQL_FUNCTION(predrel_feed)
     XactBuffer *buffer = xact_for(monitor);
     if (monitor->stored.has_triggers || monitor->stored.is_maintained)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the monitor of spec \"%s\" gets its rows %s",
-                       monitor->stored.name, monitor->stored.has_triggers ? "from its own triggers" : "by polling"),
+                errmsg("the monitor of spec \"%s\" gets its rows %s", monitor->stored.name,
+                       monitor->stored.has_triggers ? "from its own triggers" : "by polling"),
                 errhint("To feed it yourself, start it with triggers => false."));
     if (monitor->spec->computed & SLOT_BIT(feeding.process))
         RAISE(FAULT_INVALID,

@@ -123,12 +123,14 @@ static void check_maintenance(FunctionCallInfo fcinfo, const char *name)
     const Duration poll = duration_argument(fcinfo, MAINTAIN_POLL, "poll");
     if (poll != UNBOUNDED && poll > history)
         RAISE(FAULT_INVALID,
-              psprintf("poll, %s, must not be longer than history, %s", host_print_duration(poll), host_print_duration(history)),
+              psprintf("poll, %s, must not be longer than history, %s", host_print_duration(poll),
+                       host_print_duration(history)),
               .hint = "Only rows within the history can be repaired.");
     if (poll == UNBOUNDED && PG_GETARG_BOOL(MAINTAIN_CHANGES) && is_distributed(name))
         RAISE(FAULT_UNSUPPORTED,
               psprintf("spec \"%s\" is distributed, and cannot keep changes", name),
-              .hint = "Call predrel.maintain and predrel.take_changes on each shard instead, or give poll.");
+              .hint = "Call predrel.maintain and predrel.take_changes on each shard instead, or "
+                      "give poll.");
 }
 
 #define MAINTENANCE_SETTINGS "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10"
@@ -137,7 +139,9 @@ static void set_maintenance(void *context)
 {
     FunctionCallInfo fcinfo = context;
     if (!PG_ARGISNULL(MAINTAIN_POLL))
-        call_with_arguments("SELECT predrel._drop_triggers(spec) FROM predrel._monitor WHERE spec = $1 AND triggers", fcinfo, 0);
+        call_with_arguments("SELECT predrel._drop_triggers(spec) FROM predrel._monitor WHERE spec "
+                            "= $1 AND triggers",
+                            fcinfo, 0);
     call_with_arguments("SELECT predrel._set_maintenance(" MAINTENANCE_SETTINGS ")", fcinfo, 0);
 }
 

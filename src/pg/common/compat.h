@@ -24,7 +24,8 @@
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
 #define FUNCTION_ACCESS(oid, role) object_aclcheck(ProcedureRelationId, oid, role, ACL_EXECUTE)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->counts.tuples_returned)
-#define TRIGGER_FIRE_ALWAYS(relation, name) EnableDisableTrigger(relation, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, NoLock)
+#define TRIGGER_FIRE_ALWAYS(relation, name)                                                        \
+    EnableDisableTrigger(relation, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, NoLock)
 #else
 #define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
 #define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
@@ -32,7 +33,8 @@
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
 #define FUNCTION_ACCESS(oid, role) pg_proc_aclcheck(oid, role, ACL_EXECUTE)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
-#define TRIGGER_FIRE_ALWAYS(relation, name) EnableDisableTrigger(relation, name, TRIGGER_FIRES_ALWAYS, false, NoLock)
+#define TRIGGER_FIRE_ALWAYS(relation, name)                                                        \
+    EnableDisableTrigger(relation, name, TRIGGER_FIRES_ALWAYS, false, NoLock)
 #define member_can_set_role is_member_of_role
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
 

@@ -21,9 +21,10 @@ int64 monitor_advance(XactBuffer *buffer, Moment to, bool takes_queue)
     monitor_lock(monitor, LOCK_ALL_KEYS);
     CommandCounterIncrement();
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-    const int64 added = poll_sources(buffer, to, snapshot)
-                            ? apply_waiting_rows(buffer, &(ApplyRequest){to, true, .snapshot = snapshot})
-                            : 0;
+    const int64 added =
+        poll_sources(buffer, to, snapshot)
+            ? apply_waiting_rows(buffer, &(ApplyRequest){to, true, .snapshot = snapshot})
+            : 0;
     UnregisterSnapshot(snapshot);
     return added;
 }

@@ -42,7 +42,8 @@ static bool may_have_chunks(const MonitorRow *monitor)
 
 static bool has_missed_chunks(const MonitorRow *monitor)
 {
-    return DatumGetInt64(call_for_chunk("SELECT predrel._review_chunks($1)", monitor, InvalidOid)) > 0;
+    return DatumGetInt64(call_for_chunk("SELECT predrel._review_chunks($1)", monitor, InvalidOid)) >
+           0;
 }
 
 void chunks_review(const MonitorRow *monitor)
@@ -53,15 +54,17 @@ void chunks_review(const MonitorRow *monitor)
 
 static void list_chunk(const MonitorRow *monitor, Oid chunk)
 {
-    call_for_chunk("INSERT INTO predrel._chunk SELECT id, $2, predrel._chunk_end(spec, $2)" OF_MONITOR,
-                   monitor, chunk);
+    call_for_chunk(
+        "INSERT INTO predrel._chunk SELECT id, $2, predrel._chunk_end(spec, $2)" OF_MONITOR,
+        monitor, chunk);
 }
 
 void chunks_note_insert(const MonitorRow *monitor, Relation chunk, ItemPointer row)
 {
     const Oid oid = RelationGetRelid(chunk);
-    if (ItemPointerGetBlockNumber(row) != 0 || ItemPointerGetOffsetNumber(row) != FirstOffsetNumber ||
-        chunk->rd_rel->relfilenode != oid || !extension_is_updated())
+    if (ItemPointerGetBlockNumber(row) != 0 ||
+        ItemPointerGetOffsetNumber(row) != FirstOffsetNumber || chunk->rd_rel->relfilenode != oid ||
+        !extension_is_updated())
         return;
     /* Only then is the lock held that this takes. */
     if (chunk->rd_createSubid != InvalidSubTransactionId)
@@ -155,7 +158,8 @@ static void find_end(void *context)
             if (!IsA(test, OpExpr) || strcmp(get_opname(test->opno), "<") != 0 ||
                 !IsA(linitial(test->args), Var) || !IsA(llast(test->args), Const))
                 continue;
-            search->column = get_attname(search->chunk, linitial_node(Var, test->args)->varattno, false);
+            search->column =
+                get_attname(search->chunk, linitial_node(Var, test->args)->varattno, false);
             search->bound = llast(test->args);
             try_bound(search);
         }

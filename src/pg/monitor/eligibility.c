@@ -33,7 +33,8 @@ static bool is_managed_by_citus(Oid table)
     Relation relation = RelationIdGetRelation(table);
     bool found = false;
     for (int i = 0; relation->trigdesc && i < relation->trigdesc->numtriggers; i++)
-        found |= strcmp(get_func_name(relation->trigdesc->triggers[i].tgfoid), "citus_truncate_trigger") == 0;
+        found |= strcmp(get_func_name(relation->trigdesc->triggers[i].tgfoid),
+                        "citus_truncate_trigger") == 0;
     RelationClose(relation);
     return found;
 }
@@ -52,7 +53,8 @@ static void check_table(const Binding *binding, Oid table)
     if (get_rel_persistence(table) == RELPERSISTENCE_TEMP)
         refuse(binding, psprintf("\"%s\" is temporary", name), "Use an ordinary table.");
     if (is_managed_by_citus(table))
-        refuse(binding, psprintf("the rows of \"%s\" are written to shards of Citus", name), POLL_HINT);
+        refuse(binding, psprintf("the rows of \"%s\" are written to shards of Citus", name),
+               POLL_HINT);
     /* The newer script tells these from chunks. */
     if (!extension_is_updated() && kind == RELKIND_RELATION && has_subclass(table) &&
         find_inheritance_children(table, NoLock) != NIL)

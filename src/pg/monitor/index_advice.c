@@ -75,15 +75,17 @@ static List *advise(const Monitor *monitor, int process, List *given, bool is_fo
     Node *const *written = monitor->binding->as_written[process];
     Relation source = relation_open(monitor->stored.sources[process], AccessShareLock);
     char *command =
-        is_for_polls ? missing_index(monitor->binding, source, NULL,
-                                     written[written[ROLE_FINISH] ? ROLE_FINISH : ROLE_STAMP])
-                     : missing_index(monitor->binding, source, monitor->binding->expressions[process][ROLE_KEY],
-                                     written[ROLE_STAMP]);
+        is_for_polls
+            ? missing_index(monitor->binding, source, NULL,
+                            written[written[ROLE_FINISH] ? ROLE_FINISH : ROLE_STAMP])
+            : missing_index(monitor->binding, source,
+                            monitor->binding->expressions[process][ROLE_KEY], written[ROLE_STAMP]);
     if (command && !list_member(given, makeString(command))) {
         given = lappend(given, makeString(command));
         ereport(NOTICE,
-                errmsg("no index on %s serves the %s of spec \"%s\"", RelationGetRelationName(source),
-                       is_for_polls ? "polls" : "repairs", monitor->stored.name),
+                errmsg("no index on %s serves the %s of spec \"%s\"",
+                       RelationGetRelationName(source), is_for_polls ? "polls" : "repairs",
+                       monitor->stored.name),
                 errhint("%s", command));
     }
     relation_close(source, NoLock);

@@ -24,12 +24,14 @@ void load_walk(Load *load, LoadedRowUser use, void *context)
 {
     RunReader *reader = load_read(load);
     LoadWalk walk = {load, use, context,
-                     .scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel row", ALLOCSET_SMALL_SIZES)};
+                     .scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel row",
+                                                      ALLOCSET_SMALL_SIZES)};
     for (SlotSet processes = reader->shared;; processes = reader->keyed) {
         FOR_SLOTS (process, processes) {
             walk.process = (int)process;
             row_reader_walk(&reader->rows, walk.process,
-                            spec_process(load->binding->spec, walk.process)->shaping.readings, pass_row, &walk);
+                            spec_process(load->binding->spec, walk.process)->shaping.readings,
+                            pass_row, &walk);
             pass_row(&walk, NULL);
         }
         if (!run_reader_next_key(reader))

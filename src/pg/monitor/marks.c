@@ -16,7 +16,16 @@
 #define STEPS 8
 #define WINDOW_PROCESS (-1)
 
-enum { MARK_PROCESS, MARK_KEY, MARK_AT, MARK_ROW_HASH, MARK_DIGEST, MARK_ENDS, MARK_IS_NEW, MARK_COLUMNS };
+enum {
+    MARK_PROCESS,
+    MARK_KEY,
+    MARK_AT,
+    MARK_ROW_HASH,
+    MARK_DIGEST,
+    MARK_ENDS,
+    MARK_IS_NEW,
+    MARK_COLUMNS
+};
 
 /* Sums are taken modulo 2^63, so it does not matter into how many parts they come. */
 #define MODULUS "9223372036854775808"
@@ -34,7 +43,8 @@ static Moment step_floor(Duration step, Moment time)
 PollWindow poll_window(const Monitor *monitor, Moment advanced, Moment through)
 {
     const Moment last = advanced == MOMENT_PAST ? through : advanced;
-    return (PollWindow){step_floor(step_of(monitor), moment_add(last, -monitor->stored.poll)), through};
+    return (PollWindow){step_floor(step_of(monitor), moment_add(last, -monitor->stored.poll)),
+                        through};
 }
 
 static uint64 mix(uint64 hash, int64 word)
@@ -86,19 +96,24 @@ typedef struct Marking {
     Datum key;
 } Marking;
 
-static void put_mark(const SeenMarks *marks, bool is_new, int process, Datum label, Sum sum, int64 row_hash, Moment ends)
+static void put_mark(const SeenMarks *marks, bool is_new, int process, Datum label, Sum sum,
+                     int64 row_hash, Moment ends)
 {
-    Datum values[MARK_COLUMNS] = {Int32GetDatum(process), label, TimestampTzGetDatum(sum.at), Int64GetDatum(row_hash),
-                                  Int64GetDatum(sum.digest), TimestampTzGetDatum(ends), BoolGetDatum(is_new)};
+    Datum values[MARK_COLUMNS] = {Int32GetDatum(process),      label,
+                                  TimestampTzGetDatum(sum.at), Int64GetDatum(row_hash),
+                                  Int64GetDatum(sum.digest),   TimestampTzGetDatum(ends),
+                                  BoolGetDatum(is_new)};
     tuplestore_putvalues(marks->rows, marks->columns, values, (bool[MARK_COLUMNS]){0});
 }
 
-static void put_stream_mark(const Marking *marking, bool is_new, Sum sum, int64 row_hash, Moment ends)
+static void put_stream_mark(const Marking *marking, bool is_new, Sum sum, int64 row_hash,
+                            Moment ends)
 {
     const Binding *binding = marking->marks->monitor->binding;
     const bool has_key = binding->keyed & SLOT_BIT(marking->process);
     put_mark(marking->marks, is_new, marking->process,
-             CStringGetTextDatum(has_key ? value_print(binding->key, marking->key) : ""), sum, row_hash, ends);
+             CStringGetTextDatum(has_key ? value_print(binding->key, marking->key) : ""), sum,
+             row_hash, ends);
 }
 
 static void flush_sum(const Marking *marking, bool is_new, Sum *sum)
@@ -125,7 +140,8 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
     marking->process = process;
     marking->key = key;
     for (int is_new = 0; is_new <= 1; is_new++) {
-        const PollWindow *window = is_new ? &marking->marks->new_window : &marking->marks->old_window;
+        const PollWindow *window =
+            is_new ? &marking->marks->new_window : &marking->marks->old_window;
         if (!row) {
             flush_sum(marking, is_new, &marking->starts[is_new]);
             flush_sum(marking, is_new, &marking->ends[is_new]);
@@ -153,13 +169,15 @@ SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow n
     static const struct {
         const char *name;
         Oid type;
-    } columns[MARK_COLUMNS] = {{"process", INT4OID}, {"key", TEXTOID},         {"at", TIMESTAMPTZOID}, {"row_hash", INT8OID},
-                   {"digest", INT8OID},  {"ends", TIMESTAMPTZOID}, {"is_new", BOOLOID}};
+    } columns[MARK_COLUMNS] = {{"process", INT4OID},  {"key", TEXTOID},    {"at", TIMESTAMPTZOID},
+                               {"row_hash", INT8OID}, {"digest", INT8OID}, {"ends", TIMESTAMPTZOID},
+                               {"is_new", BOOLOID}};
     SeenMarks *marks = NEW(SeenMarks);
     *marks = (SeenMarks){monitor, old_window, new_window, CreateTemplateTupleDesc(MARK_COLUMNS),
-                     tuplestore_begin_heap(false, false, work_mem)};
+                         tuplestore_begin_heap(false, false, work_mem)};
     for (int i = 0; i < MARK_COLUMNS; i++)
-        TupleDescInitEntry(marks->columns, (AttrNumber)(i + 1), columns[i].name, columns[i].type, -1, 0);
+        TupleDescInitEntry(marks->columns, (AttrNumber)(i + 1), columns[i].name, columns[i].type,
+                           -1, 0);
     TupleDescInitEntryCollation(marks->columns, MARK_KEY + 1, C_COLLATION_OID);
     return marks;
 }
@@ -170,18 +188,22 @@ void marks_add(SeenMarks *marks, Load *load)
 }
 
 /* As the extension's owner, with the computed marks as the table `seen`. */
-static void run_with_marks(const Monitor *monitor, const SeenMarks *marks, const char *sql, Moment time,
-                           Tuplestorestate *result)
+static void run_with_marks(const Monitor *monitor, const SeenMarks *marks, const char *sql,
+                           Moment time, Tuplestorestate *result)
 {
     ParamListInfo parameters = makeParamList(2);
-    parameters->params[0] = (ParamExternData){Int32GetDatum(monitor->stored.id), false, PARAM_FLAG_CONST, INT4OID};
-    parameters->params[1] = (ParamExternData){TimestampTzGetDatum(time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
-    SPIExecuteOptions options = {parameters, .dest = result ? CreateDestReceiver(DestTuplestore) : NULL};
-    EphemeralNamedRelationData seen = {
-        {"seen", InvalidOid, marks->columns, ENR_NAMED_TUPLESTORE, (double)tuplestore_tuple_count(marks->rows)},
-        marks->rows};
+    parameters->params[0] =
+        (ParamExternData){Int32GetDatum(monitor->stored.id), false, PARAM_FLAG_CONST, INT4OID};
+    parameters->params[1] =
+        (ParamExternData){TimestampTzGetDatum(time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
+    SPIExecuteOptions options = {parameters,
+                                 .dest = result ? CreateDestReceiver(DestTuplestore) : NULL};
+    EphemeralNamedRelationData seen = {{"seen", InvalidOid, marks->columns, ENR_NAMED_TUPLESTORE,
+                                        (double)tuplestore_tuple_count(marks->rows)},
+                                       marks->rows};
     if (result)
-        SetTuplestoreDestReceiverParams(options.dest, result, CurrentMemoryContext, false, NULL, NULL);
+        SetTuplestoreDestReceiverParams(options.dest, result, CurrentMemoryContext, false, NULL,
+                                        NULL);
     Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
     setting_override("jit", "off");
     /* The table's statistics are seldom current. */
@@ -197,25 +219,30 @@ void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, vo
 {
     Tuplestorestate *differences = tuplestore_begin_heap(false, false, work_mem);
     TupleTableSlot *row = MakeSingleTupleTableSlot(marks->columns, &TTSOpsMinimalTuple);
-    MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "predrel difference", ALLOCSET_SMALL_SIZES);
-    run_with_marks(
-        marks->monitor, marks,
-        "SELECT process, key, min(at), CASE WHEN is_old THEN row_hash ELSE 0 END, 0::bigint, max(ends), false "
-        "FROM (SELECT process, key, at, row_hash, max(ends) AS ends, row_hash <> 0 AND at < $2 AS is_old "
-        " FROM (SELECT process, key, at, row_hash, digest, ends FROM predrel._mark WHERE monitor = $1 AND process >= 0"
-        "  UNION ALL SELECT process, key, at, row_hash, -digest, ends FROM seen WHERE NOT is_new) b "
-        " GROUP BY 1, 2, 3, 4 HAVING sum(digest) % " MODULUS " <> 0 AND max(ends) >= $2 "
-        "  AND (row_hash = 0 OR at >= $2 OR sum(digest) > 0)) d "
-        "GROUP BY 1, 2, 4",
-        history_from, differences);
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel difference", ALLOCSET_SMALL_SIZES);
+    run_with_marks(marks->monitor, marks,
+                   "SELECT process, key, min(at), CASE WHEN is_old THEN row_hash ELSE 0 END, "
+                   "0::bigint, max(ends), false "
+                   "FROM (SELECT process, key, at, row_hash, max(ends) AS ends, row_hash <> 0 AND "
+                   "at < $2 AS is_old "
+                   " FROM (SELECT process, key, at, row_hash, digest, ends FROM predrel._mark "
+                   "WHERE monitor = $1 AND process >= 0"
+                   "  UNION ALL SELECT process, key, at, row_hash, -digest, ends FROM seen WHERE "
+                   "NOT is_new) b "
+                   " GROUP BY 1, 2, 3, 4 HAVING sum(digest) % " MODULUS " <> 0 AND max(ends) >= $2 "
+                   "  AND (row_hash = 0 OR at >= $2 OR sum(digest) > 0)) d "
+                   "GROUP BY 1, 2, 4",
+                   history_from, differences);
     while (tuplestore_gettupleslot(differences, true, false, row)) {
         CHECK_FOR_INTERRUPTS();
         slot_getallattrs(row);
         const Datum *values = row->tts_values;
         MemoryContext caller = MemoryContextSwitchTo(scratch);
-        use(context, &(Difference){DatumGetInt32(values[MARK_PROCESS]), TextDatumGetCString(values[MARK_KEY]),
-                                   DatumGetTimestampTz(values[MARK_AT]), DatumGetInt64(values[MARK_ROW_HASH]),
-                                   DatumGetTimestampTz(values[MARK_ENDS])});
+        use(context, &(Difference){
+                         DatumGetInt32(values[MARK_PROCESS]), TextDatumGetCString(values[MARK_KEY]),
+                         DatumGetTimestampTz(values[MARK_AT]), DatumGetInt64(values[MARK_ROW_HASH]),
+                         DatumGetTimestampTz(values[MARK_ENDS])});
         MemoryContextSwitchTo(caller);
         MemoryContextReset(scratch);
     }
@@ -228,16 +255,19 @@ void marks_store(SeenMarks *marks)
 {
     put_mark(marks, true, WINDOW_PROCESS, CStringGetTextDatum(""), (Sum){marks->new_window.from}, 0,
              marks->new_window.through);
-    run_with_marks(
-        marks->monitor, marks,
-        "WITH changed AS (SELECT o.ctid, n.* "
-        "  FROM (SELECT ctid, * FROM predrel._mark WHERE monitor = $1) o FULL JOIN "
-        "   (SELECT process, key, at, row_hash, (sum(digest) % " MODULUS ")::bigint AS digest, max(ends) AS ends "
-        "    FROM seen WHERE is_new GROUP BY 1, 2, 3, 4) n USING (process, key, at, row_hash, digest, ends) "
-        "  WHERE o.ctid IS NULL OR n.process IS NULL), "
-        " deleted AS (DELETE FROM predrel._mark m USING changed c WHERE m.ctid = c.ctid AND monitor = $1) "
-        "INSERT INTO predrel._mark SELECT $1, process, key, at, row_hash, digest, ends FROM changed WHERE ctid IS NULL",
-        MOMENT_PAST, NULL);
+    run_with_marks(marks->monitor, marks,
+                   "WITH changed AS (SELECT o.ctid, n.* "
+                   "  FROM (SELECT ctid, * FROM predrel._mark WHERE monitor = $1) o FULL JOIN "
+                   "   (SELECT process, key, at, row_hash, (sum(digest) % " MODULUS
+                   ")::bigint AS digest, max(ends) AS ends "
+                   "    FROM seen WHERE is_new GROUP BY 1, 2, 3, 4) n USING (process, key, at, "
+                   "row_hash, digest, ends) "
+                   "  WHERE o.ctid IS NULL OR n.process IS NULL), "
+                   " deleted AS (DELETE FROM predrel._mark m USING changed c WHERE m.ctid = c.ctid "
+                   "AND monitor = $1) "
+                   "INSERT INTO predrel._mark SELECT $1, process, key, at, row_hash, digest, ends "
+                   "FROM changed WHERE ctid IS NULL",
+                   MOMENT_PAST, NULL);
     tuplestore_end(marks->rows);
     CommandCounterIncrement();
 }
@@ -255,8 +285,9 @@ StoredMarks marks_read(const Monitor *monitor)
     heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, values, nulls);
     SPI_finish();
     become_caller(caller);
-    return nulls[0] ? (StoredMarks){false, {MOMENT_PAST, MOMENT_PAST}, MOMENT_PAST}
-                    : (StoredMarks){true,
-                                    {DatumGetTimestampTz(values[0]), DatumGetTimestampTz(values[1])},
-                                    DatumGetTimestampTz(values[2])};
+    return nulls[0]
+               ? (StoredMarks){false, {MOMENT_PAST, MOMENT_PAST}, MOMENT_PAST}
+               : (StoredMarks){true,
+                               {DatumGetTimestampTz(values[0]), DatumGetTimestampTz(values[1])},
+                               DatumGetTimestampTz(values[2])};
 }

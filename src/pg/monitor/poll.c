@@ -75,7 +75,8 @@ static void note_if_lost_row(void *context, Load *load, int process, Datum key, 
     if (row && row->span.end_hi < lost->difference->ends &&
         mark_hash(load, process, row) == lost->difference->row_hash &&
         (!lost->key || keys_include(lost->key, load->binding->key, key)))
-        lost->end = lost->end == MOMENT_FUTURE ? row->span.end_lo : max64(lost->end, row->span.end_lo);
+        lost->end =
+            lost->end == MOMENT_FUTURE ? row->span.end_lo : max64(lost->end, row->span.end_lo);
 }
 
 /* A row that has left the window was deleted, or given an end before it. */
@@ -83,7 +84,8 @@ static Moment find_lost_end(const Poll *poll, const Difference *difference, cons
 {
     LostRow lost = {difference, key, MOMENT_FUTURE};
     Selection selection = {SLOT_BIT(difference->process), .keys = key};
-    selection.cuts[difference->process] = (Cut){difference->at, difference->at, difference->at, MOMENT_FUTURE};
+    selection.cuts[difference->process] =
+        (Cut){difference->at, difference->at, difference->at, MOMENT_FUTURE};
     Pieces pieces = {poll->binding, &selection, read_sources};
     while (pieces_next(&pieces))
         load_walk(pieces.load, note_if_lost_row, &lost);
@@ -99,10 +101,12 @@ static void take_difference(void *context, const Difference *difference)
     Extracted correction = {{span_exact(at, at), .flags = ROW_DIFFERS},
                             has_key ? value_parse(poll->binding->key, difference->key) : 0};
     if (difference->row_hash != 0) {
-        const Moment end = find_lost_end(poll, difference, has_key ? &(Keys){&correction.key, 1} : NULL);
+        const Moment end =
+            find_lost_end(poll, difference, has_key ? &(Keys){&correction.key, 1} : NULL);
         correction.row =
-            end != MOMENT_FUTURE ? (Row){{end, end, MOMENT_FUTURE, MOMENT_FUTURE}, .flags = ROW_CORRECTS}
-                                 : (Row){{at, at, difference->ends, difference->ends}, .flags = ROW_DELETED};
+            end != MOMENT_FUTURE
+                ? (Row){{end, end, MOMENT_FUTURE, MOMENT_FUTURE}, .flags = ROW_CORRECTS}
+                : (Row){{at, at, difference->ends, difference->ends}, .flags = ROW_DELETED};
     }
     if (poll->binding->text_signals & SLOT_BIT(difference->process))
         correction.row.value = (int64)CStringGetTextDatum("");
@@ -115,7 +119,8 @@ static void read_and_compare(void *context)
     const Monitor *monitor = poll->buffer->monitor;
     const StoredMarks stored = marks_read(monitor);
     const Moment advanced = max64(monitor_advance_row(monitor, MOMENT_PAST), poll->to);
-    const PollWindow window = poll_window(monitor, advanced, max64(stored.window.through, advanced));
+    const PollWindow window =
+        poll_window(monitor, advanced, max64(stored.window.through, advanced));
     const Moment from = min64(stored.window.from, window.from);
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     setting_override("jit", "off");
@@ -125,7 +130,8 @@ static void read_and_compare(void *context)
 
     Selection selection = {monitor->processes};
     FOR_SLOTS (process, selection.processes)
-        selection.cuts[process] = (Cut){from, window.through, min64(from, stored.first_start), MOMENT_FUTURE};
+        selection.cuts[process] =
+            (Cut){from, window.through, min64(from, stored.first_start), MOMENT_FUTURE};
     Pieces pieces = {poll->binding, &selection, read_sources};
     while (pieces_next(&pieces)) {
         marks_add(poll->marks, pieces.load);
@@ -142,18 +148,23 @@ static void read_and_compare(void *context)
 bool poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot)
 {
     const MonitorRow *stored = &buffer->monitor->stored;
-    MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "predrel poll", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel poll", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
-    Poll poll = {buffer, to, snapshot, .batch_memory = AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
+    Poll poll = {buffer, to, snapshot,
+                 .batch_memory =
+                     AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
     buffer->busy_since = GetCurrentSubTransactionId();
     const ErrorData *error = attempt(read_and_compare, &poll);
     buffer->busy_since = InvalidSubTransactionId;
     if (missed_any(stored))
-        call_as_extension("DELETE FROM predrel._missed WHERE monitor = $1 AND reason = 'unreadable'", 1,
-                          (Oid[]){INT4OID}, (Datum[]){Int32GetDatum(stored->id)}, NULL);
+        call_as_extension(
+            "DELETE FROM predrel._missed WHERE monitor = $1 AND reason = 'unreadable'", 1,
+            (Oid[]){INT4OID}, (Datum[]){Int32GetDatum(stored->id)}, NULL);
     if (error)
-        missed_note(stored, &(Miss){"unreadable", psprintf("It was not advanced: %s.", error->message),
-                                    .hint = "Correct that. The next advance then catches up."});
+        missed_note(stored,
+                    &(Miss){"unreadable", psprintf("It was not advanced: %s.", error->message),
+                            .hint = "Correct that. The next advance then catches up."});
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
     return !error;
@@ -173,7 +184,8 @@ Moment poll_last_start_anew(const Monitor *monitor, Moment advanced)
 
 void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced, Moment through)
 {
-    SeenMarks *marks = marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST}, poll_window(monitor, advanced, through));
+    SeenMarks *marks = marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST},
+                                 poll_window(monitor, advanced, through));
     while (pieces_next(pieces))
         marks_add(marks, pieces->load);
     marks_store(marks);

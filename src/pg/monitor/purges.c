@@ -122,8 +122,7 @@ SQL_FUNCTION(predrel_note_truncation)
     const Oid table = RelationGetRelid(trigger->tg_relation);
     foreach (cell, maintained_monitors()) {
         const MonitorRow *monitor = lfirst(cell);
-        if (strcmp(trigger->tg_trigger->tgname, psprintf("predrel_%d_truncate", monitor->id)) !=
-                0)
+        if (strcmp(trigger->tg_trigger->tgname, psprintf("predrel_%d_truncate", monitor->id)) != 0)
             continue;
         if (monitor_reads(monitor, table) || reads_partition(monitor, table))
             note_purge(monitor, table, "truncated");

@@ -226,12 +226,14 @@ static void begin_maintenance(Rebuild *rebuild)
     const Retention *retention = &rebuild->retention;
     const Duration memory = flow_plan_memory(retention->monitor->spec->flow);
     rebuild->maintenance = NEW(Maintenance);
-    rebuild->maintenance->lists_future = request->kind != REBUILD_HISTORY && !is_polled(retention->monitor);
+    rebuild->maintenance->lists_future =
+        request->kind != REBUILD_HISTORY && !is_polled(retention->monitor);
     History *history = &rebuild->maintenance->history;
     *history = history_read(&retention->monitor->stored);
     if (is_polled(retention->monitor))
-        history->last_start = request->keys ? poll_last_start(retention->monitor)
-                                            : poll_last_start_anew(retention->monitor, retention->advanced);
+        history->last_start = request->keys
+                                  ? poll_last_start(retention->monitor)
+                                  : poll_last_start_anew(retention->monitor, retention->advanced);
     if (request->kind == REBUILD_HISTORY)
         history->from = request->since;
     else if (request->kind == REBUILD_WHOLE && retention->past.purged) {
@@ -282,8 +284,9 @@ static void read_and_replay(void *context)
     replay(rebuild);
     pairing_close(&rebuild->pairing);
     if (is_polled(monitor) && !request->keys)
-        poll_start_over(monitor, &rebuild->pieces, rebuild->retention.advanced,
-                        min64(rebuild->maintenance->history.last_start, rebuild->maintenance->history.newest));
+        poll_start_over(
+            monitor, &rebuild->pieces, rebuild->retention.advanced,
+            min64(rebuild->maintenance->history.last_start, rebuild->maintenance->history.newest));
     pieces_close(&rebuild->pieces);
     PopActiveSnapshot();
     if (rebuild->maintenance)

@@ -117,10 +117,11 @@ static void query_live_table(const Retention *retention, const char *format, Mom
 static bool has_solution_before(const Retention *retention, Moment time)
 {
     SPI_connect();
-    query_live_table(retention,
-                     "SELECT FROM %s live WHERE predrel.start_latest(span) < $1 AND ($3 && tstzrange("
-                     "predrel.start_earliest(span), predrel.start_latest(span), '[]')) IS NOT TRUE LIMIT 1",
-                     time, time);
+    query_live_table(
+        retention,
+        "SELECT FROM %s live WHERE predrel.start_latest(span) < $1 AND ($3 && tstzrange("
+        "predrel.start_earliest(span), predrel.start_latest(span), '[]')) IS NOT TRUE LIMIT 1",
+        time, time);
     bool found = SPI_processed > 0;
     SPI_finish();
     return found;
@@ -138,13 +139,13 @@ static void find_relics(Retention *retention, Moment oldest_row)
     ValueType *key_type = monitor->binding->key;
     MemoryContext memory = CurrentMemoryContext;
     SPI_connect();
-    query_live_table(retention,
-                     "SELECT DISTINCT key, u.slot::int, u.part, ids[u.slot] "
-                     "FROM %s live, unnest(spans) WITH ORDINALITY u(part, slot) "
-                     "WHERE predrel.start_latest(u.part) < $1 AND NOT predrel.is_ongoing(u.part) AND "
-                     "predrel.end_latest(span) >= $2",
-                     retention->kept_before,
-                     monitor->spec->mode == MODE_FIRST ? MOMENT_PAST : oldest_row);
+    query_live_table(
+        retention,
+        "SELECT DISTINCT key, u.slot::int, u.part, ids[u.slot] "
+        "FROM %s live, unnest(spans) WITH ORDINALITY u(part, slot) "
+        "WHERE predrel.start_latest(u.part) < $1 AND NOT predrel.is_ongoing(u.part) AND "
+        "predrel.end_latest(span) >= $2",
+        retention->kept_before, monitor->spec->mode == MODE_FIRST ? MOMENT_PAST : oldest_row);
     MemoryContext connection = MemoryContextSwitchTo(memory);
     for (uint64 i = 0; i < SPI_processed; i++) {
         HeapTuple row = SPI_tuptable->vals[i];
@@ -251,8 +252,10 @@ Moment retention_purged_before(const Retention *retention)
     if (retention->kept_before != MOMENT_FUTURE)
         return retention->recollection.saw_its_purges ? MOMENT_PAST : retention->kept_before;
     SPI_connect();
-    query_live_table(retention, "SELECT coalesce(max(finish), $1) FROM %s WHERE finish < $2", MOMENT_PAST, MOMENT_FUTURE);
-    const Moment last = DatumGetTimestampTz(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &(bool){false}));
+    query_live_table(retention, "SELECT coalesce(max(finish), $1) FROM %s WHERE finish < $2",
+                     MOMENT_PAST, MOMENT_FUTURE);
+    const Moment last = DatumGetTimestampTz(
+        SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &(bool){false}));
     SPI_finish();
     return last == MOMENT_PAST ? last : moment_next(last);
 }

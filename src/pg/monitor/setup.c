@@ -117,7 +117,8 @@ void setup_advise(const Monitor *monitor)
     const Spec *spec = monitor->spec;
     if (monitor->stored.is_maintained)
         advise_indexes(monitor);
-    if (monitor->stored.skew != UNBOUNDED || monitor->stored.delay != UNBOUNDED || is_polled(monitor))
+    if (monitor->stored.skew != UNBOUNDED || monitor->stored.delay != UNBOUNDED ||
+        is_polled(monitor))
         return;
     FOR_SLOTS (process, flow_plan_processes(spec->flow, monitor->plan->processes)) {
         if (slot_set_size(flow_plan_processes(spec->flow, SLOT_BIT(process)) & ~spec->computed) < 2)

@@ -37,7 +37,8 @@ static void add_damage(Survey *survey, Moment from, Moment through)
 bool survey_admits(void *context, int process, const Row *row)
 {
     const Survey *survey = context;
-    return !(row->flags & (ROW_CORRECTS | ROW_DELETED | ROW_DIFFERS)) && row_time(row) >= survey->admits[process];
+    return !(row->flags & (ROW_CORRECTS | ROW_DELETED | ROW_DIFFERS)) &&
+           row_time(row) >= survey->admits[process];
 }
 
 /* A row that ends in the history has no part in what was settled before, unless others wait for it.

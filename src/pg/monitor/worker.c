@@ -73,7 +73,9 @@ static void serve(const char *name)
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (monitor && !monitor->fault)
         monitor_advance(xact_for(monitor),
-                        monitor->stored.delay == UNBOUNDED ? MOMENT_PAST : GetCurrentTimestamp() - monitor->stored.delay,
+                        monitor->stored.delay == UNBOUNDED
+                            ? MOMENT_PAST
+                            : GetCurrentTimestamp() - monitor->stored.delay,
                         true);
     commit_transaction();
 }
