@@ -1,12 +1,14 @@
-"""What crosses from the shards to the coordinator, and what a second shard gains."""
+"""What crosses from the shards to the coordinator, what a second shard gains, and what Citus costs."""
+import contextlib
 import socket
 import threading
 
-from support import harness
+from support import citus, harness
 from bench import measure
 from bench.measure import PATTERNS, READINGS, detect, ms, race_queries, ratio
 
 MILLIONS = 10
+CITUS_MILLIONS = 4
 SHARDS = "east", "west"
 LAYOUTS = {
     "key": ["room % 2 = 0", "room % 2 = 1"],
@@ -17,11 +19,11 @@ LAYOUTS = {
 class Meter:
     """Stands before a shard's socket, and keeps all that the shard sends."""
 
-    def __init__(self, name):
-        self.directory = harness.SCRATCH / f"meter_{name}"
+    def __init__(self, server):
+        self.directory = harness.SCRATCH / f"meter_{server.name}"
         self.directory.mkdir()
-        self.target = f"{measure.server(name).socket}/.s.PGSQL.5432"
-        self.received = bytearray()
+        self.target = f"{server.socket}/.s.PGSQL.5432"
+        self.received = []
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(f"{self.directory}/.s.PGSQL.5432")
         self.listener.listen()
@@ -30,46 +32,59 @@ class Meter:
 
     @staticmethod
     def relay(source, target, record):
-        while data := source.recv(1 << 16):
-            record += data
-            target.sendall(data)
-        target.close()
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                record += data
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
 
     def serve(self):
         while True:
             client = self.listener.accept()[0]
             shard = socket.socket(socket.AF_UNIX)
             shard.connect(self.target)
-            threading.Thread(target=self.relay, args=(client, shard, bytearray()), daemon=True).start()
-            self.relay(shard, client, self.received)
+            self.received.append(bytearray())
+            for direction in (client, shard, bytearray()), (shard, client, self.received[-1]):
+                threading.Thread(target=self.relay, args=direction, daemon=True).start()
 
     def take(self):
         """The rows and bytes since the last call."""
-        rows = place = 0
-        while place < len(self.received):
-            rows += self.received[place] == ord("D")
-            place += 1 + int.from_bytes(self.received[place + 1:place + 5], "big")
-        self.received.clear()
-        return rows, place
+        rows = size = 0
+        for received in self.received:
+            place = 0
+            while place < len(received):
+                rows += received[place] == ord("D")
+                place += 1 + int.from_bytes(received[place + 1:place + 5], "big")
+            del received[:place]
+            size += place
+        return rows, size
 
 
-def copy_rows(source, condition, target, table):
+def sent_for(meters, work):
+    """The rows and bytes that all shards send meanwhile."""
+    for meter in meters:
+        meter.take()
+    work()
+    return map(sum, zip(*(meter.take() for meter in meters)))
+
+
+def copy_rows(source, condition, target, table, set_up=""):
     file = harness.SCRATCH / "main" / "part.bin"
     source(f"COPY (SELECT * FROM reading WHERE {condition}) TO '{file}' (FORMAT binary)")
     target(
         f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} (room int, sensor int, at timestamptz, value float8);"
-        f"COPY {table} FROM '{file}' (FORMAT binary)"
+        f"{set_up} COPY {table} FROM '{file}' (FORMAT binary)"
     )
     target(f"VACUUM ANALYZE {table}")
     target("CHECKPOINT")
 
 
-def main():
+def foreign_servers():
     whole = measure.connect(measure.workload(MILLIONS))
     expected = whole.value(detect("readings"))
     table_bytes = whole.value("SELECT pg_relation_size('reading')")
     shards = [measure.new_database("shard", name) for name in SHARDS]
-    meters = [Meter(name) for name in SHARDS]
+    meters = [Meter(measure.server(name)) for name in SHARDS]
     sql = measure.new_database("coordinator")
     sql("CREATE EXTENSION dblink; CREATE EXTENSION postgres_fdw")
     for name, meter in zip(SHARDS, meters):
@@ -104,8 +119,53 @@ def main():
             measure.store_spec(sql, name, PATTERNS["readings"], READINGS, source=table)
             sql("SELECT predrel.distribute(%s, %s, %s)", name, list(servers), layout)
         (one, count), (two, same) = race_queries(sql, detect("one"), detect("two"))
-        for meter in meters:
-            meter.take()
         assert expected == count == same == sql.value(detect("metered"))
-        rows, size = map(sum, zip(*(meter.take() for meter in meters)))
+        rows, size = sent_for(meters, lambda: sql(detect("metered")))
         row(layout, ms(one), ms(two), ratio(one, two), rows, size, f"{size / table_bytes:.1%}")
+
+
+def citus_cluster():
+    if not citus.is_installed():
+        print(f"\nCitus is skipped: {citus.MISSING}.")
+        return
+    whole = measure.connect(measure.workload(CITUS_MILLIONS))
+    table_bytes = whole.value("SELECT pg_relation_size('reading')")
+    cluster = citus.Cluster().start(**{**measure.SETTINGS, "shared_buffers": "1GB", "citus.shard_count": 32})
+    meters = [Meter(worker) for worker in cluster.workers]
+
+    def connect():
+        session = cluster.coordinator.connect("cluster", harness.SUPERUSER)
+        session("SET statement_timeout = '10 min'")
+        return session
+
+    def reach_workers_at(hosts):
+        with contextlib.closing(connect()) as session:
+            for group, host in enumerate(hosts, 1):
+                session("SELECT citus_update_node(nodeid, %s, 5432) FROM pg_dist_node WHERE groupid = %s", host, group)
+
+    cluster.create_database("cluster")
+    row = measure.table(
+        f"{CITUS_MILLIONS} million readings ({table_bytes / 2 ** 20:.0f} MB) on Citus, in 32 shards on two workers",
+        "distributed by", "the shards", "one server", "Citus", "ratio", "target", "bytes sent", "of the table", "target")
+    for column, work, is_distributed in ("room", "filter", False), ("room", "detect", True), ("sensor", "thin", True):
+        sql = connect()
+        copy_rows(whole, "true", sql, "reading", f"SELECT create_distributed_table('reading', '{column}');")
+        measure.store_spec(sql, "readings", PATTERNS["readings"], READINGS)
+        if is_distributed:
+            sql("SELECT predrel.distribute('readings')")
+        (one, expected), (many, count) = measure.race(lambda: whole.value(detect("readings")),
+                                                      lambda: sql.value(detect("readings")))
+        assert count == expected
+        sql.close()
+        reach_workers_at([str(meter.directory) for meter in meters])
+        with contextlib.closing(connect()) as metered:
+            _, size = sent_for(meters, lambda: metered(detect("readings")))
+        reach_workers_at([worker.socket for worker in cluster.workers])
+        row(f"`{column}`", work, ms(one), ms(many), ratio(many, one), "1.5" * is_distributed, size,
+            f"{size / table_bytes:.1%}", "2%" * is_distributed)
+    cluster.stop()
+
+
+def main():
+    foreign_servers()
+    citus_cluster()

@@ -1,4 +1,6 @@
 """Tables that Citus distributes give exactly the answer of one server. Most tests also run on a stand-in."""
+import concurrent.futures
+import contextlib
 import json
 import random
 import re
@@ -12,7 +14,7 @@ from support.harness import SUPERUSER, USER
 from oracle import database
 from oracle.checks import OracleTest, random_window
 from shard import test_shard_values
-from support.random_specs import EVERYTHING, OPTIONS, fits_match, random_case
+from support.random_specs import EVERYTHING, MINUTE, OPTIONS, fits_match, random_case
 from support.routes import detect_node, through_the_executor
 from values import plant
 
@@ -108,6 +110,19 @@ class OnCitus(DistributedTest):
         self.admin("CALL citus_cleanup_orphaned_resources()")
         return self.admin.value("SELECT count(*) FROM pg_dist_shard WHERE logicalrelid = 'reading'::regclass")
 
+    def start_rearranging(self):
+        threads = concurrent.futures.ThreadPoolExecutor()
+        self.addCleanup(threads.shutdown)
+        return threads.submit(self.rearrange_shards)
+
+    @contextlib.contextmanager
+    def unless_a_shard_is_split(self):
+        """The last two errors are those that any query can get then."""
+        try:
+            yield
+        except psycopg2.Error as error:
+            self.assertRegex(str(error), r"answered|valid entry for shard|reading_\d+. does not exist")
+
 
 class Answers:
     """For Citus and for the stand-in."""
@@ -117,7 +132,8 @@ class Answers:
         self.sql("DROP TABLE IF EXISTS other, shared CASCADE")
         database.load(self.sql, case.spec, case.rows)
         keys = {str(row.key) for row in case.rows if row.key is not None}
-        calls = [{"maybe": True}, {"mode": chooser.choice(["first", "each"]), "as_of": chooser.randint(0, 20)},
+        as_of = chooser.randint(4, features.grid) * features.unit
+        calls = [{"maybe": True}, {"mode": chooser.choice(["first", "each"]), "as_of": as_of},
                  *(random_window(chooser, case.spec, features, keys) for _ in range(2))]
         intervals = f"intervals('random', '{case.spec.processes[0].name}')"
 
@@ -125,7 +141,7 @@ class Answers:
             return [database.detect(self.sql, **call) for call in calls], self.answer(intervals)
 
         def match():
-            return fits_match(case.spec) and database.match(self.sql, case.spec, case.rows, as_of=9, maybe=True)
+            return fits_match(case.spec) and database.match(self.sql, case.spec, case.rows, as_of=as_of, maybe=True)
 
         def check():
             answers, found_intervals = ask()
@@ -167,18 +183,19 @@ class Answers:
             if len(keyed) > 1 and chooser.random() < 0.5:
                 self.move_process(keyed[0], "other")
                 self.spread("other", "key")
-        features = OPTIONS.but(keys=1)
+        features = OPTIONS.but(keys=1, unit=MINUTE)
         cases = [random_case(seed, features) for seed in self.seeds(12)]
         self.assertOftenFruitful([self.compare(case, features, arrange, DETECTS) for case in cases
                                   if any(process.keyed for process in case.spec.processes)])
 
     def test_distributed_by_something_else(self):
         def arrange(case, chooser):
-            part = chooser.choice(["process", "at < to_timestamp(8e-6)", "span"])
+            part = chooser.choice(["process", "at < to_timestamp(1800)", "span"])
             self.sql(f"ALTER TABLE log ADD part text; UPDATE log SET part = concat({part})")
             if chooser.random() < 0.3:
                 self.move_process(case.spec.processes[0].name, "other")
-        features = EVERYTHING.but(readings=0.8, rows=(4, 10), grid=20, uncertain=0.05, max_silence=0.5)
+        features = EVERYTHING.but(readings=0.8, rows=(6, 15), unit=MINUTE, grid=60, local=True, uncertain=0.05,
+                                  max_silence=0.5)
         self.assertOftenFruitful([self.compare(random_case(seed, features), features, arrange, THINS)
                                   for seed in self.seeds(12)])
 
@@ -236,11 +253,11 @@ class Answers:
                  "'SELECT sensor AS process, at AS stamp, value > 0.5 AS holds, room AS key FROM reading'")
         self.assertEqual(self.rows_read(f"{match})"), 9600)
         self.assertEqual(self.rows_read(f"{match}, as_of => to_timestamp(100))"), 320)
-        for _ in "local", "distributed":
+        for key, layout in ("room", None), ("room", "citus"), ("room || ''", "citus"):
+            self.sql("UPDATE predrel.process SET key = %s; UPDATE predrel.spec SET layout = %s", key, layout)
             self.assertEqual(self.rows_read("detect('fire')"), 9600)
             self.assertEqual(self.rows_read("detect('fire', keys => '{room1}')"), 1200)
             self.assertLess(self.rows_read("detect('fire', NULL, to_timestamp(2000), to_timestamp(2030))"), 500)
-            self.sql("SELECT predrel.distribute('fire')")
 
     def test_a_filter_means_the_same_on_a_worker(self):
         self.write_fires(2)
@@ -282,6 +299,17 @@ class Answers:
         del self.sql.notices[:]
         self.answer()
         self.assertEqual([notice.splitlines()[0] for notice in self.sql.notices], expected)
+
+    def test_the_manual(self):
+        """The manual's own test passes over the examples that are marked for Citus."""
+        examples = re.findall(r"^```sql citus\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?",
+                              (harness.ROOT / "doc/scaling.md").read_text(), re.MULTILINE | re.DOTALL)
+        self.assertTrue(any(shown for _, shown in examples))
+        for code, shown in examples:
+            output = harness.run("psql", "-Xq", "-P", "footer=off", "-v", "ON_ERROR_STOP=1", "-U", USER,
+                                 "-h", self.sql.connection.info.host, self.database, input=code)
+            if shown:
+                self.assertEqual([line.rstrip() for line in output.rstrip().splitlines()], shown.splitlines())
 
     def test_bad_calls(self):
         self.write_fires()
@@ -351,19 +379,12 @@ class Citus(Answers, OnCitus):
 
     def test_shards_that_move_and_split_meanwhile(self):
         expected = self.distributed_fires()
-        changes = threading.Thread(target=lambda: done.append(self.rearrange_shards()))
-        done = []
-        changes.start()
-        try:
-            while changes.is_alive():
-                self.sql("INSERT INTO reading VALUES ('room1', 'door', clock_timestamp(), 1)")
-                try:
-                    self.assertBothGive(expected)
-                except psycopg2.Error as error:
-                    self.assertRegex(str(error), r"answered|valid entry for shard|reading_\d+. does not exist")
-        finally:
-            changes.join()
-        self.assertEqual(done, [7])
+        changes = self.start_rearranging()
+        while not changes.done():
+            self.sql("INSERT INTO reading VALUES ('room1', 'door', clock_timestamp(), 1)")
+            with self.unless_a_shard_is_split():
+                self.assertBothGive(expected)
+        self.assertEqual(changes.result(), 7)
         self.assertBothGive(expected)
 
     def test_a_split_since_the_snapshot(self):
@@ -420,6 +441,21 @@ class Citus(Answers, OnCitus):
             with self.assertFails("57014", "user request"):
                 self.answer(f"detect('{spec}')")
             harness.wait_for(lambda: not any(watcher.value(sleeping) for watcher in watchers))
+
+    def test_a_filter_with_a_subquery(self):
+        expected = [row for row in self.distributed_fires() if "room1" in row[0]]
+        self.sql("CREATE TABLE shared AS SELECT 'room1' AS name; CREATE TABLE other AS TABLE shared")
+        self.spread("shared", None)
+        filters = self.sql("SELECT filter, spec, name FROM predrel.process")
+        for table in "shared", "other":
+            for row in filters:
+                self.sql(f"UPDATE predrel.process SET filter = %s || ' AND room IN (SELECT name FROM {table})' "
+                         "WHERE (spec, name) = (%s, %s)", *row)
+            self.sql("SELECT predrel.distribute('fire')")
+            with self.assertRaisesRegex(psycopg2.Error, "query on a shard|does not exist"):
+                self.answer()
+            self.sql("SELECT predrel.distribute('fire', NULL)")
+            self.assertEqual(self.answer(), expected)
 
     def test_a_worker_that_refuses(self):
         self.distributed_fires()
@@ -500,3 +536,77 @@ class Citus(Answers, OnCitus):
                          (DETECTS, 2))
         admin("DROP EXTENSION predrel")
         self.sql("INSERT INTO reading VALUES ('room1', 'door', now(), 1)")
+
+
+class Monitors(OnCitus):
+    def setUp(self):
+        super().setUp()
+        self.write_fires()
+
+    def assertInsertsWork(self):
+        fire.write(self.sql, "room1 temp 20 1; room1 smoke 21 1; room1 temp 22 0; room1 smoke 23 0")
+        self.assertEqual(len(self.answer()), 9)
+
+    def assertRightOrStale(self):
+        if not self.sql.value("SELECT stale FROM predrel.status"):
+            fire.assert_live_equals_batch(self, self.sql, 100)
+
+    def test_triggers_are_refused(self):
+        self.spread("reading", "room")
+        for setting in "SET citus.enable_unsafe_triggers = off", "SET citus.enable_unsafe_triggers = on", \
+                "SELECT predrel.distribute('fire')":
+            self.sql(setting)
+            for function in "monitor", "maintain":
+                with self.assertFails("0A000", "poll"):
+                    self.sql(f"SELECT predrel.{function}('fire')")
+        self.assertInsertsWork()
+
+    def distribute_while_monitored(self, function, allows_triggers, column="room"):
+        self.sql(f"SELECT predrel.{function}('fire'); SET citus.enable_unsafe_triggers = {allows_triggers}")
+        try:
+            self.spread("reading", column)
+        except psycopg2.Error as error:
+            self.assertIn("trigger", str(error))
+        self.assertInsertsWork()
+        self.sql("UPDATE reading SET value = 1 - value WHERE room = 'room2' AND sensor = 'door'")
+        self.assertRightOrStale()
+        self.sql("SELECT predrel.unmonitor('fire')")
+        self.sql("INSERT INTO reading VALUES ('room1', 'door', now(), 1)")
+
+    def test_a_monitored_table_is_distributed(self):
+        for function in "monitor", "maintain":
+            for allows_triggers, column in (False, "room"), (True, "room"), (True, None):
+                with self.subTest(function=function, allows_triggers=allows_triggers, column=column):
+                    self.setUp()
+                    self.distribute_while_monitored(function, allows_triggers, column)
+
+    def test_a_monitored_table_gets_a_foreign_key_to_a_reference_table(self):
+        for function in "monitor", "maintain":
+            with self.subTest(function):
+                self.setUp()
+                self.sql("CREATE TABLE shared (room text PRIMARY KEY); INSERT INTO shared SELECT unnest(%s)", ROOMS)
+                self.spread("shared", None)
+                self.sql(f"SELECT predrel.{function}('fire')")
+                self.sql("ALTER TABLE reading ADD FOREIGN KEY (room) REFERENCES shared")
+                self.assertInsertsWork()
+                self.assertRightOrStale()
+                self.sql("SELECT predrel.unmonitor('fire')")
+                self.sql("INSERT INTO reading VALUES ('room1', 'door', now(), 1)")
+
+    def test_polling_through_moves_and_splits(self):
+        self.spread("reading", "room")
+        self.sql("SELECT predrel.distribute('fire'), predrel.maintain('fire', poll => '1 h', changes => true)")
+        chooser = random.Random("polling")
+        changes = self.start_rearranging()
+        time = 10
+        while not changes.done() or time < 100:
+            time += 5
+            for _ in range(6):
+                self.sql("INSERT INTO reading VALUES (%s, %s, to_timestamp(%s), %s) "
+                         "ON CONFLICT (room, sensor, at) DO UPDATE SET value = excluded.value",
+                         chooser.choice(ROOMS[:4]), chooser.choice(["temp", "smoke"]), time - chooser.randint(0, 30),
+                         chooser.randint(0, 1))
+            with self.unless_a_shard_is_split():
+                fire.assert_live_equals_batch(self, self.sql, time)
+        self.assertEqual(changes.result(), 7)
+        self.assertGreater(fire.assert_live_equals_batch(self, self.sql, time), 8)

@@ -36,7 +36,8 @@ LookBack look_back_of(const KeyCursor *cursor)
     const Spec *spec = binding->spec;
     Selection selection = selection_of_all(binding);
     selection.processes = cursor->request->processes;
-    if (cursor->plan->clash || spec->layout == LAYOUT_SPLIT || !cut_past(cursor, true, &selection))
+    if (cursor->plan->clash || (spec->layout == LAYOUT_SPLIT && !spec->is_on_citus) ||
+        !cut_past(cursor, true, &selection))
         return (LookBack){"unbounded: even with since, the log is read from its start"};
 
     Selection without_keys = selection;

@@ -29,7 +29,7 @@ static inline Request request_for(const Spec *spec)
     return (Request){spec,
                      {spec->mode, .first_end = MOMENT_PAST, .last_end = MOMENT_FUTURE,
                       .memory = (size_t)work_mem * 1024 / 4},
-                     spec->layout != LAYOUT_LOCAL,
+                     spec->layout != LAYOUT_LOCAL && !spec->is_on_citus,
                      flow_plan_processes(spec->flow, pattern_members(spec->pattern)) &
                          ~spec->computed,
                      NULL,
