@@ -208,6 +208,16 @@ LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const 
     return driver;
 }
 
+void live_renew(LiveDriver *driver, Moment clock, const IdOrder *ids)
+{
+    ASSERT(!driver->flow);
+    driver->options.clock = clock;
+    for (int process = 0; process < driver->pattern->processes.count; process++) {
+        driver->producer.lanes[process].ids = ids[process];
+        driver->oldest[process] = MOMENT_FUTURE;
+    }
+}
+
 void live_reset(LiveDriver *driver)
 {
     detector_reset(driver->detector);

@@ -111,6 +111,8 @@ typedef struct Delivery {
 } Delivery;
 
 LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids);
+/* Readies one without a flow for another load of rows. A reset or a load must follow. */
+void live_renew(LiveDriver *driver, Moment clock, const IdOrder *ids);
 /* Makes it that of a key without a past. */
 void live_reset(LiveDriver *driver);
 void live_feed(LiveDriver *driver, const Delivery *delivery);

@@ -1,28 +1,45 @@
 #include "pg/common/own_table.h"
 
+#include "access/heapam.h"
 #include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "common/hashfn.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/smgr.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
+#include "core/base/host.h"
 #include "pg/common/extension.h"
 
 #define MAX_COLUMNS 16
 #define MAX_KEYS 4
 /* A type whose OID varies. */
 #define OUR_TYPE ANYOID
+#define SIGHTING_COUNT 16384
+
+#if PG_VERSION_NUM >= 160000
+#define HEAP_UPDATE(relation, place, row, indexes) simple_heap_update(relation, place, row, indexes)
+#define INSERT_INDEX_ENTRIES(...) ExecInsertIndexTuples(__VA_ARGS__, false)
+#else
+#define HEAP_UPDATE(relation, place, row, indexes) simple_heap_update(relation, place, row)
+#define INSERT_INDEX_ENTRIES(...) ExecInsertIndexTuples(__VA_ARGS__)
+#endif
 
 typedef struct OwnTableShape {
     const char *name;
     const char *index;
     Oid types[MAX_COLUMNS]; /* of the columns that every script has */
+    int key_count;          /* of its primary key, if rows are found by that */
 } OwnTableShape;
 
 static const OwnTableShape shapes[] = {
@@ -30,10 +47,12 @@ static const OwnTableShape shapes[] = {
                        "_monitor_pkey",
                        {TEXTOID, INT4OID, REGROLEOID, JSONBOID, REGCLASSARRAYOID, TEXTOID,
                         INTERVALOID, INTERVALOID, BOOLOID, BOOLOID, BOOLOID, INTERVALOID, INT4OID,
-                        TIMESTAMPTZOID, BOOLOID}},
+                        TIMESTAMPTZOID, BOOLOID},
+                       1},
     [TABLE_STATE] = {"_state",
                      "_state_pkey",
-                     {INT4OID, TEXTOID, TEXTOID, TIMESTAMPTZOID, BYTEAOID}},
+                     {INT4OID, TEXTOID, TEXTOID, TIMESTAMPTZOID, BYTEAOID},
+                     2},
     [TABLE_QUEUE] = {"_queue", "_queue_monitor_idx", {INT4OID, INT4OID, BYTEAOID}},
     [TABLE_MISSED] = {"_missed",
                       "_missed_monitor_idx",
@@ -55,9 +74,54 @@ static const OwnTableShape shapes[] = {
     [TABLE_WORKER] = {"_restart", "_restart_pkey", {OIDOID, INTERVALOID}},
 };
 
+/* By table, until an invalidation. InvalidOid if it is not known. */
+static struct {
+    Oid table;
+    Oid index;
+} known[lengthof(shapes)];
+
+/* Where a row was last seen. It is only a hint: what is there now is checked. */
+typedef struct Sighting {
+    uint16 check;
+    ItemPointerData place;
+} Sighting;
+
+static Sighting sightings[SIGHTING_COUNT];
+
+static void forget_relation(Datum unused, Oid relation)
+{
+    for (size_t i = 0; i < lengthof(known); i++)
+        if (!OidIsValid(relation) || relation == known[i].table || relation == known[i].index)
+            known[i].table = known[i].index = InvalidOid;
+}
+
+static void forget_schema(Datum unused, int cache, uint32 hash)
+{
+    forget_relation(unused, InvalidOid);
+}
+
+static Oid look_up(Oid *relation, const char *name)
+{
+    static bool is_listening = false;
+    if (OidIsValid(*relation))
+        return *relation;
+    if (!is_listening) {
+        CacheRegisterRelcacheCallback(forget_relation, 0);
+        CacheRegisterSyscacheCallback(NAMESPACEOID, forget_schema, 0);
+        is_listening = true;
+    }
+    return *relation = extension_relation(name);
+}
+
+static Oid index_of(const OwnTable *table)
+{
+    return look_up(&known[table->shape - shapes].index, table->shape->index);
+}
+
 OwnTable own_table_open(OwnTableId id, LOCKMODE lock)
 {
-    OwnTable table = {&shapes[id], table_open(extension_relation(shapes[id].name), lock)};
+    OwnTable table = {&shapes[id], table_open(look_up(&known[id].table, shapes[id].name), lock),
+                      CurrentMemoryContext};
     TupleDesc columns = RelationGetDescr(table.relation);
     for (int i = 0; OidIsValid(table.shape->types[i]); i++) {
         Oid wanted = table.shape->types[i];
@@ -73,6 +137,8 @@ OwnTable own_table_open(OwnTableId id, LOCKMODE lock)
 
 void own_table_close(OwnTable *table)
 {
+    if (table->found)
+        ExecDropSingleTupleTableSlot(table->found);
     if (table->executor) {
         ExecResetTupleTable(table->executor->es_tupleTable, false);
         ExecCloseIndices(table->target);
@@ -100,7 +166,7 @@ OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values,
     ScanKeyData keys[MAX_KEYS];
     const AttrNumber next = (AttrNumber)(count + 1);
     const bool is_timed = table->shape->types[count] == TIMESTAMPTZOID;
-    Relation index = index_open(extension_relation(table->shape->index), AccessShareLock);
+    Relation index = index_open(index_of(table), AccessShareLock);
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
     set_keys(table, keys, count, values);
     ScanKeyInit(&keys[count], next, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
@@ -117,9 +183,9 @@ OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, cons
     ScanKeyData keys[MAX_KEYS];
     set_keys(table, keys, count, values);
     snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
-    return (OwnScan){systable_beginscan(table->relation, extension_relation(table->shape->index),
-                                        true, snapshot, count, keys),
-                     snapshot};
+    return (OwnScan){
+        systable_beginscan(table->relation, index_of(table), true, snapshot, count, keys),
+        snapshot};
 }
 
 TupleTableSlot *own_scan_next(const OwnScan *scan)
@@ -147,10 +213,134 @@ void own_scan_end(OwnScan *scan)
     scan->scan = NULL;
 }
 
+static bool is_heap(const OwnTable *table)
+{
+    return table->relation->rd_tableam == GetHeapamTableAmRoutine();
+}
+
+static uint32 hash_key(const OwnTable *table, const Datum *key)
+{
+    uint32 hash = (uint32)(table->shape - shapes);
+    for (int i = 0; i < table->shape->key_count; i++) {
+        const text *string = table->shape->types[i] == TEXTOID ? DatumGetTextPP(key[i]) : NULL;
+        hash = hash_combine(hash, string ? hash_bytes((const unsigned char *)VARDATA_ANY(string),
+                                                      (int)VARSIZE_ANY_EXHDR(string))
+                                         : murmurhash32(DatumGetUInt32(key[i])));
+    }
+    return hash;
+}
+
+static void note_sighting(uint32 hash, ItemPointerData place)
+{
+    sightings[hash % SIGHTING_COUNT] = (Sighting){(uint16)(hash >> 16), place};
+}
+
+static bool has_key(const OwnTable *table, const TupleTableSlot *row, const Datum *key)
+{
+    for (int i = 0; i < table->shape->key_count; i++)
+        if (table->shape->types[i] == TEXTOID
+                ? !datum_image_eq(row->tts_values[i], key[i], false, -1)
+                : DatumGetInt32(row->tts_values[i]) != DatumGetInt32(key[i]))
+            return false;
+    return true;
+}
+
+/* As for the visibility map: a truncation makes every backend forget the size that it last saw. */
+static bool has_block(Relation relation, BlockNumber block)
+{
+    const BlockNumber count = RelationGetSmgr(relation)->smgr_cached_nblocks[MAIN_FORKNUM];
+    return (count != InvalidBlockNumber && block < count) ||
+           block < RelationGetNumberOfBlocks(relation);
+}
+
+static bool find_at(const OwnTable *table, ItemPointerData place, Snapshot snapshot,
+                    const Datum *key)
+{
+    Relation relation = table->relation;
+    TupleTableSlot *row = table->found;
+    if (!is_heap(table) || !has_block(relation, ItemPointerGetBlockNumber(&place)) ||
+        !table_tuple_fetch_row_version(relation, &place, snapshot, row))
+        return false;
+    /* No index scan prunes the page, which must keep room for the next version. */
+    const Buffer buffer = ((BufferHeapTupleTableSlot *)row)->buffer;
+    if (PageGetHeapFreeSpace(BufferGetPage(buffer)) <
+        Max(BLCKSZ / 4, 2 * ((BufferHeapTupleTableSlot *)row)->base.tuple->t_len)) {
+        heap_page_prune_opt(relation, buffer);
+        if (!table_tuple_fetch_row_version(relation, &place, snapshot, row))
+            return false;
+    }
+    slot_getallattrs(row);
+    return has_key(table, row, key);
+}
+
+static bool find_by_index(const OwnTable *table, Snapshot snapshot, const Datum *key)
+{
+    ExecClearTuple(table->found);
+    OwnScan scan = own_scan_begin(table, snapshot, table->shape->key_count, key);
+    TupleTableSlot *row = own_scan_next(&scan);
+    if (row)
+        slot_getallattrs(ExecCopySlot(table->found, row));
+    own_scan_end(&scan);
+    return row != NULL;
+}
+
+TupleTableSlot *own_table_find(OwnTable *table, const Datum *key)
+{
+    ASSERT(table->shape->key_count > 0);
+    const uint32 hash = hash_key(table, key);
+    const Sighting last = sightings[hash % SIGHTING_COUNT];
+    if (!table->found) {
+        MemoryContext caller = MemoryContextSwitchTo(table->memory);
+        table->found = table_slot_create(table->relation, NULL);
+        MemoryContextSwitchTo(caller);
+    }
+    Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+    const bool is_found = (last.check == hash >> 16 && ItemPointerIsValid(&last.place) &&
+                           find_at(table, last.place, snapshot, key)) ||
+                          find_by_index(table, snapshot, key);
+    UnregisterSnapshot(snapshot);
+    if (!is_found)
+        return NULL;
+    note_sighting(hash, table->found->tts_tid);
+    return table->found;
+}
+
 bool own_row_is_ours(TupleTableSlot *row)
 {
     return TransactionIdIsCurrentTransactionId(
         HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
+}
+
+RowWitness own_row_witness(const OwnTable *table)
+{
+    const BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *)table->found;
+    RowWitness witness = {0};
+    if (!is_heap(table) || !BufferIsValid(row->buffer) || own_row_is_ours(table->found))
+        return witness;
+    BufferGetTag(row->buffer, &witness.file, &(ForkNumber){0}, &(BlockNumber){0});
+    witness.buffer = row->buffer;
+    witness.place = table->found->tts_tid;
+    witness.writer = HeapTupleHeaderGetRawXmin(row->base.tuple->t_data);
+    return witness;
+}
+
+bool own_row_is_untouched(const RowWitness *witness)
+{
+    if (!BufferIsValid(witness->buffer) ||
+        !ReadRecentBuffer(witness->file, MAIN_FORKNUM, ItemPointerGetBlockNumber(&witness->place),
+                          witness->buffer))
+        return false;
+    LockBuffer(witness->buffer, BUFFER_LOCK_SHARE);
+    Page page = BufferGetPage(witness->buffer);
+    const OffsetNumber offset = ItemPointerGetOffsetNumber(&witness->place);
+    HeapTupleHeader row =
+        offset <= PageGetMaxOffsetNumber(page) && ItemIdIsNormal(PageGetItemId(page, offset))
+            ? (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, offset))
+            : NULL;
+    const bool is_untouched = row && HeapTupleHeaderGetRawXmin(row) == witness->writer &&
+                              (row->t_infomask & HEAP_XMAX_INVALID);
+    UnlockReleaseBuffer(witness->buffer);
+    return is_untouched;
 }
 
 /* Returns the caller's memory, for end_write. */
@@ -214,9 +404,50 @@ void own_table_insert(OwnTable *table, int count, const NullableDatum *values)
     end_write(table, caller);
 }
 
+/* Nothing but the row and its primary key is concerned. */
+static bool can_update_directly(const OwnTable *table, ItemPointerData place)
+{
+    const TupleConstr *constraints = RelationGetDescr(table->relation)->constr;
+    return table->found && !TTS_EMPTY(table->found) &&
+           ItemPointerEquals(&table->found->tts_tid, &place) && is_heap(table) &&
+           !table->relation->trigdesc && list_length(RelationGetIndexList(table->relation)) == 1 &&
+           !(constraints && (constraints->num_check > 0 || constraints->has_generated_stored));
+}
+
+/* To set up the executor costs more than an update that needs no index entry. */
+static void update_directly(OwnTable *table, int first, int count, const NullableDatum *values)
+{
+    TupleTableSlot *found = table->found;
+    const uint32 hash = hash_key(table, found->tts_values);
+    slot_getallattrs(found);
+    for (int i = 0; i < count; i++)
+        set_column(found, first + i, values[i]);
+    HeapTuple row =
+        heap_form_tuple(found->tts_tupleDescriptor, found->tts_values, found->tts_isnull);
+    CheckCmdReplicaIdentity(table->relation, CMD_UPDATE);
+    HEAP_UPDATE(table->relation, &found->tts_tid, row, &(TU_UpdateIndexes){TU_None});
+    ExecClearTuple(found);
+    note_sighting(hash, row->t_self);
+    if (!HeapTupleIsHeapOnly(row)) {
+        MemoryContext caller = begin_write(table);
+        ExecForceStoreHeapTuple(row, table->new_row, false);
+        table->new_row->tts_tid = row->t_self;
+        table->new_row->tts_tableOid = RelationGetRelid(table->relation);
+        INSERT_INDEX_ENTRIES(table->target, table->new_row, table->executor, true, false, NULL,
+                             NIL);
+        end_write(table, caller);
+    }
+    heap_freetuple(row);
+}
+
 void own_table_update(OwnTable *table, ItemPointerData place, int first, int count,
                       const NullableDatum *values)
 {
+    ASSERT(first >= table->shape->key_count);
+    if (can_update_directly(table, place)) {
+        update_directly(table, first, count, values);
+        return;
+    }
     MemoryContext caller = begin_write(table);
     TupleTableSlot *old = table->old_row;
     if (!table_tuple_fetch_row_version(table->relation, &place, SnapshotAny, old))
@@ -229,7 +460,8 @@ void own_table_update(OwnTable *table, ItemPointerData place, int first, int cou
                        : (NullableDatum){old->tts_values[i], old->tts_isnull[i]});
     ExecSimpleRelationUpdate(table->target, table->executor, NULL, old,
                              ExecStoreVirtualTuple(table->new_row));
-    table->written = table->new_row->tts_tid;
+    if (table->shape->key_count > 0)
+        note_sighting(hash_key(table, old->tts_values), table->new_row->tts_tid);
     end_write(table, caller);
 }
 

@@ -8,6 +8,11 @@
 #include "pg/common/result.h"
 
 #include "access/genam.h"
+#include "storage/bufmgr.h"
+
+#if PG_VERSION_NUM < 160000
+#define RelFileLocator RelFileNode
+#endif
 
 typedef enum OwnTableId {
     TABLE_MONITOR,
@@ -65,11 +70,12 @@ enum { WORKER_DATABASE, WORKER_EVERY };
 typedef struct OwnTable {
     const struct OwnTableShape *shape;
     Relation relation;
-    EState *executor; /* from the first write on */
+    MemoryContext memory;
+    TupleTableSlot *found;
+    EState *executor; /* from the first write that needs one */
     ResultRelInfo *target;
     TupleTableSlot *old_row;
     TupleTableSlot *new_row;
-    ItemPointerData written; /* by the last update */
 } OwnTable;
 
 /* Raises an error unless it has the columns that this library knows. */
@@ -92,8 +98,27 @@ OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values,
 /* With all columns extracted. NULL after the last. */
 TupleTableSlot *own_scan_next(const OwnScan *scan);
 void own_scan_end(OwnScan *scan);
+/*
+ * The newest version of the row of _monitor or _state with this primary key, or NULL. It lasts
+ * until the next find or write. The index is spared if the row is still where this backend last saw
+ * it.
+ */
+TupleTableSlot *own_table_find(OwnTable *table, const Datum *key);
 /* Whether this transaction wrote the row. */
 bool own_row_is_ours(TupleTableSlot *row);
+
+/* Can tell whether a row is still as it was, without opening its table. A zeroed one says no. */
+typedef struct RowWitness {
+    RelFileLocator file;
+    Buffer buffer;
+    ItemPointerData place;
+    TransactionId writer;
+} RowWitness;
+
+/* Of the row that was just found. */
+RowWitness own_row_witness(const OwnTable *table);
+/* Whether nobody has begun to change it. Only until the table's next invalidation. */
+bool own_row_is_untouched(const RowWitness *witness);
 
 /* The first `count` columns. The others get their defaults. */
 void own_table_insert(OwnTable *table, int count, const NullableDatum *values);

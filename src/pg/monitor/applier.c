@@ -7,8 +7,17 @@
 #include "pg/rows/slots_json.h"
 #include "pg/types/datums.h"
 
+#define MAX_IDLE_BYTES ((size_t)64 * 1024)
+
+void applier_require_owner(const Applier *applier)
+{
+    if (!applier_is_owner(applier))
+        elog(ERROR, "only the owner can go on");
+}
+
 static void take_solution(const Applier *applier, const Solution *solution)
 {
+    applier_require_owner(applier);
     const LiveTable *live = &applier->monitor->live;
     MemoryContextReset(live->row->scratch);
     solution_row_fill(live->row, applier->key, solution, applier->load->ids);
@@ -62,6 +71,7 @@ static const char *lateness_hint(const Applier *applier, Moment horizon)
 
 void applier_miss(Applier *applier, int process, const Row *row, Miss miss)
 {
+    applier_require_owner(applier);
     /* Every key meets a shared row. It is listed once, for the state without a key. */
     if (row && (applier->driver->shared & SLOT_BIT(process)) && applier->state->label)
         return;
@@ -144,13 +154,23 @@ static Id parse_id(void *context, int process, const char *text)
     return id;
 }
 
+static size_t driver_memory(void)
+{
+    return (size_t)work_mem * 1024 / 4;
+}
+
+static Moment clock_of(const Applier *applier)
+{
+    return applier->maintenance ? applier->maintenance->history.clock : 0;
+}
+
 LiveDriver *applier_new_driver(Applier *applier)
 {
     const Monitor *monitor = applier->monitor;
     LiveOptions options = {monitor->spec->mode,
                            monitor->stored.lateness,
                            monitor->stored.skew,
-                           (size_t)work_mem * 1024 / 4,
+                           driver_memory(),
                            applier,
                            add_solution,
                            update_solution,
@@ -160,7 +180,7 @@ LiveDriver *applier_new_driver(Applier *applier)
                            applier->evaluator ? &applier->evaluator->core : NULL,
                            binding_processes(monitor->binding) & ~monitor->binding->keyed,
                            applier->maintenance != NULL,
-                           applier->maintenance ? applier->maintenance->history.clock : 0};
+                           clock_of(applier)};
     MemoryContext caller = MemoryContextSwitchTo(applier->context);
     LiveDriver *driver = live_new(monitor->plan, &options, applier->load->ids->orders);
     MemoryContextSwitchTo(caller);
@@ -177,22 +197,39 @@ LiveDriver *applier_spare(Applier *applier, int which)
     return *spare;
 }
 
-Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance)
+/* Of what it had, only its memory and its tools stay. */
+static void begin_load(Applier *applier, SolutionSink *sink, Load *load, StateTable *table,
+                       Maintenance *maintenance)
 {
     const Monitor *monitor = sink->buffer->monitor;
-    Applier *applier = NEW(Applier);
+    RunReader *reader = load_read(load);
     ASSERT(!maintenance == !monitor->stored.is_maintained);
-    *applier = (Applier){monitor,
-                         sink,
-                         table,
-                         .maintenance = maintenance,
-                         .context = CurrentMemoryContext,
-                         .load = load,
-                         .first_shared_end = MOMENT_FUTURE,
-                         .checkpoints = {monitor->stored.id}};
-    applier->key_memory =
-        AllocSetContextCreate(CurrentMemoryContext, "predrel key", ALLOCSET_DEFAULT_SIZES);
-    applier->reader = load_read(load);
+    *applier =
+        (Applier){monitor,
+                  sink,
+                  table,
+                  .maintenance = maintenance,
+                  .delivery = {&reader->rows, .advanced = MOMENT_PAST, .advances_to = MOMENT_PAST},
+                  .context = applier->context,
+                  .key_memory = applier->key_memory,
+                  .load = load,
+                  .reader = reader,
+                  .driver = applier->driver,
+                  .bytes = {applier->bytes.items, 0, applier->bytes.capacity},
+                  .first_shared_end = MOMENT_FUTURE,
+                  .checkpoints = {monitor->stored.id},
+                  .stretch = applier->stretch};
+}
+
+static Applier *new_in(MemoryContext context, SolutionSink *sink, Load *load, StateTable *table,
+                       Maintenance *maintenance)
+{
+    const Monitor *monitor = sink->buffer->monitor;
+    Applier *applier = MemoryContextAllocZero(context, sizeof(Applier));
+    applier->context = context;
+    applier->key_memory = AllocSetContextCreate(context, "predrel key", ALLOCSET_DEFAULT_SIZES);
+    begin_load(applier, sink, load, table, maintenance);
+    MemoryContext caller = MemoryContextSwitchTo(context);
     if (monitor->spec->flow) {
         applier->evaluator = evaluator_new(monitor->spec, load->ids);
         applier->evaluator->on_error = note_failure;
@@ -201,9 +238,40 @@ Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintena
     if (maintenance)
         applier->stretch = stretch_new(monitor->spec->pattern);
     applier->driver = applier_new_driver(applier);
-    applier->delivery.rows = &applier->reader->rows;
-    applier->delivery.advanced = applier->delivery.advances_to = MOMENT_PAST;
+    MemoryContextSwitchTo(caller);
     return applier;
+}
+
+Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance)
+{
+    return new_in(CurrentMemoryContext, sink, load, table, maintenance);
+}
+
+/* While it is at work its memory is the step's, so that an error leaves nothing half done. */
+Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance)
+{
+    Monitor *monitor = sink->buffer->monitor;
+    Applier *applier = monitor->idle_applier;
+    monitor->idle_applier = NULL;
+    if (applier)
+        MemoryContextSetParent(applier->context, CurrentMemoryContext);
+    if (!applier || applier->driver->options.memory != driver_memory())
+        return new_in(
+            AllocSetContextCreate(CurrentMemoryContext, "predrel applier", ALLOCSET_DEFAULT_SIZES),
+            sink, load, table, maintenance);
+    begin_load(applier, sink, load, table, maintenance);
+    live_renew(applier->driver, clock_of(applier), load->ids->orders);
+    return applier;
+}
+
+void applier_suspend(Applier *applier)
+{
+    Monitor *monitor = applier->sink->buffer->monitor;
+    ASSERT(!monitor->idle_applier);
+    if (MemoryContextMemAllocated(applier->context, false) > MAX_IDLE_BYTES)
+        return;
+    MemoryContextSetParent(applier->context, monitor->context);
+    monitor->idle_applier = applier;
 }
 
 void applier_load(LiveDriver *driver, const bytea *past)

@@ -35,6 +35,12 @@ typedef struct Maintenance {
     const Binding *binding; /* once it has */
 } Maintenance;
 
+/* A commit puts off becoming the owner of an impersonal monitor. */
+typedef struct Standing {
+    bool is_owner;
+    Caller caller; /* once it is */
+} Standing;
+
 typedef enum Outlet { OUTLET_SINK, OUTLET_REPAIR, OUTLET_NONE } Outlet;
 
 struct Applier {
@@ -44,6 +50,7 @@ struct Applier {
     const ApplyHooks *hooks;  /* without them, a key's error only makes the monitor stale */
     Maintenance *maintenance; /* NULL for a plain monitor */
     bool is_limited;          /* by what one commit may do */
+    Standing *standing;       /* NULL if it is the owner from the start */
     Delivery delivery;
 
     MemoryContext context;
@@ -77,6 +84,12 @@ struct Applier {
 };
 
 Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance);
+/* The same, but it takes the driver that an earlier step has left. Not for a monitor with a flow.
+ */
+Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table,
+                        Maintenance *maintenance);
+/* Leaves one from applier_resume to a later step, unless it has grown. */
+void applier_suspend(Applier *applier);
 LiveDriver *applier_new_driver(Applier *applier);
 /* For the work of a moment. 0 or 1. */
 LiveDriver *applier_spare(Applier *applier, int which);
@@ -86,5 +99,12 @@ void applier_load(LiveDriver *driver, const bytea *past);
 void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past);
 /* As the key at hand. */
 void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery);
+/* Gives the key up, unless this is the owner. It is then fed again, as the owner. */
+void applier_require_owner(const Applier *applier);
 /* Lists it, if the key at hand is the one to do so. `row` may be NULL. */
 void applier_miss(Applier *applier, int process, const Row *row, Miss miss);
+
+static inline bool applier_is_owner(const Applier *applier)
+{
+    return !applier->standing || applier->standing->is_owner;
+}

@@ -17,6 +17,7 @@ typedef struct Waiting {
     int64 end;
     Snapshot queue; /* NULL to leave the queue alone */
     int passes;
+    bool needs_guard;
 
     Load *load;
     MemoryContext scratch;
@@ -30,6 +31,14 @@ static void read_batch(void *context)
     batch_read(waiting->load, waiting->bytes, waiting->size);
 }
 
+static bool has_only_integers(const Binding *binding)
+{
+    bool result = !binding->text_signals && (!binding->key || binding->key->class == VALUE_INTEGER);
+    FOR_SLOTS (process, binding_processes(binding))
+        result &= !binding->ids[process] || binding->ids[process]->class == VALUE_INTEGER;
+    return result;
+}
+
 /* Keys and ids wait as text, which a changed type may no longer accept. */
 static void load_batch(void *context, const void *bytes, size_t size)
 {
@@ -37,7 +46,11 @@ static void load_batch(void *context, const void *bytes, size_t size)
     MemoryContext caller = MemoryContextSwitchTo(waiting->scratch);
     waiting->bytes = bytes;
     waiting->size = size;
-    const ErrorData *error = attempt(read_batch, waiting);
+    const ErrorData *error = NULL;
+    if (waiting->needs_guard)
+        error = attempt(read_batch, waiting);
+    else
+        read_batch(waiting);
     if (error && waiting->passes == 0)
         xact_add_miss(
             waiting->buffer, xact_tag(),
@@ -52,6 +65,8 @@ static void load_waiting(void *context, Load *load)
     Waiting *waiting = context;
     Bytes batch = {0};
     waiting->load = load;
+    /* What this backend has made of integers, it can read. */
+    waiting->needs_guard = waiting->queue || !has_only_integers(load->binding);
     for (int64 offset = waiting->first;
          offset < waiting->end && log_peek(&waiting->buffer->batches, &offset, &batch);)
         load_batch(waiting, batch.items, batch.count);
@@ -105,7 +120,7 @@ static Maintenance *begin_maintenance(const Waiting *waiting)
 }
 
 static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyRequest *request,
-                        Maintenance *maintenance)
+                        Maintenance *maintenance, Standing *standing)
 {
     const Monitor *monitor = sink->buffer->monitor;
     Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
@@ -121,12 +136,17 @@ static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyReq
         maintenance->distrusts_rows |= maintenance->has_read_sources;
         history_note(&maintenance->history, advances_to);
     }
-    Applier *applier = applier_new(sink, pieces->load, &table, maintenance);
+    Applier *applier = (standing->is_owner ? applier_new : applier_resume)(sink, pieces->load,
+                                                                           &table, maintenance);
     applier->is_limited = request->is_limited;
+    applier->standing = standing;
     applier->delivery.advanced = monitor_advance_row(monitor, advances_to);
     applier->delivery.advances_to = advances_to;
     applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
     applier_visit_keys(applier);
+    /* As the owner, it may have repaired, or left solutions in its memory. */
+    if (!standing->is_owner)
+        applier_suspend(applier);
     state_table_close(&table);
     MemoryContextSwitchTo(caller);
 }
@@ -138,7 +158,9 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_memory = MemoryContextSwitchTo(memory);
-    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    Standing standing = {!(monitor->is_impersonal && request->is_limited)};
+    if (standing.is_owner)
+        standing.caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     Waiting waiting = {buffer, buffer->batches.taken,
                        .scratch =
                            AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
@@ -157,7 +179,7 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
     Maintenance *maintenance = monitor->stored.is_maintained ? begin_maintenance(&waiting) : NULL;
 
     while (pieces_next(&pieces))
-        apply_piece(&pieces, &sink, request, maintenance);
+        apply_piece(&pieces, &sink, request, maintenance, &standing);
     pieces_close(&pieces);
     if (maintenance) {
         history_store(&maintenance->history);
@@ -171,7 +193,8 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
 
     buffer->busy_since = InvalidSubTransactionId;
     xact_list_misses(buffer);
-    become_caller(caller);
+    if (standing.is_owner)
+        become_caller(standing.caller);
     sink_warn_readers(&sink);
     MemoryContextSwitchTo(caller_memory);
     MemoryContextDelete(memory);

@@ -5,11 +5,25 @@
 
 #include "pg/monitor/oldest_rows.h"
 #include "pg/monitor/repair.h"
+#include "pg/monitor/survey.h"
 #include "pg/rows/key_identity.h"
 
 /* A key, and each of its rows, add this much to what a commit may do. */
 #define SOLUTIONS_PER_ROW 10
 #define CANDIDATES_PER_ROW 10000
+
+/* More would cost too much to feed twice. */
+#define MAX_ROWS_WITHOUT_OWNER 16
+#define MAX_CANDIDATES_WITHOUT_OWNER 10000
+
+/* A repair reads the sources. */
+static void require_owner_for_repair(Applier *applier)
+{
+    Survey survey = {0};
+    survey_rows(&survey, applier);
+    if (survey.damages.count > 0)
+        applier_require_owner(applier);
+}
 
 static void feed_key(void *context)
 {
@@ -29,6 +43,8 @@ static void feed_key(void *context)
     const int64 turns = live_shared_turns(applier->driver);
     const int64 repairs = state->repairs;
     const Milestones milestones = applier->driver->milestones;
+    if (applier->maintenance && !applier_is_owner(applier))
+        require_owner_for_repair(applier);
     if (!applier->maintenance)
         applier_feed(applier, applier->driver, &applier->delivery);
     else if (applier->hooks)
@@ -51,21 +67,74 @@ static void feed_key(void *context)
         live_save(applier->driver, STATE_WHOLE, &applier->bytes);
 }
 
+/* After an error. */
+static void start_over(Applier *applier)
+{
+    const LiveDriver *old = applier->driver;
+    applier->checkpoints = (Checkpoints){applier->checkpoints.monitor};
+    applier->found = (SolutionBuffer){0};
+    applier->spares[0] = applier->spares[1] = NULL;
+    applier->driver = applier_new_driver(applier);
+    memcpy(applier->driver->oldest, old->oldest, sizeof(old->oldest));
+}
+
+static ErrorData *attempt_key(Applier *applier, int64 max_candidates)
+{
+    Detector *detector = applier->driver->detector;
+    detector->stats.candidates = 0;
+    detector->max_candidates = max_candidates;
+    ErrorData *error = attempt(feed_key, applier);
+    applier->sink->buffer->effort.candidates -=
+        applier->is_limited ? detector->stats.candidates : 0;
+    return error;
+}
+
+static bool feed_key_without_owner(Applier *applier, int64 rows)
+{
+    Effort *effort = &applier->sink->buffer->effort;
+    const Effort before = *effort;
+    if (rows > MAX_ROWS_WITHOUT_OWNER)
+        return false;
+    if (!attempt_key(applier, Min(effort->candidates, MAX_CANDIDATES_WITHOUT_OWNER)))
+        return true;
+    ASSERT(applier->sink->waiting == 0);
+    *effort = before;
+    start_over(applier);
+    return false;
+}
+
+static void try_owner(void *context)
+{
+    const Monitor *monitor = ((Applier *)context)->monitor;
+    become_caller(spec_become_owner(monitor->spec, monitor->stored.owner));
+}
+
+/* For the rest of the step. A pinned setting can be refused, so that is tried first. */
+static ErrorData *become_owner(Applier *applier)
+{
+    const Monitor *monitor = applier->monitor;
+    ErrorData *error = attempt(try_owner, applier);
+    if (!error)
+        *applier->standing =
+            (Standing){true, spec_become_owner(monitor->spec, monitor->stored.owner)};
+    return error;
+}
+
 /* After an error the key keeps its old state, and the other keys go on. */
 static bool feed_key_or_go_stale(Applier *applier, int64 rows)
 {
     SolutionSink *sink = applier->sink;
     Effort *effort = &sink->buffer->effort;
-    Detector *detector = applier->driver->detector;
     int64 added = sink->added;
     int64 credit = effort->rounds > 1 ? 0 : rows + 1;
     effort->solutions = Max(0, effort->solutions) + SOLUTIONS_PER_ROW * credit;
     effort->candidates = Max(0, effort->candidates) + CANDIDATES_PER_ROW * credit;
-    detector->stats.candidates = 0;
-    detector->max_candidates = applier->is_limited ? effort->candidates : INT64_MAX;
+    if (!applier_is_owner(applier) && feed_key_without_owner(applier, rows))
+        return true;
 
-    ErrorData *error = attempt(feed_key, applier);
-    effort->candidates -= applier->is_limited ? detector->stats.candidates : 0;
+    ErrorData *error = applier_is_owner(applier) ? NULL : become_owner(applier);
+    if (!error)
+        error = attempt_key(applier, applier->is_limited ? effort->candidates : INT64_MAX);
     if (!error)
         return true;
     if (sink->is_writing)
@@ -73,9 +142,6 @@ static bool feed_key_or_go_stale(Applier *applier, int64 rows)
     sink_discard(sink);
     sink->added = added;
     sink->is_revising = false;
-    applier->checkpoints = (Checkpoints){applier->checkpoints.monitor};
-    applier->found = (SolutionBuffer){0};
-    applier->spares[0] = applier->spares[1] = NULL;
     /* Or the worker would list it again in every round. */
     if (rows > 0 || !missed_any(&applier->monitor->stored))
         xact_add_miss(sink->buffer, xact_tag(),
@@ -84,7 +150,7 @@ static bool feed_key_or_go_stale(Applier *applier, int64 rows)
                                   : "monitor broken",
                               psprintf("The key's new rows were not used: %s.", error->message),
                               .key = applier->state->label});
-    applier->driver = applier_new_driver(applier);
+    start_over(applier);
     return false;
 }
 

@@ -67,6 +67,13 @@ static void evaluate_rows(void *context)
 {
     Evaluation *evaluation = context;
     const Monitor *monitor = evaluation->buffer->monitor;
+    /* To make an extractor checks the right to call its functions. */
+    for (; evaluation->next < evaluation->end && monitor->is_impersonal &&
+           evaluation->next->watched->extractor;
+         evaluation->next++)
+        evaluate_row(evaluation, evaluation->next);
+    if (evaluation->next == evaluation->end)
+        return;
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     for (; evaluation->next < evaluation->end; evaluation->next++)
         evaluate_row(evaluation, evaluation->next);

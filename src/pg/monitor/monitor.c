@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -93,6 +94,24 @@ static void listen_for_types(Monitor *monitor)
     }
 }
 
+/* No setting changes their text. */
+static bool is_plain_type(const ValueType *type)
+{
+    return !type || type->class == VALUE_INTEGER || type->oid == TEXTOID ||
+           type->oid == VARCHAROID || type->oid == UUIDOID;
+}
+
+static bool is_impersonal(const Monitor *monitor)
+{
+    const Binding *binding = monitor->binding;
+    bool result = monitor->watched && !monitor->spec->flow && is_plain_type(binding->key);
+    FOR_SLOTS (process, binding_processes(binding))
+        result &= is_plain_type(binding->ids[process]);
+    for (int i = 0; i < binding->sources.count && result; i++)
+        result = monitor->watched[i].is_impersonal;
+    return result;
+}
+
 static void compile(void *context)
 {
     Monitor *monitor = context;
@@ -120,9 +139,11 @@ static void compile(void *context)
         RAISE(FAULT_INVALID, "the type of a key or an id has changed");
     if (monitor->stored.has_triggers)
         monitor->watched = watch_sources(monitor->binding);
+    monitor->is_impersonal = is_impersonal(monitor);
     live_table_prepare(&monitor->live, spec, monitor->stored.owner, monitor->stored.is_maintained);
     PopActiveSnapshot();
     become_caller(caller);
+    monitor->advance = NEW(KnownAdvance);
     monitor->oldest = NEW_ARRAY(Moment, monitor->binding->sources.count);
     for (int i = 0; i < monitor->binding->sources.count; i++)
         monitor->oldest[i] = MOMENT_FUTURE;

@@ -8,6 +8,12 @@
 
 #include "core/pattern/plan.h"
 
+/* The last advance, as the monitor's row had it. */
+typedef struct KnownAdvance {
+    Moment time;
+    RowWitness row;
+} KnownAdvance;
+
 typedef struct Monitor {
     MemoryContext context;
     bool is_valid;
@@ -23,7 +29,11 @@ typedef struct Monitor {
     const Binding *binding;
     SlotSet processes; /* those whose rows it uses */
     Watched *watched;  /* by source */
+    /* Until there is something to report, its work is the same for any role and any settings. */
+    bool is_impersonal;
     LiveTable live;
+    struct Applier *idle_applier; /* left by an earlier commit, or NULL */
+    KnownAdvance *advance;
     Moment *oldest; /* by source: predrel._oldest is known to go back at least this far */
 } Monitor;
 

@@ -4,24 +4,12 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-
-#define RECENT_COUNT 1024
-
-/*
- * Where this backend last wrote a key. A transaction that feeds one key again and again leaves a
- * chain of versions, and the index leads to the far end of it.
- */
-static struct {
-    TransactionId transaction;
-    ItemPointerData place;
-} recent[RECENT_COUNT];
 
 void monitor_lock(const Monitor *monitor, LOCKMODE mode)
 {
@@ -55,40 +43,34 @@ void require_visible(Relation table, TupleTableSlot *slot)
 
 Moment monitor_advance_row(const Monitor *monitor, Moment to)
 {
+    if (monitor->is_valid && to <= monitor->advance->time && !IsolationUsesXactSnapshot() &&
+        own_row_is_untouched(&monitor->advance->row))
+        return monitor->advance->time;
     OwnTable table = own_table_open(TABLE_MONITOR, RowExclusiveLock);
-    OwnScan scan =
-        own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(monitor->stored.name)});
-    TupleTableSlot *row = own_scan_next(&scan);
+    TupleTableSlot *row =
+        own_table_find(&table, (Datum[]){CStringGetTextDatum(monitor->stored.name)});
     if (!row || DatumGetInt32(row->tts_values[MONITOR_ID]) != monitor->stored.id)
         report_conflict();
-    if (!own_row_is_ours(row))
+    if (IsolationUsesXactSnapshot() && !own_row_is_ours(row))
         require_visible(table.relation, row);
 
     Moment advanced = DatumGetTimestampTz(row->tts_values[MONITOR_ADVANCED]);
+    *monitor->advance = (KnownAdvance){advanced, own_row_witness(&table)};
     if (to > advanced) {
         own_table_update(&table, row->tts_tid, MONITOR_ADVANCED, 1,
                          &(NullableDatum){TimestampTzGetDatum(to)});
         CommandCounterIncrement();
     }
-    own_scan_end(&scan);
     own_table_close(&table);
     return advanced;
 }
 
 StateTable state_table_open(const Monitor *monitor, bool has_all_keys)
 {
-    ASSERT(!monitor->fault && GetUserId() == monitor->stored.owner);
+    ASSERT(!monitor->fault);
     CommandCounterIncrement();
     return (StateTable){monitor, has_all_keys, own_table_open(TABLE_STATE, RowExclusiveLock),
                         GetCurrentCommandId(true)};
-}
-
-/* Of all the monitor's keys, if `identity` is NULL. */
-static void begin_scan(StateTable *table, const char *identity)
-{
-    table->scan = own_scan_begin(
-        &table->rows, NULL, identity ? 2 : 1,
-        (Datum[]){Int32GetDatum(table->monitor->stored.id), nullable_text(identity).value});
 }
 
 void state_table_close(StateTable *table)
@@ -117,45 +99,24 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
     state->place = row->tts_tid;
 }
 
-static size_t recent_index(const StateTable *table, const KeyState *state)
+static bool lock_row(const StateTable *table, TupleTableSlot *row)
 {
-    return hash_combine(
-               table->monitor->stored.id,
-               hash_bytes((const unsigned char *)state->identity, (int)strlen(state->identity))) %
-           RECENT_COUNT;
-}
-
-/* A row that this transaction wrote is locked already. */
-static bool find_recent_row(const StateTable *table, KeyState *state)
-{
-    size_t index = recent_index(table, state);
-    TupleTableSlot *row = table->scan.scan->slot;
-    if (!TransactionIdIsValid(recent[index].transaction) ||
-        recent[index].transaction != GetTopTransactionIdIfAny() ||
-        !table_tuple_fetch_row_version(table->rows.relation, &recent[index].place,
-                                       table->scan.snapshot, row))
-        return false;
-    slot_getallattrs(row);
-    if (!own_row_is_ours(row) ||
-        DatumGetInt32(row->tts_values[STATE_MONITOR]) != table->monitor->stored.id ||
-        strcmp(TextDatumGetCString(row->tts_values[STATE_IDENTITY]), state->identity) != 0)
-        return false;
-    take_row(table, row, state);
-    return true;
+    TM_FailureData failure;
+    ItemPointerData place = row->tts_tid;
+    /* One that this transaction wrote is locked already. */
+    return own_row_is_ours(row) ||
+           table_tuple_lock(table->rows.relation, &place, SnapshotAny, row,
+                            GetCurrentCommandId(true), LockTupleNoKeyExclusive, LockWaitBlock,
+                            TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure) == TM_Ok;
 }
 
 static void find_row(StateTable *table, KeyState *state, bool locks)
 {
-    TM_FailureData failure;
-    begin_scan(table, state->identity);
-    TupleTableSlot *row = find_recent_row(table, state) ? NULL : own_scan_next(&table->scan);
-    ItemPointerData place = row ? row->tts_tid : (ItemPointerData){0};
-    if (row && (!locks ||
-                table_tuple_lock(table->rows.relation, &place, table->scan.snapshot, row,
-                                 GetCurrentCommandId(true), LockTupleNoKeyExclusive, LockWaitBlock,
-                                 TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure) == TM_Ok))
+    TupleTableSlot *row =
+        own_table_find(&table->rows, (Datum[]){Int32GetDatum(table->monitor->stored.id),
+                                               CStringGetTextDatum(state->identity)});
+    if (row && (!locks || lock_row(table, row)))
         take_row(table, row, state);
-    own_scan_end(&table->scan);
 }
 
 void state_read(StateTable *table, KeyState *state)
@@ -194,7 +155,8 @@ void state_begin_scan(StateTable *table)
 {
     ASSERT(table->has_all_keys);
     CommandCounterIncrement();
-    begin_scan(table, NULL);
+    table->scan =
+        own_scan_begin(&table->rows, NULL, 1, (Datum[]){Int32GetDatum(table->monitor->stored.id)});
 }
 
 bool state_next_unwritten(StateTable *table, KeyState *state)
@@ -226,11 +188,8 @@ void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment 
         own_table_insert(&table->rows, count, values);
         return;
     }
-    size_t index = recent_index(table, state);
     own_table_update(&table->rows, state->place, STATE_LABEL, count - STATE_LABEL,
                      values + STATE_LABEL);
-    recent[index].transaction = GetTopTransactionId();
-    recent[index].place = table->rows.written;
 }
 
 void state_delete(StateTable *table, KeyState *state)

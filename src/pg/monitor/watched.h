@@ -9,7 +9,8 @@ typedef struct Watched {
     Expressions *expressions; /* by process, over those columns */
     TupleTableSlot *slot;
     struct Extractor *extractor;
-    bool is_built_in; /* it calls only PostgreSQL's own functions */
+    bool is_built_in;   /* it calls only PostgreSQL's own functions */
+    bool is_impersonal; /* only operators and casts that no role, path or setting affects */
 } Watched;
 
 /* By source. */
