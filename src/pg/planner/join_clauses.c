@@ -147,12 +147,10 @@ static bool add_key(PlannerInfo *root, RelOptInfo *const inputs[SIDE_COUNT],
     return outer >= 0;
 }
 
-/* Alone, such a key needs neither hashing nor a second look. */
+/* Alone, such a key needs neither hashing nor a second look. A shorter one may have spare bytes. */
 static bool fits_a_group(const RestrictInfo *key)
 {
-    Oid function = get_opcode(key->hashjoinoperator);
-    return function == F_INT4EQ || function == F_INT2EQ || function == F_INT24EQ ||
-           function == F_INT42EQ;
+    return get_opcode(key->hashjoinoperator) == F_INT4EQ;
 }
 
 bool join_clauses_sort(PlannerInfo *root, RelOptInfo *join, RelOptInfo *const inputs[SIDE_COUNT],
