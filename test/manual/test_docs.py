@@ -99,6 +99,10 @@ class Examples(unittest.TestCase):
                         page,
                     )
 
+    def test_the_readme_lists_every_page(self):
+        listed = re.findall(r"^\| \[.*?\]\((doc/.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+        self.assertCountEqual([ROOT / name for name in listed], PAGES[1:])
+
     def test_everything_public_is_in_the_manual(self):
         self.prepare("")
         manual = "".join(page.read_text() for page in PAGES)
