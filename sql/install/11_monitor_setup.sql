@@ -38,6 +38,9 @@ BEGIN
         EXECUTE format('COMMENT ON TABLE %s IS %L', table_name, 'the solutions that a monitor has found');
         PERFORM predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
         WHERE oid IN (table_name::regclass, format('predrel_live.%I', helper_name || '_seq')::regclass);
+    ELSIF (SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = table_name::regclass) THEN
+        RAISE '% exists, and is not a table', table_name
+            USING ERRCODE = 'duplicate_table', HINT = 'Drop or rename it. A monitor on shards leaves such a view.';
     -- Another role's table could bring triggers, which would run as this owner.
     ELSIF table_owner <> owner AND table_owner IS DISTINCT FROM earlier_owner THEN
         RAISE 'table % exists, and belongs to %', table_name, table_owner

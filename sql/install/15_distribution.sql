@@ -207,8 +207,8 @@ BEGIN
             USING ERRCODE = 'read_only_sql_transaction';
     END IF;
     IF s.layout <> 'key' THEN
-        RAISE 'spec "%" has the layout ''split'', and monitors need the layout ''key''', spec_name
-            USING ERRCODE = 'feature_not_supported', HINT = 'Send the readings to one server, and monitor them there.';
+        RAISE 'spec "%" has the layout ''split'', in which only a polled monitor can run', spec_name
+            USING ERRCODE = 'feature_not_supported', HINT = 'Start one with predrel.maintain and its argument poll.';
     END IF;
     PERFORM predrel._check_parts(spec_name, true) WHERE function_name IN ('monitor', 'maintain');
     RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name IN ('advance', 'drain', 'refresh')), 0)

@@ -6,6 +6,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 DROP EVENT TRIGGER predrel_alter;
 DROP FUNCTION predrel._note_alteration;
 DROP FUNCTION predrel._gather_solutions;
+DROP FUNCTION predrel._gather_rows;
 
 -- These two get one more argument. The last part of this script hands on their privileges.
 ALTER FUNCTION predrel.feed RENAME TO _feed_of_1_0;
@@ -330,6 +331,9 @@ BEGIN
         EXECUTE format('COMMENT ON TABLE %s IS %L', table_name, 'the solutions that a monitor has found');
         PERFORM predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
         WHERE oid IN (table_name::regclass, format('predrel_live.%I', helper_name || '_seq')::regclass);
+    ELSIF (SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = table_name::regclass) THEN
+        RAISE '% exists, and is not a table', table_name
+            USING ERRCODE = 'duplicate_table', HINT = 'Drop or rename it. A monitor on shards leaves such a view.';
     -- Another role's table could bring triggers, which would run as this owner.
     ELSIF table_owner <> owner AND table_owner IS DISTINCT FROM earlier_owner THEN
         RAISE 'table % exists, and belongs to %', table_name, table_owner
@@ -952,10 +956,10 @@ BEGIN
     END IF;
 END $$;
 COMMENT ON FUNCTION predrel._gather_citus IS 'makes a call on each shard of some tables, all at the same time';
+
 ALTER TABLE predrel.spec
-    ADD servers text[] CONSTRAINT servers_are_listed CHECK (cardinality(servers) > 0),
-    ADD layout text;
-ALTER TABLE predrel.spec
+    DROP CONSTRAINT layout_is_key_or_split,
+    DROP CONSTRAINT servers_come_with_a_layout,
     ADD CONSTRAINT layout_is_key_split_or_citus CHECK (layout IN ('key', 'split', 'citus')),
     ADD CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL OR layout = 'citus'));
 
@@ -1116,7 +1120,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._gather_citus_solutions IS 'the solutions of all shards of Citus, and their reports';
 
-CREATE OR REPLACE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
+CREATE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
 RETURNS SETOF predrel._shard_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -1145,8 +1149,9 @@ BEGIN
                 FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM found
                       GROUP BY key HAVING count(*) > 1) shared);
 END $$;
+COMMENT ON FUNCTION predrel._gather_solutions IS 'the solutions of all shards, and their reports';
 
-CREATE OR REPLACE FUNCTION predrel._gather_rows(spec_name text, processes bigint, keys text[], as_of timestamptz,
+CREATE FUNCTION predrel._gather_rows(spec_name text, processes bigint, keys text[], as_of timestamptz,
                                      condenses boolean, cuts jsonb DEFAULT '[]')
 RETURNS SETOF predrel._shard_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET jit = off AS $$
@@ -1188,6 +1193,8 @@ BEGIN
         RETURN QUERY EXECUTE local_query;
     END IF;
 END $$;
+COMMENT ON FUNCTION predrel._gather_rows
+    IS 'the condensed rows of all tables that the sources of a distributed spec stand for';
 
 CREATE OR REPLACE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -1203,8 +1210,8 @@ BEGIN
             USING ERRCODE = 'read_only_sql_transaction';
     END IF;
     IF s.layout <> 'key' THEN
-        RAISE 'spec "%" has the layout ''split'', and monitors need the layout ''key''', spec_name
-            USING ERRCODE = 'feature_not_supported', HINT = 'Send the readings to one server, and monitor them there.';
+        RAISE 'spec "%" has the layout ''split'', in which only a polled monitor can run', spec_name
+            USING ERRCODE = 'feature_not_supported', HINT = 'Start one with predrel.maintain and its argument poll.';
     END IF;
     PERFORM predrel._check_parts(spec_name, true) WHERE function_name IN ('monitor', 'maintain');
     RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name IN ('advance', 'drain', 'refresh')), 0)

@@ -61,6 +61,7 @@ class ChunkTests:
         self.assertEqual((self.live(), self.status("stale")), ([(1, 1, 2), (3, 3, 70), (2, 100, None)], (False,)))
 
     def test_dropping_a_chunk_of_the_history(self):
+        self.sql("ALTER TABLE log ADD built date, ADD CHECK (built < '1960-01-01')")
         self.maintain(HISTORY)
         self.write("1=60 2=20 30=20")
         self.drop_before(24)
@@ -156,7 +157,8 @@ class StandIn(ChunkTests, boiler.BoilerTest):
 
     def move_rows(self, source, target, condition, end):
         self.admin(f"""BEGIN; SET LOCAL session_replication_role = replica;
-            ALTER TABLE day_0 DROP CONSTRAINT day_0_at_check, DISABLE TRIGGER USER; ALTER TABLE day_1 DISABLE TRIGGER USER;
+            ALTER TABLE day_0 DROP CONSTRAINT day_0_at_check, DISABLE TRIGGER USER;
+            ALTER TABLE day_1 DISABLE TRIGGER USER;
             WITH gone AS (DELETE FROM {source} WHERE {condition} RETURNING *) INSERT INTO {target} TABLE gone;
             ALTER TABLE day_0 ADD CHECK (at < '{self.sql.value(f"SELECT {hour(end)}")}'), ENABLE TRIGGER USER;
             ALTER TABLE day_1 ENABLE TRIGGER USER; COMMIT""")

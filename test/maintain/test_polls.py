@@ -1,4 +1,6 @@
 """Monitors that poll their sources, and have no triggers."""
+import concurrent.futures
+
 import psycopg2
 
 from oracle.values import cases
@@ -101,6 +103,53 @@ class Polls(boiler.BoilerTest):
         self.sql("DELETE FROM log")
         self.assertEqualsBatch(6, 0)
 
+    def test_a_late_row_before_the_since_of_a_refresh(self):
+        self.write("0=20 9=20")
+        self.poll()
+        self.advance(10)
+        self.write("5=60 6=20")
+        self.sql(f"SELECT predrel.refresh('s', {hour(8)})")
+        self.assertEqualsBatch(11, 1)
+
+    def test_a_first_advance_to_a_time_long_before_the_newest_row(self):
+        self.write("0=20 30=20")
+        self.poll()
+        self.write("10=60 11=20")
+        for time in 12, 20:
+            self.advance(time)
+        self.assertEqualsBatch(31, 1)
+
+    def test_a_table_behind_the_source_is_truncated_and_loaded_meanwhile(self):
+        loader, watcher = self.connect(), self.connect()
+        for call in f"advance('s', {hour(15)})", "refresh('s')", f"refresh('s', {hour(1)}, '{{k}}')":
+            with self.subTest(call), concurrent.futures.ThreadPoolExecutor() as threads:
+                self.setUp()
+                self.sql(f"CREATE TABLE parent ({boiler.COLUMNS}) PARTITION BY RANGE (at);"
+                         "ALTER TABLE parent ATTACH PARTITION log DEFAULT;"
+                         "CREATE VIEW inner_view AS TABLE parent; CREATE VIEW shown AS TABLE inner_view")
+                boiler.define(self.sql, boiler.HOT, source="shown")
+                self.write("0=20 3=60 4=20 8=60 9=20")
+                self.poll()
+                self.advance(10)
+                self.changes()
+                loader("BEGIN; CREATE TEMP TABLE copy ON COMMIT DROP AS TABLE log; TRUNCATE log;"
+                       "INSERT INTO log TABLE copy")
+                polling = threads.submit(self.sql, f"SELECT predrel.{call}")
+                harness.wait_for(lambda: watcher("SELECT 1 FROM pg_locks WHERE NOT granted"))
+                loader("COMMIT")
+                polling.result()
+                self.assertEqual((self.live(), self.changes()), ([(1, 3, 4), (2, 8, 9)], []))
+
+    def test_a_refresh_after_a_purge_that_an_ongoing_row_hides(self):
+        self.define_runs()
+        self.sql(f"INSERT INTO runs VALUES ('k', {hour(2)}, {hour(3)}, 'c'), ('k', {hour(40)}, {hour(41)}, 'd')")
+        self.poll("poll => '2 h', history => '20 h'")
+        self.advance(50)
+        before = self.live()
+        self.sql(f"DELETE FROM runs WHERE finish < {hour(20)}; SELECT predrel.refresh('s')")
+        self.assertCountEqual(self.live(), before)
+        self.assertEqual(len(before), 4)
+
     def test_ongoing_rows_are_read_again(self):
         for history in "7 days", "20 h":
             for change, count in [(f"UPDATE runs SET finish = {hour(49)} WHERE id = 'a'", 2),
@@ -147,7 +196,8 @@ class Polls(boiler.BoilerTest):
         for _ in range(2):
             self.assertEqual(self.advance(3), 0)
             self.assertIn("division by zero", self.said())
-            self.assertEqual((self.missed(), self.status("stale, advanced")), ([("unreadable", None, None)], (True, None)))
+            self.assertEqual(self.missed(), [("unreadable", None, None)])
+            self.assertEqual(self.status("stale, advanced"), (True, None))
         self.sql("UPDATE log SET value = 100 WHERE value = 0")
         self.assertEqualsBatch(3, 1)
 

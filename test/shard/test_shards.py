@@ -252,6 +252,21 @@ class Shards(ShardTest):
         self.sql("SELECT predrel.unmonitor('fire')")
         self.assertEqual(self.shards["east"]("SELECT 1 FROM predrel.status"), [])
 
+    def test_a_polled_monitor_of_the_split_layout(self):
+        self.sql("SELECT predrel.maintain('fire'); SELECT predrel.unmonitor('fire');"
+                 "SELECT predrel.distribute('fire', '{east,west}', 'split')")
+        with self.assertFails("0A000", "poll"):
+            self.sql("SELECT predrel.maintain('fire')")
+        with self.assertFails("42P07", "is not a table"):
+            self.sql("SELECT predrel.maintain('fire', poll => '1 min')")
+        self.sql("DROP VIEW predrel_live.fire; SELECT predrel.maintain('fire', poll => '1 min')")
+        self.addCleanup(self.sql, "SELECT predrel.unmonitor('fire'); DROP TABLE predrel_live.fire")
+        self.assertEqual(fire.assert_live_equals_batch(self, self.sql, 20), 2)
+        fire.write(self.shards["east"], "lab temp 10 1; lab smoke 25 1", "log")
+        self.shards["west"]("DELETE FROM log WHERE sensor = 'smoke'")
+        self.assertEqual(fire.assert_live_equals_batch(self, self.sql, 30), 2)
+        self.assertEqual(fire.live_starts(self.sql), [("lab", [1, 2]), ("lab", [10, 25])])
+
     def test_readings_that_condensing_must_keep(self):
         self.sql("""SELECT predrel.distribute('fire', '{east,west}', 'split');
                     UPDATE predrel.process SET releases = 'value <> 1', id = 'value'""")

@@ -1,7 +1,6 @@
 #include "pg/monitor/advance.h"
 
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
 #include "pg/monitor/apply.h"
@@ -16,8 +15,7 @@ int64 monitor_advance(XactBuffer *buffer, Moment to, bool takes_queue)
     if (!is_polled(monitor) || to == MOMENT_PAST)
         return apply_waiting_rows(buffer, &(ApplyRequest){to, takes_queue});
 
-    FOR_EACH (source, monitor->binding->sources)
-        LockRelationOid(source->relation, AccessShareLock);
+    poll_lock_sources(monitor);
     monitor_lock(monitor, LOCK_ALL_KEYS);
     CommandCounterIncrement();
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());

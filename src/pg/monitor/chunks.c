@@ -1,6 +1,8 @@
 #include "pg/monitor/chunks.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
@@ -10,6 +12,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
@@ -143,6 +146,18 @@ static void try_bound(EndSearch *search)
     }
 }
 
+/* A chunk's range is its own constraint. */
+static bool is_inherited(Oid chunk, const char *constraint)
+{
+    HeapTuple row =
+        SearchSysCache1(CONSTROID, get_relation_constraint_oid(chunk, constraint, true));
+    if (!row)
+        return true;
+    const bool result = ((Form_pg_constraint)GETSTRUCT(row))->coninhcount > 0;
+    ReleaseSysCache(row);
+    return result;
+}
+
 static void find_end(void *context)
 {
     EndSearch *search = context;
@@ -153,6 +168,8 @@ static void find_end(void *context)
     Caller caller = spec_become_owner(search->monitor->spec, search->monitor->stored.owner);
     for (int i = 0; constraints && i < constraints->num_check; i++) {
         ListCell *cell;
+        if (is_inherited(search->chunk, constraints->check[i].ccname))
+            continue;
         foreach (cell, make_ands_implicit(stringToNode(constraints->check[i].ccbin))) {
             const OpExpr *test = lfirst(cell);
             if (!IsA(test, OpExpr) || strcmp(get_opname(test->opno), "<") != 0 ||

@@ -47,6 +47,11 @@ PollWindow poll_window(const Monitor *monitor, Moment advanced, Moment through)
                         through};
 }
 
+Moment poll_step_after(const Monitor *monitor, Moment time)
+{
+    return step_floor(step_of(monitor), moment_add(time, step_of(monitor) - 1));
+}
+
 static uint64 mix(uint64 hash, int64 word)
 {
     hash = (hash ^ (uint64)word) * UINT64CONST(0x9e3779b97f4a7c15);
@@ -79,6 +84,12 @@ int64 mark_hash(const Load *load, int process, const Row *row)
     else if (binding->signals & SLOT_BIT(process))
         hash = mix(mix(hash, 0), row->value);
     return (int64)(mix_finally(hash) | 1);
+}
+
+Moment known_end(const Load *load, int process, const Row *row)
+{
+    return spec_process(load->binding->spec, process)->shaping.readings ? row->span.start_hi
+                                                                        : row->span.end_hi;
 }
 
 typedef struct Sum {
@@ -139,6 +150,8 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
     int64 hash = 0;
     marking->process = process;
     marking->key = key;
+    if (row)
+        marking->marks->first_end = min64(marking->marks->first_end, known_end(load, process, row));
     for (int is_new = 0; is_new <= 1; is_new++) {
         const PollWindow *window =
             is_new ? &marking->marks->new_window : &marking->marks->old_window;
@@ -164,7 +177,8 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
     }
 }
 
-SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window)
+SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window,
+                     Moment first_end)
 {
     static const struct {
         const char *name;
@@ -173,7 +187,11 @@ SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow n
                                {"row_hash", INT8OID}, {"digest", INT8OID}, {"ends", TIMESTAMPTZOID},
                                {"is_new", BOOLOID}};
     SeenMarks *marks = NEW(SeenMarks);
-    *marks = (SeenMarks){monitor, old_window, new_window, CreateTemplateTupleDesc(MARK_COLUMNS),
+    *marks = (SeenMarks){monitor,
+                         old_window,
+                         new_window,
+                         first_end,
+                         CreateTemplateTupleDesc(MARK_COLUMNS),
                          tuplestore_begin_heap(false, false, work_mem)};
     for (int i = 0; i < MARK_COLUMNS; i++)
         TupleDescInitEntry(marks->columns, (AttrNumber)(i + 1), columns[i].name, columns[i].type,
@@ -253,7 +271,8 @@ void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, vo
 
 void marks_store(SeenMarks *marks)
 {
-    put_mark(marks, true, WINDOW_PROCESS, CStringGetTextDatum(""), (Sum){marks->new_window.from}, 0,
+    put_mark(marks, true, WINDOW_PROCESS, CStringGetTextDatum(""),
+             (Sum){marks->new_window.from, min64(marks->first_end, MOMENT_MAX)}, 0,
              marks->new_window.through);
     run_with_marks(marks->monitor, marks,
                    "WITH changed AS (SELECT o.ctid, n.* "
@@ -274,20 +293,21 @@ void marks_store(SeenMarks *marks)
 
 StoredMarks marks_read(const Monitor *monitor)
 {
-    Datum values[3];
+    Datum values[4];
     bool nulls[lengthof(values)];
     Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
     SPI_connect();
     spi_check(SPI_execute_with_args(
-        "SELECT min(at) FILTER (WHERE process < 0), min(ends) FILTER (WHERE process < 0), min(at) "
-        "FROM predrel._mark WHERE monitor = $1",
+        "SELECT min(at) FILTER (WHERE process < 0), min(ends) FILTER (WHERE process < 0), min(at), "
+        " min(digest) FILTER (WHERE process < 0) FROM predrel._mark WHERE monitor = $1",
         1, (Oid[]){INT4OID}, (Datum[]){Int32GetDatum(monitor->stored.id)}, NULL, false, 0));
     heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, values, nulls);
     SPI_finish();
     become_caller(caller);
     return nulls[0]
-               ? (StoredMarks){false, {MOMENT_PAST, MOMENT_PAST}, MOMENT_PAST}
+               ? (StoredMarks){false, {MOMENT_PAST, MOMENT_PAST}, MOMENT_PAST, MOMENT_FUTURE}
                : (StoredMarks){true,
                                {DatumGetTimestampTz(values[0]), DatumGetTimestampTz(values[1])},
-                               DatumGetTimestampTz(values[2])};
+                               DatumGetTimestampTz(values[2]),
+                               DatumGetInt64(values[3])};
 }

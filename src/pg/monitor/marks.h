@@ -4,7 +4,8 @@
  * A window has the rows that start by its end and last until its beginning. For each stream and
  * each eighth of `poll`, one mark sums the hashes of the starts and the ends that lie there. A row
  * that starts before the window has a mark of its own instead of that start, so that it is read
- * again, and missed if it is gone. One more mark, of no process, holds the window.
+ * again, and missed if it is gone. One more mark, of no process, holds the window, and as its
+ * digest the earliest end of any row that was ever read.
  */
 #pragma once
 
@@ -22,6 +23,7 @@ typedef struct StoredMarks {
     bool exists;
     PollWindow window;
     Moment first_start; /* of its rows */
+    Moment first_end;   /* of all rows that it has had */
 } StoredMarks;
 
 /* Those that are computed from rows. */
@@ -29,6 +31,7 @@ typedef struct SeenMarks {
     const Monitor *monitor;
     PollWindow old_window; /* to compare with the stored ones */
     PollWindow new_window; /* to store */
+    Moment first_end;
     TupleDesc columns;
     Tuplestorestate *rows;
 } SeenMarks;
@@ -45,11 +48,16 @@ typedef struct Difference {
 typedef void (*DifferenceUser)(void *context, const Difference *difference);
 
 PollWindow poll_window(const Monitor *monitor, Moment advanced, Moment through);
+/* The start of the first eighth that begins at this time or later. */
+Moment poll_step_after(const Monitor *monitor, Moment time);
+/* By which retention judges the row. Infinity if it is ongoing. */
+Moment known_end(const Load *load, int process, const Row *row);
 /* Of all but its end. It is never 0. */
 int64 mark_hash(const Load *load, int process, const Row *row);
 
 StoredMarks marks_read(const Monitor *monitor);
-SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window);
+SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window,
+                     Moment first_end);
 /* Under the spec's settings, like the users of differences. */
 void marks_add(SeenMarks *marks, Load *load);
 void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, void *context);

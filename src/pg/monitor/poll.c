@@ -1,9 +1,14 @@
 #include "pg/monitor/poll.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -24,6 +29,27 @@ typedef struct Poll {
     BatchWriter batch;
     MemoryContext batch_memory;
 } Poll;
+
+void poll_lock_sources(const Monitor *monitor)
+{
+    List *relations = NIL;
+    FOR_SLOTS (process, monitor->processes)
+        relations = list_append_unique_oid(relations, monitor->stored.sources[process]);
+    for (int i = 0; i < list_length(relations); i++) {
+        const Oid id = list_nth_oid(relations, i);
+        Relation relation = OidIsValid(id) ? try_relation_open(id, AccessShareLock) : NULL;
+        List *under = NIL;
+        if (!relation)
+            continue;
+        if (relation->rd_rel->relkind == RELKIND_VIEW)
+            extract_query_dependencies((Node *)get_view_query(relation), &under, &(List *){NIL},
+                                       &(bool){false});
+        else
+            find_all_inheritors(id, AccessShareLock, NULL);
+        relations = list_concat_unique_oid(relations, under);
+        relation_close(relation, NoLock);
+    }
+}
 
 static void read_sources(void *context, Load *load)
 {
@@ -118,15 +144,20 @@ static void read_and_compare(void *context)
     Poll *poll = context;
     const Monitor *monitor = poll->buffer->monitor;
     const StoredMarks stored = marks_read(monitor);
+    const Moment history_from = history_read(&monitor->stored).from;
     const Moment advanced = max64(monitor_advance_row(monitor, MOMENT_PAST), poll->to);
     const PollWindow window =
         poll_window(monitor, advanced, max64(stored.window.through, advanced));
     const Moment from = min64(stored.window.from, window.from);
+    /* A first advance can move the window back. The rows that it gains then differ. */
+    const PollWindow compared = {
+        min64(stored.window.from, max64(window.from, poll_step_after(monitor, history_from))),
+        stored.window.through};
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     setting_override("jit", "off");
     PushCopiedSnapshot(poll->snapshot);
     poll->binding = binding_new(monitor->spec);
-    poll->marks = marks_new(monitor, stored.window, window);
+    poll->marks = marks_new(monitor, compared, window, stored.first_end);
 
     Selection selection = {monitor->processes};
     FOR_SLOTS (process, selection.processes)
@@ -138,7 +169,7 @@ static void read_and_compare(void *context)
         load_walk(pieces.load, take_if_new, poll);
     }
     pieces_close(&pieces);
-    marks_compare(poll->marks, history_read(&monitor->stored).from, take_difference, poll);
+    marks_compare(poll->marks, history_from, take_difference, poll);
     flush_batch(poll);
     marks_store(poll->marks);
     PopActiveSnapshot();
@@ -184,8 +215,9 @@ Moment poll_last_start_anew(const Monitor *monitor, Moment advanced)
 
 void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced, Moment through)
 {
-    SeenMarks *marks = marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST},
-                                 poll_window(monitor, advanced, through));
+    SeenMarks *marks =
+        marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST},
+                  poll_window(monitor, advanced, through), marks_read(monitor).first_end);
     while (pieces_next(pieces))
         marks_add(marks, pieces->load);
     marks_store(marks);

@@ -12,6 +12,8 @@ static inline bool is_polled(const Monitor *monitor)
     return monitor->stored.poll != UNBOUNDED;
 }
 
+/* Before the snapshot, to which a table that is then truncated or rewritten would look empty. */
+void poll_lock_sources(const Monitor *monitor);
 /*
  * With all keys locked. `to` can be MOMENT_PAST. If the sources can't be
  * read, it returns false, and the monitor is stale until they can.

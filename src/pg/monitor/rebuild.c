@@ -256,6 +256,8 @@ static void read_and_replay(void *context)
     const Monitor *monitor = buffer->monitor;
     /* Binding locks the sources, and writers take those locks before the monitor's. */
     const Binding *binding = binding_new(monitor->spec);
+    if (is_polled(monitor))
+        poll_lock_sources(monitor);
     Selection selection = selection_of_all(binding);
     selection.processes = monitor->processes;
     selection.keys = request->keys;

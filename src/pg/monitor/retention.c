@@ -11,7 +11,11 @@
 #include "core/drive/scan_bounds.h"
 #include "pg/common/extension.h"
 #include "pg/rows/key_identity.h"
+#include "pg/monitor/history.h"
+#include "pg/monitor/load_walk.h"
+#include "pg/monitor/marks.h"
 #include "pg/monitor/oldest_rows.h"
+#include "pg/monitor/poll.h"
 #include "pg/types/datums.h"
 
 Recollection recollect(const Monitor *monitor, Datum types)
@@ -59,13 +63,31 @@ static bool is_among(Datum starts, Moment time)
                                                    TimestampTzGetDatum(time)));
 }
 
-/* Pieces follow one another in time, so the first one with rows of a process has its oldest. */
-static void find_first_rows(Pieces *pieces, Moment *first)
+typedef struct FirstRows {
+    const Monitor *monitor;
+    Pieces pieces;
+    Moment first[MAX_SLOTS];
+    Moment first_end; /* only if it is polled */
+} FirstRows;
+
+static void note_end(void *context, Load *load, int process, Datum key, const Row *row)
 {
+    FirstRows *rows = context;
+    if (row)
+        rows->first_end = min64(rows->first_end, known_end(load, process, row));
+}
+
+/* Pieces follow one another in time, so the first one with rows of a process has its oldest. */
+static void find_first_rows(Pieces *pieces, FirstRows *rows)
+{
+    Moment *first = rows->first;
+    rows->first_end = MOMENT_FUTURE;
     SlotSet missing = binding_processes(pieces->binding);
     FOR_SLOTS (process, missing)
         first[process] = MOMENT_FUTURE;
     while (missing && pieces_next(pieces)) {
+        if (is_polled(rows->monitor))
+            load_walk(pieces->load, note_end, rows);
         RunReader *reader = load_read(pieces->load);
         SlotSet processes = reader->shared;
         do {
@@ -80,12 +102,6 @@ static void find_first_rows(Pieces *pieces, Moment *first)
     pieces_rewind(pieces);
 }
 
-typedef struct FirstRows {
-    const Monitor *monitor;
-    Pieces pieces;
-    Moment first[MAX_SLOTS];
-} FirstRows;
-
 static void find_unedited_first_rows(void *context)
 {
     FirstRows *rows = context;
@@ -93,7 +109,7 @@ static void find_unedited_first_rows(void *context)
     rows->pieces.binding = binding_new(rows->monitor->spec);
     Selection selection = selection_of_all(rows->pieces.binding);
     rows->pieces.selection = &selection;
-    find_first_rows(&rows->pieces, rows->first);
+    find_first_rows(&rows->pieces, rows);
     pieces_close(&rows->pieces);
     become_caller(caller);
 }
@@ -176,6 +192,20 @@ static Moment earliest_of(const Moment *times, SlotSet processes)
     return earliest;
 }
 
+/*
+ * Rows that last long can hide a purge. A maintained monitor's triggers have seen it. A polled one
+ * knows of it if the row that ended first is gone.
+ */
+static Moment last_seen_purge(const Monitor *monitor, Moment first_end)
+{
+    const Moment seen =
+        monitor->stored.is_maintained ? oldest_rows_last_purge(monitor) : MOMENT_PAST;
+    return is_polled(monitor) && first_end != MOMENT_FUTURE &&
+                   marks_read(monitor).first_end < first_end
+               ? max64(seen, min64(first_end, history_read(&monitor->stored).from))
+               : seen;
+}
+
 void retention_survey(Retention *retention, Pieces *pieces)
 {
     const Monitor *monitor = retention->monitor;
@@ -185,7 +215,7 @@ void retention_survey(Retention *retention, Pieces *pieces)
     FirstRows rows = {known->unedited, {.read = pieces->read}};
     if (!rows.monitor || attempt(find_unedited_first_rows, &rows)) {
         rows.monitor = monitor;
-        find_first_rows(pieces, rows.first);
+        find_first_rows(pieces, &rows);
     }
     const Binding *binding = rows.monitor->binding;
     Duration error = 0;
@@ -230,9 +260,7 @@ void retention_survey(Retention *retention, Pieces *pieces)
     retention->emptied_at = oldest_rows_read(monitor, monitor->live.relation);
     retention->kept_before =
         min64(moment_ceiling(moment_widen(last_purge) + error), known->withdrawn_from);
-    /* Rows that last long can hide a purge. A maintained monitor has seen it. */
-    const Moment seen =
-        monitor->stored.is_maintained ? oldest_rows_last_purge(monitor) : MOMENT_PAST;
+    const Moment seen = last_seen_purge(monitor, rows.first_end);
     const bool is_hidden = seen > last_purge;
     if (is_hidden) {
         past->purged = binding_processes(monitor->binding);

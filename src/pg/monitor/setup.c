@@ -227,6 +227,8 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
                    name),
             errhint("Call predrel.refresh without since and keys."));
     chunks_start_over(&monitor->stored);
+    if (!is_renewed && is_polled(monitor))
+        poll_lock_sources(monitor);
     if (!is_renewed && !monitor->stored.has_triggers)
         monitor_lock(monitor, LOCK_FOR_REMOVAL);
     /* Unless all is made anew, the rows that wait must not be lost, nor count twice. */
@@ -237,9 +239,14 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
         monitor_lock(monitor, LOCK_ALL_KEYS);
         CommandCounterIncrement();
         request.snapshot = RegisterSnapshot(GetLatestSnapshot());
-        /* The marks of the other keys stay, and must be those of the rows that these get. */
-        if (is_polled(monitor) && request.keys)
-            poll_sources(xact_for(monitor), MOMENT_PAST, request.snapshot);
+        /* What has changed outside the part must be repaired before it is marked as seen. */
+        if (is_polled(monitor) && (request.keys || request.since != MOMENT_PAST) &&
+            request.kind == REBUILD_PART &&
+            !poll_sources(xact_for(monitor), MOMENT_PAST, request.snapshot))
+            ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                    errmsg("cannot refresh a part of spec \"%s\", since its sources cannot be read",
+                           name),
+                    errhint("Call predrel.advance, whose warning gives the cause."));
         added = setup_work_off(monitor, request.snapshot);
     }
     request.recollection = recollect(monitor, refresh->types);
