@@ -146,7 +146,8 @@ def citus_cluster():
     cluster.create_database("cluster")
     row = measure.table(
         f"{CITUS_MILLIONS} million readings ({table_bytes / 2 ** 20:.0f} MB) on Citus, in 32 shards on two workers",
-        "distributed by", "the shards", "one server", "Citus", "ratio", "target", "bytes sent", "of the table", "target")
+        "distributed by", "the shards", "one server", "Citus", "ratio", "target", "bytes sent", "of the table",
+        "target")
     for column, work, is_distributed in ("room", "filter", False), ("room", "detect", True), ("sensor", "thin", True):
         sql = connect()
         copy_rows(whole, "true", sql, "reading", f"SELECT create_distributed_table('reading', '{column}');")

@@ -110,9 +110,9 @@ install_extension() {
         echo "This PostgreSQL cannot run from a copy, so predrel goes into $("$PG_CONFIG" --pkglibdir)." >&2
         root=
     fi
-    (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$root" install >/dev/null)
-    # For the upgrade test.
+    # For the upgrade test. They come first, so that the built script replaces the frozen one of its version.
     install -m 644 test/upgrade/*/predrel--*.sql "$root$("$PG_CONFIG" --sharedir)/extension"
+    (umask 022 && make -s -C "$BUILD" PG_CONFIG="$PG_CONFIG" CC=gcc DESTDIR="$root" install >/dev/null)
 }
 
 # start_server NAME [PG_CTL_OPTION...]: its data and its socket are in $SCRATCH/NAME.

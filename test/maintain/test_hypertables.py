@@ -231,7 +231,8 @@ class Timescale(ChunkTests, boiler.BoilerTest):
         self.sql.notices[:] = [notice for notice in self.sql.notices if "compress" not in notice]
 
     def attach(self, table, time):
-        self.sql(f"CALL attach_chunk('log', %s, jsonb_build_object('at', ARRAY[{hour(time)}, {hour(time + 24)}]))", table)
+        self.sql(f"CALL attach_chunk('log', %s, jsonb_build_object('at', ARRAY[{hour(time)}, {hour(time + 24)}]))",
+                 table)
 
     def detach(self, table):
         self.sql("CALL detach_chunk(%s)", table)

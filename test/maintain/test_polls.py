@@ -265,7 +265,8 @@ class Polls(boiler.BoilerTest):
     def test_tables_of_citus_need_it(self):
         """The stand-in has the trigger by which they are known."""
         self.maintain()
-        self.sql("CREATE FUNCTION citus_truncate_trigger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
+        self.sql("CREATE FUNCTION citus_truncate_trigger() RETURNS trigger LANGUAGE plpgsql "
+                 "AS 'BEGIN RETURN NULL; END';"
                  "CREATE TRIGGER truncate_trigger AFTER TRUNCATE ON log EXECUTE FUNCTION citus_truncate_trigger()")
         self.assertEqual(self.status("stale"), (True,))
         self.write("1=60")

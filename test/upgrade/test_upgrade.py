@@ -139,6 +139,13 @@ class Upgrade(PlantTest):
             admin(UPDATE)
             self.assertCountEqual(admin(facts), fresh)
 
+    def test_a_released_script_is_not_edited(self):
+        scripts = list((ROOT / os.environ["BUILD"] / "sql").glob("predrel--*.sql"))
+        self.assertTrue(scripts)
+        for script in scripts:
+            for frozen in FIXTURES.glob(f"*/{script.name}"):
+                self.assertEqual(script.read_text(), frozen.read_text(), "the change needs a new version")
+
     def test_the_files_that_the_released_library_wrote(self):
         """Indexes and state pages, which a dump would make anew."""
         installation = SCRATCH / "install"

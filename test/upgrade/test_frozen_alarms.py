@@ -1,0 +1,51 @@
+"""The maintained monitors that a release stored go on, and can repair their past."""
+import unittest
+
+from support.boiler import EPISODE
+from support.harness import MAIN, ROOT, SUPERUSER, run
+
+DUMPS = sorted((ROOT / "test" / "upgrade").glob("*/alarms.sql"))
+SPECS = "direct", "patient", "polled", "queued"
+TABLES = "_checkpoint", "_state_part", "_present", "_change", "_dismissed", "_queue", "_mark"
+
+
+class FrozenAlarms(unittest.TestCase):
+    maxDiff = None
+
+    def restore(self, dump, version):
+        MAIN.create_database("alarms", extension=False)
+        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", "alarms", "-c", f"CREATE EXTENSION predrel {version}",
+            "-f", dump, "-c", "ALTER EXTENSION predrel UPDATE")
+        sql, admin = MAIN.connect("alarms"), MAIN.connect("alarms", SUPERUSER)
+        self.addCleanup(sql.close)
+        self.addCleanup(admin.close)
+        self.assertEqual([table for table in TABLES if not admin(f"SELECT 1 FROM predrel.{table} LIMIT 1")], [])
+        return sql
+
+    def assertGoOn(self, sql):
+        ongoing = "SELECT solution_id FROM predrel_live.{} WHERE finish IS NULL".format
+        open_ids = {name: sql(ongoing(name)) for name in SPECS}
+        self.assertTrue(open_ids["direct"] and open_ids["polled"])
+        # The first lies before a checkpoint, and the second after it.
+        sql("UPDATE trend SET value = 0 WHERE (unit, point, at) = ('kiln', 'temp', to_timestamp(900 * 60))")
+        sql("INSERT INTO trend VALUES ('kiln', 'temp', to_timestamp(1410.5 * 60), 77)")
+        sql("CALL write_trend(1421, 1600)")
+        for name in SPECS:
+            sql("SELECT predrel.advance(%s, to_timestamp(1600 * 60))", name)
+            batch = sql(f"SELECT {EPISODE} FROM predrel.episodes(%s, as_of => to_timestamp(1600 * 60)) "
+                        "ORDER BY finish, key", name)
+            self.assertGreater(len(batch), 10)
+            dismissed = 1 if name == "direct" else 0
+            self.assertCountEqual(sql(f"SELECT {EPISODE} FROM predrel_live.{name}"), batch[dismissed:], name)
+            ids = sql(f"SELECT solution_id FROM predrel_live.{name}")
+            self.assertLessEqual(set(open_ids[name]), set(ids), name)
+            kinds = dict(sql("SELECT solution_id, kind FROM predrel.take_changes(%s) ORDER BY change_id", name))
+            self.assertLessEqual({id for id, in ids}, {id for id, kind in kinds.items() if kind != "withdrawn"}, name)
+        self.assertEqual(sql("SELECT spec FROM predrel.status WHERE stale"), [])
+
+    def test_after_the_update_and_in_a_new_installation(self):
+        self.assertTrue(DUMPS)
+        for dump in DUMPS:
+            for version in f"VERSION '{dump.parent.name}'", "":
+                with self.subTest(dump=dump, version=version):
+                    self.assertGoOn(self.restore(dump, version))
