@@ -35,7 +35,8 @@ SELECT k.monitor, k.chunk, k.ends,
                            AND predrel._chunk_end(o.spec, o.chunk) >= k.ends) THEN NULL
             ELSE format('The chunk that ends at %s was dropped, detached or truncated, within the history.', k.ends) END
 FROM predrel._chunk k JOIN predrel._history h USING (monitor)
-WHERE k.ends IS NOT NULL AND NOT EXISTS (SELECT FROM predrel._child c WHERE (c.monitor, c.chunk) = (k.monitor, k.chunk));
+WHERE k.ends IS NOT NULL
+  AND NOT EXISTS (SELECT FROM predrel._child c WHERE (c.monitor, c.chunk) = (k.monitor, k.chunk));
 COMMENT ON VIEW predrel._chunk_change
     IS 'the chunks that have come or gone since a monitor listed them, with a detail if that makes it stale';
 
@@ -82,7 +83,8 @@ BEGIN
         RETURN 0;
     END IF;
     -- One statement, so that the catalog and the list are of one moment. It waits for no other review.
-    WITH wanted AS (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends FROM predrel._child WHERE monitor = monitor_id),
+    WITH wanted AS (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends
+                    FROM predrel._child WHERE monitor = monitor_id),
          outdated AS (SELECT k.ctid, k.chunk, w.chunk IS NULL AND c.oid IS NOT NULL AS is_detached
                       FROM predrel._chunk k LEFT JOIN wanted w USING (chunk) LEFT JOIN pg_class c ON c.oid = k.chunk
                       WHERE monitor = monitor_id AND (k.ends IS DISTINCT FROM w.ends OR c.oid IS NULL)

@@ -165,7 +165,8 @@ BEGIN
                   FROM predrel._parts(spec_name) GROUP BY server, table_name),
     request AS (
         SELECT server, string_agg(
-            CASE WHEN sharded IS NOT NULL THEN format('SELECT * FROM predrel._gather_citus(%L, %L)', ARRAY[sharded], call)
+            CASE WHEN sharded IS NOT NULL
+                 THEN format('SELECT * FROM predrel._gather_citus(%L, %L)', ARRAY[sharded], call)
                  WHEN server IS NULL THEN format('SELECT *, %L::text FROM %s', 'the coordinator', call)
                  ELSE 'SELECT * FROM ' || call END, ' UNION ALL ') AS query
         FROM part, LATERAL (

@@ -6,7 +6,8 @@ DECLARE
 BEGIN
     FOR command IN SELECT pg_get_triggerdef(oid) FROM pg_trigger t
                    WHERE tgrelid = 'public.log'::regclass AND tgfoid = 'predrel._collect'::regproc
-                     AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname, tgargs) = (chunk, t.tgname, t.tgargs))
+                     AND NOT EXISTS (SELECT FROM pg_trigger
+                                     WHERE (tgrelid, tgname, tgargs) = (chunk, t.tgname, t.tgargs))
     LOOP
         EXECUTE replace(replace(command, 'public.log', chunk::text), 'CREATE', 'CREATE OR REPLACE');
     END LOOP;

@@ -61,7 +61,6 @@ class ChunkTests:
         self.assertEqual((self.live(), self.status("stale")), ([(1, 1, 2), (3, 3, 70), (2, 100, None)], (False,)))
 
     def test_dropping_a_chunk_of_the_history(self):
-        self.sql("ALTER TABLE log ADD built date, ADD CHECK (built < '1960-01-01')")
         self.maintain(HISTORY)
         self.write("1=60 2=20 30=20")
         self.drop_before(24)
@@ -171,6 +170,14 @@ class StandIn(ChunkTests, boiler.BoilerTest):
         self.sql(f"CREATE TABLE day_1 (LIKE {table})")
         self.move_rows(table, "day_1", f"at >= {hour(time)}", time)
         self.sql("ALTER TABLE day_1 ADD CHECK (at < '1970-01-03Z'), INHERIT log; SELECT copy_triggers('day_1')")
+
+    def test_a_check_of_the_hypertable_is_no_range(self):
+        self.sql("ALTER TABLE log ADD built date CHECK (built < '1960-01-01');"
+                 "CREATE TABLE day_0 (LIKE log INCLUDING CONSTRAINTS); SELECT attach('day_0', 'epoch')")
+        self.maintain(HISTORY)
+        self.write("1=60 2=20")
+        self.drop_before(24)
+        self.assertStale("was dropped")
 
     def test_a_child_without_the_triggers(self):
         self.maintain()
