@@ -1,4 +1,4 @@
-"""What `maintain` costs beside `monitor`: for rows in order, for a repair, and on disk."""
+"""What `maintain` costs beside `monitor`: for rows in order, for a repair, on disk, and for a poll."""
 import itertools
 import json
 import statistics
@@ -89,6 +89,23 @@ def back_fill(sql):
         row(spec, ms(repair), ms(replay), ratio(repair, replay))
 
 
+def polling(sql):
+    row = measure.table("A poll of ten minutes (36,000 rows), of which ten seconds are new", "rows so far",
+                        "an `advance`")
+    for count in 100000, 10000000:
+        last = count // (3 * KEYS)
+        new_table(sql, "readings", None)
+        sql(f"INSERT INTO written {rows(1, last)}; CREATE INDEX ON written (at); ANALYZE written")
+        sql("SELECT predrel.maintain('written', poll => '10 min')")
+        times = []
+        for end in range(last + 10, last + 120, 10):
+            sql(f"INSERT INTO written {rows(end - 9, end)}")
+            times.append(measure.timed(lambda: sql("SELECT predrel.advance('written', to_timestamp(%s))",
+                                                   START + end))[0])
+        require_fresh(sql)
+        row(count, ms(statistics.median(times)))
+
+
 def main():
     database = "repairs"
     sql = measure.new_database(database)
@@ -96,3 +113,4 @@ def main():
     in_order(sql, database)
     one_repair(sql)
     back_fill(sql)
+    polling(sql)

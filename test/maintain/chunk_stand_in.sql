@@ -28,7 +28,8 @@ BEGIN
         EXECUTE format('CREATE TABLE %I (value float8, at timestamptz, point text, unit text)', chunk);
         PERFORM attach(chunk::regclass, day);
     END IF;
-    EXECUTE format('INSERT INTO %I VALUES ($1.value, $1.at, $1.point, $1.unit)', chunk) USING NEW;
+    EXECUTE format('INSERT INTO %I (value, at, point, unit) VALUES ($1.value, $1.at, $1.point, $1.unit)', chunk)
+    USING NEW;
     RETURN NULL;
 END $$;
 CREATE TRIGGER route BEFORE INSERT ON log FOR EACH ROW EXECUTE FUNCTION route();
