@@ -27,6 +27,7 @@ class Refusals(PlantTest):
                 (INVALID, "max", "max(temp) > 1"), (SYNTAX, "", "temp >"), (SYNTAX, "", "fan; SELECT 1"),
                 (SYNTAX, "", "fan FROM log"), (SYNTAX, "", "fan, fan"), (SYNTAX, "", ""),
                 (UNSUPPORTED, "", "generate_series(1, temp::int) > 1"), ("42803", "", "pg_catalog.max(temp) > 1"),
+                (UNKNOWN, "processes, not columns", "fan AND value > 1"),
                 (UNKNOWN, 'Did you mean "temp"', "fan AND tmep > 1")):
             self.refused(sqlstate, text, {"u": formula})
 

@@ -2,6 +2,7 @@
 
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_collate.h"
+#include "utils/lsyscache.h"
 
 #include "core/base/suggest.h"
 #include "pg/catalog/formula_calls.h"
@@ -21,6 +22,14 @@ static void refuse_uncertain(const Process *process, bool counts_clock_error, co
             .hint = "Put clock_error on the last process, which no formula uses.");
 }
 
+static bool is_column_of_a_source(const Spec *spec, const char *name)
+{
+    for (int process = 0; process < spec_process_count(spec); process++)
+        if (get_attnum(spec->origins[process].relation, name) > 0)
+            return true;
+    return false;
+}
+
 static int named_node(NodeText *text, const ColumnRef *name)
 {
     Spec *spec = text->builder->spec;
@@ -33,6 +42,11 @@ static int named_node(NodeText *text, const ColumnRef *name)
     int process = formula_text_find_process(&text->text, spec->pattern, name);
     if (process < 0 && spec->declare)
         process = spec->declare(spec, word, formula_text_is_quoted(&text->text, name, 0));
+    if (process < 0 && is_column_of_a_source(spec, word))
+        formula_text_refuse(&text->text, FAULT_UNKNOWN, name->location,
+                            psprintf("unknown process \"%s\"", word),
+                            "Formulas and measures name processes, not columns. Add a process that "
+                            "has this column as its value, and name that.");
     if (process < 0) {
         Pattern pointing = *spec->pattern;
         pointing.text = text->text.subject.text;
