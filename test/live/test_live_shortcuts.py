@@ -128,6 +128,15 @@ class Shortcuts(BoilerTest):
             write(writer, text)
         self.assertEqualsDetect(7, 2)
 
+    def test_a_repair_does_not_read_as_a_writer_who_sees_no_rows(self):
+        writer = self.writer()
+        self.sql("GRANT SELECT ON log TO sensor; ALTER TABLE log ENABLE ROW LEVEL SECURITY;"
+                 "CREATE POLICY only_writing ON log FOR INSERT WITH CHECK (true)")
+        self.maintain()
+        for text in "0=20", "5=20", "6=20", "2=60":
+            write(writer, text)
+        self.assertEqualsDetect(7, 1)
+
     def test_a_miss_is_told_in_the_specs_time_zone(self):
         self.monitor()
         writer = self.writer()

@@ -103,6 +103,23 @@ class Polls(boiler.BoilerTest):
         self.sql("DELETE FROM log")
         self.assertEqualsBatch(6, 0)
 
+    def test_a_change_of_one_column(self):
+        signal = {"x": {"value": "value"}, "hot": {"formula": "x > 50", "measures": {"peak": "max(x)"}}}
+        text = {"x": {"value": "point"}, "hot": {"formula": "x = 'x'"}}
+        for processes, change in [(signal, "value = 61"), (signal, "at = at + '1 us'"), (signal, "unit = 'l'"),
+                                  (text, "point = 'y'"), ({"hot": {"holds": "value > 50"}}, "value = 1"),
+                                  ({"beat": {"id": "point"}}, "point = 'y'"),
+                                  ({"beat": {"id": "value::int"}}, "value = 1")]:
+            with self.subTest(processes=processes, change=change):
+                self.setUp()
+                boiler.define(self.sql, processes)
+                self.write("1=60")
+                self.poll()
+                self.advance(2)
+                self.sql(f"UPDATE log SET {change}")
+                boiler.assert_equals_batch(self, self.sql, 2)
+                self.assertEqual(self.status("repairs > 0"), (True,))
+
     def test_a_late_row_before_the_since_of_a_refresh(self):
         self.write("0=20 9=20")
         self.poll()

@@ -190,7 +190,7 @@ static void collect(const Tap *tap, const TriggerData *trigger)
     else if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
         keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
         keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
-    } else if (tap->monitor->stored.is_maintained && !is_moved(trigger))
+    } else if (buffer->monitor->stored.is_maintained && !is_moved(trigger))
         keep_row(tap, trigger->tg_trigslot, CHANGE_REMOVED);
     else {
         keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);

@@ -1,6 +1,5 @@
 #include "pg/rows/key_table.h"
 
-#include "access/tupmacs.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -86,9 +85,10 @@ static uint32 find(KeyTable *table, Datum key)
  */
 static Datum without_spare_bytes(const ValueType *type, Datum key)
 {
-    Datum stored;
-    store_att_byval(&stored, key, type->length);
-    return fetch_att(&stored, true, type->length);
+    return type->length == sizeof(int64)   ? key
+           : type->length == sizeof(int32) ? Int32GetDatum(DatumGetInt32(key))
+           : type->length == sizeof(int16) ? Int16GetDatum(DatumGetInt16(key))
+                                           : CharGetDatum(DatumGetChar(key));
 }
 
 uint32 key_table_find(KeyTable *table, Datum key)
