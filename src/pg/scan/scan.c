@@ -212,7 +212,7 @@ static void choose_plan(SourceScan *scan, Node *condition, const Selection *sele
         return;
     }
     scan->plan = make_plan(scan, NULL);
-    if (!condition)
+    if (!filtered)
         return;
     const Plan *whole = scan->plan->planTree;
     scan->is_cheap = !is_all_local(scan->plan) || !enable_seqscan ||
