@@ -133,6 +133,7 @@ class Shortcuts(BoilerTest):
         self.sql("GRANT SELECT ON log TO sensor; ALTER TABLE log ENABLE ROW LEVEL SECURITY;"
                  "CREATE POLICY only_writing ON log FOR INSERT WITH CHECK (true)")
         self.maintain()
+        self.admin("GRANT ALL ON predrel_live.s, predrel._dismissal TO sensor")
         for text in "0=20", "5=20", "6=20", "2=60":
             write(writer, text)
         self.assertEqualsDetect(7, 1)
