@@ -53,8 +53,10 @@ $$;
 COMMENT ON FUNCTION predrel._citus_query IS 'the query that has Citus make a call once for each shard';
 
 -- The first table is distributed. The others are co-located with it, or reference tables.
+-- A new connection's first shard costs as much as several more on an old one, so Citus is to add them less eagerly.
 CREATE FUNCTION predrel._gather_citus(tables regclass[], call text) RETURNS SETOF predrel._shard_row
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+SET citus.executor_slow_start_interval = '100ms' AS $$
 DECLARE
     listed bigint := (SELECT count(*) FROM pg_catalog.pg_dist_shard WHERE logicalrelid = tables[1]);
     answered text[] := '{}';

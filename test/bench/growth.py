@@ -1,6 +1,6 @@
 """More rows, less memory, and another order."""
 from bench import measure, other_forms
-from bench.measure import INTERVALS, PATTERNS, READINGS, detect, floor, race, race_queries, ratio
+from bench.measure import INTERVALS, PATTERNS, READINGS, detect, floor, race_queries, ratio
 
 LITTLE = "SET work_mem = '4MB'; "
 
@@ -16,17 +16,8 @@ def main():
         "peak memory",
     )
     for name in PATTERNS:
-        times = [
-            seconds
-            for seconds, _ in race(
-                *(
-                    lambda sql=sql, query=query: sql(LITTLE + query)
-                    for sql in (small, large)
-                    for query in (floor(name), detect(name))
-                ),
-                repeats=3,
-            )
-        ]
+        times = [seconds for sql in (small, large)
+                 for seconds, _ in race_queries(sql, LITTLE + floor(name), detect(name))]
         row(
             name,
             ratio(times[1], times[0]),

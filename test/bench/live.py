@@ -44,7 +44,7 @@ def assert_fresh(sql):
 
 
 def compare(sql, kinds, measurement, partitioned=False, repeats=3):
-    """The median of what `measurement` gives for a new table, for each kind of monitor."""
+    """The typical figure that `measurement` gives for a new table, for each kind of monitor."""
 
     def once(calls):
         new_table(sql, "written", calls, partitioned)
@@ -52,9 +52,7 @@ def compare(sql, kinds, measurement, partitioned=False, repeats=3):
         assert_fresh(sql)
         return result
 
-    return [
-        statistics.median(runs) for runs in zip(*([once(calls) for calls in kinds.values()] for _ in range(repeats)))
-    ]
+    return measure.typical([[once(calls) for calls in kinds.values()] for _ in range(repeats)])
 
 
 def transactions_a_second(database, table, writers, seconds=2, first_step=0, epoch=1750000000):
@@ -190,9 +188,9 @@ def main():
         database,
         "Single-row INSERT transactions a second, and how many times slower they are",
         MORE_MONITORS,
-        [("on", 1, 3), ("on", 8, 3), ("off", 1, 5), ("off", 2, 3), ("off", 8, 3)],
+        [("on", 1, 3), ("on", 8, 3), ("off", 1, 9), ("off", 2, 3), ("off", 8, 3)],
     )
-    single_rows(sql, database, "The same with ten monitors on the table", MANY_MONITORS, [("off", 1, 5)])
+    single_rows(sql, database, "The same with ten monitors on the table", MANY_MONITORS, [("off", 1, 9)])
     writes(sql)
 
     row = measure.table("A monitor's past", "rows so far", "transactions a second", "state")

@@ -106,10 +106,18 @@ def timed(work):
     return time.perf_counter() - start, result
 
 
+def typical(rounds):
+    """A figure for each place in the rounds. The machine's speed drifts, so each is compared within its round."""
+    base = statistics.median(figures[0] for figures in rounds)
+    return [base * statistics.median(figures[place] / figures[0] for figures in rounds)
+            for place in range(len(rounds[0]))]
+
+
 def race(*works, repeats=REPEATS):
-    """The median seconds and the result of each. They take turns, after one round to warm up."""
+    """The typical seconds and the result of each. They take turns, after one round to warm up."""
     rounds = [[timed(work) for work in works] for _ in range(repeats + 1)][1:]
-    return [(statistics.median(seconds for seconds, _ in runs), runs[0][1]) for runs in zip(*rounds)]
+    return list(zip(typical([[seconds for seconds, _ in runs] for runs in rounds]),
+                    (result for _, result in rounds[0])))
 
 
 def race_queries(sql, *queries, repeats=REPEATS):

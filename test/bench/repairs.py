@@ -54,22 +54,29 @@ def in_order(sql, database):
         row(spec, name, ratio(statistics.median(pairs), 1))
 
 
+def late_rows(sql, spec, count, rooms):
+    """Fills the table, and returns the function that writes one more late row."""
+    seconds = count // (3 * rooms)
+    new_table(sql, spec, None)
+    sql(f"INSERT INTO written {rows(1, seconds, rooms)}; ANALYZE written")
+    sql("VACUUM FULL predrel._checkpoint")
+    sql("SELECT predrel.maintain('written'); ANALYZE predrel_live.written")
+    times = (START + seconds * turn // 80 + 0.5 for turn in itertools.count(20))
+    return lambda: sql("INSERT INTO written VALUES (0, 1, to_timestamp(%s), 9)", next(times))
+
+
 def one_repair(sql):
-    row = measure.table("One late row, in the middle of the log", "spec", "rows so far", "a repair",
-                        "checkpoints, as a part of the table")
-    for spec, count in itertools.product(("readings", "formula"), (10000, 10000000)):
+    row = measure.table("One late row, in the middle of the log", "spec", "after 10,000 rows", "after 10 million",
+                        "ratio", "checkpoints, as a part of the table")
+    small = measure.new_database("few_repairs")
+    for spec in "readings", "formula":
         # A key has as many rows between two checkpoints in both.
-        rooms = 1 if count == 10000 else KEYS
-        seconds = count // (3 * rooms)
-        new_table(sql, spec, None)
-        sql(f"INSERT INTO written {rows(1, seconds, rooms)}; ANALYZE written")
-        sql("VACUUM FULL predrel._checkpoint")
-        sql("SELECT predrel.maintain('written'); ANALYZE predrel_live.written")
+        (few, _), (many, _) = measure.race(late_rows(small, spec, 10000, 1), late_rows(sql, spec, 10000000, KEYS),
+                                           repeats=41)
         part = sql.value("SELECT pg_total_relation_size('predrel._checkpoint') / pg_table_size('written')::float8")
-        times = [measure.timed(lambda: sql("INSERT INTO written VALUES (0, 1, to_timestamp(%s), 9)",
-                                           START + seconds * (20 + turn) // 80 + 0.5))[0] for turn in range(31)]
-        require_fresh(sql)
-        row(spec, count, f"{statistics.median(times) * 1000:.2f} ms", f"{part:.2%}" if count > 10000 else "")
+        for session in small, sql:
+            require_fresh(session)
+        row(spec, f"{few * 1000:.2f} ms", f"{many * 1000:.2f} ms", ratio(many, few), f"{part:.2%}")
 
 
 def back_fill(sql):

@@ -66,7 +66,7 @@ def main():
     for sql in small, large:
         sql(LITTLE)
     for name, query in EPISODES.items():
-        (before, _), (base, _), (after, _) = race(
-            lambda: small(query), lambda: large(FLOOR), lambda: large(query), repeats=3)
+        (base, _), (after, _), (before, _) = race(
+            lambda: large(FLOOR), lambda: large(query), lambda: small(query), repeats=5)
         megabytes = measure.peak_megabytes(measure.workload(SMALL * 10), LITTLE + query)
         row(name, ms(after), ratio(after, base), f"{after / before:.1f}", f"{megabytes:.1f} MB")

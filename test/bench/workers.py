@@ -18,6 +18,6 @@ def main():
             def run(sql, workers=0):
                 return sql.value(f"{LITTLE} SET max_parallel_workers_per_gather = {workers}; {query}")
             (alone, count), (together, same), (both, _) = race(
-                lambda: run(sessions[0]), lambda: run(sessions[0], 1), lambda: list(pool.map(run, sessions)), repeats=5)
+                lambda: run(sessions[0]), lambda: run(sessions[0], 1), lambda: list(pool.map(run, sessions)), repeats=7)
             assert count == same, name
             row(name, ms(alone), ratio(alone, together), ratio(2 * alone, both))
