@@ -69,7 +69,11 @@ class ShardValues(test_shards.ShardTest):
         with self.assertFails("0A000", "cannot keep changes"):
             self.sql("SELECT predrel.maintain('m', changes => true)")
         self.sql("SELECT predrel.maintain('m')")
+        self.shards["east"]("SELECT predrel.maintain('m', changes => true)")
         write(random.Random(2).sample(rows(), len(rows())))
+        self.sql("SELECT predrel.maintain('m')")
+        self.assertEqual([shard("SELECT changes, changes_waiting > 0 FROM predrel.status")
+                          for shard in self.shards.values()], [[(True, True)], [(False, False)]])
         self.sql("SELECT predrel.advance('m', to_timestamp(60)), predrel.refresh('m', 'epoch', '{a}')")
         wanted = self.sql("SELECT key, start, finish, slots FROM predrel.episodes('m', as_of => to_timestamp(60))")
         self.assertCountEqual(self.sql("SELECT key, start, finish, slots FROM predrel_live.m"), wanted)

@@ -193,7 +193,7 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
 {
     const char *name = required_text(fcinfo, 0, "spec");
     int64 added;
-    if (!monitor_find(name) && shards_forward(fcinfo, name, &added))
+    if (!monitor_find(name) && shards_forward(fcinfo, name, NULL, &added))
         PG_RETURN_INT64(added);
     Monitor *monitor = monitor_hold(name, monitor_require);
     XactBuffer *buffer = xact_for(monitor);

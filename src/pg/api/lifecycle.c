@@ -3,6 +3,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -66,7 +67,7 @@ static Datum call_with_arguments(const char *sql, FunctionCallInfo fcinfo, Datum
 /* A polled monitor is on this server, wherever its rows are. */
 static bool is_forwarded(FunctionCallInfo fcinfo, const char *name, int64 *total)
 {
-    return !monitor_find(name) && shards_forward(fcinfo, name, total);
+    return !monitor_find(name) && shards_forward(fcinfo, name, NULL, total);
 }
 
 static Datum catch_up(const char *name)
@@ -175,7 +176,14 @@ SQL_FUNCTION(predrel_maintain)
 {
     const char *name = required_text(fcinfo, MAINTAIN_SPEC, "spec");
     check_maintenance(fcinfo, name);
-    if (PG_ARGISNULL(MAINTAIN_POLL) && is_forwarded(fcinfo, name, &(int64){0}))
+    /* Only a shard's own call turns its changes on, so no other may turn them off. */
+    const OwnArgument changes = {
+        MAINTAIN_CHANGES,
+        psprintf(
+            "EXISTS (SELECT FROM predrel.status WHERE changes AND spec OPERATOR(pg_catalog.=) %s)",
+            quote_literal_cstr(name))};
+    if (PG_ARGISNULL(MAINTAIN_POLL) && !monitor_find(name) &&
+        shards_forward(fcinfo, name, &changes, &(int64){0}))
         return call_with_arguments("SELECT predrel._place_live_view($1, true)", fcinfo, 0);
     setup_require_read_committed("predrel.maintain");
     const Datum types = setup_check_spec(name, setup_claim_spec(name, "predrel.maintain"),

@@ -109,7 +109,7 @@ static void run_gathering(Gathering *gathering, const char *sql, int count, cons
 }
 
 /* The call as text that reads the same on any server. */
-static char *print_arguments(FunctionCallInfo fcinfo)
+static char *print_arguments(FunctionCallInfo fcinfo, const OwnArgument *own)
 {
     StringInfoData text;
     Oid *types;
@@ -121,7 +121,8 @@ static char *print_arguments(FunctionCallInfo fcinfo)
     initStringInfo(&text);
     for (int n = 0; n < count; n++) {
         appendStringInfo(&text, "%s%s", n > 0 ? ", " : "",
-                         PG_ARGISNULL(n)
+                         own && own->place == n ? own->sql
+                         : PG_ARGISNULL(n)
                              ? "NULL"
                              : quote_literal_cstr(datum_print(types[n], PG_GETARG_DATUM(n))));
     }
@@ -206,11 +207,11 @@ Load *shards_load(const Binding *binding, const Selection *selection)
     return gather_rows(binding, selection, false);
 }
 
-bool shards_forward(FunctionCallInfo fcinfo, const char *spec, int64 *total)
+bool shards_forward(FunctionCallInfo fcinfo, const char *spec, const OwnArgument *own, int64 *total)
 {
     Datum arguments[] = {CStringGetTextDatum(spec),
                          CStringGetTextDatum(get_func_name(fcinfo->flinfo->fn_oid)),
-                         CStringGetTextDatum(print_arguments(fcinfo))};
+                         CStringGetTextDatum(print_arguments(fcinfo, own))};
     bool is_local;
     SPI_connect();
     spi_check(SPI_execute_with_args("SELECT predrel._forward($1, $2, $3)", lengthof(arguments),

@@ -14,8 +14,15 @@ TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, boo
 /* In place of load_sources, for either layout. Foreign servers apply only the upper cut of as_of.
  */
 Load *shards_load(const Binding *binding, const Selection *selection);
+/* An argument that each shard computes for itself. */
+typedef struct OwnArgument {
+    int place;
+    const char *sql;
+} OwnArgument;
+
 /*
  * If the spec is distributed, makes the same call of one of our functions on every shard, and sets
- * `total` to the sum of what they return.
+ * `total` to the sum of what they return. `own` may be NULL.
  */
-bool shards_forward(FunctionCallInfo fcinfo, const char *spec, int64 *total);
+bool shards_forward(FunctionCallInfo fcinfo, const char *spec, const OwnArgument *own,
+                    int64 *total);
