@@ -142,6 +142,7 @@ def citus_cluster():
         with contextlib.closing(connect()) as session:
             for group, host in enumerate(hosts, 1):
                 session("SELECT citus_update_node(nodeid, %s, 5432) FROM pg_dist_node WHERE groupid = %s", host, group)
+            harness.wait_for(lambda: session.value("SELECT bool_and(metadatasynced) FROM pg_dist_node"))
 
     cluster.create_database("cluster")
     row = measure.table(
