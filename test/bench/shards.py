@@ -147,24 +147,28 @@ def citus_cluster():
     cluster.create_database("cluster")
     row = measure.table(
         f"{CITUS_MILLIONS} million readings ({table_bytes / 2 ** 20:.0f} MB) on Citus, in 32 shards on two workers",
-        "distributed by", "the shards", "one server", "Citus", "ratio", "target", "bytes sent", "of the table",
-        "target")
+        "distributed by", "the shards", "one server", "Citus, to that", "with one connection to each worker",
+        "bytes sent", "of the table")
     for column, work, is_distributed in ("room", "filter", False), ("room", "detect", True), ("sensor", "thin", True):
         sql = connect()
         copy_rows(whole, "true", sql, "reading", f"SELECT create_distributed_table('reading', '{column}');")
         measure.store_spec(sql, "readings", PATTERNS["readings"], READINGS)
         if is_distributed:
             sql("SELECT predrel.distribute('readings')")
-        (one, expected), (many, count) = measure.race(lambda: whole.value(detect("readings")),
-                                                      lambda: sql.value(detect("readings")))
-        assert count == expected
+        # Each worker has one of the two cores.
+        fitted = connect()
+        fitted("SET citus.max_adaptive_executor_pool_size = 1")
+        (one, expected), (many, count), (few, same) = measure.race(
+            *(lambda session=session: session.value(detect("readings")) for session in (whole, sql, fitted)),
+            repeats=15 if is_distributed else measure.FEW_REPEATS)
+        assert count == same == expected
         sql.close()
+        fitted.close()
         reach_workers_at([str(meter.directory) for meter in meters])
         with contextlib.closing(connect()) as metered:
             _, size = sent_for(meters, lambda: metered(detect("readings")))
         reach_workers_at([worker.socket for worker in cluster.workers])
-        row(f"`{column}`", work, ms(one), ms(many), ratio(many, one), "1.5" * is_distributed, size,
-            f"{size / table_bytes:.1%}", "2%" * is_distributed)
+        row(f"`{column}`", work, ms(one), ratio(many, one), ratio(few, one), size, f"{size / table_bytes:.1%}")
     cluster.stop()
 
 
