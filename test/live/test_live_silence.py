@@ -143,7 +143,7 @@ class Surroundings(FireTest):
                          [(True,)])
 
     def test_keys_in_two_collations(self):
-        if not self.sql("SELECT 1 FROM pg_collation WHERE collprovider = 'i'"):
+        if not self.sql("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"):
             self.skipTest("this PostgreSQL has no ICU")
         self.sql("CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
                  "ALTER TABLE reading ADD loose text COLLATE any_case GENERATED ALWAYS AS (room) STORED")
