@@ -190,6 +190,42 @@ class Polls(boiler.BoilerTest):
         self.advance(51)
         self.assertEqual(self.missed(), [("updated", "k", 5)])
 
+    def fall_behind(self):
+        """The history begins at 30, and the next advance compares the rows from 25.25 on."""
+        self.write("25.5=20 26=60 27=20 29.8=20 30.2=20 40=20")
+        self.poll("poll => '14 h', history => '20 h'")
+        self.advance(40)
+        self.admin(f"UPDATE predrel._present SET newest = {hour(51)}, came = now()")
+        self.assertEqual(self.status(f"history_from = {hour(30)}"), (True,))
+
+    def test_a_change_that_the_history_has_passed_is_said(self):
+        for change in (f"INSERT INTO log VALUES ('k', 'x', {hour(29.9)}, 60)",
+                       f"INSERT INTO log VALUES ('k', 'x', {hour(28)}, 60); DELETE FROM log WHERE at < {hour(28)}",
+                       f"UPDATE log SET value = 20 WHERE at = {hour(26)}"):
+            with self.subTest(change):
+                self.setUp()
+                self.fall_behind()
+                self.sql(change)
+                self.advance(51)
+                self.assertIn("came or changed", self.said())
+                self.assertEqual([miss[:2] for miss in self.missed()], [("late", "k")])
+                self.assertEqual(self.status("stale"), (True,))
+
+    def test_retention_and_a_late_row_at_the_edge_of_the_history(self):
+        for purged_before in 0, 26.5, 30:
+            with self.subTest(purged_before):
+                self.setUp()
+                self.fall_behind()
+                self.sql(f"DELETE FROM log WHERE at < {hour(purged_before)}")
+                self.write("30.1=60")
+                self.advance(51)
+                self.assertEqual((self.missed(), self.live()), ([], [(1, 26, 27), (2, 30.1, 30.2)]))
+
+    def test_another_history_after_falling_behind(self):
+        self.fall_behind()
+        self.poll("poll => '14 h', history => '33 h'")
+        self.assertEqualsBatch(51, 1)
+
     def test_an_advance_reads_what_poll_covers(self):
         self.sql("INSERT INTO log SELECT 'k' || n % 10, 'x', to_timestamp(n * 36), n % 97 "
                  "FROM generate_series(1, 20000) n")

@@ -74,6 +74,12 @@ static inline Moment moment_ceiling(Wide t)
     return t > MOMENT_MAX ? MOMENT_FUTURE : t < MOMENT_MIN ? MOMENT_MIN : (Moment)t;
 }
 
+/* The last multiple of `step` that is not after it. */
+static inline Moment moment_round_down(Moment t, Duration step)
+{
+    return moment_is_finite(t) ? moment_add(t, -((t % step + step) % step)) : t;
+}
+
 static inline Moment moment_next(Moment t)
 {
     return t < MOMENT_MIN ? MOMENT_MIN : t >= MOMENT_MAX ? MOMENT_FUTURE : t + 1;

@@ -8,15 +8,15 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
-#include "pg/scan/row_codec.h"
+#include "pg/api/forward.h"
 #include "pg/monitor/advance.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/change_table.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
+#include "pg/scan/row_codec.h"
 #include "pg/types/arguments.h"
-#include "pg/remote/gather.h"
 
 enum {
     FEED_SPEC,
@@ -193,7 +193,7 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
 {
     const char *name = required_text(fcinfo, 0, "spec");
     int64 added;
-    if (!monitor_find(name) && shards_forward(fcinfo, name, NULL, &added))
+    if (is_forwarded(fcinfo, name, NULL, &added))
         PG_RETURN_INT64(added);
     Monitor *monitor = monitor_hold(name, monitor_require);
     XactBuffer *buffer = xact_for(monitor);

@@ -9,11 +9,11 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/api/forward.h"
 #include "pg/common/extension.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/worker_launch.h"
-#include "pg/remote/gather.h"
 #include "pg/types/arguments.h"
 
 enum {
@@ -64,12 +64,6 @@ static Datum call_with_arguments(const char *sql, FunctionCallInfo fcinfo, Datum
     return call_as_extension(sql, PG_NARGS() + 1, types, values, nulls);
 }
 
-/* A polled monitor is on this server, wherever its rows are. */
-static bool is_forwarded(FunctionCallInfo fcinfo, const char *name, int64 *total)
-{
-    return !monitor_find(name) && shards_forward(fcinfo, name, NULL, total);
-}
-
 static Datum catch_up(const char *name)
 {
     setup_catch_up(name);
@@ -86,7 +80,7 @@ SQL_FUNCTION(predrel_monitor)
     duration_argument(fcinfo, MONITOR_ARGUMENT_LATENESS, "lateness");
     duration_argument(fcinfo, MONITOR_ARGUMENT_SKEW, "skew");
     duration_argument(fcinfo, MONITOR_ARGUMENT_DELAY, "delay");
-    if (is_forwarded(fcinfo, name, &(int64){0}))
+    if (is_forwarded(fcinfo, name, NULL, &(int64){0}))
         return call_with_arguments("SELECT predrel._add_live_view($1)", fcinfo, 0);
     setup_require_read_committed("predrel.monitor");
     call_with_arguments("SELECT predrel._add_monitor($1, $2, $3, $4, $5, $6, $7, $8, '-infinity')",
@@ -140,8 +134,8 @@ static void set_maintenance(void *context)
 {
     FunctionCallInfo fcinfo = context;
     if (!PG_ARGISNULL(MAINTAIN_POLL))
-        call_with_arguments("SELECT predrel._drop_triggers(spec) FROM predrel._monitor WHERE spec "
-                            "= $1 AND triggers",
+        call_with_arguments("SELECT predrel._drop_triggers(spec) FROM predrel._monitor "
+                            "WHERE spec = $1 AND triggers",
                             fcinfo, 0);
     call_with_arguments("SELECT predrel._set_maintenance(" MAINTENANCE_SETTINGS ")", fcinfo, 0);
 }
@@ -182,8 +176,7 @@ SQL_FUNCTION(predrel_maintain)
         psprintf(
             "EXISTS (SELECT FROM predrel.status WHERE changes AND spec OPERATOR(pg_catalog.=) %s)",
             quote_literal_cstr(name))};
-    if (PG_ARGISNULL(MAINTAIN_POLL) && !monitor_find(name) &&
-        shards_forward(fcinfo, name, &changes, &(int64){0}))
+    if (PG_ARGISNULL(MAINTAIN_POLL) && is_forwarded(fcinfo, name, &changes, &(int64){0}))
         return call_with_arguments("SELECT predrel._place_live_view($1, true)", fcinfo, 0);
     setup_require_read_committed("predrel.maintain");
     const Datum types = setup_check_spec(name, setup_claim_spec(name, "predrel.maintain"),
@@ -236,7 +229,7 @@ SQL_FUNCTION(predrel_refresh)
         refresh.request = (RebuildRequest){REBUILD_PART, .since = PG_GETARG_TIMESTAMPTZ(1)};
         refresh.keys = PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P(2);
     }
-    if (is_forwarded(fcinfo, name, &added))
+    if (is_forwarded(fcinfo, name, NULL, &added))
         PG_RETURN_INT64(added);
     setup_require_read_committed("predrel.refresh");
     Oid owner = setup_claim_spec(name, "predrel.refresh");
@@ -248,7 +241,7 @@ SQL_FUNCTION(predrel_refresh)
 SQL_FUNCTION(predrel_unmonitor)
 {
     const char *name = required_text(fcinfo, 0, "spec");
-    if (is_forwarded(fcinfo, name, &(int64){0}))
+    if (is_forwarded(fcinfo, name, NULL, &(int64){0}))
         PG_RETURN_VOID();
     setup_claim_spec(name, "predrel.unmonitor");
     setup_shut_off(setup_existing_monitor(name), false);

@@ -15,10 +15,14 @@
 #define CELLS 10
 #define MARGINS 80
 
+Duration history_cell_length(Duration length)
+{
+    return max64(1, length / CELLS);
+}
+
 static Moment cell_floor(Duration length, Moment time)
 {
-    const Duration step = max64(1, length / CELLS);
-    return moment_is_finite(time) ? moment_add(time, -((time % step + step) % step)) : time;
+    return moment_round_down(time, history_cell_length(length));
 }
 
 static Moment history_start(Duration length, Moment present)
@@ -111,7 +115,7 @@ Moment history_cell_end(const History *history, Moment time)
     const Duration length = history->monitor->history;
     return time < history->keeps_from
                ? moment_previous(history->keeps_from)
-               : moment_add(cell_floor(length, time), max64(1, length / CELLS) - 1);
+               : moment_add(cell_floor(length, time), history_cell_length(length) - 1);
 }
 
 SQL_FUNCTION(predrel_history_start)

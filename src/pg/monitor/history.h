@@ -31,6 +31,8 @@ void history_store(const History *history);
  */
 Moment history_cell_start(const History *history, Moment time);
 Moment history_cell_end(const History *history, Moment time);
+/* For a history of this length. Cells begin at its multiples. */
+Duration history_cell_length(Duration length);
 
 /* Later rows are not used. */
 static inline Moment history_last_start(const MonitorRow *monitor, Moment clock)

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
+#include "pg/monitor/history.h"
 #include "pg/monitor/load_walk.h"
 #include "pg/types/datums.h"
 
@@ -23,6 +24,7 @@ enum {
     MARK_ROW_HASH,
     MARK_DIGEST,
     MARK_ENDS,
+    MARK_ROW_COUNT,
     MARK_IS_NEW,
     MARK_COLUMNS
 };
@@ -35,21 +37,11 @@ static Duration step_of(const Monitor *monitor)
     return max64(1, monitor->stored.poll / STEPS);
 }
 
-static Moment step_floor(Duration step, Moment time)
-{
-    return moment_is_finite(time) ? moment_add(time, -((time % step + step) % step)) : time;
-}
-
 PollWindow poll_window(const Monitor *monitor, Moment advanced, Moment through)
 {
     const Moment last = advanced == MOMENT_PAST ? through : advanced;
-    return (PollWindow){step_floor(step_of(monitor), moment_add(last, -monitor->stored.poll)),
-                        through};
-}
-
-Moment poll_step_after(const Monitor *monitor, Moment time)
-{
-    return step_floor(step_of(monitor), moment_add(time, step_of(monitor) - 1));
+    return (PollWindow){
+        moment_round_down(moment_add(last, -monitor->stored.poll), step_of(monitor)), through};
 }
 
 static uint64 mix(uint64 hash, int64 word)
@@ -94,53 +86,73 @@ Moment known_end(const Load *load, int process, const Row *row)
 
 typedef struct Sum {
     Moment at;
+    Moment ends;
     int64 digest;
+    int64 row_count;
 } Sum;
 
 /* The marks of one stream, as they come. */
 typedef struct Marking {
     SeenMarks *marks;
-    Duration step;
     Sum starts[2]; /* for the old window and the new */
     Sum ends[2];
     int process;
     Datum key;
 } Marking;
 
-static void put_mark(const SeenMarks *marks, bool is_new, int process, Datum label, Sum sum,
-                     int64 row_hash, Moment ends)
+static const PollWindow *window_of(const SeenMarks *marks, bool is_new)
 {
-    Datum values[MARK_COLUMNS] = {Int32GetDatum(process),      label,
-                                  TimestampTzGetDatum(sum.at), Int64GetDatum(row_hash),
-                                  Int64GetDatum(sum.digest),   TimestampTzGetDatum(ends),
-                                  BoolGetDatum(is_new)};
+    return is_new ? &marks->new_window : &marks->old_window;
+}
+
+static void put_mark(const SeenMarks *marks, bool is_new, int process, Datum label, Sum sum,
+                     int64 row_hash)
+{
+    Datum values[MARK_COLUMNS] = {Int32GetDatum(process),       label,
+                                  TimestampTzGetDatum(sum.at),  Int64GetDatum(row_hash),
+                                  Int64GetDatum(sum.digest),    TimestampTzGetDatum(sum.ends),
+                                  Int64GetDatum(sum.row_count), BoolGetDatum(is_new)};
     tuplestore_putvalues(marks->rows, marks->columns, values, (bool[MARK_COLUMNS]){0});
 }
 
-static void put_stream_mark(const Marking *marking, bool is_new, Sum sum, int64 row_hash,
-                            Moment ends)
+static void put_stream_mark(const Marking *marking, bool is_new, Sum sum, int64 row_hash)
 {
     const Binding *binding = marking->marks->monitor->binding;
     const bool has_key = binding->keyed & SLOT_BIT(marking->process);
     put_mark(marking->marks, is_new, marking->process,
              CStringGetTextDatum(has_key ? value_print(binding->key, marking->key) : ""), sum,
-             row_hash, ends);
+             row_hash);
 }
 
 static void flush_sum(const Marking *marking, bool is_new, Sum *sum)
 {
-    if (sum->digest != 0)
-        put_stream_mark(marking, is_new, *sum, 0, moment_add(sum->at, marking->step - 1));
-    sum->digest = 0;
+    if (sum->row_count > 0)
+        put_stream_mark(marking, is_new, *sum, 0);
+    *sum = (Sum){0};
+}
+
+/* It lies on one side of the history's start, wherever that will move. */
+static Sum empty_sum(const Monitor *monitor, const PollWindow *window, Moment time)
+{
+    const Duration lengths[] = {step_of(monitor), history_cell_length(monitor->stored.history)};
+    Sum sum = {time < window->from ? MOMENT_PAST : window->from,
+               time < window->from ? moment_previous(window->from) : MOMENT_FUTURE};
+    for (size_t i = 0; i < lengthof(lengths); i++) {
+        const Moment start = moment_round_down(time, lengths[i]);
+        sum.at = max64(sum.at, start);
+        sum.ends = min64(sum.ends, moment_add(start, lengths[i] - 1));
+    }
+    return sum;
 }
 
 static void add_to_sum(const Marking *marking, bool is_new, Sum *sum, Moment time, uint64 hash)
 {
-    if (time < sum->at || moment_difference(time, sum->at) >= marking->step || sum->digest == 0) {
+    if (time < sum->at || time > sum->ends || sum->row_count == 0) {
         flush_sum(marking, is_new, sum);
-        sum->at = step_floor(marking->step, time);
+        *sum = empty_sum(marking->marks->monitor, window_of(marking->marks, is_new), time);
     }
     sum->digest = (int64)(((uint64)sum->digest + hash) & INT64_MAX);
+    sum->row_count++;
 }
 
 static void mark_row(void *context, Load *load, int process, Datum key, const Row *row)
@@ -153,8 +165,7 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
     if (row)
         marking->marks->first_end = min64(marking->marks->first_end, known_end(load, process, row));
     for (int is_new = 0; is_new <= 1; is_new++) {
-        const PollWindow *window =
-            is_new ? &marking->marks->new_window : &marking->marks->old_window;
+        const PollWindow *window = window_of(marking->marks, is_new);
         if (!row) {
             flush_sum(marking, is_new, &marking->starts[is_new]);
             flush_sum(marking, is_new, &marking->ends[is_new]);
@@ -168,7 +179,7 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
         if (span->start_lo >= window->from)
             add_to_sum(marking, is_new, &marking->starts[is_new], span->start_lo, hash);
         else
-            put_stream_mark(marking, is_new, (Sum){span->start_lo, 1}, hash, span->end_hi);
+            put_stream_mark(marking, is_new, (Sum){span->start_lo, span->end_hi, 1, 1}, hash);
         /* Setting a finish must not date from the start. */
         if (!is_reading && !span_is_instant(span) &&
             !(span_is_ongoing(span) && span->end_lo <= moment_next(span->start_hi)))
@@ -183,9 +194,10 @@ SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow n
     static const struct {
         const char *name;
         Oid type;
-    } columns[MARK_COLUMNS] = {{"process", INT4OID},  {"key", TEXTOID},    {"at", TIMESTAMPTZOID},
-                               {"row_hash", INT8OID}, {"digest", INT8OID}, {"ends", TIMESTAMPTZOID},
-                               {"is_new", BOOLOID}};
+    } columns[MARK_COLUMNS] = {{"process", INT4OID},   {"key", TEXTOID},
+                               {"at", TIMESTAMPTZOID}, {"row_hash", INT8OID},
+                               {"digest", INT8OID},    {"ends", TIMESTAMPTZOID},
+                               {"row_count", INT8OID}, {"is_new", BOOLOID}};
     SeenMarks *marks = NEW(SeenMarks);
     *marks = (SeenMarks){monitor,
                          old_window,
@@ -202,7 +214,7 @@ SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow n
 
 void marks_add(SeenMarks *marks, Load *load)
 {
-    load_walk(load, mark_row, &(Marking){marks, step_of(marks->monitor)});
+    load_walk(load, mark_row, &(Marking){marks});
 }
 
 /* As the extension's owner, with the computed marks as the table `seen`. */
@@ -233,25 +245,33 @@ static void run_with_marks(const Monitor *monitor, const SeenMarks *marks, const
     become_caller(caller);
 }
 
+/*
+ * Before the history ($2), a mark with fewer rows is taken for retention. Of the rows with a mark
+ * of their own that start there, only those that are gone count: a new one is older than `poll`.
+ */
+#define DIFFERENCES                                                                                \
+    "WITH balance AS ("                                                                            \
+    "  SELECT process, key, at, row_hash, max(ends) AS ends, sum(row_count) AS lost"               \
+    "  FROM (SELECT process, key, at, row_hash, digest, ends, row_count"                           \
+    "        FROM predrel._mark WHERE monitor = $1 AND process >= 0"                               \
+    "        UNION ALL SELECT process, key, at, row_hash, -digest, ends, -row_count"               \
+    "        FROM seen WHERE NOT is_new) both_sides"                                               \
+    "  GROUP BY 1, 2, 3, 4 HAVING sum(digest) % " MODULUS " <> 0) "                                \
+    "SELECT process, key,"                                                                         \
+    "  min(CASE WHEN row_hash = 0 AND lost > 0 THEN greatest(at, $2) ELSE at END),"                \
+    "  CASE WHEN at < $2 THEN row_hash ELSE 0 END, 0::bigint, max(ends), 0::bigint, false "        \
+    "FROM balance "                                                                                \
+    "WHERE CASE WHEN row_hash = 0 THEN ends >= $2 OR lost <= 0"                                    \
+    "           ELSE ends >= $2 AND (at >= $2 OR lost > 0) END "                                   \
+    "GROUP BY 1, 2, 4"
+
 void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, void *context)
 {
     Tuplestorestate *differences = tuplestore_begin_heap(false, false, work_mem);
     TupleTableSlot *row = MakeSingleTupleTableSlot(marks->columns, &TTSOpsMinimalTuple);
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "predrel difference", ALLOCSET_SMALL_SIZES);
-    run_with_marks(marks->monitor, marks,
-                   "SELECT process, key, min(at), CASE WHEN is_old THEN row_hash ELSE 0 END, "
-                   "0::bigint, max(ends), false "
-                   "FROM (SELECT process, key, at, row_hash, max(ends) AS ends, row_hash <> 0 AND "
-                   "at < $2 AS is_old "
-                   " FROM (SELECT process, key, at, row_hash, digest, ends FROM predrel._mark "
-                   "WHERE monitor = $1 AND process >= 0"
-                   "  UNION ALL SELECT process, key, at, row_hash, -digest, ends FROM seen WHERE "
-                   "NOT is_new) b "
-                   " GROUP BY 1, 2, 3, 4 HAVING sum(digest) % " MODULUS " <> 0 AND max(ends) >= $2 "
-                   "  AND (row_hash = 0 OR at >= $2 OR sum(digest) > 0)) d "
-                   "GROUP BY 1, 2, 4",
-                   history_from, differences);
+    run_with_marks(marks->monitor, marks, DIFFERENCES, history_from, differences);
     while (tuplestore_gettupleslot(differences, true, false, row)) {
         CHECK_FOR_INTERRUPTS();
         slot_getallattrs(row);
@@ -269,24 +289,28 @@ void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, vo
     tuplestore_end(differences);
 }
 
+#define REPLACEMENT                                                                                \
+    "WITH wanted AS ("                                                                             \
+    "  SELECT process, key, at, row_hash, (sum(digest) % " MODULUS ")::bigint AS digest,"          \
+    "    max(ends) AS ends, sum(row_count)::bigint AS row_count"                                   \
+    "  FROM seen WHERE is_new GROUP BY 1, 2, 3, 4), "                                              \
+    "changed AS ("                                                                                 \
+    "  SELECT stored.ctid, wanted.*"                                                               \
+    "  FROM (SELECT ctid, * FROM predrel._mark WHERE monitor = $1) stored"                         \
+    "  FULL JOIN wanted USING (process, key, at, row_hash, digest, ends, row_count)"               \
+    "  WHERE stored.ctid IS NULL OR wanted.process IS NULL), "                                     \
+    "deleted AS ("                                                                                 \
+    "  DELETE FROM predrel._mark m USING changed c WHERE m.ctid = c.ctid AND monitor = $1) "       \
+    "INSERT INTO predrel._mark SELECT $1, process, key, at, row_hash, digest, ends, row_count "    \
+    "FROM changed WHERE ctid IS NULL"
+
 void marks_store(SeenMarks *marks)
 {
     put_mark(marks, true, WINDOW_PROCESS, CStringGetTextDatum(""),
-             (Sum){marks->new_window.from, min64(marks->first_end, MOMENT_MAX)}, 0,
-             marks->new_window.through);
-    run_with_marks(marks->monitor, marks,
-                   "WITH changed AS (SELECT o.ctid, n.* "
-                   "  FROM (SELECT ctid, * FROM predrel._mark WHERE monitor = $1) o FULL JOIN "
-                   "   (SELECT process, key, at, row_hash, (sum(digest) % " MODULUS
-                   ")::bigint AS digest, max(ends) AS ends "
-                   "    FROM seen WHERE is_new GROUP BY 1, 2, 3, 4) n USING (process, key, at, "
-                   "row_hash, digest, ends) "
-                   "  WHERE o.ctid IS NULL OR n.process IS NULL), "
-                   " deleted AS (DELETE FROM predrel._mark m USING changed c WHERE m.ctid = c.ctid "
-                   "AND monitor = $1) "
-                   "INSERT INTO predrel._mark SELECT $1, process, key, at, row_hash, digest, ends "
-                   "FROM changed WHERE ctid IS NULL",
-                   MOMENT_PAST, NULL);
+             (Sum){marks->new_window.from, marks->new_window.through,
+                   min64(marks->first_end, MOMENT_MAX)},
+             0);
+    run_with_marks(marks->monitor, marks, REPLACEMENT, MOMENT_PAST, NULL);
     tuplestore_end(marks->rows);
     CommandCounterIncrement();
 }

@@ -2,7 +2,8 @@
  * predrel._mark: what a polled monitor keeps of the rows that it last read, to tell what differs.
  *
  * A window has the rows that start by its end and last until its beginning. For each stream and
- * each eighth of `poll`, one mark sums the hashes of the starts and the ends that lie there. A row
+ * each eighth of `poll`, cut where the history can begin, one mark counts the starts and the ends
+ * that lie there, and sums their hashes. A row
  * that starts before the window has a mark of its own instead of that start, so that it is read
  * again, and missed if it is gone. One more mark, of no process, holds the window, and as its
  * digest the earliest end of any row that was ever read.
@@ -15,7 +16,7 @@
 #include "utils/tuplestore.h"
 
 typedef struct PollWindow {
-    Moment from; /* the start of an eighth */
+    Moment from;
     Moment through;
 } PollWindow;
 
@@ -48,8 +49,6 @@ typedef struct Difference {
 typedef void (*DifferenceUser)(void *context, const Difference *difference);
 
 PollWindow poll_window(const Monitor *monitor, Moment advanced, Moment through);
-/* The start of the first eighth that begins at this time or later. */
-Moment poll_step_after(const Monitor *monitor, Moment time);
 /* By which retention judges the row. Infinity if it is ongoing. */
 Moment known_end(const Load *load, int process, const Row *row);
 /* Of all but its end. It is never 0. */

@@ -12,7 +12,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/monitor/history.h"
 #include "pg/monitor/load_walk.h"
 #include "pg/monitor/marks.h"
 #include "pg/monitor/state.h"
@@ -150,9 +149,8 @@ static void read_and_compare(void *context)
         poll_window(monitor, advanced, max64(stored.window.through, advanced));
     const Moment from = min64(stored.window.from, window.from);
     /* A first advance can move the window back. The rows that it gains then differ. */
-    const PollWindow compared = {
-        min64(stored.window.from, max64(window.from, poll_step_after(monitor, history_from))),
-        stored.window.through};
+    const PollWindow compared = {min64(stored.window.from, max64(window.from, history_from)),
+                                 stored.window.through};
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     setting_override("jit", "off");
     PushCopiedSnapshot(poll->snapshot);
@@ -213,11 +211,14 @@ Moment poll_last_start_anew(const Monitor *monitor, Moment advanced)
                                                     : max64(advanced, GetCurrentTimestamp());
 }
 
-void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced, Moment through)
+void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced,
+                     const History *history)
 {
-    SeenMarks *marks =
-        marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST},
-                  poll_window(monitor, advanced, through), marks_read(monitor).first_end);
+    PollWindow window = poll_window(monitor, advanced, min64(history->last_start, history->newest));
+    /* The rebuild may have left out older rows, which would then seem to have come late. */
+    window.from = max64(window.from, min64(history->from, window.through));
+    SeenMarks *marks = marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST}, window,
+                                 marks_read(monitor).first_end);
     while (pieces_next(pieces))
         marks_add(marks, pieces->load);
     marks_store(marks);

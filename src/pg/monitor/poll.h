@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "pg/monitor/history.h"
 #include "pg/monitor/xact_buffer.h"
 #include "pg/scan/pieces.h"
 
@@ -23,5 +24,6 @@ bool poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot);
 Moment poll_last_start(const Monitor *monitor);
 /* The same, for the rows that a rebuild of all keys is to take. */
 Moment poll_last_start_anew(const Monitor *monitor, Moment advanced);
-/* After that rebuild, from the very rows that it took, of which none starts after `through`. */
-void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced, Moment through);
+/* After that rebuild, from the very rows that it took. */
+void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced,
+                     const History *history);

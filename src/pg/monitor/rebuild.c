@@ -286,9 +286,8 @@ static void read_and_replay(void *context)
     replay(rebuild);
     pairing_close(&rebuild->pairing);
     if (is_polled(monitor) && !request->keys)
-        poll_start_over(
-            monitor, &rebuild->pieces, rebuild->retention.advanced,
-            min64(rebuild->maintenance->history.last_start, rebuild->maintenance->history.newest));
+        poll_start_over(monitor, &rebuild->pieces, rebuild->retention.advanced,
+                        &rebuild->maintenance->history);
     pieces_close(&rebuild->pieces);
     PopActiveSnapshot();
     if (rebuild->maintenance)

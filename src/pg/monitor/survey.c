@@ -65,6 +65,14 @@ static void survey_row(void *context, const Row *row)
         return;
     }
     if (row->flags & ROW_DIFFERS) {
+        if (time < history->from)
+            applier_miss(
+                applier, survey->process, row,
+                (Miss){"late",
+                       psprintf("Rows from about %s came or changed, and the history begins at %s.",
+                                moment_print(time), moment_print(history->from)),
+                       .hint = "Call predrel.refresh. Leave less than history minus poll between "
+                               "two calls of predrel.advance."});
         add_damage(survey, max64(time, history->from), MOMENT_FUTURE);
         return;
     }

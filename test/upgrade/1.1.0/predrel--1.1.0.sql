@@ -789,7 +789,8 @@ CREATE TABLE predrel._mark (
     at timestamptz NOT NULL,
     row_hash bigint NOT NULL,
     digest bigint NOT NULL,
-    ends timestamptz NOT NULL
+    ends timestamptz NOT NULL,
+    row_count bigint NOT NULL
 );
 CREATE INDEX _mark_idx ON predrel._mark (monitor, process);
 COMMENT ON TABLE predrel._mark IS 'digests of the rows that a polled monitor last read';

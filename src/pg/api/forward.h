@@ -1,0 +1,12 @@
+/* Calls that concern the monitors on a spec's shards. */
+#pragma once
+
+#include "pg/monitor/monitor.h"
+#include "pg/remote/gather.h"
+
+/* As shards_forward, but a polled monitor is on this server, wherever its rows are. */
+static inline bool is_forwarded(FunctionCallInfo fcinfo, const char *name, const OwnArgument *own,
+                                int64 *total)
+{
+    return !monitor_find(name) && shards_forward(fcinfo, name, own, total);
+}
