@@ -161,6 +161,31 @@ class Shortcuts(BoilerTest):
                                  [(True,)])
                 self.sql("SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s; TRUNCATE log")
 
+    def test_formulas_that_heed_a_setting_or_the_role(self):
+        self.sql("CREATE FUNCTION is_owner(float8) RETURNS boolean IMMUTABLE LANGUAGE plpgsql "
+                 "AS $$BEGIN RETURN current_user = 'analyst'; END$$")
+        writer = self.writer()
+        writer("SET TimeZone = 'Asia/Tokyo'")
+        for hot, count in (({"formula": "x > 50", "split_by": "period('1 day')"}, 2),
+                           ({"formula": "is_owner(x)"}, 1), ({"formula": "x > 50"}, 1)):
+            with self.subTest(hot):
+                define(self.sql, {"x": {"value": "value"}, "hot": {**hot, "min_duration": "20 h"}})
+                self.maintain()
+                for time in range(0, 47, 2):
+                    write(writer, f"{time}=60")
+                self.assertEqualsBatch(47, count)
+                self.sql("SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s; TRUNCATE log")
+
+    def test_a_simple_formula_that_fails(self):
+        define(self.sql, {"x": {"value": "value"}, "hot": {"formula": "100 / x > 50"}})
+        self.maintain()
+        writer = self.writer()
+        writer("SET TimeZone = 'Asia/Tokyo'")
+        for text in "0=20", "1=0", "2=20", "3=1", "4=20":
+            write(writer, text)
+        self.assertEqual((self.missed(), self.live()), ([("error", "k", 1)], [(1, 3, 4)]))
+        self.assertIn("1970-01-01 01:00:00+00", self.sql.value("SELECT detail FROM predrel.missed"))
+
     def test_a_pinned_setting_that_is_refused_only_when_there_is_a_solution(self):
         self.sql("BEGIN; CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple);"
                  "SET LOCAL default_text_search_config = mine; SELECT predrel.monitor('s'); COMMIT")

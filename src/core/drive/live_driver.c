@@ -210,7 +210,6 @@ LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const 
 
 void live_renew(LiveDriver *driver, Moment clock, const IdOrder *ids)
 {
-    ASSERT(!driver->flow);
     driver->options.clock = clock;
     for (int process = 0; process < driver->pattern->processes.count; process++) {
         driver->producer.lanes[process].ids = ids[process];

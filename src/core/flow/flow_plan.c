@@ -48,3 +48,19 @@ Duration flow_plan_memory(const FlowPlan *plan)
     }
     return total;
 }
+
+static bool lacks_program(const Expression *expression)
+{
+    return expression && expression->program.count == 0;
+}
+
+bool flow_plan_needs_host(const FlowPlan *plan)
+{
+    for (int index = 0; plan && index < plan->nodes.count; index++) {
+        const FlowNode *node = &plan->nodes.items[index];
+        if (node->kind == FLOW_CALENDAR || lacks_program(node->expression) ||
+            lacks_program(node->releases))
+            return true;
+    }
+    return false;
+}

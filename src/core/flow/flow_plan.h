@@ -101,6 +101,8 @@ void flow_plan_close(const FlowPlan *plan, bool *is_needed);
 Duration flow_plan_lead(const FlowPlan *plan);
 /* How long after a row its windows and shifts can still depend on it. */
 Duration flow_plan_memory(const FlowPlan *plan);
+/* Whether every round takes the host's help: for a calendar, or a formula without a program. */
+bool flow_plan_needs_host(const FlowPlan *plan);
 
 static inline int flow_node_payload_width(const FlowNode *steps)
 {

@@ -207,6 +207,7 @@ static void make_producer(KeyCursor *cursor)
     cursor->is_cut_short = cursor->round->as_of != request->as_of;
     if (!spec->flow)
         return;
+    evaluator_check_rights(spec);
     cursor->evaluator = evaluator_new(spec, cursor->load->ids);
     cursor->evaluator->key_type = has_keys(cursor) ? cursor->binding->key : NULL;
     cursor->evaluator->lacks_subtransactions = cursor->shared && !HAS_PARALLEL_SUBTRANSACTIONS;

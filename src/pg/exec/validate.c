@@ -17,7 +17,7 @@ static void bind_and_plan(void *context)
     FOR_EACH (source, binding->sources)
         source_scan_plan(binding, source, &selection);
     if (validation->spec->flow)
-        evaluator_new(validation->spec, &(IdStore){0});
+        evaluator_check_rights(validation->spec);
 }
 
 const Binding *spec_validate(const Spec *spec)

@@ -123,6 +123,11 @@ static void note_failure(void *context, const Formula *formula, Moment at, const
                         .stamp = &stamp});
 }
 
+static void require_owner(void *context)
+{
+    applier_require_owner(context);
+}
+
 static const IdCodec *id_codec(const Applier *applier, int process)
 {
     return process == TEXT_VALUES ? &applier->load->ids->texts
@@ -214,6 +219,7 @@ static void begin_load(Applier *applier, SolutionSink *sink, Load *load, StateTa
                   .key_memory = applier->key_memory,
                   .load = load,
                   .reader = reader,
+                  .evaluator = applier->evaluator,
                   .driver = applier->driver,
                   .bytes = {applier->bytes.items, 0, applier->bytes.capacity},
                   .first_shared_end = MOMENT_FUTURE,
@@ -233,7 +239,8 @@ static Applier *new_in(MemoryContext context, SolutionSink *sink, Load *load, St
     if (monitor->spec->flow) {
         applier->evaluator = evaluator_new(monitor->spec, load->ids);
         applier->evaluator->on_error = note_failure;
-        applier->evaluator->error_context = applier;
+        applier->evaluator->before_first_use = require_owner;
+        applier->evaluator->hook_context = applier;
     }
     if (maintenance)
         applier->stretch = stretch_new(monitor->spec->pattern);
@@ -260,6 +267,8 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maint
             AllocSetContextCreate(CurrentMemoryContext, "predrel applier", ALLOCSET_DEFAULT_SIZES),
             sink, load, table, maintenance);
     begin_load(applier, sink, load, table, maintenance);
+    if (applier->evaluator)
+        evaluator_use_ids(applier->evaluator, load->ids);
     live_renew(applier->driver, clock_of(applier), load->ids->orders);
     return applier;
 }
@@ -267,7 +276,7 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maint
 void applier_suspend(Applier *applier)
 {
     Monitor *monitor = applier->sink->buffer->monitor;
-    ASSERT(!monitor->idle_applier);
+    ASSERT(!monitor->idle_applier && !(applier->evaluator && applier->evaluator->states));
     if (MemoryContextMemAllocated(applier->context, false) > MAX_IDLE_BYTES)
         return;
     MemoryContextSetParent(applier->context, monitor->context);

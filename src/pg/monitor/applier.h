@@ -84,8 +84,7 @@ struct Applier {
 };
 
 Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance);
-/* The same, but it takes the driver that an earlier step has left. Not for a monitor with a flow.
- */
+/* The same, but it takes the driver that an earlier step has left. */
 Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table,
                         Maintenance *maintenance);
 /* Leaves one from applier_resume to a later step, unless it has grown. */

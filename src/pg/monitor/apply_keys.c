@@ -74,6 +74,8 @@ static void start_over(Applier *applier)
     applier->checkpoints = (Checkpoints){applier->checkpoints.monitor};
     applier->found = (SolutionBuffer){0};
     applier->spares[0] = applier->spares[1] = NULL;
+    if (applier->evaluator)
+        applier->evaluator->core.is_hushed = false;
     applier->driver = applier_new_driver(applier);
     memcpy(applier->driver->oldest, old->oldest, sizeof(old->oldest));
 }

@@ -104,7 +104,10 @@ static bool is_plain_type(const ValueType *type)
 static bool is_impersonal(const Monitor *monitor)
 {
     const Binding *binding = monitor->binding;
-    bool result = monitor->watched && !monitor->spec->flow && is_plain_type(binding->key);
+    bool result = monitor->watched && !flow_plan_needs_host(monitor->spec->flow) &&
+                  is_plain_type(binding->key);
+    FOR_EACH (formula, monitor->spec->formulas)
+        result &= !(*formula)->condition || (*formula)->expression.program.count > 0;
     FOR_SLOTS (process, binding_processes(binding))
         result &= is_plain_type(binding->ids[process]);
     for (int i = 0; i < binding->sources.count && result; i++)
@@ -132,7 +135,7 @@ static void compile(void *context)
     monitor->processes = flow_plan_processes(spec->flow, monitor->plan->processes) &
                          binding_processes(monitor->binding);
     if (spec->flow)
-        evaluator_new(spec, &(IdStore){0});
+        evaluator_check_rights(spec);
     listen_for_types(monitor);
     monitor_check(monitor->binding, monitor->plan, monitor->stored.has_triggers);
     if (strcmp(monitor_describe_types(monitor->binding), monitor->stored.stored_types) != 0)

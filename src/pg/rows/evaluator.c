@@ -2,6 +2,7 @@
 
 #include "nodes/params.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "pg/common/guard.h"
 #include "pg/types/calendar.h"
@@ -59,6 +60,23 @@ static void run(void *context)
     MemoryContextSwitchTo(caller);
 }
 
+static void compile_formulas(HostEvaluator *evaluator)
+{
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(evaluator));
+    ExprState **states = NEW_ARRAY(ExprState *, evaluator->spec->formulas.count);
+    int places = 0;
+    ListCell *cell;
+    FOR_EACH (formula, evaluator->spec->formulas) {
+        states[(*formula)->index] = ExecInitExpr((Expr *)(*formula)->tree, NULL);
+        foreach (cell, (*formula)->leaves)
+            places = Max(places, leaf_place(lfirst(cell)) + 1);
+    }
+    evaluator->context = CreateStandaloneExprContext();
+    evaluator->context->ecxt_param_list_info = makeParamList(places);
+    evaluator->states = states;
+    MemoryContextSwitchTo(caller);
+}
+
 static NullableDatum run_or_fail(Evaluation *evaluation, bool is_tolerant)
 {
     HostEvaluator *evaluator = evaluation->evaluator;
@@ -66,6 +84,11 @@ static NullableDatum run_or_fail(Evaluation *evaluation, bool is_tolerant)
     evaluator->is_void |= is_tolerant && evaluator->lacks_subtransactions;
     if (evaluator->is_void)
         return (NullableDatum){.isnull = true};
+    if (unlikely(!evaluator->states)) {
+        if (evaluator->before_first_use)
+            evaluator->before_first_use(evaluator->hook_context);
+        compile_formulas(evaluator);
+    }
     if (is_tolerant || evaluator->on_error)
         error = attempt(run, evaluation);
     else
@@ -74,7 +97,7 @@ static NullableDatum run_or_fail(Evaluation *evaluation, bool is_tolerant)
         return evaluation->result;
     evaluator->core.failures++;
     if (evaluator->on_error && !is_tolerant && !evaluator->core.is_hushed)
-        evaluator->on_error(evaluator->error_context, evaluation->formula, evaluation->at, error);
+        evaluator->on_error(evaluator->hook_context, evaluation->formula, evaluation->at, error);
     FreeErrorData(error);
     return (NullableDatum){.isnull = true};
 }
@@ -102,17 +125,18 @@ static Scalar evaluate(Evaluator *core, const Expression *expression, const Scal
 HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids)
 {
     HostEvaluator *evaluator = NEW(HostEvaluator);
-    int places = 0;
-    ListCell *cell;
-    *evaluator = (HostEvaluator){{evaluate, calendar_find_period, ids->text_order},
-                                 ids,
-                                 CreateStandaloneExprContext(),
-                                 NEW_ARRAY(ExprState *, spec->formulas.count)};
-    FOR_EACH (formula, spec->formulas) {
-        evaluator->states[(*formula)->index] = ExecInitExpr((Expr *)(*formula)->tree, NULL);
-        foreach (cell, (*formula)->leaves)
-            places = Max(places, leaf_place(lfirst(cell)) + 1);
-    }
-    evaluator->context->ecxt_param_list_info = makeParamList(places);
+    *evaluator = (HostEvaluator){{evaluate, calendar_find_period}, spec};
+    evaluator_use_ids(evaluator, ids);
     return evaluator;
+}
+
+void evaluator_use_ids(HostEvaluator *evaluator, IdStore *ids)
+{
+    evaluator->ids = ids;
+    evaluator->core.texts = ids->text_order;
+}
+
+void evaluator_check_rights(const Spec *spec)
+{
+    compile_formulas(evaluator_new(spec, &(IdStore){0}));
 }

@@ -7,9 +7,10 @@
 
 typedef struct HostEvaluator {
     Evaluator core;
+    const Spec *spec;
     IdStore *ids;
     ExprContext *context;
-    ExprState **states; /* by formula */
+    ExprState **states; /* by formula; NULL until one is needed */
     bool lacks_subtransactions;
     bool is_void; /* it needed one. All values since are NULL, so the work must be done again */
     /* For errors. The type is NULL without keys. */
@@ -17,11 +18,16 @@ typedef struct HostEvaluator {
     const RunReader *reader;
     /* If it is set, every error gives NULL, and is passed on to this. */
     void (*on_error)(void *context, const Formula *formula, Moment at, const ErrorData *error);
-    void *error_context;
+    /* If it is set, it can forbid that by an error. */
+    void (*before_first_use)(void *context);
+    void *hook_context;
 } HostEvaluator;
 
-/* Checks that the current role may call their functions. */
 HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids);
+/* For the rows of another load. */
+void evaluator_use_ids(HostEvaluator *evaluator, IdStore *ids);
+/* Checks that the current role may call the functions of all formulas. */
+void evaluator_check_rights(const Spec *spec);
 /* Valid until the next call. */
 NullableDatum evaluator_run(HostEvaluator *evaluator, const Formula *formula, const Scalar *leaves,
                             Moment at);

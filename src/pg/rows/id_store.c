@@ -50,7 +50,6 @@ IdStore *id_store_new(ValueType *const *types, int count, bool has_texts)
         store->texts = (IdCodec){value_type_new(TEXTOID, -1, DEFAULT_COLLATION_OID, "a value"),
                                  store, scratch};
         store->text_order = (IdOrder){compare_ids, &store->texts};
-        store->known_texts = NEW_ARRAY(KnownText, KNOWN_TEXT_COUNT);
     }
     return store;
 }
@@ -95,6 +94,9 @@ Id text_encode(IdStore *store, Datum value)
         VARSIZE_ANY_EXHDR(string) > KNOWN_TEXT_BYTES)
         return id_encode_slowly(&store->texts, value);
     const int size = (int)VARSIZE_ANY_EXHDR(string);
+    if (unlikely(!store->known_texts))
+        store->known_texts = MemoryContextAllocZero(GetMemoryChunkContext(store),
+                                                    sizeof(KnownText) * KNOWN_TEXT_COUNT);
     KnownText *known =
         &store->known_texts[hash_bytes((const unsigned char *)VARDATA_ANY(string), size) %
                             KNOWN_TEXT_COUNT];
