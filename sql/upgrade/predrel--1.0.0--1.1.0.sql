@@ -917,7 +917,7 @@ COMMENT ON FUNCTION predrel._on_shard IS 'on a shard: the rows of a call, in whi
 
 CREATE FUNCTION predrel._citus_query(tables regclass[], call text) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('SELECT predrel._on_shard(%L, ARRAY[%s]) AS answer FROM %s WHERE %s', call,
+    SELECT format('SELECT (predrel._on_shard(%L, ARRAY[%s])).* FROM %s WHERE %s', call,
                   string_agg(format('predrel._shard_of(%L, %L)', alias, relname), ', ' ORDER BY place),
                   string_agg(format('%s %s', source, alias), ', ' ORDER BY place),
                   coalesce(string_agg(joined, ' AND ' ORDER BY place), 'true'))
@@ -940,11 +940,9 @@ SET citus.executor_slow_start_interval = '100ms' AS $$
 DECLARE
     listed bigint := (SELECT count(*) FROM pg_catalog.pg_dist_shard WHERE logicalrelid = tables[1]);
     answered text[] := '{}';
-    sent record;
     answer predrel._shard_row;
 BEGIN
-    FOR sent IN EXECUTE predrel._citus_query(tables, call) LOOP
-        answer := sent.answer;
+    FOR answer IN EXECUTE predrel._citus_query(tables, call) LOOP
         -- Each shard sends one report.
         IF answer.verdict IS NULL AND answer.key IS NOT NULL AND answer.payload IS NOT NULL THEN
             answered := answered || answer.server;

@@ -44,6 +44,8 @@ class Cluster:
             admin("SELECT citus_set_coordinator_host(%s, 5432)", self.coordinator.socket)
             for host in hosts or [worker.socket for worker in self.workers]:
                 admin("SELECT citus_add_node(%s, 5432)", host)
+            # Types have other OIDs on each node of a real cluster, and a binary array names its elements' type.
+            admin("SELECT lo_unlink(lo_create(0)) FROM generate_series(1, 1000)")
             if extension:
                 admin("CREATE EXTENSION predrel")
 
@@ -85,7 +87,6 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     each regclass;
     task text;
-    sent record;
 BEGIN
     FOR shard IN 0 .. 3 LOOP
         task := query;
@@ -93,13 +94,11 @@ BEGIN
             task := regexp_replace(task, format('%s (t\d+)', each), format('%s_%s \1', each,
                 shard % (SELECT count(*) FROM pg_inherits WHERE inhparent = each)));
         END LOOP;
-        FOR sent IN EXECUTE task LOOP
-            RETURN NEXT sent.answer;
-        END LOOP;
+        RETURN QUERY EXECUTE task;
     END LOOP;
 END $$;
 ALTER FUNCTION predrel._citus_query RENAME TO _real_citus_query;
 CREATE FUNCTION predrel._citus_query(tables regclass[], call text) RETURNS text LANGUAGE sql STABLE
-RETURN format('SELECT public.stand_in_send(%L, %L) AS answer', tables, predrel._real_citus_query(tables, call));
+RETURN format('SELECT * FROM public.stand_in_send(%L, %L)', tables, predrel._real_citus_query(tables, call));
 RESET allow_system_table_mods;
 """
