@@ -504,6 +504,24 @@ class Citus(Answers, OnCitus):
             self.assertBothGive(expected)
             self.assertEqual(self.division(), division)
 
+    def test_text_arrives_whole_for_a_client_in_another_encoding(self):
+        def answers():
+            return self.answer(), self.answer("""match('temp', $$
+                SELECT sensor AS process, at AS stamp, value > 0 AS holds, room AS key FROM reading$$)""")
+        self.write_fires()
+        self.sql("UPDATE reading SET room = room || chr(252); UPDATE predrel.process SET id = 'room'")
+        expected = answers()
+        self.assertEqual(list(map(len, expected)), [8, 8])
+        self.spread("reading", "room")
+        self.sql = self.connect()
+        self.sql.connection.set_client_encoding("LATIN1")
+        self.assertEqual(answers(), expected)
+        self.sql("SELECT predrel.maintain('fire', poll => '1 h')")
+        for seconds in 50, 100:
+            fire.assert_live_equals_batch(self, self.sql, seconds)
+        self.sql("SELECT predrel.unmonitor('fire'); SELECT predrel.distribute('fire')")
+        self.assertEqual((answers(), self.division()), (expected, DETECTS))
+
     def test_nothing_is_kept_on_the_workers(self):
         def objects():
             return [session("SELECT count(*) FROM pg_dist_partition UNION ALL SELECT count(*) FROM predrel.spec")

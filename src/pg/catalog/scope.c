@@ -1,6 +1,7 @@
 /* Runs code under a spec's settings, so that no session changes what its expressions mean. */
 #include "pg/catalog/spec.h"
 
+#include "mb/pg_wchar.h"
 #include "utils/guc.h"
 
 typedef struct Running {
@@ -9,6 +10,14 @@ typedef struct Running {
 } Running;
 
 static const Running *running = NULL;
+
+/* Citus decodes the text in a worker's binary rows as if our client had sent it. */
+static void keep_text_from_shards_whole(void)
+{
+    const char *setting = "citus.enable_binary_protocol";
+    if (pg_get_client_encoding() != GetDatabaseEncoding() && GetConfigOption(setting, true, false))
+        setting_override(setting, "off");
+}
 
 static void apply_settings(const Spec *spec)
 {
@@ -35,6 +44,7 @@ Caller spec_become_owner(const Spec *spec, Oid owner)
 {
     Caller caller = become_role(owner, spec->search_path);
     apply_settings(spec);
+    keep_text_from_shards_whole();
     return caller;
 }
 
@@ -53,6 +63,7 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
         setting_override("search_path", spec->search_path);
         apply_settings(spec);
     }
+    keep_text_from_shards_whole();
     /* A synchronised scan would deliver a large, ordered log rotated. */
     setting_override("synchronize_seqscans", "off");
     running = &self;
