@@ -144,16 +144,21 @@ connect_to() {
     export PGHOST=$SCRATCH/$1 PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 }
 
-# All of the above. The servers go when the script ends.
-start_throwaway_server() {
-    need_postgres
-    build_extension
+# Starts the server "main" with what build_extension has built. All servers go when the shell ends.
+start_built_server() {
     SCRATCH=$(mktemp -d /tmp/predrel.XXXXXX)
     trap remove_servers EXIT
     copy_postgres
-    install_extension
+    # Where predrel is installed in place, two shells must not do so at once.
+    (flock 9 && install_extension) 9<"$BUILD"
     start_server main
     connect_to main
+}
+
+start_throwaway_server() {
+    need_postgres
+    build_extension
+    start_built_server
 }
 
 # Debian's Python is the one that sees Debian's packages.

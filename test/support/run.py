@@ -1,9 +1,13 @@
-"""Runs the tests against the server that test/bin/test started, and counts the results."""
+"""Runs tests against the server of one lane of test/bin/test. The lanes share out the test classes as they go."""
+import itertools
+import os
 import pathlib
 import sys
+import time
 import unittest
 
 TESTS = pathlib.Path(__file__).parent.parent
+CLAIMS = pathlib.Path(os.environ["PREDREL_CLAIMS"])
 
 
 def full_name(name):
@@ -18,14 +22,54 @@ def load(loader, name):
     return loader.loadTestsFromName(full_name(name))
 
 
+def single_tests(suite):
+    for test in suite:
+        yield from single_tests(test) if isinstance(test, unittest.TestSuite) else [test]
+
+
+def claim(number):
+    """False if another lane has taken this class."""
+    try:
+        (CLAIMS / str(number)).mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
+class Result(unittest.TextTestResult):
+    """Writes whole lines, so that those of two lanes don't mix."""
+
+    def count_problems(self):
+        return len(self.failures) + len(self.errors)
+
+    def startTest(self, test):
+        super().startTest(test)
+        self.before = time.monotonic(), self.count_problems(), len(self.skipped)
+
+    def stopTest(self, test):
+        super().stopTest(test)
+        started, problems, skipped = self.before
+        outcome = ("FAILED" if self.count_problems() > problems else
+                   f"skipped: {self.skipped[-1][1]}" if len(self.skipped) > skipped else "ok")
+        print(f"{test.id()} ({time.monotonic() - started:.1f} s) {outcome}\n", end="", flush=True)
+
+
 def main(names):
     loader = unittest.TestLoader()
-    suite = unittest.TestSuite(load(loader, name) for name in names or ["."])
-    result = unittest.TextTestRunner(stream=sys.stdout, verbosity=2).run(suite)
-    problems = [test for test, _ in result.failures + result.errors]
-    failed = len({getattr(test, "test_case", test).id() for test in problems})
+    tests = single_tests(unittest.TestSuite(load(loader, name) for name in names or ["."]))
+    result = Result(unittest.TextTestRunner(stream=sys.stdout).stream, True, 0)
+    for number, (_, of_class) in enumerate(itertools.groupby(tests, type)):
+        if claim(number):
+            unittest.TestSuite(of_class).run(result)
+            result._previousTestClass = None
+    result.printErrors()
+    for test, reason in result.skipped:
+        if not isinstance(test, unittest.TestCase):
+            print(f"{test} skipped: {reason}")
+    failed = len({getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors})
     skipped = len(result.skipped)
-    print(f"{max(0, result.testsRun - failed - skipped)} passed, {failed} failed, {skipped} skipped")
+    with open(CLAIMS / "counts", "a") as counts:
+        print(max(0, result.testsRun - failed - skipped), failed, skipped, file=counts)
     return 0 if result.wasSuccessful() else 1
 
 
