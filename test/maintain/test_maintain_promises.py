@@ -10,7 +10,7 @@ class MessyLogs(harness.DatabaseTest):
     def check(self, subject, features, count, is_maintained=True):
         sessions = [self.sql, self.connect()]
         counts = [MessyRun(self, sessions, subject(seed, features), seed, is_maintained).deliver()
-                  for seed in range(count * harness.ROUNDS)]
+                  for seed in harness.seeds(count)]
         self.assertGreater(sum(map(bool, counts)), len(counts) / 6)
 
     def test_patterns(self):

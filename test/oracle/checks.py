@@ -1,6 +1,5 @@
 """What the property tests share."""
 import itertools
-import os
 import random
 
 from support import harness
@@ -25,11 +24,7 @@ def first_difference(found, expected):
 class OracleTest(harness.DatabaseTest):
     def seeds(self, count):
         """Each names its test. PREDREL_SEED=<one that failed> runs only that one."""
-        name = self.id().rsplit(".", 1)[1]
-        only = os.environ.get("PREDREL_SEED")
-        if only:
-            return [only] if only.startswith(f"{name}/") else []
-        return [f"{name}/{number}" for number in range(count * harness.ROUNDS)]
+        return harness.seeds(count, self.id().rsplit(".", 1)[1])
 
     def assertSame(self, found, expected, case, call):
         del self.sql.notices[:]

@@ -238,11 +238,13 @@ class Answers(PlanTest):
         self.assertEqual(explain(self.swept, query, "ANALYZE")["Node Type"], "Gather")
         self.check(query)
 
-    def test_an_update_checks_a_changed_row_again(self):
+    def test_a_locked_row_that_has_changed_is_checked_again(self):
         self.sql("""CREATE TABLE shift AS SELECT n, 0 AS hits, intervalts '[2024-03-01, 2024-03-02)' AS span
                     FROM generate_series(1, 3) n;
                     CREATE TABLE alarm AS SELECT timestamptz '2024-03-01 12:00' AS at""")
-        update = "UPDATE shift SET hits = hits + 1 FROM alarm WHERE span @> at"
+        self.assertFalse(sweeps(explain(self.swept, "UPDATE shift SET hits = hits + 1 FROM alarm WHERE span @> at")))
+        update = """WITH hit AS (SELECT n, hits FROM shift, alarm WHERE span @> at FOR UPDATE OF shift)
+                    UPDATE shift SET hits = hit.hits + 1 FROM hit WHERE shift.n = hit.n"""
         self.assertTrue(sweeps(explain(self.swept, update)))
         self.plain("""BEGIN; UPDATE shift SET hits = 10;
                       UPDATE shift SET span = '[2024-03-05, 2024-03-06)' WHERE n = 2""")

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pathlib
+import re
 import subprocess
 import time
 import unittest
@@ -15,6 +16,16 @@ SUPERUSER = "postgres"
 USER = "analyst"
 # PREDREL_ROUNDS=50 makes every seeded test run 50 times as many cases.
 ROUNDS = int(os.environ.get("PREDREL_ROUNDS", "1"))
+
+
+def seeds(count, prefix=None):
+    """The seeds of a test: numbers, or "prefix/number". PREDREL_SEED picks one, and skips the tests that lack it."""
+    only = os.environ.get("PREDREL_SEED")
+    if not only:
+        return [f"{prefix}/{number}" if prefix else number for number in range(count * ROUNDS)]
+    if not re.fullmatch(f"{prefix}/[0-9]+" if prefix else "[0-9]+", only):
+        raise unittest.SkipTest(f"it has no seed {only}")
+    return [only if prefix else int(only)]
 
 
 def run(*command, **options):

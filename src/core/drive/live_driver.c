@@ -277,6 +277,14 @@ int64_t live_shared_turns(const LiveDriver *driver)
     return turns;
 }
 
+bool live_has_settled(const LiveDriver *driver, Moment time)
+{
+    FOR_SLOTS (process, driver->sources)
+        if (driver->streams[process].reached <= time)
+            return false;
+    return true;
+}
+
 Moment live_cut(const LiveDriver *driver)
 {
     Moment cut = MOMENT_PAST;

@@ -139,6 +139,8 @@ Moment live_admits(LiveDriver *driver, int process, Moment advanced);
 /* By process: where it has acted further than it would now, under an earlier lateness or skew.
  * Otherwise MOMENT_PAST. A replay that stopped short of that would take alarms back. */
 void live_find_floors(LiveDriver *driver, Moment advanced, Moment *floors);
+/* Whether all of its streams have acted on their rows up to this time. */
+bool live_has_settled(const LiveDriver *driver, Moment time);
 /* It has had no row and no promise about a later time. */
 Moment live_cut(const LiveDriver *driver);
 

@@ -123,6 +123,21 @@ static Moment open_from(const LiveDriver *driver)
     return driver->detector->is_finished ? MOMENT_FUTURE : driver->detector->next_end;
 }
 
+/*
+ * A checkpoint that was taken while a stream lagged holds the other streams' rows as they were
+ * then. If some are from before `cut`, the replay must go on and rewrite it, or a later repair
+ * would start from rows that this one has corrected.
+ */
+static bool later_checkpoint_holds_rows_from(Applier *applier, Moment cut)
+{
+    const Checkpoint later = checkpoint_from(&applier->checkpoints, moment_next(cut), 0);
+    if (!later.state)
+        return false;
+    LiveDriver *driver = applier_spare(applier, 1);
+    applier_load(driver, later.state);
+    return !live_has_settled(driver, cut);
+}
+
 /* True if the later solutions are as they were. The replay has then found all earlier ones. */
 static bool rejoins_at(Repair *repair, const Checkpoint *old)
 {
@@ -136,7 +151,7 @@ static bool rejoins_at(Repair *repair, const Checkpoint *old)
          checkpoint_before(&applier->checkpoints, applier->state->identity,
                            damages[repair->damage].from)
                  .cut <= old->cut) ||
-        !have_same_future(applier, old) ||
+        later_checkpoint_holds_rows_from(applier, old->cut) || !have_same_future(applier, old) ||
         open_from(applier_spare(applier, 1)) > open_from(repair->present))
         return false;
     applier_feed(applier, applier->driver,

@@ -141,13 +141,22 @@ static void consider_sweep(PlannerInfo *root, RelOptInfo *join, RelOptInfo *inpu
     add_path(join, &custom->path);
 }
 
+/*
+ * TimescaleDB looks for one of the three built-in joins above the table that a statement changes.
+ * If it finds none, it deletes whole compressed batches by the scan's own conditions.
+ */
+static bool has_target_table(const PlannerInfo *root, const RelOptInfo *join)
+{
+    return bms_overlap(join->relids, root->all_result_relids);
+}
+
 /* A right join also comes here as a left one. */
 static void add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
                            RelOptInfo *inner, JoinType type, JoinPathExtraData *extra)
 {
     if (next_hook)
         next_hook(root, join, outer, inner, type, extra);
-    if (setting_enable_plan_nodes &&
+    if (setting_enable_plan_nodes && !has_target_table(root, join) &&
         (type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI))
         consider_sweep(root, join, (RelOptInfo *[]){outer, inner}, type, extra);
 }

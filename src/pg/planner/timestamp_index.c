@@ -3,6 +3,7 @@
 #include "pg/planner/selectivity.h"
 
 #include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -24,7 +25,10 @@ static bool is_ordered_by_time(const IndexOptInfo *index, int column)
            index->opcintype[column] == TIMESTAMPTZOID;
 }
 
-/* The indexes and bounds of a parent's children are not known yet. */
+/*
+ * The indexes and bounds of a parent's children are not known yet. The range table cannot tell a
+ * parent, since TimescaleDB's hook, which may have run first, hides a hypertable's children there.
+ */
 static bool bounds_can_help(PlannerInfo *root, RelOptInfo *table, Node *timestamp)
 {
     if (!timestamp || !bms_equal(pull_varnos(root, timestamp), table->relids))
@@ -37,7 +41,7 @@ static bool bounds_can_help(PlannerInfo *root, RelOptInfo *table, Node *timestam
                 match_index_to_operand(timestamp, column, index))
                 return true;
     }
-    return root->simple_rte_array[table->relid]->inh;
+    return has_subclass(root->simple_rte_array[table->relid]->relid);
 }
 
 static List *bounds_for(PlannerInfo *root, RelOptInfo *table, List *conditions)
