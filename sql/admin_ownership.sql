@@ -6,16 +6,17 @@ CREATE ROLE regress_deputy IN ROLE regress_owner;
 GRANT CREATE ON SCHEMA public TO regress_owner;
 SET LOCAL ROLE regress_owner;
 \i sql/fixtures/fire.sql
+GRANT SELECT ON reading TO regress_other;
 SET LOCAL ROLE regress_other;
 UPDATE predrel.spec SET pattern = 'hot'; \echo :SQLSTATE
 \set VERBOSITY terse
 UPDATE predrel.spec SET owner = 'regress_other';
 DELETE FROM predrel.spec;
-INSERT INTO predrel.spec(name) VALUES ('fire') ON CONFLICT (name) DO UPDATE SET owner = excluded.owner;
+INSERT INTO predrel.spec(name) VALUES ('fire');
 INSERT INTO predrel.spec(name, owner) VALUES ('gift', 'regress_owner');
 UPDATE predrel.process SET holds = 'true';
 DELETE FROM predrel.relation;
-TRUNCATE predrel.relation;
+TRUNCATE predrel._relation;
 INSERT INTO predrel.process(spec, name, source, stamp) VALUES ('fire', 'extra', 'reading', 'at');
 COPY predrel.relation(spec, a, b) FROM STDIN;
 fire	hot	smoky
@@ -41,7 +42,7 @@ SELECT owner FROM predrel.spec WHERE name = 'fire';
 -- The spec of a dropped role is left to superusers.
 DROP ROLE regress_other;
 SET LOCAL ROLE regress_renamed;
-DELETE FROM predrel.spec WHERE name = 'mine';
+SELECT predrel.define('mine', '{"processes": {}}');
 RESET ROLE;
 UPDATE predrel.spec SET owner = 'regress_renamed' WHERE name = 'mine';
 SET LOCAL ROLE regress_renamed;

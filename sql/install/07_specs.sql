@@ -1,5 +1,9 @@
 
--- Specs. The tables have no foreign keys, which a parallel restore would trip over.
+-- From here on nothing is created in the extension's schema, so nothing need be looked for there.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Specs. Users read and edit these tables through the views of the next part. They have no foreign keys, which a
+-- parallel restore would trip over.
 
 CREATE FUNCTION predrel._search_path() RETURNS text LANGUAGE sql STABLE PARALLEL RESTRICTED
 RETURN (SELECT coalesce(pg_catalog.string_agg(pg_catalog.quote_ident(name), ', ' ORDER BY place), '')
@@ -7,8 +11,9 @@ RETURN (SELECT coalesce(pg_catalog.string_agg(pg_catalog.quote_ident(name), ', '
             WHERE NOT pg_catalog.starts_with(name::text, 'pg_temp_'));
 COMMENT ON FUNCTION predrel._search_path IS 'the search path, with "$user" resolved';
 
-CREATE TABLE predrel.spec (
-    name text PRIMARY KEY CONSTRAINT name_has_1_to_63_bytes CHECK (octet_length(name) BETWEEN 1 AND 63),
+CREATE TABLE predrel._spec (
+    name text CONSTRAINT spec_pkey PRIMARY KEY
+        CONSTRAINT name_has_1_to_63_bytes CHECK (octet_length(name) BETWEEN 1 AND 63),
     pattern text,
     mode text NOT NULL DEFAULT 'all' CONSTRAINT mode_is_all_first_or_each
         CHECK (lower(mode) IN ('all', 'first', 'each')),
@@ -17,15 +22,19 @@ CREATE TABLE predrel.spec (
     search_path text NOT NULL DEFAULT predrel._search_path(),
     time_zone text NOT NULL DEFAULT current_setting('TimeZone'),
     date_style text NOT NULL DEFAULT pg_catalog.concat('ISO, ',
-        pg_catalog.split_part(current_setting('DateStyle'), ', ', 2))
+        pg_catalog.split_part(current_setting('DateStyle'), ', ', 2)),
+    servers text[] CONSTRAINT servers_are_listed CHECK (cardinality(servers) > 0),
+    layout text CONSTRAINT layout_is_key_split_or_citus CHECK (layout IN ('key', 'split', 'citus')),
+    CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL OR layout = 'citus'))
 );
-COMMENT ON TABLE predrel.spec IS 'a stored pattern, and the settings that its expressions run under';
+COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
 
-CREATE TABLE predrel.process (
+CREATE SEQUENCE predrel.process_ordinal_seq;
+CREATE TABLE predrel._process (
     spec text NOT NULL,
     name text NOT NULL CONSTRAINT name_is_not_empty CHECK (name <> ''),
     source regclass,
-    ordinal bigserial,
+    ordinal bigint NOT NULL DEFAULT nextval('predrel.process_ordinal_seq'),
     stamp text,
     finish text,
     filter text,
@@ -51,17 +60,18 @@ CREATE TABLE predrel.process (
     keep_if text,
     cooldown interval,
     optional boolean,
-    PRIMARY KEY (spec, name),
+    CONSTRAINT process_pkey PRIMARY KEY (spec, name),
     CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
     CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL)
 );
-COMMENT ON TABLE predrel.process IS 'one stream of a spec: intervals or a signal, from a source or a formula';
+COMMENT ON TABLE predrel._process IS 'implements predrel.process';
+ALTER SEQUENCE predrel.process_ordinal_seq OWNED BY predrel._process.ordinal;
 COMMENT ON SEQUENCE predrel.process_ordinal_seq IS 'keeps processes in the order of their insertion';
 
-CREATE TABLE predrel.relation (
+CREATE TABLE predrel._relation (
     spec text NOT NULL,
     a text NOT NULL,
-    relations allen NOT NULL DEFAULT 'any',
+    relations @extschema@.allen NOT NULL DEFAULT 'any',
     b text NOT NULL,
     min_gap interval,
     max_gap interval,
@@ -73,26 +83,12 @@ CREATE TABLE predrel.relation (
     pick text CONSTRAINT pick_is_first_or_last CHECK (lower(pick) IN ('first', 'last')),
     condition text
 );
-CREATE INDEX relation_spec_idx ON predrel.relation (spec);
+CREATE INDEX relation_spec_idx ON predrel._relation (spec);
 -- It has no key, and would refuse updates and deletes under a publication for all tables.
-ALTER TABLE predrel.relation REPLICA IDENTITY FULL;
-COMMENT ON TABLE predrel.relation IS 'one clause of a spec: process a stands in one of the relations to process b';
+ALTER TABLE predrel._relation REPLICA IDENTITY FULL;
+COMMENT ON TABLE predrel._relation IS 'implements predrel.relation';
 
-SELECT pg_catalog.pg_extension_config_dump('predrel.spec', '');
-SELECT pg_catalog.pg_extension_config_dump('predrel.process', '');
+SELECT pg_catalog.pg_extension_config_dump('predrel._spec', '');
+SELECT pg_catalog.pg_extension_config_dump('predrel._process', '');
 SELECT pg_catalog.pg_extension_config_dump('predrel.process_ordinal_seq', '');
-SELECT pg_catalog.pg_extension_config_dump('predrel.relation', '');
-
-CREATE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL SAFE
-SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
-BEGIN
-    RETURN (SELECT jsonb_strip_nulls(to_jsonb(s) - '{name,owner}'::text[] || jsonb_build_object(
-                'processes', (SELECT jsonb_agg(to_jsonb(p) - '{spec,ordinal}'::text[] || jsonb_build_object('source',
-                    p.source::oid) ORDER BY p.ordinal, p.name COLLATE "C")
-                              FROM predrel.process p WHERE p.spec = s.name),
-                'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r.a COLLATE "C", r.b COLLATE "C",
-                    r::text COLLATE "C")
-                              FROM predrel.relation r WHERE r.spec = s.name)))
-            FROM predrel.spec s WHERE s.name = spec_name);
-END $$;
-COMMENT ON FUNCTION predrel._definition IS 'all rows of a spec, as one value';
+SELECT pg_catalog.pg_extension_config_dump('predrel._relation', '');

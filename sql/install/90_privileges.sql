@@ -12,12 +12,12 @@ BEGIN
 END $$;
 
 GRANT USAGE ON SCHEMA predrel, predrel_live TO PUBLIC;
--- CREATE INDEX needs it. The event trigger predrel_live_guard allows nothing more.
-GRANT CREATE ON SCHEMA predrel_live TO PUBLIC;
+REVOKE ALL ON predrel._spec, predrel._process, predrel._relation, predrel._monitor FROM PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON predrel.spec, predrel.process, predrel.relation TO PUBLIC;
 GRANT SELECT, USAGE ON predrel.process_ordinal_seq TO PUBLIC;
-GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel._monitor, predrel._monitor_id_seq,
-    predrel._dismissal TO PUBLIC;
+GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel.trusted_owner, predrel._caller,
+    predrel._monitor_id_seq, predrel._dismissal TO PUBLIC;
+GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
 
 REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._forget_dropped_sources,
     predrel._claim_spec, predrel._add_live_table, predrel._add_live_view, predrel._drop_triggers,
@@ -25,5 +25,6 @@ REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._f
     predrel._remove_monitor, predrel._renew_monitor, predrel._clear_missed, predrel._note_edit, predrel._note_restore,
     predrel._revoke_defaults, predrel._place_live_view, predrel._clear_covered, predrel._set_maintenance,
     predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune,
-    predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger
+    predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger,
+    predrel._guard_name, predrel._index_live_table, predrel._run_as, predrel._update_live_table, predrel._lock_if_free
 FROM PUBLIC;

@@ -56,7 +56,8 @@ class Roles(FireTest):
         calls = ["monitor('fire', notify => true)", "validate('fire')", "detect('fire')", "explain('fire')",
                  "intervals('fire', 'hot')", "timeline('fire')", "create_view('fire', 'public.fires')", "drain('fire')",
                  "match('a', $$SELECT 'a' AS process, now() AS stamp$$)", "advance('fire', 'epoch')", "refresh('fire')",
-                 "distribute('fire', NULL)", "unmonitor('fire')", "monitor('fire', triggers => false)",
+                 "trust('sensor')", "distribute('fire', NULL)", "unmonitor('fire')",
+                 "monitor('fire', triggers => false)",
                  "feed('fire', 'hot', now(), holds => true, key => 'hall')", "unmonitor('fire')",
                  "monitor('fire', queued => true)", "status", "missed", "progress", "episodes('fire')",
                  "match_episodes('a', 'SELECT now() AS stamp, true AS a')", "definition('fire')",
@@ -81,20 +82,10 @@ class Roles(FireTest):
                           "AND provolatile <> 'i' AND proname !~ '^_|worker'")
         self.assertLessEqual({name for name, in public}, {call.split("(")[0] for call in calls})
 
-    def test_the_library_alone_closes_the_way_to_the_superuser(self):
-        harness.MAIN.create_database("unpatched", extension=False)
-        admin, sql = (harness.MAIN.connect("unpatched", user) for user in (harness.SUPERUSER, harness.USER))
-        self.addCleanup(lambda: (admin.close(), sql.close()))
-        admin("CREATE EXTENSION predrel VERSION '1.0.0'")
-        sql("CREATE TABLE reading (room text, sensor text, at timestamptz, value float8)")
-        store_spec(sql)
-        write(sql, "lab temp 1 1; lab smoke 1 1")
-        sql(f"SELECT predrel.monitor('fire'); {TRAPS}")
-        self.assertEqual(sql.value("SELECT predrel.refresh('fire')"), 0)
-
     def test_every_function_that_lends_rights_pins_its_path(self):
         self.assertEqual(self.sql("""SELECT proname FROM pg_proc p JOIN pg_language l ON l.oid = prolang
-                                     WHERE pronamespace = 'predrel'::regnamespace AND proname <> '_note_restore'
+                                     WHERE pronamespace = 'predrel'::regnamespace
+                                       AND proname NOT IN ('_note_restore', '_copy_in')
                                        AND (prosecdef OR (lanname IN ('sql', 'plpgsql') AND prosqlbody IS NULL))
                                        AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)"""),
                          [])
@@ -117,7 +108,7 @@ class Roles(FireTest):
         store_spec(self.sql)
         self.monitor()
         for command in ("TABLE predrel_live.fire", "TABLE predrel._state", "DELETE FROM predrel._monitor",
-                        "TRUNCATE predrel.spec"):
+                        "TRUNCATE predrel._spec"):
             with self.assertFails("42501"):
                 self.other(command)
 
@@ -140,14 +131,31 @@ class Roles(FireTest):
         self.sql("CREATE TYPE place AS ENUM ('a'); ALTER TYPE place RENAME VALUE 'a' TO 'b'")
         self.assertEqual(self.status("stale"), (False,))
 
-    def test_locks_on_the_spec_tables_hold_up_no_drop_and_no_monitor(self):
+    def test_no_role_can_lock_the_specs(self):
+        for table in "spec", "process", "relation", "_spec", "_caller", "_monitor", "trusted_owner":
+            for mode in "ACCESS EXCLUSIVE", "SHARE":
+                with self.assertFails("42501"):
+                    self.other(f"DO 'BEGIN LOCK predrel.{table} IN {mode} MODE; END'")
+
+    def test_a_function_that_only_has_the_same_name_makes_no_monitor_stale(self):
+        self.sql("""CREATE FUNCTION twice(float8) RETURNS float8 IMMUTABLE RETURN 2 * $1;
+                    SELECT predrel.define('peak', '{"source": "reading", "stamp": "at", "processes": {
+                        "x": {"value": "value"}, "a": {"formula": "twice(x) > 0", "measures": {"peak": "max(x)"}}}}');
+                    SELECT predrel.maintain('peak')""")
+        for name in "max", "twice":
+            self.other(f"CREATE FUNCTION pg_temp.{name}(text, text) RETURNS int RETURN 1")
+        self.assertEqual(self.sql("SELECT stale FROM predrel.status"), [(False,)])
+        self.sql("CREATE OR REPLACE FUNCTION twice(float8) RETURNS float8 IMMUTABLE RETURN -$1")
+        self.assertEqual(self.sql("SELECT stale FROM predrel.status"), [(True,)])
+
+    def test_locks_on_the_rows_of_a_spec_hold_up_no_drop_and_no_monitor(self):
         self.monitor()
         self.sql("CREATE TABLE spare (LIKE reading); CREATE TABLE unrelated (); SET lock_timeout = '5 s'")
         self.addCleanup(self.sql, "RESET lock_timeout")
         store_spec(self.sql, "spare", "spare")
+        self.sql("GRANT SELECT ON reading, spare TO sensor")
         self.other("BEGIN; SELECT FROM predrel.spec FOR UPDATE; SELECT FROM predrel.process FOR UPDATE")
         self.sql("SELECT predrel.refresh('fire'), predrel.unmonitor('fire'), predrel.monitor('fire'); DROP TABLE spare")
-        self.other("LOCK predrel.process")
         write(self.sql, "lab temp 1 1; lab smoke 1 1")
         self.sql("DROP TABLE unrelated")
         self.other("ROLLBACK")
@@ -178,21 +186,22 @@ class Roles(FireTest):
                  "TO sensor;"
                  "COMMENT ON TABLE predrel_live.fire IS 'fires'; CREATE FUNCTION mine() RETURNS int RETURN 1")
         for command in ("CREATE TABLE predrel_live.other ()", "SELECT INTO predrel_live.other",
+                        "EXPLAIN ANALYZE CREATE TABLE predrel_live.other AS SELECT",
                         "CREATE FUNCTION predrel_live.lower(int) RETURNS int RETURN 1",
                         "ALTER FUNCTION mine SET SCHEMA predrel_live", "CREATE DOMAIN predrel_live.text AS int"):
-            with self.assertFails("42501", "It is for live tables"):
+            with self.assertFails("42501", "permission denied for schema predrel_live"):
                 self.sql(command)
         write(self.sql, "lab temp 1 1; lab smoke 1 1")
         self.assertEqual(live_starts(self.sql), [("lab", [1, 1])])
 
     def test_nothing_can_be_moved_in_beside_the_live_tables(self):
         for kind, rest in ("TABLE", "()"), ("VIEW", "AS SELECT"), ("SEQUENCE", ""), ("MATERIALIZED VIEW", "AS SELECT"):
-            with self.assertFails("42501", "It is for live tables"):
+            with self.assertFails("42501", "permission denied for schema predrel_live"):
                 self.sql(f"CREATE {kind} mine {rest}; ALTER {kind} mine SET SCHEMA predrel_live")
         self.admin(f"GRANT CREATE ON DATABASE {self.database} TO analyst")
         for command in ("CREATE EXTENSION tcn SCHEMA predrel_live",
                         "SET LOCAL search_path = predrel_live; CREATE EXTENSION tcn"):
-            with self.assertFails("42501", "It is for live tables"):
+            with self.assertFails("42501", "permission denied for schema predrel_live"):
                 self.sql(command)
 
     def test_another_roles_table_is_never_written(self):

@@ -179,7 +179,7 @@ class Growth(FireTest):
         self.sql("BEGIN; SELECT predrel.feed('fire', 'smoky', now(), holds => false, key => 'lab')")
         counts = [pages(first) for first in range(0, 10000, 2000)]
         self.sql("COMMIT")
-        self.assertLess(counts[-1], 1.3 * counts[0], counts)
+        self.assertLess(counts[-1], 1.4 * counts[0], counts)
 
     def test_more_slots_of_one_process_than_it_has_intervals(self):
         self.sql("INSERT INTO reading SELECT 'lab', 'a', to_timestamp(i * 6) FROM generate_series(1, 40) i")

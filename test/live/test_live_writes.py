@@ -14,7 +14,7 @@ class Writes(BoilerTest):
 
     def states_written(self, command):
         self.admin(f"BEGIN; {command}; SELECT predrel.drain('s')")
-        count = self.admin.value("SELECT count(*) FROM predrel._state WHERE xmin = pg_current_xact_id()::xid")
+        count = self.admin.value("SELECT count(*) FROM predrel._state WHERE xmin::text::bigint >= txid_current()")
         self.admin("COMMIT")
         return count
 

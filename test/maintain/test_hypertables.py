@@ -1,13 +1,13 @@
 """Monitors on hypertables: on a stand-in, and on TimescaleDB where that is installed."""
 import pathlib
 import random
-import unittest
 
 from oracle.values import cases
 from support import boiler, harness
 from support.boiler import hour
 from support.messy_run import MessyRun
 from support.subjects import FormulaSubject
+from support.timescale import OnTimescale
 
 HISTORY = "history => '2 days'"
 
@@ -79,6 +79,34 @@ class ChunkTests:
             self.sql(f"TRUNCATE {table}")
             self.assertStale("truncated")
             self.assertRefreshCures(51, count)
+
+    def test_a_chunk_that_was_created_empty(self):
+        self.maintain()
+        self.write("1=20")
+        for table, time, is_reviewed in ("first", 24, True), ("second", 48, False):
+            self.sql(f"CREATE TABLE {table} (LIKE log)")
+            self.attach(table, time)
+            if is_reviewed:
+                self.assertEqualsBatch(2, 0)
+            self.write(f"{time + 1}=60 {time + 2}=20", table=table)
+            self.admin("SET session_replication_role = replica")
+            boiler.write(self.admin, f"{time + 3}=60 {time + 4}=20", table=table)
+            self.admin("RESET session_replication_role")
+            self.assertEqualsBatch(time + 5, 2)
+            self.sql(f"TRUNCATE {table}")
+            self.write(f"{time + 6}=20", table=table)
+            self.assertStale("truncated")
+            self.assertRefreshCures(time + 7, 0)
+
+    def write_60_chunks(self):
+        self.sql("INSERT INTO log SELECT 'k', 'x', to_timestamp(n * 43200), 20 FROM generate_series(0, 119) n")
+
+    def test_maintain_looks_at_each_chunk_only_a_few_times(self):
+        self.write_60_chunks()
+        self.admin("BEGIN; SET LOCAL track_functions = 'all'; SET LOCAL ROLE analyst; SELECT predrel.maintain('s')")
+        calls = self.admin.value("SELECT calls FROM pg_stat_xact_user_functions WHERE funcname = '_chunk_end'")
+        self.admin("COMMIT")
+        self.assertLess(calls, 5 * 60)
 
     def test_attaching_rows(self):
         self.write("1=60 50=20")
@@ -203,39 +231,13 @@ class CompressedRun(MessyRun):
             self.say(self.sql, "SELECT count(compress_chunk(c)) FROM show_chunks('log') c")
 
 
-class Timescale(ChunkTests, boiler.BoilerTest):
-    server = harness.Server("timescale")
-
-    @classmethod
-    def setUpClass(cls):
-        if not (pathlib.Path(harness.pg_config("sharedir")) / "extension" / "timescaledb.control").exists():
-            raise unittest.SkipTest("TimescaleDB is not installed")
-        cls.server.shell("start_server", cls.server.name, "-o",
-                         "-c shared_preload_libraries=timescaledb -c timescaledb.telemetry_level=off")
-        cls.addClassCleanup(cls.server.stop)
-        cls.database = "plant"
-        cls.server.create_database(cls.database)
-        cls.admin = cls.server.connect(cls.database, harness.SUPERUSER)
-        cls.admin("CREATE EXTENSION timescaledb")
-        cls.sql = cls.server.connect(cls.database)
-
-    def connect(self, user=harness.USER):
-        session = self.server.connect(self.database, user)
-        self.addCleanup(session.close)
-        return session
-
+class Timescale(OnTimescale, ChunkTests, boiler.BoilerTest):
     def setUp(self):
         super().setUp()
-        self.sql("SELECT create_hypertable('log', by_range('at', interval '1 day'));"
-                 "ALTER TABLE log SET (timescaledb.compress, timescaledb.compress_segmentby = 'unit')")
-        del self.sql.notices[:]
+        self.make_hypertable()
 
     def drop_before(self, time):
         self.sql(f"SELECT drop_chunks('log', {hour(time)})")
-
-    def compress(self):
-        self.sql("SELECT compress_chunk(c) FROM show_chunks('log') c")
-        self.sql.notices[:] = [notice for notice in self.sql.notices if "compress" not in notice]
 
     def attach(self, table, time):
         self.sql(f"CALL attach_chunk('log', %s, jsonb_build_object('at', ARRAY[{hour(time)}, {hour(time + 24)}]))",
@@ -255,6 +257,38 @@ class Timescale(ChunkTests, boiler.BoilerTest):
         counts = [CompressedRun(self, sessions, FormulaSubject(seed, cases.EVERYTHING), seed).deliver()
                   for seed in range(15 * harness.ROUNDS)]
         self.assertGreater(sum(map(bool, counts)), len(counts) / 6)
+
+    def test_truncating_a_compressed_chunk(self):
+        self.write("1=60 2=20 25=60 26=20 50=60")
+        self.maintain()
+        self.compress()
+        for time, count, then in (1, 2, "SELECT"), (25, 1, "SELECT decompress_chunk('{}')"):
+            chunk = self.chunk(time)
+            self.assertEqual(self.status("stale"), (False,))
+            self.sql(f"TRUNCATE {chunk}; {then.format(chunk)}")
+            self.assertStale("truncated")
+            self.assertRefreshCures(51, count)
+
+    def test_a_large_deletion_of_compressed_rows_in_a_new_session(self):
+        self.sql("INSERT INTO log SELECT 'k', 'x', to_timestamp(n * 60), 20 FROM generate_series(1, 6000) n")
+        self.compress()
+        self.maintain("history => '1 day'")
+        session = self.connect()
+        session("SET timescaledb.max_tuples_decompressed_per_dml_transaction = 1000")
+        session(f"DELETE FROM log WHERE at < {hour(48)}")
+        self.assertEqual((session.cursor.rowcount, self.status("stale")), (2879, (False,)))
+        self.sql("SELECT predrel.unmonitor('s')")
+        self.assertEqual(self.sql("SELECT stxname FROM pg_statistic_ext"), [])
+
+    def test_a_window_and_a_repair_lock_only_the_chunks_that_they_read(self):
+        self.write_60_chunks()
+        self.maintain()
+        for command in (f"SELECT predrel.episodes('s', since => {hour(1420)}, keys => '{{k}}')",
+                        f"UPDATE {self.chunk(1416)} SET value = 60; SELECT predrel.drain('s')"):
+            self.sql(f"BEGIN; {command}")
+            chunks = self.sql.value("SELECT count(*) FROM pg_locks JOIN pg_inherits ON inhrelid = relation")
+            self.sql("ROLLBACK")
+            self.assertLess(chunks, 10, command)
 
     def test_ways_around_the_heap(self):
         self.maintain()

@@ -201,18 +201,20 @@ class Polls(boiler.BoilerTest):
     def test_a_change_that_the_history_has_passed_is_said(self):
         for change in (f"INSERT INTO log VALUES ('k', 'x', {hour(29.9)}, 60)",
                        f"INSERT INTO log VALUES ('k', 'x', {hour(28)}, 60); DELETE FROM log WHERE at < {hour(28)}",
+                       f"INSERT INTO log VALUES ('k', 'x', {hour(26.9)}, 99); DELETE FROM log WHERE at < {hour(26.5)}",
+                       f"INSERT INTO log VALUES ('k', 'x', {hour(29)}, 99); DELETE FROM log WHERE at < {hour(30)}",
                        f"UPDATE log SET value = 20 WHERE at = {hour(26)}"):
             with self.subTest(change):
                 self.setUp()
                 self.fall_behind()
                 self.sql(change)
                 self.advance(51)
-                self.assertIn("came or changed", self.said())
+                self.assertIn("came, changed or were purged unread", self.said())
                 self.assertEqual([miss[:2] for miss in self.missed()], [("late", "k")])
                 self.assertEqual(self.status("stale"), (True,))
 
     def test_retention_and_a_late_row_at_the_edge_of_the_history(self):
-        for purged_before in 0, 26.5, 30:
+        for purged_before in 0, 25.4:
             with self.subTest(purged_before):
                 self.setUp()
                 self.fall_behind()

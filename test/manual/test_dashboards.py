@@ -138,10 +138,10 @@ class Migrations(TrendTest):
 
     def test_a_second_run_changes_nothing(self):
         versions = "SELECT ctid::text, xmin::text FROM predrel_live.overheat UNION ALL " \
-                   "SELECT ctid::text, xmin::text FROM predrel.process"
-        before = self.sql(versions)
+                   "SELECT ctid::text, xmin::text FROM predrel._process"
+        before = self.admin(versions)
         self.sql(MIGRATION)
-        self.assertEqual((self.sql(versions), self.changes(), self.is_stale()), (before, [], False))
+        self.assertEqual((self.admin(versions), self.changes(), self.is_stale()), (before, [], False))
 
     def test_a_rename_that_keeps_the_old_table(self):
         self.sql(self.RENAME)

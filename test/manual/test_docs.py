@@ -124,6 +124,7 @@ class Examples(unittest.TestCase):
         self.assertEqual(
             {
                 meta["version"],
+                re.search(r'PREDREL_VERSION "(.*)"', (ROOT / "src/pg/common/extension.h").read_text())[1],
                 meta["provides"]["predrel"]["version"],
                 re.search(r"\((.*?)\)", (ROOT / "debian" / "changelog").read_text())[1],
             },

@@ -331,7 +331,7 @@ class Answers:
         if not self.admin("SELECT 1 FROM pg_roles WHERE rolname = 'visitor'"):
             self.admin("CREATE ROLE visitor LOGIN")
         visitor = self.connect("visitor")
-        with self.assertFails("42501", "reading"):
+        with self.assertFails("42501", "SELECT privilege"):
             visitor("SELECT predrel.detect('fire')")
         self.sql("GRANT SELECT ON reading TO visitor")
         self.assertEqual(visitor.value("SELECT count(*) FROM predrel.detect('fire')"), 8)
@@ -554,6 +554,16 @@ class Citus(Answers, OnCitus):
                          (DETECTS, 2))
         admin("DROP EXTENSION predrel")
         self.sql("INSERT INTO reading VALUES ('room1', 'door', now(), 1)")
+
+
+class Columnar(OnCitus):
+    def test_a_monitor_is_pointed_to_polling(self):
+        self.admin("CREATE EXTENSION IF NOT EXISTS citus_columnar")
+        self.sql(f"CREATE TABLE reading ({fire.COLUMNS}) USING columnar")
+        fire.store_spec(self.sql)
+        with self.assertFails("0A000", "with poll"):
+            self.sql("SELECT predrel.maintain('fire')")
+        self.sql("SELECT predrel.maintain('fire', poll => '1 h')")
 
 
 class Monitors(OnCitus):

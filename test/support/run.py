@@ -36,6 +36,16 @@ def claim(number):
     return True
 
 
+class ClaimedTests(unittest.TestSuite):
+    """Claims each class only when the lane is ready for it."""
+    _cleanup = False
+
+    def __iter__(self):
+        for number, (_, of_class) in enumerate(itertools.groupby(self._tests, type)):
+            if claim(number):
+                yield from of_class
+
+
 class Result(unittest.TextTestResult):
     """Writes whole lines, so that those of two lanes don't mix."""
 
@@ -58,10 +68,7 @@ def main(names):
     loader = unittest.TestLoader()
     tests = single_tests(unittest.TestSuite(load(loader, name) for name in names or ["."]))
     result = Result(unittest.TextTestRunner(stream=sys.stdout).stream, True, 0)
-    for number, (_, of_class) in enumerate(itertools.groupby(tests, type)):
-        if claim(number):
-            unittest.TestSuite(of_class).run(result)
-            result._previousTestClass = None
+    ClaimedTests(tests).run(result)
     result.printErrors()
     for test, reason in result.skipped:
         if not isinstance(test, unittest.TestCase):

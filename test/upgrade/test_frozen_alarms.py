@@ -23,6 +23,7 @@ class FrozenAlarms(unittest.TestCase):
         return sql
 
     def assertGoOn(self, sql):
+        self.assertEqual(sql("SELECT count(*) FROM pg_indexes WHERE indexdef ~ 'predrel_live.*hashtext'"), [(4,)])
         ongoing = "SELECT solution_id FROM predrel_live.{} WHERE finish IS NULL".format
         open_ids = {name: sql(ongoing(name)) for name in SPECS}
         self.assertTrue(open_ids["direct"] and open_ids["polled"])
@@ -49,3 +50,19 @@ class FrozenAlarms(unittest.TestCase):
             for version in f"VERSION '{dump.parent.name}'", "":
                 with self.subTest(dump=dump, version=version):
                     self.assertGoOn(self.restore(dump, version))
+
+    def test_infinite_times_of_earlier_releases_become_null(self):
+        MAIN.create_database("alarms", extension=False)
+        row = """(SELECT '[-infinity, infinity)'::intervalts AS span, '-infinity'::timestamptz AS start,
+                  'infinity'::timestamptz AS finish,
+                  '{"a": {"start": "-infinity", "finish": "infinity"}}'::jsonb AS slots)"""
+        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", "alarms", "-c", "CREATE EXTENSION predrel VERSION '1.1.0'",
+            "-f", DUMPS[0], "-c", f"""SET search_path = public;
+                UPDATE predrel_live.direct SET (span, start, finish, slots) = {row} WHERE solution_id = 2;
+                UPDATE predrel._change SET start = '-infinity', finish = 'infinity'""",
+            "-c", "ALTER EXTENSION predrel UPDATE")
+        sql = MAIN.connect("alarms")
+        self.addCleanup(sql.close)
+        self.assertEqual(sql("SELECT start, finish, slots FROM predrel_live.direct WHERE solution_id = 2"),
+                         [(None, None, {"a": {"start": None, "finish": None}})])
+        self.assertEqual(sql("SELECT DISTINCT start, finish FROM predrel.take_changes('direct')"), [(None, None)])

@@ -10,7 +10,7 @@ from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, run
 
 FIXTURES = ROOT / "test" / "upgrade"
 RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.name[0].isdigit())
-COMMITS = {"1.0.0": "f8c81fe963b27fada90e568971db95e772a1501c"}
+COMMITS = {"1.0.0": "f8c81fe963b27fada90e568971db95e772a1501c", "1.1.0": "e6a8c801664404723a6d5284269e0e2a5a60c6d4"}
 UPDATE = "ALTER EXTENSION predrel UPDATE"
 
 
@@ -48,9 +48,16 @@ class PlantTest(unittest.TestCase):
 
     def assertSurvivesTheUpdate(self, sql, admin):
         """`sql` stays connected, with its monitors compiled."""
-        self.assertGoesOn(sql, 101, 130)
-        self.assertCanBeManaged(sql, 130)
-        sql("CALL write_log(131, 140)")
+        rows = sql("TABLE predrel_live.every")
+        for time in range(101, 141, 5):
+            sql("CALL write_log(%s, %s)", time, time + 4)
+        self.assertIn(UPDATE, "".join(sql.notices))
+        self.assertEqual(sql("TABLE predrel_live.every"), rows)
+        self.assertEqual(sql.value("SELECT count(*) FROM sighting WHERE seen = seen"), 15)
+        for call in ("detect('every')", "match('a', 'SELECT')", "validate('every')", "advance('every', now())",
+                     "refresh('every')", "monitor('every')", "unmonitor('every')", "explain('every')"):
+            with self.assertRaisesRegex(Exception, UPDATE):
+                sql(f"SELECT * FROM predrel.{call}")
         definitions = "SELECT name, predrel._definition(name) FROM predrel.spec ORDER BY name"
         before = sql(definitions)
         admin(UPDATE)
@@ -107,7 +114,29 @@ class Upgrade(PlantTest):
         with self.assertRaisesRegex(Exception, 'spec "nothing" does not exist'):
             admin("TABLE fed")
 
-    def test_the_new_library_under_the_old_script_and_then_the_update(self):
+    def test_what_users_built_on_the_spec_tables(self):
+        admin = self.install("plant", "1.1.0")
+        sql = self.restore("plant", FIXTURES / "1.1.0" / "plant.sql")
+        sql("""CREATE VIEW names WITH (security_barrier) AS SELECT name FROM predrel.spec;
+               CREATE FUNCTION parts() RETURNS bigint RETURN (SELECT count(*) FROM predrel.process)""")
+        admin(f"REVOKE DELETE ON predrel.relation FROM PUBLIC; {UPDATE}")
+        self.assertEqual(sql("SELECT count(*), parts(), has_table_privilege('predrel.relation', 'DELETE') FROM names"),
+                         [(9, 18, False)])
+        dump = run("pg_dump", "-s", "plant")
+        self.assertIn("CREATE VIEW public.names", dump)
+        self.assertIn("GRANT SELECT,INSERT,UPDATE ON TABLE predrel.relation TO PUBLIC", dump)
+
+    def test_a_trigger_that_feeds_a_monitor_loses_no_row_before_the_update(self):
+        for release in RELEASES:
+            admin = self.install("plant", release)
+            sql = self.restore("plant", FIXTURES / release / "plant.sql")
+            admin("UPDATE predrel._monitor SET triggers = false WHERE spec = 'seen'")
+            for process, time in ("cat", 500), ("dog", 510):
+                sql("SELECT predrel.feed('seen', %s, to_timestamp(%s), key => 'yard')", process, time)
+            admin(UPDATE)
+            self.assertEqual(sql.value("SELECT count(*) FROM predrel_live.seen WHERE key = 'yard'"), 1)
+
+    def test_writes_wait_for_the_update(self):
         for release in RELEASES:
             admin = self.install("plant", release)
             self.assertSurvivesTheUpdate(self.restore("plant", FIXTURES / release / "plant.sql"), admin)
@@ -167,7 +196,9 @@ class Upgrade(PlantTest):
                 server.stop()
             finally:
                 run(*make, "-C", os.environ["BUILD"], cwd=ROOT)
-            self.addCleanup(server.start().stop)
-            admin = self.session("plant", SUPERUSER, server)
-            self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
-            self.assertSurvivesTheUpdate(self.session("plant", server=server), admin)
+            try:
+                admin = self.session("plant", SUPERUSER, server.start())
+                self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
+                self.assertSurvivesTheUpdate(self.session("plant", server=server), admin)
+            finally:
+                server.stop()

@@ -2,9 +2,8 @@
 from values.plant import PlantTest, definition, event, reading, signal
 
 HOT = {"x": signal("x"), "hot": "x > 5"}
-VERSIONS = """SELECT xmin::text, ctid::text FROM predrel.spec UNION ALL SELECT xmin::text, ctid::text FROM
-              predrel.process
-              UNION ALL SELECT xmin::text, ctid::text FROM predrel.relation"""
+VERSIONS = " UNION ALL ".join(f"SELECT xmin::text, ctid::text FROM predrel._{part}"
+                              for part in ("spec", "process", "relation"))
 RICH = definition({
     "x": signal("x", max_silence="1 day 2 s", ordinal=9),
     "a": reading("a", id="id", ordinal=3, merge_gap="0.000001 s", measures={"Peak": "max(x)", "n": "count(x)"},
@@ -66,12 +65,12 @@ class Define(PlantTest):
 
     def test_no_change_writes_nothing(self):
         self.store(RICH)
-        before = self.sql(VERSIONS)
+        before = self.admin(VERSIONS)
         self.assertEqual(self.sql("SELECT predrel.define('s', predrel.definition('s')), "
                                   "pg_current_xact_id_if_assigned()"), [(False, None)])
         self.assertFalse(self.store(RICH))
         self.assertFalse(self.store({**RICH, "relations": RICH["relations"][::-1], "within": "60 min"}))
-        self.assertEqual(self.sql(VERSIONS), before)
+        self.assertEqual(self.admin(VERSIONS), before)
 
     def test_omitted_settings_are_kept_and_other_columns_are_reset(self):
         self.define(HOT, "hot", time_zone="Asia/Tokyo", date_style="ISO, DMY", search_path="public, pg_catalog",
@@ -102,12 +101,12 @@ class Define(PlantTest):
 
     def test_an_invalid_definition_leaves_the_spec_whole(self):
         self.store(RICH)
-        before = self.sql(VERSIONS)
+        before = self.admin(VERSIONS)
         with self.assertFails("42704", "nothing"):
             self.define({**HOT, "hot": "nothing > 5"})
         with self.assertFails("42601"):
             self.define(HOT, "hot overlaps")
-        self.assertEqual(self.sql(VERSIONS), before)
+        self.assertEqual(self.admin(VERSIONS), before)
 
     def test_unknown_fields_get_a_suggestion(self):
         for whole, near in ((definition(HOT, patern="hot"), "pattern"),

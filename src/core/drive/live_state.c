@@ -3,8 +3,8 @@
 
 #include "core/flow/flow_state.h"
 
-/* A driver that is not revisable is stored as it always was. */
-enum { FIRST_VERSION = 1, REVISABLE_VERSION };
+/* The first is only read. */
+enum { FIRST_VERSION = 1, CURRENT_VERSION };
 
 static ShapeCodec shapes_for(const LiveDriver *driver, Codec *codec, StateForm form)
 {
@@ -84,12 +84,9 @@ static void code_driver(Codec *codec, LiveDriver *driver, StateForm form)
     Detector *detector = driver->detector;
     ShapeCodec shapes = shapes_for(driver, codec, form);
     const int count = driver->pattern->processes.count;
-    const uint64_t version =
-        codec_unsigned(codec, live_is_revisable(driver) ? REVISABLE_VERSION : FIRST_VERSION);
+    const uint64_t version = codec_unsigned(codec, CURRENT_VERSION);
     shapes.is_first_version = version == FIRST_VERSION;
-    codec_require(shapes.is_first_version
-                      ? !driver->flow
-                      : version == REVISABLE_VERSION && live_is_revisable(driver));
+    codec_require(shapes.is_first_version ? !driver->flow : version == CURRENT_VERSION);
     codec_require(codec_unsigned(codec, count) == (uint64_t)count);
     detector->is_finished = codec_flag(codec, detector->is_finished);
     if (form == STATE_DIGEST && detector->is_finished)

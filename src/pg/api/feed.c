@@ -27,7 +27,7 @@ enum {
     FEED_KEY,
     FEED_ID,
     FEED_RELEASES,
-    FEED_VALUE /* not under the script of 1.0.0 */
+    FEED_VALUE
 };
 
 typedef struct Feeding {
@@ -42,7 +42,7 @@ typedef struct Feeding {
 /* The argument as an expression of the wanted type. A wrong type is the caller's error. */
 static Node *cast_argument(FunctionCallInfo fcinfo, int n, const char *name, Oid type)
 {
-    if (PG_ARGISNULL(n))
+    if (n >= PG_NARGS() || PG_ARGISNULL(n))
         return NULL;
     Oid given = get_fn_expr_argtype(fcinfo->flinfo, n);
     Node *value = (Node *)makeConst(given, -1, get_typcollation(given), get_typlen(given),
@@ -184,7 +184,7 @@ SQL_FUNCTION(predrel_feed)
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     log_add(&buffer->batches, xact_tag(), &feeding.batch.bytes);
-    if (!monitor->stored.is_queued)
+    if (!monitor->stored.is_queued && extension_is_current())
         apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .echo = result});
     return (Datum)0;
 }
@@ -227,6 +227,7 @@ SQL_FUNCTION(predrel_take_changes)
     if (most < 0)
         RAISE(FAULT_INVALID, psprintf("max_changes must not be negative: " INT64_FORMAT, most),
               .hint = "Leave it out to take all.");
+    extension_require_current();
     PreventCommandIfReadOnly("predrel.take_changes");
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (!monitor)

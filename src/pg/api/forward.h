@@ -1,6 +1,7 @@
 /* Calls that concern the monitors on a spec's shards. */
 #pragma once
 
+#include "pg/common/extension.h"
 #include "pg/monitor/monitor.h"
 #include "pg/remote/gather.h"
 
@@ -8,5 +9,6 @@
 static inline bool is_forwarded(FunctionCallInfo fcinfo, const char *name, const OwnArgument *own,
                                 int64 *total)
 {
+    extension_require_current();
     return !monitor_find(name) && shards_forward(fcinfo, name, own, total);
 }

@@ -169,6 +169,7 @@ static void report_ongoing(Monitor *monitor)
 SQL_FUNCTION(predrel_maintain)
 {
     const char *name = required_text(fcinfo, MAINTAIN_SPEC, "spec");
+    extension_require_current();
     check_maintenance(fcinfo, name);
     /* Only a shard's own call turns its changes on, so no other may turn them off. */
     const OwnArgument changes = {
@@ -255,9 +256,9 @@ SQL_FUNCTION(predrel_unmonitor)
 
 SQL_FUNCTION(predrel_start_worker)
 {
+    extension_require_current();
     require_argument(fcinfo, 0, "every");
-    if (PG_NARGS() > 1)
-        require_argument(fcinfo, 1, "restart");
-    PG_RETURN_INT32(worker_start(duration_from_interval(PG_GETARG_INTERVAL_P(0), "every"),
-                                 PG_NARGS() > 1 && PG_GETARG_BOOL(1)));
+    require_argument(fcinfo, 1, "restart");
+    PG_RETURN_INT32(
+        worker_start(duration_from_interval(PG_GETARG_INTERVAL_P(0), "every"), PG_GETARG_BOOL(1)));
 }

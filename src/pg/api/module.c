@@ -3,6 +3,7 @@
 #include "pg/planner/join_path.h"
 #include "pg/planner/timestamp_index.h"
 #include "pg/planner/detect_path.h"
+#include "pg/monitor/bulk_delete.h"
 #include "pg/monitor/worker_launch.h"
 
 PG_MODULE_MAGIC;
@@ -15,6 +16,7 @@ void _PG_init(void)
     join_path_install();
     timestamp_index_install();
     detect_path_install();
+    bulk_delete_install();
     /* pg_upgrade starts both servers, and counts on neither writing by itself. */
     if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
         worker_register_launcher();

@@ -216,7 +216,7 @@ static void read_and_send(void *context)
                                   : 0;
     }
     sending->load = load_new(binding, &selection, NULL);
-    load_sources(sending->load);
+    load_sources(sending->load, ACT_AS_A_SELECT);
     memcpy(report.tally.counts, sending->load->counts, sizeof(report.tally.counts));
     report.tally.saw_all_rows = !sending->load->missed_rows;
     put_report(sending->call, &report, sending->spec);

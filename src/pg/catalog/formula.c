@@ -11,6 +11,7 @@
 
 #include "core/flow/condition.h"
 #include "pg/catalog/sql_text.h"
+#include "pg/catalog/trust.h"
 
 Node *leaf_param(int place, Oid type, Oid collation)
 {
@@ -172,6 +173,8 @@ Formula *formula_new(Spec *spec, Node *tree, const char *what, const Condition *
     if (contain_volatile_functions(tree))
         RAISE(FAULT_UNSUPPORTED, psprintf("%s calls a volatile function", what),
               .hint = "Its value must follow from the processes alone.");
+    trust_check_expression(tree);
+    spec->unsimplified = lappend(spec->unsimplified, copyObjectImpl(tree));
     spec->is_parallel_unsafe |= !expression_is_parallel_safe(tree);
     *formula = (Formula){{type == FLOAT8OID ? SCALAR_NUMBER
                           : type == TEXTOID ? SCALAR_TEXT

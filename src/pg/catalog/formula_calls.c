@@ -91,7 +91,11 @@ static Datum constant(const NodeText *text, Node *raw, Oid type, const Function 
     Node *value = varies(raw, NULL) ? NULL
                                     : sql_cast(parser, transformExpr(parser, raw, EXPR_KIND_WHERE),
                                                type, COERCION_ASSIGNMENT);
-    value = value ? (Node *)expression_planner((Expr *)value) : NULL;
+    if (value) {
+        Spec *spec = text->builder->spec;
+        spec->unsimplified = lappend(spec->unsimplified, copyObjectImpl(value));
+        value = (Node *)expression_planner((Expr *)value);
+    }
     if (!value || !IsA(value, Const) || ((Const *)value)->constisnull)
         formula_text_refuse(
             &text->text, FAULT_INVALID, exprLocation(raw),

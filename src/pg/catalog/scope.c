@@ -4,6 +4,8 @@
 #include "mb/pg_wchar.h"
 #include "utils/guc.h"
 
+#include "pg/catalog/trust.h"
+
 typedef struct Running {
     const char *name;
     const struct Running *caller;
@@ -66,6 +68,11 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
     keep_text_from_shards_whole();
     /* A synchronised scan would deliver a large, ordered log rotated. */
     setting_override("synchronize_seqscans", "off");
+    /* What a distrusted spec reads through is checked too, whoever owns it. */
+    const Distrust outer = current_distrust;
+    current_distrust.runs_own_sql = false;
+    if (spec->distrusted_owner)
+        trust_withhold(spec->name, spec->distrusted_owner);
     running = &self;
     PG_TRY();
     {
@@ -74,6 +81,7 @@ void spec_run(const Spec *spec, void (*work)(void *context), void *context)
     PG_FINALLY();
     {
         running = self.caller;
+        current_distrust = outer;
     }
     PG_END_TRY();
     AtEOXact_GUC(true, level);

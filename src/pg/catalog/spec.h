@@ -63,7 +63,8 @@ typedef struct MatchCall {
 } MatchCall;
 
 typedef struct Spec {
-    const char *name; /* NULL for predrel.match */
+    const char *name;             /* NULL for predrel.match */
+    const char *distrusted_owner; /* NULL if the caller trusts the owner: see trust.h */
     Jsonb *definition;
     Pattern *pattern;
     Origin origins[MAX_SLOTS]; /* by process */
@@ -83,6 +84,7 @@ typedef struct Spec {
     SlotSet computed; /* the processes with a formula */
     FlowPlan *flow; /* NULL if it has no values, formulas, steps from split_by on, or conditions */
     VECTOR(struct Formula *) formulas;
+    List *unsimplified; /* their trees and constants, with the calls that planning would remove */
     bool is_parallel_unsafe; /* a formula calls a function that a parallel worker must not */
 } Spec;
 

@@ -11,6 +11,7 @@
 #include "core/base/suggest.h"
 #include "pg/catalog/analysis.h"
 #include "pg/catalog/match_query.h"
+#include "pg/common/extension.h"
 
 typedef struct MatchSpec {
     Spec spec;
@@ -154,6 +155,7 @@ static void check_options_are_used(const Spec *spec, int mentioned, int with_opt
 
 Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, bool reads_values)
 {
+    extension_require_current();
     MatchSpec *match = NEW(MatchSpec);
     Spec *spec = &match->spec;
     Fields fields[MAX_SLOTS] = {0};

@@ -9,6 +9,8 @@
 
 #include "pg/catalog/analysis.h"
 #include "pg/catalog/citus_layout.h"
+#include "pg/catalog/trust.h"
+#include "pg/common/extension.h"
 #include "pg/types/datums.h"
 #include "core/base/suggest.h"
 #include "core/base/typed_text.h"
@@ -136,6 +138,7 @@ static Spec *read_definition(const char *name, Jsonb *definition, const Oid *sou
     error_context_stack = &callback;
 
     spec->name = name;
+    spec->distrusted_owner = fields_text(&fields, "distrusted_owner");
     spec->definition = definition;
     spec->pattern = pattern_new();
     spec->mode = mode_from_name(fields_required_text(&fields, "mode"));
@@ -170,9 +173,23 @@ Spec *spec_of_sources(const char *name, Jsonb *definition, const Oid *sources)
     return read_definition(name, definition, sources, false);
 }
 
+/* Its first value, which may be NULL. */
+static char *ask_about(const char *name, const char *sql)
+{
+    spi_check(SPI_execute_with_args(sql, 1, (Oid[]){TEXTOID}, (Datum[]){CStringGetTextDatum(name)},
+                                    NULL, true, 0));
+    return SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
+}
+
 static void report_unknown_spec(const char *name)
 {
     Suggestion suggestion = {.wanted = name};
+    const char *owner = ask_about(name, "SELECT predrel._owner_of($1)");
+    if (owner)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied for spec \"%s\"", name),
+                errdetail("Its owner is %s.", owner),
+                errhint("Another role's spec needs the SELECT privilege on all of its sources."));
     spi_check(SPI_execute("SELECT name FROM predrel.spec ORDER BY name", true, 0));
     for (uint64 i = 0; i < SPI_processed; i++)
         suggestion_offer(&suggestion,
@@ -181,18 +198,39 @@ static void report_unknown_spec(const char *name)
           .hint = suggestion_hint(&suggestion, "The specs are the rows of predrel.spec."));
 }
 
-Jsonb *spec_load_definition(const char *name)
+typedef struct Lookup {
+    const char *name;
+    Jsonb *definition;
+} Lookup;
+
+static void look_up_definition(void *context)
 {
+    Lookup *lookup = context;
     bool missing;
     SPI_connect();
-    spi_check(SPI_execute_with_args("SELECT predrel._definition($1)", 1, (Oid[]){TEXTOID},
-                                    (Datum[]){CStringGetTextDatum(name)}, NULL, true, 0));
+    spi_check(SPI_execute_with_args("SELECT predrel._definition_to_run($1)", 1, (Oid[]){TEXTOID},
+                                    (Datum[]){CStringGetTextDatum(lookup->name)}, NULL, true, 0));
     Datum definition = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &missing);
     if (missing)
-        report_unknown_spec(name);
+        report_unknown_spec(lookup->name);
     definition = SPI_datumTransfer(definition, false, -1);
     SPI_finish();
-    return DatumGetJsonbP(definition);
+    lookup->definition = DatumGetJsonbP(definition);
+}
+
+Jsonb *spec_load_definition(const char *name)
+{
+    Lookup lookup = {.name = name};
+    extension_require_current();
+    trust_own_sql(look_up_definition, &lookup);
+    return lookup.definition;
+}
+
+static void find_citus_layout(void *context)
+{
+    Spec *spec = context;
+    spec->layout = citus_layout(spec);
+    spec->is_on_citus = spec->layout != LAYOUT_LOCAL;
 }
 
 static Spec *lent = NULL;
@@ -219,10 +257,8 @@ Spec *spec_load(const char *name)
         return spec;
     spec = spec_from_definition(name, spec_load_definition(name), NULL);
     const char *layout = fields_text(&(Fields){&spec->definition->root, "a spec"}, "layout");
-    if (layout && strcmp(layout, "citus") == 0) {
-        spec->layout = citus_layout(spec);
-        spec->is_on_citus = spec->layout != LAYOUT_LOCAL;
-    }
+    if (layout && strcmp(layout, "citus") == 0)
+        trust_own_sql(find_citus_layout, spec);
     return spec;
 }
 

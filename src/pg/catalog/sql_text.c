@@ -14,6 +14,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/catalog/trust.h"
+
 const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
                                             "releases", "key",    "id",     "value"};
 
@@ -87,7 +89,9 @@ ParseState *source_parser(const Spec *spec, int process)
 Node *sql_parse(ParseState *parser, const char *text)
 {
     parser->p_sourcetext = text;
-    return transformExpr(parser, sql_parse_raw(text), EXPR_KIND_WHERE);
+    Node *expression = transformExpr(parser, sql_parse_raw(text), EXPR_KIND_WHERE);
+    trust_check_expression(expression);
+    return expression;
 }
 
 Node *source_expression(const Spec *spec, int process, Role role)

@@ -23,6 +23,7 @@
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
 #define FUNCTION_ACCESS(oid, role) object_aclcheck(ProcedureRelationId, oid, role, ACL_EXECUTE)
+#define OWNS_RELATION(oid, role) object_ownercheck(RelationRelationId, oid, role)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->counts.tuples_returned)
 #define TRIGGER_FIRE_ALWAYS(relation, name)                                                        \
     EnableDisableTrigger(relation, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, NoLock)
@@ -32,6 +33,7 @@
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
 #define FUNCTION_ACCESS(oid, role) pg_proc_aclcheck(oid, role, ACL_EXECUTE)
+#define OWNS_RELATION(oid, role) pg_class_ownercheck(oid, role)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #define TRIGGER_FIRE_ALWAYS(relation, name)                                                        \
     EnableDisableTrigger(relation, name, TRIGGER_FIRES_ALWAYS, false, NoLock)

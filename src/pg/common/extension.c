@@ -1,13 +1,21 @@
 #include "pg/common/extension.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
+
+#include "pg/common/invalidation.h"
 
 Oid extension_function(const char *name)
 {
@@ -58,9 +66,48 @@ Oid extension_relation(const char *name)
     return relation;
 }
 
-bool extension_is_updated(void)
+/* An update changes relations, and so does its rollback. */
+static bool is_known_current = false;
+
+static void forget_version(Datum unused, Oid relation)
 {
-    return OidIsValid(get_relname_relid("_oldest", get_namespace_oid("predrel", false)));
+    is_known_current = false;
+}
+
+/* NULL if the extension is not installed. */
+static char *installed_version(void)
+{
+    ScanKeyData key;
+    bool is_null;
+    ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+                CStringGetDatum("predrel"));
+    Relation table = table_open(ExtensionRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(table, ExtensionNameIndexId, true, NULL, 1, &key);
+    HeapTuple row = systable_getnext(scan);
+    char *version = row ? TextDatumGetCString(heap_getattr(row, Anum_pg_extension_extversion,
+                                                           RelationGetDescr(table), &is_null))
+                        : NULL;
+    systable_endscan(scan);
+    table_close(table, AccessShareLock);
+    return version;
+}
+
+bool extension_is_current(void)
+{
+    if (is_known_current)
+        return true;
+    listen_for_relations(forget_version);
+    const char *version = installed_version();
+    return is_known_current = version && strcmp(version, PREDREL_VERSION) == 0;
+}
+
+void extension_require_current(void)
+{
+    if (!extension_is_current())
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("extension \"predrel\" has version %s here, but its library has %s",
+                       installed_version(), PREDREL_VERSION),
+                errhint(UPDATE_HINT));
 }
 
 /* Every dump begins with these settings. An empty path alone is also what careful people use. */

@@ -3,6 +3,8 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
+#define MAX_TRIES 5
+
 static ErrorData *run_in_subtransaction(Work work, void *context, void (*finish)(void))
 {
     MemoryContext memory = CurrentMemoryContext;
@@ -55,4 +57,16 @@ void rehearse(Work work, void *context)
         run_in_subtransaction(work, context, RollbackAndReleaseCurrentSubTransaction);
     if (error)
         ReThrowError(error);
+}
+
+void retry_serialization_failures(Work work, void *context)
+{
+    for (int tries = 1;; tries++) {
+        ErrorData *error = attempt_anything(work, context);
+        if (!error)
+            return;
+        if (error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE || IsolationUsesXactSnapshot() ||
+            tries == MAX_TRIES)
+            ReThrowError(error);
+    }
 }

@@ -13,3 +13,5 @@ bool error_is_passing(const ErrorData *error);
 ErrorData *attempt(Work work, void *context);
 /* Undoes all that it writes. No error is caught. */
 void rehearse(Work work, void *context);
+/* Under READ COMMITTED, it runs again after a serialization failure, a few times. */
+void retry_serialization_failures(Work work, void *context);

@@ -20,6 +20,7 @@
 
 #include "core/base/host.h"
 #include "pg/common/extension.h"
+#include "pg/common/invalidation.h"
 
 #define MAX_COLUMNS 16
 #define MAX_KEYS 4
@@ -106,7 +107,7 @@ static Oid look_up(Oid *relation, const char *name)
     if (OidIsValid(*relation))
         return *relation;
     if (!is_listening) {
-        CacheRegisterRelcacheCallback(forget_relation, 0);
+        listen_for_relations(forget_relation);
         CacheRegisterSyscacheCallback(NAMESPACEOID, forget_schema, 0);
         is_listening = true;
     }

@@ -45,7 +45,6 @@ enum {
     MONITOR_DEPTH,
     MONITOR_ADVANCED,
     MONITOR_RESTORED,
-    /* These are not there under the script of 1.0.0. */
     MONITOR_SETTINGS,
     MONITOR_HISTORY,
     MONITOR_MAX_FUTURE,

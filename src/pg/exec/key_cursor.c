@@ -225,7 +225,7 @@ static Load *load_rows(const KeyCursor *cursor, const Selection *selection)
         return shards_load(cursor->binding, selection);
     Load *load = load_new(cursor->binding, selection, NULL);
     if (!shared) {
-        load_sources(load);
+        load_sources(load, ACT_AS_A_SELECT);
         return load;
     }
     id_store_begin_part(load->ids, shared->own_part, NULL);

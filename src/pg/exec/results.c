@@ -32,16 +32,17 @@ Results *results_new(const Request *request, bool wants_all)
 static bool put_episode(const Results *results, const SolutionRow *row)
 {
     const Span *span = DatumGetSpan(row->values[SOLUTION_SPAN]);
-    const NullableDatum finish = span_finish(span);
+    const NullableDatum start = readable_start(span->start_lo);
+    const NullableDatum finish = readable_finish(span->end_hi);
     Datum values[MAX_RESULT_COLUMNS] = {row->values[SOLUTION_KEY],
-                                        TimestampTzGetDatum(span->start_lo),
+                                        start.value,
                                         finish.value,
                                         row->values[SOLUTION_COLUMNS],
                                         row->values[SOLUTION_SPAN],
                                         row->values[SOLUTION_SPANS],
                                         row->values[SOLUTION_IDS],
                                         row->values[SOLUTION_VERDICT]};
-    bool nulls[MAX_RESULT_COLUMNS] = {row->nulls[SOLUTION_KEY], false, finish.isnull};
+    bool nulls[MAX_RESULT_COLUMNS] = {row->nulls[SOLUTION_KEY], start.isnull, finish.isnull};
     return results->sink(results->context, values, nulls);
 }
 

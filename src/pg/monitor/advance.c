@@ -8,21 +8,39 @@
 #include "pg/monitor/poll.h"
 #include "pg/monitor/state.h"
 
-int64 monitor_advance(XactBuffer *buffer, Moment to, bool takes_queue)
-{
-    const Monitor *monitor = buffer->monitor;
-    chunks_review(&monitor->stored);
-    if (!is_polled(monitor) || to == MOMENT_PAST)
-        return apply_waiting_rows(buffer, &(ApplyRequest){to, takes_queue});
+typedef struct Advance {
+    XactBuffer *buffer;
+    ApplyRequest request;
+    int64 added;
+} Advance;
 
+static void poll_and_apply(void *context)
+{
+    Advance *advance = context;
+    const Monitor *monitor = advance->buffer->monitor;
+    const Moment to = advance->request.advances_to;
+    if (!is_polled(monitor) || to == MOMENT_PAST) {
+        advance->added = apply_waiting_rows(advance->buffer, &advance->request);
+        return;
+    }
     poll_lock_sources(monitor);
     monitor_lock(monitor, LOCK_ALL_KEYS);
     CommandCounterIncrement();
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-    const int64 added =
-        poll_sources(buffer, to, snapshot)
-            ? apply_waiting_rows(buffer, &(ApplyRequest){to, true, .snapshot = snapshot})
-            : 0;
+    if (poll_sources(advance->buffer, to, snapshot))
+        advance->added =
+            apply_waiting_rows(advance->buffer, &(ApplyRequest){to, true, .snapshot = snapshot});
     UnregisterSnapshot(snapshot);
-    return added;
+}
+
+int64 monitor_advance(XactBuffer *buffer, Moment to, bool takes_queue)
+{
+    Advance advance = {.buffer = buffer, .request = {to, takes_queue}};
+    chunks_review(&buffer->monitor->stored);
+    /* A repair under the snapshot of a queue or a poll fails if it finds that rows have moved. */
+    if (buffer->monitor->stored.is_maintained)
+        retry_serialization_failures(poll_and_apply, &advance);
+    else
+        poll_and_apply(&advance);
+    return advance.added;
 }

@@ -43,9 +43,7 @@ static Image image_of(const TupleTableSlot *row)
     const struct varlena *slots = value_of(row, SOLUTION_SLOTS);
     uint64 seed =
         hash_combine64(time_of(row, SOLUTION_START).value, time_of(row, SOLUTION_FINISH).value);
-    return (Image){true,
-                   !row->tts_isnull[SOLUTION_FINISH] &&
-                       DatumGetTimestampTz(row->tts_values[SOLUTION_FINISH]) != MOMENT_FUTURE,
+    return (Image){true, !row->tts_isnull[SOLUTION_FINISH],
                    slots ? hash_bytes_extended((const uint8 *)slots, (int)VARSIZE(slots), seed)
                          : seed};
 }

@@ -7,8 +7,11 @@
 #include "pg/common/extension.h"
 #include "pg/common/sequence.h"
 #include "pg/monitor/missed.h"
+#include "pg/rows/slots_json.h"
 
 #define CHANGED_AT (CHANGE_ID + 2)
+#define CHANGE_START (CHANGE_ID + 5)
+#define CHANGE_FINISH (CHANGE_ID + 6)
 
 void change_table_add(OwnTable *table, const MonitorRow *monitor, const NullableDatum *columns)
 {
@@ -38,6 +41,11 @@ static int64 remove_oldest(const MonitorRow *monitor, int64 most, Moment before,
                                     DatumGetInt64(row->tts_values[CHANGED_AT]) < before;
          count++) {
         const ReturnSetInfo *result = fcinfo ? (ReturnSetInfo *)fcinfo->resultinfo : NULL;
+        /* Release 1.1.0 stored infinite times. */
+        row->tts_isnull[CHANGE_START] |=
+            readable_start((Moment)row->tts_values[CHANGE_START]).isnull;
+        row->tts_isnull[CHANGE_FINISH] |=
+            readable_finish((Moment)row->tts_values[CHANGE_FINISH]).isnull;
         if (result)
             tuplestore_putvalues(result->setResult, result->setDesc, row->tts_values + CHANGE_ID,
                                  row->tts_isnull + CHANGE_ID);

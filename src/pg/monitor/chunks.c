@@ -10,12 +10,14 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
+#include "pg/common/timescale.h"
 #include "pg/monitor/missed.h"
 #include "pg/monitor/monitor.h"
 #include "pg/types/datums.h"
@@ -39,7 +41,7 @@ static bool may_have_chunks(const MonitorRow *monitor)
     for (int process = 0; process < MAX_SLOTS && monitor->has_triggers; process++)
         if (get_rel_relkind(monitor->sources[process]) == RELKIND_RELATION &&
             has_subclass(monitor->sources[process]))
-            return extension_is_updated();
+            return true;
     return false;
 }
 
@@ -62,22 +64,23 @@ static void list_chunk(const MonitorRow *monitor, Oid chunk)
         monitor, chunk);
 }
 
-void chunks_note_insert(const MonitorRow *monitor, Relation chunk, ItemPointer row)
+void chunks_note_write(const MonitorRow *monitor, const TriggerData *trigger)
 {
+    Relation chunk = trigger->tg_relation;
     const Oid oid = RelationGetRelid(chunk);
-    if (ItemPointerGetBlockNumber(row) != 0 ||
-        ItemPointerGetOffsetNumber(row) != FirstOffsetNumber || chunk->rd_rel->relfilenode != oid ||
-        !extension_is_updated())
+    const ItemPointerData *row = &trigger->tg_trigtuple->t_self;
+    if (!extension_is_current())
         return;
-    /* Only then is the lock held that this takes. */
-    if (chunk->rd_createSubid != InvalidSubTransactionId)
-        call_for_chunk("SELECT predrel._arm_chunks(m, ARRAY[$2])" OF_MONITOR, monitor, oid);
-    list_chunk(monitor, oid);
+    if (trigger->tg_trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+        call_for_chunk("SELECT predrel._arm_chunks(m, ARRAY[$2], false)" OF_MONITOR, monitor, oid);
+    if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) && ItemPointerGetBlockNumber(row) == 0 &&
+        ItemPointerGetOffsetNumber(row) == FirstOffsetNumber && chunk->rd_rel->relfilenode == oid)
+        list_chunk(monitor, oid);
 }
 
 bool chunks_note_stray_write(const MonitorRow *monitor, Oid table)
 {
-    return extension_is_updated() &&
+    return !extension_is_current() ||
            DatumGetBool(call_for_chunk("SELECT predrel._lose_chunk($1, $2)", monitor, table));
 }
 
@@ -89,10 +92,8 @@ void chunks_note_truncation(const MonitorRow *monitor, Oid chunk)
 
 void chunks_start_over(const MonitorRow *monitor)
 {
-    if (!extension_is_updated())
-        return;
     call_for_chunk("SELECT predrel._arm_chunks(m, "
-                   "ARRAY(SELECT chunk FROM predrel._child WHERE monitor = $1))" OF_MONITOR,
+                   "ARRAY(SELECT chunk FROM predrel._child WHERE monitor = $1), true)" OF_MONITOR,
                    monitor, InvalidOid);
     has_missed_chunks(monitor);
 }
@@ -103,6 +104,27 @@ SQL_FUNCTION(predrel_fire_always)
     TRIGGER_FIRE_ALWAYS(chunk, NameStr(*PG_GETARG_NAME(1)));
     table_close(chunk, NoLock);
     PG_RETURN_VOID();
+}
+
+SQL_EXPRESSION(predrel_lock_if_free, Bool,
+               ConditionalLockRelationOid(PG_GETARG_OID(0), ShareRowExclusiveLock))
+
+/* TimescaleDB truncates a compressed chunk's other table in its place, which fires no trigger. */
+SQL_FUNCTION(predrel_emptied_file)
+{
+    const Oid compressed = timescale_compressed_table(PG_GETARG_OID(0), NULL);
+    const Oid oid = OidIsValid(compressed) ? compressed : PG_GETARG_OID(0);
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(oid));
+    const Oid file = row ? ((Form_pg_class)GETSTRUCT(row))->relfilenode : oid;
+    if (row)
+        ReleaseSysCache(row);
+    Relation table = OidIsValid(file) && file != oid ? try_table_open(oid, AccessShareLock) : NULL;
+    if (!table)
+        PG_RETURN_NULL();
+    fcinfo->isnull = RelationGetNumberOfBlocks(table) > 0 ||
+                     compressed != timescale_compressed_table(PG_GETARG_OID(0), NULL);
+    table_close(table, AccessShareLock);
+    PG_RETURN_OID(file);
 }
 
 typedef struct EndSearch {

@@ -4,10 +4,12 @@
 #include "catalog/pg_subscription.h"
 #include "commands/async.h"
 #include "replication/worker_internal.h"
+#include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/common/extension.h"
 #include "pg/monitor/apply.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/commit_hook.h"
@@ -53,6 +55,19 @@ static void apply_for_two_phase_subscriber(XactBuffer *buffer)
         queue_append(buffer->monitor, &buffer->batches, xact_tag());
 }
 
+/* An update locks predrel._monitor, and drains the queues last, so it misses no row. */
+static bool awaits_update(const Monitor *monitor)
+{
+    if (extension_is_current())
+        return false;
+    LockRelationOid(extension_relation("_monitor"), AccessShareLock);
+    if (extension_is_current())
+        return false;
+    missed_warn(&monitor->stored, &(Miss){.detail = "Its rows wait until the extension is updated.",
+                                          .hint = UPDATE_HINT});
+    return true;
+}
+
 static void xact_deliver(XactBuffer *buffer)
 {
     Monitor *monitor =
@@ -72,7 +87,7 @@ static void xact_deliver(XactBuffer *buffer)
         give_up(buffer, "monitor broken", monitor->fault);
     else if (++buffer->effort.rounds > MAX_ROUNDS)
         give_up(buffer, "limit", "its solutions keep leading to more rows of its sources");
-    else if (monitor->stored.is_queued)
+    else if (awaits_update(monitor) || monitor->stored.is_queued)
         queue_append(monitor, &buffer->batches, xact_tag());
     else if (MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED)
         apply_for_two_phase_subscriber(buffer);

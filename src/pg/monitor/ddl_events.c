@@ -19,6 +19,7 @@
 
 #include "pg/common/extension.h"
 #include "pg/monitor/dependencies.h"
+#include "pg/monitor/live_schema.h"
 #include "pg/monitor/monitor.h"
 #include "pg/monitor/purges.h"
 #include "pg/types/datums.h"
@@ -67,8 +68,6 @@ static bool changes_values(const Alteration *alteration, const Binding *binding)
         if (list_member_oid(alteration->tables, source->relation) &&
             source_uses_column(binding, source, alteration->column))
             return true;
-    if (alteration->function && formulas_call(binding->spec, alteration->function))
-        return true;
     foreach (cell, alteration->function ? dependencies.functions : NIL)
         if (was_just_replaced(lfirst_oid(cell), alteration->function))
             return true;
@@ -158,22 +157,11 @@ static void note_function(const char *name)
     note(&(Alteration){psprintf("Function %s was replaced or changed.", name), .function = name});
 }
 
-/* predrel._guard_live_schema cannot tell this command from another ALTER TABLE. */
-static void note_move(const AlterObjectSchemaStmt *move)
-{
-    if (strcmp(move->newschema, "predrel_live") == 0 &&
-        !has_privs_of_role(GetUserId(), extension_owner()))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("permission denied to move anything to schema predrel_live"),
-                errhint("It is for live tables and their indexes."));
-    if (move->object && IsA(move->object, ObjectWithArgs))
-        note_function(strVal(llast(((ObjectWithArgs *)move->object)->objname)));
-}
-
 /* SQL cannot see the parts of a command. Its names are looked up as its author. */
 static void note_statement(const Node *statement)
 {
     const RenameStmt *rename = (const RenameStmt *)statement;
+    const AlterObjectSchemaStmt *move = (const AlterObjectSchemaStmt *)statement;
     const CreateStmt *create = (const CreateStmt *)statement;
     ListCell *cell;
     if (IsA(statement, AlterTableStmt)) {
@@ -192,8 +180,9 @@ static void note_statement(const Node *statement)
         note_function(strVal(llast(((const AlterFunctionStmt *)statement)->func->objname)));
     else if (IsA(statement, RenameStmt) && rename->object && IsA(rename->object, ObjectWithArgs))
         note_function(rename->newname);
-    else if (IsA(statement, AlterObjectSchemaStmt))
-        note_move((const AlterObjectSchemaStmt *)statement);
+    else if (IsA(statement, AlterObjectSchemaStmt) && move->object &&
+             IsA(move->object, ObjectWithArgs))
+        note_function(strVal(llast(((ObjectWithArgs *)move->object)->objname)));
 }
 
 SQL_FUNCTION(predrel_watch_alterations)
@@ -204,8 +193,12 @@ SQL_FUNCTION(predrel_watch_alterations)
     const EventTriggerData *event = (EventTriggerData *)fcinfo->context;
     if (strcmp(event->event, "ddl_command_start") == 0) {
         purges_note_command(event->parsetree);
+        if (extension_is_current())
+            live_schema_begin_command(event->parsetree);
         PG_RETURN_VOID();
     }
+    if (extension_is_current())
+        live_schema_end_command(event->parsetree);
     note_statement(event->parsetree);
     purges_guard_new_partitions(event->parsetree);
     PG_RETURN_VOID();

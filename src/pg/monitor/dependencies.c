@@ -8,8 +8,6 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
-#include "pg/catalog/formula.h"
-
 static void add_type(List **types, Oid type)
 {
     if (type < FirstNormalObjectId || list_member_oid(*types, type))
@@ -63,37 +61,7 @@ Dependencies dependencies_of(const Binding *binding)
         add_stored(&found.stored_types, binding->expressions[process][ROLE_KEY]);
         add_stored(&found.stored_types, binding->expressions[process][ROLE_ID]);
     }
-    FOR_EACH (formula, binding->spec->formulas)
-        add_node((*formula)->tree, &found);
-    return found;
-}
-
-static bool calls(const char *text, const char *function)
-{
-    const char *folded = text ? host_fold_case(text) : "";
-    for (const char *place = folded; (place = strstr(place, function)); place++) {
-        const char *after = place + strlen(function);
-        if ((place == folded || !(isalnum((unsigned char)place[-1]) || place[-1] == '_')) &&
-            after[strspn(after, "\" \t\r\n")] == '(')
-            return true;
-    }
-    return false;
-}
-
-bool formulas_call(const Spec *spec, const char *function)
-{
-    bool found = false;
-    function = host_fold_case(function);
-    for (int process = 0; process < spec_process_count(spec); process++) {
-        const Origin *origin = &spec->origins[process];
-        found |= calls(origin->formula, function) || calls(origin->split_by, function) ||
-                 calls(origin->keep_if, function) ||
-                 (origin->formula && calls(origin->expressions[ROLE_RELEASES], function));
-        FOR_EACH (measure, origin->measures)
-            found |= calls(measure->text, function);
-    }
-    FOR_EACH (clause, spec->pattern->clauses)
-        found |= calls(clause->where, function);
+    add_node((Node *)binding->spec->unsimplified, &found);
     return found;
 }
 

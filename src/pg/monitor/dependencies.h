@@ -12,5 +12,3 @@ typedef struct Dependencies {
 
 Dependencies dependencies_of(const Binding *binding);
 bool source_uses_column(const Binding *binding, const Source *source, const char *name);
-/* By name, since a formula keeps no trace of a function that was inlined or folded. */
-bool formulas_call(const Spec *spec, const char *function);

@@ -2,6 +2,7 @@
 
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
@@ -11,10 +12,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "pg/catalog/formula.h"
-#include "pg/common/extension.h"
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/monitor_row.h"
 #include "pg/rows/key_identity.h"
@@ -39,6 +40,16 @@ static bool is_managed_by_citus(Oid table)
     return found;
 }
 
+/* Citus's columnar tables cannot have the AFTER ROW triggers that a monitor needs. */
+static bool is_columnar(Oid table)
+{
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+    const Oid method = row ? ((Form_pg_class)GETSTRUCT(row))->relam : InvalidOid;
+    if (row)
+        ReleaseSysCache(row);
+    return OidIsValid(method) && method == get_table_am_oid("columnar", true);
+}
+
 static void check_table(const Binding *binding, Oid table)
 {
     char kind = get_rel_relkind(table);
@@ -52,15 +63,12 @@ static void check_table(const Binding *binding, Oid table)
                POLL_HINT);
     if (get_rel_persistence(table) == RELPERSISTENCE_TEMP)
         refuse(binding, psprintf("\"%s\" is temporary", name), "Use an ordinary table.");
+    if (is_columnar(table))
+        refuse(binding, psprintf("\"%s\" is columnar, and can have no row triggers", name),
+               POLL_HINT);
     if (is_managed_by_citus(table))
         refuse(binding, psprintf("the rows of \"%s\" are written to shards of Citus", name),
                POLL_HINT);
-    /* The newer script tells these from chunks. */
-    if (!extension_is_updated() && kind == RELKIND_RELATION && has_subclass(table) &&
-        find_inheritance_children(table, NoLock) != NIL)
-        refuse(binding,
-               psprintf("tables that inherit from \"%s\" would not inherit its triggers", name),
-               "Use partitions instead.");
 }
 
 /* A trigger sees every row, whatever the owner may select. */
@@ -74,7 +82,8 @@ static void check_source(const Binding *binding, const Source *source)
             psprintf("row security on \"%s\" applies to its owner", get_rel_name(source->relation)),
             "Let a role that may see every row own the spec.");
     foreach (cell, find_all_inheritors(source->relation, NoLock, NULL))
-        if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+        if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE ||
+            is_columnar(lfirst_oid(cell)))
             check_table(binding, lfirst_oid(cell));
 }
 

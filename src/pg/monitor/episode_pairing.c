@@ -33,7 +33,9 @@ static char *old_rows_sql(const EpisodePairing *pairing)
 {
     const Monitor *monitor = pairing->sink->buffer->monitor;
     const LiveTable *live = &monitor->live;
-    const char *key = monitor->binding->key ? "key = $4" : "key IS NULL";
+    /* The indexes hold a key's hash, since a key can be longer than their entries. */
+    const char *key = monitor->binding->key ? "hashtext(key) = hashtext($4) AND key = $4"
+                                            : "hashtext(key) IS NULL";
     const char *select =
         psprintf("SELECT key, span, spans, ids, verdict, solution_id, %s, 1 AS side FROM %s WHERE",
                  live->has_episodes ? "start, finish, slots"
@@ -47,7 +49,8 @@ static char *old_rows_sql(const EpisodePairing *pairing)
     if (pairing->has_one_key)
         return psprintf("%1$s %2$s AND finish >= $1 AND finish <= $2 "
                         "UNION ALL %1$s %2$s AND finish IS NULL AND $3 "
-                        "%3$s key = coalesce($4, '') AND finish >= $1 AND finish <= $2",
+                        "%3$s key_hash = hashtext(coalesce($4, '')) AND key = coalesce($4, '') "
+                        "AND finish >= $1 AND finish <= $2",
                         select, key, dismissed);
     return psprintf(monitor->stored.is_maintained ? "%1$s %2$s %3$s finish >= $1 AND %2$s"
                                                   : "%1$s %2$s",

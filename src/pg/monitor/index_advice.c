@@ -5,10 +5,14 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+
+#include "pg/catalog/sql_text.h"
+#include "pg/scan/stamp_bounds.h"
 
 static bool index_has(Relation index, int columns, Node *expression)
 {
@@ -20,7 +24,7 @@ static bool index_has(Relation index, int columns, Node *expression)
                        eval_const_expressions(NULL, expression));
 }
 
-/* Without keys, the time must come first. */
+/* Without keys, the time must come first. `stamp` is NULL if no index can hold it. */
 static bool has_index(Relation source, List *keys, Node *stamp)
 {
     bool found = false;
@@ -32,7 +36,8 @@ static bool has_index(Relation source, List *keys, Node *stamp)
         bool has_key = keys == NIL;
         foreach (key, keys)
             has_key |= index_has(index, columns, lfirst(key));
-        found |= index->rd_index->indisvalid && has_key && index_has(index, columns, stamp);
+        found |=
+            index->rd_index->indisvalid && has_key && (!stamp || index_has(index, columns, stamp));
         index_close(index, AccessShareLock);
     }
     return found;
@@ -47,26 +52,54 @@ static char *print_column(Relation source, Node *expression)
     return IsA(expression, Var) ? text : psprintf("(%s)", text);
 }
 
-/* NULL if it has one, or can have none. */
-static char *missing_index(const Binding *binding, Relation source, Node *key, Node *stamp)
+/* The expression as an index would hold it, or NULL if CREATE INDEX would refuse it. */
+static Node *as_indexed(Relation source, Node *expression)
 {
-    const Oid type = getBaseType(exprType(stamp));
-    const bool needs_gist = type == binding->intervalts || type_is_range(type);
-    List *keys = !key || needs_gist  ? NIL
-                 : IsA(key, RowExpr) ? ((RowExpr *)key)->args
-                                     : list_make1(key);
-    const char *columns = "";
+    expression = EXPAND_VIRTUAL_COLUMNS(expression, source);
+    return checkExprHasSubLink(expression) || reads_more_than_columns(expression) ||
+                   !contain_var_clause(expression) ||
+                   get_typtype(exprType(expression)) == TYPTYPE_PSEUDO ||
+                   contain_mutable_functions((Node *)expression_planner((Expr *)expression))
+               ? NULL
+               : expression;
+}
+
+static List *indexed_keys(Relation source, Node *key)
+{
+    List *keys = NIL;
+    ListCell *cell;
+    foreach (cell, !key ? NIL : IsA(key, RowExpr) ? ((RowExpr *)key)->args : list_make1(key)) {
+        Node *indexed = as_indexed(source, lfirst(cell));
+        if (indexed)
+            keys = lappend(keys, indexed);
+    }
+    return keys;
+}
+
+/* NULL if it has one, or can have none. */
+static char *missing_index(const Binding *binding, Relation source, Node *key, Node *time)
+{
+    const Oid type = getBaseType(exprType(time));
+    Node *stamp = as_indexed(source, time);
+    const bool needs_gist = stamp && (type == binding->intervalts || type_is_range(type));
+    if (!stamp)
+        stamp = as_indexed(source, stamp_without_truncation(time, &(Duration){0}));
+    List *keys = needs_gist ? NIL : indexed_keys(source, key);
+    List *columns = stamp ? lappend(list_copy(keys), stamp) : keys;
+    const char *listed = NULL;
     ListCell *cell;
     if ((source->rd_rel->relkind != RELKIND_RELATION &&
          source->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) ||
-        has_index(source, keys, stamp))
+        columns == NIL || has_index(source, keys, stamp))
         return NULL;
-    foreach (cell, keys)
-        columns = psprintf("%s%s, ", columns, print_column(source, lfirst(cell)));
-    return psprintf("CREATE INDEX ON %s %s(%s%s);",
+    foreach (cell, columns) {
+        char *column = print_column(source, lfirst(cell));
+        listed = listed ? psprintf("%s, %s", listed, column) : column;
+    }
+    return psprintf("CREATE INDEX ON %s %s(%s);",
                     quote_qualified_identifier(get_namespace_name(RelationGetNamespace(source)),
                                                RelationGetRelationName(source)),
-                    needs_gist ? "USING gist " : "", columns, print_column(source, stamp));
+                    needs_gist ? "USING gist " : "", listed);
 }
 
 /* Returns the commands that have been given. */

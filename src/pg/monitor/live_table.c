@@ -43,8 +43,8 @@ void live_table_take_row(const LiveTable *table, Datum slots)
     const SolutionRow *row = table->row;
     for (int i = 0; i < SOLUTION_COLUMNS; i++)
         set_column(table->solution, i, (NullableDatum){row->values[i], row->nulls[i]});
-    set_column(table->solution, SOLUTION_START, (NullableDatum){Int64GetDatum(row->span.start_lo)});
-    set_column(table->solution, SOLUTION_FINISH, span_finish(&row->span));
+    set_column(table->solution, SOLUTION_START, readable_start(row->span.start_lo));
+    set_column(table->solution, SOLUTION_FINISH, readable_finish(row->span.end_hi));
     set_column(table->solution, SOLUTION_SLOTS, (NullableDatum){slots, !slots});
 }
 
@@ -332,12 +332,12 @@ void live_table_complete_rows(const LiveTable *table, const Spec *spec)
     int level = NewGUCNestLevel();
     setting_override("search_path", SAFE_SEARCH_PATH);
     SPI_connect();
-    spi_check(SPI_execute(psprintf("UPDATE %s SET start = predrel.start_earliest(span), "
-                                   "finish = CASE WHEN NOT predrel.is_ongoing(span) THEN "
-                                   "predrel.end_latest(span) END, slots = '{}'::jsonb %s "
-                                   "WHERE slots IS NULL",
-                                   table->name, slots.data),
-                          false, 0));
+    spi_check(
+        SPI_execute(psprintf("UPDATE %s SET start = predrel._readable_start(span), "
+                             "finish = predrel._readable_finish(span), slots = '{}'::jsonb %s "
+                             "WHERE slots IS NULL",
+                             table->name, slots.data),
+                    false, 0));
     SPI_finish();
     AtEOXact_GUC(true, level);
 }

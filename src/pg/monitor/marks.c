@@ -221,11 +221,14 @@ void marks_add(SeenMarks *marks, Load *load)
 static void run_with_marks(const Monitor *monitor, const SeenMarks *marks, const char *sql,
                            Moment time, Tuplestorestate *result)
 {
-    ParamListInfo parameters = makeParamList(2);
+    ParamListInfo parameters = makeParamList(3);
     parameters->params[0] =
         (ParamExternData){Int32GetDatum(monitor->stored.id), false, PARAM_FLAG_CONST, INT4OID};
     parameters->params[1] =
         (ParamExternData){TimestampTzGetDatum(time), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
+    parameters->params[2] = (ParamExternData){
+        TimestampTzGetDatum(moment_add(marks->old_window.through, -monitor->stored.poll)), false,
+        PARAM_FLAG_CONST, TIMESTAMPTZOID};
     SPIExecuteOptions options = {parameters,
                                  .dest = result ? CreateDestReceiver(DestTuplestore) : NULL};
     EphemeralNamedRelationData seen = {{"seen", InvalidOid, marks->columns, ENR_NAMED_TUPLESTORE,
@@ -246,8 +249,9 @@ static void run_with_marks(const Monitor *monitor, const SeenMarks *marks, const
 }
 
 /*
- * Before the history ($2), a mark with fewer rows is taken for retention. Of the rows with a mark
- * of their own that start there, only those that are gone count: a new one is older than `poll`.
+ * Before the history ($2), a mark with fewer rows is taken for retention, unless `poll` covered it
+ * at the last advance ($3): then retention could hide a late row. Of the rows with a mark of their
+ * own that start there, only those that are gone count: a new one is older than `poll`.
  */
 #define DIFFERENCES                                                                                \
     "WITH balance AS ("                                                                            \
@@ -258,10 +262,10 @@ static void run_with_marks(const Monitor *monitor, const SeenMarks *marks, const
     "        FROM seen WHERE NOT is_new) both_sides"                                               \
     "  GROUP BY 1, 2, 3, 4 HAVING sum(digest) % " MODULUS " <> 0) "                                \
     "SELECT process, key,"                                                                         \
-    "  min(CASE WHEN row_hash = 0 AND lost > 0 THEN greatest(at, $2) ELSE at END),"                \
+    "  min(CASE WHEN row_hash = 0 AND lost > 0 AND ends >= $2 THEN greatest(at, $2) ELSE at END)," \
     "  CASE WHEN at < $2 THEN row_hash ELSE 0 END, 0::bigint, max(ends), 0::bigint, false "        \
     "FROM balance "                                                                                \
-    "WHERE CASE WHEN row_hash = 0 THEN ends >= $2 OR lost <= 0"                                    \
+    "WHERE CASE WHEN row_hash = 0 THEN ends >= least($2, $3) OR lost <= 0"                         \
     "           ELSE ends >= $2 AND (at >= $2 OR lost > 0) END "                                   \
     "GROUP BY 1, 2, 4"
 

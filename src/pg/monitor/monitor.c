@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/common/invalidation.h"
 #include "pg/monitor/dependencies.h"
 #include "pg/monitor/eligibility.h"
 #include "pg/rows/evaluator.h"
@@ -63,7 +64,7 @@ static void begin_use(void)
     static bool is_listening = false;
     ListCell *cell;
     if (!is_listening) {
-        CacheRegisterRelcacheCallback(forget_for_relation, 0);
+        listen_for_relations(forget_for_relation);
         for (size_t i = 0; i < lengthof(caches); i++)
             CacheRegisterSyscacheCallback(caches[i], forget_all, 0);
         CacheRegisterSyscacheCallback(TYPEOID, forget_for_type, 0);

@@ -15,7 +15,7 @@ static Duration duration_column(const TupleTableSlot *row, int column)
                                         "a monitor's setting");
 }
 
-/* The script of 1.0.0 lacks it. */
+/* Rows are queued even before an update has added the column. */
 static bool has_value(const TupleTableSlot *row, int column, Oid type)
 {
     return row->tts_nvalid > column && !row->tts_isnull[column] &&

@@ -4,8 +4,6 @@
 #include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
-#include "pg/common/extension.h"
-
 static Moment read_oldest(const Monitor *monitor, Oid source, bool *is_committed)
 {
     OwnTable table = own_table_open(TABLE_OLDEST, AccessShareLock);
@@ -21,7 +19,7 @@ static Moment read_oldest(const Monitor *monitor, Oid source, bool *is_committed
 
 Moment oldest_rows_read(const Monitor *monitor, Oid source)
 {
-    return extension_is_updated() ? read_oldest(monitor, source, &(bool){false}) : MOMENT_FUTURE;
+    return read_oldest(monitor, source, &(bool){false});
 }
 
 static void insert_oldest(const Monitor *monitor, Oid source, Moment start)
@@ -36,8 +34,6 @@ static void insert_oldest(const Monitor *monitor, Oid source, Moment start)
 
 void oldest_rows_reset(const Monitor *monitor, Oid source, Moment start)
 {
-    if (!extension_is_updated())
-        return;
     call_as_extension("DELETE FROM predrel._oldest WHERE monitor = $1 AND source = $2", 2,
                       (Oid[]){INT4OID, OIDOID},
                       (Datum[]){Int32GetDatum(monitor->stored.id), ObjectIdGetDatum(source)}, NULL);
@@ -54,7 +50,7 @@ void oldest_rows_note(const Monitor *monitor, const Moment *starts)
         bool is_committed;
         FOR_SLOTS (process, source->processes)
             start = min64(start, starts[process]);
-        if (start >= *known || !extension_is_updated())
+        if (start >= *known)
             continue;
         Moment stored = read_oldest(monitor, source->relation, &is_committed);
         if (is_committed)

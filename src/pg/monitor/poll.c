@@ -52,7 +52,7 @@ void poll_lock_sources(const Monitor *monitor)
 
 static void read_sources(void *context, Load *load)
 {
-    load_sources(load);
+    load_sources(load, FAIL_TO_SERIALIZE);
 }
 
 static void flush_batch(Poll *poll)

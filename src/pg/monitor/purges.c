@@ -79,7 +79,8 @@ static void note_purge(const MonitorRow *listed, Oid table, const char *how)
     Probe probe = {monitor_find(listed->name), table, MOMENT_PAST};
     if (!probe.monitor)
         return;
-    const bool can_tell = !monitor_reads(listed, table) && !probe.monitor->fault;
+    const bool can_tell =
+        !monitor_reads(listed, table) && !probe.monitor->fault && extension_is_current();
     if (can_tell && !attempt(look_for_row, &probe) && !probe.has_row)
         return;
     probe = (Probe){probe.monitor, table, history_read(listed).from};
@@ -124,7 +125,8 @@ SQL_FUNCTION(predrel_note_truncation)
         const MonitorRow *monitor = lfirst(cell);
         if (strcmp(trigger->tg_trigger->tgname, psprintf("predrel_%d_truncate", monitor->id)) != 0)
             continue;
-        if (monitor_reads(monitor, table) || reads_partition(monitor, table))
+        if (monitor_reads(monitor, table) || reads_partition(monitor, table) ||
+            !extension_is_current())
             note_purge(monitor, table, "truncated");
         else
             chunks_note_truncation(monitor, table);
@@ -200,7 +202,7 @@ void purges_guard_new_partitions(const Node *statement)
 {
     if ((has_command(statement, AT_AttachPartition) || IsA(statement, CreateSchemaStmt) ||
          (IsA(statement, CreateStmt) && ((const CreateStmt *)statement)->partbound)) &&
-        maintained_monitors() != NIL)
+        extension_is_current() && maintained_monitors() != NIL)
         call_as_extension("SELECT count(predrel._place_guards(m)) FROM predrel._monitor m", 0, NULL,
                           NULL, NULL);
 }

@@ -180,7 +180,7 @@ static bool has_solutions(const Monitor *monitor)
 
 static void read_sources(void *context, Load *load)
 {
-    load_sources(load);
+    load_sources(load, FAIL_TO_SERIALIZE);
     progress_set_phase(PHASE_DETECTING);
 }
 

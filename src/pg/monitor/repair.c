@@ -32,7 +32,9 @@ static void read_sources(void *context, Load *load)
     IdStore *own = load->ids;
     /* The drivers know ids by their place in this store. */
     load->ids = repair->applier->load->ids;
-    load_sources(load);
+    /* A newer snapshot than the queue's would show rows that are still to come from there. */
+    load_sources(load,
+                 repair->applier->maintenance->snapshot ? FAIL_TO_SERIALIZE : TAKE_NEW_SNAPSHOT);
     load->ids = own;
 }
 

@@ -28,7 +28,7 @@ Recollection recollect(const Monitor *monitor, Datum types)
         "SELECT (definition, sources) = (predrel._without_sources(d), predrel._sources(d)), "
         " (SELECT coalesce(horizon, 'infinity') FROM predrel.status WHERE spec = $1), "
         " types = $2 AND alterations = 0, coalesce(withdrawn, 'infinity'), missed, updated, "
-        " CASE WHEN predrel._is_intact(m) THEN coalesce(whole, 'infinity') ELSE '-infinity' END, "
+        " CASE WHEN predrel._is_intact(m.id) THEN coalesce(whole, 'infinity') ELSE '-infinity' END,"
         " alterations = 0 AND sources = predrel._sources(d) "
         "FROM predrel._monitor m, predrel._definition($1) d, LATERAL (SELECT "
         " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS alterations, "

@@ -134,7 +134,7 @@ void setup_advise(const Monitor *monitor)
 bool setup_needs_renewal(const Monitor *monitor, Datum types)
 {
     return DatumGetBool(call_for_monitor(
-        "SELECT types <> $2 OR NOT predrel._is_intact(m) FROM predrel._monitor m WHERE spec = $1",
+        "SELECT types <> $2 OR NOT predrel._is_intact(id) FROM predrel._monitor WHERE spec = $1",
         monitor, types));
 }
 
@@ -252,7 +252,7 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
     request.recollection = recollect(monitor, refresh->types);
     xact_discard(xact_for(monitor));
     if (is_renewed) {
-        setup_shut_off(monitor, extension_is_updated());
+        setup_shut_off(monitor, true);
         if (refresh->change_settings)
             refresh->change_settings(refresh->context);
         call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, refresh->types);
@@ -268,7 +268,7 @@ int64 setup_refresh(Monitor *monitor, const Refresh *refresh)
     added += monitor_rebuild(monitor_require(name), &request);
     UnregisterSnapshot(request.snapshot);
     /* Last, since it locks out even the readers of a table that is no longer a source. */
-    if (is_renewed && extension_is_updated())
+    if (is_renewed)
         call_as_extension(
             "SELECT predrel._drop_stray_triggers(m, $2) FROM predrel._monitor m WHERE spec = $1", 2,
             (Oid[]){TEXTOID, REGCLASSARRAYOID}, (Datum[]){CStringGetTextDatum(name), old_sources},

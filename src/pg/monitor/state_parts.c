@@ -3,7 +3,6 @@
 #include "port/pg_bswap.h"
 
 #include "core/time/moment.h"
-#include "pg/common/extension.h"
 
 /* In place of the version with which a whole state begins. */
 #define LIST_OF_PARTS 0
@@ -51,7 +50,7 @@ const bytea *state_parts_read(StateParts *parts, const bytea *stored)
 {
     const int size = (int)VARSIZE(stored) - VARHDRSZ;
     StringInfoData whole;
-    if (size == 0 || *VARDATA(stored) != LIST_OF_PARTS || !extension_is_updated())
+    if (size == 0 || *VARDATA(stored) != LIST_OF_PARTS)
         return stored;
     read_stored(parts);
     initStringInfo(&whole);
@@ -85,7 +84,7 @@ static int size_of_next_part(const uint8 *bytes, int left)
 
 const bytea *state_parts_write(StateParts *parts, const Bytes *state)
 {
-    const bool is_whole = state->count <= MAX_WHOLE_SIZE || !extension_is_updated();
+    const bool is_whole = state->count <= MAX_WHOLE_SIZE;
     StringInfoData list;
     if (is_whole && parts->stored.count == 0)
         return cstring_to_text_with_len((const char *)state->items, state->count);

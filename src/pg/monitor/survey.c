@@ -69,7 +69,8 @@ static void survey_row(void *context, const Row *row)
             applier_miss(
                 applier, survey->process, row,
                 (Miss){"late",
-                       psprintf("Rows from about %s came or changed, and the history begins at %s.",
+                       psprintf("Rows from about %s came, changed or were purged unread, and the "
+                                "history begins at %s.",
                                 moment_print(time), moment_print(history->from)),
                        .hint = "Call predrel.refresh. Leave less than history minus poll between "
                                "two calls of predrel.advance."});

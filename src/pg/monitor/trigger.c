@@ -84,9 +84,8 @@ static int watched_process(const Monitor *monitor, const TriggerData *trigger)
                               holds_rows_of(trigger->tg_relation, stored->sources[process]);
     if (is_on_source && stored->has_triggers &&
         strncmp(trigger->tg_trigger->tgname, prefix, strlen(prefix)) == 0) {
-        if (table != stored->sources[process] && !trigger->tg_relation->rd_rel->relispartition &&
-            TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
-            chunks_note_insert(stored, trigger->tg_relation, &trigger->tg_trigtuple->t_self);
+        if (table != stored->sources[process] && !trigger->tg_relation->rd_rel->relispartition)
+            chunks_note_write(stored, trigger);
         return process;
     }
     if (is_on_source || !chunks_note_stray_write(stored, table))

@@ -58,7 +58,7 @@ static List *specs_with_work(WorkerOptions *options)
                 errmsg("the predrel worker stops, since the extension is not installed here"),
                 errhint("If it was just created, commit that first."));
     MemoryContextSwitchTo(memory);
-    foreach (cell, monitor_list()) {
+    foreach (cell, extension_is_current() ? monitor_list() : NIL) {
         const MonitorRow *row = lfirst(cell);
         if (row->delay != UNBOUNDED || queue_has_work(row->id, false))
             names = lappend(names, pstrdup(row->name));

@@ -5,7 +5,6 @@
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_type.h"
-#include "commands/extension.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
@@ -122,7 +121,7 @@ int worker_start(Duration pause, bool restarts)
 /* A copy of the database has the row too, but another OID. */
 long worker_restart_pause(void)
 {
-    if (!OidIsValid(get_extension_oid("predrel", true)) || !extension_is_updated())
+    if (!extension_is_current())
         return 0;
     OwnTable table = own_table_open(TABLE_WORKER, AccessShareLock);
     OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){ObjectIdGetDatum(MyDatabaseId)});

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "core/shape/thin_readings.h"
+#include "pg/catalog/trust.h"
 #include "pg/scan/row_codec.h"
 #include "pg/remote/cuts.h"
 #include "pg/remote/report.h"
@@ -88,6 +89,19 @@ static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
     return true;
 }
 
+typedef struct ShardQuery {
+    const char *sql;
+    SPIExecuteOptions options;
+} ShardQuery;
+
+static void run_shard_query(void *context)
+{
+    const ShardQuery *query = context;
+    SPI_connect();
+    spi_check(SPI_execute_extended(query->sql, &query->options));
+    SPI_finish();
+}
+
 static void run_gathering(Gathering *gathering, const char *sql, int count, const Oid *types,
                           const NullableDatum *arguments)
 {
@@ -100,11 +114,9 @@ static void run_gathering(Gathering *gathering, const char *sql, int count, cons
         AllocSetContextCreate(CurrentMemoryContext, "predrel shard row", ALLOCSET_DEFAULT_SIZES);
     gathering->total.saw_all_rows = true;
     progress_set_phase(PHASE_WAITING);
-    SPI_connect();
-    spi_check(SPI_execute_extended(sql, &(SPIExecuteOptions){.params = parameters,
-                                                             .read_only = true,
-                                                             .dest = &gathering->methods}));
-    SPI_finish();
+    trust_own_sql(
+        run_shard_query,
+        &(ShardQuery){sql, {.params = parameters, .read_only = true, .dest = &gathering->methods}});
     MemoryContextDelete(gathering->scratch);
 }
 

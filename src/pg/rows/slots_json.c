@@ -11,6 +11,8 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
+#include "pg/types/datums.h"
+
 static JsonbValue json_text(const char *text)
 {
     return (JsonbValue){jbvString, .val.string = {(int)strlen(text), unconstify(char *, text)}};
@@ -90,9 +92,8 @@ static void put_interval(JsonbParseState **state, const Origin *origin,
     const Span span = interval_value(interval);
     Scalar payload[1 + MAX_AGGREGATES];
     lane_read_payload(lane, interval, payload);
-    put_member(state, "start",
-               json_of(TIMESTAMPTZOID, (NullableDatum){TimestampTzGetDatum(span.start_lo)}));
-    put_member(state, "finish", json_of(TIMESTAMPTZOID, span_finish(&span)));
+    put_member(state, "start", json_of(TIMESTAMPTZOID, readable_start(span.start_lo)));
+    put_member(state, "finish", json_of(TIMESTAMPTZOID, readable_finish(span.end_hi)));
     if (id->type)
         put_member(state, "id",
                    interval->id == NO_ID ? (JsonbValue){jbvNull}
@@ -143,4 +144,20 @@ const char **slot_names(const Pattern *pattern)
         names[slot] = name;
     }
     return names;
+}
+
+static Datum return_nullable(FunctionCallInfo fcinfo, NullableDatum result)
+{
+    fcinfo->isnull = result.isnull;
+    return result.value;
+}
+
+SQL_FUNCTION(predrel_readable_start)
+{
+    return return_nullable(fcinfo, readable_start(PG_GETARG_SPAN(0)->start_lo));
+}
+
+SQL_FUNCTION(predrel_readable_finish)
+{
+    return return_nullable(fcinfo, readable_finish(PG_GETARG_SPAN(0)->end_hi));
 }

@@ -11,8 +11,21 @@ Jsonb *slots_json(const Spec *spec, const char *const *names, const Solution *so
 /* One for each slot, and no two alike. */
 const char **slot_names(const Pattern *pattern);
 
-/* The latest end, or NULL while it is ongoing. */
-static inline NullableDatum span_finish(const Span *span)
+/*
+ * Drivers and dashboards fail on a time outside the years 1 to 9999, infinity included. So results
+ * show an earlier start and a later finish as NULL. A day is left for the reader's time zone.
+ */
+#define FIRST_READABLE_TIME (INT64CONST(-730118) * USECS_PER_DAY)    /* 0001-01-02 */
+#define LAST_READABLE_TIME (INT64CONST(2921939) * USECS_PER_DAY - 1) /* the end of 9999-12-30 */
+
+static inline NullableDatum readable_start(Moment start)
 {
-    return (NullableDatum){Int64GetDatum(span->end_hi), span_end_is_open(span)};
+    return (NullableDatum){Int64GetDatum(min64(start, LAST_READABLE_TIME)),
+                           start < FIRST_READABLE_TIME};
+}
+
+static inline NullableDatum readable_finish(Moment finish)
+{
+    return (NullableDatum){Int64GetDatum(max64(finish, FIRST_READABLE_TIME)),
+                           finish > LAST_READABLE_TIME};
 }

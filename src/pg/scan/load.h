@@ -59,8 +59,16 @@ typedef struct Load {
 
 /* `file` is for the rows, or NULL. */
 Load *load_new(const Binding *binding, const Selection *selection, TempFile *file);
+
+/* What to do if rows have moved out of the active snapshot's sight: see moved_rows.h. */
+typedef enum IfRowsMoved {
+    ACT_AS_A_SELECT, /* which takes a new snapshot only under READ COMMITTED */
+    TAKE_NEW_SNAPSHOT,
+    FAIL_TO_SERIALIZE
+} IfRowsMoved;
+
 /* load_sources.c: reads every source, with workers where they pay. */
-void load_sources(Load *load);
+void load_sources(Load *load, IfRowsMoved if_rows_moved);
 /* Whether the planner has a quick way to the selected rows of some source. */
 bool selection_pays(const Selection *selection, const Binding *binding);
 /* Keeps a copy of `name`, which may be NULL, if it is the closest yet to the process's. */

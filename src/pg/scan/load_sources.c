@@ -1,5 +1,11 @@
 /* Chooses for each source how it is read. */
 #include "pg/scan/intake.h"
+
+#include "access/xact.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "pg/scan/moved_rows.h"
 #include "pg/scan/parallel_read.h"
 #include "pg/scan/progress.h"
 
@@ -18,14 +24,45 @@ static void read_source(Load *load, const SourceScan *scan)
     source_scan_end(query);
 }
 
-void load_sources(Load *load)
+/* The plans hold their locks by now. */
+static void push_snapshot_for(List *scans, IfRowsMoved if_rows_moved)
 {
-    progress_set_phase(PHASE_READING);
-    FOR_EACH (source, load->binding->sources) {
-        if (!(source->processes & load->selection->processes))
+    Snapshot snapshot = GetActiveSnapshot();
+    if (IsInParallelMode() || (if_rows_moved == ACT_AS_A_SELECT && IsolationUsesXactSnapshot())) {
+        PushActiveSnapshot(snapshot);
+        return;
+    }
+    PushCopiedSnapshot(GetLatestSnapshot());
+    GetActiveSnapshot()->curcid = snapshot->curcid;
+    ListCell *cell;
+    foreach (cell, scans) {
+        const SourceScan *scan = lfirst(cell);
+        if (!plan_has_moved_rows(scan->plan, snapshot, GetActiveSnapshot()))
             continue;
-        const SourceScan *scan = source_scan_plan(load->binding, source, load->selection);
+        if (if_rows_moved == FAIL_TO_SERIALIZE)
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("source \"%s\" was altered while a monitor waited to read it",
+                           get_rel_name(scan->source->relation)),
+                    errhint("Nothing is lost. Try it again."));
+        return;
+    }
+    PopActiveSnapshot();
+    PushActiveSnapshot(snapshot);
+}
+
+void load_sources(Load *load, IfRowsMoved if_rows_moved)
+{
+    List *scans = NIL;
+    ListCell *cell;
+    progress_set_phase(PHASE_READING);
+    FOR_EACH (source, load->binding->sources)
+        if (source->processes & load->selection->processes)
+            scans = lappend(scans, source_scan_plan(load->binding, source, load->selection));
+    push_snapshot_for(scans, if_rows_moved);
+    foreach (cell, scans) {
+        const SourceScan *scan = lfirst(cell);
         load->missed_rows |= scan->condition && selection_is_partial(load->selection);
         read_source(load, scan);
     }
+    PopActiveSnapshot();
 }

@@ -1,25 +1,19 @@
 #include "pg/scan/pruning.h"
 
-#include "access/relation.h"
-#include "partitioning/partdesc.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
+#include "catalog/pg_inherits.h"
+#include "utils/builtins.h"
 
-/* One that is pruned is neither locked nor entered in the range table. */
-bool plan_prunes_partitions(const PlannedStmt *plan)
+/* A child that is pruned is neither locked nor entered in the range table. */
+bool plan_prunes_children(const PlannedStmt *plan)
 {
-    int missing = 0;
-    ListCell *cell;
-    foreach (cell, plan->rtable) {
-        const RangeTblEntry *entry = lfirst(cell);
-        if (entry->rtekind != RTE_RELATION)
-            continue;
-        missing -= get_rel_relispartition(entry->relid);
-        if (entry->relkind == RELKIND_PARTITIONED_TABLE && entry->inh) {
-            Relation parent = relation_open(entry->relid, NoLock);
-            missing += RelationGetPartitionDesc(parent, true)->nparts;
-            relation_close(parent, NoLock);
-        }
-    }
-    return missing > 0;
+    List *tables = list_copy(plan->relationOids);
+    ListCell *parent;
+    ListCell *child;
+    list_sort(tables, list_oid_cmp);
+    list_deduplicate_oid(tables);
+    foreach (parent, tables)
+        foreach (child, find_inheritance_children(lfirst_oid(parent), NoLock))
+            if (!bsearch(child, tables->elements, tables->length, sizeof(ListCell), oid_cmp))
+                return true;
+    return false;
 }

@@ -1,6 +1,6 @@
-/* What a plan shows of the partitions that the planner left out. */
+/* What a plan shows of the partitions or chunks that the planner left out. */
 #pragma once
 
 #include "pg/common/compat.h"
 
-bool plan_prunes_partitions(const PlannedStmt *plan);
+bool plan_prunes_children(const PlannedStmt *plan);

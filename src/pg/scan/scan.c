@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/catalog/sql_text.h"
+#include "pg/catalog/trust.h"
 #include "pg/scan/citus_scan.h"
 #include "pg/scan/pruning.h"
 #include "pg/scan/unpivot.h"
@@ -99,6 +100,7 @@ static void choose_columns(SourceScan *scan, const Binding *binding)
 static PlannedStmt *make_plan(SourceScan *scan, Node *condition)
 {
     Query *query = linitial(QueryRewrite(source_query(scan->source, scan->columns, condition)));
+    trust_check_query(query);
     scan->is_parallel_safe = max_parallel_hazard(query) == PROPARALLEL_SAFE;
     return pg_plan_query(query, SCAN_TEXT, 0, NULL);
 }
@@ -204,8 +206,8 @@ static void choose_plan(SourceScan *scan, Node *condition, const Selection *sele
         push_to_citus(scan, condition, condition);
         return;
     }
-    /* To plan the whole for comparison would lock the other partitions. */
-    if (filtered && selection_is_partial(selection) && plan_prunes_partitions(filtered)) {
+    /* To plan the whole for comparison would lock the other partitions or chunks. */
+    if (filtered && selection_is_partial(selection) && plan_prunes_children(filtered)) {
         scan->plan = filtered;
         scan->condition = condition;
         scan->is_cheap = true;

@@ -128,7 +128,35 @@ static List *add_bounds(List *conditions, Node *time, Side side, Moment moment)
     return bound ? lappend(conditions, bound) : conditions;
 }
 
+/* No unit up to a week is longer than this, even where the clocks change. */
+static Duration longest_truncation(const Node *unit)
+{
+    const Const *given = (const Const *)unit;
+    int field;
+    if (!IsA(given, Const) || given->constisnull ||
+        DecodeUnits(0, host_fold_case(TextDatumGetCString(given->constvalue)), &field) != UNITS)
+        return UNBOUNDED;
+    return field == DTK_WEEK                            ? 8 * USECS_PER_DAY
+           : field == DTK_DAY                           ? 2 * USECS_PER_DAY
+           : field == DTK_HOUR                          ? 2 * USECS_PER_HOUR
+           : field == DTK_MINUTE || field == DTK_SECOND ? USECS_PER_MINUTE
+                                                        : UNBOUNDED;
+}
+
+Node *stamp_without_truncation(Node *time, Duration *most_cut_off)
+{
+    const List *arguments =
+        function_of(time) == F_DATE_TRUNC_TEXT_TIMESTAMPTZ ? ((FuncExpr *)time)->args : NIL;
+    *most_cut_off = arguments ? longest_truncation(linitial(arguments)) : UNBOUNDED;
+    return *most_cut_off == UNBOUNDED ? time : lsecond(arguments);
+}
+
 List *stamp_bounds(Node *time, Moment from, Moment to)
 {
-    return add_bounds(add_bounds(NIL, time, (Side){">=", -1}, from), time, (Side){"<=", 1}, to);
+    Duration most_cut_off;
+    Node *exact = stamp_without_truncation(time, &most_cut_off);
+    List *bounds = exact == time ? NIL
+                                 : stamp_bounds(exact, moment_add(from, -most_cut_off),
+                                                moment_add(to, most_cut_off));
+    return add_bounds(add_bounds(bounds, time, (Side){">=", -1}, from), time, (Side){"<=", 1}, to);
 }

@@ -11,3 +11,6 @@ Node *compare_with_constant(Node *expression, const char *operator, Oid type, Da
  * ends at `from` or later. An infinite bound gives none.
  */
 List *stamp_bounds(Node *time, Moment from, Moment to);
+/* No index can hold date_trunc('minute', at), but one on `at` serves. Others come back unchanged.
+ */
+Node *stamp_without_truncation(Node *time, Duration *most_cut_off);

@@ -6,6 +6,8 @@
 #include "optimizer/paths.h"
 #include "utils/guc.h"
 
+#include "pg/catalog/trust.h"
+
 /* A worker takes some milliseconds to start: worth it at this many times
  * min_parallel_table_scan_size. */
 #define SIZE_FACTOR 4
@@ -56,6 +58,9 @@ Spec *workers_spec(shm_toc *contents, bool is_whole)
                  : is_whole       ? spec_from_definition(name, definition, recipe->sources)
                                   : spec_of_sources(name, definition, recipe->sources);
     AtEOXact_GUC(true, level);
+    /* The worker does nothing else before it exits. */
+    if (spec->distrusted_owner)
+        trust_withhold(spec->name, spec->distrusted_owner);
     return spec;
 }
 

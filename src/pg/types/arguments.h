@@ -5,7 +5,7 @@
 
 static inline void require_argument(FunctionCallInfo fcinfo, int n, const char *name)
 {
-    if (PG_ARGISNULL(n))
+    if (n >= PG_NARGS() || PG_ARGISNULL(n))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be NULL", name),
                 errhint("Give it a value."));
 }

@@ -106,7 +106,7 @@ BEGIN
     relations := predrel._defined_relations(spec_name, definition);
 
     -- Without a lock, two calls at once would each add their relations.
-    PERFORM predrel._lock_spec(name, owner) FROM predrel.spec WHERE name = spec_name;
+    PERFORM predrel._lock_spec(spec_name, predrel._owner_of(spec_name));
     SELECT * INTO stored FROM predrel.spec WHERE name = spec_name;
     IF NOT FOUND THEN
         INSERT INTO predrel.spec (name, search_path) VALUES (spec_name, default_path) RETURNING * INTO stored;

@@ -27,6 +27,57 @@ COMMENT ON FUNCTION predrel._has_values IS 'whether a spec has values or measure
 CREATE FUNCTION predrel._note_dismissal() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_note_dismissal';
 COMMENT ON FUNCTION predrel._note_dismissal IS 'keeps a repair from bringing back a deleted row of a live table';
 
+-- A key can be longer than an index entry.
+CREATE FUNCTION predrel._index_live_table(live regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
+                   AND pg_get_indexdef(indexrelid, 1, false) = 'hashtext(key)'
+                   AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
+        EXECUTE format('CREATE INDEX %I ON %s (hashtext(key), finish)',
+                       concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._index_live_table IS 'gives a live table the index by which a repair finds a key''s rows';
+
+CREATE FUNCTION predrel._readable_start(span @extschema@.intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_readable_start';
+COMMENT ON FUNCTION predrel._readable_start IS 'the column start of an episode with this span';
+CREATE FUNCTION predrel._readable_finish(span @extschema@.intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_readable_finish';
+COMMENT ON FUNCTION predrel._readable_finish IS 'the column finish of an episode with this span';
+
+CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_run_as';
+COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, whose triggers it may fire';
+
+-- Release 1.1.0 indexed the key itself, and stored infinite times.
+CREATE FUNCTION predrel._update_live_table(live regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    old_index regclass;
+BEGIN
+    IF (SELECT count(*) < 4 FROM pg_attribute
+        WHERE attrelid = live AND (attname, atttypid) IN (('span', '@extschema@.intervalts'::regtype),
+              ('start', 'timestamptz'::regtype), ('finish', 'timestamptz'::regtype), ('slots', 'jsonb'::regtype))) THEN
+        RETURN;
+    END IF;
+    PERFORM predrel._run_as(relowner, format($update$
+        UPDATE %s SET start = predrel._readable_start(span), finish = predrel._readable_finish(span),
+            slots = regexp_replace(slots::text, '("start": )"-infinity"|("finish": )"infinity"', '\1\2null', 'g')::jsonb
+        WHERE (start, finish) IS DISTINCT FROM (predrel._readable_start(span), predrel._readable_finish(span))
+          AND slots IS NOT NULL$update$, live))
+    FROM pg_class WHERE oid = live AND relkind = 'r' AND has_table_privilege(relowner, oid, 'UPDATE');
+    FOR old_index IN SELECT indexrelid FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                     WHERE indrelid = live AND relname ~ '^_[0-9a-f]{32}_idx$'
+                       AND pg_get_indexdef(indexrelid, 1, false) = 'key'
+    LOOP
+        EXECUTE format('DROP INDEX %s', old_index);
+        PERFORM predrel._index_live_table(live);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._update_live_table IS 'brings the live table of an earlier release up to date';
+
 CREATE FUNCTION predrel._fit_live_table(m predrel._monitor) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -45,16 +96,11 @@ BEGIN
     IF m.history IS NULL THEN
         RETURN;
     END IF;
-    IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
-                   AND pg_get_indexdef(indexrelid, 1, false) = 'key'
-                   AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
-        -- An advance can rewrite every row of a page, and each finds room there.
-        IF (SELECT reloptions IS NULL FROM pg_class WHERE oid = live) THEN
-            EXECUTE format('ALTER TABLE %s SET (fillfactor = 45)', live);
-        END IF;
-        EXECUTE format('CREATE INDEX %I ON %s (key, finish)',
-                       concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
+    -- An advance can rewrite every row of a page, and each finds room there.
+    IF (SELECT reloptions IS NULL FROM pg_class WHERE oid = live) THEN
+        EXECUTE format('ALTER TABLE %s SET (fillfactor = 45)', live);
     END IF;
+    PERFORM predrel._index_live_table(live);
     EXECUTE format('CREATE OR REPLACE TRIGGER predrel_dismiss AFTER DELETE ON %1$s
                         FOR EACH ROW EXECUTE FUNCTION predrel._note_dismissal();
                     CREATE OR REPLACE TRIGGER predrel_dismiss_all BEFORE TRUNCATE ON %1$s
@@ -65,8 +111,7 @@ COMMENT ON FUNCTION predrel._fit_live_table IS 'gives a live table what values, 
 CREATE FUNCTION predrel._slot_json(name text, span @extschema@.intervalts, id text, has_id boolean) RETURNS jsonb
 LANGUAGE sql STABLE SET timezone = 'UTC'
 RETURN jsonb_build_object(name, CASE WHEN span IS NOT NULL THEN
-    jsonb_build_object('start', predrel.start_earliest(span),
-                       'finish', CASE WHEN NOT predrel.is_ongoing(span) THEN predrel.end_latest(span) END)
+    jsonb_build_object('start', predrel._readable_start(span), 'finish', predrel._readable_finish(span))
     || CASE WHEN has_id THEN jsonb_build_object('id', id) ELSE '{}' END END);
 COMMENT ON FUNCTION predrel._slot_json IS 'one slot of a row that a live table got before it had the column slots';
 
@@ -88,7 +133,14 @@ COMMENT ON FUNCTION predrel._place_guards IS 'has a maintained monitor notice TR
 
 CREATE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    loader text;
 BEGIN
+    FOR loader IN SELECT format('%s.%I', stxnamespace::regnamespace, stxname) FROM pg_statistic_ext
+                  WHERE stxname ~ format('^predrel_%s_[0-9]+_load$', m.id) AND stxrelid = ANY (m.sources)
+    LOOP
+        EXECUTE format('DROP STATISTICS %s', loader);
+    END LOOP;
     PERFORM predrel._drop_trigger(oid) FROM pg_trigger
     WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
        OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)))
@@ -97,9 +149,11 @@ END $$;
 COMMENT ON FUNCTION predrel._drop_guards IS 'drops those triggers, and the ones on the live table';
 
 CREATE EVENT TRIGGER predrel_purge ON ddl_command_start
-WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED') EXECUTE FUNCTION predrel._watch_alterations();
+WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED', 'CREATE INDEX', 'ALTER INDEX')
+EXECUTE FUNCTION predrel._watch_alterations();
 ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER predrel_purge IS 'finds the partitions that are taken out of a maintained monitor''s history';
+COMMENT ON EVENT TRIGGER predrel_purge
+    IS 'finds the partitions that leave a monitor''s history, and lets the owner of a live table index it';
 
 CREATE FUNCTION predrel._cure_miss(integer, text, text, @extschema@.intervalts, text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC

@@ -1,13 +1,6 @@
 
 -- Where the sources of a distributed spec are, and the copies of the spec on its shards
 
-ALTER TABLE predrel.spec
-    ADD servers text[] CONSTRAINT servers_are_listed CHECK (cardinality(servers) > 0),
-    ADD layout text;
-ALTER TABLE predrel.spec
-    ADD CONSTRAINT layout_is_key_split_or_citus CHECK (layout IN ('key', 'split', 'citus')),
-    ADD CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL OR layout = 'citus'));
-
 CREATE FUNCTION predrel._qualified_name(relation regclass) RETURNS text LANGUAGE sql STABLE
 RETURN (SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = relation);
 COMMENT ON FUNCTION predrel._qualified_name IS 'the name of a table, with its schema';
@@ -116,10 +109,11 @@ BEGIN
     IF definition IS NULL THEN
         DELETE FROM predrel.spec WHERE name = spec_name;
     ELSIF NOT predrel._is_copy(spec_name, definition) THEN
-        INSERT INTO predrel.spec (name, pattern, mode, within, search_path, time_zone, date_style)
-        VALUES (spec_name, s.pattern, s.mode, s.within, s.search_path, s.time_zone, s.date_style)
-        ON CONFLICT (name) DO UPDATE SET (pattern, mode, within, search_path, time_zone, date_style)
-            = (s.pattern, s.mode, s.within, s.search_path, s.time_zone, s.date_style);
+        INSERT INTO predrel.spec (name) SELECT spec_name WHERE predrel._owner_of(spec_name) IS NULL;
+        PERFORM predrel._lock_spec(spec_name, predrel._owner_of(spec_name));
+        UPDATE predrel.spec SET (pattern, mode, within, search_path, time_zone, date_style)
+            = (s.pattern, s.mode, s.within, s.search_path, s.time_zone, s.date_style)
+        WHERE name = spec_name;
         DELETE FROM predrel.relation WHERE spec = spec_name;
         DELETE FROM predrel.process WHERE spec = spec_name;
         INSERT INTO predrel.process
@@ -151,7 +145,7 @@ COMMENT ON FUNCTION predrel._has_copies IS 'whether a spec is distributed by key
 CREATE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    name_column text := CASE TG_TABLE_NAME WHEN 'spec' THEN 'name' ELSE 'spec' END;
+    name_column text := CASE TG_TABLE_NAME WHEN '_spec' THEN 'name' ELSE 'spec' END;
     spec_name text;
     server text;
 BEGIN
@@ -192,7 +186,7 @@ BEGIN
               ('UPDATE', 'predrel._has_copies(OLD.spec) OR predrel._has_copies(NEW.spec)'),
               ('DELETE', 'predrel._has_copies(OLD.spec)')) v(event, condition)
     LOOP
-        EXECUTE format('CREATE CONSTRAINT TRIGGER %I AFTER %s ON predrel.%I INITIALLY DEFERRED
+        EXECUTE format('CREATE CONSTRAINT TRIGGER %I AFTER %s ON predrel._%s INITIALLY DEFERRED
                         FOR EACH ROW WHEN (%s) EXECUTE FUNCTION predrel._keep_copies_in_step()',
                        concat('copy_', lower(t.column2)), t.column2, t.column1, t.column3);
     END LOOP;

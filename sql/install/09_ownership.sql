@@ -1,5 +1,5 @@
 
--- Only a spec's owner may change it. Row security would say the same, but it blocks COPY FROM.
+-- Only a spec's owner may change it.
 
 -- A restore loads the tables in any order.
 CREATE FUNCTION predrel._is_restoring() RETURNS boolean
@@ -33,7 +33,7 @@ COMMENT ON FUNCTION predrel._report_unknown_spec IS 'raises the error for a spec
 -- It runs after the statement, which may be the one that inserts the spec.
 CREATE FUNCTION predrel._guard_part() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM predrel._require_owner(name, owner) FROM predrel.spec WHERE name = OLD.spec;
+    PERFORM predrel._require_owner(name, predrel._owner_of(name)) FROM unnest(ARRAY[OLD.spec, NEW.spec]) name;
     IF TG_OP <> 'DELETE' THEN
         -- A lock would not do. A transaction that cannot see this row must fail to delete or rename
         -- the spec, or the row would be left for the next owner of that name to run.
@@ -48,14 +48,14 @@ COMMENT ON FUNCTION predrel._guard_part IS 'lets only the owner change the proce
 
 CREATE FUNCTION predrel._cascade() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF TG_TABLE_NAME = 'spec' AND TG_OP = 'DELETE' THEN
+    IF TG_TABLE_NAME = '_spec' AND TG_OP = 'DELETE' THEN
         DELETE FROM predrel.relation WHERE spec = OLD.name;
         DELETE FROM predrel.process WHERE spec = OLD.name;
     ELSIF TG_OP = 'DELETE' THEN
         DELETE FROM predrel.relation WHERE spec = OLD.spec AND OLD.name IN (a, b);
     ELSIF OLD.name = NEW.name THEN
         NULL;
-    ELSIF TG_TABLE_NAME = 'spec' THEN
+    ELSIF TG_TABLE_NAME = '_spec' THEN
         UPDATE predrel.relation SET spec = NEW.name WHERE spec = OLD.name;
         UPDATE predrel.process SET spec = NEW.name WHERE spec = OLD.name;
     ELSE
@@ -67,27 +67,28 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._cascade IS 'renames or deletes the rows that refer to a spec or a process';
 
-CREATE TRIGGER authorize BEFORE INSERT OR UPDATE OR DELETE ON predrel.spec FOR EACH ROW
+CREATE TRIGGER authorize BEFORE INSERT OR UPDATE OR DELETE ON predrel._spec FOR EACH ROW
     EXECUTE FUNCTION predrel._guard_spec();
-CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.process FOR EACH ROW
+CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel._process FOR EACH ROW
     WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
-CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel.relation FOR EACH ROW
+CREATE TRIGGER authorize AFTER INSERT OR UPDATE OR DELETE ON predrel._relation FOR EACH ROW
     WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_part();
-CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.spec FOR EACH ROW EXECUTE FUNCTION predrel._cascade();
-CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel.process FOR EACH ROW
+CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel._spec FOR EACH ROW
+    EXECUTE FUNCTION predrel._cascade();
+CREATE TRIGGER cascade AFTER UPDATE OF name OR DELETE ON predrel._process FOR EACH ROW
     EXECUTE FUNCTION predrel._cascade();
 
 -- A regclass records no dependency, so a dropped source would leave a number that means nothing.
--- Any role can lock the spec tables, and must not hold up a DROP. A later one makes up for what is left.
+-- A lock on a spec's row must not hold up a DROP. A later one makes up for what is left.
 CREATE FUNCTION predrel._forget_dropped_sources() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
 DECLARE
     gone regclass;
 BEGIN
-    FOR gone IN SELECT DISTINCT source FROM predrel.process
+    FOR gone IN SELECT DISTINCT source FROM predrel._process
                 WHERE source IS NOT NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source)
     LOOP
-        UPDATE predrel.process SET source = NULL, dropped_source = coalesce(
+        UPDATE predrel._process SET source = NULL, dropped_source = coalesce(
             (SELECT object_identity FROM pg_event_trigger_dropped_objects()
              WHERE classid = 'pg_class'::regclass AND objid = gone AND objsubid = 0), gone::text)
         WHERE source = gone;

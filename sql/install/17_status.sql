@@ -21,10 +21,10 @@ CREATE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
        s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
                                 WHERE monitor = m.id) AS state_bytes,
-       nullif(greatest(s.horizon, m.advanced), '-infinity') AS horizon,
+       nullif(nullif(greatest(s.horizon, m.advanced), '-infinity'), 'infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m) AS stale,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m.id) AS stale,
        m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
        (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
        coalesce(m.repairs, 0) + s.repairs AS repairs,

@@ -1,9 +1,6 @@
 
 -- What monitors keep. C code knows these columns by their places.
 
--- From here on nothing is created in the extension's schema, so nothing need be looked for there.
-SET LOCAL search_path = pg_catalog, pg_temp;
-
 -- A spec fixes its search path, time zone and date style. These can change an expression's value too.
 -- An extension's texts are left out, since they can be secrets, and anyone may read the list.
 CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
@@ -127,15 +124,17 @@ CREATE TABLE predrel._dismissed (
     ids text[],
     slots jsonb
 );
-CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, key, finish);
+CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
 CREATE INDEX _dismissed_solution_idx ON predrel._dismissed (monitor, solution_id);
 COMMENT ON TABLE predrel._dismissed IS 'the finished rows that were deleted from maintained live tables';
 CREATE VIEW predrel._dismissal WITH (security_barrier) AS
-SELECT d.* FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
+SELECT d.*, hashtext(d.key) AS key_hash
+FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
 COMMENT ON VIEW predrel._dismissal IS 'those of your monitors, for their repairs';
 
 -- `ends` is NULL for a table that has been detached, and keeps its triggers. The chunk is 0 for rows that are gone.
-CREATE TABLE predrel._chunk (monitor integer NOT NULL, chunk regclass NOT NULL, ends timestamptz);
+-- `emptied` is what predrel._emptied_file gave when the chunk was listed.
+CREATE TABLE predrel._chunk (monitor integer NOT NULL, chunk regclass NOT NULL, ends timestamptz, emptied oid);
 CREATE INDEX _chunk_idx ON predrel._chunk (monitor, chunk);
 COMMENT ON TABLE predrel._chunk IS 'the chunks of hypertables whose rows a monitor has had';
 
@@ -252,21 +251,27 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION predrel._unwatched_parents IS 'the sources that have a child without a monitor''s triggers';
 
-CREATE FUNCTION predrel._is_intact(m predrel._monitor) RETURNS boolean LANGUAGE sql STABLE
-RETURN coalesce(m.definition = predrel._without_sources(predrel._definition(m.spec))
-                AND m.sources = predrel._sources(predrel._definition(m.spec))
-                AND m.owner = (SELECT owner FROM predrel.spec WHERE name = m.spec COLLATE "default"), false)
-   AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
-        WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
-          AND has_table_privilege(m.owner, c.oid, privilege))
-   AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
-                   WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = w.source AND t.tgname = w.name::name)
-                      OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
-                                 AND w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid)))
-                      OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
-                                 WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
-   AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
-   AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m));
+-- Roles that may see a monitor's status need not see its spec.
+CREATE FUNCTION predrel._is_intact(monitor_id integer) RETURNS boolean
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    SELECT coalesce(m.definition = predrel._without_sources(stored) AND m.sources = predrel._sources(stored)
+                    AND m.owner = predrel._owner_of(m.spec COLLATE "default"), false)
+       AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
+            WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
+              AND has_table_privilege(m.owner, c.oid, privilege))
+       AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
+                       WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = w.source AND tgname = w.name::name)
+                          OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
+                                     AND (w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid))
+                                          OR EXISTS (SELECT FROM predrel._chunk k WHERE k.ends IS NOT NULL
+                                                     AND (k.monitor, k.chunk) = (m.id, t.tgrelid))))
+                          OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                                     WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+       AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
+       AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m))
+    FROM predrel._monitor m, predrel._definition(m.spec COLLATE "default") stored WHERE m.id = monitor_id;
+END;
 COMMENT ON FUNCTION predrel._is_intact
     IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
 

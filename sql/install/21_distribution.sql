@@ -45,6 +45,22 @@ DECLARE
     part record;
     has_rows boolean;
 BEGIN
+    -- To plan a query on such a table can run code, and on a shard nothing would check it.
+    FOR part IN
+        SELECT owner, leaf FROM predrel.spec s JOIN predrel.process p ON p.spec = s.name, predrel._leaves(source) leaf
+        WHERE s.name = spec_name AND NOT (SELECT predrel._trusts(predrel._owner_of(spec_name)))
+          AND (row_security_active(leaf) OR (SELECT relkind = 'v' FROM pg_class WHERE oid = leaf) OR EXISTS (
+                   SELECT FROM pg_depend own JOIN pg_depend used USING (classid, objid)
+                   LEFT JOIN pg_operator o ON (used.refclassid, used.refobjid) = (o.tableoid, o.oid)
+                   JOIN pg_proc f ON f.oid = o.oprcode OR (used.refclassid, used.refobjid) = (f.tableoid, f.oid)
+                   WHERE (own.refclassid, own.refobjid) = ('pg_class'::regclass, leaf)
+                     AND own.classid = ANY ('{pg_class,pg_constraint,pg_statistic_ext}'::regclass[])
+                     AND NOT predrel._trusts(f.proowner)))
+    LOOP
+        RAISE 'spec "%" would run code of role % with your rights', spec_name, part.owner
+            USING ERRCODE = 'insufficient_privilege', DETAIL = format('Its source %s is not a plain table.', part.leaf),
+                  HINT = format('If you trust that role, call predrel.trust(%L).', pg_get_userbyid(part.owner));
+    END LOOP;
     -- Citus gives its shards the policies, and knows where the rows are.
     IF EXISTS (SELECT FROM predrel.spec WHERE name = spec_name AND layout = 'citus') THEN
         RETURN;
@@ -94,7 +110,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         SELECT jsonb_agg(p || jsonb_build_object('alias', relname) ORDER BY place)
         FROM jsonb_array_elements(d -> 'processes') WITH ORDINALITY a(p, place)
         LEFT JOIN pg_class ON oid = (p ->> 'source')::oid))
-    FROM predrel._definition(spec_name) d
+    FROM predrel._definition_to_run(spec_name) d
 $$;
 COMMENT ON FUNCTION predrel._definition_for_shards IS 'a spec as it goes with a query';
 
@@ -106,6 +122,7 @@ DECLARE
     tables regclass[] := ARRAY(SELECT source FROM unnest(sources) source WHERE source IS NOT NULL GROUP BY source
                                ORDER BY (predrel._citus_table(source)).is_reference, source);
 BEGIN
+    PERFORM predrel._check_parts(spec_name, false);
     RETURN QUERY SELECT * FROM predrel._gather_citus(tables, format(
         'predrel._shard_detect_given(%L, ARRAY[%s], %s)', definition,
         array_to_string(ARRAY(SELECT format('$1[%s]', coalesce(array_position(tables, source), 1))

@@ -4,13 +4,15 @@
 CREATE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
                                until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
                                maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_detect';
 COMMENT ON FUNCTION predrel.detect IS 'the solutions of a stored spec';
 CREATE FUNCTION predrel.match(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
                               as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
                               max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, span intervalts, spans intervalts[], ids text[], verdict predrel.verdict)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match';
 COMMENT ON FUNCTION predrel.match IS 'the solutions of a pattern in the rows of a query';
 CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
@@ -36,7 +38,8 @@ ALTER FUNCTION predrel.detect SUPPORT predrel._detect_support;
 ALTER FUNCTION predrel.match SUPPORT predrel._detect_support;
 ALTER FUNCTION predrel.episodes SUPPORT predrel._detect_support;
 ALTER FUNCTION predrel.match_episodes SUPPORT predrel._detect_support;
-CREATE FUNCTION predrel.intervals(spec text, process text) RETURNS TABLE (key text, span intervalts, id text)
+CREATE FUNCTION predrel.intervals(spec text, process text)
+RETURNS TABLE (key text, span @extschema@.intervalts, id text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_intervals';
 COMMENT ON FUNCTION predrel.intervals IS 'the intervals that one process makes of its rows';
 CREATE FUNCTION predrel.validate(spec text) RETURNS void LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_validate';

@@ -215,12 +215,12 @@ COMMENT ON FUNCTION predrel._clear_covered IS 'forgets the missed rows that a re
 CREATE FUNCTION predrel._note_edit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    name_column text := CASE TG_TABLE_NAME WHEN 'spec' THEN 'name' ELSE 'spec' END;
+    name_column text := CASE TG_TABLE_NAME WHEN '_spec' THEN 'name' ELSE 'spec' END;
     m predrel._monitor;
 BEGIN
     FOR m IN
         SELECT * FROM predrel._monitor x
-        WHERE spec IN (to_jsonb(OLD) ->> name_column, to_jsonb(NEW) ->> name_column) AND NOT predrel._is_intact(x)
+        WHERE spec IN (to_jsonb(OLD) ->> name_column, to_jsonb(NEW) ->> name_column) AND NOT predrel._is_intact(x.id)
           AND NOT EXISTS (SELECT FROM predrel._missed WHERE monitor = x.id AND reason = 'spec edited')
     LOOP
         INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
@@ -238,32 +238,27 @@ COMMENT ON FUNCTION predrel._watch_alterations IS 'finds the commands that chang
 CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE',
              'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE', 'CREATE TABLE',
-             'CREATE SCHEMA')
+             'CREATE SCHEMA', 'CREATE INDEX', 'ALTER INDEX')
 EXECUTE FUNCTION predrel._watch_alterations();
 ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';
 
+-- PostgreSQL installs a trusted extension as a superuser, without asking for the CREATE privilege on its schema.
 CREATE FUNCTION predrel._guard_live_schema() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    command record;
 BEGIN
-    FOR command IN
-        SELECT * FROM pg_event_trigger_ddl_commands() c
-        LEFT JOIN pg_extension e ON c.object_type = 'extension' AND pg_has_role(e.extowner, 'USAGE')
-        JOIN pg_namespace n ON n.nspname = c.schema_name OR n.oid = e.extnamespace
-        WHERE n.nspname = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')
-          AND c.object_type NOT IN ('index', 'trigger', 'rule', 'policy', 'table constraint')
-          AND (c.classid <> 'pg_class'::regclass OR c.command_tag ~ '^(CREATE|SELECT|IMPORT)')
-    LOOP
-        RAISE 'permission denied to put % % in schema predrel_live', command.object_type, command.object_identity
+    IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() c JOIN pg_extension e ON e.oid = c.objid
+               JOIN pg_namespace n ON n.oid = e.extnamespace
+               WHERE n.nspname = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')) THEN
+        RAISE 'permission denied for schema predrel_live'
             USING ERRCODE = 'insufficient_privilege', HINT = 'It is for live tables and their indexes.';
-    END LOOP;
+    END IF;
 END $$;
-COMMENT ON FUNCTION predrel._guard_live_schema IS 'keeps schema predrel_live for live tables and their indexes';
-CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end EXECUTE FUNCTION predrel._guard_live_schema();
+COMMENT ON FUNCTION predrel._guard_live_schema IS 'keeps other extensions out of schema predrel_live';
+CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end WHEN TAG IN ('CREATE EXTENSION')
+EXECUTE FUNCTION predrel._guard_live_schema();
 ALTER EVENT TRIGGER predrel_live_guard ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps schema predrel_live for live tables and their indexes';
+COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps other extensions out of schema predrel_live';
 
 CREATE FUNCTION predrel._release_spec() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -279,10 +274,10 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._release_spec IS 'removes the monitor of a spec that is deleted';
 
-CREATE TRIGGER release BEFORE UPDATE OF name OR DELETE ON predrel.spec
+CREATE TRIGGER release BEFORE UPDATE OF name OR DELETE ON predrel._spec
 FOR EACH ROW EXECUTE FUNCTION predrel._release_spec();
-CREATE TRIGGER note_edit AFTER UPDATE ON predrel.spec FOR EACH ROW EXECUTE FUNCTION predrel._note_edit();
-CREATE TRIGGER note_edit AFTER INSERT OR UPDATE OR DELETE ON predrel.process
+CREATE TRIGGER note_edit AFTER UPDATE ON predrel._spec FOR EACH ROW EXECUTE FUNCTION predrel._note_edit();
+CREATE TRIGGER note_edit AFTER INSERT OR UPDATE OR DELETE ON predrel._process
 FOR EACH ROW WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._note_edit();
-CREATE TRIGGER note_edit AFTER INSERT OR UPDATE OR DELETE ON predrel.relation
+CREATE TRIGGER note_edit AFTER INSERT OR UPDATE OR DELETE ON predrel._relation
 FOR EACH ROW WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._note_edit();

@@ -1,0 +1,918 @@
+\echo Use "ALTER EXTENSION predrel UPDATE" to load this file. \quit
+
+-- sql/install/ explains each object. A test checks that both scripts give the same catalog.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Writers that would queue their rows for this update wait here instead.
+LOCK predrel._monitor;
+
+DROP EVENT TRIGGER predrel_alter;
+DROP EVENT TRIGGER predrel_purge;
+DROP EVENT TRIGGER predrel_live_guard;
+DROP FUNCTION predrel._guard_live_schema;
+DROP FUNCTION predrel._arm_chunks, predrel._has_parts, predrel._defined_processes, predrel._defined_relations;
+ALTER FUNCTION predrel._is_intact RENAME TO _was_intact;
+DROP INDEX predrel._dismissed_idx;
+
+-- Users' views and function bodies would follow the spec tables to their new names, so they are made again below.
+SELECT set_config('predrel.readers', coalesce(jsonb_agg(DISTINCT reader), '[]')::text, true)
+FROM pg_depend d
+LEFT JOIN pg_proc f ON (d.classid, d.objid) = (f.tableoid, f.oid)
+LEFT JOIN pg_rewrite r ON (d.classid, d.objid) = (r.tableoid, r.oid)
+LEFT JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v',
+LATERAL (SELECT coalesce('ROUTINE ' || f.oid::regprocedure, 'VIEW ' || v.oid::regclass) AS object,
+                coalesce(f.proowner, v.relowner) AS owner,
+                coalesce(pg_get_functiondef(f.oid),
+                         format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass,
+                                'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid)))
+                    AS command) reader
+WHERE d.refclassid = 'pg_class'::regclass
+  AND d.refobjid = ANY ('{predrel.spec,predrel.process,predrel.relation}'::regclass[])
+  AND coalesce(f.pronamespace, v.relnamespace) <> 'predrel'::regnamespace;
+
+ALTER TABLE predrel.spec RENAME TO _spec;
+ALTER TABLE predrel.process RENAME TO _process;
+ALTER TABLE predrel.relation RENAME TO _relation;
+ALTER TABLE predrel._chunk ADD emptied oid;
+COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
+COMMENT ON TABLE predrel._process IS 'implements predrel.process';
+COMMENT ON TABLE predrel._relation IS 'implements predrel.relation';
+
+CREATE VIEW predrel._caller WITH (security_invoker) AS SELECT oid FROM pg_roles WHERE rolname = current_user;
+COMMENT ON VIEW predrel._caller IS 'the current role; it keeps ordinary roles from locking the spec tables';
+
+CREATE VIEW predrel._hidden_spec AS
+SELECT name FROM predrel._spec s
+WHERE NOT pg_has_role((SELECT oid FROM predrel._caller), owner, 'USAGE')
+  AND (SELECT bool_and(has_any_column_privilege(source, 'SELECT'))
+       FROM predrel._process WHERE spec = s.name) IS NOT TRUE;
+COMMENT ON VIEW predrel._hidden_spec IS 'the specs that the current role may not see';
+
+CREATE VIEW predrel.spec WITH (security_barrier) AS
+SELECT * FROM predrel._spec s WHERE NOT EXISTS (SELECT FROM predrel._hidden_spec h WHERE h.name = s.name);
+COMMENT ON VIEW predrel.spec IS 'a stored pattern, and the settings that its expressions run under';
+
+CREATE VIEW predrel.process WITH (security_barrier) AS
+SELECT * FROM predrel._process p WHERE NOT EXISTS (SELECT FROM predrel._hidden_spec h WHERE h.name = p.spec);
+COMMENT ON VIEW predrel.process IS 'one stream of a spec: intervals or a signal, from a source or a formula';
+
+CREATE VIEW predrel.relation WITH (security_barrier) AS
+SELECT * FROM predrel._relation r WHERE NOT EXISTS (SELECT FROM predrel._hidden_spec h WHERE h.name = r.spec);
+COMMENT ON VIEW predrel.relation IS 'one clause of a spec: process a stands in one of the relations to process b';
+
+CREATE FUNCTION predrel._copy_in() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE pg_catalog.format('INSERT INTO predrel.%I SELECT ($1).*', TG_TABLE_NAME) USING NEW;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION predrel._copy_in IS 'lets COPY, as in the dumps of earlier releases, write to a spec view';
+
+DO $$
+DECLARE
+    part text;
+    given record;
+BEGIN
+    FOREACH part IN ARRAY '{spec,process,relation}'::text[] LOOP
+        FOR given IN SELECT attname, pg_get_expr(adbin, adrelid) AS value
+                     FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                     WHERE adrelid = ('predrel._' || part)::regclass
+        LOOP
+            EXECUTE format('ALTER VIEW predrel.%I ALTER %I SET DEFAULT %s', part, given.attname, given.value);
+        END LOOP;
+        EXECUTE format(
+            'CREATE RULE store AS ON INSERT TO predrel.%1$s DO INSTEAD INSERT INTO predrel._%1$s VALUES (NEW.*)
+                 RETURNING *;
+             CREATE TRIGGER copy_in INSTEAD OF INSERT ON predrel.%1$s FOR EACH ROW EXECUTE FUNCTION predrel._copy_in()',
+            part);
+    END LOOP;
+END $$;
+
+CREATE FUNCTION predrel._owner_of(spec_name text) RETURNS regrole
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+RETURN (SELECT owner FROM predrel._spec WHERE name = spec_name);
+COMMENT ON FUNCTION predrel._owner_of IS 'the owner of any spec, or NULL if there is none of that name';
+
+CREATE OR REPLACE FUNCTION predrel._guard_part() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM predrel._require_owner(name, predrel._owner_of(name)) FROM unnest(ARRAY[OLD.spec, NEW.spec]) name;
+    IF TG_OP <> 'DELETE' THEN
+        -- A lock would not do. A transaction that cannot see this row must fail to delete or rename
+        -- the spec, or the row would be left for the next owner of that name to run.
+        UPDATE predrel.spec SET owner = owner WHERE name = NEW.spec;
+        IF NOT FOUND THEN
+            PERFORM predrel._report_unknown_spec(NEW.spec);
+        END IF;
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._cascade() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF TG_TABLE_NAME = '_spec' AND TG_OP = 'DELETE' THEN
+        DELETE FROM predrel.relation WHERE spec = OLD.name;
+        DELETE FROM predrel.process WHERE spec = OLD.name;
+    ELSIF TG_OP = 'DELETE' THEN
+        DELETE FROM predrel.relation WHERE spec = OLD.spec AND OLD.name IN (a, b);
+    ELSIF OLD.name = NEW.name THEN
+        NULL;
+    ELSIF TG_TABLE_NAME = '_spec' THEN
+        UPDATE predrel.relation SET spec = NEW.name WHERE spec = OLD.name;
+        UPDATE predrel.process SET spec = NEW.name WHERE spec = OLD.name;
+    ELSE
+        UPDATE predrel.relation SET a = CASE a WHEN OLD.name THEN NEW.name ELSE a END,
+                                    b = CASE b WHEN OLD.name THEN NEW.name ELSE b END
+        WHERE spec = OLD.spec AND OLD.name IN (a, b);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._forget_dropped_sources() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
+DECLARE
+    gone regclass;
+BEGIN
+    FOR gone IN SELECT DISTINCT source FROM predrel._process
+                WHERE source IS NOT NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source)
+    LOOP
+        UPDATE predrel._process SET source = NULL, dropped_source = coalesce(
+            (SELECT object_identity FROM pg_event_trigger_dropped_objects()
+             WHERE classid = 'pg_class'::regclass AND objid = gone AND objsubid = 0), gone::text)
+        WHERE source = gone;
+    END LOOP;
+EXCEPTION WHEN lock_not_available OR serialization_failure THEN
+    NULL;
+END $$;
+
+CREATE TABLE predrel.trusted_owner (role regrole, owner regrole, PRIMARY KEY (role, owner));
+COMMENT ON TABLE predrel.trusted_owner IS 'the roles whose specs a role trusts; role - stands for all roles';
+
+SELECT pg_catalog.pg_extension_config_dump('predrel.trusted_owner',
+    'WHERE owner IN (SELECT oid FROM pg_catalog.pg_roles) '
+    'AND role IN (SELECT oid FROM pg_catalog.pg_roles UNION SELECT 0)');
+
+CREATE FUNCTION predrel.trust(owner name, trusted boolean DEFAULT true, role name DEFAULT current_user) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_trust';
+COMMENT ON FUNCTION predrel.trust IS 'lets the specs of an owner run any code with the rights of a role';
+
+CREATE FUNCTION predrel._trusts(owner regrole) RETURNS boolean
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_trusts';
+COMMENT ON FUNCTION predrel._trusts IS 'whether the current role lets that role''s code run with its rights';
+
+CREATE FUNCTION predrel._definition_to_run(spec_name text) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    spec_owner regrole := (SELECT owner FROM predrel.spec WHERE name = spec_name);
+BEGIN
+    RETURN predrel._definition(spec_name) || CASE WHEN predrel._trusts(spec_owner) THEN '{}'
+        ELSE jsonb_build_object('distrusted_owner', pg_get_userbyid(spec_owner)) END;
+END $$;
+COMMENT ON FUNCTION predrel._definition_to_run IS 'a definition, marked if the current role does not trust its owner';
+
+CREATE TABLE predrel._last_owner (spec text PRIMARY KEY, owner regrole NOT NULL);
+COMMENT ON TABLE predrel._last_owner IS 'who had a spec that is gone, and that a view still names';
+
+SELECT pg_catalog.pg_extension_config_dump('predrel._last_owner',
+                                           'WHERE owner IN (SELECT oid FROM pg_catalog.pg_roles)');
+
+CREATE FUNCTION predrel._names_spec(query pg_node_tree, spec text) RETURNS boolean
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_names_spec';
+COMMENT ON FUNCTION predrel._names_spec IS 'whether a stored query passes this name to a function of predrel';
+
+CREATE FUNCTION predrel._views_of(spec_name text) RETURNS TABLE (view regclass, owner regrole)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT c.oid::regclass, c.relowner::regrole FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
+    WHERE r.oid = ANY (ARRAY(
+              SELECT objid FROM pg_depend
+              WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_proc'::regclass
+                AND refobjid = ANY ('{predrel.detect,predrel.episodes,predrel.intervals}'::regproc[])))
+      AND predrel._names_spec(r.ev_action, spec_name);
+END $$;
+COMMENT ON FUNCTION predrel._views_of IS 'the views that read a spec';
+
+CREATE FUNCTION predrel._guard_name() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    last_owner regrole;
+    reader record;
+BEGIN
+    IF OLD.name = NEW.name THEN
+        RETURN NULL;
+    END IF;
+    IF TG_OP <> 'INSERT' AND EXISTS (SELECT FROM predrel._views_of(OLD.name)) THEN
+        INSERT INTO predrel._last_owner VALUES (OLD.name, OLD.owner) ON CONFLICT (spec) DO UPDATE SET owner = OLD.owner;
+    END IF;
+    IF TG_OP = 'DELETE' THEN
+        RETURN NULL;
+    END IF;
+    DELETE FROM predrel._last_owner WHERE spec = NEW.name RETURNING owner INTO last_owner;
+    FOR reader IN SELECT * FROM predrel._views_of(NEW.name) v
+                  WHERE NOT pg_has_role(NEW.owner, coalesce(last_owner, v.owner), 'USAGE')
+                    AND NOT pg_has_role(NEW.owner, v.owner, 'USAGE')
+                    AND NOT pg_has_role(NEW.owner, 'pg_database_owner', 'USAGE')
+    LOOP
+        RAISE 'the name "%" is kept for view %, which reads a spec of that name', NEW.name, reader.view
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = format('Choose another name, or have role %s drop the view.', reader.owner);
+    END LOOP;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION predrel._guard_name IS 'keeps other roles from the name of a spec that a view reads';
+
+CREATE TRIGGER guard_name AFTER INSERT OR UPDATE OF name OR DELETE ON predrel._spec FOR EACH ROW
+    WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_name();
+
+CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
+
+CREATE OR REPLACE VIEW predrel._dismissal WITH (security_barrier) AS
+SELECT d.*, hashtext(d.key) AS key_hash
+FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
+
+CREATE FUNCTION predrel._is_intact(monitor_id integer) RETURNS boolean
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    SELECT coalesce(m.definition = predrel._without_sources(stored) AND m.sources = predrel._sources(stored)
+                    AND m.owner = predrel._owner_of(m.spec COLLATE "default"), false)
+       AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
+            WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
+              AND has_table_privilege(m.owner, c.oid, privilege))
+       AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
+                       WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = w.source AND tgname = w.name::name)
+                          OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
+                                     AND (w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid))
+                                          OR EXISTS (SELECT FROM predrel._chunk k WHERE k.ends IS NOT NULL
+                                                     AND (k.monitor, k.chunk) = (m.id, t.tgrelid))))
+                          OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                                     WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+       AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
+       AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m))
+    FROM predrel._monitor m, predrel._definition(m.spec COLLATE "default") stored WHERE m.id = monitor_id;
+END;
+COMMENT ON FUNCTION predrel._is_intact
+    IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
+
+CREATE OR REPLACE FUNCTION predrel._note_edit() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name_column text := CASE TG_TABLE_NAME WHEN '_spec' THEN 'name' ELSE 'spec' END;
+    m predrel._monitor;
+BEGIN
+    FOR m IN
+        SELECT * FROM predrel._monitor x
+        WHERE spec IN (to_jsonb(OLD) ->> name_column, to_jsonb(NEW) ->> name_column) AND NOT predrel._is_intact(x.id)
+          AND NOT EXISTS (SELECT FROM predrel._missed WHERE monitor = x.id AND reason = 'spec edited')
+    LOOP
+        INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
+        VALUES (m.id, 'spec edited', 'The monitor goes on with the spec as it was.', clock_timestamp());
+        RAISE WARNING 'spec "%" was edited, and its monitor is stale', m.spec
+            USING DETAIL = 'It goes on with the spec as it was.', HINT = 'Call predrel.refresh to apply the change.';
+    END LOOP;
+    RETURN NULL;
+END $$;
+
+CREATE EVENT TRIGGER predrel_alter ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER TYPE', 'CREATE FOREIGN TABLE', 'CREATE FUNCTION', 'ALTER FUNCTION', 'ALTER ROUTINE',
+             'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE', 'CREATE TABLE',
+             'CREATE SCHEMA', 'CREATE INDEX', 'ALTER INDEX')
+EXECUTE FUNCTION predrel._watch_alterations();
+ALTER EVENT TRIGGER predrel_alter ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_alter IS 'finds the commands that change rows without a trigger';
+
+CREATE FUNCTION predrel._guard_live_schema() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() c JOIN pg_extension e ON e.oid = c.objid
+               JOIN pg_namespace n ON n.oid = e.extnamespace
+               WHERE n.nspname = 'predrel_live' AND NOT pg_has_role(n.nspowner, 'USAGE')) THEN
+        RAISE 'permission denied for schema predrel_live'
+            USING ERRCODE = 'insufficient_privilege', HINT = 'It is for live tables and their indexes.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._guard_live_schema IS 'keeps other extensions out of schema predrel_live';
+
+CREATE EVENT TRIGGER predrel_live_guard ON ddl_command_end WHEN TAG IN ('CREATE EXTENSION')
+EXECUTE FUNCTION predrel._guard_live_schema();
+ALTER EVENT TRIGGER predrel_live_guard ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_live_guard IS 'keeps other extensions out of schema predrel_live';
+
+CREATE FUNCTION predrel._lock_if_free(chunk regclass) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_lock_if_free';
+COMMENT ON FUNCTION predrel._lock_if_free IS 'takes the lock that CREATE TRIGGER needs, unless it would have to wait';
+
+CREATE FUNCTION predrel._emptied_file(chunk regclass) RETURNS oid
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_emptied_file';
+COMMENT ON FUNCTION predrel._emptied_file IS 'the file of a chunk''s rows, if it is empty and has replaced another';
+
+CREATE FUNCTION predrel._load_library() RETURNS boolean
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_load_library';
+COMMENT ON FUNCTION predrel._load_library IS 'has the planner load the library before a DELETE on a hypertable';
+
+CREATE OR REPLACE VIEW predrel._chunk_change AS
+SELECT h.monitor, change.*
+FROM predrel._history h, LATERAL (
+    WITH child AS MATERIALIZED (SELECT * FROM predrel._child WHERE monitor = h.monitor),
+         unlisted AS MATERIALIZED (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends
+                                   FROM child WHERE listed_end IS NULL),
+         resized AS MATERIALIZED (SELECT listed_end, ends FROM child, predrel._chunk_end(spec, chunk) ends
+                                  WHERE listed_end <> ends)
+    SELECT chunk, NULL::timestamptz AS ends,
+           CASE WHEN pg_relation_filenode(chunk) = chunk AND pg_relation_size(chunk) = 0 THEN NULL
+                WHEN EXISTS (SELECT FROM resized r WHERE r.ends < u.ends AND u.ends <= r.listed_end) THEN NULL
+                ELSE format('Chunk %s has rows that fired no trigger.', chunk) END AS detail
+    FROM unlisted u
+    UNION ALL
+    SELECT chunk, ends,
+           CASE WHEN ends <= coalesce(h.history_from, 'infinity') THEN NULL
+                WHEN EXISTS (SELECT FROM resized r WHERE r.listed_end < k.ends AND k.ends <= r.ends) THEN NULL
+                ELSE format('The chunk that ends at %s was dropped, detached or truncated, within the history.', ends)
+           END
+    FROM predrel._chunk k
+    WHERE monitor = h.monitor AND ends IS NOT NULL
+      AND (chunk NOT IN (SELECT chunk FROM child) OR predrel._emptied_file(chunk) <> coalesce(emptied, 0))) change;
+
+CREATE FUNCTION predrel._arm_chunks(m predrel._monitor, chunks regclass[], may_wait boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    guard name := format('predrel_%s_truncate', m.id);
+    prefix text := format('predrel_%s_', m.id);
+    chunk regclass;
+    parent record;
+BEGIN
+    FOR chunk IN SELECT c FROM unnest(chunks) c
+                 WHERE EXISTS (SELECT FROM pg_trigger
+                               WHERE tgrelid = c AND tgenabled = 'O' AND starts_with(tgname::text, prefix))
+                    OR m.history IS NOT NULL
+                       AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c, guard))
+                 ORDER BY 1
+    LOOP
+        CONTINUE WHEN NOT may_wait AND NOT predrel._lock_if_free(chunk);
+        IF m.history IS NOT NULL THEN
+            EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE TRUNCATE ON %s
+                            EXECUTE FUNCTION predrel._note_truncation()', guard, chunk);
+        END IF;
+        PERFORM predrel._fire_always(chunk, tgname) FROM pg_trigger
+        WHERE tgrelid = chunk AND tgenabled = 'O' AND starts_with(tgname::text, prefix);
+    END LOOP;
+    -- src/pg/monitor/bulk_delete.h explains it.
+    FOR parent IN SELECT c.oid::regclass, relnamespace::regnamespace,
+                         array_position(m.sources, c.oid::regclass) AS place,
+                         (SELECT min(attname::text) FROM pg_attribute
+                          WHERE attrelid = c.oid AND attnum > 0 AND attnotnull AND NOT attisdropped) AS any_column
+                  FROM pg_class c
+                  WHERE c.oid = ANY (m.sources) AND m.history IS NOT NULL
+                    AND c.oid IN (SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY (chunks))
+                    AND NOT EXISTS (SELECT FROM pg_statistic_ext
+                                    WHERE stxrelid = c.oid AND starts_with(stxname::text, prefix))
+    LOOP
+        CONTINUE WHEN parent.any_column IS NULL OR NOT may_wait AND NOT predrel._lock_if_free(parent.oid);
+        EXECUTE format('CREATE STATISTICS IF NOT EXISTS %s.%I ON (predrel._load_library() AND %I IS NULL) FROM %s',
+                       parent.relnamespace, prefix || parent.place || '_load', parent.any_column, parent.oid);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._arm_chunks IS 'has a monitor notice TRUNCATE on chunks, and writes in the replica role';
+
+CREATE OR REPLACE FUNCTION predrel._review_chunks(monitor_id integer) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    change record;
+    has_changed boolean := false;
+    misses bigint := 0;
+BEGIN
+    FOR change IN SELECT c.*, h.history_from FROM predrel._chunk_change c JOIN predrel._history h USING (monitor)
+                  WHERE monitor = monitor_id
+    LOOP
+        has_changed := true;
+        IF change.detail IS NOT NULL THEN
+            INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
+            VALUES (monitor_id, 'altered', change.detail, clock_timestamp());
+            misses := misses + 1;
+        ELSIF change.ends <= change.history_from THEN
+            INSERT INTO predrel._oldest VALUES (monitor_id, 0, change.ends);
+        END IF;
+    END LOOP;
+    IF NOT has_changed THEN
+        RETURN 0;
+    END IF;
+    PERFORM predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = monitor_id), false)
+    FROM predrel._monitor m WHERE id = monitor_id;
+    -- One statement, so that the catalog and the list are of one moment. It waits for no other review.
+    WITH wanted AS (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends, predrel._emptied_file(chunk) AS emptied
+                    FROM predrel._child WHERE monitor = monitor_id),
+         outdated AS (SELECT k.ctid, k.chunk, w.chunk IS NULL AND c.oid IS NOT NULL AS is_detached
+                      FROM predrel._chunk k LEFT JOIN wanted w USING (chunk) LEFT JOIN pg_class c ON c.oid = k.chunk
+                      WHERE monitor = monitor_id
+                        AND ((k.ends, k.emptied) IS DISTINCT FROM (w.ends, w.emptied) OR c.oid IS NULL)
+                      FOR UPDATE OF k SKIP LOCKED),
+         deleted AS (DELETE FROM predrel._chunk WHERE ctid = ANY (ARRAY(SELECT ctid FROM outdated)))
+    INSERT INTO predrel._chunk
+    SELECT monitor_id, chunk, NULL::timestamptz, NULL::oid FROM outdated WHERE is_detached
+    UNION SELECT monitor_id, * FROM wanted
+    EXCEPT SELECT * FROM predrel._chunk WHERE monitor = monitor_id;
+    RETURN misses;
+END $$;
+
+CREATE FUNCTION predrel._index_live_table(live regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = live AND indisvalid AND indpred IS NULL
+                   AND pg_get_indexdef(indexrelid, 1, false) = 'hashtext(key)'
+                   AND pg_get_indexdef(indexrelid, 2, false) = 'finish') THEN
+        EXECUTE format('CREATE INDEX %I ON %s (hashtext(key), finish)',
+                       concat('_', replace(gen_random_uuid()::text, '-', ''), '_idx'), live);
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._index_live_table IS 'gives a live table the index by which a repair finds a key''s rows';
+
+CREATE FUNCTION predrel._readable_start(span @extschema@.intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_readable_start';
+COMMENT ON FUNCTION predrel._readable_start IS 'the column start of an episode with this span';
+
+CREATE FUNCTION predrel._readable_finish(span @extschema@.intervalts) RETURNS timestamptz
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_readable_finish';
+COMMENT ON FUNCTION predrel._readable_finish IS 'the column finish of an episode with this span';
+
+CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_run_as';
+COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, whose triggers it may fire';
+
+CREATE FUNCTION predrel._update_live_table(live regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    old_index regclass;
+BEGIN
+    IF (SELECT count(*) < 4 FROM pg_attribute
+        WHERE attrelid = live AND (attname, atttypid) IN (('span', '@extschema@.intervalts'::regtype),
+              ('start', 'timestamptz'::regtype), ('finish', 'timestamptz'::regtype), ('slots', 'jsonb'::regtype))) THEN
+        RETURN;
+    END IF;
+    PERFORM predrel._run_as(relowner, format($update$
+        UPDATE %s SET start = predrel._readable_start(span), finish = predrel._readable_finish(span),
+            slots = regexp_replace(slots::text, '("start": )"-infinity"|("finish": )"infinity"', '\1\2null', 'g')::jsonb
+        WHERE (start, finish) IS DISTINCT FROM (predrel._readable_start(span), predrel._readable_finish(span))
+          AND slots IS NOT NULL$update$, live))
+    FROM pg_class WHERE oid = live AND relkind = 'r' AND has_table_privilege(relowner, oid, 'UPDATE');
+    FOR old_index IN SELECT indexrelid FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                     WHERE indrelid = live AND relname ~ '^_[0-9a-f]{32}_idx$'
+                       AND pg_get_indexdef(indexrelid, 1, false) = 'key'
+    LOOP
+        EXECUTE format('DROP INDEX %s', old_index);
+        PERFORM predrel._index_live_table(live);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._update_live_table IS 'brings the live table of an earlier release up to date';
+
+CREATE OR REPLACE FUNCTION predrel._fit_live_table(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    live regclass := format('predrel_live.%I', m.spec);
+    taken text[] := ARRAY(SELECT format('%s %s', attname, atttypid::regtype) || attgenerated::text FROM pg_attribute
+                          WHERE attrelid = live AND attname IN ('start', 'finish', 'slots') ORDER BY attname);
+BEGIN
+    IF m.history IS NULL AND NOT predrel._has_values(m.definition) THEN
+        RETURN;
+    ELSIF taken = '{}' THEN
+        EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
+    ELSIF taken <> '{finish timestamp with time zone, slots jsonb, start timestamp with time zone}' THEN
+        RAISE 'table % has a column start, finish or slots of its own', live
+            USING ERRCODE = 'duplicate_column', HINT = 'The monitor adds these three. Rename or drop yours.';
+    END IF;
+    IF m.history IS NULL THEN
+        RETURN;
+    END IF;
+    -- An advance can rewrite every row of a page, and each finds room there.
+    IF (SELECT reloptions IS NULL FROM pg_class WHERE oid = live) THEN
+        EXECUTE format('ALTER TABLE %s SET (fillfactor = 45)', live);
+    END IF;
+    PERFORM predrel._index_live_table(live);
+    EXECUTE format('CREATE OR REPLACE TRIGGER predrel_dismiss AFTER DELETE ON %1$s
+                        FOR EACH ROW EXECUTE FUNCTION predrel._note_dismissal();
+                    CREATE OR REPLACE TRIGGER predrel_dismiss_all BEFORE TRUNCATE ON %1$s
+                        EXECUTE FUNCTION predrel._note_dismissal()', live);
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._slot_json(name text, span @extschema@.intervalts, id text, has_id boolean)
+RETURNS jsonb
+LANGUAGE sql STABLE SET timezone = 'UTC'
+RETURN jsonb_build_object(name, CASE WHEN span IS NOT NULL THEN
+    jsonb_build_object('start', predrel._readable_start(span), 'finish', predrel._readable_finish(span))
+    || CASE WHEN has_id THEN jsonb_build_object('id', id) ELSE '{}' END END);
+
+CREATE OR REPLACE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    loader text;
+BEGIN
+    FOR loader IN SELECT format('%s.%I', stxnamespace::regnamespace, stxname) FROM pg_statistic_ext
+                  WHERE stxname ~ format('^predrel_%s_[0-9]+_load$', m.id) AND stxrelid = ANY (m.sources)
+    LOOP
+        EXECUTE format('DROP STATISTICS %s', loader);
+    END LOOP;
+    PERFORM predrel._drop_trigger(oid) FROM pg_trigger
+    WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
+       OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)))
+    ORDER BY tgrelid;
+END $$;
+
+CREATE EVENT TRIGGER predrel_purge ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED', 'CREATE INDEX', 'ALTER INDEX')
+EXECUTE FUNCTION predrel._watch_alterations();
+ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER predrel_purge
+    IS 'finds the partitions that leave a monitor''s history, and lets the owner of a live table index it';
+
+CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
+SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
+       s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
+                                WHERE monitor = m.id) AS state_bytes,
+       nullif(nullif(greatest(s.horizon, m.advanced), '-infinity'), 'infinity') AS horizon,
+       nullif(m.advanced, '-infinity') AS advanced,
+       q.queue_length, x.missed_rows,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m.id) AS stale,
+       m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
+       (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
+       coalesce(m.repairs, 0) + s.repairs AS repairs,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
+FROM predrel._monitor m,
+LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
+                CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
+                     ELSE min(horizon) END AS horizon,
+                coalesce(sum(repairs), 0)::bigint AS repairs
+         FROM predrel._state WHERE monitor = m.id) s,
+LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
+LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
+WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+
+CREATE OR REPLACE FUNCTION predrel._parts(spec_name text)
+RETURNS TABLE (process text, is_keyed boolean, server text, table_name text, leaf regclass)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH leaf AS (
+        SELECT p.name, p.key IS NOT NULL AS is_keyed, p.source, t.relid, v.srvname::text AS server,
+               (SELECT format('%I.%I',
+                              coalesce(min(option_value) FILTER (WHERE option_name = 'schema_name'), n.nspname),
+                                       coalesce(min(option_value) FILTER (WHERE option_name = 'table_name'), c.relname))
+                FROM pg_options_to_table(f.ftoptions)) AS remote_name
+        FROM predrel.process p JOIN predrel.spec s ON s.name = p.spec
+        CROSS JOIN predrel._leaves(p.source) t(relid)
+        JOIN pg_class c ON c.oid = t.relid JOIN pg_namespace n ON n.oid = c.relnamespace
+        LEFT JOIN pg_foreign_table f ON f.ftrelid = c.oid
+            AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attfdwoptions IS NOT NULL)
+        LEFT JOIN pg_foreign_server v ON v.oid = f.ftserver AND v.srvname::text = ANY (s.servers)
+        WHERE p.spec = spec_name
+    )
+    SELECT name, is_keyed, server,
+           CASE WHEN server IS NULL THEN predrel._qualified_name(relid) ELSE remote_name END, relid
+    FROM leaf WHERE EXISTS (SELECT FROM leaf WHERE server IS NOT NULL)
+    UNION
+    SELECT l.name, l.is_keyed, listed.server, predrel._qualified_name(l.source), NULL
+    FROM leaf l, predrel.spec s, unnest(s.servers) WITH ORDINALITY listed(server, place)
+    WHERE s.name = spec_name AND NOT EXISTS (SELECT FROM leaf WHERE server IS NOT NULL)
+        AND (l.is_keyed OR s.layout = 'split' OR listed.place = 1)
+    UNION
+    SELECT l.name, l.is_keyed, NULL, predrel._qualified_name(l.source), l.source
+    FROM leaf l, predrel.spec s WHERE s.name = spec_name AND s.layout = 'citus';
+END;
+
+CREATE OR REPLACE FUNCTION predrel._store_copy(spec_name text, definition jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    s predrel.spec := jsonb_populate_record(NULL::predrel.spec, definition);
+BEGIN
+    IF definition IS NULL THEN
+        DELETE FROM predrel.spec WHERE name = spec_name;
+    ELSIF NOT predrel._is_copy(spec_name, definition) THEN
+        INSERT INTO predrel.spec (name) SELECT spec_name WHERE predrel._owner_of(spec_name) IS NULL;
+        PERFORM predrel._lock_spec(spec_name, predrel._owner_of(spec_name));
+        UPDATE predrel.spec SET (pattern, mode, within, search_path, time_zone, date_style)
+            = (s.pattern, s.mode, s.within, s.search_path, s.time_zone, s.date_style)
+        WHERE name = spec_name;
+        DELETE FROM predrel.relation WHERE spec = spec_name;
+        DELETE FROM predrel.process WHERE spec = spec_name;
+        INSERT INTO predrel.process
+        SELECT r.*
+        FROM (SELECT p || jsonb_build_object('spec', spec_name, 'ordinal', nextval('predrel.process_ordinal_seq'))
+              FROM jsonb_array_elements(nullif(definition -> 'processes', 'null')) p) numbered(fields),
+             jsonb_populate_record(NULL::predrel.process, fields) r;
+        INSERT INTO predrel.relation
+        SELECT r.* FROM jsonb_array_elements(definition -> 'relations') p,
+            jsonb_populate_record(NULL::predrel.relation, p || jsonb_build_object('spec', spec_name)) r;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN NOT predrel._is_restoring() AND EXISTS (SELECT FROM predrel.spec WHERE name = spec_name AND layout = 'key');
+
+CREATE OR REPLACE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name_column text := CASE TG_TABLE_NAME WHEN '_spec' THEN 'name' ELSE 'spec' END;
+    spec_name text;
+    server text;
+BEGIN
+    FOR server IN SELECT jsonb_array_elements_text(to_jsonb(OLD) -> 'servers') WHERE to_jsonb(OLD) ->> 'layout' = 'key'
+                  EXCEPT SELECT unnest(servers) FROM predrel.spec
+                      WHERE name = to_jsonb(OLD) ->> name_column AND layout = 'key'
+    LOOP
+        BEGIN
+            PERFORM predrel._command(ARRAY[server], ARRAY[format('predrel._store_copy(%L, NULL)', OLD.name)]);
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING 'a copy of spec "%" is left on %', OLD.name, SQLERRM USING HINT = 'Delete it there.';
+        END;
+    END LOOP;
+    FOR spec_name IN
+        SELECT name FROM predrel.spec
+        WHERE name IN (to_jsonb(OLD) ->> name_column, to_jsonb(NEW) ->> name_column) AND layout = 'key'
+          AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec.name AND source IS NULL AND formula IS NULL)
+    LOOP
+        IF md5(spec_name || predrel._definition(spec_name)::text)
+           IS DISTINCT FROM current_setting('predrel.sent', true) THEN
+            PERFORM predrel._send_copies(spec_name);
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    part record;
+    has_rows boolean;
+BEGIN
+    -- To plan a query on such a table can run code, and on a shard nothing would check it.
+    FOR part IN
+        SELECT owner, leaf FROM predrel.spec s JOIN predrel.process p ON p.spec = s.name, predrel._leaves(source) leaf
+        WHERE s.name = spec_name AND NOT (SELECT predrel._trusts(predrel._owner_of(spec_name)))
+          AND (row_security_active(leaf) OR (SELECT relkind = 'v' FROM pg_class WHERE oid = leaf) OR EXISTS (
+                   SELECT FROM pg_depend own JOIN pg_depend used USING (classid, objid)
+                   LEFT JOIN pg_operator o ON (used.refclassid, used.refobjid) = (o.tableoid, o.oid)
+                   JOIN pg_proc f ON f.oid = o.oprcode OR (used.refclassid, used.refobjid) = (f.tableoid, f.oid)
+                   WHERE (own.refclassid, own.refobjid) = ('pg_class'::regclass, leaf)
+                     AND own.classid = ANY ('{pg_class,pg_constraint,pg_statistic_ext}'::regclass[])
+                     AND NOT predrel._trusts(f.proowner)))
+    LOOP
+        RAISE 'spec "%" would run code of role % with your rights', spec_name, part.owner
+            USING ERRCODE = 'insufficient_privilege', DETAIL = format('Its source %s is not a plain table.', part.leaf),
+                  HINT = format('If you trust that role, call predrel.trust(%L).', pg_get_userbyid(part.owner));
+    END LOOP;
+    -- Citus gives its shards the policies, and knows where the rows are.
+    IF EXISTS (SELECT FROM predrel.spec WHERE name = spec_name AND layout = 'citus') THEN
+        RETURN;
+    END IF;
+    FOR part IN SELECT source FROM predrel.process WHERE spec = spec_name AND row_security_active(source) LOOP
+        RAISE 'row security on % applies to you, and the shards would not know of it', part.source
+            USING ERRCODE = 'feature_not_supported', HINT = 'Put the policies on the shards'' tables instead.';
+    END LOOP;
+    IF by_key AND NOT EXISTS (SELECT FROM predrel.process WHERE spec = spec_name AND key IS NOT NULL) THEN
+        RAISE 'spec "%" has no keys to be distributed by', spec_name
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Use the layout ''split''.';
+    END IF;
+    FOR part IN
+        SELECT *, count(*) OVER (PARTITION BY process) AS parts
+        FROM predrel._parts(spec_name) WHERE by_key AND leaf IS NOT NULL
+    LOOP
+        IF NOT part.is_keyed AND part.parts > 1 THEN
+            RAISE 'process "%" has no key, but its rows are spread over several tables', part.process
+                USING ERRCODE = 'invalid_parameter_value',
+                      HINT = 'Every shard needs all of them. Or use the layout ''split''.';
+        END IF;
+        CONTINUE WHEN part.server IS NOT NULL OR NOT part.is_keyed;
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', part.leaf) INTO has_rows;
+        IF has_rows THEN
+            RAISE 'table % has rows of process "%", but is on none of the spec''s servers', part.leaf, part.process
+                USING ERRCODE = 'object_not_in_prerequisite_state',
+                      HINT = 'List its server too, move the rows, or use the layout ''split''.';
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._definition_for_shards(spec_name text) RETURNS jsonb
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT d - '{servers,layout}'::text[] || jsonb_build_object('processes', (
+        SELECT jsonb_agg(p || jsonb_build_object('alias', relname) ORDER BY place)
+        FROM jsonb_array_elements(d -> 'processes') WITH ORDINALITY a(p, place)
+        LEFT JOIN pg_class ON oid = (p ->> 'source')::oid))
+    FROM predrel._definition_to_run(spec_name) d
+$$;
+
+CREATE OR REPLACE FUNCTION predrel._gather_citus_solutions(spec_name text, arguments text)
+RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    definition jsonb := predrel._definition_for_shards(spec_name);
+    sources regclass[] := ARRAY(SELECT (p ->> 'source')::oid FROM jsonb_array_elements(definition -> 'processes') p);
+    tables regclass[] := ARRAY(SELECT source FROM unnest(sources) source WHERE source IS NOT NULL GROUP BY source
+                               ORDER BY (predrel._citus_table(source)).is_reference, source);
+BEGIN
+    PERFORM predrel._check_parts(spec_name, false);
+    RETURN QUERY SELECT * FROM predrel._gather_citus(tables, format(
+        'predrel._shard_detect_given(%L, ARRAY[%s], %s)', definition,
+        array_to_string(ARRAY(SELECT format('$1[%s]', coalesce(array_position(tables, source), 1))
+                              FROM unnest(sources) source), ', '),
+        arguments));
+END $$;
+
+CREATE FUNCTION predrel._defined_processes(spec_name text, definition jsonb, path text) RETURNS predrel.process[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    defaults jsonb := jsonb_build_object('source', definition -> 'source', 'stamp', definition -> 'stamp',
+                                         'key', definition -> 'key', 'id', definition -> 'id');
+    process_name text;
+    fields jsonb;
+    processes predrel.process[] := '{}';
+BEGIN
+    IF jsonb_typeof(definition -> 'processes') IS DISTINCT FROM 'object' THEN
+        RAISE 'the definition of spec "%" needs an object "processes"', spec_name
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Write it like {"processes": {"hot": {"holds": "temp > 50"}}}.';
+    END IF;
+    FOR process_name, fields IN SELECT * FROM jsonb_each(definition -> 'processes') LOOP
+        fields := CASE jsonb_typeof(fields) WHEN 'string' THEN jsonb_build_object('formula', fields) ELSE fields END;
+        PERFORM predrel._check_fields(fields, predrel._fields('predrel.process'), format('process "%s"', process_name));
+        IF fields ->> 'formula' IS NULL THEN
+            fields := defaults || fields;
+            IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL THEN
+                RAISE 'process "%" has no %', process_name,
+                    CASE WHEN fields ->> 'source' IS NULL THEN 'source' ELSE 'stamp' END
+                    USING ERRCODE = 'invalid_parameter_value',
+                          HINT = 'Give it one, or give one at the top of the definition, or give it a formula.';
+            END IF;
+        END IF;
+        processes := processes || jsonb_populate_record(NULL::predrel.process,
+            '{"sampled": false, "absent": false}' || jsonb_strip_nulls(fields) || jsonb_build_object(
+                'spec', spec_name, 'name', process_name, 'source', predrel._source_named(fields ->> 'source', path)));
+    END LOOP;
+    RETURN ARRAY(SELECT p FROM unnest(processes) p ORDER BY ordinal, name COLLATE "C");
+END $$;
+COMMENT ON FUNCTION predrel._defined_processes IS 'the rows of predrel.process that a definition stands for, in order';
+
+CREATE FUNCTION predrel._defined_relations(spec_name text, definition jsonb) RETURNS predrel.relation[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    listed jsonb := coalesce(nullif(definition -> 'relations', 'null'), '[]');
+BEGIN
+    IF jsonb_typeof(listed) <> 'array' THEN
+        RAISE 'relations of spec "%" must be a list, not %', spec_name, listed
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Write them like [{"a": "hot", "relations": "overlaps", "b": "smoky"}].';
+    END IF;
+    PERFORM predrel._check_fields(fields, predrel._fields('predrel.relation'), 'a relation')
+    FROM jsonb_array_elements(listed) fields;
+    RETURN ARRAY(SELECT jsonb_populate_record(NULL::predrel.relation, '{"relations": "any"}'
+                                              || jsonb_strip_nulls(fields) || jsonb_build_object('spec', spec_name))
+                 FROM jsonb_array_elements(listed) fields);
+END $$;
+COMMENT ON FUNCTION predrel._defined_relations IS 'the rows of predrel.relation that a definition stands for';
+
+CREATE FUNCTION predrel._has_parts(spec_name text, processes predrel.process[], relations predrel.relation[])
+RETURNS boolean LANGUAGE sql STABLE
+RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM unnest(processes) p)
+       = ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM predrel.process p WHERE spec = spec_name
+               ORDER BY ordinal, name COLLATE "C")
+   AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
+       = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
+COMMENT ON FUNCTION predrel._has_parts IS 'whether a spec has just these processes and relations';
+
+CREATE OR REPLACE FUNCTION predrel._define(spec_name text, definition jsonb, path text, default_path text)
+RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    stored predrel.spec;
+    wanted predrel.spec;
+    processes predrel.process[];
+    relations predrel.relation[];
+    process_row predrel.process;
+    last_ordinal bigint;
+    has_parts boolean;
+BEGIN
+    IF spec_name IS NULL OR definition IS NULL THEN
+        RAISE '% must not be NULL', CASE WHEN spec_name IS NULL THEN 'spec' ELSE 'definition' END
+            USING ERRCODE = 'null_value_not_allowed', HINT = 'To remove a spec, delete its row of predrel.spec.';
+    END IF;
+    PERFORM predrel._check_fields(definition,
+        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id}'::text[],
+        format('spec "%s"', spec_name));
+    processes := predrel._defined_processes(spec_name, definition, path);
+    relations := predrel._defined_relations(spec_name, definition);
+
+    -- Without a lock, two calls at once would each add their relations.
+    PERFORM predrel._lock_spec(spec_name, predrel._owner_of(spec_name));
+    SELECT * INTO stored FROM predrel.spec WHERE name = spec_name;
+    IF NOT FOUND THEN
+        INSERT INTO predrel.spec (name, search_path) VALUES (spec_name, default_path) RETURNING * INTO stored;
+    END IF;
+    wanted := jsonb_populate_record(stored, '{"pattern": null, "mode": "all", "within": null, "servers": null,
+                                              "layout": null}' || jsonb_strip_nulls(definition));
+    has_parts := predrel._has_parts(spec_name, processes, relations);
+    IF NOT has_parts THEN
+        DELETE FROM predrel.relation WHERE spec = spec_name;
+        DELETE FROM predrel.process WHERE spec = spec_name;
+        FOREACH process_row IN ARRAY processes LOOP
+            process_row.ordinal := coalesce(process_row.ordinal,
+                                            greatest(nextval('predrel.process_ordinal_seq'), last_ordinal + 1));
+            last_ordinal := process_row.ordinal;
+            INSERT INTO predrel.process SELECT process_row.*;
+        END LOOP;
+        INSERT INTO predrel.relation SELECT * FROM unnest(relations);
+    END IF;
+    UPDATE predrel.spec s
+    SET (pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout)
+        = (wanted.pattern, wanted.mode, wanted.within, wanted.owner, wanted.search_path, wanted.time_zone,
+           wanted.date_style, wanted.servers, wanted.layout)
+    WHERE name = spec_name AND to_jsonb(s) <> to_jsonb(wanted);
+    PERFORM predrel.validate(spec_name);
+    RETURN NOT has_parts OR to_jsonb(stored) <> to_jsonb(wanted);
+END $$;
+
+DROP FUNCTION predrel._was_intact;
+
+-- What an administrator has granted or revoked on the public objects stays as it is.
+SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
+WHERE relnamespace = 'predrel'::regnamespace
+  AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner}');
+REVOKE CREATE ON SCHEMA predrel_live FROM PUBLIC;
+REVOKE ALL ON predrel._monitor FROM PUBLIC;
+GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
+GRANT SELECT ON predrel.trusted_owner, predrel._caller TO PUBLIC;
+REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
+    predrel._update_live_table, predrel._lock_if_free FROM PUBLIC;
+
+-- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
+DO $$
+DECLARE
+    part record;
+    granted record;
+    usual aclitem[];
+BEGIN
+    FOR part IN SELECT oid::regclass AS old, ('predrel.' || ltrim(relname, '_'))::regclass AS new, relacl, relowner
+                FROM pg_class WHERE oid = ANY ('{predrel._spec,predrel._process,predrel._relation}'::regclass[])
+    LOOP
+        EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO PUBLIC', part.new);
+        usual := (SELECT relacl FROM pg_class WHERE oid = part.new);
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', part.new);
+        FOR granted IN SELECT *, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS name
+                       FROM aclexplode(part.relacl) WHERE grantee <> part.relowner
+        LOOP
+            EXECUTE format('GRANT %s ON %s TO %s %s; REVOKE ALL ON %s FROM %3$s CASCADE', granted.privilege_type,
+                           part.new, granted.name, CASE WHEN granted.is_grantable THEN 'WITH GRANT OPTION' END,
+                           part.old);
+        END LOOP;
+        UPDATE pg_init_privs SET initprivs = usual
+        WHERE (classoid, objoid, objsubid) = ('pg_class'::regclass, part.new, 0);
+    END LOOP;
+END $$;
+
+-- An extension's script may replace only its own objects.
+DO $$
+DECLARE
+    reader record;
+BEGIN
+    FOR reader IN SELECT * FROM jsonb_to_recordset(current_setting('predrel.readers')::jsonb)
+                                    r(object text, owner oid, command text)
+    LOOP
+        BEGIN
+            EXECUTE 'ALTER EXTENSION predrel ADD ' || reader.object;
+            PERFORM predrel._run_as(reader.owner, reader.command);
+            EXECUTE 'ALTER EXTENSION predrel DROP ' || reader.object;
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING '% reads the specs, and could not be made again: %', reader.object, SQLERRM
+                USING HINT = 'Have its owner create it again.';
+        END;
+    END LOOP;
+END $$;
+
+-- The update to 1.1.0 left start_worker of 1.0.0 where a user's view or function called it. It now calls today's.
+DO $$
+BEGIN
+    IF to_regproc('predrel._start_worker_of_1_0') IS NOT NULL THEN
+        ALTER EXTENSION predrel ADD FUNCTION predrel._start_worker_of_1_0;
+        CREATE OR REPLACE FUNCTION predrel._start_worker_of_1_0(every interval DEFAULT '1 s') RETURNS integer
+        LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp RETURN predrel.start_worker(every);
+        ALTER EXTENSION predrel DROP FUNCTION predrel._start_worker_of_1_0;
+    END IF;
+END $$;
+
+SELECT predrel._update_live_table(oid) FROM pg_class
+WHERE relnamespace = 'predrel_live'::regnamespace AND relkind = 'r';
+SELECT predrel._place_guards(m),
+       predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = id), true)
+FROM predrel._monitor m WHERE triggers;
+
+-- The rows that were written since the library was installed.
+DO $$
+DECLARE
+    spec_name text;
+BEGIN
+    FOR spec_name IN SELECT spec FROM predrel._monitor WHERE NOT queued AND id IN (SELECT monitor FROM predrel._queue)
+    LOOP
+        BEGIN
+            PERFORM predrel.drain(spec_name COLLATE "default");
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING 'rows still wait for the monitor of spec "%": %', spec_name, SQLERRM
+                USING HINT = 'Correct that, then call predrel.drain.';
+        END;
+    END LOOP;
+END $$;
