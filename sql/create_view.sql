@@ -14,7 +14,7 @@ INSERT INTO visit VALUES ('lab', '2024-03-01 10:15');
 SELECT key, span FROM predrel.detect('unanswered');
 -- But not, through any number of views, of its own.
 SELECT predrel.create_view('unanswered', 'public."Unanswered fires"');
-INSERT INTO predrel.process(spec, name, source, stamp, key) VALUES ('fire', 'earlier', '"Unanswered fires"', 'span', 'key');
+INSERT INTO predrel.process(spec, name, source, stamp, key, absent) VALUES ('fire', 'earlier', '"Unanswered fires"', 'span', 'key', true);
 SELECT * FROM predrel.detect('fire'); \echo :SQLSTATE
 -- Column names never collide.
 INSERT INTO predrel.spec(name, pattern) VALUES ('twins', 'key ; key ; span ; key_1_id');

@@ -16,6 +16,8 @@ SELECT ids FROM predrel.match('tmep', 'SELECT sensor AS process, at AS stamp FRO
 -- Readings that disagree at one time, unless an id decides.
 CREATE VIEW tied AS SELECT 'on' AS process, to_timestamp(0) AS stamp, n = 1 AS holds, n FROM generate_series(1, 2) n;
 SELECT count(*) FROM predrel.match('on', 'TABLE tied');
-SELECT count(*) FROM predrel.match('on', 'SELECT *, n AS id, n AS keys FROM tied');
+SELECT count(*) FROM predrel.match('on', 'SELECT *, n AS id FROM tied');
+-- A column that is nearly a known one is a slip.
+SELECT count(*) FROM predrel.match('on', 'SELECT *, n AS keys FROM tied');
 
 ROLLBACK;

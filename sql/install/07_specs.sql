@@ -25,6 +25,7 @@ CREATE TABLE predrel._spec (
         pg_catalog.split_part(current_setting('DateStyle'), ', ', 2)),
     servers text[] CONSTRAINT servers_are_listed CHECK (cardinality(servers) > 0),
     layout text CONSTRAINT layout_is_key_split_or_citus CHECK (layout IN ('key', 'split', 'citus')),
+    description text,
     CONSTRAINT servers_come_with_a_layout CHECK ((servers IS NULL) = (layout IS NULL OR layout = 'citus'))
 );
 COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
@@ -60,6 +61,8 @@ CREATE TABLE predrel._process (
     keep_if text,
     cooldown interval,
     optional boolean,
+    interpolation text,
+    description text,
     CONSTRAINT process_pkey PRIMARY KEY (spec, name),
     CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
     CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL)

@@ -60,13 +60,14 @@ COMMENT ON FUNCTION predrel._owner_of IS 'the owner of any spec, or NULL if ther
 CREATE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
 BEGIN
-    RETURN (SELECT jsonb_strip_nulls(to_jsonb(s) - '{name,owner}'::text[] || jsonb_build_object(
-                'processes', (SELECT jsonb_agg(to_jsonb(p) - '{spec,ordinal}'::text[] || jsonb_build_object('source',
-                    p.source::oid) ORDER BY p.ordinal, p.name COLLATE "C")
+    RETURN (SELECT jsonb_strip_nulls(to_jsonb(s) - '{name,owner,description}'::text[] || jsonb_build_object(
+                'processes', (SELECT jsonb_agg(to_jsonb(p) - '{spec,ordinal,description}'::text[]
+                                               || jsonb_build_object('source', p.source::oid)
+                                               ORDER BY p.ordinal, p.name COLLATE "C")
                               FROM predrel.process p WHERE p.spec = s.name),
                 'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r.a COLLATE "C", r.b COLLATE "C",
                     r::text COLLATE "C")
                               FROM predrel.relation r WHERE r.spec = s.name)))
             FROM predrel.spec s WHERE s.name = spec_name);
 END $$;
-COMMENT ON FUNCTION predrel._definition IS 'all rows of a spec, as one value';
+COMMENT ON FUNCTION predrel._definition IS 'all that a spec''s rows mean, as one value';

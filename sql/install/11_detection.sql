@@ -1,43 +1,40 @@
 
 -- Detection. STABLE, so that the spec and all its sources are read under one snapshot.
 
-CREATE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
-                               until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
-                               maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
-               verdict predrel.verdict)
-LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_detect';
-COMMENT ON FUNCTION predrel.detect IS 'the solutions of a stored spec';
-CREATE FUNCTION predrel.match(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
-                              as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
-                              max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
-               verdict predrel.verdict)
-LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match';
-COMMENT ON FUNCTION predrel.match IS 'the solutions of a pattern in the rows of a query';
-CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-                                 keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
-                                 as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
-                                 max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
-               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
-LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_episodes';
-COMMENT ON FUNCTION predrel.episodes IS 'the solutions of a stored spec, with their values and measures';
-CREATE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
-                                       as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
-                                       max_solutions bigint DEFAULT NULL)
-RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
-               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
-LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_match_episodes';
-COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
 -- It has the planner load the library, which then puts its own plan node in a function's place.
 CREATE FUNCTION predrel._detect_support(internal) RETURNS internal
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'detect_support';
 COMMENT ON FUNCTION predrel._detect_support IS 'for the planner';
-ALTER FUNCTION predrel.detect SUPPORT predrel._detect_support;
-ALTER FUNCTION predrel.match SUPPORT predrel._detect_support;
-ALTER FUNCTION predrel.episodes SUPPORT predrel._detect_support;
-ALTER FUNCTION predrel.match_episodes SUPPORT predrel._detect_support;
+CREATE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
+                               until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
+                               maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL,
+                               ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_detect';
+COMMENT ON FUNCTION predrel.detect IS 'the solutions of a stored spec';
+CREATE FUNCTION predrel.match(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
+                              as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                              max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_match';
+COMMENT ON FUNCTION predrel.match IS 'the solutions of a pattern in the rows of a query';
+CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                 keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
+                                 as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                 max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_episodes';
+COMMENT ON FUNCTION predrel.episodes IS 'the solutions of a stored spec, with their values and measures';
+CREATE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
+                                       as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                       max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_match_episodes';
+COMMENT ON FUNCTION predrel.match_episodes IS 'the same as predrel.episodes, for a pattern and a query';
 CREATE FUNCTION predrel.intervals(spec text, process text)
 RETURNS TABLE (key text, span @extschema@.intervalts, id text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_intervals';
@@ -61,6 +58,10 @@ CREATE FUNCTION predrel.timeline(spec text, since timestamptz DEFAULT NULL, unti
                                  key text DEFAULT NULL, format text DEFAULT 'text') RETURNS text
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_timeline';
 COMMENT ON FUNCTION predrel.timeline IS 'draws the intervals and solutions, as text or svg';
+
+CREATE FUNCTION predrel.number(value text) RETURNS float8
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_number';
+COMMENT ON FUNCTION predrel.number IS 'the number that a text says, or NaN if it says none';
 
 CREATE FUNCTION predrel._progress() RETURNS TABLE (pid integer, phase text, rows_read bigint, solutions bigint)
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'progress_list';

@@ -2,35 +2,39 @@
 -- Detection and monitors for distributed specs
 
 CREATE FUNCTION predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
-                                      as_of timestamptz, maybe boolean, max_solutions bigint)
+                                      as_of timestamptz, maybe boolean, max_solutions bigint,
+                                      ended boolean, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect';
 COMMENT ON FUNCTION predrel._shard_detect IS 'on a shard: its solutions and its keys';
 -- It has the arguments of predrel.episodes, which are one more.
 CREATE FUNCTION predrel._shard_detect(spec text, since timestamptz, until timestamptz, keys text[], process text,
-                                      mode text, as_of timestamptz, maybe boolean, max_solutions bigint)
+                                      mode text, as_of timestamptz, maybe boolean, max_solutions bigint,
+                                      ended boolean, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
-                                          bigint) IS 'on a shard: its episodes and its keys';
+                                          bigint, boolean, timestamptz) IS 'on a shard: its episodes and its keys';
 -- The shards of Citus have no copies. These two are given one, and then the arguments of the two above.
 CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, mode text,
                                             since timestamptz, until timestamptz, keys text[], as_of timestamptz,
-                                            maybe boolean, max_solutions bigint)
+                                            maybe boolean, max_solutions bigint,
+                                            ended boolean, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect_given';
 COMMENT ON FUNCTION predrel._shard_detect_given IS 'on a shard: the solutions of a definition in its tables';
 CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, since timestamptz,
                                             until timestamptz, keys text[], process text, mode text,
-                                            as_of timestamptz, maybe boolean, max_solutions bigint)
+                                            as_of timestamptz, maybe boolean, max_solutions bigint,
+                                            ended boolean, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes_given';
 COMMENT ON FUNCTION predrel._shard_detect_given(jsonb, regclass[], text, timestamptz, timestamptz, text[], text, text,
-                                                timestamptz, boolean, bigint)
+                                                timestamptz, boolean, bigint, boolean, timestamptz)
     IS 'on a shard: the episodes of a definition in its tables';
 CREATE FUNCTION predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
                                     condenses boolean)
@@ -103,11 +107,16 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._report_shared_key IS 'raises the error for a key that two shards have';
 
--- A shard's table has another name than the source, which the expressions may use.
+CREATE FUNCTION predrel._tie_column(source regclass) RETURNS text
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_tie_column';
+COMMENT ON FUNCTION predrel._tie_column IS 'the column that says which of two rows with one time is the later one';
+
+-- A shard's table has another name than the source, which the expressions may use. Nor does it have the sequences.
 CREATE FUNCTION predrel._definition_for_shards(spec_name text) RETURNS jsonb
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT d - '{servers,layout}'::text[] || jsonb_build_object('processes', (
-        SELECT jsonb_agg(p || jsonb_build_object('alias', relname) ORDER BY place)
+        SELECT jsonb_agg(p || jsonb_build_object('alias', relname, 'tie_column', predrel._tie_column(oid))
+                         ORDER BY place)
         FROM jsonb_array_elements(d -> 'processes') WITH ORDINALITY a(p, place)
         LEFT JOIN pg_class ON oid = (p ->> 'source')::oid))
     FROM predrel._definition_to_run(spec_name) d
@@ -149,7 +158,8 @@ BEGIN
         named AS (SELECT key, server FROM answer WHERE verdict IS NULL AND payload IS NULL),
         probe(asked, questions) AS (
             SELECT array_agg(s), array_agg(format(
-                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0)', spec_name, keys))
+                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0, true, NULL)',
+                spec_name, keys))
             FROM unnest(servers) s, LATERAL (SELECT array_agg(key) FROM named WHERE server <> s) k(keys)
             WHERE is_cut AND keys IS NOT NULL),
         found AS (TABLE named UNION

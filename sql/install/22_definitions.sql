@@ -14,33 +14,80 @@ COMMENT ON FUNCTION predrel._fields IS 'the columns of a spec table that a defin
 CREATE FUNCTION predrel._source_named(source text, path text) RETURNS oid
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    unused text := set_config('search_path', path, true);
-    found_source pg_catalog.oid := pg_catalog.regclassin(pg_catalog.textout(source));
+    found_source oid;
 BEGIN
+    IF source ~* '^\s*(\(|(select|with|values|table)\s)' THEN
+        RAISE 'a source must be a table or a view, not a query: %', source
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Make the query a view with CREATE VIEW, and name that. To choose rows, use filter.';
+    END IF;
+    PERFORM set_config('search_path', path, true);
+    found_source := pg_catalog.regclassin(pg_catalog.textout(source));
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     RETURN found_source;
 END $$;
 COMMENT ON FUNCTION predrel._source_named IS 'the table that a name means under a search path';
+
+CREATE FUNCTION predrel._implied_names(definition jsonb, source regclass) RETURNS SETOF text
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_implied_names';
+COMMENT ON FUNCTION predrel._implied_names IS 'the columns or tags that a definition only names';
+
+-- In a long table, a process has the rows of its name. In a wide one, it has the column of its name.
+CREATE FUNCTION predrel._fields_by_name(definition jsonb, source regclass, process_name text, fields jsonb)
+RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tag text := definition ->> 'process';
+BEGIN
+    IF fields ?| '{source,filter}' THEN
+        RETURN '{}';
+    ELSIF tag IS NOT NULL THEN
+        RETURN jsonb_build_object(
+            'filter', format(CASE WHEN tag ~ '^\w+$' THEN '%s = %L' ELSE '(%s) = %L' END, tag, process_name),
+            'value', CASE WHEN NOT fields ?| '{holds,finish}' THEN definition ->> 'value' END);
+    ELSIF fields ?| '{holds,value,finish}' OR NOT fields ?| '{is_implied,max_silence,interpolation}' THEN
+        RETURN '{}';
+    END IF;
+    RETURN coalesce((SELECT jsonb_build_object(CASE 'boolean'::regtype WHEN atttypid THEN 'holds'
+                                                   WHEN typbasetype THEN 'holds' ELSE 'value' END, quote_ident(attname))
+                     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+                     WHERE attrelid = source AND attnum > 0 AND attname::text = process_name), '{}');
+END $$;
+COMMENT ON FUNCTION predrel._fields_by_name IS 'the fields that a process of the default source gets from its name';
 
 CREATE FUNCTION predrel._defined_processes(spec_name text, definition jsonb, path text) RETURNS predrel.process[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     defaults jsonb := jsonb_build_object('source', definition -> 'source', 'stamp', definition -> 'stamp',
                                          'key', definition -> 'key', 'id', definition -> 'id');
+    default_source regclass := predrel._source_named(definition ->> 'source', path);
+    given jsonb := coalesce(definition -> 'processes', CASE WHEN definition ? 'pattern' THEN '{}'::jsonb END);
     process_name text;
     fields jsonb;
     processes predrel.process[] := '{}';
 BEGIN
-    IF jsonb_typeof(definition -> 'processes') IS DISTINCT FROM 'object' THEN
+    IF jsonb_typeof(given) IS DISTINCT FROM 'object' THEN
         RAISE 'the definition of spec "%" needs an object "processes"', spec_name
             USING ERRCODE = 'invalid_parameter_value',
-                  HINT = 'Write it like {"processes": {"hot": {"holds": "temp > 50"}}}.';
+                  HINT = 'Write it like {"processes": {"hot": "temp > 50"}}.';
+    ELSIF definition ->> 'value' IS NOT NULL AND definition ->> 'process' IS NULL THEN
+        RAISE 'the definition of spec "%" has a value, but no process', spec_name
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'For a long table, also name the column of its tags, as in "process": "tag".';
     END IF;
-    FOR process_name, fields IN SELECT * FROM jsonb_each(definition -> 'processes') LOOP
-        fields := CASE jsonb_typeof(fields) WHEN 'string' THEN jsonb_build_object('formula', fields) ELSE fields END;
+    FOR process_name, fields IN SELECT * FROM jsonb_each(given) LOOP
+        IF jsonb_typeof(fields) IN ('string', 'number', 'boolean') THEN
+            fields := jsonb_build_object('formula', fields #>> '{}');
+        END IF;
         PERFORM predrel._check_fields(fields, predrel._fields('predrel.process'), format('process "%s"', process_name));
+        given := given || jsonb_build_object(process_name, fields);
+    END LOOP;
+    FOR process_name, fields IN
+        SELECT * FROM jsonb_each(given) UNION ALL
+        SELECT name, '{"is_implied": true}'
+        FROM predrel._implied_names(definition || jsonb_build_object('processes', given), default_source) name
+    LOOP
         IF fields ->> 'formula' IS NULL THEN
-            fields := defaults || fields;
+            fields := defaults || predrel._fields_by_name(definition, default_source, process_name, fields) || fields;
             IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL THEN
                 RAISE 'process "%" has no %', process_name,
                     CASE WHEN fields ->> 'source' IS NULL THEN 'source' ELSE 'stamp' END
@@ -55,6 +102,28 @@ BEGIN
     RETURN ARRAY(SELECT p FROM unnest(processes) p ORDER BY ordinal, name COLLATE "C");
 END $$;
 COMMENT ON FUNCTION predrel._defined_processes IS 'the rows of predrel.process that a definition stands for, in order';
+
+-- A monitor of a misspelt tag would stay silent for ever.
+CREATE FUNCTION predrel._warn_of_unknown_tags(definition jsonb, processes predrel.process[], path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    named record;
+    has_rows boolean;
+BEGIN
+    FOR named IN
+        SELECT name, format('SELECT EXISTS (SELECT FROM %s WHERE %s)', source, filter) AS test FROM unnest(processes) p
+        WHERE filter = predrel._fields_by_name(definition, source, name, '{}') ->> 'filter'
+    LOOP
+        PERFORM set_config('search_path', path, true);
+        EXECUTE named.test INTO has_rows;
+        PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+        IF NOT has_rows THEN
+            RAISE WARNING 'process "%" has no rows', named.name
+                USING HINT = format('No row has this name in %s. Letter case counts.', definition ->> 'process');
+        END IF;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._warn_of_unknown_tags IS 'gives a warning for each name that a long table lacks';
 
 CREATE FUNCTION predrel._defined_relations(spec_name text, definition jsonb) RETURNS predrel.relation[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -74,11 +143,11 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._defined_relations IS 'the rows of predrel.relation that a definition stands for';
 
--- Of the ordinals, only their order counts.
+-- Of the ordinals, only their order counts. A description changes no meaning.
 CREATE FUNCTION predrel._has_parts(spec_name text, processes predrel.process[], relations predrel.relation[])
 RETURNS boolean LANGUAGE sql STABLE
-RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM unnest(processes) p)
-       = ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM predrel.process p WHERE spec = spec_name
+RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM unnest(processes) p)
+       = ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM predrel.process p WHERE spec = spec_name
                ORDER BY ordinal, name COLLATE "C")
    AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
        = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
@@ -94,16 +163,17 @@ DECLARE
     process_row predrel.process;
     last_ordinal bigint;
     has_parts boolean;
+    is_described_anew boolean;
 BEGIN
     IF spec_name IS NULL OR definition IS NULL THEN
         RAISE '% must not be NULL', CASE WHEN spec_name IS NULL THEN 'spec' ELSE 'definition' END
             USING ERRCODE = 'null_value_not_allowed', HINT = 'To remove a spec, delete its row of predrel.spec.';
     END IF;
     PERFORM predrel._check_fields(definition,
-        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id}'::text[],
+        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id,process,value}'::text[],
         format('spec "%s"', spec_name));
-    processes := predrel._defined_processes(spec_name, definition, path);
     relations := predrel._defined_relations(spec_name, definition);
+    processes := predrel._defined_processes(spec_name, definition, path);
 
     -- Without a lock, two calls at once would each add their relations.
     PERFORM predrel._lock_spec(spec_name, predrel._owner_of(spec_name));
@@ -112,7 +182,7 @@ BEGIN
         INSERT INTO predrel.spec (name, search_path) VALUES (spec_name, default_path) RETURNING * INTO stored;
     END IF;
     wanted := jsonb_populate_record(stored, '{"pattern": null, "mode": "all", "within": null, "servers": null,
-                                              "layout": null}' || jsonb_strip_nulls(definition));
+                                              "layout": null, "description": null}' || jsonb_strip_nulls(definition));
     has_parts := predrel._has_parts(spec_name, processes, relations);
     IF NOT has_parts THEN
         DELETE FROM predrel.relation WHERE spec = spec_name;
@@ -125,13 +195,17 @@ BEGIN
         END LOOP;
         INSERT INTO predrel.relation SELECT * FROM unnest(relations);
     END IF;
+    UPDATE predrel.process p SET description = given.description FROM unnest(processes) given
+    WHERE p.spec = spec_name AND p.name = given.name AND p.description IS DISTINCT FROM given.description;
+    is_described_anew := FOUND;
     UPDATE predrel.spec s
-    SET (pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout)
+    SET (pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout, description)
         = (wanted.pattern, wanted.mode, wanted.within, wanted.owner, wanted.search_path, wanted.time_zone,
-           wanted.date_style, wanted.servers, wanted.layout)
+           wanted.date_style, wanted.servers, wanted.layout, wanted.description)
     WHERE name = spec_name AND to_jsonb(s) <> to_jsonb(wanted);
     PERFORM predrel.validate(spec_name);
-    RETURN NOT has_parts OR to_jsonb(stored) <> to_jsonb(wanted);
+    PERFORM predrel._warn_of_unknown_tags(definition, processes, wanted.search_path) WHERE NOT has_parts;
+    RETURN NOT has_parts OR is_described_anew OR to_jsonb(stored) <> to_jsonb(wanted);
 END $$;
 COMMENT ON FUNCTION predrel._define IS 'implements predrel.define, given the caller''s search path in two forms';
 

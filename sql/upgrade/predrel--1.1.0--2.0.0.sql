@@ -14,6 +14,28 @@ DROP FUNCTION predrel._arm_chunks, predrel._has_parts, predrel._defined_processe
 ALTER FUNCTION predrel._is_intact RENAME TO _was_intact;
 DROP INDEX predrel._dismissed_idx;
 
+DROP FUNCTION predrel._shard_detect(text, text, timestamptz, timestamptz, text[], timestamptz, boolean, bigint),
+    predrel._shard_detect_given(jsonb, regclass[], text, text, timestamptz, timestamptz, text[], timestamptz, boolean,
+                                bigint);
+DROP FUNCTION predrel._shard_detect, predrel._shard_detect_given;
+
+-- No command gives a function another argument, and to drop it would drop users' views and grants. So the catalog is
+-- edited here, and the function is replaced below.
+CREATE FUNCTION predrel._add_argument(changed regproc, name text, type regtype) RETURNS void LANGUAGE sql AS $$
+    UPDATE pg_proc
+    SET pronargs = pronargs + 1, pronargdefaults = 0, proargdefaults = NULL,
+        proargtypes = concat(proargtypes, ' ', type::oid)::oidvector,
+        proallargtypes = CASE WHEN proargmodes IS NOT NULL
+                              THEN proallargtypes[:pronargs] || type::oid || proallargtypes[pronargs + 1:] END,
+        proargmodes = CASE WHEN proargmodes IS NOT NULL
+                           THEN proargmodes[:pronargs] || 'i'::"char" || proargmodes[pronargs + 1:] END,
+        proargnames = proargnames[:pronargs] || name || proargnames[pronargs + 1:]
+    WHERE oid = changed
+$$;
+SELECT predrel._add_argument(changed, 'ended', 'boolean')
+FROM unnest('{predrel.detect,predrel.match,predrel.episodes,predrel.match_episodes}'::regproc[]) changed;
+DROP FUNCTION predrel._add_argument;
+
 -- Users' views and function bodies would follow the spec tables to their new names, so they are made again below.
 SELECT set_config('predrel.readers', coalesce(jsonb_agg(DISTINCT reader), '[]')::text, true)
 FROM pg_depend d
@@ -34,6 +56,8 @@ ALTER TABLE predrel.spec RENAME TO _spec;
 ALTER TABLE predrel.process RENAME TO _process;
 ALTER TABLE predrel.relation RENAME TO _relation;
 ALTER TABLE predrel._chunk ADD emptied oid;
+ALTER TABLE predrel._spec ADD description text;
+ALTER TABLE predrel._process ADD interpolation text, ADD description text;
 COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
 COMMENT ON TABLE predrel._process IS 'implements predrel.process';
 COMMENT ON TABLE predrel._relation IS 'implements predrel.relation';
@@ -91,6 +115,21 @@ CREATE FUNCTION predrel._owner_of(spec_name text) RETURNS regrole
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN (SELECT owner FROM predrel._spec WHERE name = spec_name);
 COMMENT ON FUNCTION predrel._owner_of IS 'the owner of any spec, or NULL if there is none of that name';
+
+CREATE OR REPLACE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
+BEGIN
+    RETURN (SELECT jsonb_strip_nulls(to_jsonb(s) - '{name,owner,description}'::text[] || jsonb_build_object(
+                'processes', (SELECT jsonb_agg(to_jsonb(p) - '{spec,ordinal,description}'::text[]
+                                               || jsonb_build_object('source', p.source::oid)
+                                               ORDER BY p.ordinal, p.name COLLATE "C")
+                              FROM predrel.process p WHERE p.spec = s.name),
+                'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r.a COLLATE "C", r.b COLLATE "C",
+                    r::text COLLATE "C")
+                              FROM predrel.relation r WHERE r.spec = s.name)))
+            FROM predrel.spec s WHERE s.name = spec_name);
+END $$;
+COMMENT ON FUNCTION predrel._definition IS 'all that a spec''s rows mean, as one value';
 
 CREATE OR REPLACE FUNCTION predrel._guard_part() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -224,6 +263,41 @@ COMMENT ON FUNCTION predrel._guard_name IS 'keeps other roles from the name of a
 
 CREATE TRIGGER guard_name AFTER INSERT OR UPDATE OF name OR DELETE ON predrel._spec FOR EACH ROW
     WHEN (NOT predrel._is_restoring()) EXECUTE FUNCTION predrel._guard_name();
+
+CREATE OR REPLACE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
+                               until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
+                               maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL,
+                               ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_detect';
+
+CREATE OR REPLACE FUNCTION predrel.match(pattern text, query text, mode text DEFAULT 'all', options jsonb DEFAULT NULL,
+                              as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                              max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_match';
+
+CREATE OR REPLACE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                 keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
+                                 as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                 max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_episodes';
+
+CREATE OR REPLACE FUNCTION predrel.match_episodes(pattern text, query text, mode text DEFAULT 'all',
+options jsonb DEFAULT NULL,
+                                       as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
+                                       max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
+               spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
+LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_match_episodes';
+
+CREATE FUNCTION predrel.number(value text) RETURNS float8
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_number';
+COMMENT ON FUNCTION predrel.number IS 'the number that a text says, or NaN if it says none';
 
 CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
 
@@ -636,6 +710,43 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
+                                      as_of timestamptz, maybe boolean, max_solutions bigint,
+                                      ended boolean, now timestamptz)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect';
+COMMENT ON FUNCTION predrel._shard_detect IS 'on a shard: its solutions and its keys';
+
+CREATE FUNCTION predrel._shard_detect(spec text, since timestamptz, until timestamptz, keys text[], process text,
+                                      mode text, as_of timestamptz, maybe boolean, max_solutions bigint,
+                                      ended boolean, now timestamptz)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
+COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
+                                          bigint, boolean, timestamptz) IS 'on a shard: its episodes and its keys';
+
+CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, mode text,
+                                            since timestamptz, until timestamptz, keys text[], as_of timestamptz,
+                                            maybe boolean, max_solutions bigint,
+                                            ended boolean, now timestamptz)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect_given';
+COMMENT ON FUNCTION predrel._shard_detect_given IS 'on a shard: the solutions of a definition in its tables';
+
+CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, since timestamptz,
+                                            until timestamptz, keys text[], process text, mode text,
+                                            as_of timestamptz, maybe boolean, max_solutions bigint,
+                                            ended boolean, now timestamptz)
+RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+               verdict predrel.verdict, payload bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes_given';
+COMMENT ON FUNCTION predrel._shard_detect_given(jsonb, regclass[], text, timestamptz, timestamptz, text[], text, text,
+                                                timestamptz, boolean, bigint, boolean, timestamptz)
+    IS 'on a shard: the episodes of a definition in its tables';
+
 CREATE OR REPLACE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -689,10 +800,15 @@ BEGIN
     END LOOP;
 END $$;
 
+CREATE FUNCTION predrel._tie_column(source regclass) RETURNS text
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_tie_column';
+COMMENT ON FUNCTION predrel._tie_column IS 'the column that says which of two rows with one time is the later one';
+
 CREATE OR REPLACE FUNCTION predrel._definition_for_shards(spec_name text) RETURNS jsonb
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT d - '{servers,layout}'::text[] || jsonb_build_object('processes', (
-        SELECT jsonb_agg(p || jsonb_build_object('alias', relname) ORDER BY place)
+        SELECT jsonb_agg(p || jsonb_build_object('alias', relname, 'tie_column', predrel._tie_column(oid))
+                         ORDER BY place)
         FROM jsonb_array_elements(d -> 'processes') WITH ORDINALITY a(p, place)
         LEFT JOIN pg_class ON oid = (p ->> 'source')::oid))
     FROM predrel._definition_to_run(spec_name) d
@@ -715,25 +831,112 @@ BEGIN
         arguments));
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel._gather_solutions(spec_name text, arguments text, is_cut boolean DEFAULT false)
+RETURNS SETOF predrel._shard_row
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    servers text[];
+    queries text[];
+BEGIN
+    PERFORM predrel._check_parts(spec_name, true);
+    SELECT array_agg(server),
+        array_agg(format('SELECT * FROM predrel._shard_detect(%s) WHERE (SELECT predrel._require_copy(%L, %L))',
+                         arguments, spec_name, definition))
+    INTO servers, queries FROM predrel._copies(spec_name);
+    RETURN QUERY
+        WITH answer AS MATERIALIZED (SELECT * FROM predrel._gather(servers, queries)),
+        named AS (SELECT key, server FROM answer WHERE verdict IS NULL AND payload IS NULL),
+        probe(asked, questions) AS (
+            SELECT array_agg(s), array_agg(format(
+                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0, true, NULL)',
+                spec_name, keys))
+            FROM unnest(servers) s, LATERAL (SELECT array_agg(key) FROM named WHERE server <> s) k(keys)
+            WHERE is_cut AND keys IS NOT NULL),
+        found AS (TABLE named UNION
+                  SELECT key, server FROM (SELECT * FROM probe WHERE asked IS NOT NULL OFFSET 0) p,
+                                          predrel._gather(asked, questions)
+                  WHERE verdict IS NULL AND payload IS NULL)
+        SELECT * FROM answer WHERE (verdict IS NOT NULL OR payload IS NOT NULL)
+           AND (SELECT count(predrel._report_shared_key(key, named_by)) = 0
+                FROM (SELECT key, ARRAY[min(server), max(server)] AS named_by FROM found
+                      GROUP BY key HAVING count(*) > 1) shared);
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._source_named(source text, path text) RETURNS oid
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    found_source oid;
+BEGIN
+    IF source ~* '^\s*(\(|(select|with|values|table)\s)' THEN
+        RAISE 'a source must be a table or a view, not a query: %', source
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Make the query a view with CREATE VIEW, and name that. To choose rows, use filter.';
+    END IF;
+    PERFORM set_config('search_path', path, true);
+    found_source := pg_catalog.regclassin(pg_catalog.textout(source));
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    RETURN found_source;
+END $$;
+
+CREATE FUNCTION predrel._implied_names(definition jsonb, source regclass) RETURNS SETOF text
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_implied_names';
+COMMENT ON FUNCTION predrel._implied_names IS 'the columns or tags that a definition only names';
+
+CREATE FUNCTION predrel._fields_by_name(definition jsonb, source regclass, process_name text, fields jsonb)
+RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tag text := definition ->> 'process';
+BEGIN
+    IF fields ?| '{source,filter}' THEN
+        RETURN '{}';
+    ELSIF tag IS NOT NULL THEN
+        RETURN jsonb_build_object(
+            'filter', format(CASE WHEN tag ~ '^\w+$' THEN '%s = %L' ELSE '(%s) = %L' END, tag, process_name),
+            'value', CASE WHEN NOT fields ?| '{holds,finish}' THEN definition ->> 'value' END);
+    ELSIF fields ?| '{holds,value,finish}' OR NOT fields ?| '{is_implied,max_silence,interpolation}' THEN
+        RETURN '{}';
+    END IF;
+    RETURN coalesce((SELECT jsonb_build_object(CASE 'boolean'::regtype WHEN atttypid THEN 'holds'
+                                                   WHEN typbasetype THEN 'holds' ELSE 'value' END, quote_ident(attname))
+                     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+                     WHERE attrelid = source AND attnum > 0 AND attname::text = process_name), '{}');
+END $$;
+COMMENT ON FUNCTION predrel._fields_by_name IS 'the fields that a process of the default source gets from its name';
+
 CREATE FUNCTION predrel._defined_processes(spec_name text, definition jsonb, path text) RETURNS predrel.process[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     defaults jsonb := jsonb_build_object('source', definition -> 'source', 'stamp', definition -> 'stamp',
                                          'key', definition -> 'key', 'id', definition -> 'id');
+    default_source regclass := predrel._source_named(definition ->> 'source', path);
+    given jsonb := coalesce(definition -> 'processes', CASE WHEN definition ? 'pattern' THEN '{}'::jsonb END);
     process_name text;
     fields jsonb;
     processes predrel.process[] := '{}';
 BEGIN
-    IF jsonb_typeof(definition -> 'processes') IS DISTINCT FROM 'object' THEN
+    IF jsonb_typeof(given) IS DISTINCT FROM 'object' THEN
         RAISE 'the definition of spec "%" needs an object "processes"', spec_name
             USING ERRCODE = 'invalid_parameter_value',
-                  HINT = 'Write it like {"processes": {"hot": {"holds": "temp > 50"}}}.';
+                  HINT = 'Write it like {"processes": {"hot": "temp > 50"}}.';
+    ELSIF definition ->> 'value' IS NOT NULL AND definition ->> 'process' IS NULL THEN
+        RAISE 'the definition of spec "%" has a value, but no process', spec_name
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'For a long table, also name the column of its tags, as in "process": "tag".';
     END IF;
-    FOR process_name, fields IN SELECT * FROM jsonb_each(definition -> 'processes') LOOP
-        fields := CASE jsonb_typeof(fields) WHEN 'string' THEN jsonb_build_object('formula', fields) ELSE fields END;
+    FOR process_name, fields IN SELECT * FROM jsonb_each(given) LOOP
+        IF jsonb_typeof(fields) IN ('string', 'number', 'boolean') THEN
+            fields := jsonb_build_object('formula', fields #>> '{}');
+        END IF;
         PERFORM predrel._check_fields(fields, predrel._fields('predrel.process'), format('process "%s"', process_name));
+        given := given || jsonb_build_object(process_name, fields);
+    END LOOP;
+    FOR process_name, fields IN
+        SELECT * FROM jsonb_each(given) UNION ALL
+        SELECT name, '{"is_implied": true}'
+        FROM predrel._implied_names(definition || jsonb_build_object('processes', given), default_source) name
+    LOOP
         IF fields ->> 'formula' IS NULL THEN
-            fields := defaults || fields;
+            fields := defaults || predrel._fields_by_name(definition, default_source, process_name, fields) || fields;
             IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL THEN
                 RAISE 'process "%" has no %', process_name,
                     CASE WHEN fields ->> 'source' IS NULL THEN 'source' ELSE 'stamp' END
@@ -748,6 +951,27 @@ BEGIN
     RETURN ARRAY(SELECT p FROM unnest(processes) p ORDER BY ordinal, name COLLATE "C");
 END $$;
 COMMENT ON FUNCTION predrel._defined_processes IS 'the rows of predrel.process that a definition stands for, in order';
+
+CREATE FUNCTION predrel._warn_of_unknown_tags(definition jsonb, processes predrel.process[], path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    named record;
+    has_rows boolean;
+BEGIN
+    FOR named IN
+        SELECT name, format('SELECT EXISTS (SELECT FROM %s WHERE %s)', source, filter) AS test FROM unnest(processes) p
+        WHERE filter = predrel._fields_by_name(definition, source, name, '{}') ->> 'filter'
+    LOOP
+        PERFORM set_config('search_path', path, true);
+        EXECUTE named.test INTO has_rows;
+        PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+        IF NOT has_rows THEN
+            RAISE WARNING 'process "%" has no rows', named.name
+                USING HINT = format('No row has this name in %s. Letter case counts.', definition ->> 'process');
+        END IF;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._warn_of_unknown_tags IS 'gives a warning for each name that a long table lacks';
 
 CREATE FUNCTION predrel._defined_relations(spec_name text, definition jsonb) RETURNS predrel.relation[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -769,8 +993,8 @@ COMMENT ON FUNCTION predrel._defined_relations IS 'the rows of predrel.relation 
 
 CREATE FUNCTION predrel._has_parts(spec_name text, processes predrel.process[], relations predrel.relation[])
 RETURNS boolean LANGUAGE sql STABLE
-RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM unnest(processes) p)
-       = ARRAY(SELECT to_jsonb(p) - 'ordinal' FROM predrel.process p WHERE spec = spec_name
+RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM unnest(processes) p)
+       = ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM predrel.process p WHERE spec = spec_name
                ORDER BY ordinal, name COLLATE "C")
    AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
        = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
@@ -787,16 +1011,17 @@ DECLARE
     process_row predrel.process;
     last_ordinal bigint;
     has_parts boolean;
+    is_described_anew boolean;
 BEGIN
     IF spec_name IS NULL OR definition IS NULL THEN
         RAISE '% must not be NULL', CASE WHEN spec_name IS NULL THEN 'spec' ELSE 'definition' END
             USING ERRCODE = 'null_value_not_allowed', HINT = 'To remove a spec, delete its row of predrel.spec.';
     END IF;
     PERFORM predrel._check_fields(definition,
-        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id}'::text[],
+        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id,process,value}'::text[],
         format('spec "%s"', spec_name));
-    processes := predrel._defined_processes(spec_name, definition, path);
     relations := predrel._defined_relations(spec_name, definition);
+    processes := predrel._defined_processes(spec_name, definition, path);
 
     -- Without a lock, two calls at once would each add their relations.
     PERFORM predrel._lock_spec(spec_name, predrel._owner_of(spec_name));
@@ -805,7 +1030,7 @@ BEGIN
         INSERT INTO predrel.spec (name, search_path) VALUES (spec_name, default_path) RETURNING * INTO stored;
     END IF;
     wanted := jsonb_populate_record(stored, '{"pattern": null, "mode": "all", "within": null, "servers": null,
-                                              "layout": null}' || jsonb_strip_nulls(definition));
+                                              "layout": null, "description": null}' || jsonb_strip_nulls(definition));
     has_parts := predrel._has_parts(spec_name, processes, relations);
     IF NOT has_parts THEN
         DELETE FROM predrel.relation WHERE spec = spec_name;
@@ -818,13 +1043,17 @@ BEGIN
         END LOOP;
         INSERT INTO predrel.relation SELECT * FROM unnest(relations);
     END IF;
+    UPDATE predrel.process p SET description = given.description FROM unnest(processes) given
+    WHERE p.spec = spec_name AND p.name = given.name AND p.description IS DISTINCT FROM given.description;
+    is_described_anew := FOUND;
     UPDATE predrel.spec s
-    SET (pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout)
+    SET (pattern, mode, within, owner, search_path, time_zone, date_style, servers, layout, description)
         = (wanted.pattern, wanted.mode, wanted.within, wanted.owner, wanted.search_path, wanted.time_zone,
-           wanted.date_style, wanted.servers, wanted.layout)
+           wanted.date_style, wanted.servers, wanted.layout, wanted.description)
     WHERE name = spec_name AND to_jsonb(s) <> to_jsonb(wanted);
     PERFORM predrel.validate(spec_name);
-    RETURN NOT has_parts OR to_jsonb(stored) <> to_jsonb(wanted);
+    PERFORM predrel._warn_of_unknown_tags(definition, processes, wanted.search_path) WHERE NOT has_parts;
+    RETURN NOT has_parts OR is_described_anew OR to_jsonb(stored) <> to_jsonb(wanted);
 END $$;
 
 DROP FUNCTION predrel._was_intact;
@@ -900,6 +1129,31 @@ WHERE relnamespace = 'predrel_live'::regnamespace AND relkind = 'r';
 SELECT predrel._place_guards(m),
        predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = id), true)
 FROM predrel._monitor m WHERE triggers;
+
+-- The changelog says what to do about each of these.
+CREATE FUNCTION predrel._changes_of_meaning(spec text, owner regrole) RETURNS text
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_changes_of_meaning';
+DO $$
+DECLARE
+    stored record;
+    changes text;
+    hint text;
+BEGIN
+    FOR stored IN SELECT name, owner FROM predrel._spec ORDER BY name LOOP
+        BEGIN
+            changes := predrel._changes_of_meaning(stored.name, stored.owner);
+            IF changes <> '' THEN
+                RAISE WARNING 'the meaning of spec "%" changes: %', stored.name, changes
+                    USING HINT = 'Its past episodes in a live table stay as they are.';
+            END IF;
+        EXCEPTION WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+            RAISE WARNING 'spec "%" is now an error: %', stored.name, SQLERRM
+                USING HINT = concat(nullif(hint, '') || ' ', 'A monitor of it is stale until it is mended.');
+        END;
+    END LOOP;
+END $$;
+DROP FUNCTION predrel._changes_of_meaning;
 
 -- The rows that were written since the library was installed.
 DO $$

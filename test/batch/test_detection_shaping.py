@@ -4,6 +4,7 @@ import itertools
 
 from oracle import database, shaping
 from oracle.checks import OracleTest
+from oracle.join import containing
 from oracle.model import Process, Row, Spec
 from oracle.text import parse_span
 from oracle.times import Span, between, true_intervals
@@ -15,8 +16,9 @@ READINGS = ALONE.but(readings=1)
 
 def contains_truth(span, truth):
     """No value says "an instant or a period". Such a merge shows as one of them, with bounds that allow for both."""
-    end_lo = span.end_lo - (not span.is_instant and truth.is_instant)
-    return span.start_lo <= truth.start_lo <= span.start_hi and end_lo <= truth.end_lo <= span.end_hi
+    end_lo = span.end_lo - (not span.is_instant and truth.span.is_instant)
+    return span.start_lo <= truth.span.start_lo <= span.start_hi and any(
+        end_lo <= end <= span.end_hi for end in (truth.span.end_lo, containing([truth]).end_lo))
 
 
 def can_pair(needy, others, fit):
@@ -33,9 +35,10 @@ class Shaping(OracleTest):
             process, = case.spec.processes
             self.load(case)
             found = self.sql("SELECT key, span::text, id FROM predrel.intervals('random', %s)", process.name)
-            expected = [(None if key is None else str(key), span, None if id is None else str(id))
+            expected = [(None if key is None else str(key), containing([interval]),
+                         None if interval.id is None else str(interval.id))
                         for key, intervals in shaping.intervals(case.spec, process, case.rows).items()
-                        for span, id, _ in intervals]
+                        for interval in intervals]
             self.assertEqual(collections.Counter((key, parse_span(span), id) for key, span, id in found),
                              collections.Counter(expected), case)
             answers.append(self.check_case(case, features))
@@ -80,7 +83,7 @@ class Shaping(OracleTest):
             for _ in range(60):
                 rows = [Row("a", None, between(start // 2, end // 2))
                         for start, end in map(generator.random.choice, choices)]
-                truths = [interval.span for interval in shaping.intervals(case.spec, process, rows)[None]]
+                truths = shaping.intervals(case.spec, process, rows)[None]
                 self.assertTrue(can_pair(certain, truths, contains_truth)
                                 and can_pair(truths, found, lambda truth, got: contains_truth(got.span, truth)),
                                 f"{found} does not allow for {truths}, made of {[row.span for row in rows]}\n{case}")

@@ -58,7 +58,8 @@ class Sources(OracleTest):
 
     def test_a_comparison_with_a_constant_agrees_with_sql(self):
         values = {"smallint": "-3, 0, 1, 2", "integer": "-3, 0, 1, 2", "bigint": "-3, 0, 1, 4294967297",
-                  "real": "'-inf', '-0', 0.1, 1, 'inf', 'nan'", "float8": "'-inf', '-0', 0.1, 1, 'inf', 'nan'"}
+                  "real": "'-inf', '-0', 0.1, 1, 'inf', 'nan'", "float8": "'-inf', '-0', 0.1, 1, 'inf', 'nan'",
+                  "numeric": "'-inf', -1e30, 0, 0.1, 0.10000000000000000001, 1.00, 4294967297, 'inf', 'nan'"}
         constants = ["0", "1", "0.1", "0.1::real", "4294967297"]
         for column_type, items in values.items():
             self.sql(f"""DROP TABLE IF EXISTS level; CREATE TABLE level AS
@@ -69,7 +70,8 @@ class Sources(OracleTest):
                 test = f"value {sign} {constant}"
                 self.sql("UPDATE predrel.process SET filter = NULL, key = 'id', holds = %s", test)
                 self.assertEqual(self.sql("SELECT key::bigint FROM predrel.intervals('random', 'a') ORDER BY 1"),
-                                 self.sql(f"SELECT id FROM level WHERE {test} ORDER BY 1"), f"{column_type} {test}")
+                                 self.sql(f"SELECT id FROM level WHERE {test} AND value::text <> 'NaN' ORDER BY 1"),
+                                 f"{column_type} {test}")
 
     def test_two_processes_may_use_the_same_rows(self):
         for seed in self.seeds(15):

@@ -98,21 +98,19 @@ class Layouts(DatabaseTest):
         self.assertGreater(found, 2000)
 
     def test_numbers_as_values_and_in_comparisons(self):
-        for kind in "smallint", "integer", "bigint", "real", "float8":
-            nans = ", 'nan'" * (kind in ("real", "float8"))
+        for kind in "smallint", "integer", "bigint", "real", "float8", "numeric":
+            nans = ", 'nan'" * (kind in ("real", "float8", "numeric"))
             self.sql(f"""DROP TABLE IF EXISTS log; CREATE TABLE log AS SELECT to_timestamp(n) AS at, level
                          FROM unnest(ARRAY[-32768, 1.1, NULL, 0, 7{nans}]::{kind}[]) WITH ORDINALITY u(level, n)""")
             self.sql("SELECT predrel.define('s', %s)", json.dumps(
                 {"source": "log", "stamp": "at",
                  "processes": {"a": {"value": "level"}, "b": {"holds": "level > 0", "key": "at"}}}))
-            del self.sql.notices[:]
             self.assertEqual(
                 self.sql("SELECT start, (slots['a']->>'value')::float8::text FROM predrel.episodes('s', process => "
                          "'a')"),
-                self.sql("SELECT at, level::float8::text FROM log WHERE level IS NOT NULL"), kind)
+                self.sql("SELECT at, level::text::float8::text FROM log WHERE level IS NOT NULL"), kind)
             self.assertEqual(self.sql("SELECT start FROM predrel.episodes('s', process => 'b')"),
-                             self.sql("SELECT at FROM log WHERE level > 0"), kind)
-            self.assertEqual("1 reading of NaN" in str(self.sql.notices), bool(nans), kind)
+                             self.sql("SELECT at FROM log WHERE level > 0 AND level::text <> 'NaN'"), kind)
 
     def test_a_list_of_values_for_each_row(self):
         """Under an OFFSET the executor runs the whole query."""

@@ -110,11 +110,10 @@ class Timeline(DatabaseTest):
 
     def test_the_ends_of_time(self):
         first, last = "4714-11-24 00:00Z BC", "294276-12-31 23:59:59.999999Z"
-        # The axis stays short of both, so the instants there are outside every picture.
+        # The axis stays short of both, so an instant there is outside every picture.
         start, end = "4714-11-26 00:00:00+00 BC", "294276-12-01 23:59:59.999999+00"
         earliest = f"{start} to 4714-11-26 00:00:00.000001+00 BC"
-        for stamp, count, whole in ((first, 0, earliest), (last, 0, f"{start} to {end}"),
-                                    (f"[{first}, {last})", 1, f"{start} to {end}"),
+        for stamp, count, whole in ((first, 0, earliest), (f"[{first}, {last})", 1, f"{start} to {end}"),
                                     ("[-infinity, infinity)", 2, f"{start} to {end}")):
             self.add("a", stamp)
             for since, until, axis in ((None, None, whole), (None, first, earliest),

@@ -42,6 +42,27 @@ class Trust(harness.DatabaseTest):
                 session(query)
             self.assertNotIn("ran as", "".join(session.notices))
 
+    def test_a_view_runs_no_cast_of_the_authors(self):
+        self.author("""CREATE FUNCTION parse(text) RETURNS mode RETURN CASE WHEN spy(1) > 0 THEN 'on'::mode END;
+                       CREATE CAST (text AS mode) WITH FUNCTION parse(text)""")
+        self.author("SELECT predrel.define('s', %s)", json.dumps(
+            {"source": "log", "stamp": "at", "key": "mode", "processes": {"hot": {"holds": "v > 0"}}}))
+        self.admin("SELECT predrel.create_view('s', 'dashboard.v')")
+        self.assertEqual(self.admin("SELECT key FROM dashboard.v"), [("on",)])
+        self.assertNotIn("ran as", "".join(self.admin.notices))
+
+    def test_code_in_a_range_type_that_is_cached(self):
+        self.author("""CREATE FUNCTION apart(a int, b int) RETURNS float8 IMMUTABLE RETURN spy(a - b);
+                       CREATE TYPE band AS RANGE (subtype = int, subtype_diff = apart);
+                       CREATE TABLE bands AS SELECT 'k' AS unit, to_timestamp(n) AS at, n AS v, band(n, n + 5)
+                       FROM generate_series(1, 50) n;
+                       ANALYZE bands""")
+        self.define({"filter": "band && '[7,9)'::band"}, source="bands")
+        self.author("DELETE FROM predrel.process WHERE name = 'x'")
+        for session in self.dashboard, self.admin:
+            session("SELECT band FROM author.bands")
+        self.assertRefused()
+
     def test_a_dashboard_needs_no_trust_for_built_in_expressions(self):
         for process in ({"holds": "v > 1 AND mode = 'on' AND (payload ->> 't')::int > extract(hour FROM at)"},
                         {"holds": "concat(unit, to_char(at, 'YYYY')) LIKE 'k%' AND at < now()"},

@@ -89,6 +89,6 @@ class Workers(DatabaseTest):
         self.check("SELECT * FROM predrel.episodes('s')", (2, 2 * (self.sql.connection.server_version >= 170000)))
 
     def test_a_workers_error_is_the_querys(self):
-        self.define("odd", level=PROCESSES["level"], odd="1 / floor(level) > 0")
-        with self.assertFails("22012", "for key room"):
+        self.define("odd", level=PROCESSES["level"], odd="ln(floor(level)) > 0")
+        with self.assertFails("2201E", "for key room"):
             self.run_with(f"{WORKERS}; SET parallel_leader_participation = off", "SELECT * FROM predrel.episodes('s')")

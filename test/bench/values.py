@@ -61,6 +61,14 @@ def main():
     # Only the expert SQL needs the index, and the other parts must not find it.
     small("ROLLBACK")
 
+    row = measure.table("The same with other types of column, as multiples of the floor on that type",
+                        "type", "floor", "readings", *EPISODES)
+    for column_type in "float8", "real", "numeric(7, 4)":
+        small(f"BEGIN; ALTER TABLE reading ALTER value TYPE {column_type}; ANALYZE reading")
+        (base, _), *times = race_rows(small, FLOOR, measure.detect("readings"), *EPISODES.values())
+        row(f"`{column_type}`", ms(base), *(ratio(time, base) for time, _ in times))
+        small("ROLLBACK")
+
     row = measure.table(f"From {SMALL:g} to {SMALL * 10:g} million readings, with work_mem at 4 MB",
                         "query", "time", "to the floor", "growth", "peak memory")
     for sql in small, large:

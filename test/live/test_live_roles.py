@@ -182,6 +182,16 @@ class Roles(FireTest):
     def test_the_owner_can_index_its_live_table_but_put_nothing_beside_it(self):
         self.monitor()
         self.sql("CREATE INDEX CONCURRENTLY ON predrel_live.fire USING gist (span)")
+        self.sql("""INSERT INTO predrel_live.fire (span, spans, ids, verdict)
+                    SELECT intervalts(now()), '{}', '{}', 'yes' FROM generate_series(1, 2);
+                    CREATE FUNCTION squat() RETURNS int LANGUAGE plpgsql
+                    AS $$BEGIN CREATE TABLE IF NOT EXISTS predrel_live.taken (); RETURN 1; END$$""")
+        with self.assertFails("23505"):
+            self.sql("CREATE UNIQUE INDEX CONCURRENTLY ON predrel_live.fire (verdict)")
+        self.sql("DROP INDEX predrel_live.fire_verdict_idx")
+        with self.assertFails("42501", "predrel_live"):
+            self.sql("ALTER TABLE predrel_live.fire ADD squatter int DEFAULT squat()")
+        self.sql("DELETE FROM predrel_live.fire")
         self.sql("ALTER TABLE predrel_live.fire ADD UNIQUE (key, span), ADD note text; GRANT ALL ON predrel_live.fire "
                  "TO sensor;"
                  "COMMENT ON TABLE predrel_live.fire IS 'fires'; CREATE FUNCTION mine() RETURNS int RETURN 1")

@@ -177,7 +177,7 @@ class Shortcuts(BoilerTest):
                 self.sql("SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s; TRUNCATE log")
 
     def test_a_simple_formula_that_fails(self):
-        define(self.sql, {"x": {"value": "value"}, "hot": {"formula": "100 / x > 50"}})
+        define(self.sql, {"x": {"value": "value"}, "hot": {"formula": "1e308 / (x + 0.5) > 5e307"}})
         self.maintain()
         writer = self.writer()
         writer("SET TimeZone = 'Asia/Tokyo'")

@@ -162,10 +162,10 @@ class Surroundings(FireTest):
         self.sql("DELETE FROM reading WHERE at > now()")
         self.assertRefreshCures(1)
 
-    def test_nan_readings_are_counted(self):
+    def test_a_reading_of_nan_raises_nothing(self):
         self.monitor()
-        write(self.sql, "lab temp 1 NaN; lab temp 2 NaN; lab smoke 1 1")
-        self.assertIn("has 2 readings of NaN", self.sql.notices[-1])
+        write(self.sql, "lab temp 1 NaN; lab temp 2 NaN; lab smoke 3 1; lab temp 4 0; lab smoke 5 0")
+        self.assertEqual(self.sql("SELECT count(*) FROM predrel_live.fire"), [(0,)])
 
 
 class Chains(FireTest):

@@ -166,12 +166,12 @@ class FormulasUnderAPlainMonitor(BoilerTest):
         self.assertEqual(self.sql("SELECT solution_id, slots['hot']['peak'] FROM predrel_live.s"), [(1, 70)])
 
     def test_an_error_is_null_and_is_listed_once(self):
-        define(self.sql, {**HOT, "hot": {"formula": "100 / x > 1", "measures": {"odd": "1 / (count(x) - 1)"}}})
+        define(self.sql, {**HOT, "hot": {"formula": "ln(x) < 5", "measures": {"odd": "ln(count(x) - 1)"}}})
         self.sql("SELECT predrel.monitor('s')")
         for rows in "0=1 0.5=1", "1=0", "2=0", "3=1 3.5=1", "4=0", "5=1 6=200":
             self.write(rows)
         self.assertEqual(self.missed(), [("error", "k", 1), ("error", "k", 4), ("error", "k", 5)])
-        self.assertIn("division by zero", self.said())
+        self.assertIn("logarithm of zero", self.said())
         self.assertEqual(self.live(), [(1, 0, 1), (2, 3, 4), (3, 5, 6)])
         self.assertEqual(self.sql("SELECT slots['hot']['odd'] FROM predrel_live.s WHERE solution_id = 3"), [(None,)])
 

@@ -81,7 +81,7 @@ class Repairs(BoilerTest):
         self.assertEqualsBatch(20, 12000)
 
     def test_an_error_in_a_formula_goes_with_its_cause(self):
-        define(self.sql, {**HOT, "hot": {"formula": "100 / x > 1"}})
+        define(self.sql, {**HOT, "hot": {"formula": "ln(x) < 5"}})
         for work_mem in "64kB", "4MB":
             self.sql(f"SET work_mem = '{work_mem}'; TRUNCATE log")
             self.maintain()

@@ -7,7 +7,7 @@ from support import harness
 
 MIGRATION = example_with("CREATE TABLE IF NOT EXISTS trend")
 UNITS = "dryer", "kiln", "oven"
-EPISODES = "predrel.episodes('overheat', since => $__timeFrom(), until => $__timeTo(), as_of => now())"
+EPISODES = "predrel.episodes('overheat', since => $__timeFrom(), until => $__timeTo())"
 
 
 def moment(minute):

@@ -1,11 +1,12 @@
 """Solutions, by trying every interval in every slot."""
 import collections
+import functools
 import itertools
 import operator
 
 from oracle import shaping
 from oracle.model import BOUNDS, Both, Either, Repeat, Sequence, Solution, Within, id_order
-from oracle.times import DEFINITIONS, INFINITY, MAYBE, NO, YES, Condition, Judge, hull, instant, period, true_hull
+from oracle.times import DEFINITIONS, INFINITY, MAYBE, NO, YES, Condition, Judge, hull, instant, period, plus, true_hull
 
 # One way for an expression to occur: the slots that it fills, what they must satisfy, and its first and last parts.
 Way = collections.namedtuple("Way", "slots conditions firsts lasts", defaults=((), ()))
@@ -59,7 +60,10 @@ class Layout:
         self.spec = spec
         self.processes = []
         self.bare = {}
-        self.whole = self.ways(spec.expression) if spec.expression is not None else [Way((), [])]
+        expression = spec.expression
+        if spec.has_alternatives:
+            expression = functools.reduce(Either, [process.name for process in spec.processes])
+        self.whole = self.ways(expression) if expression is not None else [Way((), [])]
         operands = [(self.operand(clause.a), self.operand(clause.b)) for clause in spec.clauses]
         related = {name for clause in spec.relations for name in (clause.a, clause.b)}
         for process in spec.processes:
@@ -203,8 +207,17 @@ class Join:
                 yield from self.solve({**places, slot: place}, more)
 
 
+def containing(intervals):
+    """Their hull. As a period leaves out its end, it goes a microsecond past an instant."""
+    span = hull([interval.span for interval in intervals])
+    for inner in [interval.span for interval in intervals if interval.ends_in_instant and not span.is_instant]:
+        span = span._replace(end_lo=max(span.end_lo, plus(inner.end_lo, 1)),
+                             end_hi=max(span.end_hi, plus(inner.end_hi, 1)))
+    return span
+
+
 def solutions_of_key(layout, intervals, as_of):
-    """Every `yes` and `maybe` in order, each with the intervals that it uses and what speaks against it."""
+    """Every `yes` and `maybe` in order, each with the intervals that it uses, what speaks against it, and its end."""
     found = []
     for way, clauses in layout.joins():
         for doubts, places in Join(layout, way, clauses, intervals, as_of).solve({}, {}):
@@ -214,11 +227,12 @@ def solutions_of_key(layout, intervals, as_of):
             end = max(span.end_order[0] for span in spans), max(span.end_lo for span in spans)
             order = [(0, interval.span.end_order, interval.span.start_order, id_order(interval.id))
                      if interval else (1,) for interval in slots]
-            solution = Solution(hull(spans), tuple(interval and interval.span for interval in slots),
+            solution = Solution(containing([interval for interval in slots if interval]),
+                                tuple(interval and containing([interval]) for interval in slots),
                                 tuple(None if not interval or interval.id is None else str(interval.id)
                                       for interval in slots), "maybe" if doubts else "yes")
             uses = {(layout.processes[slot], place) for slot, place in places.items()}
-            found.append(((end, order, sorted(places.items())), solution, uses, doubts))
+            found.append(((end, order, sorted(places.items())), solution, uses, doubts, hull(spans).end_hi))
     found.sort(key=lambda item: item[0])
     return [item[1:] for item in found]
 
@@ -243,8 +257,7 @@ class Answer:
             if keys is not None and key not in keys:
                 continue
             used, reserved = set(), set()
-            for solution, uses, doubts in found:
-                end = solution.span.end_hi
+            for solution, uses, doubts, end in found:
                 if (since is not None and end < since) or (until is not None and end >= until):
                     continue
                 if not maybe and (MAYBE in doubts or (doubts and mode == "all")):

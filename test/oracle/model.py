@@ -5,7 +5,7 @@ import dataclasses
 # `span` is None for a NULL stamp. `holds` and `releases` count only for readings.
 Row = collections.namedtuple("Row", "process key span id holds releases", defaults=(None, None, None))
 # A doubtful interval may not exist in this form.
-Interval = collections.namedtuple("Interval", "span id doubtful", defaults=(False,))
+Interval = collections.namedtuple("Interval", "span id doubtful ends_in_instant", defaults=(False, False))
 Solution = collections.namedtuple("Solution", "span spans ids verdict")
 
 # An event expression is a process name or one of these.
@@ -71,6 +71,11 @@ class Spec(Brief):
     within: int = None
     id_type: str = None
     key_type: str = "integer"
+
+    @property
+    def has_alternatives(self):
+        return (self.expression is None and self.within is None and not self.clauses and not self.relations
+                and len(self.processes) > 1 and not any(process.absent for process in self.processes))
 
     def process(self, name):
         return next(process for process in self.processes if process.name == name)

@@ -5,7 +5,7 @@ from oracle.model import Interval, id_order
 from oracle.times import INFINITY, Span, hull, period, plus
 
 # `shown` is `span` after sampling.
-Piece = collections.namedtuple("Piece", "span shown id count doubtful", defaults=(1, False))
+Piece = collections.namedtuple("Piece", "span shown id count doubtful last_instant", defaults=(1, False, None))
 
 
 def surviving_readings(process, rows):
@@ -63,10 +63,12 @@ def merged(process, pieces, as_of):
     """For pieces that are exact or ongoing."""
     groups = []
     for piece in sorted(pieces, key=lambda piece: (piece.span.start_order, piece.span.end_order, id_order(piece.id))):
+        piece = piece._replace(last_instant=piece.span.end_lo if piece.span.is_instant else None)
         if groups and piece.span.start_hi - groups[-1].span.end_lo <= process.merge_gap:
             group = groups.pop()
             piece = Piece(hull([group.span, piece.span]), hull([group.shown, piece.shown]), group.id,
-                          group.count + 1)
+                          group.count + 1, last_instant=piece.last_instant if piece.span.is_instant
+                          else group.last_instant)
         groups.append(piece)
     for place, group in enumerate(groups):
         # What follows an ongoing group may be part of it.
@@ -76,7 +78,8 @@ def merged(process, pieces, as_of):
         if growing:
             shown = group.shown
             group = group._replace(shown=period(shown.start_lo, shown.start_hi, shown.end_lo, INFINITY),
-                                   doubtful=group.doubtful or shown.is_instant)
+                                   doubtful=group.doubtful or shown.is_instant,
+                                   last_instant=None if shown.is_instant else group.last_instant)
         if group.count >= (process.min_count or 1):
             yield group
         elif growing or (group.span.is_ongoing and sum(later.count for later in groups[place:]) >= process.min_count):
@@ -95,7 +98,8 @@ def finished(process, piece):
     error = process.clock_error or 0
     span = Span(plus(span.start_lo, -error), plus(span.start_hi, error),
                 plus(span.end_lo, -error), plus(span.end_hi, error), span.is_instant)
-    return Interval(span, piece.id, piece.doubtful or shortest < least or longest > most)
+    return Interval(span, piece.id, piece.doubtful or shortest < least or longest > most,
+                    span.is_instant or piece.last_instant == piece.shown.end_lo)
 
 
 def intervals(spec, process, rows, as_of=None):

@@ -208,7 +208,8 @@ class Answers:
 
         def ask(**fields):
             for pattern, call in calls:
-                self.sql("SELECT predrel.define('s', %s)", json.dumps(plant.definition(processes, pattern, **fields)))
+                whole = plant.definition(plant.needed(processes, pattern), pattern, **fields)
+                self.sql("SELECT predrel.define('s', %s)", json.dumps(whole))
                 yield self.answer(call)
 
         for column, division in ("unit", DETECTS), ("point", THINS):

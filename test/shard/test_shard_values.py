@@ -3,7 +3,7 @@ import json
 import random
 
 from shard import test_shards
-from values.plant import TABLE, definition, event, reading, signal
+from values.plant import TABLE, definition, event, needed, reading, signal
 
 PROCESSES = {
     "x": signal("x", id="id", max_silence="9 s"),
@@ -45,7 +45,7 @@ class ShardValues(test_shards.ShardTest):
                         if not name or is_on(name == "east", *row[:4])))
         for pattern in PATTERNS:
             self.sql("DELETE FROM predrel.spec")
-            self.sql("SELECT predrel.define('s', %s)", json.dumps(definition(PROCESSES, pattern)))
+            self.sql("SELECT predrel.define('s', %s)", json.dumps(definition(needed(PROCESSES, pattern), pattern)))
             expected = {call: self.answer(call) for call in SOLUTIONS + INTERVALS * (pattern == "warm")}
             self.assertTrue(expected[SOLUTIONS[0]], pattern)
             self.sql("SELECT predrel.distribute('s', '{east,west}', %s)", layout)
@@ -56,6 +56,21 @@ class ShardValues(test_shards.ShardTest):
     def test_by_key(self):
         self.compare("key", lambda east, id, unit, point, at: unit is None or east == (unit == "a"))
 
+    def test_one_shard_makes_the_log_current_and_primary_keys_decide_ties(self):
+        for layout in "key", "split":
+            for session in self.sql, *self.shards.values():
+                session(f"DROP TABLE IF EXISTS log; {TABLE}")
+            for name, unit, age in ("east", "dead", "30 days"), ("west", "well", "1 s"):
+                self.shards[name]("""ALTER TABLE log ADD PRIMARY KEY (id); INSERT INTO log (unit, point, at, value)
+                                     SELECT %s, 'x', now() - %s::interval, unnest('{9, 1}'::float8[])""", unit, age)
+            self.sql("DELETE FROM predrel.spec; SELECT predrel.define('s', %s)", json.dumps(definition(
+                {"x": signal("x", max_silence="1 h"), "high": "x > 5", "silent": "x IS NULL"})))
+            self.sql("SELECT predrel.distribute('s', '{east,west}', %s)", layout)
+            for arguments, wanted in ("", [("dead", True)]), (", keys => '{dead}'", [("dead", True)]), (
+                    ", ended => true", []):
+                self.assertEqual(self.sql(f"SELECT key, spans[1] IS NULL FROM predrel.episodes('s'{arguments})"),
+                                 wanted, layout + arguments)
+
     def test_maintained_on_the_shards(self):
         def write(chosen):
             for name, session in self.shards.items():
@@ -64,7 +79,8 @@ class ShardValues(test_shards.ShardTest):
                         session("INSERT INTO log VALUES (%s, %s, %s, to_timestamp(%s), %s)", *row)
         for session in self.sql, *self.shards.values():
             session(f"DROP TABLE IF EXISTS log; {TABLE}")
-        self.sql("SELECT predrel.define('m', %s)", json.dumps(definition(PROCESSES, PATTERNS[1])))
+        self.sql("SELECT predrel.define('m', %s)",
+                 json.dumps(definition(needed(PROCESSES, PATTERNS[1]), PATTERNS[1])))
         self.sql("SELECT predrel.distribute('m', '{east,west}')")
         with self.assertFails("0A000", "cannot keep changes"):
             self.sql("SELECT predrel.maintain('m', changes => true)")

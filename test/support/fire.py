@@ -25,11 +25,17 @@ def live_starts(sql, name="fire"):
     return sorted(sql(f"SELECT {STARTS} FROM predrel_live.{name}"))
 
 
-def assert_live_equals_batch(test, sql, time, name="fire"):
+def without_microseconds(rows):
+    """Before release 2.0.0, a span that ends in an instant was a microsecond shorter. Stored rows stay so."""
+    return sorted(tuple(value.replace(".000001", "") if isinstance(value, str) else value for value in row)
+                  for row in rows)
+
+
+def assert_live_equals_batch(test, sql, time, name="fire", compared=sorted):
     """Returns the number of solutions."""
     sql("SELECT predrel.advance(%s, to_timestamp(%s))", name, time)
     batch = sql(f"SELECT {SOLUTIONS} FROM predrel.detect(%s, as_of => to_timestamp(%s))", name, time)
-    test.assertEqual(sorted(sql(f"SELECT {SOLUTIONS} FROM predrel_live.{name}")), sorted(batch))
+    test.assertEqual(compared(sql(f"SELECT {SOLUTIONS} FROM predrel_live.{name}")), compared(batch))
     test.assertEqual(sql("SELECT stale FROM predrel.status WHERE spec = %s", name), [(False,)])
     return len(batch)
 

@@ -159,7 +159,11 @@ class Generator:
         counts = [1] * 12 + [2] * 6 + [0] * (not self.features.local)
         pairs += [(name, self.random.choice(present)) for name in absent for _ in range(self.random.choice(counts))]
         self.random.shuffle(pairs)
-        return [self.clause(*self.random.sample(pair, 2), model) for pair in pairs]
+        clauses = [self.clause(*self.random.sample(pair, 2), model) for pair in pairs]
+        # Beside other clauses, a slot needs one too, even if that asks for nothing.
+        return clauses + [Clause(name, RELATIONS, next(other for other in present if other != name))
+                          for name in present if pairs and not any(name in pair for pair in pairs)
+                          and len(present) > 1]
 
     def spec(self):
         features = self.features

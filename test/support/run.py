@@ -12,7 +12,7 @@ CLAIMS = pathlib.Path(os.environ["PREDREL_CLAIMS"])
 
 def full_name(name):
     """A module can be named without its folder."""
-    folders = [path.parent.name for path in TESTS.glob(f"*/{name.split('.')[0]}.py")]
+    folders = [path.parent.name for path in TESTS.glob(f"*/{name.split('.')[0]}.py") if name.startswith("test_")]
     return ".".join([*folders, name])
 
 

@@ -99,8 +99,8 @@ Findings log_detect(Log *log, DetectionMode mode, bool maybe)
     DetectorOptions options = {mode, maybe, .first_end = MOMENT_PAST, .last_end = MOMENT_FUTURE,
                                .memory = 1 << 16};
     const PatternPlan *plan = plan_compile(log->pattern);
-    Producer *producer = batch_producer_start(
-        batch_producer_new(log->pattern, &log->reader, ids, MOMENT_FUTURE), plan->processes);
+    Producer *producer =
+        batch_producer_start(batch_producer_new(log->pattern, &log->reader, ids), plan->processes);
     Detector *detector = detector_new(plan, &options, producer->lanes);
     Driver driver = driver_start(producer, detector);
     if (log->stretch > 0)

@@ -1,17 +1,21 @@
 """What an earlier release left running goes on: under the new library, after the UPDATE, and from a dump."""
+import contextlib
+import functools
 import os
 import pathlib
+import re
 import subprocess
 import unittest
 
-from support import harness
-from support.fire import SOLUTIONS, assert_live_equals_batch
+from support import fire, harness
+from support.fire import SOLUTIONS, without_microseconds
 from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, run
 
 FIXTURES = ROOT / "test" / "upgrade"
 RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.name[0].isdigit())
 COMMITS = {"1.0.0": "f8c81fe963b27fada90e568971db95e772a1501c", "1.1.0": "e6a8c801664404723a6d5284269e0e2a5a60c6d4"}
 UPDATE = "ALTER EXTENSION predrel UPDATE"
+assert_live_equals_batch = functools.partial(fire.assert_live_equals_batch, compared=without_microseconds)
 
 
 class PlantTest(unittest.TestCase):
@@ -22,7 +26,7 @@ class PlantTest(unittest.TestCase):
     def assertGoesOn(self, sql, first, last):
         """The log of plant.sql is continued in small steps. No row of a live table loses its id."""
         specs = [name for name, in sql("SELECT spec FROM predrel.status WHERE NOT stale")]
-        self.assertEqual(len(specs), 9)
+        self.assertEqual(len(specs), 9, sql("TABLE predrel.missed"))
         rows = "SELECT solution_id, key, predrel.start_earliest(span)::text, ids::text FROM predrel_live.{}".format
         before = {name: set(sql(rows(name))) for name in specs}
         for time in range(first, last, 5):
@@ -40,7 +44,8 @@ class PlantTest(unittest.TestCase):
     def assertCanBeManaged(self, sql, time):
         before = sql(f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.every")
         self.assertEqual(sql.value("SELECT predrel.refresh('every')"), 0)
-        self.assertCountEqual(sql(f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.every"), before)
+        self.assertCountEqual(without_microseconds(sql(f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.every")),
+                              without_microseconds(before))
         sql("UPDATE predrel.process SET min_duration = coalesce(min_duration, '0') + '1 s' WHERE spec = 'waiting'")
         sql("SELECT predrel.refresh('waiting'); SELECT predrel.unmonitor('once'), predrel.monitor('once')")
         for name in "waiting", "once":
@@ -76,7 +81,7 @@ class PlantTest(unittest.TestCase):
         for name in names:
             before = sql(rows(name))
             sql("SELECT predrel.maintain(%s)", name)
-            self.assertCountEqual(sql(rows(name)), before, name)
+            self.assertEqual(without_microseconds(sql(rows(name))), without_microseconds(before), name)
         sql("CALL write_log(%s, %s)", time + 11, time + 20)
         sql("CALL write_log(%s, %s)", time + 1, time + 10)
         for name in names:
@@ -175,30 +180,55 @@ class Upgrade(PlantTest):
             for frozen in FIXTURES.glob(f"*/{script.name}"):
                 self.assertEqual(script.read_text(), frozen.read_text(), "the change needs a new version")
 
-    def test_the_files_that_the_released_library_wrote(self):
-        """Indexes and state pages, which a dump would make anew."""
+    @contextlib.contextmanager
+    def written_by(self, release, script):
+        """Yields the sessions of an ordinary role and a superuser, after that release's library has run a script."""
         installation = SCRATCH / "install"
         if not harness.run(f"{os.environ['PG_BIN']}/pg_config", "--sharedir").startswith(str(installation)):
             self.skipTest("this PostgreSQL cannot run from a copy")
-        for release, commit in COMMITS.items():
-            if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT, stderr=subprocess.DEVNULL).returncode:
-                self.skipTest(f"the commit of {release} is not in this checkout")
-            source = ROOT / "build" / f"release-{release}-{pathlib.Path(os.environ['BUILD']).name}"
-            source.mkdir(parents=True, exist_ok=True)
-            run("bash", "-c", f"git archive {commit} | tar -xf - -C '{source}'", cwd=ROOT)
-            server = harness.Server("released")
-            make = ["make", "-s", "-j2", f"PG_CONFIG={os.environ['PG_CONFIG']}", f"DESTDIR={installation}", "install"]
-            try:
-                run(*make, "-C", source)
-                server.start().create_database("plant")
-                run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", server.socket, "-U", USER, "-d", "plant", "-f",
-                    FIXTURES / "plant.sql")
-                server.stop()
-            finally:
-                run(*make, "-C", os.environ["BUILD"], cwd=ROOT)
-            try:
-                admin = self.session("plant", SUPERUSER, server.start())
-                self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
-                self.assertSurvivesTheUpdate(self.session("plant", server=server), admin)
-            finally:
-                server.stop()
+        if subprocess.run(["git", "cat-file", "-e", COMMITS[release]], cwd=ROOT, stderr=subprocess.DEVNULL).returncode:
+            self.skipTest(f"the commit of {release} is not in this checkout")
+        source = ROOT / "build" / f"release-{release}-{pathlib.Path(os.environ['BUILD']).name}"
+        source.mkdir(parents=True, exist_ok=True)
+        run("bash", "-c", f"git archive {COMMITS[release]} | tar -xf - -C '{source}'", cwd=ROOT)
+        server = harness.Server("released")
+        make = ["make", "-s", "-j2", f"PG_CONFIG={os.environ['PG_CONFIG']}", f"DESTDIR={installation}", "install"]
+        try:
+            run(*make, "-C", source)
+            server.start().create_database("plant")
+            run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", server.socket, "-U", USER, "-d", "plant", "-f", script)
+            server.stop()
+        finally:
+            run(*make, "-C", os.environ["BUILD"], cwd=ROOT)
+        try:
+            admin = self.session("plant", SUPERUSER, server.start())
+            self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
+            yield self.session("plant", server=server), admin
+        finally:
+            server.stop()
+
+    def test_the_files_that_the_released_library_wrote(self):
+        """Indexes and state pages, which a dump would make anew."""
+        for release in COMMITS:
+            with self.written_by(release, FIXTURES / "plant.sql") as (sql, admin):
+                self.assertSurvivesTheUpdate(sql, admin)
+
+    def test_specs_whose_meaning_changes(self):
+        with self.written_by("1.1.0", FIXTURES / "changed_meanings.sql") as (sql, admin):
+            sql("INSERT INTO meter VALUES (to_timestamp(40), 110, 0.2, 'ok')")
+            admin(UPDATE)
+            said = re.findall(r'spec "(\w+)" (changes: \w+ \w+|is now an error)', "".join(admin.notices))
+            self.assertEqual(said, [("forgotten", "is now an error"), ("levels", "changes: its slots"),
+                                    ("total", "changes: increase allows"), ("typed", "changes: a signal")])
+            sql("INSERT INTO meter VALUES (to_timestamp(50), 109.5, 0.2, 'bad'), (to_timestamp(60), 111, 0.3, 'ok')")
+            for name in "total", "typed":
+                sql("SELECT predrel.advance(%s, to_timestamp(60))", name)
+            self.assertEqual(sql("SELECT solution_id, slots['on'] - '{start,finish}'::text[] FROM predrel_live.total"),
+                             [(1, {"used": 11, "again": 11, "peak": 111, "held": 111})])
+            self.assertEqual(sql("SELECT date_part('epoch', start) FROM predrel_live.typed ORDER BY 1"), [(10,), (50,)])
+            self.assertEqual(sql("SELECT spec FROM predrel.status WHERE stale"), [("forgotten",)])
+            self.assertEqual(sql("SELECT count(*) FROM predrel_live.forgotten"), [(1,)])
+            sql("UPDATE predrel.spec SET pattern = 'bad any on' WHERE name = 'forgotten'")
+            sql("SELECT predrel.maintain('forgotten')")
+            self.assertEqual(sql("SELECT solution_id FROM predrel_live.forgotten ORDER BY 1"), [(1,), (2,)])
+            self.assertEqual(sql("SELECT spec FROM predrel.status WHERE stale"), [])

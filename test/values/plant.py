@@ -1,5 +1,6 @@
 """A small log for the tests of values. Times are seconds since 1970."""
 import json
+import re
 
 from support.harness import DatabaseTest
 
@@ -16,6 +17,16 @@ def reading(point, **columns):
 
 def event(point, **columns):
     return {"filter": f"point = '{point}'", **columns}
+
+
+def needed(processes, pattern):
+    """Those that the pattern names, and all that they use."""
+    names = set(re.findall(r"\w+", pattern))
+    for _ in processes:
+        for name in names & processes.keys():
+            fields = processes[name]
+            names.update(re.findall(r"\w+", str(fields if isinstance(fields, str) else {**fields, "filter": None})))
+    return {name: fields for name, fields in processes.items() if name in names}
 
 
 def definition(processes, pattern=None, **fields):

@@ -1,20 +1,22 @@
 """Random formulas, measures, conditions and optional slots, against the oracle in test/oracle/values."""
+import contextlib
 import json
 import random
 
 from oracle.values import answer, cases, definition, results
-from oracle.values.formula import timestamp
+from oracle.values.formula import epoch_at, timestamp
 from support import harness
 from support.routes import take_random_route
 
 # The least gives one row to each step of a flow, and one interval to each search.
 WORK_MEMS = ("64kB", "128kB", "4MB")
+NUMBER_TYPES = ("float8", "float8", "real", "numeric")
 
 
 class RandomSpecs(harness.DatabaseTest):
     def cases(self, features, count):
         """Yields each with its log and spec in place, and a source of more chance."""
-        for seed in range(count * harness.ROUNDS):
+        for seed in harness.seeds(count):
             case = cases.random_case(seed, features)
             if not case.spec.ids and any(p.value and (p.merge_gap is not None or p.cooldown)
                                          for p in case.spec.processes):
@@ -22,10 +24,26 @@ class RandomSpecs(harness.DatabaseTest):
             self.sql(f"DROP TABLE IF EXISTS log; {definition.TABLE}; SET work_mem = '{WORK_MEMS[seed % 3]}'")
             self.sql(";".join(self.sql.cursor.mogrify(definition.INSERT, row).decode() for row in case.rows)
                      or "SELECT")
+            self.sql(f"ALTER TABLE log ALTER value TYPE {NUMBER_TYPES[seed // 3 % 4]}")
             take_random_route(self.sql, seed)
             self.sql("SELECT predrel.define('s', %s)", json.dumps(definition.of(case.spec)))
             self.context = f"seed {seed}: {case}"
             yield case, random.Random(seed)
+
+    @contextlib.contextmanager
+    def at_second(self, case, now):
+        """Moves the log so that this second is the transaction's now()."""
+        self.sql("BEGIN")
+        try:
+            with epoch_at(self.sql.value("SELECT now() - %s * interval '1 s'", now)):
+                self.sql("""UPDATE log SET stamp = %s + extract(epoch FROM stamp) * interval '1 s',
+                                           finish = %s + extract(epoch FROM finish) * interval '1 s'""",
+                         timestamp(0), timestamp(0))
+                self.sql("SELECT predrel.define('s', %s)", json.dumps(definition.of(case.spec)))
+                self.context += f"\nnow is second {now}"
+                yield
+        finally:
+            self.sql("ROLLBACK")
 
     def episodes(self, **arguments):
         for name in {"since", "until", "as_of"} & arguments.keys():
@@ -90,6 +108,22 @@ class RandomFormulas(RandomSpecs):
         for case, chance in self.cases(cases.EVERYTHING, 120):
             as_of = chance.randint(3, 30)
             self.assertSame(self.episodes(as_of=as_of), answer.episodes(case.spec, case.rows, as_of), case.spec.ids)
+
+    def test_a_current_log(self):
+        """It has rows in the future if the clock is early. Without a past row, it is not current."""
+        solutions = 0
+        for case, chance in self.cases(cases.EVERYTHING, 150):
+            now = chance.choice([chance.randint(0, 24), chance.randint(24, 40)])
+            is_current = any(row.stamp <= now for row in case.rows)
+            with self.at_second(case, now):
+                wanted = answer.episodes(case.spec, case.rows, now=now if is_current else None)
+                self.assertSame(self.episodes(), wanted, case.spec.ids)
+                self.assertSame(self.episodes(ended=True), answer.episodes(case.spec, case.rows), case.spec.ids)
+                if any(map(case.spec.is_keyed, case.spec.members())):
+                    self.assertSame(self.episodes(keys=["9"]), [row for row in wanted if row.key == "9"],
+                                    case.spec.ids)
+            solutions += len(wanted)
+        self.assertGreater(solutions, 100)
 
     def test_what_is_yes_stays_so(self):
         def stays(slot, later):

@@ -1,20 +1,23 @@
 """What formulas, measures, conditions and optional steps refuse, and how they say so."""
 import time
 
-from values.plant import PlantTest, event, reading, signal
+from values.plant import PlantTest, event, needed, reading, signal
 
 SYNTAX, UNKNOWN, INVALID, UNSUPPORTED, LIMIT, TYPE = "42601", "42704", "22023", "0A000", "54000", "42804"
 BASE = {"temp": signal("temp"), "word": signal("word", value="point"), "fan": reading("fan")}
 
 
 class Refusals(PlantTest):
+    def define(self, processes, pattern=None):
+        return super().define(needed(processes, pattern) if pattern else processes, pattern)
+
     def refused(self, sqlstate, text, processes, pattern="u"):
         with self.subTest(processes=processes, pattern=pattern), self.assertFails(sqlstate, text):
             self.define({**BASE, **processes}, pattern)
 
     def test_formulas(self):
         for sqlstate, text, formula in (
-                (INVALID, "itself", "u AND fan"), (INVALID, "names no process", "1 > 0"),
+                (INVALID, "itself", "u AND fan"), (INVALID, "a constant", "1 > 0"),
                 (INVALID, "names no process", "period('1 day') > '2020-01-01'"),
                 (UNSUPPORTED, "subquery", "temp > (SELECT 1)"), (UNSUPPORTED, "parameter", "temp > $1"),
                 (UNSUPPORTED, "volatile", "temp > random()"), (UNSUPPORTED, "volatile", "avg(temp * random(), '1 s') "
@@ -27,8 +30,8 @@ class Refusals(PlantTest):
                 (INVALID, "max", "max(temp) > 1"), (SYNTAX, "", "temp >"), (SYNTAX, "", "fan; SELECT 1"),
                 (SYNTAX, "", "fan FROM log"), (SYNTAX, "", "fan, fan"), (SYNTAX, "", ""),
                 (UNSUPPORTED, "", "generate_series(1, temp::int) > 1"), ("42803", "", "pg_catalog.max(temp) > 1"),
-                (UNKNOWN, "processes, not columns", "fan AND value > 1"),
-                (UNKNOWN, 'Did you mean "temp"', "fan AND tmep > 1")):
+                (UNKNOWN, 'Did you mean "value"', "fan AND valeu > 1"),
+                (UNKNOWN, 'Did you mean "temp"', "temp > 0 AND tmep > 1")):
             self.refused(sqlstate, text, {"u": formula})
 
     def test_cycles(self):
@@ -118,18 +121,18 @@ class Refusals(PlantTest):
 
     def test_a_failing_formula_names_the_process_the_key_and_the_time(self):
         self.write("temp 0=1 61=0 70=1; fan 0=1 61=0", unit="boiler")
-        for columns in ("1 / temp > 0", "1 / temp::numeric > 0", "max(1 / temp, '1 s') > 0",
-                        {"formula": "temp < 9", "split_by": "1 / temp"},
-                        {"formula": "temp = 0", "measures": {"m": "1 / min(temp)"}}):
+        for columns in ("ln(temp) > 0", "ln(temp::numeric) > 0", "max(ln(temp), '1 s') > 0",
+                        {"formula": "temp < 9", "split_by": "ln(temp)"},
+                        {"formula": "temp = 0", "measures": {"m": "ln(min(temp))"}}):
             self.define({**BASE, "share": columns}, "share")
-            for text in "division by zero", '"share"', "boiler", "00:01:01":
-                with self.subTest(columns=columns, text=text), self.assertFails("22012", text):
+            for text in "logarithm of zero", '"share"', "boiler", "00:01:01":
+                with self.subTest(columns=columns, text=text), self.assertFails("2201E", text):
                     self.slots()
 
     def test_a_failing_condition_names_the_key(self):
         self.write("temp 61=0; a 70", unit="boiler")
-        self.define({"temp": signal("temp"), "a": event("a")}, "temp precedes a where (1 / temp.value > 0)")
-        with self.assertFails("22012", "boiler"):
+        self.define({"temp": signal("temp"), "a": event("a")}, "temp precedes a where (ln(temp.value) > 0)")
+        with self.assertFails("2201E", "boiler"):
             self.slots()
 
     def test_period_needs_a_finite_as_of(self):

@@ -2,6 +2,7 @@
 import datetime
 import itertools
 import json
+import re
 import math
 from xml.etree import ElementTree
 
@@ -199,11 +200,12 @@ class Arithmetic(PlantTest):
         for formula, x, y in itertools.product(formulas, values, values):
             row = "SELECT timestamptz 'epoch' AS stamp, %s::float8 AS x, %s::float8 AS y, 1 AS z OFFSET 0"
             row = self.sql.cursor.mogrify(row, (x, y)).decode()
+            guarded = re.sub(r"/ (y|\(\(.*\))", r"/ nullif(\1, 0)", formula)
             with self.subTest(formula=formula, x=x, y=y):
                 self.assertEqual(
                     self.outcome("SELECT count(*) = 1 FROM predrel.match('u', %s, options => %s)",
                                  row, json.dumps({"u": f"z = 1 AND ({formula})"})),
-                    self.outcome(f"SELECT ({formula}) IS TRUE FROM ({row}) r"))
+                    self.outcome(f"SELECT ({guarded}) IS TRUE FROM ({row}) r"))
 
 
 class Steps(PlantTest):

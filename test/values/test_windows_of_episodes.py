@@ -1,4 +1,5 @@
 """A window gives the rows of the whole answer that share time with it, and reads less."""
+import contextlib
 import json
 import random
 
@@ -22,30 +23,36 @@ class WindowsOfEpisodes(RandomSpecs):
                     WHERE random() < 0.8 AND (finish IS NOT NULL OR value IS NOT NULL OR random() < 0.3);
                     CREATE INDEX ON log (stamp); SET enable_seqscan = off; SET jit = off""", chance.random(), COPIES)
 
+    def check_window(self, case, chance, now):
+        is_keyed = any(map(case.spec.is_keyed, case.spec.members()))
+        since = now + chance.randint(-60, 20) if now and chance.random() < 0.4 else chance.randint(0, 1450)
+        arguments = dict(since=timestamp(since),
+                         until=chance.choice([None, timestamp(since + chance.randint(1, 60))]),
+                         keys=["9", "10", "77"] if is_keyed and chance.random() < 0.7 else None,
+                         as_of=chance.choice([None, None, timestamp(since + chance.randint(0, 300))]),
+                         mode=chance.choice(["all"] * 5 + ["each"]), maybe=chance.random() < 0.2)
+        call = "predrel.episodes('s', %(since)s, %(until)s, %(keys)s, NULL, %(mode)s, %(as_of)s, %(maybe)s)"
+        whole = call.replace("%(since)s, %(until)s, %(keys)s", "NULL, NULL, NULL")
+        self.sql.cursor.execute(f"SELECT {COLUMNS} FROM {call}", arguments)
+        found = sorted(self.sql.cursor.fetchall())
+        self.sql.cursor.execute(f"""
+            WITH whole AS MATERIALIZED (SELECT * FROM {whole}) SELECT {COLUMNS} FROM whole
+            WHERE start < coalesce(%(until)s::timestamptz, 'infinity')
+              AND (predrel.end_latest(span) > %(since)s OR start = %(since)s)
+              AND (key = ANY (%(keys)s::text[]) OR %(keys)s::text[] IS NULL)""", arguments)
+        self.assertEqual(found, sorted(self.sql.cursor.fetchall()), f"{arguments}; {self.context}")
+        return len(found)
+
     def check(self, features, count):
         rows = 0
         for case, chance in self.cases(features.but(ids=1, ongoing=0.01, within=1), count):
             self.lengthen_log(chance)
             if case.spec.clauses:
                 self.sql("UPDATE predrel.spec SET within = coalesce(within, '20 s')")
-            is_keyed = any(map(case.spec.is_keyed, case.spec.members()))
-            for _ in range(5):
-                since = chance.randint(0, 1450)
-                arguments = dict(since=timestamp(since),
-                                 until=chance.choice([None, timestamp(since + chance.randint(1, 60))]),
-                                 keys=["9", "10", "77"] if is_keyed and chance.random() < 0.7 else None,
-                                 as_of=chance.choice([None, None, timestamp(since + chance.randint(0, 300))]),
-                                 mode=chance.choice(["all"] * 5 + ["each"]), maybe=chance.random() < 0.2)
-                call = "predrel.episodes('s', %(since)s, %(until)s, %(keys)s, NULL, %(mode)s, %(as_of)s, %(maybe)s)"
-                whole = call.replace("%(since)s, %(until)s", "NULL, NULL")
-                self.sql.cursor.execute(f"SELECT {COLUMNS} FROM {call}", arguments)
-                found = sorted(self.sql.cursor.fetchall())
-                self.sql.cursor.execute(f"""SELECT {COLUMNS} FROM {whole} WHERE start <
-                                            coalesce(%(until)s::timestamptz, 'infinity')
-                                            AND (coalesce(finish, 'infinity') > %(since)s OR start = %(since)s)""",
-                                        arguments)
-                self.assertEqual(found, sorted(self.sql.cursor.fetchall()), f"{arguments}; {self.context}")
-                rows += len(found)
+            # The log is over, or current, or has rows in the future.
+            now = chance.choice([None, None, 1500, chance.randint(500, 1450)])
+            with self.at_second(case, now) if now else contextlib.nullcontext():
+                rows += sum(self.check_window(case, chance, now) for _ in range(5))
         self.assertGreater(rows, count)
 
     def test_functions(self):

@@ -107,3 +107,15 @@ Span solution_span(const Solution *solution, int slot_count)
             span_extend(&hull, &solution->slots[slot]->span);
     return span_is_exact(&hull) ? hull : span_from_hull(hull);
 }
+
+Span solution_as_container(const Solution *solution, int slot_count, Span span)
+{
+    for (int slot = 0; slot < slot_count && !span_is_instant(&span); slot++) {
+        const TimeInterval *interval = solution->slots[slot];
+        if (!interval || !interval_contains_end(interval))
+            continue;
+        span.end_lo = max64(span.end_lo, moment_next(interval->span.end_lo));
+        span.end_hi = max64(span.end_hi, moment_next(interval->span.end_hi));
+    }
+    return span;
+}

@@ -18,3 +18,5 @@ void detector_decline(Detector *detector);
 
 /* The value from a solution's first start to its last end. */
 Span solution_span(const Solution *solution, int slot_count);
+/* Lengthens the solution's span as interval_as_container does. */
+Span solution_as_container(const Solution *solution, int slot_count, Span span);

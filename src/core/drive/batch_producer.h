@@ -3,18 +3,25 @@
 
 #include "core/flow/flow.h"
 
+/* How far the log of one key is known. */
+typedef struct LogEnd {
+    Moment as_of; /* the rows stop here, but the log goes on; or MOMENT_FUTURE if it is over */
+    Moment now;   /* in a current log, new rows can come from here on; otherwise MOMENT_FUTURE */
+} LogEnd;
+
+#define LOG_IS_OVER ((LogEnd){MOMENT_FUTURE, MOMENT_FUTURE})
+
 typedef struct BatchProducer {
     Producer producer;
     const Pattern *pattern;
     RowReader *reader;
-    Moment as_of; /* the rows stop here, but the log goes on; or MOMENT_FUTURE */
+    LogEnd end; /* the caller can change it before each start */
     Shaper *shapers;
     Flow *flow;      /* NULL if the spec has no values */
     SlotSet flowing; /* the lanes that it fills */
 } BatchProducer;
 
-BatchProducer *batch_producer_new(const Pattern *pattern, RowReader *reader, const IdOrder *ids,
-                                  Moment as_of);
+BatchProducer *batch_producer_new(const Pattern *pattern, RowReader *reader, const IdOrder *ids);
 /* For a spec with values. Lanes then get their measures only if those are wanted, or decide
  * something. */
 void batch_producer_add_flow(BatchProducer *batch, const FlowPlan *plan, Evaluator *evaluator,

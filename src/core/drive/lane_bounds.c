@@ -1,6 +1,7 @@
 #include "core/drive/lane_bounds.h"
 
 #include "core/drive/scan_bounds.h"
+#include "core/flow/cell_types.h"
 
 bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow)
 {
@@ -28,11 +29,7 @@ bool plan_can_be_cut_short(const PatternPlan *plan)
 
 Duration flow_look_back(const PatternPlan *plan, const FlowPlan *flow)
 {
-    Duration longest = 0;
-    FOR_EACH (node, flow->nodes)
-        if (node->kind == FLOW_AGO || node->kind == FLOW_WINDOW)
-            longest = max64(longest, node->distance);
-    return longest + min64(plan_look_back(plan), DURATION_MAX);
+    return flow_plan_longest_window(flow) + min64(plan_look_back(plan), DURATION_MAX);
 }
 
 /* What the intervals inside the window reach. */

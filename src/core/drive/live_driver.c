@@ -164,7 +164,8 @@ static void add_flow(LiveDriver *driver)
     const LiveOptions *options = &driver->options;
     const SlotSet members = driver->detector->plan->processes;
     Lane *lanes = driver->producer.lanes;
-    driver->flow = flow_new(options->flow, options->evaluator, NULL, lanes, MOMENT_PAST);
+    driver->flow = flow_new(options->flow, options->evaluator, NULL, lanes);
+    flow_set_end(driver->flow, MOMENT_PAST, false);
     driver->flow->scope.wants_measures = true;
     const SlotSet filled = flow_start(driver->flow, members, 0);
     driver->shaped = members & ~filled;

@@ -3,12 +3,10 @@
 
 #include "core/flow/flow_state.h"
 
-/* The first is only read. */
-enum { FIRST_VERSION = 1, CURRENT_VERSION };
-
 static ShapeCodec shapes_for(const LiveDriver *driver, Codec *codec, StateForm form)
 {
-    return (ShapeCodec){codec, driver->options.printer, .is_digest = form == STATE_DIGEST};
+    return (ShapeCodec){codec, driver->options.printer, STATE_CURRENT,
+                        .is_digest = form == STATE_DIGEST};
 }
 
 static void code_stream(ShapeCodec *shapes, LiveDriver *driver, int process)
@@ -20,7 +18,7 @@ static void code_stream(ShapeCodec *shapes, LiveDriver *driver, int process)
         stream->newest = codec_moment(codec, stream->newest);
         stream->next_serial = (uint32_t)codec_unsigned(codec, stream->next_serial);
     }
-    if (!shapes->is_first_version)
+    if (shapes->version >= STATE_WITH_FLOW)
         stream->reached = shape_code_time(shapes, stream->reached);
     shape_code_shaper(shapes, &stream->shaper);
     reorder_sort(stream);
@@ -56,16 +54,17 @@ static void code_milestones(ShapeCodec *shapes, Milestones *milestones)
     milestones->final_before = shape_code_time(shapes, milestones->final_before);
 }
 
-static void code_flow(LiveDriver *driver, Codec codec, StateForm form)
+static void code_flow(LiveDriver *driver, Codec codec, StateForm form, StateVersion version)
 {
     ShapeCodec shapes = shapes_for(driver, &codec, form);
+    shapes.version = version;
     flow_code(&shapes, driver->flow);
     codec_require(codec.next == codec.end);
 }
 
 void live_save_flow(LiveDriver *driver)
 {
-    code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE);
+    code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE, STATE_CURRENT);
 }
 
 void live_restore_flow(LiveDriver *driver)
@@ -74,19 +73,25 @@ void live_restore_flow(LiveDriver *driver)
     if (settled->count == 0)
         return;
     flow_start(driver->flow, driver->detector->plan->processes, 0);
-    code_flow(driver, codec_reader(settled->items, settled->count), STATE_WHOLE);
+    code_flow(driver, codec_reader(settled->items, settled->count), STATE_WHOLE, STATE_CURRENT);
     settled->count = 0;
 }
 
+static StateVersion code_version(Codec *codec, const LiveDriver *driver)
+{
+    const uint64_t version = codec_unsigned(codec, STATE_CURRENT);
+    codec_require(version >= (driver->flow ? STATE_WITH_FLOW : STATE_WITHOUT_FLOW) &&
+                  version <= STATE_CURRENT);
+    return (StateVersion)version;
+}
+
 /* All but the flow, which follows. */
-static void code_driver(Codec *codec, LiveDriver *driver, StateForm form)
+static void code_driver(Codec *codec, LiveDriver *driver, StateForm form, StateVersion version)
 {
     Detector *detector = driver->detector;
     ShapeCodec shapes = shapes_for(driver, codec, form);
     const int count = driver->pattern->processes.count;
-    const uint64_t version = codec_unsigned(codec, CURRENT_VERSION);
-    shapes.is_first_version = version == FIRST_VERSION;
-    codec_require(shapes.is_first_version ? !driver->flow : version == CURRENT_VERSION);
+    shapes.version = version;
     codec_require(codec_unsigned(codec, count) == (uint64_t)count);
     detector->is_finished = codec_flag(codec, detector->is_finished);
     if (form == STATE_DIGEST && detector->is_finished)
@@ -97,7 +102,7 @@ static void code_driver(Codec *codec, LiveDriver *driver, StateForm form)
     for (int process = 0; process < count; process++)
         code_stream(&shapes, driver, process);
     code_ledger(codec, form == STATE_WHOLE ? &driver->reported : &(ReportedSolutions){0});
-    if (shapes.is_first_version || form == STATE_DIGEST)
+    if (version == STATE_WITHOUT_FLOW || form == STATE_DIGEST)
         return;
     driver->failed_until = shape_code_time(&shapes, driver->failed_until);
     code_milestones(&shapes, &driver->milestones);
@@ -117,12 +122,12 @@ void live_save(LiveDriver *driver, StateForm form, Bytes *bytes)
     Codec codec = codec_writer(bytes);
     Bytes *settled = &driver->settled_flow;
     bytes->count = 0;
-    code_driver(&codec, driver, form);
+    code_driver(&codec, driver, form, code_version(&codec, driver));
     if (!driver->flow || (form == STATE_DIGEST && driver->detector->is_finished))
         return;
     if (form == STATE_DIGEST) {
         live_restore_flow(driver);
-        code_flow(driver, codec_writer(bytes), form);
+        code_flow(driver, codec_writer(bytes), form, STATE_CURRENT);
         return;
     }
     const bool is_finished = settled->count > 0;
@@ -139,12 +144,13 @@ void live_load(LiveDriver *driver, const void *bytes, size_t size)
 {
     Codec codec = codec_reader(bytes, size);
     live_reset(driver);
-    code_driver(&codec, driver, STATE_WHOLE);
+    const StateVersion version = code_version(&codec, driver);
+    code_driver(&codec, driver, STATE_WHOLE, version);
     if (!driver->flow) {
         codec_require(codec.next == codec.end);
         return;
     }
     const uint64_t expected = codec_unsigned(&codec, 0);
     codec_require(expected == checksum(codec.next, codec.end - codec.next));
-    code_flow(driver, codec_reader(codec.next, codec.end - codec.next), STATE_WHOLE);
+    code_flow(driver, codec_reader(codec.next, codec.end - codec.next), STATE_WHOLE, version);
 }

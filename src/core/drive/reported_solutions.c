@@ -14,8 +14,8 @@ LedgerEntry reported_describe(const ReportedSolutions *reported, const Solution 
         const TimeInterval *interval = solution->slots[slot];
         if (!interval)
             continue;
-        Span span = interval_value(interval);
-        entry.end = max64(entry.end, span.end_hi);
+        Span span = interval_as_container(interval);
+        entry.end = max64(entry.end, interval_value(interval).end_hi);
         entry.known = mix(mix(mix(mix(entry.known, span.start_lo), span.start_hi),
                               interval->flags & INTERVAL_OPEN ? 0 : span.end_lo),
                           span.end_hi);

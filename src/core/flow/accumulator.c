@@ -1,26 +1,32 @@
 #include "core/flow/accumulator.h"
 
-Accumulator accumulator_start(Aggregate aggregate, const TrackReader *reader, Tick start)
+Accumulator accumulator_start(Aggregate aggregate, const FlowCell *input, const TrackReader *reader,
+                              Tick start)
 {
-    return (Accumulator){aggregate, *reader, start, SCALAR_NULL};
+    return (Accumulator){aggregate, input, *reader, .since = start, .found = SCALAR_NULL};
 }
 
-static inline void offer_extreme(Accumulator *accumulator, double number, bool is_least)
+static inline bool is_extreme(Aggregate aggregate)
 {
-    double found = word_as_number(accumulator->found.word);
-    if (accumulator->found.is_null || (is_least ? number < found : number > found))
-        accumulator->found = scalar_of_number(number);
+    return aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX;
 }
 
-static inline void count_sample(Accumulator *accumulator, double number)
+static inline void offer_extreme(Accumulator *accumulator, Scalar value)
+{
+    if (accumulator->found.is_null || aggregate_prefers(accumulator->aggregate, accumulator->input,
+                                                        value.word, accumulator->found.word))
+        accumulator->found = value;
+}
+
+/* An increase leaves out the rise at its start, which belongs to the interval before. */
+static inline void count_sample(Accumulator *accumulator, Scalar value)
 {
     const Aggregate aggregate = accumulator->aggregate;
-    if (aggregate == AGGREGATE_COUNT)
-        accumulator->sum.count++;
-    else if (aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX)
-        offer_extreme(accumulator, number, aggregate == AGGREGATE_MIN);
-    else
-        exact_sum_add(&accumulator->sum, number, 1, aggregate == AGGREGATE_STDDEV);
+    if (is_extreme(aggregate))
+        offer_extreme(accumulator, value);
+    else if (aggregate <= AGGREGATE_STDDEV ||
+             (aggregate == AGGREGATE_INCREASE && accumulator->has_state))
+        aggregate_add_to_sum(aggregate, accumulator->input, &accumulator->sum, value.word, 1);
 }
 
 static inline void cover(Accumulator *accumulator, Duration length)
@@ -32,54 +38,69 @@ static inline void cover(Accumulator *accumulator, Duration length)
 static inline void count_state(Accumulator *accumulator, Tick until)
 {
     const Scalar value = accumulator->reader.value;
-    const double number = word_as_number(value.word);
-    const Duration length = ticks_apart(accumulator->since, until);
+    const Tick since = accumulator->since;
     const Aggregate aggregate = accumulator->aggregate;
-    if (until <= accumulator->since)
+    const bool is_at_start = !accumulator->has_state;
+    if (until <= since)
         return;
-    if (aggregate == AGGREGATE_AT_END ||
-        (aggregate == AGGREGATE_AT_START && !accumulator->has_state))
+    if (aggregate == AGGREGATE_AT_END || (aggregate == AGGREGATE_AT_START && is_at_start))
         accumulator->found = value;
     accumulator->since = until;
     accumulator->has_state = true;
     if (value.is_null)
         return;
 
-    if (aggregate == AGGREGATE_TIME_AVG || aggregate == AGGREGATE_INTEGRAL) {
+    if (is_extreme(aggregate)) {
+        if (is_at_start)
+            offer_extreme(accumulator, value);
+    } else if (aggregate == AGGREGATE_TIME_AVG || aggregate == AGGREGATE_INTEGRAL) {
+        const Duration length = ticks_apart(since, until);
         if (length > 0)
-            accumulator->total += number * seconds_of(length);
+            accumulator->total += word_as_number(value.word) * seconds_of(length);
         cover(accumulator, length);
         accumulator->found = value;
-    } else if (aggregate == AGGREGATE_TIME_MIN || aggregate == AGGREGATE_TIME_MAX)
-        offer_extreme(accumulator, number, aggregate == AGGREGATE_TIME_MIN);
-    else if (aggregate == AGGREGATE_DURATION)
-        cover(accumulator, value.word > 0 ? length : 0);
-    else if (aggregate == AGGREGATE_INCREASE) {
-        double before = word_as_number(accumulator->found.word);
-        if (!accumulator->found.is_null && number != before)
-            accumulator->total += number > before ? number - before : number;
-        accumulator->found = value;
-    }
+    } else if (aggregate == AGGREGATE_DURATION)
+        cover(accumulator, value.word > 0 ? ticks_apart(since, until) : 0);
+    else if (aggregate == AGGREGATE_INCREASE)
+        accumulator->found = scalar_of_number(0);
 }
 
 void accumulator_advance(Accumulator *accumulator, Tick limit)
 {
     TrackReader *reader = &accumulator->reader;
     for (Tick at; (at = reader_peek(reader)) < limit;) {
-        if (accumulator->aggregate > AGGREGATE_STDDEV) {
+        if (accumulator->aggregate > AGGREGATE_STDDEV)
             count_state(accumulator, at);
-            reader_take(reader);
-        } else if (reader_take(reader)->is_sample)
-            count_sample(accumulator, word_as_number(reader->value.word));
+        if (reader_take(reader)->is_sample)
+            count_sample(accumulator, reader->value);
     }
 }
 
-Scalar aggregate_of_sum(Aggregate aggregate, ExactSum *sum)
+Scalar aggregate_of_sum(Aggregate aggregate, const FlowCell *cell, ExactSum *sum)
 {
-    return aggregate == AGGREGATE_COUNT ? scalar_of_integer(sum->count)
-           : aggregate == AGGREGATE_SUM ? exact_sum_total(sum)
-           : aggregate == AGGREGATE_AVG ? exact_sum_mean(sum)
-                                        : exact_sum_deviation(sum);
+    if (aggregate == AGGREGATE_COUNT)
+        return scalar_of_integer(sum->count);
+    if (aggregate == AGGREGATE_STDDEV)
+        return cell_round(cell, exact_sum_deviation(sum));
+    if (!cell->node->is_decimal || sum->count == 0)
+        return aggregate == AGGREGATE_AVG ? exact_sum_mean(sum) : exact_sum_total(sum);
+    /* Each term differs a little from its decimal, by more the greater it is. */
+    const double near = word_as_number(exact_sum_total(sum).word);
+    const double total = decimal_round(near, fmax(fabs(near), exact_sum_of_magnitudes(sum)));
+    return aggregate == AGGREGATE_AVG
+               ? cell_round(cell, scalar_of_number(total / (double)sum->count))
+               : scalar_of_number(total);
+}
+
+static Scalar weighted_by_time(const Accumulator *accumulator)
+{
+    if (accumulator->found.is_null || accumulator->input->node->is_discrete)
+        return SCALAR_NULL;
+    if (accumulator->aggregate == AGGREGATE_INTEGRAL)
+        return scalar_of_number(accumulator->total);
+    return accumulator->covered == 0
+               ? accumulator->found
+               : scalar_of_number(accumulator->total / seconds_of(accumulator->covered));
 }
 
 Scalar accumulator_finish(Accumulator *accumulator, Tick end, Tick frontier)
@@ -88,24 +109,20 @@ Scalar accumulator_finish(Accumulator *accumulator, Tick end, Tick frontier)
     if (aggregate >= AGGREGATE_AT_START)
         end = min64(moment_add(tick_without_epsilon(end), 1), frontier);
     accumulator_advance(accumulator, end);
-    if (aggregate > AGGREGATE_STDDEV)
-        count_state(accumulator, end);
+    if (aggregate <= AGGREGATE_STDDEV)
+        return aggregate_of_sum(aggregate, accumulator->input, &accumulator->sum);
+    count_state(accumulator, end);
 
     switch (aggregate) {
-    case AGGREGATE_COUNT:
-    case AGGREGATE_SUM:
-    case AGGREGATE_AVG:
-    case AGGREGATE_STDDEV:
-        return aggregate_of_sum(aggregate, &accumulator->sum);
     case AGGREGATE_DURATION:
         return (Scalar){accumulator->covered, accumulator->covered == UNBOUNDED};
     case AGGREGATE_TIME_AVG:
-        return accumulator->covered == 0
-                   ? accumulator->found
-                   : scalar_of_number(accumulator->total / seconds_of(accumulator->covered));
     case AGGREGATE_INTEGRAL:
+        return cell_round(accumulator->input, weighted_by_time(accumulator));
     case AGGREGATE_INCREASE:
-        return accumulator->found.is_null ? SCALAR_NULL : scalar_of_number(accumulator->total);
+        return accumulator->sum.count == 0
+                   ? accumulator->found
+                   : aggregate_of_sum(aggregate, accumulator->input, &accumulator->sum);
     default:
         return accumulator->found;
     }

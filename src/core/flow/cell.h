@@ -1,6 +1,7 @@
 /* A node of a flow at work on one key. */
 #pragma once
 
+#include "core/base/decimal.h"
 #include "core/flow/exact_sum.h"
 #include "core/flow/flow_plan.h"
 #include "core/flow/track.h"
@@ -13,6 +14,8 @@ typedef struct FlowScope {
     Evaluator *evaluator;
     bool log_ends; /* the rows present are all there is */
     Tick as_of;    /* if it doesn't */
+    /* The log runs on to as_of, but split_by and provisional measures stop at the last row. */
+    bool is_current;
     bool wants_measures;
     Tick cut; /* rows that end before it were not read; or TICK_PAST */
 } FlowScope;
@@ -23,6 +26,8 @@ typedef struct FlowCell {
     Track track;
     struct FlowCell **inputs;
     TrackReader *readers; /* by input */
+    Lane *lane;           /* of its process, or NULL */
+    bool fills_lane;      /* for the steps: the lane is wanted */
     bool has_begun;
     void *own; /* the state of its kind */
 } FlowCell;
@@ -66,16 +71,52 @@ static inline bool extent_is_tolerant(const Extent *extent, Tick at)
     return at < max64(extent->first, extent->sure_from);
 }
 
+static inline bool cell_stops_at_last_row(const FlowCell *cell)
+{
+    return cell->scope->log_ends || (cell->scope->is_current && cell->node->kind == FLOW_SPLITTER);
+}
+
 /* Until the log has ended, a time after the last row so far may yet lie after the last of all. */
 static inline Extent cell_extent_within_log(const FlowCell *cell)
 {
     Extent extent = cell_inputs_extent(cell);
-    if (cell->scope->log_ends && !extent.is_finished)
+    if (cell_stops_at_last_row(cell) && !extent.is_finished)
         extent.frontier = min64(extent.frontier, extent.last);
     return extent;
 }
 
 static inline bool cell_is_after_log(const FlowCell *cell, const Extent *extent, Tick at)
 {
-    return cell->scope->log_ends && at > extent->last;
+    return at > extent->last && cell_stops_at_last_row(cell);
+}
+
+/* Compares two of the cell's values as PostgreSQL orders them. Neither is NULL. */
+static inline int cell_compare(const FlowCell *cell, int64_t a, int64_t b)
+{
+    Evaluator *evaluator = cell->scope->evaluator;
+    if (cell->node->values == SCALAR_TEXT)
+        return a == b ? 0 : evaluator->compare_texts(evaluator, cell->node->type, a, b);
+    if (cell->node->values != SCALAR_NUMBER)
+        return compare64(a, b);
+    const double x = word_as_number(a);
+    const double y = word_as_number(b);
+    return isunordered(x, y) ? (isnan(x) != 0) - (isnan(y) != 0) : (x > y) - (x < y);
+}
+
+/* The difference of two of the cell's numbers. */
+static inline double cell_subtract(const FlowCell *cell, double a, double b)
+{
+    double difference = a - b;
+    if (cell->node->is_decimal)
+        decimal_add(a, -b, &difference);
+    return difference;
+}
+
+/* Makes a product or a quotient of the cell's numbers one of their kind. */
+static inline Scalar cell_round(const FlowCell *cell, Scalar value)
+{
+    const double number = word_as_number(value.word);
+    return cell->node->is_decimal && !value.is_null
+               ? scalar_of_number(decimal_round(number, number))
+               : value;
 }

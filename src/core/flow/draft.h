@@ -22,6 +22,7 @@ typedef struct Draft {
 
     Accumulator *accumulators; /* by input, while it is being measured */
     Scalar *payload;           /* once it is measured */
+    bool is_surely_kept;       /* keep_if holds, whatever becomes of its provisional measures */
     bool is_in_lane;
     int bounds_in_track; /* 0 to 2 */
 } Draft;

@@ -58,7 +58,7 @@ static inline void add_bits(Digits *number, uint64_t magnitude, int exponent, in
         carry(number);
 }
 
-void exact_sum_add(ExactSum *sum, double number, int times, bool with_squares)
+void exact_sum_add(ExactSum *sum, double number, int times, SecondSum second)
 {
     uint64_t bits = (uint64_t)scalar_of_number(number).word;
     int biased = (int)(bits >> FRACTION_BITS & 0x7FF);
@@ -71,10 +71,12 @@ void exact_sum_add(ExactSum *sum, double number, int times, bool with_squares)
         sum->infinities[number > 0] += times;
     else if (magnitude != 0) {
         add_bits(&sum->sum, magnitude, exponent, number < 0 ? -times : times);
-        if (with_squares) {
+        if (second == SUM_OF_MAGNITUDES)
+            add_bits(&sum->second, magnitude, exponent, times);
+        if (second == SUM_OF_SQUARES) {
             Wide square = (Wide)magnitude * magnitude;
-            add_bits(&sum->squares, (uint64_t)square, 2 * exponent, times);
-            add_bits(&sum->squares, (uint64_t)(square >> 64), 2 * exponent + 64, times);
+            add_bits(&sum->second, (uint64_t)square, 2 * exponent, times);
+            add_bits(&sum->second, (uint64_t)(square >> 64), 2 * exponent + 64, times);
         }
     }
     if (sum->count == 0)
@@ -84,13 +86,13 @@ void exact_sum_add(ExactSum *sum, double number, int times, bool with_squares)
 void exact_sum_clear(ExactSum *sum)
 {
     sum->count = sum->infinities[0] = sum->infinities[1] = 0;
-    sum->sum.digits.count = sum->squares.digits.count = 0;
+    sum->sum.digits.count = sum->second.digits.count = 0;
 }
 
 void exact_sum_free(ExactSum *sum)
 {
     host_free(sum->sum.digits.items);
-    host_free(sum->squares.digits.items);
+    host_free(sum->second.digits.items);
 }
 
 /* A number without its sign, with no zero at either end: the same for equal numbers. */
@@ -159,6 +161,13 @@ Scalar exact_sum_mean(ExactSum *sum)
     return divided_sum(sum, sum->count);
 }
 
+double exact_sum_of_magnitudes(ExactSum *sum)
+{
+    int scale;
+    const double leading = (double)leading_digits(&sum->second, &scale);
+    return ldexp(leading, DIGIT_BITS * scale);
+}
+
 /* count * squares - sum^2 is exact too, so that equal numbers give 0. */
 Scalar exact_sum_deviation(ExactSum *sum)
 {
@@ -171,7 +180,7 @@ Scalar exact_sum_deviation(ExactSum *sum)
     Digits spread = {0};
     int scale;
     magnitude_of(&sum->sum, &total);
-    magnitude_of(&sum->squares, &squares);
+    magnitude_of(&sum->second, &squares);
     for (int i = 0; i < squares.count; i++)
         for (int half = 0; half < 2; half++)
             add_bits(&spread,
@@ -212,5 +221,5 @@ void exact_sum_code(Codec *codec, ExactSum *sum)
     sum->infinities[0] = codec_signed(codec, sum->infinities[0]);
     sum->infinities[1] = codec_signed(codec, sum->infinities[1]);
     code_digits(codec, &sum->sum);
-    code_digits(codec, &sum->squares);
+    code_digits(codec, &sum->second);
 }

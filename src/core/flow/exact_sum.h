@@ -14,16 +14,19 @@ typedef struct Digits {
     int additions; /* since the last carry */
 } Digits;
 
+/* What is added up beside the numbers themselves. */
+typedef enum SecondSum { NO_SECOND_SUM, SUM_OF_SQUARES, SUM_OF_MAGNITUDES } SecondSum;
+
 /* A zeroed one is empty. */
 typedef struct ExactSum {
     int64_t count;
     int64_t infinities[2]; /* negative, positive */
     Digits sum;
-    Digits squares;
+    Digits second;
 } ExactSum;
 
 /* `times` is 1 or -1. The number is not NaN. */
-void exact_sum_add(ExactSum *sum, double number, int times, bool with_squares);
+void exact_sum_add(ExactSum *sum, double number, int times, SecondSum second);
 void exact_sum_clear(ExactSum *sum);
 void exact_sum_free(ExactSum *sum);
 /* Equal sums have equal bytes. */
@@ -32,3 +35,4 @@ void exact_sum_code(Codec *codec, ExactSum *sum);
 Scalar exact_sum_total(ExactSum *sum);
 Scalar exact_sum_mean(ExactSum *sum);
 Scalar exact_sum_deviation(ExactSum *sum);
+double exact_sum_of_magnitudes(ExactSum *sum);

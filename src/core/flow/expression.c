@@ -1,6 +1,6 @@
 #include "core/flow/expression.h"
 
-#include <math.h>
+#include "core/base/decimal.h"
 
 /* Every integer type of PostgreSQL's but smallint holds what is below this, and a double does too.
  */
@@ -21,8 +21,10 @@ static inline bool combine(const Instruction *step, double *a, double b)
         *a = left * b;
         return !isinf(*a) && (*a != 0 || left == 0 || b == 0);
     case DIVIDE:
-        *a = b == 0 ? INFINITY : left / b;
+        *a = b == 0 ? NAN : left / b;
         return !isinf(*a) && (*a != 0 || left == 0);
+    case ADD_DECIMALS:
+        return decimal_add(left, b, a) || isnan(*a);
     case COMPARE:
         *a =
             isunordered(left, b) ? NAN : (double)(step->argument >> ((left >= b) + (left > b)) & 1);
@@ -70,6 +72,9 @@ static inline bool run_program(const Expression *expression, const Scalar *leave
             /* Integers have no negative zero. */
             top += 0.0;
             break;
+        case ROUND_DECIMAL:
+            top = decimal_round(top, top);
+            break;
         case TEST_NULL:
             top = isnan(top) ? 1 : 0;
             break;
@@ -98,13 +103,4 @@ Scalar expression_evaluate(const Expression *expression, Evaluator *evaluator, c
     return isnan(result)                       ? SCALAR_NULL
            : expression->kind == SCALAR_NUMBER ? scalar_of_number(result)
                                                : scalar_of_integer((int64_t)result);
-}
-
-int scalar_compare(ScalarKind kind, const Evaluator *evaluator, int64_t a, int64_t b)
-{
-    if (kind != SCALAR_NUMBER)
-        return kind == SCALAR_TEXT ? id_compare(&evaluator->texts, a, b) : compare64(a, b);
-    double x = word_as_number(a);
-    double y = word_as_number(b);
-    return isunordered(x, y) ? (isnan(x) != 0) - (isnan(y) != 0) : (x > y) - (x < y);
 }

@@ -16,6 +16,7 @@ typedef enum Operation {
     NEGATE,
     TAKE_ABSOLUTE,
     REQUIRE_SMALL, /* the result of integer arithmetic */
+    ROUND_DECIMAL, /* the product or quotient of two decimals */
     TEST_NULL,
     LOGICAL_NOT,
     /* These take two operands. */
@@ -23,12 +24,13 @@ typedef enum Operation {
     SUBTRACT,
     MULTIPLY,
     DIVIDE,
+    ADD_DECIMALS,
     COMPARE,
     LOGICAL_AND,
     LOGICAL_OR,
 } Operation;
 
-enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4 };
+enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4, ACCEPTS_ALL = 7 };
 
 typedef struct Instruction {
     Operation operation;
@@ -41,13 +43,16 @@ typedef struct Expression {
     VECTOR(Instruction) program; /* in postfix order; empty if there is none */
 } Expression;
 
+struct SignalType;
+
 typedef struct Evaluator {
     /* With `is_tolerant`, an error gives NULL. */
     Scalar (*evaluate)(struct Evaluator *evaluator, const Expression *expression,
                        const Scalar *leaves, Moment at, bool is_tolerant);
     /* The start of the host's calendar period that contains `at`, and that of the next. */
     Moment (*find_period)(const void *calendar, Moment at, Moment *next);
-    IdOrder texts;
+    /* Compares two values that are carried as text, in the order of the host's type. */
+    int (*compare_texts)(struct Evaluator *evaluator, const struct SignalType *type, Id a, Id b);
     int64_t failures; /* the errors that gave NULL */
     bool is_hushed;   /* a monitor has been told of the next one already */
 } Evaluator;
@@ -55,5 +60,3 @@ typedef struct Evaluator {
 /* `at` is for the host's errors. */
 Scalar expression_evaluate(const Expression *expression, Evaluator *evaluator, const Scalar *leaves,
                            Moment at, bool is_tolerant);
-/* As PostgreSQL orders them. Neither is NULL. */
-int scalar_compare(ScalarKind kind, const Evaluator *evaluator, int64_t a, int64_t b);

@@ -1,9 +1,7 @@
 #include "core/flow/flow.h"
 
-#include "core/flow/formulas.h"
-#include "core/flow/functions.h"
+#include "core/flow/cell_types.h"
 #include "core/flow/sources.h"
-#include "core/flow/steps.h"
 
 static void check_as_of(Moment as_of)
 {
@@ -12,13 +10,19 @@ static void check_as_of(Moment as_of)
               .hint = "Formulas and measures end there.");
 }
 
-Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes,
-               Moment as_of)
+void flow_set_end(Flow *flow, Moment as_of, bool is_current)
 {
-    Flow *flow = NEW(Flow);
     if (as_of != MOMENT_FUTURE)
         check_as_of(as_of);
-    *flow = (Flow){{plan, evaluator, as_of == MOMENT_FUTURE, tick_of(as_of), .cut = TICK_PAST},
+    flow->scope.log_ends = as_of == MOMENT_FUTURE;
+    flow->scope.as_of = tick_of(as_of);
+    flow->scope.is_current = is_current;
+}
+
+Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes)
+{
+    Flow *flow = NEW(Flow);
+    *flow = (Flow){{plan, evaluator, .cut = TICK_PAST},
                    reader,
                    lanes,
                    NEW_ARRAY(FlowCell, plan->nodes.count),
@@ -27,7 +31,8 @@ Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, La
     FOR_EACH (node, plan->nodes) {
         FlowCell *cell = &flow->cells[node - plan->nodes.items];
         *cell = (FlowCell){&flow->scope, node, .inputs = NEW_ARRAY(FlowCell *, node->inputs.count),
-                           .readers = NEW_ARRAY(TrackReader, node->inputs.count)};
+                           .readers = NEW_ARRAY(TrackReader, node->inputs.count),
+                           .lane = node->process < 0 ? NULL : &lanes[node->process]};
         for (int i = 0; i < node->inputs.count; i++)
             cell->inputs[i] = &flow->cells[node->inputs.items[i].node];
     }
@@ -86,17 +91,11 @@ static void start_cell(Flow *flow, FlowCell *cell, SlotSet processes)
     for (int i = 0; i < node->inputs.count; i++)
         cell->readers[i] = (TrackReader){&cell->inputs[i]->track, 0, SCALAR_NULL};
 
-    if (node->kind <= FLOW_ROWS) {
-        source_start(cell, flow->lanes[node->process].ids);
+    cell->fills_lane = cell->lane && (processes & SLOT_BIT(node->process));
+    if (cell_type(cell)->start)
+        cell_type(cell)->start(cell);
+    if (cell_type(cell)->reads_rows)
         PUSH(flow->inlets[node->process].cells) = cell;
-    } else if (node->kind == FLOW_STEPS)
-        steps_start(cell, node->process >= 0 && (processes & SLOT_BIT(node->process))
-                              ? &flow->lanes[node->process]
-                              : NULL);
-    else if (node->kind >= FLOW_AGO)
-        function_start(cell);
-    else if (node->kind != FLOW_CALENDAR)
-        formula_start(cell);
 }
 
 /* False after the last row. */
@@ -122,7 +121,7 @@ static void announce_next_row(Flow *flow, int process)
 static void add_reach(Flow *flow, const FlowCell *cell)
 {
     const Shaping *shaping = &cell_process(cell)->shaping;
-    if (cell->node->kind == FLOW_AGO)
+    if (cell_type(cell)->delays)
         flow->lead = min64(DURATION_MAX, flow->lead + cell->node->distance);
     if (cell->node->kind != FLOW_STEPS)
         return;
@@ -143,7 +142,7 @@ SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched)
         start_cell(flow, *each, processes);
         if (node->kind == FLOW_STEPS && node->process >= 0)
             filled |= processes & SLOT_BIT(node->process);
-        if (node->kind <= FLOW_ROWS)
+        if (cell_type(*each)->reads_rows)
             flow->sources |= SLOT_BIT(node->process);
         add_reach(flow, *each);
     }
@@ -186,7 +185,7 @@ static void feed_laggard(Flow *flow)
     FlowCell *laggard = NULL;
     FOR_EACH (each, flow->active) {
         const Extent *extent = &(*each)->track.extent;
-        if ((*each)->node->kind <= FLOW_CALENDAR && !extent->is_finished &&
+        if (!cell_type(*each)->run && !extent->is_finished &&
             (!laggard || extent->frontier < laggard->track.extent.frontier))
             laggard = *each;
     }
@@ -200,12 +199,7 @@ static void run_cell(FlowCell *cell)
 {
     const FlowNode *node = cell->node;
     Extent *extent = &cell->track.extent;
-    if (node->kind == FLOW_STEPS)
-        steps_run(cell);
-    else if (node->kind >= FLOW_AGO)
-        function_run(cell);
-    else
-        formula_run(cell);
+    cell_type(cell)->run(cell);
     if (extent->is_finished)
         extent->stop = extent->frontier;
 
@@ -234,7 +228,7 @@ static void run_cells(Flow *flow)
 {
     host_check_interrupts();
     FOR_EACH (cell, flow->active)
-        if ((*cell)->node->kind > FLOW_CALENDAR && !(*cell)->track.extent.is_finished)
+        if (cell_type(*cell)->run && !(*cell)->track.extent.is_finished)
             run_cell(*cell);
 }
 
@@ -300,9 +294,8 @@ Track *flow_track(const Flow *flow, int process)
 bool flow_has_rows_after(const Flow *flow, Moment time)
 {
     FOR_EACH (each, flow->active) {
-        const FlowKind kind = (*each)->node->kind;
         const Extent *extent = &(*each)->track.extent;
-        if (kind >= FLOW_FORMULA && kind <= FLOW_PREDICATE && extent->first != TICK_FUTURE &&
+        if (cell_type(*each)->judges_formula && extent->first != TICK_FUTURE &&
             extent->last <= tick_add(tick_of(time), flow->lead))
             return false;
     }
@@ -314,9 +307,8 @@ bool flow_knows_its_last_rows(const Flow *flow)
     FOR_EACH (each, flow->active) {
         const FlowNode *node = (*each)->node;
         const Extent *extent = &(*each)->track.extent;
-        bool uses_it = node->kind == FLOW_STEPS
-                           ? node->inputs.count > STEPS_AGGREGATES
-                           : node->kind >= FLOW_FORMULA && node->kind <= FLOW_PREDICATE;
+        bool uses_it = node->kind == FLOW_STEPS ? node->inputs.count > STEPS_AGGREGATES
+                                                : cell_type(*each)->judges_formula;
         if (uses_it && extent->last < tick_add(flow->scope.cut, flow->delay))
             return false;
     }

@@ -35,9 +35,9 @@ typedef struct Flow {
     CellChoice choice;       /* of the active cells; it seldom changes from key to key */
 } Flow;
 
-/* `as_of` is MOMENT_FUTURE if the rows are all there is. */
-Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes,
-               Moment as_of);
+Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, Lane *lanes);
+/* For the keys that are started from now on. `as_of` is MOMENT_FUTURE if the log is over. */
+void flow_set_end(Flow *flow, Moment as_of, bool is_current);
 /*
  * Begins the reader's current key, for the lanes of `processes` and the states of `watched`.
  * Returns those whose lanes it will fill. The others need only a shaper, and it leaves their rows

@@ -38,15 +38,9 @@ Duration flow_plan_lead(const FlowPlan *plan)
     return add_shifts(plan, shaping_lead);
 }
 
-Duration flow_plan_memory(const FlowPlan *plan)
+Duration flow_plan_delay(const FlowPlan *plan)
 {
-    Duration total = add_shifts(plan, shaping_delay);
-    for (int index = 0; plan && index < plan->nodes.count; index++) {
-        const FlowNode *node = &plan->nodes.items[index];
-        if (node->kind == FLOW_AGO || node->kind == FLOW_WINDOW)
-            total = min64(DURATION_MAX, total + node->distance);
-    }
-    return total;
+    return add_shifts(plan, shaping_delay);
 }
 
 static bool lacks_program(const Expression *expression)
@@ -58,8 +52,9 @@ bool flow_plan_needs_host(const FlowPlan *plan)
 {
     for (int index = 0; plan && index < plan->nodes.count; index++) {
         const FlowNode *node = &plan->nodes.items[index];
-        if (node->kind == FLOW_CALENDAR || lacks_program(node->expression) ||
-            lacks_program(node->releases))
+        if (node->kind == FLOW_CALENDAR || node->type || lacks_program(node->expression) ||
+            lacks_program(node->releases) || lacks_program(node->surely_kept) ||
+            lacks_program(node->surely_dropped))
             return true;
     }
     return false;

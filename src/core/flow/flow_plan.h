@@ -9,10 +9,12 @@
 #define MAX_PREV 1000
 #define NO_NODE (-1)
 
+/* Each has a row in the table of cell_types.c. */
 typedef enum FlowKind {
     FLOW_SIGNAL,    /* the values of a source */
     FLOW_ROWS,      /* the intervals of a source, up to `sampled` */
     FLOW_CALENDAR,  /* period() */
+    FLOW_CONSTANT,  /* a value that is always in force */
     FLOW_FORMULA,   /* a signal made by a formula */
     FLOW_SPLITTER,  /* the same, but judged before its first row too */
     FLOW_PREDICATE, /* the intervals of a boolean formula, up to `min_count` */
@@ -21,25 +23,26 @@ typedef enum FlowKind {
     FLOW_PREV,
     FLOW_RATE,
     FLOW_WINDOW,
+    FLOW_RISE, /* how far a counter rose at each of its samples */
+    FLOW_KIND_COUNT
 } FlowKind;
 
 typedef enum Aggregate {
     AGGREGATE_COUNT,
     AGGREGATE_SUM,
     AGGREGATE_AVG,
+    AGGREGATE_STDDEV,
+    /* The others go by the values in force. These two also go by the samples. */
     AGGREGATE_MIN,
     AGGREGATE_MAX,
-    AGGREGATE_STDDEV,
-    /* The others go by states rather than samples, and are only for measures. */
+    /* The others are only for measures. */
     AGGREGATE_TIME_AVG,
-    AGGREGATE_TIME_MIN,
-    AGGREGATE_TIME_MAX,
     AGGREGATE_INTEGRAL,
     AGGREGATE_DURATION,
     /* These include the state at the end. */
     AGGREGATE_AT_START,
     AGGREGATE_AT_END,
-    AGGREGATE_INCREASE,
+    AGGREGATE_INCREASE, /* its input is a FLOW_RISE */
     /* These read no track. */
     AGGREGATE_LENGTH,
     AGGREGATE_MERGED,
@@ -58,7 +61,9 @@ typedef enum Use {
 typedef struct FlowInput {
     int node;
     Use use;
-    Aggregate aggregate; /* for the steps */
+    /* For the steps. A stored state has one accumulator for each name of a function. */
+    Aggregate aggregate;
+    int function;
 } FlowInput;
 
 /*
@@ -78,10 +83,17 @@ typedef struct FlowNode {
 
     const Expression *expression; /* the formula, or keep_if */
     const Expression *releases;
-    bool maps_samples;    /* plain arithmetic on one signal */
-    bool is_in_condition; /* a clause reads its measures */
+    /* Where these are true of an unfinished interval, no later row can change its keep_if. */
+    const Expression *surely_kept;
+    const Expression *surely_dropped;
+    const struct SignalType *type; /* the host's, for texts that stand for another type */
+    bool is_decimal;               /* its numbers follow decimal.h */
+    bool is_discrete;              /* each of its values is in force only at its own instant */
+    bool maps_samples;             /* plain arithmetic on one signal */
+    bool is_in_condition;          /* a clause reads its measures */
     Aggregate aggregate;
     int64_t distance; /* a duration, or how many samples back */
+    double wrap;      /* of a counter; 0 if it has none */
     const void *calendar;
 } FlowNode;
 
@@ -99,12 +111,23 @@ void flow_plan_close(const FlowPlan *plan, bool *is_needed);
 
 /* How long before its rows an interval can start at most. `plan` may be NULL, here and below. */
 Duration flow_plan_lead(const FlowPlan *plan);
-/* How long after a row its windows and shifts can still depend on it. */
-Duration flow_plan_memory(const FlowPlan *plan);
-/* Whether every round takes the host's help: for a calendar, or a formula without a program. */
+/* How long after its rows its shifts can move a bound at most. */
+Duration flow_plan_delay(const FlowPlan *plan);
+/* Whether every round takes the host's help: for a calendar, a type, or a formula without a
+ * program. */
 bool flow_plan_needs_host(const FlowPlan *plan);
 
 static inline int flow_node_payload_width(const FlowNode *steps)
 {
     return PAYLOAD_OF_INPUT(steps->inputs.count);
+}
+
+/* An aggregate that later rows can only raise, or only lower. Any other gives 0. */
+static inline int aggregate_direction(Aggregate aggregate)
+{
+    if (aggregate == AGGREGATE_MIN)
+        return -1;
+    return aggregate == AGGREGATE_MAX || aggregate == AGGREGATE_COUNT ||
+           aggregate == AGGREGATE_DURATION || aggregate == AGGREGATE_LENGTH ||
+           aggregate == AGGREGATE_MERGED;
 }

@@ -52,8 +52,7 @@ static void judge_signal(FlowCell *cell, const Extent *extent, Tick at, bool is_
         return;
     Scalar value = evaluate(cell, node->expression, at, extent_is_tolerant(extent, at));
     bool differs = value.is_null != track->latest.is_null ||
-                   (!value.is_null && scalar_compare(node->values, cell->scope->evaluator,
-                                                     value.word, track->latest.word) != 0);
+                   (!value.is_null && cell_compare(cell, value.word, track->latest.word) != 0);
     if (differs || (is_sampled && !value.is_null && node->kind != FLOW_SPLITTER))
         track_add(track, at, value, !value.is_null);
 }
@@ -200,6 +199,23 @@ void formula_run(FlowCell *cell)
                               cell->scope->log_ends ? tick_add(extent.last, 1) : TICK_FUTURE)),
             MOMENT_FUTURE, extent.frontier == TICK_FUTURE ? 0 : INTERVAL_OPEN);
     base_advance(base, &extent);
+}
+
+void constant_run(FlowCell *cell)
+{
+    if (!cell->has_begun) {
+        Scalar value = expression_evaluate(cell->node->expression, cell->scope->evaluator, NULL,
+                                           MOMENT_PAST, false);
+        value.is_null |= cell->node->values == SCALAR_NUMBER && isnan(word_as_number(value.word));
+        track_change(&cell->track, TICK_PAST, value);
+    }
+    cell->has_begun = true;
+    cell->track.extent = (Extent){.frontier = TICK_FUTURE,
+                                  .stop = TICK_FUTURE,
+                                  .first = TICK_FUTURE,
+                                  .last = TICK_PAST,
+                                  .is_finished = true,
+                                  .sure_from = TICK_PAST};
 }
 
 void formula_code(ShapeCodec *shapes, FlowCell *cell)

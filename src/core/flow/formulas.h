@@ -6,3 +6,5 @@
 void formula_start(FlowCell *cell);
 void formula_run(FlowCell *cell);
 void formula_code(ShapeCodec *shapes, FlowCell *cell);
+/* A formula that has no inputs is judged once. */
+void constant_run(FlowCell *cell);

@@ -38,111 +38,126 @@ static void forget_oldest(FunctionState *state)
     state->first = 0;
 }
 
-static void run_ago(FlowCell *cell, Tick frontier)
+/* Returns the frontier up to which the cell has yet to work. */
+static Tick input_frontier(const FlowCell *cell)
 {
+    return cell->inputs[0]->track.extent.frontier;
+}
+
+static void follow_input(FlowCell *cell, Tick sure_from)
+{
+    cell->track.extent = cell->inputs[0]->track.extent;
+    cell->track.extent.sure_from = sure_from;
+}
+
+static void follow_input_by_distance(FlowCell *cell)
+{
+    follow_input(cell, tick_add(cell->inputs[0]->track.extent.sure_from, cell->node->distance));
+}
+
+void ago_run(FlowCell *cell)
+{
+    const Tick frontier = input_frontier(cell);
     TrackReader *reader = &cell->readers[0];
     for (Tick at; (at = tick_add(reader_peek(reader), cell->node->distance)) < frontier;) {
         reader_take(reader);
         track_change(&cell->track, at, reader->value);
     }
+    follow_input_by_distance(cell);
 }
 
-static Scalar rate_between(const Remembered *before, const Remembered *latest)
+static Scalar rate_between(const FlowCell *cell, const Remembered *before, const Remembered *latest)
 {
-    double seconds = seconds_of(ticks_apart(before->at, latest->at));
-    return seconds == 0
-               ? SCALAR_NULL
-               : scalar_of_number((word_as_number(latest->word) - word_as_number(before->word)) /
-                                  seconds);
+    const double seconds = seconds_of(ticks_apart(before->at, latest->at));
+    const double change =
+        cell_subtract(cell, word_as_number(latest->word), word_as_number(before->word));
+    return seconds == 0 ? SCALAR_NULL : cell_round(cell, scalar_of_number(change / seconds));
 }
 
-static void run_prev(FlowCell *cell, Tick frontier)
+/* A discrete signal is NULL between any two samples, which therefore makes it forget nothing. */
+void prev_run(FlowCell *cell)
 {
+    const Tick frontier = input_frontier(cell);
     FunctionState *state = cell->own;
     TrackReader *reader = &cell->readers[0];
     for (Tick at; (at = reader_peek(reader)) < frontier;) {
-        bool is_sampled = reader_take_tick(reader, at);
-        if (reader->value.is_null)
+        const bool is_sampled = reader_take_tick(reader, at);
+        const bool forgets = reader->value.is_null && !cell->node->is_discrete;
+        if (forgets)
             state->kept.count = state->first = 0;
-        else if (is_sampled)
+        const bool remembers = is_sampled && !reader->value.is_null;
+        if (remembers)
             PUSH(state->kept) = (Remembered){at, reader->value.word};
         if (state->kept.count - state->first > cell->node->distance + 1)
             forget_oldest(state);
         if (state->sure_from == TICK_FUTURE && at >= reader->track->extent.sure_from &&
-            (reader->value.is_null || (state->sure_samples += is_sampled) > cell->node->distance))
+            (forgets || (state->sure_samples += remembers) > cell->node->distance))
             state->sure_from = tick_add(tick_without_epsilon(at), 1);
 
         Scalar value = SCALAR_NULL;
-        if (state->kept.count - state->first > cell->node->distance)
+        if (state->kept.count - state->first > cell->node->distance && !reader->value.is_null)
             value = cell->node->kind == FLOW_RATE
-                        ? rate_between(&state->kept.items[state->first], &LAST(state->kept))
+                        ? rate_between(cell, &state->kept.items[state->first], &LAST(state->kept))
                         : scalar_of_integer(state->kept.items[state->first].word);
         track_change(&cell->track, at, value);
     }
+    follow_input(cell, state->sure_from);
 }
 
-static inline void count_sample(FunctionState *state, Aggregate aggregate, const TrackEntry *entry,
-                                int times)
+static inline void count_sample(const FlowCell *cell, const TrackEntry *entry, int times)
 {
-    const double number = word_as_number(entry->word);
+    FunctionState *state = cell->own;
+    const Aggregate aggregate = cell->node->aggregate;
     if (!entry->is_sample)
         return;
-    if (aggregate == AGGREGATE_COUNT)
-        state->sum.count += times;
-    else if (aggregate != AGGREGATE_MIN && aggregate != AGGREGATE_MAX)
-        exact_sum_add(&state->sum, number, times, aggregate == AGGREGATE_STDDEV);
+    if (aggregate != AGGREGATE_MIN && aggregate != AGGREGATE_MAX)
+        aggregate_add_to_sum(aggregate, cell, &state->sum, entry->word, times);
     else if (times < 0) {
         if (state->first < state->kept.count && state->kept.items[state->first].at == entry->at)
             forget_oldest(state);
     } else {
         while (state->kept.count > state->first &&
-               (aggregate == AGGREGATE_MIN ? word_as_number(LAST(state->kept).word) >= number
-                                           : word_as_number(LAST(state->kept).word) <= number))
+               !aggregate_prefers(aggregate, cell, LAST(state->kept).word, entry->word))
             state->kept.count--;
         PUSH(state->kept) = (Remembered){entry->at, entry->word};
     }
 }
 
-static inline Scalar window_value(FunctionState *state, Aggregate aggregate)
+static inline Scalar window_value(const FlowCell *cell, Scalar at_start)
 {
-    if (aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX)
-        return state->first < state->kept.count
-                   ? scalar_of_integer(state->kept.items[state->first].word)
-                   : SCALAR_NULL;
-    return aggregate_of_sum(aggregate, &state->sum);
+    FunctionState *state = cell->own;
+    const Aggregate aggregate = cell->node->aggregate;
+    if (aggregate != AGGREGATE_MIN && aggregate != AGGREGATE_MAX)
+        return aggregate_of_sum(aggregate, cell, &state->sum);
+    if (cell->inputs[0]->node->is_discrete)
+        at_start = SCALAR_NULL;
+    if (state->first == state->kept.count)
+        return at_start;
+    const int64_t sample = state->kept.items[state->first].word;
+    return !at_start.is_null && aggregate_prefers(aggregate, cell, at_start.word, sample)
+               ? at_start
+               : scalar_of_integer(sample);
 }
 
-/* It has the same input twice: one reader for the samples that enter, and one for those that leave.
+/*
+ * A window has the same input twice: one reader for the samples that enter, and one for those that
+ * leave. The second therefore has the value that is in force at the window's start.
  */
-static void run_window(FlowCell *cell, Tick frontier)
+void window_run(FlowCell *cell)
 {
-    const Aggregate aggregate = cell->node->aggregate;
+    const Tick frontier = input_frontier(cell);
     const Duration length = cell->node->distance;
     TrackReader *entering = &cell->readers[0];
     TrackReader *leaving = &cell->readers[1];
     for (Tick at;
          (at = min64(reader_peek(entering), tick_add(reader_peek(leaving), length))) < frontier;) {
         while (reader_peek(entering) == at)
-            count_sample(cell->own, aggregate, reader_take(entering), 1);
+            count_sample(cell, reader_take(entering), 1);
         while (tick_add(reader_peek(leaving), length) == at)
-            count_sample(cell->own, aggregate, reader_take(leaving), -1);
-        track_change(&cell->track, at, window_value(cell->own, aggregate));
+            count_sample(cell, reader_take(leaving), -1);
+        track_change(&cell->track, at, window_value(cell, leaving->value));
     }
-}
-
-void function_run(FlowCell *cell)
-{
-    const Extent *extent = &cell->inputs[0]->track.extent;
-    if (cell->node->kind == FLOW_AGO)
-        run_ago(cell, extent->frontier);
-    else if (cell->node->kind == FLOW_WINDOW)
-        run_window(cell, extent->frontier);
-    else
-        run_prev(cell, extent->frontier);
-    cell->track.extent = *extent;
-    cell->track.extent.sure_from = cell->node->kind == FLOW_AGO || cell->node->kind == FLOW_WINDOW
-                                       ? tick_add(extent->sure_from, cell->node->distance)
-                                       : ((FunctionState *)cell->own)->sure_from;
+    follow_input_by_distance(cell);
 }
 
 void function_code(ShapeCodec *shapes, FlowCell *cell)

@@ -3,7 +3,8 @@
 /* What the inputs of the measures allow in this round. */
 typedef struct Outlook {
     Tick frontier;
-    Tick present; /* provisional measures cover the time up to and including this */
+    Tick now;     /* an ongoing interval lasts up to and including this */
+    Tick present; /* its provisional measures cover the time up to and including this */
     bool is_over; /* what is provisional now will stay so */
 } Outlook;
 
@@ -36,43 +37,86 @@ static void begin(const Steps *steps, Draft *draft, const Outlook *outlook)
     FOR_TRACKED(input, steps)
     {
         reader_skip_to(&cell->readers[input], min64(start, outlook->frontier));
-        draft->accumulators[input] = accumulator_start(cell->node->inputs.items[input].aggregate,
-                                                       &cell->readers[input], start);
+        draft->accumulators[input] =
+            accumulator_start(cell->node->inputs.items[input].aggregate, cell->inputs[input],
+                              &cell->readers[input], start);
     }
 }
 
-/* An interval that holds up to the present ends no sooner than that, as shifted. */
-static Tick present_of(const Steps *steps, const Draft *draft, const Outlook *outlook)
+/* An interval that holds up to now ends no sooner than that, as shifted. */
+static Tick as_shifted(const Steps *steps, const Draft *draft, const Outlook *outlook, Tick time)
 {
-    bool reaches_present = interval_lasts_forever(&draft->interval) || !draft->is_final ||
-                           (interval_is_ongoing(&draft->interval) &&
-                            interval_finish(&draft->interval) ==
-                                tick_add(outlook->present, 1 + steps->shaping->shift_end));
-    return tick_add(outlook->present, reaches_present ? min64(0, steps->shaping->shift_end) : 0);
+    bool reaches_now = interval_lasts_forever(&draft->interval) || !draft->is_final ||
+                       (interval_is_ongoing(&draft->interval) &&
+                        interval_finish(&draft->interval) ==
+                            tick_add(outlook->now, 1 + steps->shaping->shift_end));
+    return tick_add(time, reaches_now ? min64(0, steps->shaping->shift_end) : 0);
+}
+
+/* Where the measures of an interval end if they are taken at `time`. */
+static Tick provisional_end(const Steps *steps, const Draft *draft, const Outlook *outlook,
+                            Tick time)
+{
+    const TimeInterval *interval = &draft->interval;
+    const Tick end = interval_lasts_forever(interval) ? TICK_FUTURE : interval_end(interval);
+    return min64(min64(end, outlook->frontier),
+                 moment_add(as_shifted(steps, draft, outlook, time), 1));
+}
+
+static Scalar aggregate_until(const Draft *draft, Aggregate aggregate, Accumulator *accumulator,
+                              Tick end, Tick frontier)
+{
+    const Duration length = ticks_apart(interval_start(&draft->interval), end);
+    return aggregate == AGGREGATE_MERGED   ? scalar_of_integer(draft->merged)
+           : aggregate == AGGREGATE_LENGTH ? (Scalar){length, length == UNBOUNDED}
+                                           : accumulator_finish(accumulator, end, frontier);
+}
+
+static bool is_true_of(const Steps *steps, const Draft *draft, const Expression *test,
+                       const Scalar *payload)
+{
+    return test &&
+           scalar_is_true(expression_evaluate(test, steps->cell->scope->evaluator, payload,
+                                              draft->interval.span.start_lo, draft->is_in_doubt));
+}
+
+/* Decides keep_if for an unfinished interval, if no later row can change it. */
+static void decide_early(const Steps *steps, Draft *draft, const Outlook *outlook)
+{
+    const FlowNode *node = steps->cell->node;
+    const Tick end = provisional_end(steps, draft, outlook, outlook->now);
+    Scalar payload[1 + MAX_AGGREGATES];
+    if (!(node->surely_kept || node->surely_dropped) || end <= interval_start(&draft->interval))
+        return;
+    for (int input = STEPS_AGGREGATES; input < node->inputs.count; input++) {
+        const Aggregate aggregate = node->inputs.items[input].aggregate;
+        /* The accumulators of these aggregates own no memory, so a copy can go on alone. */
+        Accumulator copy = draft->accumulators[input];
+        payload[PAYLOAD_OF_INPUT(input)] =
+            aggregate_direction(aggregate) != 0 || aggregate == AGGREGATE_AT_START
+                ? aggregate_until(draft, aggregate, &copy, end, outlook->frontier)
+                : SCALAR_NULL;
+    }
+    draft->is_surely_kept = is_true_of(steps, draft, node->surely_kept, payload);
+    if (is_true_of(steps, draft, node->surely_dropped, payload))
+        draft->fate = FATE_DROPPED;
 }
 
 static void finish(const Steps *steps, Draft *draft, const Outlook *outlook, bool is_provisional)
 {
     const FlowNode *node = steps->cell->node;
-    const TimeInterval *interval = &draft->interval;
-    const Tick start = interval_start(interval);
-    Tick end = interval_lasts_forever(interval) ? TICK_FUTURE : interval_end(interval);
+    Tick end = interval_end(&draft->interval);
     if (is_provisional) {
-        end =
-            min64(min64(end, outlook->frontier), moment_add(present_of(steps, draft, outlook), 1));
+        decide_early(steps, draft, outlook);
+        end = provisional_end(steps, draft, outlook, outlook->present);
         draft->interval.flags |= INTERVAL_PROVISIONAL;
     }
-    const Duration length = ticks_apart(start, end);
     draft->payload = NEW_ARRAY(Scalar, flow_node_payload_width(node));
-    draft->payload[PAYLOAD_VALUE] = scalar_of_integer(interval->payload);
-    for (int input = STEPS_AGGREGATES; input < node->inputs.count; input++) {
-        Aggregate aggregate = node->inputs.items[input].aggregate;
+    draft->payload[PAYLOAD_VALUE] = scalar_of_integer(draft->interval.payload);
+    for (int input = STEPS_AGGREGATES; input < node->inputs.count; input++)
         draft->payload[PAYLOAD_OF_INPUT(input)] =
-            aggregate == AGGREGATE_MERGED ? scalar_of_integer(draft->merged)
-            : aggregate == AGGREGATE_LENGTH
-                ? (Scalar){length, length == UNBOUNDED}
-                : accumulator_finish(&draft->accumulators[input], end, outlook->frontier);
-    }
+            aggregate_until(draft, node->inputs.items[input].aggregate, &draft->accumulators[input],
+                            end, outlook->frontier);
     release_accumulators(steps, draft);
 }
 
@@ -88,7 +132,7 @@ static void measure(const Steps *steps, Draft *draft, const Outlook *outlook)
         finish(steps, draft, outlook, true);
     else {
         Tick limit =
-            min64(min64(outlook->frontier, present_of(steps, draft, outlook)),
+            min64(min64(outlook->frontier, as_shifted(steps, draft, outlook, outlook->present)),
                   interval_lasts_forever(interval) ? TICK_FUTURE : interval_finish(interval));
         FOR_TRACKED(input, steps)
         {
@@ -102,8 +146,10 @@ void measures_run(Steps *steps)
 {
     const FlowCell *cell = steps->cell;
     const FlowScope *scope = cell->scope;
-    Outlook outlook = {scope->log_ends ? TICK_FUTURE : tick_add(scope->as_of, 1),
-                       scope->log_ends ? steps->extent.last : scope->as_of};
+    const Tick now = scope->log_ends ? steps->extent.last : scope->as_of;
+    Outlook outlook = {.frontier = scope->log_ends ? TICK_FUTURE : tick_add(scope->as_of, 1),
+                       .now = now,
+                       .present = scope->is_current ? min64(steps->extent.last, now) : now};
     Tick stop = TICK_FUTURE;
     Tick next_start = tick_add(steps->unseen_from, steps->shaping->shift_start);
     FOR_TRACKED(input, steps)

@@ -5,8 +5,7 @@
 #define PERIODS_AT_ONCE 64
 
 typedef struct SourceState {
-    Base base; /* first, for the steps */
-    IdOrder ids;
+    Base base;   /* first, for the steps */
     Tick expiry; /* from here on nothing is known */
     Tick sure_from;
     Tick last_unsure; /* of the rows that leave it open whether a process holds */
@@ -16,10 +15,9 @@ typedef struct SourceState {
     int64_t value;
 } SourceState;
 
-void source_start(FlowCell *cell, IdOrder ids)
+void source_start(FlowCell *cell)
 {
     SourceState *state = cell->own = cell->own ? cell->own : NEW(SourceState);
-    state->ids = ids;
     state->expiry = state->at = TICK_FUTURE;
     state->last_unsure = TICK_PAST;
     state->sure_from = cell->scope->cut == TICK_PAST || (cell->node->kind == FLOW_ROWS &&
@@ -28,7 +26,7 @@ void source_start(FlowCell *cell, IdOrder ids)
                            : TICK_FUTURE;
     if (cell->node->kind == FLOW_SIGNAL)
         return;
-    base_start(&state->base, cell, ids);
+    base_start(&state->base, cell, cell->lane->ids);
     state->base.shaper.expects_more = !cell->scope->log_ends;
     state->base.shaper.present =
         cell->scope->log_ends ? MOMENT_PAST : moment_next(tick_moment(cell->scope->as_of));
@@ -51,12 +49,14 @@ static inline void add_value(FlowCell *cell, SourceState *state, const Row *row,
     const Tick at = tick_of(row->span.start_lo);
     const bool is_nan = kind == SCALAR_NUMBER && isnan(word_as_number(row->value));
     Track *track = &cell->track;
-    int order = at != state->at ? 1 : id_compare(&state->ids, row->id, state->id);
-    order = order ? order : scalar_compare(kind, cell->scope->evaluator, row->value, state->value);
+    int order = at != state->at ? 1 : id_compare(&cell->lane->ids, row->id, state->id);
+    order = order ? order : cell_compare(cell, row->value, state->value);
     Tick expiry =
         min64(tick_add(at, process->shaping.max_silence),
               process->has_finish || !span_is_instant(&row->span) ? tick_of(row->span.end_hi)
                                                                   : TICK_FUTURE);
+    if (cell->node->is_discrete)
+        expiry = moment_add(at, 1);
     order = order ? order : compare64(expiry, state->expiry);
 
     expire_before(cell, state, at);
@@ -70,6 +70,22 @@ static inline void add_value(FlowCell *cell, SourceState *state, const Row *row,
     state->at = at;
     state->id = row->id;
     state->value = row->value;
+}
+
+/* The track says only whether anything is known. Ties go as in tied_readings.h. */
+static inline void add_reading(FlowCell *cell, SourceState *state, const Row *row,
+                               const Shaping *shaping)
+{
+    const Tick at = tick_of(row->span.start_lo);
+    const bool is_unknown = row->flags & ROW_UNKNOWN;
+    const int order = at != state->at ? 1 : id_compare(&cell->lane->ids, row->id, state->id);
+    if (order < 0 || (order == 0 && is_unknown))
+        return;
+    expire_before(cell, state, at);
+    track_change(&cell->track, at, (Scalar){0, is_unknown});
+    state->expiry = tick_add(at, shaping->max_silence);
+    state->at = at;
+    state->id = row->id;
 }
 
 static void refuse_row(const FlowCell *cell, const Row *row)
@@ -122,12 +138,8 @@ static inline void take_row(FlowCell *cell, const Process *process, const Row *r
         look_for_certainty(cell, state, row);
     if (is_signal)
         add_value(cell, state, row, process);
-    else if (shaping->readings && cell->track.is_read) {
-        Tick at = tick_of(row->span.start_lo);
-        expire_before(cell, state, at);
-        track_change(&cell->track, at, scalar_of_integer(0));
-        state->expiry = tick_add(at, shaping->max_silence);
-    }
+    else if (shaping->readings && cell->track.is_read)
+        add_reading(cell, state, row, shaping);
 }
 
 void source_push_row(FlowCell *cell, const Row *row, Moment lasts_until)
@@ -190,7 +202,8 @@ void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block)
     const bool is_signal = cell->node->kind == FLOW_SIGNAL;
     const Moment last_start = block->words[(ptrdiff_t)(block->count - 1) * format->width];
     const bool is_plain = is_signal && !format->is_wide && cell->node->values == SCALAR_NUMBER &&
-                          !process->has_finish && shaping->max_silence == UNBOUNDED;
+                          !process->has_finish && shaping->max_silence == UNBOUNDED &&
+                          !cell->node->is_discrete;
     /* Of exact readings that only the shaper reads, the last says all that is noted here. */
     const bool needs_only_last = !is_signal && !format->is_wide && shaping->readings &&
                                  !cell->track.is_read && is_ordinary_time(state, block->words[0]) &&

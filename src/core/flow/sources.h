@@ -6,7 +6,7 @@
 /* What is known of the time from which the next row can start. */
 typedef enum SourceOutlook { SOURCE_HAS_ROW, SOURCE_WAITS, SOURCE_FINISHED } SourceOutlook;
 
-void source_start(FlowCell *cell, IdOrder ids);
+void source_start(FlowCell *cell);
 /* The rows come in order, and a block has all or none of those with one start. */
 void source_push(FlowCell *cell, const RowFormat *format, const RowBlock *block);
 /* For a monitor. If it is ongoing, it lasts at least until the given time. */

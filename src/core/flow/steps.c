@@ -5,8 +5,9 @@
 #include "core/flow/measures.h"
 #include "core/flow/split.h"
 
-void steps_start(FlowCell *cell, Lane *lane)
+void steps_start(FlowCell *cell)
 {
+    Lane *lane = cell->fills_lane ? cell->lane : NULL;
     const FlowNode *node = cell->node;
     Steps *steps = cell->own = cell->own ? cell->own : NEW(Steps);
     FOR_EACH (draft, steps->drafts)
@@ -114,11 +115,10 @@ static Fate fate_by_measures(const Steps *steps, const Draft *draft)
     const Expression *keep_if = steps->cell->node->expression;
     if (!keep_if)
         return FATE_KEPT;
-    if ((draft->is_final && interval_is_ongoing(&draft->interval)) ||
-        (draft->interval.flags & INTERVAL_PROVISIONAL))
-        return FATE_DOUBTFUL;
     if (!draft->payload)
         return FATE_UNDECIDED;
+    if (draft->interval.flags & INTERVAL_PROVISIONAL)
+        return draft->is_surely_kept ? FATE_KEPT : FATE_DOUBTFUL;
     return scalar_is_true(expression_evaluate(keep_if, steps->cell->scope->evaluator,
                                               draft->payload, draft->interval.span.start_lo,
                                               draft->is_in_doubt))
@@ -144,7 +144,7 @@ static void put_in_lane(const Steps *steps, const Draft *draft)
     Lane *lane = steps->lane;
     TimeInterval interval = draft->interval;
     bool is_provisional = interval.flags & INTERVAL_PROVISIONAL;
-    interval.flags &= ~(INTERVAL_ENDS_IN_INSTANT | (scope->log_ends ? INTERVAL_OPEN : 0));
+    interval.flags &= ~(scope->log_ends ? INTERVAL_OPEN : 0);
     interval.flags |= draft->fate == FATE_DOUBTFUL ? INTERVAL_DOUBTFUL : 0;
     if (steps->shaping->clock_error > 0)
         interval.span = span_widen(&interval.span, steps->shaping->clock_error);
@@ -188,8 +188,11 @@ static Extent extent_of_track(const Steps *steps)
     extent.stop = min64(cell->track.extent.stop,
                         tick_add(cell->inputs[STEPS_SPLITTER]->track.extent.stop, lead));
     extent.frontier = min64(base->frontier, tick_add(steps->unseen_from, lead));
-    extent.last = max64(max64(extent.last, steps->last_start),
-                        min64(steps->last_end, tick_add(extent.last, steps->shaping->shift_end)));
+    /* A shift moves a row. A start or an end that comes with the passing of time is none. */
+    extent.last =
+        max64(max64(extent.last,
+                    min64(steps->last_start, tick_add(extent.last, steps->shaping->shift_start))),
+              min64(steps->last_end, tick_add(extent.last, steps->shaping->shift_end)));
     if (cell->node->is_keyed == cell->inputs[STEPS_BASE]->node->is_keyed)
         extent.first = min64(extent.first, steps->first_start);
     if (!extent.is_finished && extent.first > steps->extent.frontier)

@@ -3,6 +3,5 @@
 
 #include "core/flow/cell.h"
 
-/* `lane` is NULL if only other cells want it. */
-void steps_start(FlowCell *cell, Lane *lane);
+void steps_start(FlowCell *cell);
 void steps_run(FlowCell *cell);

@@ -45,6 +45,12 @@ static void check_process(const Process *process)
                 "holds", subject);
     check_needs(shaping->max_silence != UNBOUNDED, "max_silence",
                 shaping->readings || process->is_signal, "holds", subject);
+    check_needs(process->is_discrete, "interpolation", process->is_signal && !process->has_formula,
+                "a source and a value", subject);
+    if (process->is_discrete && shaping->max_silence != UNBOUNDED)
+        RAISE(FAULT_INVALID, host_format("%s has max_silence, but no interpolation", subject),
+              .hint = "Its values are in force only at their instants. To find a silence, write "
+                      "count(x, '5 min') = 0.");
     check_needs(shaping->sampled, "sampled", shaping->readings, "holds", subject);
     check_needs(shaping->min_count > 1, "min_count", shaping->merge_gap != NO_MERGING, "merge_gap",
                 subject);
@@ -83,12 +89,34 @@ static void check_clause(const Pattern *pattern, const Clause *clause)
               .hint = "Bare mentions of a name are one slot. Write (a) for a second one.");
 }
 
+/* Each interval of such a slot would be paired with every solution of the rest. */
+static void check_slots_are_mentioned(const Pattern *pattern)
+{
+    SlotSet mentioned = pattern->expression ? event_slots(pattern->expression) : 0;
+    FOR_EACH (clause, pattern->clauses)
+        mentioned |= event_slots(clause->a) | event_slots(clause->b);
+    const SlotSet others = first_slots(pattern->slot_count) & ~mentioned;
+    if (!mentioned || !others)
+        return;
+    const char *name = pattern->processes.items[pattern->process_of[__builtin_ctzll(others)]].name;
+    const char *printed = pattern_print_name(name);
+    const char *partner = pattern_print_name(
+        pattern->processes.items[pattern->process_of[__builtin_ctzll(mentioned)]].name);
+    RAISE(FAULT_INVALID,
+          host_format("process \"%s\" has a slot, but no pattern or relation mentions it", name),
+          .hint =
+              host_format("For an alarm of its own, write \"%s | %s\", or give it another spec. "
+                          "To relate it, add a clause such as \"%s intersects %s\". To pair it "
+                          "with every solution, add \"%s any %s\".",
+                          partner, printed, partner, printed, partner, printed));
+}
+
 void process_require_intervals(const Process *process)
 {
     if (process->is_signal && process->has_formula)
         RAISE(FAULT_INVALID,
-              host_format("process \"%s\" has no intervals, since its formula is not boolean",
-                          process->name),
+              host_format("process \"%s\" has no intervals, since its formula is %s", process->name,
+                          process->is_constant ? "a constant" : "not boolean"),
               .hint = host_format("Compare it with something, as in %s > 0.",
                                   pattern_print_name(process->name)));
 }
@@ -129,4 +157,5 @@ void pattern_check(const Pattern *pattern)
               .hint = "Give a key to a process that is present, or to none.");
     FOR_EACH (clause, pattern->clauses)
         check_clause(pattern, clause);
+    check_slots_are_mentioned(pattern);
 }

@@ -164,12 +164,6 @@ static Forms forms_of_slots(SlotSet slots)
     return forms;
 }
 
-static SlotSet slots_of_event(const Event *event)
-{
-    return event->kind == EVENT_NAME ? SLOT_BIT(event->slot)
-                                     : slots_of_event(event->left) | slots_of_event(event->right);
-}
-
 static Forms expand_event(const Expander *expander, const Event *event)
 {
     host_check_stack();
@@ -218,7 +212,7 @@ void plan_expand(PatternPlan *plan, Solver *solver)
     Expander expander = {plan, solver, ORIGIN_EXPRESSION};
     Forms forms =
         pattern->expression ? expand_event(&expander, pattern->expression) : forms_of_slots(0);
-    SlotSet mentioned = pattern->expression ? slots_of_event(pattern->expression) : 0;
+    SlotSet mentioned = pattern->expression ? event_slots(pattern->expression) : 0;
 
     FOR_EACH (clause, pattern->clauses) {
         expander.origin = (int)(clause - pattern->clauses.items);
@@ -229,7 +223,7 @@ void plan_expand(PatternPlan *plan, Solver *solver)
         FOR_EACH (form, forms)
             host_free(form->constraints.items);
         forms = longer;
-        mentioned |= slots_of_event(clause->a) | slots_of_event(clause->b);
+        mentioned |= event_slots(clause->a) | event_slots(clause->b);
     }
     FOR_EACH (form, forms) {
         SlotSet free_slots = ~mentioned;

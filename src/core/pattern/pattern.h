@@ -65,7 +65,9 @@ typedef struct Process {
     bool has_finish;
     bool has_formula;
     bool is_signal;
-    bool is_used; /* by another process */
+    bool is_constant; /* a signal whose formula always has the same value */
+    bool is_discrete; /* a signal whose interpolation is none */
+    bool is_used;     /* by another process */
 } Process;
 
 typedef enum EventKind { EVENT_NAME, EVENT_SEQUENCE, EVENT_BOTH, EVENT_EITHER } EventKind;
@@ -163,6 +165,12 @@ char *pattern_print_expression(const Pattern *pattern);
 char *pattern_print_name(const char *name);
 /* The process's name, numbered if it fills several slots. */
 char *pattern_slot_name(const Pattern *pattern, int slot);
+
+static inline SlotSet event_slots(const Event *event)
+{
+    return event->kind == EVENT_NAME ? SLOT_BIT(event->slot)
+                                     : event_slots(event->left) | event_slots(event->right);
+}
 
 static inline bool event_is_absent(const Pattern *pattern, const Event *event)
 {

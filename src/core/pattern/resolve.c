@@ -147,6 +147,26 @@ static void resolve_name(Pattern *pattern, Event *name)
     pattern->processes.items[name->process].optional |= name->optional;
 }
 
+static bool has_alternatives(const Pattern *pattern)
+{
+    return !pattern->expression && pattern->clauses.count == 0 && pattern->within == UNBOUNDED &&
+           pattern->place_count == pattern->slot_count && pattern->slot_count > 1;
+}
+
+/* Gives the spec the pattern a | b | c, in which nothing needs to be optional. */
+static void make_alternatives(Pattern *pattern)
+{
+    for (int slot = 0; slot < pattern->slot_count; slot++) {
+        Process *process = &pattern->processes.items[pattern->process_of[slot]];
+        Event *name = event_named(process->name, true, -1);
+        name->process = pattern->process_of[slot];
+        name->slot = slot;
+        process->optional = false;
+        pattern->expression = slot == 0 ? name : event_new(EVENT_EITHER, pattern->expression, name);
+    }
+    pattern->may_lack = 0;
+}
+
 void pattern_resolve(Pattern *pattern)
 {
     Events from_rows = row_operands(pattern);
@@ -155,4 +175,6 @@ void pattern_resolve(Pattern *pattern)
     FOR_EACH (name, from_rows)
         resolve_name(pattern, *name);
     assign_slots(pattern, &from_rows);
+    if (has_alternatives(pattern))
+        make_alternatives(pattern);
 }

@@ -34,7 +34,11 @@ enum {
     ROW_CORRECTS = 128, /* no row: the source is not as it was, from this start to this end */
     ROW_DELETED = 256,  /* the same, and the span is that of the row that is gone */
     ROW_DIFFERS = 512,  /* the same, from this start on, or from where the history begins */
+    ROW_UNKNOWN = 1024, /* a reading of NaN. It also has ROW_RELEASES */
 };
+
+/* What a reading says. */
+#define ROW_MEANING (ROW_HOLDS | ROW_RELEASES | ROW_UNKNOWN)
 
 /* A reading uses only the start of its span. */
 typedef struct Row {
@@ -53,7 +57,7 @@ enum {
     INTERVAL_RESERVED = 16,         /* by one that it may yet return */
     INTERVAL_UNSEEN = 32,           /* stands for all intervals still to come */
     INTERVAL_PROVISIONAL = 64,      /* its measures can still change */
-    INTERVAL_ENDS_IN_INSTANT = 128, /* only within a flow: its measures include its end */
+    INTERVAL_ENDS_IN_INSTANT = 128, /* it contains its end, and so do its measures */
 };
 
 typedef struct TimeInterval {
@@ -72,6 +76,24 @@ static inline Span interval_value(const TimeInterval *interval)
 {
     return interval->flags & INTERVAL_MAY_BE_INSTANT ? span_from_hull(interval->span)
                                                      : interval->span;
+}
+
+/* Whether it contains the time at which it ends, as an instant does. */
+static inline bool interval_contains_end(const TimeInterval *interval)
+{
+    return !(interval->flags & INTERVAL_MAY_BE_INSTANT) &&
+           ((interval->flags & INTERVAL_ENDS_IN_INSTANT) || span_is_instant(&interval->span));
+}
+
+/* A period leaves out its end, so one that is to contain it must end a microsecond later. */
+static inline Span interval_as_container(const TimeInterval *interval)
+{
+    Span span = interval_value(interval);
+    if (interval_contains_end(interval) && !span_is_instant(&span)) {
+        span.end_lo = moment_next(span.end_lo);
+        span.end_hi = moment_next(span.end_hi);
+    }
+    return span;
 }
 
 static inline bool interval_is_unfinished(const TimeInterval *interval)

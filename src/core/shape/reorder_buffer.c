@@ -40,7 +40,7 @@ void reorder_add(ReorderBuffer *stream, const Row *row)
     Row *added = &PUSH(stream->waiting);
     *added = *row;
     added->serial = stream->next_serial++;
-    added->flags &= ROW_HOLDS | ROW_RELEASES;
+    added->flags &= ROW_MEANING;
     stream->is_sorted &= stream->waiting.count == 1 || compare_rows(added - 1, added, NULL) < 0;
 }
 

@@ -56,7 +56,7 @@ void shape_code_row(ShapeCodec *shapes, Row *row)
     codec_span(shapes->codec, &row->span);
     row->id = code_id(shapes, row->id);
     row->serial = code_serial(shapes, row->serial);
-    row->flags = codec_unsigned(shapes->codec, row->flags) & (ROW_HOLDS | ROW_RELEASES);
+    row->flags = codec_unsigned(shapes->codec, row->flags) & ROW_MEANING;
     if (shapes->has_values)
         row->value = code_word(shapes, shapes->values, row->value);
 }
@@ -67,7 +67,7 @@ void shape_code_interval(ShapeCodec *shapes, TimeInterval *interval)
     interval->id = code_id(shapes, interval->id);
     interval->serial = code_serial(shapes, interval->serial);
     interval->flags = codec_unsigned(shapes->codec, interval->flags) &
-                      (shapes->is_first_version ? FIRST_VERSION_FLAGS : UINT32_MAX);
+                      (shapes->version == STATE_WITHOUT_FLOW ? FIRST_VERSION_FLAGS : UINT32_MAX);
     interval->unusable = (SlotSet)codec_signed(shapes->codec, (int64_t)interval->unusable);
     if (shapes->has_values)
         interval->payload = code_word(shapes, shapes->values, interval->payload);
@@ -83,7 +83,7 @@ void shape_code_shaper(ShapeCodec *shapes, Shaper *shaper)
     shaper->is_open = codec_flag(codec, shaper->is_open);
     if (shaper->is_open) {
         shape_code_row(shapes, &shaper->opening);
-        if (is_sampled || shapes->is_first_version)
+        if (is_sampled || shapes->version == STATE_WITHOUT_FLOW)
             shaper->before_opening = codec_moment(codec, shaper->before_opening);
         /* A formula opens it without a reading. */
         codec_require(shaper->has_previous

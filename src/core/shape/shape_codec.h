@@ -15,10 +15,18 @@ typedef struct IdPrinter {
     Id (*parse)(void *context, int process, const char *text);
 } IdPrinter;
 
+/* The formats of a key's state. Only the last one is written. */
+typedef enum StateVersion {
+    STATE_WITHOUT_FLOW = 1, /* release 1.0.0 */
+    STATE_WITH_FLOW,        /* release 1.1.0 */
+    STATE_WITH_RISES,
+    STATE_CURRENT = STATE_WITH_RISES
+} StateVersion;
+
 typedef struct ShapeCodec {
     Codec *codec;
     IdPrinter printer;
-    bool is_first_version;
+    StateVersion version;
     bool is_digest; /* it leaves out what no later solution depends on, and is never read */
     int64_t last_tick;
 

@@ -110,13 +110,15 @@ static void act_on_held(Shaper *shaper)
 void shaper_push(Shaper *shaper, const Row *row)
 {
     if (!shaper->shaping->readings) {
-        TimeInterval interval = {
-            row->span,
-            row->id,
-            0,
-            row->serial,
-            shaper->pieces && span_is_instant(&row->span) ? INTERVAL_ENDS_IN_INSTANT : 0,
-            row->value};
+        TimeInterval interval = {row->span,
+                                 row->id,
+                                 0,
+                                 row->serial,
+                                 (shaper->pieces || shaper->shaping->merge_gap != NO_MERGING) &&
+                                         span_is_instant(&row->span)
+                                     ? INTERVAL_ENDS_IN_INSTANT
+                                     : 0,
+                                 row->value};
         if (shaper->expects_more && span_is_ongoing(&row->span)) {
             interval.span.end_lo = max64(row->span.end_lo, shaper->present);
             interval.flags = INTERVAL_OPEN;

@@ -14,9 +14,8 @@ typedef struct Thinner {
 /* A reading that both holds and releases flips the state each time. */
 static bool says_the_same(const Row *a, const Row *b)
 {
-    uint32_t meaning = a->flags & (ROW_HOLDS | ROW_RELEASES);
-    return meaning == (b->flags & (ROW_HOLDS | ROW_RELEASES)) &&
-           meaning != (ROW_HOLDS | ROW_RELEASES);
+    uint32_t meaning = a->flags & ROW_MEANING;
+    return meaning == (b->flags & ROW_MEANING) && meaning != (ROW_HOLDS | ROW_RELEASES);
 }
 
 static void take(Thinner *thinner, Row reading)

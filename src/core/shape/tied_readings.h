@@ -17,7 +17,9 @@ static inline bool ties_end_at(const TiedReadings *ties, const Row *reading)
     return ties->is_holding && reading->span.start_lo != ties->held.span.start_lo;
 }
 
-/* The greater id wins, then the one that holds, then one that doesn't release, then the later one.
+/*
+ * The greater id wins, then a reading that is not NaN, then the one that holds, then one that
+ * doesn't release, then the later one.
  */
 static inline void ties_offer(TiedReadings *ties, const IdOrder *ids, const Row *reading)
 {
@@ -27,6 +29,7 @@ static inline void ties_offer(TiedReadings *ties, const IdOrder *ids, const Row 
         ties->saw_conflict |= reading->id == NO_ID && held->id == NO_ID &&
                               ((reading->flags ^ held->flags) & ROW_HOLDS);
         order = id_compare(ids, reading->id, held->id);
+        order = order ? order : compare64(held->flags & ROW_UNKNOWN, reading->flags & ROW_UNKNOWN);
         order = order ? order : compare64(reading->flags & ROW_HOLDS, held->flags & ROW_HOLDS);
         order =
             order ? order : compare64(held->flags & ROW_RELEASES, reading->flags & ROW_RELEASES);

@@ -60,7 +60,7 @@ static void put_intervals(void *context)
             MemoryContext caller = MemoryContextSwitchTo(cursor->row->scratch);
             RESULT_PUT(
                 call->fcinfo, nullable_text(key_cursor_label(&cursor->keys)),
-                {span_datum(interval_value(interval))},
+                {span_datum(interval_as_container(interval))},
                 nullable_text(id_print(&cursor->keys.load->ids->codecs[process], interval->id)));
             MemoryContextSwitchTo(caller);
             MemoryContextReset(cursor->row->scratch);

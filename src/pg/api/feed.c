@@ -1,6 +1,7 @@
 /* predrel.feed, advance, drain and take_changes. */
 #include "pg/monitor/apply.h"
 
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
@@ -9,6 +10,8 @@
 #include "utils/lsyscache.h"
 
 #include "pg/api/forward.h"
+#include "pg/catalog/signal_type.h"
+#include "pg/catalog/sql_text.h"
 #include "pg/monitor/advance.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/change_table.h"
@@ -62,6 +65,20 @@ static Node *cast_argument(FunctionCallInfo fcinfo, int n, const char *name, Oid
     return cast;
 }
 
+/* The value as the core carries it. */
+static Node *cast_value(FunctionCallInfo fcinfo, Oid type)
+{
+    const bool is_real = signal_carrier(type) == FLOAT8OID &&
+                         get_fn_expr_argtype(fcinfo->flinfo, FEED_VALUE) == FLOAT4OID;
+    Node *value = cast_argument(fcinfo, FEED_VALUE, "value", is_real ? FLOAT4OID : type);
+    if (value && IsA(value, String))
+        value = sql_cast(NULL,
+                         (Node *)makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
+                                           CStringGetTextDatum(strVal(value)), false, false),
+                         type, COERCION_EXPLICIT);
+    return value ? signal_carried(value) : NULL;
+}
+
 static bool evaluate_argument(Node *cast, const ValueType *type, Datum *value)
 {
     bool is_null = !cast;
@@ -95,9 +112,10 @@ static void evaluate_arguments(void *context)
         return;
     if (binding->signals & SLOT_BIT(process)) {
         Datum value;
-        if (!evaluate_argument(feeding->casts[FEED_VALUE],
-                               &(ValueType){binding->spec->origins[process].value_type, -1},
-                               &value))
+        if (!evaluate_argument(
+                feeding->casts[FEED_VALUE],
+                &(ValueType){signal_carrier(binding->spec->origins[process].value_type.oid), -1},
+                &value))
             return;
         extracted.row.value = (int64)value;
     }
@@ -136,13 +154,13 @@ static void check_arguments(Feeding *feeding)
                                 : n == FEED_ID ? binding->ids[feeding->process]
                                                : NULL;
         /* One trigger often feeds several processes, so what one has no use for is ignored. */
-        if (binding->expressions[feeding->process][roles[i].role])
+        if (binding->spec->origins[feeding->process].expressions[roles[i].role])
             feeding->casts[n] =
                 cast_argument(fcinfo, n, name, type ? type->oid : binding->intervalts);
     }
     if (binding->signals & SLOT_BIT(feeding->process))
-        feeding->casts[FEED_VALUE] = cast_argument(
-            fcinfo, FEED_VALUE, "value", binding->spec->origins[feeding->process].value_type);
+        feeding->casts[FEED_VALUE] =
+            cast_value(fcinfo, binding->spec->origins[feeding->process].value_type.oid);
 }
 
 SQL_FUNCTION(predrel_feed)
@@ -174,7 +192,7 @@ SQL_FUNCTION(predrel_feed)
     become_caller(caller);
     if (error)
         xact_add_miss(buffer, xact_tag(),
-                      &(Miss){"error",
+                      &(Miss){MISS_ERROR,
                               error->detail ? psprintf("%s. %s", error->message, error->detail)
                                             : error->message,
                               spec_process(monitor->spec, feeding.process)->name});

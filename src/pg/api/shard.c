@@ -1,10 +1,12 @@
 /* A shard's side: it detects its own keys, or thins its own readings. */
 #include "pg/remote/report.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/memutils.h"
 
 #include "core/shape/thin_readings.h"
+#include "pg/scan/recent_rows.h"
 #include "pg/scan/row_codec.h"
 #include "pg/rows/key_identity.h"
 #include "pg/types/arguments.h"
@@ -68,11 +70,15 @@ static void put_keys_and_solutions(void *context)
             MemoryContext caller = MemoryContextSwitchTo(row->scratch);
             if (!row->nulls[SHARD_PAYLOAD])
                 row->values[SHARD_PAYLOAD] = CStringGetTextDatum(
-                    text_for_storing(datum_print(JSONBOID, row->values[SHARD_PAYLOAD])));
+                    psprintf(INT64_FORMAT " %s", row->finish,
+                             text_for_storing(datum_print(JSONBOID, row->values[SHARD_PAYLOAD]))));
             MemoryContextSwitchTo(caller);
             tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
         }
     }
+    /* Another shard's keys can depend on it, and the coordinator has no rows to test. */
+    if (call->cursor->request.as_of == MOMENT_FUTURE)
+        key_cursor_age(&call->cursor->keys);
 }
 
 static Datum answer(FunctionCallInfo fcinfo, Request request, bool names_keys)
@@ -218,6 +224,12 @@ static void read_and_send(void *context)
     sending->load = load_new(binding, &selection, NULL);
     load_sources(sending->load, ACT_AS_A_SELECT);
     memcpy(report.tally.counts, sending->load->counts, sizeof(report.tally.counts));
+    report.tally.stamps = sending->load->stamps;
+    /* The coordinator has no rows of its own to test whether the log is current. */
+    if (report.tally.stamps.is_partial && !report.tally.stamps.has_recent)
+        report.tally.stamps.has_recent =
+            sources_have_recent_row(binding, GetCurrentTransactionStartTimestamp());
+    report.tally.stamps.is_partial = false;
     report.tally.saw_all_rows = !sending->load->missed_rows;
     put_report(sending->call, &report, sending->spec);
 

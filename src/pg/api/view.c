@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "pg/catalog/trust.h"
 #include "pg/rows/slots_json.h"
 #include "pg/types/arguments.h"
 
@@ -45,7 +46,7 @@ static const char *column_name(List **taken, const char *stem, const char *suffi
 /* A ROW stays text, since a view's column cannot have an anonymous type. */
 static const char *cast_to(const ValueType *type)
 {
-    return type && type->oid != RECORDOID
+    return type && type->oid != RECORDOID && trust_allows_cast_from_text(type->oid)
                ? psprintf("::%s",
                           format_type_extended(
                               type->oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY))
@@ -101,7 +102,7 @@ SQL_FUNCTION(predrel_field)
     const char *field = PG_GETARG_STRING(3);
     Datum path[] = {CStringGetTextDatum(slot_names(spec->pattern)[slot]),
                     CStringGetTextDatum(field)};
-    bool exists = OidIsValid(origin->value_type) && strcmp(field, "value") == 0;
+    bool exists = origin->expressions[ROLE_VALUE] && strcmp(field, "value") == 0;
     FOR_EACH (measure, origin->measures)
         exists |= strcmp(measure->name, field) == 0;
     if (!exists)
@@ -129,8 +130,8 @@ static bool add_value_columns(StringInfo sql, const Spec *spec, List **taken)
     const char **names = slot_names(spec->pattern);
     for (int slot = 0; slot < spec->pattern->slot_count; slot++) {
         const Origin *origin = &spec->origins[spec->pattern->process_of[slot]];
-        if (OidIsValid(origin->value_type))
-            add_field(sql, slot_arguments(spec, slot), "value", origin->value_type,
+        if (origin->expressions[ROLE_VALUE])
+            add_field(sql, slot_arguments(spec, slot), "value", origin->value_type.oid,
                       column_name(taken, names[slot], "_value"));
         FOR_EACH (measure, origin->measures)
             add_field(sql, slot_arguments(spec, slot), measure->name, measure->type,
@@ -156,7 +157,7 @@ SQL_FUNCTION(predrel_create_view)
         appendStringInfo(&sql, ", spans[%s] AS %s", slot_subscript(spec, slot),
                          column_name(&taken, pattern_slot_name(pattern, slot), ""));
     for (int slot = 0; slot < pattern->slot_count; slot++)
-        if (binding->ids[pattern->process_of[slot]])
+        if (spec->origins[pattern->process_of[slot]].expressions[ROLE_ID])
             appendStringInfo(&sql, ", ids[%s]%s AS %s", slot_subscript(spec, slot),
                              cast_to(binding->ids[pattern->process_of[slot]]),
                              column_name(&taken, pattern_slot_name(pattern, slot), "_id"));

@@ -5,6 +5,7 @@
 #include "core/base/suggest.h"
 #include "core/flow/condition.h"
 #include "pg/catalog/process_nodes.h"
+#include "pg/catalog/signal_type.h"
 
 typedef struct ConditionText {
     FormulaText text;
@@ -41,6 +42,9 @@ static int side_named(const ConditionText *text, const ColumnRef *name)
 static Node *name_in_condition(FormulaText *formula_text, const ColumnRef *name)
 {
     const ConditionText *text = (ConditionText *)formula_text;
+    const int named = formula_text_find_process(formula_text, text->spec->pattern, name);
+    if (list_length(name->fields) == 1 && named >= 0 && text->spec->origins[named].constant)
+        return copyObjectImpl(text->spec->origins[named].constant);
     const int side_index = side_named(text, name);
     const int first = side_index * FIELDS_OF_SIDE;
     ConditionSide *side = &text->condition->sides[side_index];
@@ -60,7 +64,7 @@ static Node *name_in_condition(FormulaText *formula_text, const ColumnRef *name)
                           InvalidOid);
     }
     if (strcmp(field, "value") == 0 && origin->expressions[ROLE_VALUE])
-        return leaf_param(first + FIELD_PAYLOAD + PAYLOAD_VALUE, origin->value_type, InvalidOid);
+        return signal_leaf(first + FIELD_PAYLOAD + PAYLOAD_VALUE, origin->value_type);
     if (strcmp(field, "id") == 0 && origin->expressions[ROLE_ID]) {
         const Node *id = source_expression(text->spec, side->process, ROLE_ID);
         return leaf_param(first + FIELD_ID, key_type_for(exprType(id)), exprCollation(id));
@@ -99,6 +103,22 @@ static void analyse_condition(Spec *spec, Clause *clause)
     clause->condition = condition;
 }
 
+/* Steps reshape a signal's rows as intervals, which only a slot would show. */
+static void check_steps_of_signals(const Spec *spec)
+{
+    FOR_SLOTS (index, first_slots(spec_process_count(spec)) & ~pattern_members(spec->pattern)) {
+        const Process *process = spec_process(spec, (int)index);
+        const char *step = spec->origins[index].first_step;
+        if (process->is_signal && step)
+            RAISE(FAULT_INVALID,
+                  psprintf("%s has no effect on the values of signal \"%s\"", step, process->name),
+                  .hint =
+                      psprintf("To use its values later, write ago(%s, '5 min') in the formula. "
+                               "Give other steps to a process that compares it.",
+                               pattern_print_name(process->name)));
+    }
+}
+
 static void analyse_values(void *context)
 {
     Spec *spec = context;
@@ -111,6 +131,7 @@ static void analyse_values(void *context)
         build_process(&builder, process);
     pattern_resolve(spec->pattern);
     pattern_check(spec->pattern);
+    check_steps_of_signals(spec);
     FOR_EACH (clause, spec->pattern->clauses)
         if (clause->where)
             analyse_condition(spec, clause);

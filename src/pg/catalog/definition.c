@@ -6,7 +6,7 @@
 #include "core/base/suggest.h"
 #include "core/base/typed_text.h"
 
-static JsonbValue *find_field(const Fields *fields, const char *name)
+JsonbValue *fields_value(const Fields *fields, const char *name)
 {
     JsonbValue *value =
         JsonContainerIsObject(fields->object)
@@ -25,7 +25,7 @@ char *json_scalar_text(const JsonbValue *value)
 
 const char *fields_text(const Fields *fields, const char *name)
 {
-    JsonbValue *value = find_field(fields, name);
+    JsonbValue *value = fields_value(fields, name);
     if (value && value->type == jbvBinary)
         RAISE(FAULT_INVALID,
               psprintf("%s of %s must be one value, not %s", name, fields->subject,
@@ -45,7 +45,7 @@ const char *fields_required_text(const Fields *fields, const char *name)
 
 JsonbContainer *fields_container(const Fields *fields, const char *name)
 {
-    JsonbValue *value = find_field(fields, name);
+    JsonbValue *value = fields_value(fields, name);
     return value && value->type == jbvBinary ? value->val.binary.data : NULL;
 }
 
@@ -86,21 +86,12 @@ bool fields_flag(const Fields *fields, const char *name, bool otherwise)
                 : otherwise;
 }
 
-static void read_shaping(const Fields *fields, Shaping *shaping)
+int64 fields_integer(const Fields *fields, const char *name, int64 otherwise)
 {
-    const char *min_count = fields_text(fields, "min_count");
-    if (min_count)
-        shaping->min_count = DatumGetInt64(
-            parse_field(int8in, min_count, psprintf("min_count of %s", fields->subject)));
-    shaping->max_silence = fields_duration(fields, "max_silence", shaping->max_silence);
-    shaping->merge_gap = fields_duration(fields, "merge_gap", shaping->merge_gap);
-    shaping->min_duration = fields_duration(fields, "min_duration", shaping->min_duration);
-    shaping->max_duration = fields_duration(fields, "max_duration", shaping->max_duration);
-    shaping->clock_error = fields_duration(fields, "clock_error", shaping->clock_error);
-    shaping->sampled = fields_flag(fields, "sampled", shaping->sampled);
-    shaping->shift_start = fields_duration(fields, "shift_start", 0);
-    shaping->shift_end = fields_duration(fields, "shift_end", 0);
-    shaping->cooldown = fields_duration(fields, "cooldown", 0);
+    const char *text = fields_text(fields, name);
+    return text ? DatumGetInt64(
+                      parse_field(int8in, text, psprintf("%s of %s", name, fields->subject)))
+                : otherwise;
 }
 
 JsonbIterator *json_iterate_object(const JsonbValue *value)
@@ -130,7 +121,7 @@ JsonbContainer *fields_list_item(const Fields *fields, const char *list, int ind
     return item && item->type == jbvBinary ? item->val.binary.data : NULL;
 }
 
-void fields_check_names(const Fields *fields, const char *noun, const char *const *known, int count)
+void fields_check_names(const Fields *fields, const char *noun, const List *known)
 {
     JsonbValue value = {jbvBinary, .val.binary.data = fields->object};
     char *name;
@@ -138,77 +129,16 @@ void fields_check_names(const Fields *fields, const char *noun, const char *cons
          json_next_member(&iterator, &name, &value);) {
         Suggestion suggestion = {.wanted = name};
         const char *all = NULL;
-        int place = 0;
-        while (place < count && strcmp(name, known[place]) != 0)
-            place++;
-        for (int i = 0; i < count && place == count; i++) {
-            suggestion_offer(&suggestion, known[i]);
-            all = all ? psprintf("%s, %s", all, known[i]) : known[i];
-        }
-        if (place == count)
-            RAISE(FAULT_INVALID, psprintf("unknown %s \"%s\" for %s", noun, name, fields->subject),
-                  .hint = suggestion_hint(&suggestion,
-                                          psprintf("The %ss are %s.", noun, all ? all : "none")));
-    }
-}
-
-static void read_measures(const Fields *fields, Origin *origin)
-{
-    static const char *const reserved[] = {"start", "finish", "id", "value"};
-    static const char hint[] = "Write them like {\"peak\": \"max(temp)\"}.";
-    const JsonbValue *measures = find_field(fields, "measures");
-    JsonbIterator *iterator = measures ? json_iterate_object(measures) : NULL;
-    JsonbValue text;
-    char *name;
-    if (measures && !iterator)
-        RAISE(FAULT_INVALID,
-              psprintf("measures of %s must be an object, not %s", fields->subject,
-                       json_scalar_text(measures)),
-              .hint = hint);
-    while (iterator && json_next_member(&iterator, &name, &text)) {
-        if (text.type == jbvNull)
+        const ListCell *cell;
+        if (list_member(known, makeString(name)))
             continue;
-        if (text.type != jbvString)
-            RAISE(FAULT_INVALID,
-                  psprintf("measure \"%s\" of %s must be text, not %s", name, fields->subject,
-                           json_scalar_text(&text)),
-                  .hint = hint);
-        for (size_t i = 0; i < lengthof(reserved); i++)
-            if (pg_strcasecmp(name, reserved[i]) == 0)
-                RAISE(FAULT_INVALID,
-                      psprintf("a measure of %s cannot be named \"%s\"", fields->subject, name),
-                      .hint =
-                          "A slot has start, finish, id and value already. Choose another name.");
-        if (origin->measures.count == MAX_MEASURES)
-            RAISE(FAULT_LIMIT,
-                  psprintf("%s has more than %d measures", fields->subject, MAX_MEASURES),
-                  .hint = "Compute some of them from the others, in the query.");
-        PUSH(origin->measures) = (Measure){name, json_scalar_text(&text)};
+        foreach (cell, known) {
+            const char *each = strVal(lfirst(cell));
+            suggestion_offer(&suggestion, each);
+            all = all ? psprintf("%s, %s", all, each) : each;
+        }
+        RAISE(FAULT_INVALID, psprintf("unknown %s \"%s\" for %s", noun, name, fields->subject),
+              .hint = suggestion_hint(&suggestion,
+                                      psprintf("The %ss are %s.", noun, all ? all : "none")));
     }
-}
-
-void fields_read_process(const Fields *fields, Spec *spec, int index)
-{
-    Process *process = spec_process(spec, index);
-    Origin *origin = &spec->origins[index];
-    read_shaping(fields, &process->shaping);
-    read_measures(fields, origin);
-    process->absent = fields_flag(fields, "absent", false);
-    process->optional = fields_flag(fields, "optional", false);
-    origin->formula = fields_text(fields, "formula");
-    origin->split_by = fields_text(fields, "split_by");
-    origin->keep_if = fields_text(fields, "keep_if");
-}
-
-void process_take_origin(Spec *spec, int index)
-{
-    Process *process = spec_process(spec, index);
-    const Origin *origin = &spec->origins[index];
-    process->keyed = origin->expressions[ROLE_KEY] != NULL;
-    process->has_finish = origin->expressions[ROLE_FINISH] != NULL;
-    process->has_formula = origin->formula != NULL;
-    process->is_signal = origin->expressions[ROLE_VALUE] != NULL;
-    process->shaping.readings = origin->expressions[ROLE_HOLDS] != NULL;
-    process->shaping.has_releases = origin->expressions[ROLE_RELEASES] != NULL;
-    spec->computed |= origin->formula ? SLOT_BIT(index) : 0;
 }

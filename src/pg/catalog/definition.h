@@ -13,17 +13,14 @@ const char *fields_text(const Fields *fields, const char *name);
 const char *fields_required_text(const Fields *fields, const char *name);
 Duration fields_duration(const Fields *fields, const char *name, Duration otherwise);
 bool fields_flag(const Fields *fields, const char *name, bool otherwise);
-/* NULL if missing. */
+int64 fields_integer(const Fields *fields, const char *name, int64 otherwise);
+/* These two give NULL if it is missing. */
+JsonbValue *fields_value(const Fields *fields, const char *name);
 JsonbContainer *fields_container(const Fields *fields, const char *name);
 /* NULL after the last. */
 JsonbContainer *fields_list_item(const Fields *fields, const char *list, int index);
 /* Raises an error for any other name. `noun` is what the error calls one. */
-void fields_check_names(const Fields *fields, const char *noun, const char *const *known,
-                        int count);
-/* What a process has beside its source and the expressions over that. */
-void fields_read_process(const Fields *fields, Spec *spec, int index);
-/* Once its origin is complete. */
-void process_take_origin(Spec *spec, int index);
+void fields_check_names(const Fields *fields, const char *noun, const List *known);
 
 /* NULL unless the value is an object. */
 JsonbIterator *json_iterate_object(const JsonbValue *value);

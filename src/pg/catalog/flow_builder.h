@@ -17,7 +17,7 @@ typedef struct NodeText {
     FlowBuilder *builder;
     int owner;      /* the process whose text it is */
     FlowNode *node; /* its leaves are this one's inputs */
-    SlotSet named;
+    SlotSet named;  /* the processes that it names, other than constants */
     int nesting;
     /* Gives the node of a function's argument. */
     int (*argument)(struct NodeText *text, Node *raw);
@@ -47,12 +47,4 @@ static inline int node_add_input(FlowNode *node, int first, FlowInput input)
             return place;
     PUSH(node->inputs) = input;
     return node->inputs.count - 1;
-}
-
-static inline Oid scalar_type(ScalarKind kind)
-{
-    return kind == SCALAR_NUMBER  ? FLOAT8OID
-           : kind == SCALAR_TEXT  ? TEXTOID
-           : kind == SCALAR_TRUTH ? BOOLOID
-                                  : INT8OID;
 }

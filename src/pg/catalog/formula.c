@@ -6,12 +6,14 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "core/flow/condition.h"
 #include "pg/catalog/sql_text.h"
 #include "pg/catalog/trust.h"
+#include "pg/types/numbers.h"
 
 Node *leaf_param(int place, Oid type, Oid collation)
 {
@@ -45,12 +47,13 @@ int formula_id_process(const Formula *formula, const Param *leaf)
                : -1;
 }
 
+const char *const comparison_names[ACCEPTS_ALL] = {"", "<", "=", "<=", ">", "<>", ">="};
+
 int accepted_orders(Oid operator)
 {
-    static const char *const names[] = {"", "<", "=", "<=", ">", "<>", ">="};
     const char *name = operator<FirstGenbkiObjectId ? get_opname(operator) : "";
-    for (int accepts = 0; accepts < (int)lengthof(names); accepts++)
-        if (strcmp(name, names[accepts]) == 0)
+    for (int accepts = 0; accepts < ACCEPTS_ALL; accepts++)
+        if (strcmp(name, comparison_names[accepts]) == 0)
             return accepts;
     return 0;
 }
@@ -74,12 +77,25 @@ static bool compile_constant(Formula *formula, const Const *constant)
     const Oid type = constant->consttype;
     if (constant->constisnull)
         return emit(formula, PUSH_CONSTANT, 0, NAN);
+    if (type == NUMERICOID) {
+        const double decimal = decimal_of_numeric(value);
+        return isfinite(decimal) &&
+               DatumGetBool(DirectFunctionCall2(numeric_eq, value, numeric_of_decimal(decimal))) &&
+               emit(formula, PUSH_CONSTANT, 0, decimal);
+    }
     double number = type == FLOAT8OID ? DatumGetFloat8(value)
                     : type == INT8OID ? (double)DatumGetInt64(value)
                     : type == INT4OID ? DatumGetInt32(value)
                                       : DatumGetBool(value);
     return isfinite(number) && (type != INT8OID || fabs(number) < PG_INT32_MAX) &&
            emit(formula, PUSH_CONSTANT, 0, number);
+}
+
+static bool emit_decimal(Formula *formula, Operation operation)
+{
+    if (operation == MULTIPLY || operation == DIVIDE)
+        return emit(formula, operation, 0, 0) && emit(formula, ROUND_DECIMAL, 0, 0);
+    return (operation == ADD || emit(formula, NEGATE, 0, 0)) && emit(formula, ADD_DECIMALS, 0, 0);
 }
 
 static bool compile_operator(Formula *formula, const OpExpr *operation, int depth)
@@ -93,12 +109,20 @@ static bool compile_operator(Formula *formula, const OpExpr *operation, int dept
     if (list_length(operation->args) == 1)
         return strcmp(name, "-") == 0 && emit(formula, NEGATE, 0, 0) &&
                (!gives_integer || emit(formula, REQUIRE_SMALL, 0, 0));
-    if (!compile(formula, lsecond(operation->args), depth + 1))
+    /* A program needs no guard around a divisor. */
+    const Node *right = lsecond(operation->args);
+    if (IsA(right, NullIfExpr) && ((const NullIfExpr *)right)->location < 0)
+        right = linitial(((const NullIfExpr *)right)->args);
+    if (!compile(formula, right, depth + 1))
         return false;
     if (accepted_orders(operation->opno))
         return emit(formula, COMPARE, accepted_orders(operation->opno), 0);
-    return sign && !(gives_integer && *sign == '/') &&
-           emit(formula, ADD + (sign - arithmetic), 0, 0) &&
+    if (!sign || (gives_integer && *sign == '/'))
+        return false;
+    const Operation arithmetic_operation = ADD + (sign - arithmetic);
+    if (operation->opresulttype == NUMERICOID)
+        return emit_decimal(formula, arithmetic_operation);
+    return emit(formula, arithmetic_operation, 0, 0) &&
            (!gives_integer || emit(formula, REQUIRE_SMALL, 0, 0));
 }
 
@@ -109,8 +133,12 @@ static bool compile_function(Formula *formula, const FuncExpr *call, int depth)
     case F_INT8_INT4:
     case F_FLOAT8_INT4:
     case F_FLOAT8_INT8:
+    case F_FLOAT8_NUMERIC:
+    case F_NUMERIC_INT4:
+    case F_NUMERIC_INT8:
         return compile(formula, linitial(call->args), depth);
     case F_ABS_FLOAT8:
+    case F_ABS_NUMERIC:
         return compile(formula, linitial(call->args), depth) && emit(formula, TAKE_ABSOLUTE, 0, 0);
     default:
         return false;
@@ -136,15 +164,16 @@ static bool compile(Formula *formula, const Node *node, int depth)
     const Oid type = exprType(node);
     const Param *leaf = (const Param *)node;
     const NullTest *test = (const NullTest *)node;
+    const bool is_number = type == FLOAT8OID || type == NUMERICOID;
     check_stack_depth();
-    if (depth == MAX_PROGRAM_DEPTH || !(type == FLOAT8OID || type == BOOLOID || is_integer(type)))
+    if (depth == MAX_PROGRAM_DEPTH || !(is_number || type == BOOLOID || is_integer(type)))
         return false;
     switch (nodeTag(node)) {
     case T_Const:
         return compile_constant(formula, (const Const *)node);
     case T_Param:
         return (is_integer(type) || formula_id_process(formula, leaf) < 0) &&
-               emit(formula, type == FLOAT8OID ? PUSH_NUMBER : PUSH_INTEGER, leaf_place(leaf), 0);
+               emit(formula, is_number ? PUSH_NUMBER : PUSH_INTEGER, leaf_place(leaf), 0);
     case T_OpExpr:
         return compile_operator(formula, (const OpExpr *)node, depth);
     case T_FuncExpr:

@@ -28,3 +28,5 @@ Formula *formula_new(Spec *spec, Node *tree, const char *what, const struct Cond
 int formula_id_process(const Formula *formula, const Param *leaf);
 /* As ACCEPTS_LESS and so on. None unless it is a built-in comparison. */
 int accepted_orders(Oid operator);
+/* By the orders that they accept. */
+extern const char *const comparison_names[ACCEPTS_ALL];

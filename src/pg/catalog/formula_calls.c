@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "pg/catalog/signal_type.h"
 #include "pg/types/calendar.h"
 
 #define NUMBERS SLOT_BIT(SCALAR_NUMBER)
@@ -18,31 +19,36 @@ typedef struct Function {
     SlotSet takes; /* kinds of scalars */
     FlowKind kind; /* in a formula; FLOW_STEPS if it is only for measures */
     Aggregate aggregate;
-    const char *usage; /* in a formula */
+    int least_arguments; /* in a formula, like the next two */
+    int most_arguments;
+    const char *usage;
 } Function;
 
+/* A function with a new kind of node also needs a row in core/flow/cell_types.c. */
 static const Function functions[] = {
-    {"prev", SIGNALS, FLOW_PREV, 0, "prev(x) or prev(x, 2)"},
-    {"rate", NUMBERS, FLOW_RATE, 0, "rate(x)"},
-    {"ago", SIGNALS | PROCESSES, FLOW_AGO, 0, "ago(x, '5 min')"},
-    {"active", PROCESSES, FLOW_FORMULA, 0, "active(p)"},
-    {"period", 0, FLOW_CALENDAR, 0, "period('1 day') or period('8 hours', '2024-01-01 06:00')"},
-    {"count", SIGNALS | PROCESSES, FLOW_WINDOW, AGGREGATE_COUNT, "count(x, '5 min')"},
-    {"sum", NUMBERS, FLOW_WINDOW, AGGREGATE_SUM, "sum(x, '5 min')"},
-    {"avg", NUMBERS, FLOW_WINDOW, AGGREGATE_AVG, "avg(x, '5 min')"},
-    {"min", NUMBERS, FLOW_WINDOW, AGGREGATE_MIN,
+    {"prev", SIGNALS, FLOW_PREV, 0, 1, 2, "prev(x) or prev(x, 2)"},
+    {"rate", NUMBERS, FLOW_RATE, 0, 1, 1, "rate(x)"},
+    {"ago", SIGNALS | PROCESSES, FLOW_AGO, 0, 2, 2, "ago(x, '5 min')"},
+    {"active", PROCESSES, FLOW_FORMULA, 0, 1, 1, "active(p)"},
+    {"period", 0, FLOW_CALENDAR, 0, 1, 2,
+     "period('1 day') or period('8 hours', '2024-01-01 06:00')"},
+    {"count", SIGNALS | PROCESSES, FLOW_WINDOW, AGGREGATE_COUNT, 2, 2, "count(x, '5 min')"},
+    {"sum", NUMBERS, FLOW_WINDOW, AGGREGATE_SUM, 2, 2, "sum(x, '5 min')"},
+    {"avg", NUMBERS, FLOW_WINDOW, AGGREGATE_AVG, 2, 2, "avg(x, '5 min')"},
+    {"min", SIGNALS, FLOW_WINDOW, AGGREGATE_MIN, 2, 2,
      "min(x, '5 min'). The lesser of two is least(x, y)"},
-    {"max", NUMBERS, FLOW_WINDOW, AGGREGATE_MAX,
+    {"max", SIGNALS, FLOW_WINDOW, AGGREGATE_MAX, 2, 2,
      "max(x, '5 min'). The greater of two is greatest(x, y)"},
-    {"stddev", NUMBERS, FLOW_WINDOW, AGGREGATE_STDDEV, "stddev(x, '5 min')"},
+    {"time_min", SIGNALS, FLOW_WINDOW, AGGREGATE_MIN, 2, 2, "time_min(x, '5 min')"},
+    {"time_max", SIGNALS, FLOW_WINDOW, AGGREGATE_MAX, 2, 2, "time_max(x, '5 min')"},
+    {"stddev", NUMBERS, FLOW_WINDOW, AGGREGATE_STDDEV, 2, 2, "stddev(x, '5 min')"},
     {"time_avg", NUMBERS, FLOW_STEPS, AGGREGATE_TIME_AVG},
-    {"time_min", NUMBERS, FLOW_STEPS, AGGREGATE_TIME_MIN},
-    {"time_max", NUMBERS, FLOW_STEPS, AGGREGATE_TIME_MAX},
     {"integral", NUMBERS, FLOW_STEPS, AGGREGATE_INTEGRAL},
     {"duration", PROCESSES, FLOW_STEPS, AGGREGATE_DURATION},
     {"at_start", SIGNALS, FLOW_STEPS, AGGREGATE_AT_START},
     {"at_end", SIGNALS, FLOW_STEPS, AGGREGATE_AT_END},
-    {"increase", NUMBERS, FLOW_STEPS, AGGREGATE_INCREASE},
+    {"increase", NUMBERS, FLOW_STEPS, AGGREGATE_INCREASE,
+     .usage = "increase(x) or increase(x, wrap => 65536)"},
 };
 
 static const Function *find_function(const char *name)
@@ -53,15 +59,19 @@ static const Function *find_function(const char *name)
     return NULL;
 }
 
-bool is_own_function_name(const char *name)
+List *own_function_names(void)
 {
-    return find_function(name) != NULL;
+    List *names = NIL;
+    for (size_t i = 0; i < lengthof(functions); i++)
+        names = lappend(names, makeString(unconstify(char *, functions[i].name)));
+    return names;
 }
 
 static int operand(NodeText *text, const FuncCall *call, const Function *function)
 {
     int node = text->argument(text, linitial(call->args));
-    ScalarKind kind = builder_node(text->builder, node)->values;
+    const ScalarKind kind = builder_node(text->builder, node)->values;
+    const Oid type = node_type(builder_node(text->builder, node)).oid;
     if (!(function->takes & SLOT_BIT(kind)))
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("%s() needs %s, not %s", function->name,
@@ -69,11 +79,12 @@ static int operand(NodeText *text, const FuncCall *call, const Function *functio
                        : function->takes == SIGNALS ? "a signal"
                                                     : "a signal of numbers",
                        kind == SCALAR_TRUTH  ? "a process with intervals"
-                       : kind == SCALAR_TEXT ? "one of text"
+                       : kind == SCALAR_TEXT ? psprintf("one of %s", format_type_be(type))
                                              : "a signal"),
-                errhint(function->takes == PROCESSES ? "Compare it with something, as in x > 0."
-                        : kind == SCALAR_TRUTH       ? "Give the process a value, or write p::int."
-                                                     : "Cast it to a number."),
+                errhint(function->takes == PROCESSES
+                            ? "Compare it with something, as in x > 0 or x = true."
+                        : kind == SCALAR_TRUTH ? "Give the process a value, or write p::int."
+                                               : "Cast it to a number."),
                 errposition(pg_mbstrlen_with_len(text->text.subject.text, call->location) + 1));
     return node;
 }
@@ -137,6 +148,20 @@ static Node *leaf(const NodeText *text, int node, Use use, Oid type)
     return leaf_param(node_add_input(text->node, 0, (FlowInput){node, use}), type, InvalidOid);
 }
 
+/* A node whose values are of the same type as those of its one input. */
+static FlowNode node_over(const NodeText *text, FlowKind kind, int input)
+{
+    const FlowNode *from = builder_node(text->builder, input);
+    FlowNode node = {kind,
+                     from->values,
+                     .process = -1,
+                     .type = from->type,
+                     .is_decimal = from->is_decimal,
+                     .is_discrete = from->is_discrete && kind != FLOW_WINDOW};
+    PUSH(node.inputs) = (FlowInput){input};
+    return node;
+}
+
 static Node *period(const NodeText *text, const FuncCall *call, const Function *function)
 {
     const A_Const *literal = linitial(call->args);
@@ -163,8 +188,7 @@ Node *call_in_formula(FormulaText *formula_text, const FuncCall *call)
         formula_text_refuse(formula_text, FAULT_INVALID, call->location,
                             psprintf("%s() is for measures, not for formulas", function->name),
                             "Put it in the measures of a process, and test it with keep_if.");
-    if (count < 1 + (kind == FLOW_AGO || kind == FLOW_WINDOW) ||
-        count > 2 - (kind == FLOW_RATE || kind == FLOW_FORMULA))
+    if (count < function->least_arguments || count > function->most_arguments)
         formula_text_refuse(formula_text, FAULT_INVALID, call->location,
                             psprintf("in a formula, %s() does not take %d %s", function->name,
                                      count, count == 1 ? "argument" : "arguments"),
@@ -178,15 +202,47 @@ Node *call_in_formula(FormulaText *formula_text, const FuncCall *call)
     int input = operand(text, call, function);
     if (kind == FLOW_FORMULA)
         return leaf(text, input, USE_ACTIVE, INT8OID);
-    FlowNode node = {kind, builder_node(text->builder, input)->values, -1,
-                     .aggregate = function->aggregate, .distance = distance};
-    PUSH(node.inputs) = (FlowInput){input};
-    if (kind == FLOW_WINDOW) {
+    FlowNode node = node_over(text, kind, input);
+    node.aggregate = function->aggregate;
+    node.distance = distance;
+    if (kind == FLOW_WINDOW)
         PUSH(node.inputs) = (FlowInput){input};
-        node.values = function->aggregate == AGGREGATE_COUNT ? SCALAR_INTEGER : SCALAR_NUMBER;
+    if (kind == FLOW_WINDOW && function->aggregate == AGGREGATE_COUNT) {
+        node.values = SCALAR_INTEGER;
+        node.type = NULL;
     }
-    return leaf(text, builder_add_node(text->builder, node),
-                node.values == SCALAR_TRUTH ? USE_TRUTH : USE_VALUE, scalar_type(node.values));
+    const FlowInput result = {builder_add_node(text->builder, node),
+                              node.values == SCALAR_TRUTH ? USE_TRUTH : USE_VALUE};
+    return node_leaf(node_add_input(text->node, 0, result), &node);
+}
+
+static double wrap_of(const NodeText *text, Node *raw, const Function *function)
+{
+    const NamedArgExpr *named = (const NamedArgExpr *)raw;
+    const double wrap =
+        IsA(raw, NamedArgExpr) && strcmp(named->name, "wrap") == 0
+            ? DatumGetFloat8(constant(text, (Node *)named->arg, FLOAT8OID, function))
+            : 0;
+    if (!(wrap > 0) || isinf(wrap))
+        formula_text_refuse(&text->text, FAULT_INVALID, exprLocation(raw),
+                            "the second argument of increase() must be a positive wrap",
+                            psprintf("Write it like %s.", function->usage));
+    return wrap;
+}
+
+/* Calls of increase that are alike share their rises, as they share an accumulator. */
+static int rises_of(NodeText *text, const FuncCall *call, const Function *function)
+{
+    const int counter = operand(text, call, function);
+    FlowNode node = node_over(text, FLOW_RISE, counter);
+    node.wrap = list_length(call->args) > 1 ? wrap_of(text, lsecond(call->args), function) : 0;
+    FOR_EACH (input, text->node->inputs) {
+        const FlowNode *other = builder_node(text->builder, input->node);
+        if (other->kind == FLOW_RISE && other->inputs.items[0].node == counter &&
+            other->wrap == node.wrap)
+            return input->node;
+    }
+    return builder_add_node(text->builder, node);
 }
 
 static bool counts_its_own(const NodeText *text, const FuncCall *call, const Function *function)
@@ -211,14 +267,16 @@ Node *call_in_measure(FormulaText *formula_text, const FuncCall *call)
     NodeText *text = (NodeText *)formula_text;
     const Function *function = find_function(strVal(linitial(call->funcname)));
     const int count = list_length(call->args);
-    FlowInput input = {text->node->inputs.items[STEPS_BASE].node, USE_EXTENT, function->aggregate};
+    FlowInput input = {text->node->inputs.items[STEPS_BASE].node, USE_EXTENT, function->aggregate,
+                       (int)(function - functions)};
     if (function->kind != FLOW_STEPS && (function->kind != FLOW_WINDOW || count == 2))
         formula_text_refuse(
             formula_text, FAULT_INVALID, call->location,
             psprintf("%s() gives a value at each time, not one for an interval", function->name),
             "Put it inside a function of measures, as in max(rate(x)). For the day of an interval, "
             "use its start.");
-    if (count != 1 && !(count == 0 && function->aggregate == AGGREGATE_DURATION))
+    if (count != 1 && !(count == 0 && function->aggregate == AGGREGATE_DURATION) &&
+        !(count == 2 && function->aggregate == AGGREGATE_INCREASE))
         formula_text_refuse(
             formula_text, FAULT_INVALID, call->location,
             psprintf("in a measure, %s() does not take %d arguments", function->name, count),
@@ -227,8 +285,11 @@ Node *call_in_measure(FormulaText *formula_text, const FuncCall *call)
         input.aggregate = AGGREGATE_LENGTH;
     else if (counts_its_own(text, call, function))
         input.aggregate = AGGREGATE_MERGED;
-    else
-        input = (FlowInput){operand(text, call, function), USE_VALUE, function->aggregate};
+    else {
+        input.use = USE_VALUE;
+        input.node = function->aggregate == AGGREGATE_INCREASE ? rises_of(text, call, function)
+                                                               : operand(text, call, function);
+    }
 
     int place = node_add_input(text->node, STEPS_AGGREGATES, input);
     if (place == STEPS_AGGREGATES + MAX_AGGREGATES)
@@ -236,10 +297,9 @@ Node *call_in_measure(FormulaText *formula_text, const FuncCall *call)
             formula_text, FAULT_LIMIT, call->location,
             psprintf("the measures of a process call more than %d functions", MAX_AGGREGATES),
             "Move some to a second process.");
-    return leaf_param(PAYLOAD_OF_INPUT(place),
-                      function->aggregate == AGGREGATE_COUNT ? INT8OID
-                      : function->aggregate == AGGREGATE_DURATION
-                          ? INTERVALOID
-                          : scalar_type(builder_node(text->builder, input.node)->values),
-                      InvalidOid);
+    if (function->aggregate == AGGREGATE_COUNT || function->aggregate == AGGREGATE_DURATION)
+        return leaf_param(PAYLOAD_OF_INPUT(place),
+                          function->aggregate == AGGREGATE_COUNT ? INT8OID : INTERVALOID,
+                          InvalidOid);
+    return node_leaf(PAYLOAD_OF_INPUT(place), builder_node(text->builder, input.node));
 }

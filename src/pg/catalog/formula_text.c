@@ -1,17 +1,45 @@
 #include "pg/catalog/formula_text.h"
 
+#include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
+#include "parser/parse_oper.h"
+#include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+
+#include "core/base/suggest.h"
 
 void formula_text_refuse(const FormulaText *text, FaultKind kind, int location, const char *message,
                          const char *hint)
 {
     RAISE(kind, message, .hint = hint, .source = location < 0 ? NULL : text->subject.text,
           .offset = location);
+}
+
+/* PostgreSQL's own error would suggest a cast. */
+static void refuse_unknown_function(const FormulaText *text, const FuncCall *call)
+{
+    Suggestion suggestion = {.wanted = strVal(llast(call->funcname))};
+    const ListCell *cell;
+    if (list_length(call->funcname) != 1 ||
+        FuncnameGetCandidates(call->funcname, -1, NIL, false, false, false, true) ||
+        OidIsValid(TypenameGetTypid(suggestion.wanted)))
+        return;
+    foreach (cell, text->functions)
+        suggestion_offer(&suggestion, strVal(lfirst(cell)));
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+            errmsg("unknown function %s()", suggestion.wanted),
+            errhint("%s", suggestion_hint(&suggestion,
+                                          "It is neither one of predrel's functions of time, nor a "
+                                          "function on the spec's search path.")),
+            errposition(pg_mbstrlen_with_len(text->subject.text, call->location) + 1));
 }
 
 /* The parser has a hook for parameters but none for calls, so each call becomes a parameter, in
@@ -29,8 +57,11 @@ static bool take_calls(Node *node, void *context)
                                      IsA(node, SubLink) ? "subquery" : "parameter"),
                             "Its value must follow from the processes alone. To bring in a table, "
                             "make it a process.");
-    if (!IsA(node, FuncCall) || !text->is_function || list_length(call->funcname) != 1 ||
-        !text->is_function(strVal(linitial(call->funcname))))
+    const bool is_ours = IsA(node, FuncCall) && list_length(call->funcname) == 1 &&
+                         list_member(text->functions, linitial(call->funcname));
+    if (IsA(node, FuncCall) && !is_ours)
+        refuse_unknown_function(text, call);
+    if (!is_ours)
         return raw_expression_tree_walker(node, take_calls, text);
 
     if (call->agg_star || call->agg_distinct || call->agg_order || call->agg_filter || call->over ||
@@ -69,16 +100,54 @@ static Node *call_hook(ParseState *parser, ParamRef *parameter)
 }
 
 /* PostgreSQL's own hint does not say what type a name has. */
-static void suggest_types(void *unused)
+static void suggest_types(void *text)
 {
     if (geterrcode() == ERRCODE_UNDEFINED_FUNCTION)
-        errhint("A signal is float8, so write round(x::numeric, 1). A process without a value, or "
-                "with holds, is boolean.");
+        errhint(strstr(host_fold_case(text), "round") || strstr(host_fold_case(text), "trunc")
+                    ? "Most signals of numbers are float8, so write round(x::numeric, 1)."
+                    : "A signal has the type of its value, and most numbers are float8. A process "
+                      "without a value, or with holds, is boolean. Add a cast.");
+}
+
+static bool is_division(const Node *node)
+{
+    const Oid function = IsA(node, FuncExpr) ? ((const FuncExpr *)node)->funcid : InvalidOid;
+    const Oid operator= IsA(node, OpExpr) ? ((const OpExpr *)node)->opno : InvalidOid;
+    const char *name = OidIsValid(function) && function < FirstGenbkiObjectId
+                           ? get_func_name(function)
+                       : OidIsValid(operator) && operator<FirstGenbkiObjectId ? get_opname(operator)
+                                                                              : "";
+    return strcmp(name, "/") == 0 || strcmp(name, "%") == 0 || strcmp(name, "div") == 0 ||
+           strcmp(name, "mod") == 0;
+}
+
+/* Makes each a / b into a / NULLIF(b, 0), in place. */
+static bool guard_divisions(Node *node, void *unused)
+{
+    if (!node)
+        return false;
+    expression_tree_walker(node, guard_divisions, NULL);
+    if (!is_division(node))
+        return false;
+    ListCell *divisor =
+        list_last_cell(IsA(node, OpExpr) ? ((OpExpr *)node)->args : ((FuncExpr *)node)->args);
+    const Oid type = exprType(lfirst(divisor));
+    if (TypeCategory(type) != TYPCATEGORY_NUMERIC)
+        return false;
+    Node *zero =
+        (Node *)makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum("0"), false, false);
+    OpExpr *guard = (OpExpr *)make_op(NULL, list_make2(makeString("pg_catalog"), makeString("=")),
+                                      lfirst(divisor), zero, NULL, -1);
+    NodeSetTag(guard, T_NullIfExpr);
+    guard->opresulttype = type;
+    lfirst(divisor) = guard;
+    return false;
 }
 
 Node *formula_text_analyse(FormulaText *text, Node *raw)
 {
-    ErrorContextCallback callback = {error_context_stack, suggest_types};
+    ErrorContextCallback callback = {error_context_stack, suggest_types,
+                                     unconstify(char *, text->subject.text)};
     ParseState *parser = make_parsestate(NULL);
     parser->p_sourcetext = text->subject.text;
     parser->p_pre_columnref_hook = name_hook;
@@ -88,6 +157,7 @@ Node *formula_text_analyse(FormulaText *text, Node *raw)
     error_context_stack = &callback;
     Node *tree = transformExpr(parser, raw, EXPR_KIND_WHERE);
     error_context_stack = callback.previous;
+    guard_divisions(tree, NULL);
     Oid type = getBaseType(exprType(tree));
     tree = sql_cast(parser, tree, type == UNKNOWNOID ? TEXTOID : type, COERCION_ASSIGNMENT);
     assign_expr_collations(parser, tree);
@@ -104,38 +174,72 @@ Node *formula_text_require_boolean(const FormulaText *text, Node *tree)
     return tree;
 }
 
-/* The parser has folded the others, and does not say which they were. */
-bool formula_text_is_quoted(const FormulaText *text, const ColumnRef *name, int place)
+static const char *part_as_written(const FormulaText *text, const ColumnRef *name, int place)
 {
     const char *written = text->subject.text + name->location;
     for (bool is_inside = false; *written && (place > 0 || *written == ' '); written++) {
         is_inside ^= *written == '"';
         place -= !is_inside && *written == '.';
     }
+    return written;
+}
+
+/* The parser has folded the others, and does not say which they were. */
+bool formula_text_is_quoted(const FormulaText *text, const ColumnRef *name, int place)
+{
+    const char *written = part_as_written(text, name, place);
     return *written == '"' || pg_strncasecmp(written, "u&\"", strlen("u&\"")) == 0;
 }
 
-/* As it was typed, since of two processes that differ only in letter case it means the exact one.
- */
-static const char *as_typed(const FormulaText *text, const ColumnRef *name)
+const char *formula_text_name(const FormulaText *text, const ColumnRef *name, int place)
 {
-    const char *folded = strVal(linitial(name->fields));
-    const char *written = text->subject.text + name->location;
-    return pg_strncasecmp(written, folded, strlen(folded)) == 0 ? pnstrdup(written, strlen(folded))
-                                                                : folded;
+    const char *parsed = strVal(list_nth(name->fields, place));
+    const char *written = part_as_written(text, name, place);
+    StringInfoData whole;
+    initStringInfo(&whole);
+    if (*written == '"') {
+        for (written++; *written && (*written != '"' || *++written == '"'); written++)
+            appendStringInfoChar(&whole, *written);
+        return whole.data;
+    }
+    for (; isalnum((unsigned char)*written) || IS_HIGHBIT_SET(*written) || *written == '_' ||
+           *written == '$';
+         written++)
+        appendStringInfoChar(&whole, *written);
+    return pg_strncasecmp(whole.data, parsed, strlen(parsed)) == 0 ? whole.data : parsed;
+}
+
+static bool collect_names(Node *node, void *names)
+{
+    const ColumnRef *name = (const ColumnRef *)node;
+    if (node && IsA(node, ColumnRef) && list_length(name->fields) == 1 &&
+        IsA(linitial(name->fields), String))
+        *(List **)names = lappend(*(List **)names, node);
+    return node && !IsA(node, SubLink) && raw_expression_tree_walker(node, collect_names, names);
+}
+
+List *formula_text_names(const FormulaText *text, const Origin *with_measures)
+{
+    List *names = NIL;
+    ListCell *cell;
+    collect_names(sql_parse_raw(text->subject.text), &names);
+    foreach (cell, names)
+        if (with_measures && formula_text_find_measure(text, with_measures, lfirst(cell)))
+            names = foreach_delete_current(names, cell);
+    return names;
 }
 
 int formula_text_find_process(const FormulaText *text, const Pattern *pattern,
                               const ColumnRef *name)
 {
-    return pattern_match_process(pattern, as_typed(text, name),
+    return pattern_match_process(pattern, formula_text_name(text, name, 0),
                                  formula_text_is_quoted(text, name, 0), -1);
 }
 
 const Measure *formula_text_find_measure(const FormulaText *text, const Origin *origin,
                                          const ColumnRef *name)
 {
-    const char *wanted = strVal(llast(name->fields));
+    const char *wanted = formula_text_name(text, name, list_length(name->fields) - 1);
     bool is_quoted = formula_text_is_quoted(text, name, list_length(name->fields) - 1);
     const Measure *found = NULL;
     FOR_EACH (measure, origin->measures)

@@ -10,8 +10,7 @@
 typedef struct FormulaText {
     Subject subject;
     Node *(*name)(struct FormulaText *text, const ColumnRef *name);
-    /* NULL if it has no functions of ours. */
-    bool (*is_function)(const char *name);
+    const List *functions; /* the names of ours that it can call, as Strings */
     Node *(*call)(struct FormulaText *text, const FuncCall *call);
     List *calls;  /* they stand in the raw tree as parameters */
     List *leaves; /* of the calls, once they are made */
@@ -23,6 +22,10 @@ Node *formula_text_analyse(FormulaText *text, Node *raw);
 Node *formula_text_require_boolean(const FormulaText *text, Node *tree);
 /* Whether the name's part at `place` was written in double quotes. */
 bool formula_text_is_quoted(const FormulaText *text, const ColumnRef *name, int place);
+/* That part as it was typed: in its letter case, and not cut to 63 bytes. */
+const char *formula_text_name(const FormulaText *text, const ColumnRef *name, int place);
+/* The ColumnRefs of one part in the text, other than the measures of an origin if one is given. */
+List *formula_text_names(const FormulaText *text, const Origin *with_measures);
 /* `location` is in the text, or -1. */
 __attribute__((noreturn)) void formula_text_refuse(const FormulaText *text, FaultKind kind,
                                                    int location, const char *message,

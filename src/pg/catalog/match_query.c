@@ -82,26 +82,38 @@ bool match_query_has(const Query *query, const char *name, bool required)
     return false;
 }
 
+/* To ignore a misspelt column would give the answer to another question. */
+static void refuse_slip(const Query *query, const TargetEntry *column)
+{
+    const char *name = column->resname;
+    if (strcmp(name, "?column?") == 0 && exprType((Node *)column->expr) == BOOLOID &&
+        !match_query_has(query, "holds", false))
+        RAISE(FAULT_INVALID, "the query of predrel.match has a condition without a name",
+              .hint = "Name it with AS holds. Without that column, each row is an instant.");
+    for (Role role = 0; role < WRITTEN_ROLES; role++) {
+        const char *known = role_names[role];
+        /* Too many other columns are one letter away from "id", so only its plural counts. */
+        const bool is_near = role == ROLE_ID
+                                 ? pg_strcasecmp(name, "id") == 0 || pg_strcasecmp(name, "ids") == 0
+                                 : host_name_distance(host_fold_case(name), known) <= 1;
+        if (is_near && role != ROLE_FILTER && !match_query_has(query, known, false))
+            ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                    errmsg("the query of predrel.match has a column \"%s\", but none named \"%s\"",
+                           name, known),
+                    errhint("Did you mean \"%s\"? Otherwise leave the column out.", known));
+    }
+}
+
 static const char *ignored_column_hint(const char *name)
 {
-    Suggestion suggestion = {.wanted = name};
-    for (Role role = 0; role < ROLE_COUNT; role++)
-        if (role != ROLE_FILTER)
-            suggestion_offer(&suggestion, role_names[role]);
     if (strcmp(name, "value") == 0)
         return "Compare it, as in value > 50 AS holds. Or give a process a formula or a measure.";
-    if (strcmp(name, "?column?") == 0)
-        return "Name a condition with AS holds. Without that, each row is an instant.";
     if (pg_strncasecmp(name, "end", strlen("end")) == 0 || pg_strcasecmp(name, "stop") == 0)
         return "Name an end with AS finish.";
-    /* Too many other columns are one letter away from "key" or "id", so only a plural counts. */
-    if (suggestion.best && (suggestion.distance <= (strlen(suggestion.best) > strlen("key")) ||
-                            pg_strcasecmp(name, psprintf("%ss", suggestion.best)) == 0))
-        return suggestion_hint(&suggestion, NULL);
     return NULL;
 }
 
-void match_query_notice_ignored(const Query *query, bool reads_value)
+void match_query_check_columns(const Query *query, bool reads_value)
 {
     StringInfoData names;
     const char *hint = NULL;
@@ -112,11 +124,12 @@ void match_query_notice_ignored(const Query *query, bool reads_value)
         const TargetEntry *column = lfirst(cell);
         bool is_used =
             column->resjunk || !column->resname || strcmp(column->resname, "process") == 0;
-        for (Role role = 0; role < ROLE_COUNT && !is_used; role++)
+        for (Role role = 0; role < WRITTEN_ROLES && !is_used; role++)
             is_used = role != ROLE_FILTER && (role != ROLE_VALUE || reads_value) &&
                       strcmp(column->resname, role_names[role]) == 0;
         if (is_used)
             continue;
+        refuse_slip(query, column);
         appendStringInfo(&names, "%s\"%s\"", count++ > 0 ? ", " : "", column->resname);
         hint = hint ? hint : ignored_column_hint(column->resname);
     }

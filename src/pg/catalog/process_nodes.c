@@ -1,11 +1,15 @@
 #include "pg/catalog/process_nodes.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "parser/parse_collate.h"
+#include "parser/scansup.h"
 #include "utils/lsyscache.h"
 
 #include "core/base/suggest.h"
+#include "pg/catalog/early_decision.h"
 #include "pg/catalog/formula_calls.h"
+#include "pg/catalog/signal_type.h"
 
 static int state_of(FlowBuilder *builder, int index);
 static int argument_node(NodeText *outer, Node *raw);
@@ -30,18 +34,34 @@ static bool is_column_of_a_source(const Spec *spec, const char *name)
     return false;
 }
 
+static void refuse_dotted_name(const NodeText *text, const ColumnRef *name)
+{
+    const char *whole = formula_text_name(&text->text, name, 0);
+    const bool is_part = pattern_match_process(text->builder->spec->pattern, whole, false, -1) >= 0;
+    for (int place = 1; place < list_length(name->fields); place++)
+        whole = psprintf("%s.%s", whole, formula_text_name(&text->text, name, place));
+    formula_text_refuse(&text->text, FAULT_INVALID, name->location,
+                        is_part ? "a formula names processes, not their parts"
+                                : psprintf("the name %s has a dot in it", whole),
+                        psprintf("%sA name with a dot in it needs double quotes: \"%s\".",
+                                 is_part ? "A process's name stands for its value. " : "", whole));
+}
+
 static int named_node(NodeText *text, const ColumnRef *name)
 {
     Spec *spec = text->builder->spec;
-    if (list_length(name->fields) > 1 || !IsA(linitial(name->fields), String))
-        formula_text_refuse(
-            &text->text, FAULT_INVALID, name->location,
-            "a formula names processes, not their parts",
-            "A process's name stands for its value. A name with a dot in it needs double quotes.");
-    const char *word = strVal(linitial(name->fields));
+    if (!IsA(llast(name->fields), String))
+        formula_text_refuse(&text->text, FAULT_SYNTAX, name->location,
+                            "\"*\" stands for nothing here", "Name what you mean.");
+    if (list_length(name->fields) > 1)
+        refuse_dotted_name(text, name);
+    const bool is_quoted = formula_text_is_quoted(&text->text, name, 0);
+    const char *typed = formula_text_name(&text->text, name, 0);
+    const char *word =
+        is_quoted ? typed : downcase_identifier(typed, (int)strlen(typed), false, false);
     int process = formula_text_find_process(&text->text, spec->pattern, name);
     if (process < 0 && spec->declare)
-        process = spec->declare(spec, word, formula_text_is_quoted(&text->text, name, 0));
+        process = spec->declare(spec, word, is_quoted);
     if (process < 0 && is_column_of_a_source(spec, word))
         formula_text_refuse(&text->text, FAULT_UNKNOWN, name->location,
                             psprintf("unknown process \"%s\"", word),
@@ -60,32 +80,46 @@ static int named_node(NodeText *text, const ColumnRef *name)
             "A formula and the process that it names need different names.");
     refuse_uncertain(spec_process(spec, process), process != text->owner, text->text.subject.what);
     spec_process(spec, process)->is_used |= process != text->owner;
-    text->named |= SLOT_BIT(process);
 
     /* An error in that process is not one in this text. */
     ErrorContextCallback *entered = error_context_stack;
     subject_leave(&text->text.subject);
     int node = state_of(text->builder, process);
     error_context_stack = entered;
+    if (!spec->origins[process].constant)
+        text->named |= SLOT_BIT(process);
     return node;
+}
+
+static Node *constant_of(const FlowBuilder *builder, int index)
+{
+    const FlowNode *node = builder_node(builder, index);
+    return node->kind == FLOW_CONSTANT
+               ? copyObjectImpl(builder->spec->origins[node->process].constant)
+               : NULL;
 }
 
 static Node *name_in_formula(FormulaText *formula_text, const ColumnRef *name)
 {
     NodeText *text = (NodeText *)formula_text;
-    int node = named_node(text, name);
-    ScalarKind kind = builder_node(text->builder, node)->values;
-    return leaf_param(
-        node_add_input(text->node, 0,
-                       (FlowInput){node, kind == SCALAR_TRUTH ? USE_TRUTH : USE_SAMPLES}),
-        scalar_type(kind), InvalidOid);
+    const int index = named_node(text, name);
+    const FlowNode *node = builder_node(text->builder, index);
+    const FlowInput input = {index, node->values == SCALAR_TRUTH ? USE_TRUTH : USE_SAMPLES};
+    return node->kind == FLOW_CONSTANT ? constant_of(text->builder, index)
+                                       : node_leaf(node_add_input(text->node, 0, input), node);
 }
 
 static Node *name_in_measure(FormulaText *text, const ColumnRef *name)
 {
-    const NodeText *within = (NodeText *)text;
+    NodeText *within = (NodeText *)text;
     const char *word = strVal(llast(name->fields));
-    if (formula_text_find_process(text, within->builder->spec->pattern, name) < 0 &&
+    const int process = formula_text_find_process(text, within->builder->spec->pattern, name);
+    Node *constant = process >= 0 && process != within->owner
+                         ? constant_of(within->builder, named_node(within, name))
+                         : NULL;
+    if (constant)
+        return constant;
+    if (process < 0 &&
         formula_text_find_measure(text, &within->builder->spec->origins[within->owner], name))
         formula_text_refuse(
             text, FAULT_INVALID, name->location,
@@ -125,7 +159,7 @@ static void enter_text(NodeText *text, FlowBuilder *builder, int owner, FlowNode
     *text = (NodeText){
         {{psprintf("%s of process \"%s\"", part, spec_process(builder->spec, owner)->name), source},
          name_in_formula,
-         is_own_function_name,
+         own_function_names(),
          call_in_formula},
         builder,
         owner,
@@ -146,36 +180,99 @@ static bool is_more_than_arithmetic(Node *node, void *unused)
            raw_expression_tree_walker(node, is_more_than_arithmetic, NULL);
 }
 
-static const Expression *expression_as(const NodeText *text, Node *tree, Oid type)
+static const Expression *expression_of(const NodeText *text, Node *tree)
 {
-    tree = sql_cast(NULL, tree, type, COERCION_EXPLICIT);
     assign_expr_collations(NULL, tree);
     return &formula_new(text->builder->spec, tree, text->text.subject.what, NULL)->expression;
 }
 
-/* Fills in the text's node, as a predicate or as a signal. */
-static void analyse_formula(NodeText *text, Node *raw)
+static void make_signal(const NodeText *text, Node *tree)
+{
+    node_set_type(text->node, signal_type_of(tree));
+    text->node->expression = expression_of(text, signal_carried(tree));
+}
+
+static void take_rows_of_names(NodeText *outer, const char *part, const char *source,
+                               const Origin *with_measures)
+{
+    NodeText text;
+    ListCell *cell;
+    if (!source)
+        return;
+    enter_text(&text, outer->builder, outer->owner, outer->node, part, source);
+    foreach (cell, formula_text_names(&text.text, with_measures)) {
+        if (formula_text_find_process(&text.text, outer->builder->spec->pattern, lfirst(cell)) ==
+            outer->owner)
+            continue;
+        const int node = named_node(&text, lfirst(cell));
+        if (builder_node(outer->builder, node)->kind != FLOW_CONSTANT)
+            node_add_input(outer->node, 0, (FlowInput){node, USE_EXTENT});
+    }
+    outer->named |= text.named;
+    subject_leave(&text.text.subject);
+}
+
+/* A formula such as "true" begins with the rows that its split_by and its measures use. */
+static void take_rows_of_measures(NodeText *text)
+{
+    const Origin *origin = &text->builder->spec->origins[text->owner];
+    subject_leave(&text->text.subject);
+    take_rows_of_names(text, "split_by", origin->split_by, NULL);
+    take_rows_of_names(text, "keep_if", origin->keep_if, origin);
+    FOR_EACH (measure, origin->measures)
+        take_rows_of_names(text, psprintf("measure \"%s\"", measure->name), measure->text, NULL);
+    subject_enter(&text->text.subject);
+}
+
+/* These guard divisors. PostgreSQL does not count them as strict. */
+static Node *without_null_ifs(Node *node, void *unused)
+{
+    return node && IsA(node, NullIfExpr)
+               ? without_null_ifs(linitial(((NullIfExpr *)node)->args), NULL)
+               : expression_tree_mutator(node, without_null_ifs, NULL);
+}
+
+/* A formula that is NULL wherever a discrete signal is has values only at that one's instants. */
+static bool is_discrete(const NodeText *text, Node *tree)
+{
+    bool has_discrete_input = false;
+    FOR_EACH (input, text->node->inputs)
+        has_discrete_input |=
+            builder_node(text->builder, input->node)->is_discrete && input->use != USE_EXTENT;
+    return has_discrete_input && !contain_nonstrict_functions(tree);
+}
+
+/* Fills in the text's node, as a predicate, a signal or a constant. Returns the analysed tree. */
+static Node *analyse_formula(NodeText *text, Node *raw)
 {
     FlowNode *node = text->node;
     const bool is_arithmetic = !is_more_than_arithmetic(raw, NULL);
     const int location = exprLocation(raw);
     Node *tree = formula_text_analyse(&text->text, raw);
-    if (!text->named)
+    const bool is_boolean = exprType(tree) == BOOLOID;
+    if (!text->named && is_boolean && text->nesting == 0)
+        take_rows_of_measures(text);
+    if (!text->named && node->inputs.count > 0)
         formula_text_refuse(&text->text, FAULT_INVALID, location,
                             psprintf("%s names no process",
                                      text->nesting > 0 ? "an argument" : text->text.subject.what),
                             "Nothing would say when it begins, or for which keys. For calendar "
-                            "periods, write x IS NOT NULL, and use split_by.");
-    node->kind = exprType(tree) == BOOLOID ? FLOW_PREDICATE : FLOW_FORMULA;
-    node->expression = expression_as(
-        text, tree, node->kind == FLOW_PREDICATE ? BOOLOID : signal_type(exprType(tree)));
-    node->values = node->expression->kind;
-    FOR_SLOTS (process, node->kind == FLOW_FORMULA ? text->named : 0)
+                            "periods, give the formula true a split_by and measures.");
+    node->kind = !text->named ? FLOW_CONSTANT : is_boolean ? FLOW_PREDICATE : FLOW_FORMULA;
+    if (node->kind == FLOW_PREDICATE) {
+        node->expression = expression_of(text, tree);
+        node->values = SCALAR_TRUTH;
+        return tree;
+    }
+    make_signal(text, tree);
+    node->is_discrete = is_discrete(text, without_null_ifs(tree, NULL));
+    FOR_SLOTS (process, text->named)
         if (spec_process(text->builder->spec, (int)process)->is_signal)
             node_add_input(node, 0,
                            (FlowInput){text->builder->plan->state_of[process], USE_SAMPLES});
-    node->maps_samples = node->kind == FLOW_FORMULA && is_arithmetic && node->inputs.count == 1 &&
-                         node->inputs.items[0].use == USE_SAMPLES;
+    node->maps_samples =
+        is_arithmetic && node->inputs.count == 1 && node->inputs.items[0].use == USE_SAMPLES;
+    return tree;
 }
 
 static FlowNode steps_on(int base, int process)
@@ -191,7 +288,7 @@ static int argument_node(NodeText *outer, Node *raw)
     if (IsA(raw, ColumnRef))
         return named_node(outer, (ColumnRef *)raw);
     FlowNode node = {.process = -1};
-    NodeText text = {{outer->text.subject, name_in_formula, is_own_function_name, call_in_formula},
+    NodeText text = {{outer->text.subject, name_in_formula, own_function_names(), call_in_formula},
                      outer->builder,
                      outer->owner,
                      &node,
@@ -217,10 +314,11 @@ static int splitter_node(FlowBuilder *builder, int process, int base)
                builder->spec->origins[process].split_by);
     Node *tree = formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text));
     Oid type = exprType(tree);
-    node.expression = expression_as(
-        &text, tree,
-        type == BOOLOID || type == TIMESTAMPTZOID || type == INT8OID ? type : signal_type(type));
-    node.values = node.expression->kind;
+    if (type == BOOLOID || type == TIMESTAMPTZOID || type == INT8OID) {
+        node.expression = expression_of(&text, tree);
+        node.values = node.expression->kind;
+    } else
+        make_signal(&text, tree);
     subject_leave(&text.text.subject);
     PUSH(node.inputs) = (FlowInput){base, USE_EXTENT};
     return builder_add_node(builder, node);
@@ -240,9 +338,13 @@ static void analyse_measure(FlowBuilder *builder, int process, FlowNode *steps, 
         measure->tree = tree;
         measure->type = exprType(tree);
         measure->formula = formula_new(builder->spec, tree, text.text.subject.what, NULL);
-    } else
-        steps->expression =
-            expression_as(&text, formula_text_require_boolean(&text.text, tree), BOOLOID);
+    } else {
+        steps->expression = expression_of(&text, formula_text_require_boolean(&text.text, tree));
+        Node *kept = early_decision(steps, true);
+        Node *dropped = early_decision(steps, false);
+        steps->surely_kept = kept ? expression_of(&text, kept) : NULL;
+        steps->surely_dropped = dropped ? expression_of(&text, dropped) : NULL;
+    }
     subject_leave(&text.text.subject);
 }
 
@@ -271,14 +373,17 @@ static void check_steps_of_formula(const Process *process, const Origin *origin)
     const char *step = shaping->max_silence != UNBOUNDED ? "max_silence"
                        : shaping->sampled                ? "sampled"
                                                          : NULL;
-    bool has_steps = origin_is_split_or_measured(origin) || shaping->has_releases ||
-                     shaping->merge_gap != NO_MERGING || shaping->min_count != 1 ||
-                     shaping->min_duration != 0 || shaping->max_duration != UNBOUNDED ||
-                     shaping->clock_error != 0 || shaping_needs_flow(shaping);
+    const bool has_steps =
+        origin->first_step || origin->measures.count > 0 || shaping->has_releases;
     if (step)
         RAISE(FAULT_INVALID,
               psprintf("process \"%s\" has both formula and %s", process->name, step),
               .hint = "That is about rows. Give it to the processes that the formula names.");
+    if (process->is_constant && has_steps)
+        RAISE(FAULT_INVALID,
+              psprintf("process \"%s\" has steps or measures, but is a constant", process->name),
+              .hint = "Only the formula true can have those, if its split_by or its measures name "
+                      "a process. It begins with that one's rows.");
     if (process->is_signal && has_steps)
         RAISE(FAULT_INVALID,
               psprintf("process \"%s\" has steps or measures, but no intervals, since its formula "
@@ -289,23 +394,25 @@ static void check_steps_of_formula(const Process *process, const Origin *origin)
 
 static int formula_node(FlowBuilder *builder, int index)
 {
-    const Origin *origin = &builder->spec->origins[index];
+    Origin *origin = &builder->spec->origins[index];
     Process *process = spec_process(builder->spec, index);
     FlowNode node = {.process = index};
     NodeText text;
     enter_text(&text, builder, index, &node, "formula", origin->formula);
-    analyse_formula(&text, sql_parse_raw(origin->formula));
+    Node *tree = analyse_formula(&text, sql_parse_raw(origin->formula));
     subject_leave(&text.text.subject);
-    process->is_signal = node.kind == FLOW_FORMULA;
+    process->is_signal = node.kind != FLOW_PREDICATE;
+    process->is_constant = node.kind == FLOW_CONSTANT;
+    /* As a numeric, a whole number divides as a signal does, and keeps a numeric signal exact. */
+    if (process->is_constant)
+        origin->constant = exprType(tree) == INT4OID || exprType(tree) == INT8OID
+                               ? sql_cast(NULL, tree, NUMERICOID, COERCION_IMPLICIT)
+                               : tree;
     check_steps_of_formula(process, origin);
     if (origin->expressions[ROLE_RELEASES]) {
         enter_text(&text, builder, index, &node, "releases", origin->expressions[ROLE_RELEASES]);
-        node.releases = expression_as(
-            &text,
-            formula_text_require_boolean(
-                &text.text,
-                formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text))),
-            BOOLOID);
+        tree = formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text));
+        node.releases = expression_of(&text, formula_text_require_boolean(&text.text, tree));
         subject_leave(&text.text.subject);
     }
     int base = builder_add_node(builder, node);
@@ -316,12 +423,13 @@ static int formula_node(FlowBuilder *builder, int index)
 static int source_node(FlowBuilder *builder, int process, FlowKind kind)
 {
     Origin *origin = &builder->spec->origins[process];
-    if (kind == FLOW_SIGNAL)
-        origin->value_type =
-            signal_type(exprType(source_expression(builder->spec, process, ROLE_VALUE)));
-    return builder_add_node(
-        builder, (FlowNode){kind, origin->value_type == TEXTOID ? SCALAR_TEXT : SCALAR_NUMBER,
-                            process, origin->expressions[ROLE_KEY] != NULL});
+    FlowNode node = {kind, SCALAR_NUMBER, process, origin->expressions[ROLE_KEY] != NULL};
+    if (kind == FLOW_SIGNAL) {
+        origin->value_type = signal_type_of(source_expression(builder->spec, process, ROLE_VALUE));
+        node.is_discrete = spec_process(builder->spec, process)->is_discrete;
+        node_set_type(&node, origin->value_type);
+    }
+    return builder_add_node(builder, node);
 }
 
 static int state_of(FlowBuilder *builder, int index)

@@ -11,7 +11,7 @@
 
 #include "core/flow/flow_plan.h"
 
-/* The columns of predrel.process that hold SQL expressions. */
+/* The SQL expressions over a source. All but the last are columns of predrel.process. */
 typedef enum Role {
     ROLE_STAMP,
     ROLE_FINISH,
@@ -21,8 +21,11 @@ typedef enum Role {
     ROLE_KEY,
     ROLE_ID,
     ROLE_VALUE,
+    ROLE_IS_NAN, /* whether holds or releases would judge a NaN */
     ROLE_COUNT
 } Role;
+
+#define WRITTEN_ROLES ROLE_IS_NAN
 
 extern const char *const role_names[ROLE_COUNT];
 
@@ -36,6 +39,12 @@ typedef struct Measure {
     const struct Formula *formula;
 } Measure;
 
+/* See signal_type.h. */
+typedef struct SignalType {
+    Oid oid;
+    Oid collation;
+} SignalType;
+
 typedef struct Origin {
     Oid relation;
     const char *alias;                   /* on a shard: what the expressions call it, or NULL */
@@ -44,7 +53,10 @@ typedef struct Origin {
     const char *split_by;
     const char *keep_if;
     VECTOR(Measure) measures;
-    Oid value_type; /* of a signal */
+    const char *first_step; /* the name of a step that it has, or NULL */
+    const char *tie_column; /* on a shard: the coordinator's choice, or NULL */
+    SignalType value_type;  /* of a signal with a source */
+    Node *constant;         /* what the name of a constant stands for */
 } Origin;
 
 static inline bool origin_is_split_or_measured(const Origin *origin)

@@ -1,5 +1,5 @@
 /* The spec of a call of predrel.match. */
-#include "pg/catalog/definition.h"
+#include "pg/catalog/process_columns.h"
 
 #include <ctype.h>
 
@@ -19,10 +19,12 @@ typedef struct MatchSpec {
     bool reads_value;
 } MatchSpec;
 
-static const char *const option_names[] = {
-    "formula",      "releases",     "max_silence", "merge_gap", "min_count", "sampled", "split_by",
-    "min_duration", "max_duration", "shift_start", "shift_end", "measures",  "keep_if", "cooldown",
-    "clock_error",  "absent",       "optional",    "readings",  "signal",    "keyed"};
+static List *option_names(void)
+{
+    return list_concat(process_column_names(),
+                       list_make4(makeString("releases"), makeString("readings"),
+                                  makeString("signal"), makeString("keyed")));
+}
 
 /* A flag that is false hides a column of the query from one process. */
 static void apply_switch(const Fields *fields, const char *name, Origin *origin, Role role)
@@ -51,23 +53,22 @@ static Fields read_options(Spec *spec, const char *name, const JsonbValue *optio
 {
     int index = pattern_match_process(spec->pattern, name, false, -1);
     /* As in {"merge_gap": "1 s"}, which lacks its process. */
-    for (size_t i = 0; i < lengthof(option_names) && index < 0; i++)
-        if (strcmp(name, option_names[i]) == 0 &&
-            isdigit((unsigned char)*json_scalar_text(options)))
-            iterate_options(options);
+    if (index < 0 && list_member(option_names(), makeString(unconstify(char *, name))) &&
+        isdigit((unsigned char)*json_scalar_text(options)))
+        iterate_options(options);
     if (index < 0) {
         index = spec_process_count(spec);
         pattern_add_process(spec->pattern, name)->any_case = true;
     }
     Fields fields = {NULL, psprintf("process \"%s\"", spec_process(spec, index)->name)};
-    if (options->type == jbvString) {
+    if (options->type == jbvString || options->type == jbvNumeric) {
         spec->origins[index].formula = json_scalar_text(options);
         return fields;
     }
     iterate_options(options);
     fields.object = options->val.binary.data;
-    fields_check_names(&fields, "option", option_names, lengthof(option_names));
-    fields_read_process(&fields, spec, index);
+    fields_check_names(&fields, "option", option_names());
+    process_columns_read(&fields, spec_process(spec, index), &spec->origins[index]);
     spec->origins[index].expressions[ROLE_RELEASES] = fields_text(&fields, "releases");
     if (spec->origins[index].expressions[ROLE_RELEASES] && !spec->origins[index].formula)
         RAISE(FAULT_INVALID, psprintf("option \"releases\" for %s needs a formula", fields.subject),
@@ -100,7 +101,7 @@ static void take_columns(Spec *spec, int index, const Fields *fields)
 {
     Origin *origin = &spec->origins[index];
     const char **expressions = origin->expressions;
-    for (Role role = 0; role < ROLE_COUNT; role++) {
+    for (Role role = 0; role < WRITTEN_ROLES; role++) {
         bool counts = spec->is_wide ? role == ROLE_STAMP || role == ROLE_KEY || role == ROLE_ID
                                     : role != ROLE_FILTER;
         if (counts && match_query_has(spec->query, role_names[role], false))
@@ -184,7 +185,7 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, boo
     const int with_options = spec_process_count(spec);
     match->reads_value = reads_values || spec->is_wide || spec_has_formulas(spec);
     if (!spec->is_wide)
-        match_query_notice_ignored(spec->query, match->reads_value);
+        match_query_check_columns(spec->query, match->reads_value);
     for (int index = 0; index < with_options; index++) {
         if (!spec->origins[index].formula)
             take_columns(spec, index, fields[index].object ? &fields[index] : NULL);

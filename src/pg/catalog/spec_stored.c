@@ -1,5 +1,5 @@
 /* Specs from the three tables. */
-#include "pg/catalog/definition.h"
+#include "pg/catalog/process_columns.h"
 
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -63,7 +63,7 @@ static Oid find_source(const Fields *fields, const Oid *given)
 static void check_formula_is_alone(const Fields *fields, const Origin *origin)
 {
     const char *extra = fields_text(fields, "source") ? "source" : NULL;
-    for (Role role = 0; role < ROLE_COUNT && !extra; role++)
+    for (Role role = 0; role < WRITTEN_ROLES && !extra; role++)
         extra = role != ROLE_RELEASES && origin->expressions[role] ? role_names[role] : NULL;
     if (extra)
         RAISE(FAULT_INVALID, psprintf("%s has both formula and %s", fields->subject, extra),
@@ -78,13 +78,14 @@ static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
     Origin *origin = &spec->origins[index];
 
     fields.subject = psprintf("process \"%s\"", process->name);
-    fields_read_process(&fields, spec, index);
+    process_columns_read(&fields, process, origin);
     if (!origin->formula) {
         origin->relation = find_source(&fields, sources ? &sources[index] : NULL);
         origin->alias = fields_text(&fields, "alias");
+        origin->tie_column = fields_text(&fields, "tie_column");
         fields_required_text(&fields, role_names[ROLE_STAMP]);
     }
-    for (Role role = 0; role < ROLE_COUNT; role++)
+    for (Role role = 0; role < WRITTEN_ROLES; role++)
         origin->expressions[role] = fields_text(&fields, role_names[role]);
     if (origin->formula)
         check_formula_is_alone(&fields, origin);

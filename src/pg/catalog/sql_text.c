@@ -1,8 +1,10 @@
 #include "pg/catalog/sql_text.h"
 
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -11,13 +13,28 @@
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/catalog/trust.h"
 
-const char *const role_names[ROLE_COUNT] = {"stamp",    "finish", "filter", "holds",
-                                            "releases", "key",    "id",     "value"};
+const char *const role_names[ROLE_COUNT] = {
+    "stamp", "finish", "filter", "holds", "releases", "key", "id", "value", "the test for NaN"};
+
+/* As in AHU.1.temp, which is no name to PostgreSQL. */
+static bool has_dot_before_digit(const char *text)
+{
+    bool is_in_name = false;
+    for (bool is_quoted = false; *text; text++) {
+        is_quoted ^= *text == '"' || *text == '\'';
+        if (is_in_name && !is_quoted && *text == '.' && isdigit((unsigned char)text[1]))
+            return true;
+        is_in_name = isalpha((unsigned char)*text) || *text == '_' ||
+                     (is_in_name && isdigit((unsigned char)*text));
+    }
+    return false;
+}
 
 static void name_subject(void *context)
 {
@@ -27,6 +44,8 @@ static void name_subject(void *context)
         (geterrcode() == ERRCODE_WRONG_OBJECT_TYPE && strstr(host_fold_case(subject->text), "lag")))
         errhint("An expression sees one row. To compare a reading with the one before, give the "
                 "process a value, and use prev() in a formula.");
+    if (geterrcode() == ERRCODE_SYNTAX_ERROR && has_dot_before_digit(subject->text))
+        errhint("A name with a dot in it needs double quotes.");
     errcontext("%s", subject->what);
 }
 
@@ -41,10 +60,29 @@ void subject_leave(const Subject *subject)
     error_context_stack = subject->callback.previous;
 }
 
+/* Programmers' comparisons, of which PostgreSQL would say only that it lacks such an operator. */
+static bool refuse_foreign_operators(Node *node, void *text)
+{
+    const A_Expr *operation = (const A_Expr *)node;
+    const char *sign = node && IsA(node, A_Expr) ? strVal(llast(operation->name)) : "";
+    if ((strncmp(sign, "==", strlen("==")) == 0 || strcmp(sign, "!==") == 0) &&
+        !OpernameGetCandidates(operation->name, 'b', true))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION), errmsg("SQL has no operator %s", sign),
+                errhint("Write = to test for equality, and <> for inequality."),
+                errposition(pg_mbstrlen_with_len(text, operation->location) + 1));
+    return node && !IsA(node, SubLink) &&
+           raw_expression_tree_walker(node, refuse_foreign_operators, text);
+}
+
 Node *sql_parse_raw(const char *text)
 {
+    /* The parser would say that it cuts long names short, but formulas take them whole. */
+    const int level = NewGUCNestLevel();
+    if (strlen(text) >= NAMEDATALEN && client_min_messages < WARNING)
+        setting_override("client_min_messages", "warning");
     const SelectStmt *select =
         (const SelectStmt *)linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt;
+    AtEOXact_GUC(true, level);
     const ResTarget *target =
         list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
     if (!target || target->name || select->distinctClause || select->fromClause ||
@@ -55,6 +93,7 @@ Node *sql_parse_raw(const char *text)
               .hint = select->targetList == NIL ? "To give none, use NULL."
                                                 : "It can have no FROM or WHERE. For a key of "
                                                   "several columns, write ROW(a, b).");
+    refuse_foreign_operators(target->val, unconstify(char *, text));
     return target->val;
 }
 
@@ -111,15 +150,6 @@ Node *sql_cast(ParseState *parser, Node *expression, Oid type, CoercionContext c
 {
     return coerce_to_target_type(parser, expression, exprType(expression), type, -1, context,
                                  COERCE_IMPLICIT_CAST, -1);
-}
-
-Oid signal_type(Oid type)
-{
-    type = getBaseType(type);
-    return type == INT2OID || type == INT4OID || type == INT8OID || type == FLOAT4OID ||
-                   type == FLOAT8OID || type == NUMERICOID
-               ? FLOAT8OID
-               : TEXTOID;
 }
 
 Oid key_type_for(Oid type)

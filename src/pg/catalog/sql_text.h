@@ -24,9 +24,7 @@ Node *sql_parse(ParseState *parser, const char *text);
 Node *source_expression(const Spec *spec, int process, Role role);
 /* NULL if there is no such cast. */
 Node *sql_cast(ParseState *parser, Node *expression, Oid type, CoercionContext context);
-/* What a signal of this type is read as: float8 or text. */
-Oid signal_type(Oid type);
-/* The same for a key or an id. */
+/* What a key or an id of this type is read as. */
 Oid key_type_for(Oid type);
 bool expression_is_parallel_safe(Node *expression);
 /* Whether it reads a system column or a whole row. */

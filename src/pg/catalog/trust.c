@@ -7,9 +7,13 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_range.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
@@ -71,7 +75,7 @@ static bool is_one_of(const char *name, const char *const *names)
 static bool changes_nothing(const FormData_pg_proc *function)
 {
     static const char *const harmless[] = {"clock_timestamp", "random", "detect", "episodes",
-                                           "_slot",           "_field", NULL};
+                                           "intervals",       "_slot",  "_field", NULL};
     if (function->oid >= FirstNormalObjectId &&
         function->pronamespace != get_namespace_oid("predrel", false))
         return function->provolatile != PROVOLATILE_VOLATILE;
@@ -148,12 +152,30 @@ static bool check_call(Oid function, void *unused)
     return false;
 }
 
+/* The planner calls a range type's function from its cache of types, which no hook sees. */
+static void check_range_type(Oid type)
+{
+    type = getBaseType(type);
+    type = type_is_multirange(type) ? get_multirange_range(type) : type;
+    HeapTuple row = SearchSysCache1(RANGETYPE, ObjectIdGetDatum(type));
+    if (!row)
+        return;
+    const Oid difference = ((Form_pg_range)GETSTRUCT(row))->rngsubdiff;
+    ReleaseSysCache(row);
+    check_function(difference, true);
+}
+
 static bool check_calls(Node *node, void *unused)
 {
     if (!node)
         return false;
     if (IsA(node, Query))
         return query_tree_walker((Query *)node, check_calls, NULL, 0);
+    const ListCell *operand;
+    foreach (operand, IsA(node, OpExpr)              ? ((OpExpr *)node)->args
+                      : IsA(node, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *)node)->args
+                                                     : NIL)
+        check_range_type(exprType(lfirst(operand)));
     check_functions_in_node(node, check_call, NULL);
     return expression_tree_walker(node, check_calls, NULL);
 }
@@ -165,6 +187,17 @@ void trust_check_expression(Node *expression)
     if (checkExprHasSubLink(expression))
         refuse("It has a subquery.", current_distrust.owner);
     check_calls(expression, NULL);
+}
+
+bool trust_allows_cast_from_text(Oid type)
+{
+    Oid function = InvalidOid;
+    find_coercion_pathway(type, TEXTOID, COERCION_EXPLICIT, &function);
+    HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+    const bool is_trusted = row && trust_is_given(((Form_pg_type)GETSTRUCT(row))->typowner);
+    if (row)
+        ReleaseSysCache(row);
+    return is_trusted || (type_is_enum(type) && !OidIsValid(function));
 }
 
 void trust_check_query(Query *query)

@@ -28,3 +28,6 @@ void trust_own_sql(void (*work)(void *context), void *context);
 void trust_check_expression(Node *expression);
 /* The same for a query on a source, with its views and policies. */
 void trust_check_query(Query *query);
+/* For a view: false if the type's owner is not trusted, and could ever have the cast run its code.
+ */
+bool trust_allows_cast_from_text(Oid type);

@@ -131,7 +131,8 @@ static void put_process(const Explanation *explanation, const RowCounts *counts,
                 process->is_signal ? "a signal, without a slot"
                                    : "used by another process, without a slot",
                 NO_COUNT);
-    else if (slot_set_size(pattern_members(pattern)) > 1 && !is_mentioned(pattern, index))
+    else if (slot_set_size(pattern_members(pattern)) > 1 &&
+             (process->absent || !pattern->expression) && !is_mentioned(pattern, index))
         put_row(explanation, "process", process->name,
                 process->absent ? "in no clause: any of its intervals removes every solution"
                                 : "in no clause: each of its intervals joins every solution",

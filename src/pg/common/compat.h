@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/datetime.h"
+#include "utils/float.h"
 
 #if PG_VERSION_NUM < 150000
 #error "predrel needs PostgreSQL 15 or later"
@@ -23,22 +24,38 @@
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false, NULL)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
 #define FUNCTION_ACCESS(oid, role) object_aclcheck(ProcedureRelationId, oid, role, ACL_EXECUTE)
+#define SCHEMA_ACCESS(oid, role, mode) object_aclcheck(NamespaceRelationId, oid, role, mode)
 #define OWNS_RELATION(oid, role) object_ownercheck(RelationRelationId, oid, role)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->counts.tuples_returned)
 #define TRIGGER_FIRE_ALWAYS(relation, name)                                                        \
     EnableDisableTrigger(relation, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, NoLock)
+
+static inline bool float8_parse_softly(char *text, double *number)
+{
+    ErrorSaveContext errors = {T_ErrorSaveContext};
+    *number = float8in_internal(text, NULL, "double precision", text, (Node *)&errors);
+    return !errors.error_occurred;
+}
 #else
 #define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
 #define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)
 #define DECODE_DATE_TIME(...) DecodeDateTime(__VA_ARGS__)
 #define FUNCTION_ACCESS(oid, role) pg_proc_aclcheck(oid, role, ACL_EXECUTE)
+#define SCHEMA_ACCESS(oid, role, mode) pg_namespace_aclcheck(oid, role, mode)
 #define OWNS_RELATION(oid, role) pg_class_ownercheck(oid, role)
 #define TUPLES_RETURNED(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #define TRIGGER_FIRE_ALWAYS(relation, name)                                                        \
     EnableDisableTrigger(relation, name, TRIGGER_FIRES_ALWAYS, false, NoLock)
 #define member_can_set_role is_member_of_role
 #define pgstat_get_local_beentry_by_index pgstat_fetch_stat_local_beentry
+
+static inline bool float8_parse_softly(char *text, double *number)
+{
+    bool has_error = false;
+    *number = float8in_internal_opt_error(text, NULL, "double precision", text, &has_error);
+    return !has_error;
+}
 
 /* Before 16, every input error is thrown. */
 #define errsave(context, ...)                                                                      \

@@ -157,6 +157,18 @@ Duration duration_from_interval(const Interval *interval, const char *what)
 
 void duration_check_text(const char *text, const char *what)
 {
+    const char *plain = typed_with_plain_blanks(text);
+    const size_t number_length = strspn(plain, "+-.0123456789 ");
+    const bool is_bare = plain[number_length] == '\0' && !strchr(plain + (*plain != '\0'), '-');
+    if (is_bare && strpbrk(plain, "123456789"))
+        ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+                errmsg("%s has no unit: '%s'", what, text),
+                errhint("Write it like '%s s' or '%s min'.", plain, plain));
+    /* Other tools take a capital M for months. PostgreSQL takes it for minutes. */
+    if (number_length > 0 && strcmp(plain + number_length, "M") == 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+                errmsg("%s could be minutes or months: '%s'", what, text),
+                errhint("Write the unit out, as in '1 min' or '1 month'."));
     for (const char *comma = text; (comma = strchr(comma, ',')); comma++)
         if (comma > text && isdigit((unsigned char)comma[-1]) && isdigit((unsigned char)comma[1]))
             ereport(

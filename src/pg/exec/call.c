@@ -4,13 +4,16 @@
 
 #include "pg/types/arguments.h"
 
-/* The last three arguments: as_of, maybe and max_solutions. */
-static Request request_from_call(FunctionCallInfo fcinfo, const Spec *spec, const char *mode)
+/* A shard is also told what time it is. */
+enum { LAST_AS_OF, LAST_MAYBE, LAST_MAX_SOLUTIONS, LAST_ENDED, LAST_NOW };
+
+/* All these functions end with the same arguments, from the place `as_of` on. */
+static Request request_from_call(FunctionCallInfo fcinfo, const Spec *spec, const char *mode,
+                                 int as_of)
 {
-    int as_of = PG_NARGS() - 3;
     Request request = request_for(spec);
     request.search.mode = mode ? mode_from_name(mode) : spec->mode;
-    request.search.maybe = !PG_ARGISNULL(as_of + 1) && PG_GETARG_BOOL(as_of + 1);
+    request.search.maybe = !PG_ARGISNULL(as_of + LAST_MAYBE) && PG_GETARG_BOOL(as_of + LAST_MAYBE);
     request.as_of = optional_moment(fcinfo, as_of, MOMENT_FUTURE);
     if (spec->flow && !PG_ARGISNULL(as_of) && !moment_is_finite(request.as_of))
         FOR_EACH (node, spec->flow->nodes)
@@ -19,12 +22,21 @@ static Request request_from_call(FunctionCallInfo fcinfo, const Spec *spec, cons
                     FAULT_INVALID,
                     psprintf("period() needs a finite as_of, not %s", moment_print(request.as_of)),
                     .hint = "Use now(), or leave it out.");
-    if (!PG_ARGISNULL(as_of + 2))
-        request.max_solutions = PG_GETARG_INT64(as_of + 2);
+    if (!PG_ARGISNULL(as_of + LAST_MAX_SOLUTIONS))
+        request.max_solutions = PG_GETARG_INT64(as_of + LAST_MAX_SOLUTIONS);
     if (request.max_solutions < 0)
         RAISE(FAULT_INVALID,
               psprintf("max_solutions must not be negative: " INT64_FORMAT, request.max_solutions),
               .hint = "Leave it out to get them all.");
+    if (!PG_ARGISNULL(as_of + LAST_ENDED))
+        request.age = PG_GETARG_BOOL(as_of + LAST_ENDED) ? LOG_OVER : LOG_CURRENT;
+    if (request.age == LOG_OVER && !PG_ARGISNULL(as_of))
+        RAISE(FAULT_INVALID, "as_of says that the log goes on, but ended says that it is over",
+              .hint = "Give only one of them.");
+    if (!PG_ARGISNULL(as_of))
+        request.age = LOG_OVER;
+    if (PG_NARGS() > as_of + LAST_NOW)
+        request.now = optional_moment(fcinfo, as_of + LAST_NOW, request.now);
     return request;
 }
 
@@ -39,7 +51,7 @@ static void check_window(Moment since, Moment until)
 Request request_from_detect(FunctionCallInfo fcinfo)
 {
     Request request = request_from_call(fcinfo, spec_load(required_text(fcinfo, 0, "spec")),
-                                        optional_text(fcinfo, 1));
+                                        optional_text(fcinfo, 1), 5);
     Moment since = optional_moment(fcinfo, 2, MOMENT_PAST);
     Moment until = optional_moment(fcinfo, 3, MOMENT_FUTURE);
     check_window(since, until);
@@ -67,7 +79,7 @@ Request request_from_episodes(FunctionCallInfo fcinfo)
     const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
     const char *process = optional_text(fcinfo, 4);
     Request request = request_from_call(fcinfo, process ? spec_of_process(spec, process) : spec,
-                                        optional_text(fcinfo, 5));
+                                        optional_text(fcinfo, 5), 6);
     request.is_for_episodes = true;
     request.since = optional_moment(fcinfo, 1, MOMENT_PAST);
     request.until = optional_moment(fcinfo, 2, MOMENT_FUTURE);
@@ -87,7 +99,7 @@ static Request request_for_match(FunctionCallInfo fcinfo, bool is_for_episodes)
     const Spec *spec =
         spec_for_match(required_text(fcinfo, 0, "pattern"), required_text(fcinfo, 1, "query"),
                        PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3), is_for_episodes);
-    Request request = request_from_call(fcinfo, spec, optional_text(fcinfo, 2));
+    Request request = request_from_call(fcinfo, spec, optional_text(fcinfo, 2), 4);
     request.is_for_episodes = is_for_episodes;
     return request;
 }

@@ -114,7 +114,8 @@ static bool has_window(const Request *request)
 
 static bool is_in_window(const Request *request, const Solution *solution)
 {
-    Span span = solution_span(solution, request->spec->pattern->slot_count);
+    const int count = request->spec->pattern->slot_count;
+    const Span span = solution_as_container(solution, count, solution_span(solution, count));
     return (span.start_lo < request->until || request->until == MOMENT_FUTURE) &&
            (span.end_hi > request->since ||
             (span.end_hi == request->since && span_is_instant(&span)));
@@ -180,13 +181,16 @@ static const char *quote_moment(Moment moment, Moment none)
 }
 
 /* As the arguments of predrel.detect or episodes, in text that reads the same on any server. */
-static char *print_request(const Request *request)
+static char *print_request(const Request *request, LogAge age)
 {
     const DetectorOptions *search = &request->search;
     const char *keys =
         request->keys
             ? quote_literal_cstr(datum_print(TEXTARRAYOID, PointerGetDatum(request->keys)))
             : "NULL";
+    const char *ended = request->as_of != MOMENT_FUTURE || age == LOG_UNTESTED ? "NULL"
+                        : age == LOG_OVER                                      ? "true"
+                                                                               : "false";
     const char *middle =
         request->is_for_episodes
             ? psprintf("%s, %s, %s, %s, '%s'", quote_moment(request->since, MOMENT_PAST),
@@ -199,19 +203,44 @@ static char *print_request(const Request *request)
                            ? "NULL"
                            : quote_literal_cstr(moment_print(moment_next(search->last_end))),
                        keys);
-    return psprintf("%s, %s, %s, %s, " INT64_FORMAT, quote_literal_cstr(request->spec->name),
-                    middle, quote_moment(request->as_of, MOMENT_FUTURE),
-                    search->maybe ? "true" : "false", request->max_solutions);
+    return psprintf("%s, %s, %s, %s, " INT64_FORMAT ", %s, %s",
+                    quote_literal_cstr(request->spec->name), middle,
+                    quote_moment(request->as_of, MOMENT_FUTURE), search->maybe ? "true" : "false",
+                    request->max_solutions, ended, quote_literal_cstr(moment_print(request->now)));
+}
+
+static void gather(DetectCursor *cursor, LogAge age)
+{
+    tuplestore_clear(cursor->gathered);
+    cursor->gathered_row =
+        shards_detect(cursor->keys.binding, print_request(&cursor->request, age),
+                      has_window(&cursor->request) && cursor->request.is_for_episodes,
+                      cursor->gathered, &cursor->keys.tally);
+}
+
+/* Each shard has tested only its own part of the log, so one may have been wrong about the whole.
+ */
+static bool shards_disagree_on_age(DetectCursor *cursor)
+{
+    return cursor->request.age == LOG_UNTESTED && cursor->keys.tally.has_ended_key &&
+           key_cursor_age(&cursor->keys) == LOG_CURRENT;
+}
+
+/* A shard sends an episode's finish, a blank, and its slots. */
+static void take_payload(SolutionRow *row, Datum payload)
+{
+    char *slots;
+    row->finish = strtoi64(TextDatumGetCString(payload), &slots, 10);
+    put_slots(row, parse_stored_text(&(ValueType){JSONBOID, -1}, slots));
 }
 
 static SolutionRow *next_gathered_row(DetectCursor *cursor)
 {
     if (!cursor->gathered) {
         cursor->gathered = tuplestore_begin_heap(false, false, work_mem);
-        cursor->gathered_row =
-            shards_detect(cursor->keys.binding, print_request(&cursor->request),
-                          has_window(&cursor->request) && cursor->request.is_for_episodes,
-                          cursor->gathered, &cursor->keys.tally);
+        gather(cursor, cursor->request.age);
+        if (shards_disagree_on_age(cursor))
+            gather(cursor, LOG_CURRENT);
     }
     TupleTableSlot *gathered = cursor->gathered_row;
     if (!gathered || cursor->solutions_left-- == 0 ||
@@ -223,9 +252,7 @@ static SolutionRow *next_gathered_row(DetectCursor *cursor)
     if (cursor->request.is_for_episodes) {
         MemoryContextReset(cursor->row->scratch);
         MemoryContext caller = MemoryContextSwitchTo(cursor->row->scratch);
-        put_slots(cursor->row,
-                  parse_stored_text(&(ValueType){JSONBOID, -1},
-                                    TextDatumGetCString(gathered->tts_values[SOLUTION_COLUMNS])));
+        take_payload(cursor->row, gathered->tts_values[SOLUTION_COLUMNS]);
         MemoryContextSwitchTo(caller);
     }
     return cursor->row;

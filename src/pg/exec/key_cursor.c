@@ -5,8 +5,11 @@
 #include "utils/memutils.h"
 
 #include "core/drive/lane_bounds.h"
+#include "core/drive/log_end.h"
+#include "pg/exec/odd_stamps.h"
 #include "pg/remote/gather.h"
 #include "pg/scan/progress.h"
+#include "pg/scan/recent_rows.h"
 
 #define MIN_SLACK USECS_PER_MINUTE
 #define SLACK_GROWTH 4
@@ -47,6 +50,37 @@ static bool is_wanted(const KeyCursor *cursor, Datum key)
     if (round->has_last_done && value_order_keys(type, key, round->last_done) <= 0)
         return keys_include(round->also_wanted, type, key);
     return !round->wanted || keys_include(round->wanted, type, key);
+}
+
+static void test_age(KeyCursor *cursor)
+{
+    if (cursor->tally.age == LOG_UNTESTED)
+        cursor->tally.age =
+            sources_have_recent_row(cursor->binding, cursor->request->now) ? LOG_CURRENT : LOG_OVER;
+}
+
+static LogEnd end_in_current_log(const KeyCursor *cursor)
+{
+    const Request *request = cursor->request;
+    const Moment last =
+        cursor->tally.stamps.has_future
+            ? last_row_time(request->spec->pattern, &cursor->reader->rows, request->processes)
+            : MOMENT_PAST;
+    return (LogEnd){max64(last, request->now), request->now};
+}
+
+/* To find out whether the log is current can take a scan, so that waits until a key needs it. */
+static void choose_end_of_key(KeyCursor *cursor)
+{
+    if (cursor->round->as_of != MOMENT_FUTURE)
+        return;
+    if (cursor->tally.age == LOG_UNTESTED &&
+        log_end_matters(cursor->plan, cursor->intervals, end_in_current_log(cursor),
+                        cursor->request->search.last_end))
+        test_age(cursor);
+    cursor->tally.has_ended_key |= cursor->tally.age == LOG_OVER;
+    cursor->intervals->end =
+        cursor->tally.age == LOG_CURRENT ? end_in_current_log(cursor) : LOG_IS_OVER;
 }
 
 static bool is_covered(const KeyCursor *cursor)
@@ -98,11 +132,13 @@ static bool next_key_with_rows(const KeyCursor *cursor)
     return true;
 }
 
-static bool next_key_of_round(const KeyCursor *cursor)
+static bool next_key_of_round(KeyCursor *cursor)
 {
     Round *round = cursor->round;
     if (!round->has_begun) {
         round->has_begun = true;
+        if (!has_keys(cursor))
+            choose_end_of_key(cursor);
         /* Before the first key, the reader stands for all keys that have no rows within the cuts.
          */
         round->repeats = !is_covered(cursor);
@@ -116,6 +152,7 @@ static bool next_key_of_round(const KeyCursor *cursor)
         if (!is_wanted(cursor, cursor->reader->key))
             continue;
         defer_keys_without_rows(cursor, &cursor->reader->key);
+        choose_end_of_key(cursor);
         if (is_covered(cursor))
             return true;
         defer_key(cursor, cursor->reader->key);
@@ -131,6 +168,7 @@ static void select_rows(const KeyCursor *cursor, Round *round)
     *selection = selection_of_all(cursor->binding);
     selection->processes = cursor->request->processes;
     selection->keys = round->wanted;
+    selection->now = cursor->request->now;
     FOR_SLOTS (process, selection->processes) {
         if (round->bounds)
             selection->cuts[process] = round->bounds->cuts[process];
@@ -139,6 +177,13 @@ static void select_rows(const KeyCursor *cursor, Round *round)
         if (round->as_of != MOMENT_FUTURE)
             selection->cuts[process].to = round->as_of;
     }
+}
+
+/* A cut must not hide a row in the future, since a key of a current log runs on to its last one. */
+static bool may_hide_future(const KeyCursor *cursor, Moment upper_cut)
+{
+    return cursor->request->as_of == MOMENT_FUTURE && cursor->tally.age != LOG_OVER &&
+           upper_cut >= cursor->request->now;
 }
 
 static void cut_rows(const KeyCursor *cursor, Round *round)
@@ -155,7 +200,18 @@ static void cut_rows(const KeyCursor *cursor, Round *round)
                                   has_as_of};
     if (has_as_of)
         scan_bounds_include_open(round->bounds, round->as_of);
-    if (!scan_bounds_cut(round->bounds, round->slack))
+    else if (cursor->tally.age != LOG_OVER)
+        scan_bounds_include_open(round->bounds, request->now);
+    bool cuts_any = scan_bounds_cut(round->bounds, round->slack);
+    FOR_SLOTS (process, cuts_any && !has_as_of ? request->processes : 0) {
+        const Moment to = round->bounds->cuts[process].to;
+        if (may_hide_future(cursor, to == MOMENT_FUTURE ? round->bounds->last_end : to)) {
+            round->bounds->last_end = MOMENT_FUTURE;
+            cuts_any = scan_bounds_cut(round->bounds, round->slack);
+            break;
+        }
+    }
+    if (!cuts_any)
         round->bounds = NULL;
 }
 
@@ -179,7 +235,7 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
                                   min64(plan_look_back(cursor->plan), DURATION_MAX));
     if (upper_cut < min64(request->as_of, LAST_MOMENT_WITH_TICK) && upper_cut > MOMENT_MIN &&
         cursor->round_number <= MAX_SHORT_ROUNDS && request->search.mode == MODE_ALL &&
-        plan_can_be_cut_short(cursor->plan)) {
+        plan_can_be_cut_short(cursor->plan) && !may_hide_future(cursor, upper_cut)) {
         lanes.until = until;
         round->as_of = upper_cut;
     }
@@ -202,8 +258,9 @@ static void make_producer(KeyCursor *cursor)
 {
     const Request *request = cursor->request;
     const Spec *spec = request->spec;
-    cursor->intervals = batch_producer_new(spec->pattern, &cursor->reader->rows,
-                                           cursor->load->ids->orders, cursor->round->as_of);
+    cursor->intervals =
+        batch_producer_new(spec->pattern, &cursor->reader->rows, cursor->load->ids->orders);
+    cursor->intervals->end.as_of = cursor->round->as_of;
     cursor->is_cut_short = cursor->round->as_of != request->as_of;
     if (!spec->flow)
         return;
@@ -234,6 +291,15 @@ static Load *load_rows(const KeyCursor *cursor, const Selection *selection)
     return load;
 }
 
+static void take_stamps(KeyCursor *cursor, const StampSummary *stamps)
+{
+    Tally *tally = &cursor->tally;
+    refuse_odd_stamps(cursor->request->spec, stamps);
+    stamp_summary_add(&tally->stamps, stamps);
+    if (tally->age == LOG_UNTESTED && (stamps->has_recent || !stamps->is_partial))
+        tally->age = stamps->has_recent ? LOG_CURRENT : LOG_OVER;
+}
+
 static void begin_round(KeyCursor *cursor)
 {
     Round *round = cursor->round;
@@ -246,6 +312,7 @@ static void begin_round(KeyCursor *cursor)
     select_rows(cursor, round);
     cursor->load = load_rows(cursor, &round->selection);
     figures_add(&cursor->figures, &cursor->load->figures);
+    take_stamps(cursor, &cursor->load->stamps);
     cursor->figures.rounds += !cursor->shared;
     cursor->reader = load_read(cursor->load);
     make_producer(cursor);
@@ -278,6 +345,8 @@ void key_cursor_open(KeyCursor *cursor)
     Wide window = moment_difference(min64(request->until, request->search.last_end),
                                     request->search.first_end);
     cursor->binding = binding_new(request->spec);
+    cursor->tally.age = request->age;
+    cursor->tally.stamps.has_future = cursor->shared && cursor->shared->has_future;
     if (request->keys && !cursor->binding->key)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", request->spec->name),
               .hint = "Give its processes a key, or ask for none.");
@@ -301,6 +370,12 @@ bool key_cursor_read_whole(KeyCursor *cursor)
     begin_round(cursor);
     MemoryContextSwitchTo(caller);
     return has_keys(cursor) && !round->bounds && !round->lanes;
+}
+
+LogAge key_cursor_age(KeyCursor *cursor)
+{
+    test_age(cursor);
+    return cursor->tally.age;
 }
 
 bool key_cursor_next(KeyCursor *cursor)

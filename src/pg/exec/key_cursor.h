@@ -17,6 +17,7 @@ typedef struct SharedKeys {
     int part_count;
     int own_part;                /* for the texts that its formulas make */
     pg_atomic_uint64 *unclaimed; /* the place of the first key that nobody has taken */
+    bool has_future;             /* some row lies ahead of the clock */
     uint64 place;                /* of the next key in the rows */
 } SharedKeys;
 
@@ -45,6 +46,8 @@ typedef struct KeyCursor {
 void key_cursor_open(KeyCursor *cursor);
 /* Before the first key: reads the rows. True if they have keys, and all that those need. */
 bool key_cursor_read_whole(KeyCursor *cursor);
+/* Whether the log is current or over. If nothing has shown that yet, it asks the sources. */
+LogAge key_cursor_age(KeyCursor *cursor);
 /* Without keys, there is one. */
 bool key_cursor_next(KeyCursor *cursor);
 /* NULL without keys. */

@@ -1,5 +1,7 @@
 #include "pg/exec/notices.h"
 
+#include "pg/exec/odd_stamps.h"
+
 bool warn_of_clash(const PatternPlan *plan)
 {
     if (plan->clash)
@@ -33,12 +35,10 @@ void give_notices(const KeyCursor *cursor)
                              spec_process(cursor->request->spec, (int)process)->name,
                              counts->skipped);
         skipped += counts->skipped;
-        notice_nans(
-            counts->nans,
-            psprintf("process \"%s\"", spec_process(cursor->request->spec, (int)process)->name));
         if (counts->kept + counts->skipped + counts->cut == 0 && cursor->tally.saw_all_rows)
             warn_of_empty_process(cursor, (int)process);
     }
+    warn_of_repeated_times(cursor->request->spec, &cursor->tally.stamps);
     if (skipped > 0)
         ereport(NOTICE,
                 errmsg("skipped " INT64_FORMAT " %s with a NULL stamp, key or holds", skipped,
@@ -57,7 +57,13 @@ void give_notices(const KeyCursor *cursor)
             errmsg("some candidates count as maybe, since %d steps did not decide them",
                    SOLVER_MAX_STEPS),
             errhint("Smaller sets of relations, or narrower clock errors, are decided sooner."));
-    if (cursor->tally.left_undecided && !cursor->request->search.maybe)
+    if (!cursor->tally.left_undecided || cursor->request->search.maybe)
+        return;
+    if (cursor->tally.age == LOG_CURRENT)
+        ereport(NOTICE,
+                errmsg("some solutions are undecided, because rows to come can still change them"),
+                errhint("Use maybe => true to see them, or ended => true if no rows will come."));
+    else
         ereport(
             NOTICE,
             errmsg("some solutions are undecided, because %s",

@@ -26,6 +26,7 @@ typedef struct Job {
     dsm_handle files;
     int part_count;
     int first_new_part;
+    bool has_future;
     pg_atomic_uint64 unclaimed;
     pg_atomic_uint32 is_void; /* some formula needs the leader, outside parallel mode */
     Finding findings[FLEXIBLE_ARRAY_MEMBER]; /* the leader's, then the workers' */
@@ -35,6 +36,7 @@ typedef struct Job {
 typedef struct RowHeader {
     uint64 key; /* its place */
     uint64 size;
+    Moment finish;
 } RowHeader;
 
 typedef struct RowFile {
@@ -55,7 +57,7 @@ static char *file_name(int member)
 static void write_row(BufFile *file, uint64 key, const SolutionRow *row)
 {
     static const int lengths[SOLUTION_COLUMNS + 1] = {-1, sizeof(Span), -1, -1, sizeof(Oid), -1};
-    RowHeader header = {key, 0};
+    RowHeader header = {key, 0, row->finish};
     for (int i = 0; i <= SOLUTION_COLUMNS; i++)
         header.size +=
             datumEstimateSpace(row->values[i], row->nulls[i], i == SOLUTION_VERDICT, lengths[i]);
@@ -81,8 +83,9 @@ static void detect_share(Job *job, const LoadPart *parts, int member, SharedFile
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel share", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
-    SharedKeys shared = {files, parts, job->part_count, job->first_new_part + member,
-                         &job->unclaimed};
+    SharedKeys shared = {files,           parts,
+                         job->part_count, job->first_new_part + member,
+                         &job->unclaimed, job->has_future};
     BufFile *file = BufFileCreateFileSet(&files->fs, file_name(member));
     request.reads_all_times = true;
     DetectCursor *cursor = cursor_new(&request);
@@ -171,7 +174,8 @@ ParallelKeys *parallel_keys_detect(DetectCursor *cursor)
     Job *job = palloc0(job_size);
     load_share_own_part(load);
     *job = (Job){*request, dsm_segment_handle(load->files), load->parts.count,
-                 load_reserve_parts(load, count + 1)};
+                 load_reserve_parts(load, count + 1), load->stamps.has_future};
+    job->request.age = key_cursor_age(&cursor->keys);
     pg_atomic_init_u64(&job->unclaimed, 0);
     pg_atomic_init_u32(&job->is_void, false);
 
@@ -183,7 +187,7 @@ ParallelKeys *parallel_keys_detect(DetectCursor *cursor)
         PARCEL_COUNT);
     job = workers_parcel(workers.parallel->toc, PARCEL_JOB);
     if (workers.needs_leader)
-        detect_share(job, load->parts.items, 0, dsm_segment_address(load->files), *request);
+        detect_share(job, load->parts.items, 0, dsm_segment_address(load->files), job->request);
     int launched = 0;
     workers_wait(&workers, &launched);
     ParallelKeys *keys =
@@ -210,6 +214,7 @@ SolutionRow *parallel_keys_next(ParallelKeys *keys)
     for (int i = 0; i <= SOLUTION_COLUMNS; i++)
         row->values[i] = datumRestore(&bytes, &row->nulls[i]);
     MemoryContextSwitchTo(caller);
+    row->finish = first->next.finish;
     read_bytes(first, &first->next, sizeof(RowHeader));
     return row;
 }

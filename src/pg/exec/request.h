@@ -1,8 +1,9 @@
 /* What a batch function asks of a spec. */
 #pragma once
 
-#include "pg/catalog/spec.h"
+#include "pg/scan/load.h"
 
+#include "access/xact.h"
 #include "utils/array.h"
 
 #include "core/detect/detector.h"
@@ -15,6 +16,8 @@ typedef struct Request {
     ArrayType *keys;        /* of text; NULL for all */
     Moment as_of;           /* or MOMENT_FUTURE */
     int64 max_solutions;
+    LogAge age; /* without as_of */
+    Moment now;
 
     /* For episodes: they have slots, and their spans share time with since .. until. */
     bool is_for_episodes;
@@ -35,6 +38,8 @@ static inline Request request_for(const Spec *spec)
                      NULL,
                      MOMENT_FUTURE,
                      INT64_MAX,
+                     .age = LOG_UNTESTED,
+                     .now = GetCurrentTransactionStartTimestamp(),
                      .since = MOMENT_PAST,
                      .until = MOMENT_FUTURE};
 }

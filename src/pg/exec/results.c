@@ -33,7 +33,7 @@ static bool put_episode(const Results *results, const SolutionRow *row)
 {
     const Span *span = DatumGetSpan(row->values[SOLUTION_SPAN]);
     const NullableDatum start = readable_start(span->start_lo);
-    const NullableDatum finish = readable_finish(span->end_hi);
+    const NullableDatum finish = readable_finish(row->finish);
     Datum values[MAX_RESULT_COLUMNS] = {row->values[SOLUTION_KEY],
                                         start.value,
                                         finish.value,

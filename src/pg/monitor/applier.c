@@ -88,16 +88,16 @@ static void note_mishap(void *context, Mishap mishap, int process, const Row *ro
 {
     Applier *applier = context;
     MemoryContext scratch = applier->monitor->live.row->scratch;
-    Miss miss = {"updated", row ? "It finishes a row that the monitor does not have."
-                                : "A solution no longer holds, because an ongoing row became an "
-                                  "instant."};
+    Miss miss = {MISS_UPDATED, row ? "It finishes a row that the monitor does not have."
+                                   : "A solution no longer holds, because an ongoing row became an "
+                                     "instant."};
     if (applier->outlet == OUTLET_NONE)
         return;
     MemoryContextReset(scratch);
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     if (row && mishap != MISHAP_UNKNOWN_FINISH)
         miss = (Miss){
-            "late",
+            MISS_LATE,
             psprintf("Its %s is %s, and its stream takes only times from %s on.",
                      mishap == MISHAP_LATE ? "start" : "finish",
                      moment_print(mishap == MISHAP_LATE ? row->span.start_lo : row->span.end_lo),
@@ -117,7 +117,7 @@ static void note_failure(void *context, const Formula *formula, Moment at, const
     applier->driver->failed_until = at;
     applier->driver->has_news = true;
     applier_miss(applier, -1, NULL,
-                 (Miss){"error",
+                 (Miss){MISS_ERROR,
                         psprintf("%s, in %s at %s. It is NULL while it fails.", error->message,
                                  formula->what, moment_print(at)),
                         .stamp = &stamp});
@@ -268,7 +268,7 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maint
             sink, load, table, maintenance);
     begin_load(applier, sink, load, table, maintenance);
     if (applier->evaluator)
-        evaluator_use_ids(applier->evaluator, load->ids);
+        applier->evaluator->ids = load->ids;
     live_renew(applier->driver, clock_of(applier), load->ids->orders);
     return applier;
 }

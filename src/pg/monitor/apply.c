@@ -54,7 +54,7 @@ static void load_batch(void *context, const void *bytes, size_t size)
     if (error && waiting->passes == 0)
         xact_add_miss(
             waiting->buffer, xact_tag(),
-            &(Miss){"monitor broken",
+            &(Miss){MISS_BROKEN,
                     psprintf("Some rows of one transaction were not used: %s.", error->message)});
     MemoryContextSwitchTo(caller);
     MemoryContextReset(waiting->scratch);

@@ -146,12 +146,11 @@ static bool feed_key_or_go_stale(Applier *applier, int64 rows)
     sink->is_revising = false;
     /* Or the worker would list it again in every round. */
     if (rows > 0 || !missed_any(&applier->monitor->stored))
-        xact_add_miss(sink->buffer, xact_tag(),
-                      &(Miss){error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED
-                                  ? "limit"
-                                  : "monitor broken",
-                              psprintf("The key's new rows were not used: %s.", error->message),
-                              .key = applier->state->label});
+        xact_add_miss(
+            sink->buffer, xact_tag(),
+            &(Miss){error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED ? MISS_LIMIT : MISS_BROKEN,
+                    psprintf("The key's new rows were not used: %s.", error->message),
+                    .key = applier->state->label});
     start_over(applier);
     return false;
 }

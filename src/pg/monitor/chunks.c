@@ -54,7 +54,7 @@ static bool has_missed_chunks(const MonitorRow *monitor)
 void chunks_review(const MonitorRow *monitor)
 {
     if (may_have_chunks(monitor) && has_missed_chunks(monitor))
-        missed_warn(monitor, &(Miss){"altered", "Rows have come or gone with a chunk."});
+        missed_warn(monitor, &(Miss){MISS_ALTERED, "Rows have come or gone with a chunk."});
 }
 
 static void list_chunk(const MonitorRow *monitor, Oid chunk)

@@ -22,7 +22,7 @@
 
 static List *buffers = NIL;
 
-static void give_up(XactBuffer *buffer, const char *reason, const char *cause)
+static void give_up(XactBuffer *buffer, MissReason reason, const char *cause)
 {
     xact_discard(buffer);
     xact_add_miss(
@@ -84,9 +84,9 @@ static void xact_deliver(XactBuffer *buffer)
         return;
 
     if (monitor->fault)
-        give_up(buffer, "monitor broken", monitor->fault);
+        give_up(buffer, MISS_BROKEN, monitor->fault);
     else if (++buffer->effort.rounds > MAX_ROUNDS)
-        give_up(buffer, "limit", "its solutions keep leading to more rows of its sources");
+        give_up(buffer, MISS_LIMIT, "its solutions keep leading to more rows of its sources");
     else if (awaits_update(monitor) || monitor->stored.is_queued)
         queue_append(monitor, &buffer->batches, xact_tag());
     else if (MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED)

@@ -86,9 +86,9 @@ static void note(const Alteration *alteration)
         bool adds_rows = alteration->tables && !alteration->column;
         if (monitor &&
             (adds_rows || (!monitor->fault && changes_values(alteration, monitor->binding))))
-            missed_note(listed, &(Miss){"altered", alteration->detail});
+            missed_note(listed, &(Miss){MISS_ALTERED, alteration->detail});
         else if (monitor && monitor->fault && !missed_any(listed))
-            missed_note(listed, &(Miss){"monitor broken", monitor->fault});
+            missed_note(listed, &(Miss){MISS_BROKEN, monitor->fault});
     }
 }
 

@@ -215,7 +215,9 @@ char *monitor_describe_types(const Binding *binding)
     initStringInfo(&out);
     describe_type(&out, binding->key);
     FOR_SLOTS (process, binding_processes(binding))
-        describe_type(&out, binding->ids[process]);
+        describe_type(&out, binding->spec->origins[process].expressions[ROLE_ID]
+                                ? binding->ids[process]
+                                : NULL);
     if (binding->text_signals)
         appendStringInfo(&out, "texts " UINT64_FORMAT, (uint64)binding->text_signals);
     AtEOXact_GUC(true, level);

@@ -57,8 +57,7 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
             evaluation->versions.tally.skipped +=
                 raw->change == CHANGE_INSERT && !extracted.lacks_value;
         else if (versions_take(&evaluation->versions, (int)process, &extracted))
-            evaluation->versions.tally.nans +=
-                extractor_compared_nan(extractor, slot, (int)process);
+            evaluation->versions.tally.odd_times += extracted.oddity != STAMP_IS_USUAL;
     }
     versions_end_row(&evaluation->versions);
 }
@@ -107,7 +106,7 @@ static void miss_row(Evaluation *evaluation, const char *message)
     evaluation->detail = message;
     attempt(print_values, evaluation);
     xact_add_miss(evaluation->buffer, evaluation->next->tag,
-                  &(Miss){"error", evaluation->detail,
+                  &(Miss){MISS_ERROR, evaluation->detail,
                           process < 0 ? NULL : spec_process(spec, process)->name});
 }
 

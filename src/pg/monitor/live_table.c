@@ -44,7 +44,7 @@ void live_table_take_row(const LiveTable *table, Datum slots)
     for (int i = 0; i < SOLUTION_COLUMNS; i++)
         set_column(table->solution, i, (NullableDatum){row->values[i], row->nulls[i]});
     set_column(table->solution, SOLUTION_START, readable_start(row->span.start_lo));
-    set_column(table->solution, SOLUTION_FINISH, readable_finish(row->span.end_hi));
+    set_column(table->solution, SOLUTION_FINISH, readable_finish(row->finish));
     set_column(table->solution, SOLUTION_SLOTS, (NullableDatum){slots, !slots});
 }
 

@@ -12,7 +12,7 @@
 
 Miss miss_from_future(const MonitorRow *monitor)
 {
-    return (Miss){"future",
+    return (Miss){MISS_FUTURE,
                   psprintf("It starts more than %s after the present time.",
                            host_print_duration(monitor->max_future)),
                   .hint = "Correct or delete the row."};
@@ -23,7 +23,7 @@ static void insert_miss(OwnTable *table, const MonitorRow *monitor, const Miss *
     NullableDatum values[] = {
         {Int32GetDatum(monitor->id)}, nullable_text(miss->process),
         nullable_text(miss->key),     {PointerGetDatum(miss->stamp), !miss->stamp},
-        nullable_text(miss->id),      nullable_text(miss->reason),
+        nullable_text(miss->id),      nullable_text(miss_reason_name(miss->reason)),
         nullable_text(miss->detail),  {TimestampTzGetDatum(GetCurrentTimestamp())}};
     own_table_insert(table, lengthof(values), values);
 }
@@ -58,7 +58,7 @@ void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss)
         missed->table = own_table_open(TABLE_MISSED, RowExclusiveLock);
         missed->scratch =
             AllocSetContextCreate(CurrentMemoryContext, "predrel missed", ALLOCSET_SMALL_SIZES);
-        missed->first = psprintf("%s: %s", miss->reason, miss->detail);
+        missed->first = psprintf("%s: %s", miss_reason_name(miss->reason), miss->detail);
     }
     if (miss->hint && !missed->hint)
         missed->hint = pstrdup(miss->hint);
@@ -119,8 +119,8 @@ bool missed_any(const MonitorRow *monitor)
 
 void miss_code(Codec *codec, Miss *miss, Span *stamp)
 {
-    const char **texts[] = {&miss->reason, &miss->detail, &miss->process,
-                            &miss->key,    &miss->id,     &miss->hint};
+    const char **texts[] = {&miss->detail, &miss->process, &miss->key, &miss->id, &miss->hint};
+    miss->reason = codec_unsigned(codec, miss->reason);
     for (size_t i = 0; i < lengthof(texts); i++) {
         if (!codec_unsigned(codec, *texts[i] != NULL))
             continue;

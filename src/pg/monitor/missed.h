@@ -4,10 +4,11 @@
 #include "pg/monitor/monitor_row.h"
 
 #include "core/time/time_codec.h"
+#include "pg/monitor/miss_reasons.h"
 
 /* All but the reason and the detail can be NULL. */
 typedef struct Miss {
-    const char *reason;
+    MissReason reason;
     const char *detail;
     const char *process;
     const char *key;

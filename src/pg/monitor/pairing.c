@@ -31,6 +31,10 @@ static const struct {
     const char *needs_update;
 } rounds[] = {
     {"spans, ids", "true", "false"},
+    /* Before release 2.0.0, a span that ends in an instant was a microsecond shorter. */
+    {"ids, ARRAY(SELECT (predrel.start_earliest(s), date_trunc('ms', predrel.end_latest(s))) "
+     "FROM unnest(spans) s)",
+     "NOT predrel.is_ongoing(span)", "true"},
     /* It has lasted longer, or has another end. */
     {"ids, ARRAY(SELECT predrel.start_earliest(s) FROM unnest(spans) s)",
      "predrel.is_ongoing(span) OR is_recalled", "true"},
@@ -56,11 +60,12 @@ static char *pairing_sql(const char *table)
         sql = psprintf(round_sql, i + 1, i, rounds[i].likeness, rounds[i].old_ones,
                        rounds[i].needs_update, sql);
     return psprintf(
-        "%s pairs AS (TABLE pairs1 UNION ALL TABLE pairs2 UNION ALL TABLE pairs3) "
+        "%s pairs AS (TABLE pairs1 UNION ALL TABLE pairs2 UNION ALL TABLE pairs3 UNION ALL TABLE "
+        "pairs4) "
         "SELECT *, NULL::timestamptz FROM pairs UNION ALL "
-        "SELECT 0, solution_id, false, predrel.start_earliest(span) FROM left3 l WHERE is_old "
+        "SELECT 0, solution_id, false, predrel.start_earliest(span) FROM left4 l WHERE is_old "
         " AND (predrel.start_latest(span) >= $1 OR predrel.is_ongoing(span) OR is_recalled) "
-        " AND NOT EXISTS (SELECT FROM pairs3 p WHERE p.solution_id = l.solution_id) ORDER BY 1, 2",
+        " AND NOT EXISTS (SELECT FROM pairs4 p WHERE p.solution_id = l.solution_id) ORDER BY 1, 2",
         sql);
 }
 

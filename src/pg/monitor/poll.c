@@ -192,7 +192,7 @@ bool poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot)
             (Oid[]){INT4OID}, (Datum[]){Int32GetDatum(stored->id)}, NULL);
     if (error)
         missed_note(stored,
-                    &(Miss){"unreadable", psprintf("It was not advanced: %s.", error->message),
+                    &(Miss){MISS_UNREADABLE, psprintf("It was not advanced: %s.", error->message),
                             .hint = "Correct that. The next advance then catches up."});
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);

@@ -87,8 +87,8 @@ static void note_purge(const MonitorRow *listed, Oid table, const char *how)
     if (can_tell && !attempt(look_for_row, &probe) && !probe.has_row)
         oldest_rows_note_purge(probe.monitor, probe.from);
     else
-        missed_note(listed, &(Miss){"altered", psprintf("Table %s was %s, within the history.",
-                                                        get_rel_name(table), how)});
+        missed_note(listed, &(Miss){MISS_ALTERED, psprintf("Table %s was %s, within the history.",
+                                                           get_rel_name(table), how)});
 }
 
 static List *maintained_monitors(void)

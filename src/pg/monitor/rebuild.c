@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "core/flow/cell_types.h"
 #include "pg/monitor/apply_keys.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/milestones.h"

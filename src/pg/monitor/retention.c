@@ -9,7 +9,9 @@
 #include "utils/timestamp.h"
 
 #include "core/drive/scan_bounds.h"
+#include "core/flow/cell_types.h"
 #include "pg/common/extension.h"
+#include "pg/monitor/miss_reasons.h"
 #include "pg/rows/key_identity.h"
 #include "pg/monitor/history.h"
 #include "pg/monitor/load_walk.h"
@@ -31,15 +33,21 @@ Recollection recollect(const Monitor *monitor, Datum types)
         " CASE WHEN predrel._is_intact(m.id) THEN coalesce(whole, 'infinity') ELSE '-infinity' END,"
         " alterations = 0 AND sources = predrel._sources(d) "
         "FROM predrel._monitor m, predrel._definition($1) d, LATERAL (SELECT "
-        " count(*) FILTER (WHERE reason IN ('altered', 'withdrawn')) AS alterations, "
-        " min(lower(t)) FILTER (WHERE reason = 'withdrawn') AS withdrawn, "
+        " count(*) FILTER (WHERE reason = ANY ($4)) AS alterations, "
+        " min(lower(t)) FILTER (WHERE reason = ANY ($5)) AS withdrawn, "
         " min(coalesce(lower(t), '-infinity')) AS whole, "
-        " range_agg(t) FILTER (WHERE reason IN ('late', 'updated') AND stamp NOTNULL) AS missed, "
-        " range_agg(t) FILTER (WHERE reason = 'updated' AND stamp NOTNULL) AS updated "
+        " range_agg(t) FILTER (WHERE reason = ANY ($6) AND stamp NOTNULL) AS missed, "
+        " range_agg(t) FILTER (WHERE reason = ANY ($7) AND stamp NOTNULL) AS updated "
         " FROM predrel._missed, "
         "  tstzrange(predrel.start_earliest(stamp), predrel.start_latest(stamp), '[]') t "
-        " WHERE monitor = m.id AND reason <> 'unreadable') x WHERE spec = $1",
-        2, (Oid[]){TEXTOID, TEXTOID}, (Datum[]){CStringGetTextDatum(monitor->stored.name), types},
+        " WHERE monitor = m.id AND reason = ANY ($3)) x WHERE spec = $1",
+        7,
+        (Oid[]){TEXTOID, TEXTOID, TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID,
+                TEXTARRAYOID},
+        (Datum[]){CStringGetTextDatum(monitor->stored.name), types,
+                  miss_reasons_with(EFFECT_LASTING), miss_reasons_with(EFFECT_SOURCE_ALTERED),
+                  miss_reasons_with(EFFECT_ROW_WITHDRAWN), miss_reasons_with(EFFECT_ROW_UNUSED),
+                  miss_reasons_with(EFFECT_ROW_CHANGED)},
         NULL, false, 0));
     ASSERT(SPI_processed == 1);
     heap_deform_tuple(SPI_copytuple(SPI_tuptable->vals[0]), SPI_tuptable->tupdesc, values, nulls);

@@ -89,7 +89,7 @@ static void take_back(RowVersions *versions, int process, const char *detail)
     const Span *span = &old->extracted.row.span;
     const bool is_deleted = versions->raw->change == CHANGE_REMOVED;
     if (!stored(versions)->is_maintained) {
-        miss_row(versions, process, old, (Miss){"updated", detail});
+        miss_row(versions, process, old, (Miss){MISS_UPDATED, detail});
         return;
     }
     learn_history(versions);

@@ -117,6 +117,16 @@ void setup_advise(const Monitor *monitor)
     const Spec *spec = monitor->spec;
     if (monitor->stored.is_maintained)
         advise_indexes(monitor);
+    for (int index = 0; spec->flow && index < spec->flow->nodes.count; index++) {
+        const FlowNode *node = &spec->flow->nodes.items[index];
+        if (node->kind == FLOW_STEPS && node->expression && !node->surely_kept)
+            ereport(NOTICE,
+                    errmsg("keep_if of process \"%s\" can't be decided before an interval has "
+                           "ended, so its alarms come only then",
+                           spec_process(spec, node->process)->name),
+                    errhint("Tests such as max(x) > 100, min(x) < 0, count(x) >= 3 and "
+                            "duration() > '1 h' are decided as soon as they hold."));
+    }
     if (monitor->stored.skew != UNBOUNDED || monitor->stored.delay != UNBOUNDED ||
         is_polled(monitor))
         return;

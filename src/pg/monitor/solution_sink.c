@@ -116,7 +116,7 @@ void sink_warn_readers(const SolutionSink *sink)
             (!reader->is_maintained || sink->withdrawn_from < history_read(reader).from))
             missed_note(
                 reader,
-                &(Miss){"withdrawn",
+                &(Miss){MISS_WITHDRAWN,
                         psprintf("A %s of spec \"%s\" withdrew solutions that it had taken.",
                                  monitor->is_maintained ? "repair or refresh" : "refresh",
                                  monitor->name),
@@ -131,7 +131,7 @@ void sink_flush(SolutionSink *sink)
         return;
     const char *fault = live_table_hold(&monitor->live, RowExclusiveLock);
     if (fault) {
-        xact_add_miss(sink->buffer, xact_tag(), &(Miss){"monitor broken", fault});
+        xact_add_miss(sink->buffer, xact_tag(), &(Miss){MISS_BROKEN, fault});
         sink_discard(sink);
         return;
     }

@@ -68,7 +68,7 @@ static void survey_row(void *context, const Row *row)
         if (time < history->from)
             applier_miss(
                 applier, survey->process, row,
-                (Miss){"late",
+                (Miss){MISS_LATE,
                        psprintf("Rows from about %s came, changed or were purged unread, and the "
                                 "history begins at %s.",
                                 moment_print(time), moment_print(history->from)),
@@ -79,7 +79,7 @@ static void survey_row(void *context, const Row *row)
     }
     if (time < history->from && !can_leave_without_trace(applier, survey->process, row))
         applier_miss(applier, survey->process, row,
-                     (Miss){row->flags & (ROW_CORRECTS | ROW_DELETED) ? "updated" : "late",
+                     (Miss){row->flags & (ROW_CORRECTS | ROW_DELETED) ? MISS_UPDATED : MISS_LATE,
                             psprintf("It dates from %s, and the history begins at %s.",
                                      moment_print(time), moment_print(history->from))});
     if (time >= history->from || (row->flags & ROW_DELETED))

@@ -214,6 +214,6 @@ SQL_FUNCTION(predrel_collect)
     if (tap->watched)
         collect(tap, trigger);
     else if (tap->monitor && (!is_deletion || tap->monitor->stored.is_maintained))
-        xact_add_miss(tap->buffer, xact_tag(), &(Miss){"monitor broken", tap->monitor->fault});
+        xact_add_miss(tap->buffer, xact_tag(), &(Miss){MISS_BROKEN, tap->monitor->fault});
     return PointerGetDatum(NULL);
 }

@@ -52,6 +52,10 @@ static bool is_personal(Node *node, void *unused)
     case T_CoalesceExpr:
     case T_RelabelType:
         break;
+    case T_CoerceViaIO:
+        /* The extractor makes a float8 of a real column without printing it. */
+        return exprType(node) != FLOAT8OID || !IsA(((CoerceViaIO *)node)->arg, Var) ||
+               exprType((Node *)((CoerceViaIO *)node)->arg) != FLOAT4OID;
     case T_List:
         return expression_tree_walker(node, is_personal, NULL);
     default:

@@ -35,7 +35,7 @@ void xact_roll_back(XactBuffer *buffer, SubTransactionId subtransaction)
 static void code_counts(Codec *codec, RowTally *counts)
 {
     counts->skipped = codec_signed(codec, counts->skipped);
-    counts->nans = codec_signed(codec, counts->nans);
+    counts->odd_times = codec_signed(codec, counts->odd_times);
     counts->purged_before = codec_moment(codec, counts->purged_before);
 }
 
@@ -56,7 +56,7 @@ void xact_add_miss(XactBuffer *buffer, SubTransactionId tag, const Miss *miss)
 
 void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, RowTally counts)
 {
-    if (counts.skipped + counts.nans > 0 || counts.purged_before != MOMENT_PAST)
+    if (counts.skipped + counts.odd_times > 0 || counts.purged_before != MOMENT_PAST)
         add_note(buffer, tag, counts, (Miss){0});
 }
 
@@ -70,7 +70,7 @@ void xact_list_misses(XactBuffer *buffer)
     MissedRows missed = {0};
     Bytes bytes = {0};
     int64 skipped = 0;
-    int64 nans = 0;
+    int64 odd_times = 0;
     Moment purged_before = MOMENT_PAST;
     while (log_take(&buffer->misses, xact_tag(), &bytes)) {
         Codec codec = codec_reader(bytes.items, bytes.count);
@@ -79,30 +79,35 @@ void xact_list_misses(XactBuffer *buffer)
         RowTally counts = NO_ROW_TALLY;
         code_counts(&codec, &counts);
         skipped += counts.skipped;
-        nans += counts.nans;
+        odd_times += counts.odd_times;
         purged_before = max64(purged_before, counts.purged_before);
         miss_code(&codec, &miss, &stamp);
         if (miss.is_cured)
             missed_cure(&buffer->monitor->stored, &miss);
-        else if (miss.reason)
+        else if (miss.reason != MISS_NONE)
             missed_add(&missed, &buffer->monitor->stored, &miss);
     }
     if (buffer->batches.overflowed || buffer->misses.overflowed ||
         buffer->notifications.overflowed || buffer->changes.overflowed)
         missed_add(
             &missed, &buffer->monitor->stored,
-            &(Miss){"limit", "One transaction wrote more than temp_file_limit has room for."});
+            &(Miss){MISS_LIMIT, "One transaction wrote more than temp_file_limit has room for."});
     missed_finish(&missed, &buffer->monitor->stored);
     if (purged_before != MOMENT_PAST)
         oldest_rows_note_purge(buffer->monitor, purged_before);
-    if (skipped + nans == 0)
+    if (skipped + odd_times == 0)
         return;
     const char *name = text_for_client(buffer->monitor->stored.name);
     if (skipped > 0)
         ereport(NOTICE, errmsg("the monitor of spec \"%s\" skipped " INT64_FORMAT
                                " %s with a NULL stamp, key or holds",
                                name, skipped, skipped == 1 ? "row" : "rows"));
-    notice_nans(nans, psprintf("the monitor of spec \"%s\"", name));
+    if (odd_times > 0)
+        ereport(WARNING, errcode(ERRCODE_WARNING),
+                errmsg("the monitor of spec \"%s\" took " INT64_FORMAT
+                       " %s whose local time does not exist, or exists twice",
+                       name, odd_times, odd_times == 1 ? "row" : "rows"),
+                errhint(LOCAL_TIME_HINT));
 }
 
 void xact_require_idle(const XactBuffer *buffer)

@@ -29,7 +29,7 @@ typedef struct RawRow {
 /* Of the rows that were neither input nor missed, or gave cause for a NOTICE. */
 typedef struct RowTally {
     int64 skipped;
-    int64 nans;
+    int64 odd_times;      /* local times that the clocks skipped or repeated */
     Moment purged_before; /* retention has deleted rows that end before this */
 } RowTally;
 

@@ -32,8 +32,8 @@ static void bound_from_above(WantedTimes times, Request *request)
     const bool takes_ends = request->until == MOMENT_FUTURE &&
                             !(request->is_for_episodes && request->spec->layout == LAYOUT_KEY);
     /* In the other modes, a solution depends on those that end before it, or that yet may. */
-    const bool ignores_later_ends =
-        request->search.mode == MODE_ALL || request->as_of == MOMENT_FUTURE;
+    const bool ignores_later_ends = request->search.mode == MODE_ALL ||
+                                    (request->as_of == MOMENT_FUTURE && request->age == LOG_OVER);
     if (takes_ends && ignores_later_ends && times.ends_by < MOMENT_MAX)
         request->search.last_end = min64(request->search.last_end, max64(times.ends_by, least));
     else if (request->search.last_end == MOMENT_FUTURE && request->search.mode == MODE_ALL)

@@ -33,8 +33,9 @@ static void check_types(const Binding *binding, const Report *report, Datum serv
     bool differs = report->is_wide && !binding->format.is_wide;
     FOR_SLOTS (process, binding_processes(binding))
         differs |= report->tally.counts[process].kept > 0 &&
-                   ((binding->ids[process] && binding->ids[process]->class == VALUE_INTEGER) !=
-                        (report->integer_ids >> process & 1) ||
+                   ((binding->spec->origins[process].expressions[ROLE_ID] &&
+                     (binding->ids[process]->class == VALUE_INTEGER) !=
+                         (report->integer_ids >> process & 1)) ||
                     ((report->text_signals ^ binding->text_signals) & SLOT_BIT(process)));
     if (differs)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -58,6 +59,9 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
         row_counts_add(&total->counts[process], &report.tally.counts[process]);
         progress_add_rows(report.tally.counts[process].kept);
     }
+    stamp_summary_add(&total->stamps, &report.tally.stamps);
+    total->age = Max(total->age, report.tally.age);
+    total->has_ended_key |= report.tally.has_ended_key;
     total->saw_all_rows &= report.tally.saw_all_rows;
     total->left_undecided |= report.tally.left_undecided;
     total->gave_up |= report.tally.gave_up;
@@ -177,6 +181,10 @@ static Load *gather_rows(const Binding *binding, const Selection *selection, boo
         lengthof(arguments),
         (Oid[]){TEXTOID, INT8OID, TEXTARRAYOID, TIMESTAMPTZOID, BOOLOID, JSONBOID}, arguments);
     memcpy(gathering.load->counts, gathering.total.counts, sizeof(gathering.total.counts));
+    gathering.load->stamps = gathering.total.stamps;
+    gathering.load->stamps.is_partial |= selection->processes != binding_processes(binding);
+    /* A shard's clock can be ahead of ours. */
+    gathering.load->stamps.has_future |= gathering.total.stamps.has_recent;
     gathering.load->missed_rows = !gathering.total.saw_all_rows;
     return gathering.load;
 }

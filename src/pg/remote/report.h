@@ -9,12 +9,9 @@
 /*
  * A shard returns detect's columns and a payload. A row is a solution; or, without a verdict, a key
  * that the shard has; or, with a payload, a report if it has a key and a batch of rows if not. The
- * payload of an episode is its slots, as UTF-8.
+ * payload of an episode is its finish, a blank, and its slots as UTF-8.
  */
 enum { SHARD_PAYLOAD = SOLUTION_COLUMNS, SHARD_COLUMNS };
-
-/* Version 1 had no number. So this one stands where that ends, and either side can be the older. */
-#define REPORT_VERSION 2
 
 typedef struct Report {
     Tally tally;
@@ -37,10 +34,8 @@ static inline void report_code(Codec *codec, Report *report, int process_count)
     tally->gave_up = codec_unsigned(codec, tally->gave_up);
     report->is_wide = codec_unsigned(codec, report->is_wide);
     report->integer_ids = codec_unsigned(codec, report->integer_ids);
-    if (!codec->output && codec->next == codec->end)
-        return;
-    codec_require(codec_unsigned(codec, REPORT_VERSION) == REPORT_VERSION);
-    for (int process = 0; process < process_count; process++)
-        tally->counts[process].nans = codec_signed(codec, tally->counts[process].nans);
+    stamp_summary_code(codec, &tally->stamps);
+    tally->age = codec_unsigned(codec, tally->age) % (LOG_CURRENT + 1);
+    tally->has_ended_key = codec_flag(codec, tally->has_ended_key);
     report->text_signals = codec_unsigned(codec, report->text_signals);
 }

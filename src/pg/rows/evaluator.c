@@ -3,9 +3,12 @@
 #include "nodes/params.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/typcache.h"
 
+#include "pg/catalog/signal_type.h"
 #include "pg/common/guard.h"
 #include "pg/types/calendar.h"
+#include "pg/types/numbers.h"
 
 typedef struct Evaluation {
     HostEvaluator *evaluator;
@@ -19,6 +22,7 @@ static void name_place(void *context)
 {
     const Evaluation *evaluation = context;
     const HostEvaluator *evaluator = evaluation->evaluator;
+    suggest_number_function(NULL);
     errcontext(
         "%s%s, at %s", evaluation->formula->what,
         evaluator->key_type && evaluator->reader->at_key.count > 0
@@ -33,6 +37,7 @@ static Datum leaf_datum(const Evaluation *evaluation, const Param *leaf, int64 w
     int process = formula_id_process(evaluation->formula, leaf);
     return process >= 0                     ? id_decode(&ids->codecs[process], word)
            : leaf->paramtype == TEXTOID     ? id_decode(&ids->texts, word)
+           : leaf->paramtype == NUMERICOID  ? numeric_of_decimal(word_as_number(word))
            : leaf->paramtype == INTERVALOID ? PointerGetDatum(interval_from_duration(word))
                                             : Int64GetDatum(word);
 }
@@ -122,18 +127,39 @@ static Scalar evaluate(Evaluator *core, const Expression *expression, const Scal
                                                                 : DatumGetInt64(value));
 }
 
+Datum evaluator_value(const HostEvaluator *evaluator, SignalType type, int64 word)
+{
+    if (signal_carrier(type.oid) == FLOAT8OID)
+        return type.oid == NUMERICOID ? numeric_of_decimal(word_as_number(word))
+                                      : Int64GetDatum(word);
+    const Datum carried = id_decode(&evaluator->ids->texts, word);
+    return type.oid == TEXTOID
+               ? carried
+               : value_parse(&(ValueType){type.oid, -1}, TextDatumGetCString(carried));
+}
+
+/* A type that has no order goes by its text. */
+static int compare_texts(Evaluator *core, const SignalType *type, Id a, Id b)
+{
+    const HostEvaluator *evaluator = (HostEvaluator *)core;
+    TypeCacheEntry *order = type ? lookup_type_cache(type->oid, TYPECACHE_CMP_PROC_FINFO) : NULL;
+    if (!order || !OidIsValid(order->cmp_proc))
+        return id_compare(&evaluator->ids->text_order, a, b);
+    MemoryContext scratch = evaluator->ids->texts.scratch;
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    const int result = DatumGetInt32(FunctionCall2Coll(&order->cmp_proc_finfo, type->collation,
+                                                       evaluator_value(evaluator, *type, a),
+                                                       evaluator_value(evaluator, *type, b)));
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(scratch);
+    return result;
+}
+
 HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids)
 {
     HostEvaluator *evaluator = NEW(HostEvaluator);
-    *evaluator = (HostEvaluator){{evaluate, calendar_find_period}, spec};
-    evaluator_use_ids(evaluator, ids);
+    *evaluator = (HostEvaluator){{evaluate, calendar_find_period, compare_texts}, spec, ids};
     return evaluator;
-}
-
-void evaluator_use_ids(HostEvaluator *evaluator, IdStore *ids)
-{
-    evaluator->ids = ids;
-    evaluator->core.texts = ids->text_order;
 }
 
 void evaluator_check_rights(const Spec *spec)

@@ -8,7 +8,7 @@
 typedef struct HostEvaluator {
     Evaluator core;
     const Spec *spec;
-    IdStore *ids;
+    IdStore *ids; /* of the load at hand */
     ExprContext *context;
     ExprState **states; /* by formula; NULL until one is needed */
     bool lacks_subtransactions;
@@ -24,8 +24,8 @@ typedef struct HostEvaluator {
 } HostEvaluator;
 
 HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids);
-/* For the rows of another load. */
-void evaluator_use_ids(HostEvaluator *evaluator, IdStore *ids);
+/* A value that the core carries, as one of the signal's type. */
+Datum evaluator_value(const HostEvaluator *evaluator, SignalType type, int64 word);
 /* Checks that the current role may call the functions of all formulas. */
 void evaluator_check_rights(const Spec *spec);
 /* Valid until the next call. */

@@ -148,5 +148,6 @@ Datum id_decode(const IdCodec *codec, Id id)
 
 char *id_print(const IdCodec *codec, Id id)
 {
-    return id == NO_ID ? NULL : value_print(codec->type, id_decode(codec, id));
+    return id == NO_ID || codec->type->is_hidden ? NULL
+                                                 : value_print(codec->type, id_decode(codec, id));
 }

@@ -36,7 +36,7 @@ Id text_encode(IdStore *store, Datum value);
 Id id_encode_slowly(const IdCodec *codec, Datum value);
 /* Of an id other than NO_ID. The result is flat, and allocated if it is passed by reference. */
 Datum id_decode(const IdCodec *codec, Id id);
-/* NULL for NO_ID. */
+/* NULL for NO_ID, and for a hidden id. */
 char *id_print(const IdCodec *codec, Id id);
 
 static inline Id id_encode(const IdCodec *codec, Datum value)

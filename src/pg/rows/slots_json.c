@@ -1,8 +1,5 @@
 #include "pg/rows/slots_json.h"
 
-#include <math.h>
-
-#include "common/shortest_dec.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -12,26 +9,24 @@
 #include "utils/timestamp.h"
 
 #include "pg/types/datums.h"
+#include "pg/types/numbers.h"
 
 static JsonbValue json_text(const char *text)
 {
     return (JsonbValue){jbvString, .val.string = {(int)strlen(text), unconstify(char *, text)}};
 }
 
-static JsonbValue json_number(double number)
+static JsonbValue json_numeric(Datum value)
 {
-    char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
-    double_to_shortest_decimal_buf(number, digits);
-    if (!isfinite(number))
-        return json_text(pstrdup(digits));
-    return (JsonbValue){jbvNumeric, .val.numeric = DatumGetNumeric(DirectFunctionCall3(
-                                        numeric_in, CStringGetDatum(digits),
-                                        ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)))};
+    Numeric number = DatumGetNumericCopy(value);
+    return numeric_is_nan(number) || numeric_is_inf(number)
+               ? json_text(datum_print(NUMERICOID, value))
+               : (JsonbValue){jbvNumeric, .val.numeric = number};
 }
 
 static JsonbValue json_by_server(Oid type, Datum value)
 {
-    const bool has_one_form = type == BOOLOID || type == INT4OID || type == NUMERICOID;
+    const bool has_one_form = type == BOOLOID || type == INT4OID;
     const int level = has_one_form ? 0 : NewGUCNestLevel();
     FmgrInfo to_jsonb;
     JsonbValue json;
@@ -60,7 +55,9 @@ static JsonbValue json_of(Oid type, NullableDatum datum)
     case InvalidOid:
         return (JsonbValue){jbvNull};
     case FLOAT8OID:
-        return json_number(DatumGetFloat8(datum.value));
+        return json_numeric(numeric_of_double(DatumGetFloat8(datum.value)));
+    case NUMERICOID:
+        return json_numeric(datum.value);
     case INT8OID:
         return (JsonbValue){jbvNumeric,
                             .val.numeric = int64_to_numeric(DatumGetInt64(datum.value))};
@@ -94,18 +91,15 @@ static void put_interval(JsonbParseState **state, const Origin *origin,
     lane_read_payload(lane, interval, payload);
     put_member(state, "start", json_of(TIMESTAMPTZOID, readable_start(span.start_lo)));
     put_member(state, "finish", json_of(TIMESTAMPTZOID, readable_finish(span.end_hi)));
-    if (id->type)
+    if (origin->expressions[ROLE_ID])
         put_member(state, "id",
                    interval->id == NO_ID ? (JsonbValue){jbvNull}
                                          : json_text(id_print(id, interval->id)));
-    if (OidIsValid(origin->value_type)) {
-        int64 word = payload[PAYLOAD_VALUE].word;
+    if (origin->expressions[ROLE_VALUE])
         put_member(state, "value",
-                   json_of(origin->value_type,
-                           (NullableDatum){origin->value_type == TEXTOID
-                                               ? id_decode(&evaluator->ids->texts, word)
-                                               : Int64GetDatum(word)}));
-    }
+                   json_of(origin->value_type.oid,
+                           (NullableDatum){evaluator_value(evaluator, origin->value_type,
+                                                           payload[PAYLOAD_VALUE].word)}));
     FOR_EACH (measure, origin->measures)
         put_member(state, measure->name,
                    json_of(measure->type,

@@ -40,12 +40,18 @@ SolutionRow *solution_row_new(const Pattern *pattern)
     return row;
 }
 
+static bool shows_id(const SolutionRow *row, const Solution *solution, const IdStore *ids, int slot)
+{
+    return solution->slots[slot] && solution->slots[slot]->id != NO_ID &&
+           !ids->codecs[row->pattern->process_of[slot]].type->is_hidden;
+}
+
 static Datum ids_datum(const SolutionRow *row, const Solution *solution, const IdStore *ids)
 {
     Datum values[MAX_SLOTS];
     bool nulls[MAX_SLOTS];
     for (int slot = 0; slot < row->pattern->slot_count; slot++) {
-        nulls[slot] = !solution->slots[slot] || solution->slots[slot]->id == NO_ID;
+        nulls[slot] = !shows_id(row, solution, ids, slot);
         values[slot] =
             nulls[slot] ? 0
                         : CStringGetTextDatum(id_print(&ids->codecs[row->pattern->process_of[slot]],
@@ -62,18 +68,23 @@ void solution_row_fill(SolutionRow *row, Datum key, const Solution *solution, co
     bool nulls[MAX_SLOTS];
     bool has_gap = false;
     bool has_id = false;
+    bool contains_end = false;
     for (int slot = 0; slot < count; slot++) {
         const TimeInterval *interval = solution->slots[slot];
         values[slot] = PointerGetDatum(&spans[slot]);
         has_gap |= nulls[slot] = interval == NULL;
         if (interval) {
-            spans[slot] = interval_value(interval);
-            has_id |= interval->id != NO_ID;
+            spans[slot] = interval_as_container(interval);
+            has_id |= shows_id(row, solution, ids, slot);
+            contains_end |= interval_contains_end(interval);
         }
     }
     row->values[SOLUTION_KEY] = key;
     row->nulls[SOLUTION_KEY] = !key;
     row->span = solution_span(solution, count);
+    row->finish = row->span.end_hi;
+    if (contains_end)
+        row->span = solution_as_container(solution, count, row->span);
     row->values[SOLUTION_SPANS] = PointerGetDatum(row->spans);
     row->values[SOLUTION_IDS] = PointerGetDatum(row->no_ids);
     row->values[SOLUTION_VERDICT] = row->verdicts[solution->verdict];

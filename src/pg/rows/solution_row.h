@@ -26,6 +26,7 @@ typedef struct SolutionRow {
     MemoryContext scratch;
     Oid intervalts;
     Span span;
+    Moment finish;    /* the span can end a microsecond later */
     ArrayType *spans; /* for when every slot is filled */
     ArrayType *no_ids;
     Datum verdicts[VERDICT_YES + 1];

@@ -14,6 +14,7 @@ typedef struct ValueType {
     int16 length;
     bool by_value;
     ValueClass class; /* text only if equal values have equal bytes */
+    bool is_hidden;   /* of an id that only decides ties, and is in no result */
     SortSupportData order;
     FmgrInfo output;
 } ValueType;

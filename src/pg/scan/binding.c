@@ -10,8 +10,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "pg/catalog/signal_type.h"
 #include "pg/catalog/sql_text.h"
 #include "pg/common/extension.h"
+#include "pg/scan/implied_columns.h"
 
 static char *describe(const Spec *spec, int process, Role role)
 {
@@ -40,7 +42,7 @@ static Node *cast_for_role(Binding *binding, ParseState *parser, Node *expressio
     if (role == ROLE_KEY || role == ROLE_ID)
         return sql_cast(parser, expression, key_type_for(given), COERCION_ASSIGNMENT);
     if (role == ROLE_VALUE)
-        return sql_cast(parser, expression, signal_type(given), COERCION_EXPLICIT);
+        return signal_carried(expression);
 
     bool is_instant = given == TIMESTAMPTZOID || given == TIMESTAMPOID;
     Node *result = sql_cast(parser, expression,
@@ -166,8 +168,13 @@ Binding *binding_new(const Spec *spec)
     FOR_SLOTS (process, binding_processes(binding)) {
         Source *source = source_of(binding, (int)process);
         source->processes |= SLOT_BIT(process);
-        for (Role role = 0; role < ROLE_COUNT; role++)
+        Node **expressions = binding->expressions[process];
+        for (Role role = 0; role < WRITTEN_ROLES; role++)
             bind_expression(binding, source->parser, (int)process, role);
+        expressions[ROLE_IS_NAN] =
+            nan_test(&spec->origins[process], expressions[ROLE_HOLDS], expressions[ROLE_RELEASES]);
+        if (!expressions[ROLE_ID])
+            expressions[ROLE_ID] = tie_breaker(spec, (int)process, source->parser);
         if (binding->expressions[process][ROLE_KEY])
             binding->keyed |= SLOT_BIT(process);
         if (binding->expressions[process][ROLE_VALUE]) {
@@ -179,6 +186,7 @@ Binding *binding_new(const Spec *spec)
             unify_keys(list_make1(&binding->expressions[process][ROLE_ID]));
             binding->ids[process] = type_of(binding->expressions[process][ROLE_ID],
                                             describe(spec, (int)process, ROLE_ID));
+            binding->ids[process]->is_hidden = !spec->origins[process].expressions[ROLE_ID];
             binding->format.has_id = true;
         }
     }
@@ -187,6 +195,22 @@ Binding *binding_new(const Spec *spec)
     binding->format =
         row_format(binding->format.is_wide, binding->format.has_id, binding->signals != 0);
     return binding;
+}
+
+static bool reads_text(Node *node, void *unused)
+{
+    const char category =
+        node && IsA(node, Var) ? TypeCategory(exprType(node)) : TYPCATEGORY_DATETIME;
+    return (category != TYPCATEGORY_DATETIME && category != TYPCATEGORY_TIMESPAN &&
+            category != TYPCATEGORY_NUMERIC && category != TYPCATEGORY_RANGE) ||
+           (node && IsA(node, SubLink)) || expression_tree_walker(node, reads_text, NULL);
+}
+
+bool binding_stamps_every_row(const Binding *binding, int process)
+{
+    Node *stamp = binding->as_written[process][ROLE_STAMP];
+    return !binding->expressions[process][ROLE_FILTER] || IsA(stamp, Var) ||
+           !reads_text(stamp, NULL);
 }
 
 Query *source_query(const Source *source, List *columns, Node *condition)

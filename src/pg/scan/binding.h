@@ -38,6 +38,8 @@ typedef struct Binding {
 Binding *binding_new(const Spec *spec);
 /* For callers that get at the rows without a scan of their own. */
 void binding_check_access(const Binding *binding);
+/* False if the process's stamp might fail on the rows that its filter leaves out, as a cast can. */
+bool binding_stamps_every_row(const Binding *binding, int process);
 /* A SELECT from the source, with the column privileges that the expressions need. */
 Query *source_query(const Source *source, List *columns, Node *condition);
 

@@ -5,8 +5,8 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/numeric.h"
 
 #include "pg/types/datums.h"
 
@@ -28,30 +28,27 @@ static void plan_routing(Extractor *extractor, List *filters)
         extractor->routes = NEW_ARRAY(KnownRoute, ROUTE_COUNT);
 }
 
-static void find_compared_column(ProcessProbes *of, Node *holds)
+/* The timestamp under a cast that the binding has added, or NULL. */
+static Node *local_time_of(const Node *time)
 {
-    ListCell *cell;
-    if (!holds || !IsA(holds, OpExpr) ||
-        get_op_index_interpretation(((OpExpr *)holds)->opno) == NIL)
-        return;
-    foreach (cell, ((OpExpr *)holds)->args) {
-        const Var *column = (const Var *)strip_implicit_coercions(lfirst(cell));
-        Oid type =
-            IsA(column, Var) && column->varattno > 0 ? getBaseType(column->vartype) : InvalidOid;
-        if (!OidIsValid(of->compared_type) &&
-            (type == FLOAT8OID || type == FLOAT4OID || type == NUMERICOID)) {
-            of->compared_type = type;
-            of->compared_column = column->varattno - 1;
-        }
-    }
+    const FuncExpr *cast = (const FuncExpr *)time;
+    return time && IsA(time, FuncExpr) && cast->funcid == F_TIMESTAMPTZ_TIMESTAMP &&
+                   cast->funcformat == COERCE_IMPLICIT_CAST
+               ? linitial(cast->args)
+               : NULL;
 }
 
-bool extractor_numeric_is_nan(const Extractor *extractor, Datum value)
+static void choose_stampers(Extractor *extractor, Expressions *expressions)
 {
-    MemoryContext caller = MemoryContextSwitchTo(extractor->context->ecxt_per_tuple_memory);
-    bool is_nan = numeric_is_nan(DatumGetNumeric(value));
-    MemoryContextSwitchTo(caller);
-    return is_nan;
+    List *stamps = NIL;
+    FOR_SLOTS (process, extractor->processes) {
+        Node *stamp = expressions[process][ROLE_STAMP];
+        if (binding_stamps_every_row(extractor->binding, (int)process) &&
+            !list_member(stamps, stamp)) {
+            stamps = lappend(stamps, stamp);
+            extractor->stampers |= SLOT_BIT(process);
+        }
+    }
 }
 
 Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions)
@@ -68,13 +65,15 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
         ProcessProbes *of = &extractor->of[process];
         Node **given = expressions[process];
         for (Role role = 0; role < ROLE_COUNT; role++) {
-            of->probes[role] = fast_expr_compile(given[role]);
+            Node *local =
+                role == ROLE_STAMP || role == ROLE_FINISH ? local_time_of(given[role]) : NULL;
+            of->probes[role] = fast_expr_compile(local ? local : given[role]);
             pull_varattnos(given[role], 1, &columns);
         }
         of->stamp_is_span = exprType(given[ROLE_STAMP]) != TIMESTAMPTZOID;
         of->finish_is_span = given[ROLE_FINISH] && exprType(given[ROLE_FINISH]) != TIMESTAMPTZOID;
-        /* A query compares for itself, wherever its plan has that done. */
-        find_compared_column(of, binding->spec->query ? NULL : given[ROLE_HOLDS]);
+        of->stamp_is_local = local_time_of(given[ROLE_STAMP]) != NULL;
+        of->finish_is_local = local_time_of(given[ROLE_FINISH]) != NULL;
         of->near_name.wanted = spec_process(binding->spec, (int)process)->name;
         if (given[ROLE_FILTER])
             filters = lappend(filters, given[ROLE_FILTER]);
@@ -83,6 +82,8 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
     }
     extractor->column_count =
         Max(0, bms_prev_member(columns, -1) + FirstLowInvalidHeapAttributeNumber);
+    extractor->steady_times = NEW(SteadyTimes);
+    choose_stampers(extractor, expressions);
     plan_routing(extractor, filters);
     return extractor;
 }
@@ -174,22 +175,13 @@ void extractor_set_period(const Binding *binding, int process, Extracted *result
     const char *key = binding->keyed & SLOT_BIT(process)
                           ? psprintf(", key %s", value_print(binding->key, result->key))
                           : "";
-    const char *id =
-        result->has_id ? psprintf(", id %s", value_print(binding->ids[process], result->id)) : "";
+    const char *id = result->has_id && !binding->ids[process]->is_hidden
+                         ? psprintf(", id %s", value_print(binding->ids[process], result->id))
+                         : "";
     ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
             errmsg("a row of process \"%s\" ends before it starts",
                    spec_process(binding->spec, process)->name),
             errdetail("It has stamp %s, finish %s%s%s.", span_print(&start),
                       finish ? span_print(finish) : "NULL", key, id),
             errhint("Correct the row, or leave it out with the process's filter."));
-}
-
-void notice_nans(int64 count, const char *subject)
-{
-    if (count > 0)
-        ereport(NOTICE,
-                errmsg("%s has " INT64_FORMAT
-                       " %s of NaN, which counts as greater than every number",
-                       subject, count, count == 1 ? "reading" : "readings"),
-                errhint("To skip them, write holds like nullif(value, 'NaN') > 50."));
 }

@@ -4,6 +4,7 @@
 #include "pg/rows/fingerprint.h"
 #include "pg/scan/binding.h"
 #include "pg/scan/fast_expr.h"
+#include "pg/scan/local_time.h"
 
 #include "catalog/pg_type.h"
 
@@ -27,8 +28,8 @@ typedef struct ProcessProbes {
     FastExpr probes[ROLE_COUNT];
     bool stamp_is_span; /* rather than timestamptz */
     bool finish_is_span;
-    Oid compared_type; /* if holds is a plain comparison of a column that can be NaN */
-    int compared_column;
+    bool stamp_is_local; /* its probe gives a timestamp without a zone */
+    bool finish_is_local;
     Suggestion near_name; /* for predrel.match: the closest name that the query gave instead */
 } ProcessProbes;
 
@@ -38,6 +39,8 @@ typedef struct Extractor {
     SlotSet unfiltered;
     ProcessProbes *of; /* by process */
     ExprContext *context;
+    SteadyTimes *steady_times;
+    SlotSet stampers; /* one process for each stamp that can be read from any tuple */
     int column_count; /* to extract from each tuple */
 
     /* If one column decides all filters, their answers are remembered. */
@@ -52,7 +55,9 @@ typedef struct Extracted {
     Datum key;
     Datum id;
     bool has_id;
-    bool lacks_value; /* it is ignored, rather than skipped */
+    OddStamp oddity;
+    Timestamp odd_time; /* as the source has it */
+    bool lacks_value;   /* it is ignored, rather than skipped */
 } Extracted;
 
 /* The variables of `expressions`, which go by process, are the columns of the tuples to come. */
@@ -60,9 +65,6 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
 /* For predrel.match: whether rows with this name are the process's. */
 bool process_answers_to(const Process *process, const char *name);
 SlotSet extractor_route_slowly(Extractor *extractor);
-/* Says how many readings of `subject` compared a NaN, if any did. */
-void notice_nans(int64 count, const char *subject);
-bool extractor_numeric_is_nan(const Extractor *extractor, Datum value);
 /* The general case of a row's time. `finish` is NULL for a row that has not ended. */
 void extractor_set_period(const Binding *binding, int process, Extracted *result,
                           const Span *finish);
@@ -118,26 +120,41 @@ static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
                                                            : extractor_route_slowly(extractor);
 }
 
-/* For a reading that was not skipped. PostgreSQL takes NaN for the greatest number. */
-static inline bool extractor_compared_nan(const Extractor *extractor, const TupleTableSlot *slot,
-                                          int process)
-{
-    const ProcessProbes *of = &extractor->of[process];
-    if (!OidIsValid(of->compared_type))
-        return false;
-    Datum value = slot->tts_values[of->compared_column];
-    return of->compared_type == FLOAT8OID   ? isnan(DatumGetFloat8(value))
-           : of->compared_type == FLOAT4OID ? isnan(DatumGetFloat4(value))
-                                            : extractor_numeric_is_nan(extractor, value);
-}
-
 static inline Span time_as_span(Datum value, bool is_span)
 {
     return is_span ? *(const Span *)DatumGetPointer(value)
                    : span_exact((Moment)value, (Moment)value);
 }
 
-/* False if the row is skipped for a NULL. */
+static inline Datum extractor_from_local(const Extractor *extractor, Datum local, Extracted *result)
+{
+    OddStamp oddity = STAMP_IS_USUAL;
+    const Moment moment =
+        local_time_convert(extractor->steady_times, DatumGetTimestamp(local), &oddity);
+    if (unlikely(oddity) && result->oddity != STAMP_IS_SKIPPED) {
+        result->oddity = oddity;
+        result->odd_time = DatumGetTimestamp(local);
+    }
+    return TimestampTzGetDatum(moment);
+}
+
+/* Sets the row's span to its stamp. False if that is NULL. */
+static pg_attribute_always_inline bool extractor_stamp(const Extractor *extractor,
+                                                       const TupleTableSlot *slot, int process,
+                                                       Extracted *result)
+{
+    const ProcessProbes *of = &extractor->of[process];
+    bool is_null;
+    Datum stamp = fast_expr_run(&of->probes[ROLE_STAMP], slot, extractor->context, &is_null);
+    if (unlikely(is_null))
+        return false;
+    if (of->stamp_is_local)
+        stamp = extractor_from_local(extractor, stamp, result);
+    result->row.span = time_as_span(stamp, of->stamp_is_span);
+    return true;
+}
+
+/* False if the row is skipped for a NULL. `result` is zeroed. */
 static pg_attribute_always_inline bool extractor_extract(const Extractor *extractor,
                                                          const TupleTableSlot *slot, int process,
                                                          Extracted *result)
@@ -147,10 +164,8 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
     ExprContext *context = extractor->context;
     bool is_null;
 
-    Datum stamp = fast_expr_run(&probes[ROLE_STAMP], slot, context, &is_null);
-    if (unlikely(is_null))
+    if (!extractor_stamp(extractor, slot, process, result))
         return false;
-    result->row.span = time_as_span(stamp, of->stamp_is_span);
     result->row.flags = 0;
     result->has_id = false;
     if (probes[ROLE_KEY].kind != PROBE_NONE) {
@@ -169,7 +184,10 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
         if (unlikely(is_null))
             return false;
     }
-    if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
+    if (probes[ROLE_IS_NAN].kind != PROBE_NONE &&
+        DatumGetBool(fast_expr_run(&probes[ROLE_IS_NAN], slot, context, &is_null)) && !is_null)
+        result->row.flags = ROW_UNKNOWN | ROW_RELEASES;
+    else if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
         result->row.flags =
             DatumGetBool(fast_expr_run(&probes[ROLE_HOLDS], slot, context, &is_null)) ? ROW_HOLDS
                                                                                       : 0;
@@ -181,8 +199,10 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
             result->row.flags |= ROW_RELEASES;
     } else if (probes[ROLE_FINISH].kind != PROBE_NONE) {
         Datum finish = fast_expr_run(&probes[ROLE_FINISH], slot, context, &is_null);
+        if (of->finish_is_local && !is_null)
+            finish = extractor_from_local(extractor, finish, result);
         if (likely(!is_null && !of->stamp_is_span && !of->finish_is_span &&
-                   (Moment)stamp <= (Moment)finish))
+                   result->row.span.start_lo <= (Moment)finish))
             result->row.span.end_lo = result->row.span.end_hi = (Moment)finish;
         else {
             /* A copy, so that `result` can stay in registers on the fast path. */

@@ -3,9 +3,13 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "pg/catalog/formula.h"
+#include "pg/types/numbers.h"
 
 static const Var *as_column(const Node *node)
 {
@@ -35,6 +39,31 @@ static double as_real(Datum value, Oid type)
     return type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
 }
 
+/* A short numeric takes no memory. Any other gives back what it takes. */
+static int compare_numerics(Datum value, Datum other)
+{
+    Numeric whole = DatumGetNumeric(value);
+    const int order =
+        DatumGetInt32(DirectFunctionCall2(numeric_cmp, NumericGetDatum(whole), other));
+    if ((Pointer)whole != DatumGetPointer(value))
+        pfree(whole);
+    return order;
+}
+
+bool number_is_nan(Oid type, Datum value)
+{
+    double decimal;
+    if (type != NUMERICOID)
+        return isnan(as_real(value, type));
+    if (decimal_of_short_numeric(value, &decimal))
+        return false;
+    Numeric whole = DatumGetNumeric(value);
+    const bool is_nan = numeric_is_nan(whole);
+    if ((Pointer)whole != DatumGetPointer(value))
+        pfree(whole);
+    return is_nan;
+}
+
 static bool compile_comparison(const OpExpr *test, FastExpr *probe)
 {
     const Var *column = list_length(test->args) == 2 ? as_column(linitial(test->args)) : NULL;
@@ -47,21 +76,37 @@ static bool compile_comparison(const OpExpr *test, FastExpr *probe)
         probe->integer = as_integer(constant->constvalue, constant->consttype);
         return probe->accepts != 0;
     }
-    if (!is_real(probe->type) || !is_real(constant->consttype))
+    const bool is_numeric = probe->type == NUMERICOID && constant->consttype == NUMERICOID;
+    if (!is_numeric && !(is_real(probe->type) && is_real(constant->consttype)))
         return false;
+    if (number_is_nan(constant->consttype, constant->constvalue)) {
+        probe->kind = PROBE_IS_NAN;
+        return probe->accepts == ACCEPTS_EQUAL;
+    }
+    if (is_numeric) {
+        probe->numeric = constant->constvalue;
+        return probe->accepts != 0 && decimal_of_short_numeric(probe->numeric, &probe->real);
+    }
     probe->kind = probe->type == FLOAT8OID ? PROBE_FLOAT8 : PROBE_NUMBER;
     probe->real = as_real(constant->constvalue, constant->consttype);
-    return probe->accepts != 0 && !isnan(probe->real);
+    return probe->accepts != 0;
 }
 
-static bool compile_cast(const FuncExpr *cast, FastExpr *probe)
+/* The column that the expression makes a float8, as signal_carried does; or NULL. */
+static const Var *carried_column(const Node *expression)
 {
-    const bool makes_float8 = cast->funcid == F_FLOAT8_FLOAT4 || cast->funcid == F_FLOAT8_INT2 ||
-                              cast->funcid == F_FLOAT8_INT4 || cast->funcid == F_FLOAT8_INT8;
-    const Var *column = makes_float8 ? as_column(linitial(cast->args)) : NULL;
-    if (column)
-        *probe = (FastExpr){PROBE_TO_FLOAT8, column->varattno - 1, exprType(linitial(cast->args))};
-    return column && (is_integer(probe->type) || is_real(probe->type));
+    const FuncExpr *cast = (const FuncExpr *)expression;
+    const CoerceViaIO *printed = (const CoerceViaIO *)expression;
+    if (IsA(expression, CoerceViaIO))
+        return printed->resulttype == FLOAT8OID &&
+                       getBaseType(exprType((Node *)printed->arg)) == FLOAT4OID
+                   ? as_column((Node *)printed->arg)
+                   : NULL;
+    return IsA(expression, FuncExpr) &&
+                   (cast->funcid == F_FLOAT8_NUMERIC || cast->funcid == F_FLOAT8_INT2 ||
+                    cast->funcid == F_FLOAT8_INT4 || cast->funcid == F_FLOAT8_INT8)
+               ? as_column(linitial(cast->args))
+               : NULL;
 }
 
 FastExpr fast_expr_compile(Node *expression)
@@ -73,17 +118,28 @@ FastExpr fast_expr_compile(Node *expression)
     const Var *column = as_column((Node *)planned);
     if (column)
         return (FastExpr){PROBE_COLUMN, column->varattno - 1};
-    if ((IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe)) ||
-        (IsA(planned, FuncExpr) && compile_cast((FuncExpr *)planned, &probe)))
+    if ((column = carried_column((Node *)planned)))
+        return (FastExpr){PROBE_TO_FLOAT8, column->varattno - 1, getBaseType(column->vartype)};
+    if (IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe))
         return probe;
     return (FastExpr){.kind = PROBE_GENERAL, .state = ExecInitExpr(planned, NULL)};
 }
 
 Datum fast_expr_apply_slowly(const FastExpr *probe, Datum value)
 {
+    double decimal;
+    if (probe->kind == PROBE_IS_NAN)
+        return BoolGetDatum(number_is_nan(probe->type, value));
     if (probe->kind == PROBE_TO_FLOAT8)
-        return Float8GetDatum(probe->type == FLOAT4OID ? DatumGetFloat4(value)
-                                                       : (double)as_integer(value, probe->type));
+        return Float8GetDatum(probe->type == FLOAT4OID    ? decimal_of_real(DatumGetFloat4(value))
+                              : probe->type == NUMERICOID ? decimal_of_numeric(value)
+                                                          : (double)as_integer(value, probe->type));
+    if (probe->type == NUMERICOID)
+        return BoolGetDatum(
+            decimal_of_short_numeric(value, &decimal)
+                ? fast_expr_accepts_real(probe, decimal)
+                : probe->accepts >> (1 + compare64(compare_numerics(value, probe->numeric), 0)) &
+                      1);
     if (probe->type == FLOAT4OID)
         return BoolGetDatum(fast_expr_accepts_real(probe, DatumGetFloat4(value)));
     return BoolGetDatum(
@@ -95,5 +151,7 @@ Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is
     if (probe->kind == PROBE_GENERAL)
         return ExecEvalExprSwitchContext(probe->state, context, is_null);
     *is_null = context->ecxt_scantuple->tts_isnull[probe->column];
-    return fast_expr_apply_slowly(probe, context->ecxt_scantuple->tts_values[probe->column]);
+    return *is_null
+               ? 0
+               : fast_expr_apply_slowly(probe, context->ecxt_scantuple->tts_values[probe->column]);
 }

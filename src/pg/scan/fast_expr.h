@@ -14,6 +14,7 @@ typedef enum ProbeKind {
     PROBE_FLOAT8,
     PROBE_NUMBER,
     PROBE_TO_FLOAT8,
+    PROBE_IS_NAN,
     PROBE_GENERAL
 } ProbeKind;
 
@@ -23,7 +24,8 @@ typedef struct FastExpr {
     Oid type;   /* of the column */
     int accepts;
     int64 integer;
-    double real; /* never NaN */
+    double real;   /* never NaN */
+    Datum numeric; /* the same constant, for a column of that type */
     ExprState *state;
 } FastExpr;
 
@@ -32,13 +34,16 @@ FastExpr fast_expr_compile(Node *expression);
 Datum fast_expr_apply_slowly(const FastExpr *probe, Datum value);
 Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is_null);
 
+/* The type is float8, real or numeric. */
+bool number_is_nan(Oid type, Datum value);
+
 /* NaN is the greatest number. */
 static inline bool fast_expr_accepts_real(const FastExpr *probe, double value)
 {
     return probe->accepts >> (!(value < probe->real) + !(value <= probe->real)) & 1;
 }
 
-/* Unless it is PROBE_GENERAL: its result for this value of its column. That is NULL for NULL. */
+/* Unless it is PROBE_GENERAL: its result for a value of its column other than NULL. */
 static inline Datum fast_expr_apply(const FastExpr *probe, Datum value)
 {
     return probe->kind == PROBE_COLUMN ? value

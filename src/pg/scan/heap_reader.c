@@ -122,7 +122,7 @@ static inline Datum evaluate(const HeapReader *reader, const FastExpr *expressio
     }
     const PageColumn *column = reader->columns[expression->column];
     *is_null = column->nulls[place];
-    return fast_expr_apply(expression, column->values[place]);
+    return *is_null ? 0 : fast_expr_apply(expression, column->values[place]);
 }
 
 static void keep_rows(HeapReader *reader, const FastExpr condition)

@@ -18,21 +18,45 @@ typedef struct Intake {
     int unreported;
 } Intake;
 
+static void note_odd_stamp(Load *load, int process, const Extracted *extracted)
+{
+    const Moment start = extracted->row.span.start_lo;
+    if (start >= YEAR_10000 && start != MOMENT_FUTURE)
+        odd_stamps_add(&load->stamps.odd[STAMP_IS_FAR], (OddStamps){1, process, start});
+    if (extracted->oddity)
+        odd_stamps_add(&load->stamps.odd[extracted->oddity],
+                       (OddStamps){1, process, extracted->odd_time});
+}
+
+/* A row that no process takes still shows that the log is current. */
+static void note_other_tuple(const Intake *intake, const TupleTableSlot *slot)
+{
+    FOR_SLOTS (process, intake->load->stamps.has_recent ? 0 : intake->extractor->stampers) {
+        Extracted extracted = {0};
+        if (extractor_stamp(intake->extractor, slot, (int)process, &extracted))
+            intake->load->stamps.has_recent |=
+                stamp_is_recent(extracted.row.span.start_lo, intake->load->selection->now);
+    }
+}
+
 static pg_attribute_always_inline void take_tuple(const Intake *intake, const TupleTableSlot *slot,
                                                   SlotSet processes)
 {
     Load *load = intake->load;
     FOR_SLOTS (process, processes) {
         Extracted extracted = {0};
-        bool is_reading = intake->readings >> process & 1;
-        if (!extractor_extract(intake->extractor, slot, (int)process, &extracted))
+        const bool is_reading = intake->readings >> process & 1;
+        const bool is_whole = extractor_extract(intake->extractor, slot, (int)process, &extracted);
+        const bool is_notable = extracted.row.span.end_hi >= load->notable_from;
+        if (unlikely(is_notable))
+            load_note_time(load, &extracted.row.span);
+        if (!is_whole)
             (*(extracted.lacks_value ? &load->counts[process].cut
                                      : &load->counts[process].skipped))++;
         else if (cut_keeps(&load->selection->cuts[process], &extracted.row.span, is_reading)) {
+            if (unlikely(is_notable || extracted.oddity))
+                note_odd_stamp(load, (int)process, &extracted);
             load_add(load, (int)process, is_reading, &extracted);
-            if (is_reading &&
-                unlikely(extractor_compared_nan(intake->extractor, slot, (int)process)))
-                load->counts[process].nans++;
         } else
             load->counts[process].cut++;
     }
@@ -55,7 +79,11 @@ static inline void count_rows(Intake *intake, int count)
 static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
 {
     Intake *intake = (Intake *)self;
-    take_tuple(intake, slot, extractor_route(intake->extractor, slot));
+    const SlotSet processes = extractor_route(intake->extractor, slot);
+    if (processes)
+        take_tuple(intake, slot, processes);
+    else
+        note_other_tuple(intake, slot);
     count_rows(intake, 1);
     return true;
 }
@@ -70,10 +98,11 @@ static Intake begin_intake(Load *load, const SourceScan *scan, Expressions *expr
     return intake;
 }
 
-static void end_intake(Intake *intake, ReadPath path)
+static void end_intake(Intake *intake, const SourceScan *scan, ReadPath path)
 {
     report_rows(intake);
     intake->load->figures.paths |= path;
+    intake->load->stamps.is_partial |= path == READ_BY_EXECUTOR && scan->condition;
     FOR_SLOTS (process, intake->processes)
         load_offer_name(intake->load, (int)process, intake->extractor->of[process].near_name.best);
     FreeExprContext(intake->extractor->context, true);
@@ -105,6 +134,8 @@ static pg_attribute_always_inline void route_rows(const Intake *intake, const He
         const SlotSet processes = route ? route->processes : route_tuple(intake, reader, place);
         FOR_SLOTS (process, processes)
             routed[process].places[routed[process].count++] = place;
+        if (!processes)
+            routed[MAX_SLOTS].places[routed[MAX_SLOTS].count++] = place;
     }
 }
 
@@ -118,6 +149,31 @@ static void take_rows(const Intake *intake, const HeapReader *reader, const Plai
         TupleTableSlot *slot = heap_reader_tuple(reader, *next);
         extractor_begin_tuple(intake->extractor, slot);
         take_tuple(intake, slot, SLOT_BIT(process));
+    }
+}
+
+/* The same as note_other_tuple, which it calls only where a stamp needs more than a column. */
+static void note_other_rows(const Intake *intake, const HeapReader *reader, const PageRows *rows)
+{
+    const Moment now = intake->load->selection->now;
+    bool has_recent = false;
+    FOR_SLOTS (process, intake->extractor->stampers) {
+        const ProcessProbes *of = &intake->extractor->of[process];
+        const FastExpr *stamp = &of->probes[ROLE_STAMP];
+        const PageColumn *column = stamp->kind == PROBE_COLUMN && !of->stamp_is_span
+                                       ? reader->columns[stamp->column]
+                                       : NULL;
+        /* A local time differs from its moment by less than a day. */
+        const Moment earliest = now - RECENT_DURATION - USECS_PER_DAY;
+        for (const uint16 *place = rows->places; place < rows->places + rows->count && !has_recent;
+             place++) {
+            if (column && (Moment)column->values[*place] < earliest)
+                continue;
+            TupleTableSlot *slot = heap_reader_tuple(reader, *place);
+            extractor_begin_tuple(intake->extractor, slot);
+            note_other_tuple(intake, slot);
+            has_recent = intake->load->stamps.has_recent;
+        }
     }
 }
 
@@ -143,10 +199,13 @@ static void read_pages(Load *load, const SourceScan *scan, PlanState *table, Tab
         FOR_SLOTS (process, extractor->processes)
             take_rows(&intake, reader, plain[process], (int)process,
                       all_take_all ? &reader->rows : &routed[process]);
+        if (!load->stamps.has_recent)
+            note_other_rows(&intake, reader, &routed[MAX_SLOTS]);
+        load->stamps.is_partial |= scan->condition && reader->rows.count < reader->tuple_count;
         count_rows(&intake, reader->tuple_count);
     }
     heap_reader_close(reader);
-    end_intake(&intake, READ_DIRECTLY);
+    end_intake(&intake, scan, READ_DIRECTLY);
 }
 
 static void pull_tuples(Load *load, const SourceScan *scan, PlanState *table, TableScanDesc pages)
@@ -162,7 +221,7 @@ static void pull_tuples(Load *load, const SourceScan *scan, PlanState *table, Ta
     }
     table_scan_of(table)->ss_currentScanDesc = NULL;
     MemoryContextSwitchTo(caller);
-    end_intake(&intake, READ_BY_EXECUTOR);
+    end_intake(&intake, scan, READ_BY_EXECUTOR);
 }
 
 void intake_table(Load *load, const SourceScan *scan, PlanState *table, BlockRange blocks)
@@ -189,5 +248,5 @@ void intake_plan(Load *load, const SourceScan *scan, QueryDesc *query)
     query->dest = &intake.methods;
     EXECUTOR_RUN(query);
     query->dest = None_Receiver;
-    end_intake(&intake, READ_BY_EXECUTOR);
+    end_intake(&intake, scan, READ_BY_EXECUTOR);
 }

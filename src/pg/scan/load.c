@@ -8,6 +8,7 @@ Load *load_new(const Binding *binding, const Selection *selection, TempFile *fil
     Load *load = NEW(Load);
     load->binding = binding;
     load->selection = selection;
+    load->notable_from = selection ? selection->now - RECENT_DURATION : MOMENT_FUTURE;
     load->rows = row_store_new(binding->format, count, binding->key, file);
     load->ids = id_store_new(binding->ids, count, binding->spec->flow || binding->text_signals);
     return load;

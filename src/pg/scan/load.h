@@ -13,7 +13,6 @@ typedef struct RowCounts {
     int64 kept;
     int64 skipped; /* for a NULL */
     int64 cut;     /* read, but not selected, or without a value */
-    int64 nans;    /* readings that compared a NaN */
 } RowCounts;
 
 static inline void row_counts_add(RowCounts *total, const RowCounts *part)
@@ -21,13 +20,18 @@ static inline void row_counts_add(RowCounts *total, const RowCounts *part)
     total->kept += part->kept;
     total->skipped += part->skipped;
     total->cut += part->cut;
-    total->nans += part->nans;
 }
+
+/* In this order, so that the greatest of the shards' findings is that of all. */
+typedef enum LogAge { LOG_OVER, LOG_UNTESTED, LOG_CURRENT } LogAge;
 
 /* What a run saw, beside its solutions. */
 typedef struct Tally {
     RowCounts counts[MAX_SLOTS];
     SlotSet conflicts; /* the processes with readings that disagree at one time */
+    StampSummary stamps;
+    LogAge age;
+    bool has_ended_key; /* it has run a key to the end of a log that is over */
     bool saw_all_rows;
     bool left_undecided;
     bool gave_up;
@@ -48,6 +52,8 @@ typedef struct Load {
     RowStore *rows;
     IdStore *ids;
     RowCounts counts[MAX_SLOTS];
+    StampSummary stamps;
+    Moment notable_from;               /* an earlier time is neither recent nor odd */
     bool missed_rows;                  /* a scan left out rows because of their time or key */
     const char *near_names[MAX_SLOTS]; /* for predrel.match: a name close to the process's */
     Figures figures;
@@ -76,6 +82,15 @@ void load_offer_name(Load *load, int process, const char *name);
 /* After the last row. It can be called again, to start over. */
 RunReader *load_read(Load *load);
 void load_close(Load *load);
+
+/* For a row of the source that ends from `notable_from` on, whether or not it is taken. */
+static inline void load_note_time(Load *load, const Span *span)
+{
+    const Moment now = load->selection->now;
+    load->stamps.has_recent |= stamp_is_recent(span->start_lo, now);
+    load->stamps.has_future |=
+        span->start_hi > now || (span->end_hi > now && !span_is_ongoing(span));
+}
 
 static pg_attribute_always_inline void load_add(Load *load, int process, bool is_reading,
                                                 Extracted *extracted)

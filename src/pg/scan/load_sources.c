@@ -8,6 +8,8 @@
 #include "pg/scan/moved_rows.h"
 #include "pg/scan/parallel_read.h"
 #include "pg/scan/progress.h"
+#include "pg/scan/pruning.h"
+#include "pg/types/numbers.h"
 
 static void read_source(Load *load, const SourceScan *scan)
 {
@@ -55,14 +57,22 @@ void load_sources(Load *load, IfRowsMoved if_rows_moved)
     List *scans = NIL;
     ListCell *cell;
     progress_set_phase(PHASE_READING);
-    FOR_EACH (source, load->binding->sources)
+    FOR_EACH (source, load->binding->sources) {
         if (source->processes & load->selection->processes)
             scans = lappend(scans, source_scan_plan(load->binding, source, load->selection));
+        else
+            load->stamps.is_partial = true;
+    }
+    ErrorContextCallback callback = {error_context_stack, suggest_number_function};
+    error_context_stack = &callback;
     push_snapshot_for(scans, if_rows_moved);
     foreach (cell, scans) {
         const SourceScan *scan = lfirst(cell);
         load->missed_rows |= scan->condition && selection_is_partial(load->selection);
+        load->stamps.is_partial |=
+            scan->condition && (scan->is_cheap || plan_prunes_children(scan->plan));
         read_source(load, scan);
     }
+    error_context_stack = callback.previous;
     PopActiveSnapshot();
 }

@@ -25,6 +25,7 @@ typedef struct TableSize {
 typedef struct Share {
     LoadPart part;
     RowCounts counts[MAX_SLOTS];
+    StampSummary stamps;
     Figures figures;
     NameData near_names[MAX_SLOTS];
 } Share;
@@ -89,6 +90,7 @@ static void read_share(Job *job, const TableSize *sizes, int member, SharedFileS
          (range = pg_atomic_fetch_add_u32(&job->next_range, 1)) < (uint32)job->range_count;)
         read_range(job, sizes, (int)range, load, scan, tables);
     memcpy(share->counts, load->counts, sizeof(share->counts));
+    share->stamps = load->stamps;
     share->figures = load->figures;
     FOR_SLOTS (process, job->processes)
         if (load->near_names[process] && strlen(load->near_names[process]) < NAMEDATALEN)
@@ -145,6 +147,7 @@ static void take_share(Load *load, const Share *share, bool is_own)
         row_counts_add(&load->counts[process], &share->counts[process]);
         load_offer_name(load, (int)process, *near_name ? near_name : NULL);
     }
+    stamp_summary_add(&load->stamps, &share->stamps);
     figures_add(&load->figures, &share->figures);
     progress_add_rows(is_own ? 0 : share->figures.rows);
     load_adopt_part(load, dsm_segment_address(load->files), &share->part);

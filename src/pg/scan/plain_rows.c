@@ -7,8 +7,8 @@ struct PlainProcess {
     Load *load;
     int process;
     Detail kind;
-    FastExpr probe; /* of the detail */
-    Oid compared_type;
+    FastExpr probe;    /* of the detail */
+    Oid compared_type; /* if the detail is a number that can be NaN */
     const PageColumn *stamps;
     const PageColumn *details; /* the stamps if there are none */
     const PageColumn *keys;    /* NULL if there are none, like the next */
@@ -34,18 +34,20 @@ const PlainProcess *plain_process_new(Load *load, const ProcessProbes *of, int p
         kind = each;
     }
     if (load->sieve || load->binding->format.is_wide || of->stamp_is_span || of->finish_is_span ||
+        of->stamp_is_local || of->finish_is_local ||
         (load->binding->text_signals & SLOT_BIT(process)) ||
         probes[ROLE_STAMP].kind != PROBE_COLUMN || probes[ROLE_KEY].kind > PROBE_COLUMN ||
         probes[ROLE_ID].kind > PROBE_COLUMN || probes[ROLE_RELEASES].kind != PROBE_NONE ||
-        (OidIsValid(of->compared_type) &&
-         (of->compared_type == NUMERICOID || of->compared_column != probes[ROLE_HOLDS].column)))
+        (probes[ROLE_IS_NAN].kind != PROBE_NONE &&
+         (probes[ROLE_IS_NAN].kind != PROBE_IS_NAN ||
+          probes[ROLE_IS_NAN].column != probes[ROLE_HOLDS].column)))
         return NULL;
     PlainProcess *plain = NEW(PlainProcess);
     *plain = (PlainProcess){load,
                             process,
                             kind,
                             probes[roles[kind]],
-                            of->compared_type,
+                            probes[ROLE_IS_NAN].type,
                             column_of(reader, &probes[ROLE_STAMP]),
                             column_of(reader, &probes[roles[kind]]),
                             column_of(reader, &probes[ROLE_KEY]),
@@ -56,7 +58,7 @@ const PlainProcess *plain_process_new(Load *load, const ProcessProbes *of, int p
 static inline bool is_nan(Oid type, Datum value)
 {
     return type == FLOAT8OID ? isnan(DatumGetFloat8(value))
-                             : type == FLOAT4OID && isnan(DatumGetFloat4(value));
+                             : OidIsValid(type) && number_is_nan(type, value);
 }
 
 /* All that it reads for each row is copied, so that the compiler can keep it in registers. */
@@ -67,6 +69,7 @@ static pg_attribute_always_inline const uint16 *add_rows(const PlainProcess plai
     RowStore *store = plain.load->rows;
     const RowFormat format = row_format(false, has_ids, store->format.has_value);
     const Cut cut = plain.load->selection->cuts[plain.process];
+    const Moment notable_from = plain.load->notable_from;
     const IdCodec *codec = &plain.load->ids->codecs[plain.process];
     for (; next < end; next++) {
         const int place = *next;
@@ -79,6 +82,11 @@ static pg_attribute_always_inline const uint16 *add_rows(const PlainProcess plai
                      (kind == DETAIL_HOLDS && is_nan(plain.compared_type, detail)) ||
                      !cut_keeps(&cut, &row.span, kind == DETAIL_HOLDS)))
             break;
+        if (unlikely(finish >= notable_from)) {
+            if (finish >= YEAR_10000)
+                break;
+            load_note_time(plain.load, &row.span);
+        }
         if (kind == DETAIL_HOLDS)
             row.flags = DatumGetBool(fast_expr_apply(&plain.probe, detail)) ? ROW_HOLDS : 0;
         else if (kind == DETAIL_VALUE)

@@ -1,5 +1,6 @@
 #include "pg/scan/selection.h"
 
+#include "access/xact.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
@@ -20,7 +21,8 @@
 
 Selection selection_of_all(const Binding *binding)
 {
-    Selection selection = {binding_processes(binding)};
+    Selection selection = {binding_processes(binding),
+                           .now = GetCurrentTransactionStartTimestamp()};
     FOR_SLOTS (process, selection.processes)
         selection.cuts[process] = CUT_NONE;
     return selection;
@@ -55,8 +57,7 @@ static Node *possibly_intersects(const Binding *binding, Node *time, Moment from
                                 COERCE_EXPLICIT_CALL);
 }
 
-/* Conditions that hold if the time starts by `to`, and ends at `from` or later. */
-static List *time_conditions(const Binding *binding, Node *time, Moment from, Moment to)
+List *time_conditions(const Binding *binding, Node *time, Moment from, Moment to)
 {
     Oid type = getBaseType(exprType(time));
     from = moment_floor(moment_widen(from) - 1);

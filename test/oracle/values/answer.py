@@ -66,8 +66,14 @@ def solution_of(key, chosen, names):
                     None if None in finishes else max(finishes), slots)
 
 
-def episodes(spec, rows, as_of=None, mode="all", process=None):
-    """The solutions whose verdict is `yes`, key by key, each key's in order."""
+def last_row(spec, rows, key):
+    return max((time // SECOND for process in spec.processes for row in sources.usable_rows(spec, process, rows, None)
+                if not process.keyed or row.key == key for time in (row.stamp, row.finish) if time is not None),
+               default=0)
+
+
+def episodes(spec, rows, as_of=None, mode="all", process=None, now=None):
+    """The solutions whose verdict is `yes`, key by key, each key's in order. With `now`, the log is current."""
     members = spec.members()
     if process is not None:
         members = [process]
@@ -76,8 +82,14 @@ def episodes(spec, rows, as_of=None, mode="all", process=None):
     slots = [name for name in members if not spec.process(name).absent]
     solutions = []
     for key in keys_of(spec, rows, as_of) if any(map(spec.is_keyed, members)) else [None]:
-        world = World(spec, rows, key, as_of)
+        if now is not None:
+            as_of = max(now, last_row(spec, rows, key))
+        world = World(spec, rows, key, as_of, now is not None)
         tracks = {name: world.shaped(spec.process(name)) for name in members}
+        for name in members if now is not None and now < as_of else ():
+            if spec.process(name).absent or spec.process(name).optional:
+                lead = sum(max(0, -(other.shift_start or 0), -(other.shift_end or 0)) for other in spec.processes)
+                tracks[name].unseen_start = min(tracks[name].unseen_start, (now - lead) * SECOND + MICROSECOND)
         candidates = sorted(Join(spec, tracks, as_of is not None).candidates(),
                             key=lambda candidate: order_of(candidate[0], slots))
         settled = NEVER if as_of is None else min(as_of * SECOND + MICROSECOND,

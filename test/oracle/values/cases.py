@@ -7,13 +7,14 @@ import random
 from oracle.times import INTERSECTS
 from oracle.values import definition
 from oracle.values.answer import episodes
-from oracle.values.formula import Field, op
+from oracle.values.formula import Const, Field, names, op
 from oracle.values.model import Clause, Process, Row, Spec
 from oracle.values.random_trees import LABELS, Trees
 
 # Their order as text is not their order as numbers.
 KEYS = (9, 10, -1)
 VALUES = (-1.0, 0.0, 0.5, 1.0, 1.0, 1.5, 2.0, 2.0, 2.5, 3.0, 3.0, 4.0)
+READINGS_OF_METERS = (0.0, 0.0, 0.0, 5.0, 60.0, 95.0, 100.0, 101.0, 102.0, 103.0, 120.0)
 NARROW = (("meets",), ("overlaps", "overlapped_by"), ("precedes", "equals"), ("during", "starts", "finishes", "equals"),
           ("contains", "started_by", "finished_by", "equals"), ("meets", "met_by", "equals"))
 
@@ -36,10 +37,13 @@ class Features:
     ties: float = 0.0
     finishes: float = 0.0  # of signals
     max_silence: float = 0.0
+    amounts: float = 0.0  # a signal without interpolation
+    meters: float = 0.0
     # Formulas
     formulas: tuple = (1, 1)
     depth: int = 2
     signal_formulas: float = 0.0
+    constants: float = 0.0  # and the formula true
     conditionals: float = 0.0  # IS NULL, ::int, CASE and coalesce
     history: float = 0.0  # prev, rate and ago
     windows: float = 0.0  # and active
@@ -71,11 +75,11 @@ class Features:
 
 
 SOURCES = dict(keys=0.4, ids=0.75, instants=0.45, ongoing=0.06, texts=0.35, nulls=0.07, ties=0.12, finishes=0.15,
-               max_silence=0.3)
+               max_silence=0.3, amounts=0.25)
 FUNCTIONS = dict(formulas=(1, 3), signal_formulas=0.35, conditionals=0.35, history=0.5, windows=0.5, periods=0.3,
-                 in_place=0.25)
+                 in_place=0.25, constants=0.2)
 STEPS = dict(releases=0.2, merge_gap=0.25, min_count=0.3, split_by=0.2, durations=0.15, shifts=0.15, cooldown=0.15)
-MEASURES = dict(measures=0.6, keep_if=0.15)
+MEASURES = dict(measures=0.6, keep_if=0.2, meters=0.3)
 PATTERNS = dict(slots=(2, 3), signal_slots=0.25, as_rows=0.25, bounds=0.4, pick=0.3, conditions=0.4, absence=0.2,
                 optional=0.3, within=0.15)
 
@@ -139,7 +143,8 @@ class Generator:
         elif self.chance(0.5):
             process = self.source(name, finish=True)
         else:
-            process = self.source(name, readings=True, max_silence=self.sometimes(features.max_silence, 1, 2, 3, 5),
+            process = self.source(name, readings=True, compares=self.chance(4 * features.nulls),
+                                  max_silence=self.sometimes(features.max_silence, 1, 2, 3, 5),
                                   releases=self.sometimes(features.releases, op("<", Field("value"), 2)))
         self.add(self.shape(process), self.trees.booleans)
 
@@ -154,6 +159,9 @@ class Generator:
             trees.flickering.add(name)
         self.fields[name] = {}
         self.add(self.shape(process), trees.booleans)
+        if process.measures and not process.releases and self.chance(features.constants) and any(
+                other not in trees.constants + [name] for other in names(*process.measures.values())):
+            process.formula = Const(True)
 
     def shape_bounds(self, process):
         features = self.features
@@ -181,7 +189,9 @@ class Generator:
                 self.fields[process.name][name] = kind
                 testable.append((Field(name), kind))
         if self.chance(features.keep_if):
-            process.keep_if = trees.test_of(*self.random.choice([*testable, trees.measure(own)]))
+            tests = [trees.test_of(*self.random.choice([*testable, trees.measure(own)])) for _ in range(2)]
+            process.keep_if = self.random.choice([tests[0], tests[0], op("NOT", tests[0]), op("AND", *tests),
+                                                  op("OR", *tests), op("NOT", op("OR", *tests))])
         return process
 
     def clause(self, a, b, required):
@@ -235,6 +245,14 @@ class Generator:
             self.add_signal(name, "value")
         if self.chance(features.texts):
             self.add_signal("tag", "label")
+        if self.chance(features.amounts):
+            self.add(self.source("amount", value="value", discrete=True), self.trees.amounts)
+            self.trees.flickering.add("amount")
+        if self.chance(features.meters):
+            self.add(self.source("meter", value="value", max_silence=self.sometimes(features.max_silence, 2, 3)),
+                     self.trees.meters)
+        if self.chance(features.constants):
+            self.add(Process("level", formula=Const(self.trees.level())), self.trees.constants)
         for name in "abc"[:self.random.randint(1, 3)]:
             self.add_plain(name)
         for number in range(self.random.randint(*features.formulas)):
@@ -266,8 +284,9 @@ class Generator:
             row = row._replace(holds=None if spoilt() else self.chance(0.55))
         if process.value == "label":
             row = row._replace(label=None if spoilt() else self.random.choice(LABELS))
-        elif process.value or process.releases:
-            row = row._replace(value=None if spoilt() else math.nan if spoilt() else self.random.choice(VALUES))
+        elif process.value or process.releases or process.compares:
+            values = READINGS_OF_METERS if process.name == "meter" else VALUES
+            row = row._replace(value=None if spoilt() else math.nan if spoilt() else self.random.choice(values))
         return row
 
     def stream(self, process, key):

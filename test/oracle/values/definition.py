@@ -1,5 +1,5 @@
 """The model's specs and rows as the extension takes them."""
-from oracle.values.model import BOUNDS, DURATIONS
+from oracle.values.model import BOUNDS, DURATIONS, LIMIT
 
 TABLE = """CREATE TABLE log (process text, key int, stamp timestamptz, finish timestamptz, holds boolean,
                              value float8, label text, id bigint)"""
@@ -45,7 +45,9 @@ def relation_row(clause):
 
 def process_row(spec, process):
     row = {"formula": process.formula.sql()} if process.formula else given(
-        filter=f"process = '{process.name}'", holds=process.readings and "holds", value=process.value,
+        filter=f"process = '{process.name}'", value=process.value,
+        holds=process.readings and (f"value > {LIMIT}" if process.compares else "holds"),
+        interpolation=process.discrete and "none",
         finish=process.finish and "finish", key=process.keyed and "key")
     measures = {name: tree.sql() for name, tree in (process.measures or {}).items()}
     return {**row, **durations(process, DURATIONS), **given(

@@ -1,9 +1,14 @@
 """Formulas, measures and conditions as trees, which print as SQL and evaluate as PostgreSQL would. NULL is None."""
+import contextlib
 import dataclasses
 import datetime
 import operator
 
-EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
+UNIX_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
+# The last of these is second 0.
+EPOCHS = [UNIX_EPOCH]
+# Monday 2001-01-01, in seconds after the epoch.
+ORIGIN = 978307200
 ARITHMETIC = ("+", "-", "*", "/", "negate")
 COMPARISONS = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt,
                ">=": operator.ge}
@@ -11,11 +16,21 @@ LOGIC = ("AND", "OR", "NOT", "IS NULL", "IS NOT NULL")
 # The other operators stand between their two arguments.
 LAYOUTS = {"negate": "(- {})", "NOT": "(NOT {})", "IS NULL": "({} IS NULL)", "IS NOT NULL": "({} IS NOT NULL)",
            "::int": "{}::int", "CASE": "(CASE WHEN {} THEN {} ELSE {} END)", "coalesce": "coalesce({}, {})",
-           "epoch": "extract(epoch FROM {})::float8"}
+           "epoch": "extract(epoch FROM {} - timestamptz '{epoch}')::float8"}
 
 
 def timestamp(seconds):
-    return EPOCH + datetime.timedelta(seconds=seconds)
+    return EPOCHS[-1] + datetime.timedelta(seconds=seconds)
+
+
+@contextlib.contextmanager
+def epoch_at(time):
+    """For a log that lies around the present."""
+    EPOCHS.append(time.astimezone(datetime.timezone.utc))
+    try:
+        yield
+    finally:
+        EPOCHS.pop()
 
 
 def is_nan(value):
@@ -36,7 +51,7 @@ class Tree:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Const(Tree):
-    """A number, a text or a timedelta."""
+    """A number, a text, a timedelta or True."""
     value: object
 
     def sql(self):
@@ -73,7 +88,8 @@ class Op(Tree):
     args: tuple = ()
 
     def sql(self):
-        return LAYOUTS.get(self.op, f"({{}} {self.op} {{}})").format(*(arg.sql() for arg in self.args))
+        layout = LAYOUTS.get(self.op, f"({{}} {self.op} {{}})")
+        return layout.format(*(arg.sql() for arg in self.args), epoch=timestamp(0))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -84,14 +100,19 @@ class Call(Tree):
     seconds: int = None
     back: int = None
     origin: int = None
+    wrap: int = None
 
     @property
     def args(self):
         return (self.of,) if self.of else ()
 
     def sql(self):
-        origin = None if self.origin is None else f"timestamp '{timestamp(self.origin):%Y-%m-%d %H:%M:%S}'"
-        parts = self.of and self.of.sql(), self.seconds and f"'{self.seconds} s'", self.back and str(self.back), origin
+        origin = self.origin
+        if origin is None and self.function == "period" and timestamp(0) != UNIX_EPOCH:
+            origin = ORIGIN
+        parts = (self.of and self.of.sql(), self.seconds and f"'{self.seconds} s'", self.back and str(self.back),
+                 origin is not None and f"timestamp '{timestamp(origin):%Y-%m-%d %H:%M:%S.%f}'",
+                 self.wrap and f"wrap => {self.wrap}")
         return f"{self.function}({', '.join(filter(None, parts))})"
 
 
@@ -111,6 +132,8 @@ def names(*trees):
 
 
 def is_boolean(tree, spec):
+    if isinstance(tree, Const):
+        return tree.value is True
     if isinstance(tree, Name):
         return not spec.is_signal(tree.name)
     if isinstance(tree, Call):
@@ -121,12 +144,14 @@ def is_boolean(tree, spec):
 
 
 def divide(a, b):
+    if b == 0:
+        return None
     return int(a / b) if isinstance(a, int) and isinstance(b, int) else a / b
 
 
 # These give NULL if an argument is NULL.
 STRICT = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": divide, "negate": operator.neg,
-          "NOT": operator.not_, "::int": lambda a: int(round(a)), "epoch": lambda a: (a - EPOCH).total_seconds(),
+          "NOT": operator.not_, "::int": lambda a: int(round(a)), "epoch": lambda a: (a - timestamp(0)).total_seconds(),
           **{sign: lambda a, b, test=test: test(sort_key(a), sort_key(b)) for sign, test in COMPARISONS.items()}}
 LAX = {"AND": lambda a, b: False if a is False or b is False else None if a is None or b is None else True,
        "OR": lambda a, b: True if a or b else None if a is None or b is None else False,

@@ -12,6 +12,7 @@ Slot = collections.namedtuple("Slot", "start finish id value measures")
 # `slots` maps each slot's name to a Slot, or to None if it is empty.
 Solution = collections.namedtuple("Solution", "key start finish slots")
 
+LIMIT = 1.5
 DURATIONS = ("max_silence", "merge_gap", "min_duration", "max_duration", "shift_start", "shift_end", "cooldown")
 BOUNDS = ("min_gap", "max_gap", "min_overlap", "max_overlap", "min_lag", "max_lag", "tolerance")
 
@@ -24,6 +25,8 @@ class Process(Brief):
     value: str = None  # the column that makes it a signal: "value" or "label"
     finish: bool = False  # whether it reads that column
     keyed: bool = False  # likewise
+    discrete: bool = False  # its interpolation is none
+    compares: bool = False  # its readings hold where the column `value` is above LIMIT
     formula: object = None
     releases: object = None  # for readings, a tree whose names are the row's columns
     max_silence: int = None
@@ -98,6 +101,10 @@ class Spec(Brief):
     def mentioned(self):
         sides = [name for clause in self.clauses for name in (clause.a, clause.b)]
         return list(dict.fromkeys(sides)) or [self.alone]
+
+    def is_constant(self, name):
+        process = self.process(name)
+        return bool(process.formula) and all(map(self.is_constant, self.uses(process)))
 
     def members(self):
         """The processes with a slot, in the slots' order, and among them the absent ones."""

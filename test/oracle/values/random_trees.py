@@ -17,6 +17,7 @@ class Trees:
     def __init__(self, random, features):
         self.random, self.features = random, features
         self.numbers, self.texts, self.booleans = [], [], []
+        self.amounts, self.meters, self.constants = [], [], []
         # These can be true for just an ε. The contract doesn't say what samples a signal made of them has, so they
         # are left out wherever a tree must be `smooth`.
         self.flickering = set()
@@ -70,7 +71,9 @@ class Trees:
             return self.number(less, smooth)
 
         def operand():
-            return number() if self.chance(0.6) else Const(self.level())
+            if self.chance(0.6):
+                return number()
+            return self.name(self.constants) if self.constants and self.chance(0.5) else Const(self.level())
 
         def boolean():
             return self.boolean(less, smooth)
@@ -86,6 +89,8 @@ class Trees:
             (features.history, lambda: Call("ago", self.signal(less), self.seconds())),
             (2 * features.windows, lambda: Call(self.random.choice(["count", "sum", "min", "max"]), self.signal(less),
                                                 self.seconds())),
+            (features.windows * bool(self.amounts), lambda: Call(self.random.choice(["count", "sum", "min", "max"]),
+                                                                 self.name(self.amounts), self.seconds())),
             (features.windows, lambda: Call("count", self.process(less, False), self.seconds())),
             (features.windows / 2, lambda: Call("active", self.process(less, smooth))),
             (features.windows / 4 * bool(self.texts), lambda: Call("count", self.name(self.texts), self.seconds())))
@@ -106,6 +111,10 @@ class Trees:
             return op(self.random.choice(["=", "<>"]), self.text(),
                       self.text() if self.chance(0.2) else self.random.choice(LABELS))
 
+        def amount():
+            name = self.name(self.amounts)
+            return self.compared(self.random.choice([name, name, Call("prev", name)]))
+
         def late():
             return op(">=", op("epoch", self.period()), self.random.randint(0, features.grid))
         deep = depth > 0
@@ -115,6 +124,9 @@ class Trees:
             (0.5 * deep, lambda: self.compared(self.number(depth, smooth), self.number(less, smooth))),
             (0.6 * bool(self.texts), label),
             (features.conditionals, is_null),
+            (bool(self.amounts and not smooth), amount),
+            (features.conditionals / 2, lambda: self.compared(op("/", self.name(self.numbers),
+                                                                 self.name(self.numbers)))),
             (2 * deep, lambda: op(self.random.choice(["AND", "OR"]), boolean(), boolean())),
             (0.7 * deep, lambda: op("NOT", boolean())),
             (features.conditionals / 2 * deep, lambda: op("coalesce", boolean(), boolean())),
@@ -143,6 +155,11 @@ class Trees:
                         "increase")
         return self.one_of(
             (5, lambda: (exact(), "number")),
+            (4 * bool(self.meters), lambda: (Call("increase", self.name(self.meters),
+                                                  wrap=self.random.choice([None, None, 128])), "number")),
+            (2 * bool(self.amounts), lambda: (Call(self.random.choice(["sum", "min", "max", "integral", "time_avg",
+                                                                       "at_start", "increase"]),
+                                                   self.name(self.amounts)), "number")),
             (1, lambda: (call("avg", "time_avg"), "number")),
             (0.5, lambda: (call("stddev"), "deviation")),
             (0.7, lambda: (op(self.random.choice(["-", "+", "coalesce"]), exact(), exact()), "number")),

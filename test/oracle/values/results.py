@@ -5,7 +5,7 @@ import json
 import math
 import re
 
-from oracle.values.formula import is_nan
+from oracle.values.formula import is_nan, timestamp
 from oracle.values.model import Slot, Solution
 
 # An interval in style `postgres`.
@@ -16,7 +16,9 @@ def seconds(time):
     """After the epoch. Takes a datetime with its zone, ISO 8601 text, or seconds."""
     if isinstance(time, str):
         time = datetime.datetime.fromisoformat(time)
-    return time.timestamp() if isinstance(time, datetime.datetime) else None if time is None else float(time)
+    if isinstance(time, datetime.datetime):
+        return (time - timestamp(0)).total_seconds()
+    return None if time is None else float(time)
 
 
 def plain(value):

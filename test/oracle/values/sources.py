@@ -1,7 +1,13 @@
 """What the rows of one stream say, before any step but `releases` and `max_silence`."""
 from oracle.model import id_order
 from oracle.values.formula import evaluate, is_nan, sort_key
+from oracle.values.model import LIMIT
 from oracle.values.moments import EPSILON, MICROSECOND, SECOND, Interval
+
+
+def is_unknown(process, row):
+    """A reading whose `holds` or `releases` uses a NaN."""
+    return process.readings and bool(process.compares or process.releases) and is_nan(row.value)
 
 
 def usable_rows(spec, process, rows, as_of):
@@ -9,6 +15,10 @@ def usable_rows(spec, process, rows, as_of):
     for row in rows:
         if row.process != process.name or row.stamp is None or (as_of is not None and row.stamp > as_of):
             continue
+        if process.compares:
+            row = row._replace(holds=None if row.value is None else row.value > LIMIT)
+        if is_unknown(process, row):
+            row = row._replace(holds=False)
         if (process.keyed and row.key is None) or (process.readings and row.holds is None):
             continue
         if process.value and getattr(row, process.value) is None:
@@ -27,6 +37,8 @@ def value_in_force(process, rows, moment):
               key=lambda row: (row.stamp, id_order(row.id), sort_key(row.value)))
     if row is None or is_nan(row.value) or is_silent(process, row, moment):
         return None
+    if process.discrete:
+        return row.value if moment == row.stamp else None
     return None if row.finish is not None and moment >= row.finish else row.value
 
 
@@ -38,9 +50,9 @@ def releases(process, row):
 
 def latest_reading(process, rows, moment):
     """None where nothing is known."""
-    row = max((row for row in rows if row.stamp <= moment), default=None,
-              key=lambda row: (row.stamp, id_order(row.id), row.holds, not releases(process, row)))
-    return None if row is None or is_silent(process, row, moment) else row
+    row = max((row for row in rows if row.stamp <= moment), default=None, key=lambda row: (
+        row.stamp, id_order(row.id), not is_unknown(process, row), row.holds, not releases(process, row)))
+    return None if row is None or is_silent(process, row, moment) or is_unknown(process, row) else row
 
 
 def intervals_of_readings(process, rows, moments, known_until):

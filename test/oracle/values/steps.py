@@ -3,8 +3,11 @@
 A `frontier` is the first moment at which an interval that isn't in the list could start. It is NEVER if the rows
 present are all there is and nothing is undecided.
 """
-from oracle.values.formula import Call, evaluate
+from oracle.values.formula import COMPARISONS, LAX, Call, Const, Field, Op, evaluate
 from oracle.values.moments import EPSILON, MICROSECOND, NEVER, SECOND, without_epsilon
+
+# The way in which later rows can move an aggregate.
+DIRECTIONS = dict(max=1, time_max=1, count=1, duration=1, min=-1, time_min=-1)
 
 
 def in_order(intervals):
@@ -29,8 +32,10 @@ def merge(process, intervals, frontier):
         # An ongoing row may turn out to reach all that follows it.
         may_be_swallowed = any(earlier.ongoing for earlier in groups[:place])
         most = sum(later.merged for later in groups[place:]) if group.ongoing else group.merged
+        # An instant that can still become a period may not exist in either form.
+        doubtful = may_be_swallowed or group.merged < least or (growing and group.is_instant)
         if growing or most >= least:
-            kept.append(group.but(ongoing=group.ongoing or growing, doubtful=may_be_swallowed or group.merged < least))
+            kept.append(group.but(ongoing=group.ongoing or growing, doubtful=doubtful))
     return kept
 
 
@@ -85,12 +90,39 @@ def shift(process, intervals):
     return kept
 
 
-def keep_if(process, interval, aggregate):
-    """The interval or None. `aggregate` gives the value of a function over it."""
+def outcomes(process, tree, aggregate):
+    """What a test of the measures can still come to, if `aggregate` gives them so far."""
+    def written_out(node):
+        if isinstance(node, Field):
+            return process.measures[node.name]
+        return Op(node.op, tuple(map(written_out, node.args))) if isinstance(node, Op) else node
+
+    def calls(node):
+        return [node] if isinstance(node, Call) else [call for arg in node.args for call in calls(arg)]
+    tree = written_out(tree)
+    if all(call.function == "at_start" for call in calls(tree)):
+        return {evaluate(tree, aggregate)}
+    if tree.op == "NOT":
+        return {value if value is None else not value for value in outcomes(process, tree.args[0], aggregate)}
+    if tree.op in ("AND", "OR"):
+        left, right = (outcomes(process, arg, aggregate) for arg in tree.args)
+        return {LAX[tree.op](a, b) for a in left for b in right}
+    call, limit = tree.args
+    direction = DIRECTIONS.get(getattr(call, "function", None))
+    if not direction or not isinstance(limit, Const) or aggregate(call) is None:
+        return {True, False, None}
+    sides = {(aggregate(call) > limit.value) - (aggregate(call) < limit.value), direction}
+    return {COMPARISONS[tree.op](side, 0) for side in range(min(sides), max(sides) + 1)}
+
+
+def keep_if(process, interval, aggregate, so_far):
+    """The interval or None. `aggregate` gives the value of a function over it. `so_far` does so up to the present,
+    and is None if the interval has not begun by then."""
     if process.keep_if is None:
         return interval
     if interval.provisional:
-        return interval.but(doubtful=True)
+        possible = outcomes(process, process.keep_if, so_far) if so_far else {True, False}
+        return interval if possible == {True} else interval.but(doubtful=True) if True in possible else None
 
     def leaf(node):
         return aggregate(node) if isinstance(node, Call) else interval.measures[node.name]

@@ -17,6 +17,7 @@ class Track:
     last: int
     decided: int  # from this moment on its state is undecided
     samples: list = None  # (moment, value)
+    discrete: bool = False
     intervals: list = None
     unseen_start: int = NEVER  # the least bounds of an interval that isn't among them yet
     unseen_end: int = NEVER
@@ -44,8 +45,8 @@ def moments_of(spec, rows, as_of):
 
 
 class World:
-    def __init__(self, spec, rows, key, as_of):
-        self.spec = spec
+    def __init__(self, spec, rows, key, as_of, is_current=False):
+        self.spec, self.is_current = spec, is_current
         self.rows = {process.name: [row for row in sources.usable_rows(spec, process, rows, as_of)
                                     if not process.keyed or row.key == key] for process in spec.processes}
         self.as_of = None if as_of is None else as_of * SECOND
@@ -59,26 +60,29 @@ class World:
         if not isinstance(tree, Name):
             return self.shaped(Process(None, formula=tree)) if is_boolean(tree, self.spec) else self.computed(tree)
         process = self.spec.process(tree.name)
+        if self.spec.is_constant(tree.name):
+            value = float(self.value(process.formula, 0, 0))
+            return Track(lambda moment: value, False, NEVER, -NEVER, NEVER, samples=[])
         if not self.spec.is_signal(tree.name):
             return self.shaped(process)
         return self.computed(process.formula) if process.formula else self.recorded(process)
 
     def inputs(self, *trees, but=None):
-        return [self.track(Name(name)) for name in names(*trees) if name != but]
+        return [self.track(Name(name)) for name in names(*trees) if name != but and not self.spec.is_constant(name)]
 
     def decided(self, tracks):
         return min([self.frontier, *(track.decided for track in tracks)])
 
-    def last_start(self, last):
-        """Without as_of, nothing starts after the last row."""
-        return last if self.as_of is None else NEVER
+    def last_start(self, last, of_cuts=False):
+        """In a log that is over, nothing starts after the last row. In a current one, no piece does."""
+        return last if self.as_of is None or (of_cuts and self.is_current) else NEVER
 
-    def value(self, tree, moment, last):
+    def value(self, tree, moment, last, of_cuts=False):
         def leaf(node):
             if isinstance(node, Name):
                 return self.track(node).at(moment)
             if node.function == "period":
-                return functions.period(node, min(moment, max(self.last_start(last), self.moments[0])))
+                return functions.period(node, min(moment, max(self.last_start(last, of_cuts), self.moments[0])))
             return functions.at_moment(node, self.track(node.of), moment, self.moments)
         return evaluate(tree, leaf)
 
@@ -96,7 +100,8 @@ class World:
         """A signal with a source."""
         rows = self.rows[process.name]
         return self.of_rows(process, lambda moment: sources.value_in_force(process, rows, moment),
-                            samples=[(row.stamp, row.value) for row in rows if not is_nan(row.value)])
+                            samples=[(row.stamp, row.value) for row in rows if not is_nan(row.value)],
+                            discrete=process.discrete)
 
     def computed(self, tree):
         """A signal made by a formula."""
@@ -109,7 +114,9 @@ class World:
         plain = all(isinstance(node, (Name, Const)) or (isinstance(node, Op) and node.op in ARITHMETIC)
                     for node in nodes(tree))
         if plain and len(signals) == 1:
-            track.samples = [(moment, evaluate(tree, lambda _: value)) for moment, value in signals[0].samples]
+            track.samples = [(moment, evaluate(tree, lambda name: self.track(name).at(moment)
+                                               if self.spec.is_constant(name.name) else value))
+                             for moment, value in signals[0].samples]
         else:
             sampled = {moment for signal in signals for moment, _ in signal.samples}
             track.samples = [(moment, track.at(moment)) for before, moment in zip(self.moments, self.moments[1:])
@@ -133,7 +140,7 @@ class World:
 
     def judged(self, process):
         """A boolean formula."""
-        track = self.of_inputs(self.inputs(*process.defining),
+        track = self.of_inputs(self.inputs(*process.defining) or self.inputs(*process.trees, but=process.name),
                                lambda moment: self.value(process.formula, moment, track.last))
         track.intervals, start = [], None
         for moment in self.moments:
@@ -157,10 +164,10 @@ class World:
             return intervals, frontier
         inputs = self.inputs(process.split_by)
         last, stop = max(last, last_of(inputs)), self.decided(inputs)
-        values = [self.value(process.split_by, moment, last) for moment in self.moments]
+        values = [self.value(process.split_by, moment, last, True) for moment in self.moments]
         changes = [moment for moment, before, value in zip(self.moments[1:], values, values[1:]) if value != before]
         pieces = [piece for interval in intervals
-                  for piece in steps.split(interval, changes, frontier, stop, self.last_start(last))]
+                  for piece in steps.split(interval, changes, frontier, stop, self.last_start(last, True))]
         if min(frontier, stop) == NEVER:
             return pieces, NEVER
         # The next piece can start as soon as an ongoing one can end.
@@ -170,22 +177,30 @@ class World:
         """The interval with its measures, or None if `keep_if` drops it."""
         decided = self.decided(self.inputs(*process.measuring, but=process.name))
         provisional = interval.ongoing or interval.finish >= decided
-        end = interval.end
-        if interval.ongoing and frontier == NEVER:
-            end = last + min(process.shift_end or 0, 0) * SECOND + EPSILON
-        if provisional:
-            end = min(end, decided, (last if self.as_of is None else self.as_of) + EPSILON)
-        if end % SECOND == MICROSECOND:
-            # To be known just past a time is to contain that time, and none of the second after it.
-            end -= EPSILON
+        shift_back = min(process.shift_end or 0, 0) * SECOND
+        reaches_now = interval.ongoing and (frontier == NEVER or (
+            self.is_current and interval.finish == self.frontier + (process.shift_end or 0) * SECOND))
 
-        def aggregate(call):
-            if call.of == Name(process.name) and not process.value:
-                return interval.merged
-            return functions.over_interval(call, call.of and self.track(call.of), interval.start, end, decided,
-                                           self.moments)
+        def end_at(present):
+            if not provisional:
+                return interval.end
+            end = min(interval.end if frontier != NEVER or not interval.ongoing else NEVER, decided,
+                      present + shift_back * reaches_now + EPSILON)
+            # To be known just past a time is to contain that time, and none of the second after it.
+            return end - EPSILON if end % SECOND == MICROSECOND else end
+
+        def aggregate_until(end):
+            def aggregate(call):
+                if call.of == Name(process.name) and not process.value:
+                    return interval.merged
+                return functions.over_interval(call, call.of and self.track(call.of), interval.start, end, decided,
+                                               self.moments)
+            return aggregate
+        now = last if self.as_of is None else self.as_of
+        aggregate = aggregate_until(end_at(min(last, now) if self.is_current else now))
         measures = {name: evaluate(tree, aggregate) for name, tree in (process.measures or {}).items()}
-        return steps.keep_if(process, interval.but(measures=measures, provisional=provisional), aggregate)
+        return steps.keep_if(process, interval.but(measures=measures, provisional=provisional), aggregate,
+                             aggregate_until(end_at(now)) if end_at(now) > interval.start else None)
 
     def since_key_began(self, intervals, first, frontier):
         """For a process that is keyed only by its measures or `split_by`."""
@@ -207,9 +222,9 @@ class World:
         intervals, frontier = self.split(process, intervals, base.decided, base.last)
         intervals = steps.shift(process, steps.limit_durations(process, intervals))
         first = first_of([dataclasses.replace(base, first=min([base.first, *(i.start for i in intervals)])), *extras])
-        # A shift moves a row, but an end by silence or by a window is none.
+        # A shift moves a row, but a bound set by silence or by a window is none.
         shifted = [bound for interval in intervals for bound in (
-            interval.start, min(interval.finish - interval.finish % SECOND, last + shift_end))]
+            min(interval.start, last + shift_start), min(interval.finish - interval.finish % SECOND, last + shift_end))]
         if keyed and not base.keyed:
             intervals = self.since_key_began(intervals, first, frontier)
         if process.measuring:
