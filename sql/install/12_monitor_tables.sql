@@ -32,11 +32,15 @@ CREATE TABLE predrel._monitor (
     max_future interval,
     changes boolean,
     poll interval,
-    repairs bigint
+    repairs bigint,
+    clock boolean,
+    source_names text[]
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
 
+-- The last four columns are for maintained monitors. src/core/drive/key_present.h explains `present`. `due` is what the
+-- clock will show when the key must be visited without a new row, and is NULL for never.
 CREATE TABLE predrel._state (
     monitor integer,
     identity text COLLATE "C",
@@ -44,11 +48,17 @@ CREATE TABLE predrel._state (
     horizon timestamptz,
     state bytea,
     repairs bigint,
+    present bytea,
+    due timestamptz,
+    rows_ahead bigint,
+    has_fast_clock boolean,
     PRIMARY KEY (monitor, identity)
 ) WITH (fillfactor = 30, toast_tuple_target = 4000);
+CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
 COMMENT ON TABLE predrel._state IS 'what a monitor still needs of the past, for each key';
 
-CREATE TABLE predrel._queue (monitor integer NOT NULL, row_count integer NOT NULL, batch bytea NOT NULL);
+CREATE TABLE predrel._queue (monitor integer NOT NULL, row_count integer NOT NULL, batch bytea NOT NULL,
+                             queued_at timestamptz);
 CREATE INDEX _queue_monitor_idx ON predrel._queue (monitor);
 COMMENT ON TABLE predrel._queue IS 'rows that wait for a queued monitor';
 
@@ -152,9 +162,11 @@ CREATE TABLE predrel._mark (
 CREATE INDEX _mark_idx ON predrel._mark (monitor, process);
 COMMENT ON TABLE predrel._mark IS 'digests of the rows that a polled monitor last read';
 
--- It is not dumped.
-CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL);
-COMMENT ON TABLE predrel._restart IS 'has a row while the worker is to come back after a restart';
+-- It is not dumped, so the monitors of a restored or copied database stand still until they are used. `every` is 0
+-- after predrel.stop_worker. An automatic worker runs only while a monitor needs it.
+CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL,
+                               is_automatic boolean NOT NULL DEFAULT false);
+COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a worker';
 
 CREATE INDEX _missed_future_idx ON predrel._missed (monitor, stamp) WHERE reason = 'future';
 
@@ -182,10 +194,37 @@ SELECT pg_extension_config_dump('predrel._dismissed', '');
 SELECT pg_extension_config_dump('predrel._chunk', '');
 SELECT pg_extension_config_dump('predrel._mark', '');
 
+CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
+             FROM unnest(sources) WITH ORDINALITY s(source, place) LEFT JOIN pg_class c ON c.oid = source
+             ORDER BY place);
+COMMENT ON FUNCTION predrel._names_of IS 'the names that a monitor''s sources have now';
+
+CREATE FUNCTION predrel._with_clock(m predrel._monitor) RETURNS predrel._monitor
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF m.history IS NULL OR m.clock IS NOT NULL THEN
+        RETURN m;
+    END IF;
+    m.source_names := predrel._names_of(m.sources);
+    m.clock := m.delay IS NOT NULL OR (m.poll IS NULL AND m.advanced = '-infinity');
+    IF m.skew = '1 min' THEN
+        m.skew := '0';
+        RAISE WARNING 'the monitor of spec "%" gets the new default skew, 0', m.spec
+            USING HINT = 'Its alarms no longer wait for other streams. To keep the wait, call predrel.maintain.';
+    END IF;
+    IF NOT m.clock AND m.poll IS NULL THEN
+        RAISE WARNING 'the monitor of spec "%" gets clock => false, since it has been advanced', m.spec
+            USING HINT = 'To have time pass without predrel.advance, call predrel.maintain.';
+    END IF;
+    RETURN m;
+END $$;
+COMMENT ON FUNCTION predrel._with_clock IS 'gives a monitor of release 1.1.0 the settings that it has since 2.0.0';
+
 CREATE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     NEW.restored := true;
-    RETURN NEW;
+    RETURN predrel._with_clock(NEW);
 END $$;
 COMMENT ON FUNCTION predrel._note_restore
     IS 'marks a monitor that comes from a dump, so that the same dump''s rows are not counted again';
@@ -268,12 +307,14 @@ BEGIN ATOMIC
                                                      AND (k.monitor, k.chunk) = (m.id, t.tgrelid))))
                           OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
                                      WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+       AND NOT EXISTS (SELECT FROM unnest(m.sources, m.source_names) s(source, name)
+                       WHERE m.history IS NOT NULL AND to_regclass(name) <> source)
        AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
        AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m))
     FROM predrel._monitor m, predrel._definition(m.spec COLLATE "default") stored WHERE m.id = monitor_id;
 END;
 COMMENT ON FUNCTION predrel._is_intact
-    IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
+    IS 'whether a monitor has its live table and its triggers, and its spec and the names in it are unchanged';
 
 CREATE FUNCTION predrel._history_start(history interval, newest timestamptz, came timestamptz) RETURNS timestamptz
 LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'predrel_history_start';

@@ -185,7 +185,8 @@ BEGIN
     END IF;
     UPDATE predrel._monitor
     SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
-        definition = predrel._without_sources(current_definition), sources = source_list
+        definition = predrel._without_sources(current_definition), sources = source_list,
+        source_names = predrel._names_of(source_list)
     WHERE spec = spec_name RETURNING * INTO m;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
     PERFORM predrel._fit_live_table(m);

@@ -6,11 +6,11 @@ CREATE FUNCTION predrel.monitor(spec text, lateness interval DEFAULT '0', skew i
                                 notify boolean DEFAULT false, delay interval DEFAULT NULL) RETURNS regclass
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_monitor';
 COMMENT ON FUNCTION predrel.monitor IS 'detects a spec from now on, into the table that it returns';
-CREATE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT '0', skew interval DEFAULT '1 min',
+CREATE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT '0', skew interval DEFAULT '0',
                                  queued boolean DEFAULT false, notify boolean DEFAULT false,
                                  delay interval DEFAULT NULL, changes boolean DEFAULT false,
                                  history interval DEFAULT '7 days', max_future interval DEFAULT '1 day',
-                                 poll interval DEFAULT NULL) RETURNS regclass
+                                 poll interval DEFAULT NULL, clock boolean DEFAULT NULL) RETURNS regclass
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_maintain';
 COMMENT ON FUNCTION predrel.maintain
     IS 'keeps the table that it returns equal to a spec''s episodes, in whatever order the rows come';
@@ -31,7 +31,10 @@ CREATE FUNCTION predrel.advance(spec text, to_time timestamptz) RETURNS bigint
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_advance';
 COMMENT ON FUNCTION predrel.advance IS 'promises that every row up to this time is in, and counts the new solutions';
 CREATE FUNCTION predrel.drain(spec text) RETURNS bigint LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_drain';
-COMMENT ON FUNCTION predrel.drain IS 'works off the rows that wait, and counts the new solutions';
+COMMENT ON FUNCTION predrel.drain IS 'works off the waiting rows and the due keys, and counts the new solutions';
+CREATE FUNCTION predrel.retire(spec text, key text) RETURNS boolean
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_retire';
+COMMENT ON FUNCTION predrel.retire IS 'clears a key''s open episodes, and stops its time until its next row';
 CREATE FUNCTION predrel.feed(spec text, process text, stamp "any", finish "any" DEFAULT NULL::timestamptz,
                              holds boolean DEFAULT NULL, key "any" DEFAULT NULL::text, id "any" DEFAULT NULL::text,
                              releases boolean DEFAULT NULL, value "any" DEFAULT NULL::text)
@@ -49,10 +52,9 @@ COMMENT ON FUNCTION predrel.start_worker
 CREATE FUNCTION predrel.stop_worker() RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF EXISTS (SELECT FROM predrel._restart) THEN
-        DELETE FROM predrel._restart;
-    END IF;
+    INSERT INTO predrel._restart SELECT oid, '0' FROM pg_database WHERE datname = current_database()
+    ON CONFLICT (database) DO UPDATE SET every = '0';
     PERFORM pg_stat_clear_snapshot();
     RETURN coalesce(pg_terminate_backend(predrel._worker(), 10000), false);
 END $$;
-COMMENT ON FUNCTION predrel.stop_worker IS 'stops this database''s background worker; false if there was none';
+COMMENT ON FUNCTION predrel.stop_worker IS 'keeps this database''s worker away until start_worker; false if none ran';

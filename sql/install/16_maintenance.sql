@@ -2,23 +2,29 @@
 -- What maintained monitors need beside that. C code calls these as the extension's owner.
 
 CREATE FUNCTION predrel._has_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
-                                         interval, interval) RETURNS boolean LANGUAGE sql STABLE
-RETURN (SELECT (lateness, skew, queued, notify, delay, changes, history, max_future, poll)
-               IS NOT DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8, $9, $10)
+                                         interval, interval, boolean) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT (lateness, skew, queued, notify, delay, changes, history, max_future, poll, clock)
+               IS NOT DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
         FROM predrel._monitor WHERE spec = $1);
 COMMENT ON FUNCTION predrel._has_maintenance IS 'whether a monitor has these arguments of predrel.maintain';
 
 CREATE FUNCTION predrel._set_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
-                                         interval, interval) RETURNS void LANGUAGE sql
+                                         interval, interval, boolean) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     UPDATE predrel._monitor
-    SET (lateness, skew, queued, notify, delay, changes, history, max_future, poll, triggers)
-        = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $10 IS NULL)
+    SET (lateness, skew, queued, notify, delay, changes, history, max_future, poll, clock, triggers)
+        = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $10 IS NULL)
     WHERE spec = $1;
-    DELETE FROM predrel._change WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND NOT $7;
     DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
 END;
 COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._make_keys_due(spec_name text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE predrel._state SET due = '-infinity'
+    WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name AND history IS NOT NULL AND poll IS NULL);
+END;
+COMMENT ON FUNCTION predrel._make_keys_due IS 'has the next round visit all keys of a maintained monitor';
 
 CREATE FUNCTION predrel._has_values(definition jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN definition @? '$.processes[*] ? (exists (@.value) || exists (@.measures.*))';

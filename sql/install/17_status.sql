@@ -5,10 +5,31 @@ CREATE FUNCTION predrel._worker() RETURNS integer LANGUAGE sql SECURITY DEFINER 
 RETURN (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'predrel worker' AND datname = current_database());
 COMMENT ON FUNCTION predrel._worker IS 'the process id of this database''s worker, or NULL';
 
+CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
+COMMENT ON FUNCTION predrel._now IS 'the clock as monitors see it';
+
+-- A restored or copied database has no row in _restart, and nothing is due in it before it is used.
+CREATE VIEW predrel._overdue AS
+SELECT m.id AS monitor, since
+FROM predrel._monitor m, predrel._restart r JOIN pg_database d ON d.oid = r.database AND datname = current_database(),
+least((SELECT min(due) FROM predrel._state WHERE monitor = m.id AND due > '-infinity'),
+      (SELECT min(queued_at) FROM predrel._queue WHERE monitor = m.id AND row_count > 0),
+      CASE WHEN m.clock AND r.every > '0' THEN nullif(m.advanced, '-infinity') + m.delay + r.every END) since
+WHERE m.history IS NOT NULL AND since < (SELECT predrel._now()) - interval '1 min';
+COMMENT ON VIEW predrel._overdue IS 'the maintained monitors whose work has waited for more than a minute';
+
 CREATE VIEW predrel._all_missed AS
 SELECT * FROM predrel._missed
 UNION ALL
-SELECT monitor, NULL, NULL, NULL, NULL, 'altered', detail, now() FROM predrel._chunk_change WHERE detail IS NOT NULL;
+SELECT monitor, NULL, NULL, NULL, NULL, 'altered', detail, now() FROM predrel._chunk_change WHERE detail IS NOT NULL
+UNION ALL
+SELECT monitor, NULL, NULL, NULL, NULL, 'overdue',
+       format('Its work has waited since %s. See whether the worker runs, or call predrel.drain.', since), now()
+FROM predrel._overdue
+UNION ALL
+SELECT monitor, NULL, key, NULL, NULL, 'future',
+       format('%s rows wait for their time, so a sensor''s clock seems to be ahead.', rows_ahead), now()
+FROM predrel._state s JOIN predrel._monitor m ON m.id = s.monitor WHERE has_fast_clock AND max_future IS NOT NULL;
 COMMENT ON VIEW predrel._all_missed IS 'what monitors have listed as missed, and what they have yet to';
 
 CREATE VIEW predrel.missed WITH (security_barrier) AS
@@ -24,17 +45,18 @@ SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.trigge
        nullif(nullif(greatest(s.horizon, m.advanced), '-infinity'), 'infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m.id) AS stale,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued AND m.history IS NULL)
+           OR NOT predrel._is_intact(m.id) AS stale,
        m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
        (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
        coalesce(m.repairs, 0) + s.repairs AS repairs,
        (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
-       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive, coalesce(m.clock, false) AS clock, s.rows_ahead
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
                      ELSE min(horizon) END AS horizon,
-                coalesce(sum(repairs), 0)::bigint AS repairs
+                coalesce(sum(repairs), 0)::bigint AS repairs, coalesce(sum(rows_ahead), 0)::bigint AS rows_ahead
          FROM predrel._state WHERE monitor = m.id) s,
 LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x

@@ -239,7 +239,8 @@ BEGIN
             USING ERRCODE = 'feature_not_supported', HINT = 'Start one with predrel.maintain and its argument poll.';
     END IF;
     PERFORM predrel._check_parts(spec_name, true) WHERE function_name IN ('monitor', 'maintain');
-    RETURN (SELECT coalesce(sum(result::bigint) FILTER (WHERE function_name IN ('advance', 'drain', 'refresh')), 0)
+    RETURN (SELECT coalesce(sum(CASE WHEN function_name = 'retire' THEN result::boolean::int
+                                     WHEN function_name IN ('advance', 'drain', 'refresh') THEN result::bigint END), 0)
             FROM (SELECT array_agg(server),
                          array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)',
                                           function_name, arguments, spec_name, definition))

@@ -26,5 +26,6 @@ REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._f
     predrel._revoke_defaults, predrel._place_live_view, predrel._clear_covered, predrel._set_maintenance,
     predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune,
     predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger,
-    predrel._guard_name, predrel._index_live_table, predrel._run_as, predrel._update_live_table, predrel._lock_if_free
+    predrel._guard_name, predrel._index_live_table, predrel._run_as, predrel._update_live_table, predrel._lock_if_free,
+    predrel._make_keys_due
 FROM PUBLIC;

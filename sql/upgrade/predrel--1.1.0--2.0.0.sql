@@ -34,7 +34,8 @@ CREATE FUNCTION predrel._add_argument(changed regproc, name text, type regtype) 
 $$;
 SELECT predrel._add_argument(changed, 'ended', 'boolean')
 FROM unnest('{predrel.detect,predrel.match,predrel.episodes,predrel.match_episodes}'::regproc[]) changed;
-DROP FUNCTION predrel._add_argument;
+SELECT predrel._add_argument('predrel.maintain', 'clock', 'boolean');
+DROP FUNCTION predrel._add_argument, predrel._has_maintenance, predrel._set_maintenance;
 
 -- Users' views and function bodies would follow the spec tables to their new names, so they are made again below.
 SELECT set_config('predrel.readers', coalesce(jsonb_agg(DISTINCT reader), '[]')::text, true)
@@ -58,6 +59,10 @@ ALTER TABLE predrel.relation RENAME TO _relation;
 ALTER TABLE predrel._chunk ADD emptied oid;
 ALTER TABLE predrel._spec ADD description text;
 ALTER TABLE predrel._process ADD interpolation text, ADD description text;
+ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[];
+ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean;
+ALTER TABLE predrel._queue ADD queued_at timestamptz;
+ALTER TABLE predrel._restart ADD is_automatic boolean NOT NULL DEFAULT false;
 COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
 COMMENT ON TABLE predrel._process IS 'implements predrel.process';
 COMMENT ON TABLE predrel._relation IS 'implements predrel.relation';
@@ -299,11 +304,47 @@ CREATE FUNCTION predrel.number(value text) RETURNS float8
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_number';
 COMMENT ON FUNCTION predrel.number IS 'the number that a text says, or NaN if it says none';
 
+CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
+
 CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
 
 CREATE OR REPLACE VIEW predrel._dismissal WITH (security_barrier) AS
 SELECT d.*, hashtext(d.key) AS key_hash
 FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
+COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a worker';
+
+CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
+             FROM unnest(sources) WITH ORDINALITY s(source, place) LEFT JOIN pg_class c ON c.oid = source
+             ORDER BY place);
+COMMENT ON FUNCTION predrel._names_of IS 'the names that a monitor''s sources have now';
+
+CREATE FUNCTION predrel._with_clock(m predrel._monitor) RETURNS predrel._monitor
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF m.history IS NULL OR m.clock IS NOT NULL THEN
+        RETURN m;
+    END IF;
+    m.source_names := predrel._names_of(m.sources);
+    m.clock := m.delay IS NOT NULL OR (m.poll IS NULL AND m.advanced = '-infinity');
+    IF m.skew = '1 min' THEN
+        m.skew := '0';
+        RAISE WARNING 'the monitor of spec "%" gets the new default skew, 0', m.spec
+            USING HINT = 'Its alarms no longer wait for other streams. To keep the wait, call predrel.maintain.';
+    END IF;
+    IF NOT m.clock AND m.poll IS NULL THEN
+        RAISE WARNING 'the monitor of spec "%" gets clock => false, since it has been advanced', m.spec
+            USING HINT = 'To have time pass without predrel.advance, call predrel.maintain.';
+    END IF;
+    RETURN m;
+END $$;
+COMMENT ON FUNCTION predrel._with_clock IS 'gives a monitor of release 1.1.0 the settings that it has since 2.0.0';
+
+CREATE OR REPLACE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.restored := true;
+    RETURN predrel._with_clock(NEW);
+END $$;
 
 CREATE FUNCTION predrel._is_intact(monitor_id integer) RETURNS boolean
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
@@ -321,12 +362,37 @@ BEGIN ATOMIC
                                                      AND (k.monitor, k.chunk) = (m.id, t.tgrelid))))
                           OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
                                      WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+       AND NOT EXISTS (SELECT FROM unnest(m.sources, m.source_names) s(source, name)
+                       WHERE m.history IS NOT NULL AND to_regclass(name) <> source)
        AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
        AND NOT EXISTS (SELECT FROM predrel._unguarded_tables(m))
     FROM predrel._monitor m, predrel._definition(m.spec COLLATE "default") stored WHERE m.id = monitor_id;
 END;
 COMMENT ON FUNCTION predrel._is_intact
-    IS 'whether a monitor has its live table and its triggers, and its spec is unchanged';
+    IS 'whether a monitor has its live table and its triggers, and its spec and the names in it are unchanged';
+
+CREATE OR REPLACE FUNCTION predrel._renew_monitor(spec_name text, new_types text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    earlier predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+    current_definition jsonb := predrel._definition(spec_name);
+    source_list regclass[] := predrel._sources(current_definition);
+    m predrel._monitor;
+BEGIN
+    -- Partitions inherit triggers by name, so within one family the old ones must go first.
+    IF EXISTS (SELECT FROM unnest(source_list) added, unnest(earlier.sources) had
+               WHERE added <> ALL (earlier.sources) AND pg_partition_root(added) = pg_partition_root(had)) THEN
+        PERFORM predrel._drop_triggers(spec_name);
+    END IF;
+    UPDATE predrel._monitor
+    SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
+        definition = predrel._without_sources(current_definition), sources = source_list,
+        source_names = predrel._names_of(source_list)
+    WHERE spec = spec_name RETURNING * INTO m;
+    PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
+    PERFORM predrel._fit_live_table(m);
+    PERFORM predrel._place_triggers(m);
+END $$;
 
 CREATE OR REPLACE FUNCTION predrel._note_edit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -488,6 +554,53 @@ BEGIN
     RETURN misses;
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT '0', skew interval DEFAULT '0',
+                                 queued boolean DEFAULT false, notify boolean DEFAULT false,
+                                 delay interval DEFAULT NULL, changes boolean DEFAULT false,
+                                 history interval DEFAULT '7 days', max_future interval DEFAULT '1 day',
+                                 poll interval DEFAULT NULL, clock boolean DEFAULT NULL) RETURNS regclass
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_maintain';
+COMMENT ON FUNCTION predrel.drain IS 'works off the waiting rows and the due keys, and counts the new solutions';
+
+CREATE FUNCTION predrel.retire(spec text, key text) RETURNS boolean
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_retire';
+COMMENT ON FUNCTION predrel.retire IS 'clears a key''s open episodes, and stops its time until its next row';
+
+CREATE OR REPLACE FUNCTION predrel.stop_worker() RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO predrel._restart SELECT oid, '0' FROM pg_database WHERE datname = current_database()
+    ON CONFLICT (database) DO UPDATE SET every = '0';
+    PERFORM pg_stat_clear_snapshot();
+    RETURN coalesce(pg_terminate_backend(predrel._worker(), 10000), false);
+END $$;
+COMMENT ON FUNCTION predrel.stop_worker IS 'keeps this database''s worker away until start_worker; false if none ran';
+
+CREATE FUNCTION predrel._has_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
+                                         interval, interval, boolean) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT (lateness, skew, queued, notify, delay, changes, history, max_future, poll, clock)
+               IS NOT DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+        FROM predrel._monitor WHERE spec = $1);
+COMMENT ON FUNCTION predrel._has_maintenance IS 'whether a monitor has these arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._set_maintenance(text, interval, interval, boolean, boolean, interval, boolean, interval,
+                                         interval, interval, boolean) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE predrel._monitor
+    SET (lateness, skew, queued, notify, delay, changes, history, max_future, poll, clock, triggers)
+        = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $10 IS NULL)
+    WHERE spec = $1;
+    DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
+END;
+COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._make_keys_due(spec_name text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE predrel._state SET due = '-infinity'
+    WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name AND history IS NOT NULL AND poll IS NULL);
+END;
+COMMENT ON FUNCTION predrel._make_keys_due IS 'has the next round visit all keys of a maintained monitor';
+
 CREATE FUNCTION predrel._index_live_table(live regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -597,6 +710,31 @@ ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_purge
     IS 'finds the partitions that leave a monitor''s history, and lets the owner of a live table index it';
 
+CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
+COMMENT ON FUNCTION predrel._now IS 'the clock as monitors see it';
+
+CREATE VIEW predrel._overdue AS
+SELECT m.id AS monitor, since
+FROM predrel._monitor m, predrel._restart r JOIN pg_database d ON d.oid = r.database AND datname = current_database(),
+least((SELECT min(due) FROM predrel._state WHERE monitor = m.id AND due > '-infinity'),
+      (SELECT min(queued_at) FROM predrel._queue WHERE monitor = m.id AND row_count > 0),
+      CASE WHEN m.clock AND r.every > '0' THEN nullif(m.advanced, '-infinity') + m.delay + r.every END) since
+WHERE m.history IS NOT NULL AND since < (SELECT predrel._now()) - interval '1 min';
+COMMENT ON VIEW predrel._overdue IS 'the maintained monitors whose work has waited for more than a minute';
+
+CREATE OR REPLACE VIEW predrel._all_missed AS
+SELECT * FROM predrel._missed
+UNION ALL
+SELECT monitor, NULL, NULL, NULL, NULL, 'altered', detail, now() FROM predrel._chunk_change WHERE detail IS NOT NULL
+UNION ALL
+SELECT monitor, NULL, NULL, NULL, NULL, 'overdue',
+       format('Its work has waited since %s. See whether the worker runs, or call predrel.drain.', since), now()
+FROM predrel._overdue
+UNION ALL
+SELECT monitor, NULL, key, NULL, NULL, 'future',
+       format('%s rows wait for their time, so a sensor''s clock seems to be ahead.', rows_ahead), now()
+FROM predrel._state s JOIN predrel._monitor m ON m.id = s.monitor WHERE has_fast_clock AND max_future IS NOT NULL;
+
 CREATE OR REPLACE VIEW predrel.status WITH (security_barrier) AS
 SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.triggers, m.notify, m.delay,
        s.keys, s.state_bytes + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM predrel._state_part
@@ -604,17 +742,18 @@ SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.trigge
        nullif(nullif(greatest(s.horizon, m.advanced), '-infinity'), 'infinity') AS horizon,
        nullif(m.advanced, '-infinity') AS advanced,
        q.queue_length, x.missed_rows,
-       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued) OR NOT predrel._is_intact(m.id) AS stale,
+       x.missed_rows > 0 OR (q.queue_length > 0 AND NOT m.queued AND m.history IS NULL)
+           OR NOT predrel._is_intact(m.id) AS stale,
        m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
        (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
        coalesce(m.repairs, 0) + s.repairs AS repairs,
        (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
-       (SELECT predrel._worker() IS NOT NULL) AS worker_alive
+       (SELECT predrel._worker() IS NOT NULL) AS worker_alive, coalesce(m.clock, false) AS clock, s.rows_ahead
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
                      ELSE min(horizon) END AS horizon,
-                coalesce(sum(repairs), 0)::bigint AS repairs
+                coalesce(sum(repairs), 0)::bigint AS repairs, coalesce(sum(rows_ahead), 0)::bigint AS rows_ahead
          FROM predrel._state WHERE monitor = m.id) s,
 LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
@@ -862,6 +1001,32 @@ BEGIN
                       GROUP BY key HAVING count(*) > 1) shared);
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel._forward(spec_name text, function_name text, arguments text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = spec_name);
+BEGIN
+    IF s.servers IS NULL THEN
+        RETURN NULL;
+    END IF;
+    PERFORM predrel._require_owner(s.name, s.owner);
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute predrel.% in a read-only transaction', function_name
+            USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    IF s.layout <> 'key' THEN
+        RAISE 'spec "%" has the layout ''split'', in which only a polled monitor can run', spec_name
+            USING ERRCODE = 'feature_not_supported', HINT = 'Start one with predrel.maintain and its argument poll.';
+    END IF;
+    PERFORM predrel._check_parts(spec_name, true) WHERE function_name IN ('monitor', 'maintain');
+    RETURN (SELECT coalesce(sum(CASE WHEN function_name = 'retire' THEN result::boolean::int
+                                     WHEN function_name IN ('advance', 'drain', 'refresh') THEN result::bigint END), 0)
+            FROM (SELECT array_agg(server),
+                         array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)',
+                                          function_name, arguments, spec_name, definition))
+                  FROM predrel._copies(spec_name)) c(servers, calls), predrel._command(servers, calls) result);
+END $$;
+
 CREATE OR REPLACE FUNCTION predrel._source_named(source text, path text) RETURNS oid
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -1061,13 +1226,13 @@ DROP FUNCTION predrel._was_intact;
 -- What an administrator has granted or revoked on the public objects stays as it is.
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
 WHERE relnamespace = 'predrel'::regnamespace
-  AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner}');
+  AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner,_overdue}');
 REVOKE CREATE ON SCHEMA predrel_live FROM PUBLIC;
 REVOKE ALL ON predrel._monitor FROM PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
 GRANT SELECT ON predrel.trusted_owner, predrel._caller TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
-    predrel._update_live_table, predrel._lock_if_free FROM PUBLIC;
+    predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due FROM PUBLIC;
 
 -- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
 DO $$
@@ -1130,6 +1295,10 @@ SELECT predrel._place_guards(m),
        predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = id), true)
 FROM predrel._monitor m WHERE triggers;
 
+UPDATE predrel._monitor m
+SET (skew, clock, source_names) = (SELECT skew, clock, source_names FROM predrel._with_clock(m)) WHERE history IS NOT NULL;
+SELECT predrel._make_keys_due(spec COLLATE "default") FROM predrel._monitor;
+
 -- The changelog says what to do about each of these.
 CREATE FUNCTION predrel._changes_of_meaning(spec text, owner regrole) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_changes_of_meaning';
@@ -1155,12 +1324,14 @@ BEGIN
 END $$;
 DROP FUNCTION predrel._changes_of_meaning;
 
--- The rows that were written since the library was installed.
+-- This takes the rows that were written since the library was installed, and raises the alarms that had been waiting.
 DO $$
 DECLARE
     spec_name text;
 BEGIN
-    FOR spec_name IN SELECT spec FROM predrel._monitor WHERE NOT queued AND id IN (SELECT monitor FROM predrel._queue)
+    FOR spec_name IN SELECT spec FROM predrel._monitor m
+                     WHERE NOT queued AND (id IN (SELECT monitor FROM predrel._queue)
+                                           OR EXISTS (SELECT FROM predrel._state WHERE monitor = m.id AND due NOTNULL))
     LOOP
         BEGIN
             PERFORM predrel.drain(spec_name COLLATE "default");

@@ -77,4 +77,4 @@ class Writes(BoilerTest):
             self.write("3")
             size = self.status("state_bytes")[0]
             self.assertLess(self.bytes_written("4") * 10, size)
-            self.assertEqual(self.sql.value("SELECT count(*) FROM predrel_live.s"), 10000)
+            self.assertEqualsDetect(4, 10001)

@@ -21,7 +21,7 @@ class Changes(BoilerTest):
         self.maintain("skew => NULL")
         self.write("0=1 5=0")
         self.write("1=7", point="y")
-        self.assertEqual(self.changes(), [("raised", 1), ("cleared", 1)])
+        self.assertEqual(self.changes(), [("raised", 1), ("cleared", 1), ("revised", 1)])
         self.write("4=9 6=99", point="y")
         self.assertEqual(self.sql("SELECT kind, slots['run']['top'] FROM predrel.take_changes('s')"), [("revised", 9)])
         self.write("7=1 9=0")
@@ -236,14 +236,14 @@ class Settings(BoilerTest):
         self.sql("DELETE FROM log WHERE value = 60")
         self.assertEqual(self.status("stale"), (False,))
 
-    def test_a_correction_of_the_first_row_does_not_shorten_the_history(self):
+    def test_changes_outlast_the_setting(self):
         self.maintain()
-        self.write("1=20 50=20 60=60")
-        self.sql(f"DELETE FROM log WHERE at = {hour(1)}")
-        define(self.sql, {**HOT, "hot": {"formula": "x > 55"}})
-        self.maintain()
-        self.write("10=60")
-        self.assertEqualsBatch(60, 2)
+        self.write("1=60")
+        self.maintain("changes => false")
+        self.write("2=20")
+        self.assertEqual(self.changes(), [("raised", 1)])
+        with self.assertFails("55000", "no monitor keeps the changes"):
+            self.changes()
 
     def test_an_infinite_finish_clears_nothing(self):
         self.sql("ALTER TABLE log ADD done timestamptz DEFAULT 'infinity'")

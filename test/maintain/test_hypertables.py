@@ -43,7 +43,8 @@ class ChunkTests:
         self.maintain()
         for step in range(40):
             time, unit = chance.randrange(100), chance.choice("kl")
-            self.sql(f"DELETE FROM log WHERE unit = '{unit}' AND at BETWEEN {hour(time)} AND {hour(time + 2)}")
+            self.sql(f"DELETE FROM log WHERE unit = '{unit}' AND at BETWEEN {hour(time)} AND {hour(time + 2)} "
+                     f"AND at > (SELECT min(at) FROM log WHERE unit = '{unit}')")
             self.write(f"{time}={chance.choice([20, 60, 70])}", unit=unit)
             self.sql(f"UPDATE log SET value = 90 - value WHERE at = {hour(chance.randrange(100))}")
             if step % 5 == 4:

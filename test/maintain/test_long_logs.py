@@ -18,8 +18,9 @@ LAST_HOUR = 150
 class LongRun:
     """One seeded log. Stream x reports every few hours, and y every few days and with a lag."""
 
-    def __init__(self, test, seed):
-        self.test, self.seed, self.chance = test, seed, random.Random(seed)
+    def __init__(self, test, seed, kept_hours=None):
+        """With `kept_hours`, retention moves older rows to an archive, and no correction goes further back."""
+        self.test, self.seed, self.chance, self.kept_hours = test, seed, random.Random(seed), kept_hours
         self.processes, self.pattern = SPECS[seed % len(SPECS)]
         self.script = []
 
@@ -38,18 +39,21 @@ class LongRun:
             for hour in range(1, LAST_HOUR, chance.choice([2, 5, 13])):
                 yield hour, "x", unit, hour
         for unit in ["all"] if "key" in self.processes["y"] else "kl":
-            lag = chance.choice([0, 0, 40])
+            lag = 0 if self.kept_hours else chance.choice([0, 0, 40])
             for hour in range(0, LAST_HOUR, chance.choice([30, 73, 200])):
                 yield hour + lag, "y", unit, hour
 
     def correct(self, now):
         chance = self.chance
-        hour, unit = chance.uniform(0, min(now, LAST_HOUR)), chance.choice("kl")
+        earliest = max(0, now - self.kept_hours + 0.1) if self.kept_hours else 0
+        hour, unit = chance.uniform(earliest, min(now, LAST_HOUR)), chance.choice("kl")
         near = (f"ctid = (SELECT ctid FROM log WHERE (unit, point) = ('{unit}', 'x') AND at >= {boiler.hour(hour)} "
                 "ORDER BY at LIMIT 1)")
+        # To delete a stream's first row is retention.
+        is_not_first = f"at > (SELECT min(at) FROM log WHERE (unit, point) = ('{unit}', 'x'))"
         chance.choice([lambda: self.insert("x", unit, round(hour, 1)),
                        lambda: self.say(f"UPDATE log SET value = 119 - value WHERE {near}"),
-                       lambda: self.say(f"DELETE FROM log WHERE {near}")])()
+                       lambda: self.say(f"DELETE FROM log WHERE {near} AND {is_not_first}")])()
 
     def run(self):
         processes = {name: {**fields, "filter": f"point = '{name}'"} if name in "xy" else fields
@@ -57,20 +61,29 @@ class LongRun:
         self.test.setUp()
         self.say("CREATE UNIQUE INDEX ON log (unit, point, at)")
         boiler.define(self.test.sql, processes, pattern=self.pattern)
+        self.say("CREATE TABLE archive (LIKE log); CREATE VIEW everything AS TABLE log UNION ALL TABLE archive")
+        boiler.define(self.test.sql, processes, "judge", pattern=self.pattern, source="everything")
         self.test.maintain()
         for arrival, *row in sorted(self.arrivals()):
             self.insert(*row)
             if self.chance.random() < 0.2:
                 self.correct(arrival)
+            if self.kept_hours and self.chance.random() < 0.3:
+                self.say(f"WITH gone AS (DELETE FROM log WHERE at < {boiler.hour(arrival - self.kept_hours)} "
+                         "RETURNING *) INSERT INTO archive TABLE gone")
         for _ in range(12):
             self.correct(LAST_HOUR)
         with self.test.subTest(seed=self.seed):
-            return boiler.assert_equals_batch(self.test, self.test.sql, LAST_HOUR + 10)
+            return boiler.assert_equals_batch(self.test, self.test.sql, LAST_HOUR + 10, judge="judge")
 
 
 class LongLogs(boiler.BoilerTest):
     def test_random_corrections(self):
         counts = [LongRun(self, seed).run() for seed in harness.seeds(36)]
+        self.assertGreater(sum(map(bool, counts)), len(counts) * 0.7)
+
+    def test_random_corrections_under_retention_that_is_shorter_than_the_history(self):
+        counts = [LongRun(self, seed, kept_hours=30).run() for seed in harness.seeds(18)]
         self.assertGreater(sum(map(bool, counts)), len(counts) * 0.7)
 
     def test_a_later_repair_does_not_bring_back_a_corrected_alarm(self):

@@ -147,6 +147,8 @@ class History(BoilerTest):
         self.assertIn("the history begins at", self.said())
         self.assertEqual((self.missed(), self.live()), ([("late", "k", 50)], [(1, 95, None)]))
         self.sql("SELECT predrel.refresh('s')")
+        self.assertEqual((self.missed(), self.live()), ([], [(1, 95, None)]))
+        self.sql(f"SELECT predrel.refresh('s', since => {hour(50)})")
         self.assertEqual(self.live(), [(1, 50, None)])
         self.assertEqualsBatch(100, 1)
 
@@ -191,13 +193,12 @@ class History(BoilerTest):
         self.write("195=60 196=20", unit="gone")
         self.assertEqualsBatch(200, 3)
 
-    def test_changes_that_wait_for_longer_go_too(self):
+    def test_changes_wait_for_longer(self):
         self.maintain("history => '10 hours'")
-        self.write("0=60 1=20 2=60")
-        self.admin("UPDATE predrel._change SET changed_at = now() - interval '11 hours' WHERE solution_id = 1")
-        self.write("5=60")
-        self.assertIn("dropped 2 changes", self.said())
-        self.assertEqual(self.changes(), [("raised", 2)])
+        self.write("0=60")
+        self.admin("UPDATE predrel._change SET changed_at = now() - interval '1 year'")
+        self.write("50=60")
+        self.assertEqual(self.changes(), [("raised", 1)])
 
     def test_an_ongoing_row_is_never_old(self):
         self.sql("ALTER TABLE log ADD done timestamptz")
@@ -257,7 +258,7 @@ class RefreshAfterRetention(BoilerTest):
 
     def test_rows_that_wait_are_used(self):
         self.purge(", queued => true")
-        self.write("60=60 61=20")
+        self.write("95=60 96=20")
         self.sql("SELECT predrel.refresh('s')")
         self.write("101=60 102=20")
         self.sql(f"SELECT predrel.refresh('s', {hour(200)})")
@@ -266,9 +267,9 @@ class RefreshAfterRetention(BoilerTest):
     def test_a_value_stays_in_force_without_its_row(self):
         self.write("0=60", unit="quiet")
         self.purge()
-        self.write("60=60 61=20")
+        self.write("95=60 96=20")
         self.sql("SELECT predrel.refresh('s')")
-        self.assertEqual((self.live(), self.status("stale")), ([(2, 60, 61), (1, 0, None)], (False,)))
+        self.assertEqual((self.live(), self.status("stale")), ([(2, 95, 96), (1, 0, None)], (False,)))
 
     def test_rows_that_come_back_after_a_truncate_count_once(self):
         self.maintain()
@@ -279,10 +280,12 @@ class RefreshAfterRetention(BoilerTest):
         self.sql("SELECT predrel.refresh('s')")
         self.assertEqual(self.live(), [(1, 1, 2)])
 
-    def test_an_update_of_the_oldest_row_is_no_purge(self):
+    def test_an_update_before_the_history_needs_a_refresh_with_since(self):
         self.maintain("history => '10 hours'")
         self.write("0=60 5=20 100=20")
         self.sql(f"UPDATE log SET at = {hour(6)}, value = 20 WHERE value = 60; SELECT predrel.refresh('s')")
+        self.assertEqual(self.live(), [(1, 0, 5)])
+        self.sql("SELECT predrel.refresh('s', since => '-infinity')")
         self.assertEqualsBatch(100, 0)
 
     def test_a_missed_row_is_not_cleared_while_it_bears_on_earlier_solutions(self):
@@ -327,7 +330,7 @@ class Readers(BoilerTest):
             self.sql(f"SELECT predrel.{start}('{name}')")
         self.write("0=60 3=20 5=60 9=20 10=60")
         self.sql(f"SELECT predrel.advance('s', {hour(13)})")
-        self.sql(f"DELETE FROM log WHERE at = {hour(0)}")
+        self.sql(f"UPDATE log SET value = 20 WHERE at = {hour(0)}")
         self.assertEqual(self.sql("SELECT spec, reason FROM predrel.missed"), [("plain", "withdrawn")])
         self.write("6=20 12=20")
         self.assertEqualsBatch(13, 1, name="follower")

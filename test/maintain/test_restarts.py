@@ -47,7 +47,7 @@ class Restarts(unittest.TestCase):
         self.assertTrue(any([each.deliver() for each in runs]))
         self.assertGreater(sum(each.crashes for each in runs), 2)
 
-    def test_a_dump_has_checkpoints_and_changes_but_no_worker(self):
+    def test_a_dump_has_checkpoints_and_changes_and_gets_a_worker_at_its_first_write(self):
         sql = self.connect()
         sql(f"CREATE TABLE log ({boiler.COLUMNS})")
         boiler.define(sql, boiler.HOT)
@@ -59,11 +59,11 @@ class Restarts(unittest.TestCase):
         SERVER.create_database("copy", extension=False)
         run("pg_restore", "-h", SERVER.socket, "-U", SUPERUSER, "-e", "-j2", "-d", "copy", SCRATCH / "plant.dump")
         sql = self.connect(database="copy")
+        self.assertEqual(sql("SELECT stale, worker_alive FROM predrel.status"), [(False, False)])
         boiler.write(sql, "94=20")
         self.assertEqual(boiler.live(sql), [(1, 0, 1), (2, 2, 94), (5, 95, 96), (4, 100, None)])
         self.assertEqual(sql("SELECT count(*), count(DISTINCT change_id) FROM predrel.take_changes('s')"), [(10, 10)])
-        self.assertEqual(sql("SELECT stale, worker_alive FROM predrel.status"), [(False, False)])
-        self.assertEqual(self.connect(SUPERUSER, "copy")("TABLE predrel._restart"), [])
+        wait_for(lambda: sql("SELECT stale, worker_alive FROM predrel.status") == [(False, True)])
 
     def worker(self):
         """None while the server is down."""
@@ -93,7 +93,32 @@ class Restarts(unittest.TestCase):
         sql = self.connect()
         sql("SELECT predrel.drain('s')")
         self.assertEqual(sql("SELECT worker_alive FROM predrel.status"), [(False,)])
-        self.assertEqual(self.connect(SUPERUSER)("TABLE predrel._restart"), [])
+
+    def test_maintain_starts_the_worker_for_any_role_and_it_leaves_with_the_last_monitor(self):
+        SERVER.create_database("plant", worker=True)
+        sql = self.connect()
+        sql(f"CREATE TABLE log ({boiler.COLUMNS})")
+        boiler.define(sql, boiler.HOT)
+        sql("SELECT predrel.maintain('s', clock => false)")
+        wait_for(lambda: not self.worker())
+        sql("SELECT predrel.maintain('s')")
+        wait_for(self.worker)
+        self.assertEqual(len([notice for notice in sql.notices if "shared_preload_libraries" in notice]), 1)
+        sql("SELECT predrel.unmonitor('s')")
+        wait_for(lambda: not self.worker())
+
+    def test_keys_stand_still_for_a_minute_after_a_restart(self):
+        admin = self.connect(SUPERUSER)
+        admin(f"CREATE TABLE log ({boiler.COLUMNS})")
+        boiler.define(admin, {"x": {"value": "value", "max_silence": "5 s"}, "silent": "x IS NULL"})
+        admin("SELECT predrel.maintain('s'); INSERT INTO log VALUES ('k', 'x', now(), 1)")
+        SERVER.stop()
+        SERVER.start()
+        admin = self.connect(SUPERUSER)
+        started = admin.value("SELECT date_part('epoch', pg_postmaster_start_time())")
+        for seconds, raised in (50, 0), (61, 1):
+            admin(f"SET predrel.test_clock = {started + seconds}")
+            self.assertEqual(admin.value("SELECT predrel.drain('s')"), raised)
 
     def test_the_worker_comes_back_at_once_if_the_library_is_preloaded(self):
         admin = self.connect(SUPERUSER)

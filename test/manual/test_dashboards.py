@@ -146,7 +146,7 @@ class Migrations(TrendTest):
     def test_a_rename_that_keeps_the_old_table(self):
         self.sql(self.RENAME)
         self.assertEqual(self.sql("SELECT source::text FROM predrel.process WHERE name = 'temp'"), [("backup",)])
-        self.assertFalse(self.is_stale())
+        self.assertTrue(self.is_stale())
         self.assertMovesOver()
         self.sql("INSERT INTO backup VALUES ('press', %s, 99); TRUNCATE backup; DROP TABLE backup", moment(6))
         self.assertEqual((self.changes(), self.is_stale()), ([], False))
@@ -164,11 +164,11 @@ class Migrations(TrendTest):
         self.assertMovesOver()
 
     def test_a_new_table_that_begins_later(self):
-        for drop, changes in ("", [("withdrawn", 1)]), ("DROP TABLE backup;", []):
+        for drop in "", "DROP TABLE backup;":
             self.setUp()
             self.sql(f"DELETE FROM fresh WHERE unit = 'kiln'; {self.RENAME}; {drop} {MIGRATION}")
-            self.assertEqual((self.changes(), self.is_stale()), (changes, False))
-            self.assertEqual(self.sql.value("SELECT count(*) FROM predrel_live.overheat"), 2 - len(changes))
+            self.assertEqual((self.changes(), self.is_stale()), ([], False))
+            self.assertEqual(self.sql.value("SELECT count(*) FROM predrel_live.overheat"), 2)
 
     def test_a_swap_and_the_migration_in_one_transaction(self):
         self.sql(f"""BEGIN; {self.RENAME}; INSERT INTO trend VALUES (0, 20, %s, 'oven'); {MIGRATION}

@@ -12,6 +12,10 @@ def printed(value):
     return "" if value is None else "ft"[value] if isinstance(value, bool) else str(value)
 
 
+def table(rows):
+    return "\n".join("|".join(map(printed, row)) for row in rows)
+
+
 def statements(case):
     """Yields each with the answer that follows it as "-- => answer", or with None."""
     without_comments = re.sub(r"^--(?! =>).*\n", "", case, flags=re.MULTILINE)
@@ -21,7 +25,7 @@ def statements(case):
 
 def case_test(case):
     def test(self):
-        harness.MAIN.create_database(self.database)
+        harness.MAIN.create_database(self.database, worker=True)
         sql = self.connect()
         sql((CASES / "setup.sql").read_text())
         for statement, answer in statements(case):
@@ -30,12 +34,16 @@ def case_test(case):
                     sql(statement)
                 self.assertIn(answer.removeprefix("error: "), str(caught.exception))
                 continue
+            if answer and answer.startswith("soon: "):
+                answer = answer.removeprefix("soon: ")
+                harness.wait_for(lambda: table(sql(statement)) == answer, 15)
+                continue
             del sql.notices[:]
             rows = sql(statement)
             if answer and answer.startswith("message: "):
                 self.assertIn(answer.removeprefix("message: "), "".join(sql.notices), statement)
             elif answer is not None:
-                self.assertEqual("\n".join("|".join(map(printed, row)) for row in rows), answer, statement)
+                self.assertEqual(table(rows), answer, statement)
     return test
 
 

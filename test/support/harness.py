@@ -88,8 +88,8 @@ class Server:
     def connect(self, database, user=USER):
         return Session(self, database, user)
 
-    def create_database(self, name, extension=True):
-        """A new database that belongs to the ordinary role USER."""
+    def create_database(self, name, extension=True, worker=False):
+        """A new database that belongs to the ordinary role USER. Most tests decide when queues are drained."""
         with contextlib.closing(self.connect("postgres", SUPERUSER)) as admin:
             if not admin("SELECT 1 FROM pg_roles WHERE rolname = %s", USER):
                 admin(f"CREATE ROLE {USER} LOGIN")
@@ -97,7 +97,7 @@ class Server:
             admin(f"CREATE DATABASE {name} OWNER {USER}")
         if extension:
             with contextlib.closing(self.connect(name, SUPERUSER)) as admin:
-                admin("CREATE EXTENSION predrel")
+                admin("CREATE EXTENSION predrel" + ("" if worker else "; SELECT predrel.stop_worker()"))
 
 
 MAIN = Server("main")

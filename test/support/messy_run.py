@@ -218,6 +218,10 @@ class MessyRun:
         self.test.assertCountEqual(found, wanted, self)
 
     def check_equal_to_batch(self, time):
+        if self.is_maintained and self.skew is not None and not self.poll:
+            # A finish moves the present too.
+            ends = [self.subject.end(row) or 0 for row in self.table.values()]
+            time = -(-max(time, self.advanced or 0, *ends) // self.subject.unit) * self.subject.unit
         self.say(self.sql, "SELECT predrel.advance('messy', %s)", time_text(time))
         self.advanced = time
         for _ in range(2):

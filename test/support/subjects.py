@@ -54,6 +54,12 @@ class FormulaSubject:
             row._replace(finish=chance.choice([None, row.stamp + chance.randint(0, 6)])),
             row._replace(key=chance.choice(cases.KEYS))])
 
+    def is_taken(self, row):
+        """A row without a key or a value is skipped."""
+        process = self.spec.process(row.process)
+        column = process.value or process.readings and ("value" if process.compares else "holds")
+        return (row.key is not None or not process.keyed) and (not column or getattr(row, column) is not None)
+
     def with_id(self, row, number):
         return row._replace(id=1000 + number)
 
@@ -106,6 +112,10 @@ class PatternSubject:
             return chance.choice([row._replace(holds=not row.holds, releases=row.holds),
                                   row._replace(span=instant(moved))])
         return row._replace(span=chance.choice([between(start, end), between(moved, moved + self.unit)]))
+
+    def is_taken(self, row):
+        process = self.spec.process(row.process)
+        return (row.key is not None or not process.keyed) and (not process.readings or row.holds is not None)
 
     def with_id(self, row, number):
         return row

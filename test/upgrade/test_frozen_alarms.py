@@ -15,7 +15,7 @@ class FrozenAlarms(unittest.TestCase):
     def restore(self, dump, version):
         MAIN.create_database("alarms", extension=False)
         run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", "alarms", "-c", f"CREATE EXTENSION predrel {version}",
-            "-f", dump, "-c", "ALTER EXTENSION predrel UPDATE")
+            "-f", dump, "-c", "ALTER EXTENSION predrel UPDATE; SELECT predrel.stop_worker()")
         sql, admin = MAIN.connect("alarms"), MAIN.connect("alarms", SUPERUSER)
         self.addCleanup(sql.close)
         self.addCleanup(admin.close)
@@ -43,6 +43,13 @@ class FrozenAlarms(unittest.TestCase):
             kinds = dict(sql("SELECT solution_id, kind FROM predrel.take_changes(%s) ORDER BY change_id", name))
             self.assertLessEqual({id for id, in ids}, {id for id, kind in kinds.items() if kind != "withdrawn"}, name)
         self.assertEqual(sql("SELECT spec FROM predrel.status WHERE stale"), [])
+
+    def test_they_get_the_new_defaults(self):
+        for version in "VERSION '1.1.0'", "":
+            sql = self.restore(ROOT / "test" / "upgrade" / "1.1.0" / "alarms.sql", version)
+            self.assertEqual(sql("SELECT spec, skew::text, clock FROM predrel.status ORDER BY spec"),
+                             [("direct", "00:00:00", False), ("patient", None, True), ("polled", "00:00:00", False),
+                              ("queued", "00:00:00", False)])
 
     def test_after_the_update_and_in_a_new_installation(self):
         self.assertTrue(DUMPS)

@@ -80,7 +80,7 @@ class PlantTest(unittest.TestCase):
         rows = f"SELECT {SOLUTIONS}, solution_id FROM predrel_live.{{}}".format
         for name in names:
             before = sql(rows(name))
-            sql("SELECT predrel.maintain(%s)", name)
+            sql("SELECT predrel.maintain(%s, skew => '1 s')", name)
             self.assertEqual(without_microseconds(sql(rows(name))), without_microseconds(before), name)
         sql("CALL write_log(%s, %s)", time + 11, time + 20)
         sql("CALL write_log(%s, %s)", time + 1, time + 10)

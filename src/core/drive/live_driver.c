@@ -6,6 +6,12 @@
 #define TEMPLATE_INTERVALS 500
 /* A key that is not stored goes through the same periods again at the next advance. */
 #define MAX_REPEATED_ROUNDS 2
+/*
+ * Where a key has several streams, their rows seldom come in order. So the last few stay unsettled,
+ * and one that comes between them needs no repair. The preview shows them at once all the same.
+ */
+#define GRACE (INT64_C(60) * 1000 * 1000)
+#define GRACE_ROWS 16
 
 /* How far one stream's rows of a delivery have been read. */
 typedef struct Intake {
@@ -20,21 +26,36 @@ static Moment earlier_by(Moment time, Duration duration)
     return duration == UNBOUNDED ? MOMENT_PAST : moment_floor(moment_widen(time) - duration);
 }
 
+Duration live_skew(const LiveDriver *driver)
+{
+    const LiveOptions *options = &driver->options;
+    return options->is_maintained ? max64(options->skew, options->lateness) : options->skew;
+}
+
 static Moment less_skew(const LiveDriver *driver, Moment time)
 {
     const LiveOptions *options = &driver->options;
-    return min64(earlier_by(time, options->skew),
-                 options->is_maintained ? options->clock : MOMENT_FUTURE);
+    return min64(earlier_by(time, live_skew(driver)),
+                 options->is_maintained ? options->clock->now : MOMENT_FUTURE);
 }
 
-/* Skew does not bind a shared stream, whose rows must be late for all keys or for none. */
+static bool has_grace(const LiveDriver *driver)
+{
+    return driver->options.is_maintained && live_skew(driver) == 0 &&
+           slot_set_size(driver->sources) > 1;
+}
+
+/* A plain monitor can't repair, so its shared rows must be late for all keys or for none. */
 static Horizon horizon_of(const LiveDriver *driver, int process)
 {
+    const SlotSet unbound = driver->options.is_maintained ? 0 : driver->shared;
     Moment reached = earlier_by(driver->streams[process].newest, driver->options.lateness);
-    for (int other = 0;
-         other < driver->pattern->processes.count && driver->options.skew != UNBOUNDED; other++)
-        if (!(driver->shared & (SLOT_BIT(process) | SLOT_BIT(other))))
-            reached = max64(reached, less_skew(driver, driver->streams[other].newest));
+    FOR_SLOTS (other, driver->options.skew == UNBOUNDED || (unbound & SLOT_BIT(process))
+                          ? 0
+                          : driver->sources & ~unbound)
+        reached = max64(reached, less_skew(driver, driver->streams[other].newest));
+    if (has_grace(driver))
+        reached = max64(earlier_by(reached, GRACE), min64(reached, driver->crowded_until));
     const Moment promised = max64(
         driver->advanced, driver->floors ? moment_previous(driver->floors[process]) : MOMENT_PAST);
     if (promised == MOMENT_PAST)
@@ -106,6 +127,16 @@ static void push_row(void *context, const Row *row)
     flow_push(inflow->driver->flow, inflow->process, row, MOMENT_PAST);
 }
 
+static void limit_grace(LiveDriver *driver, int process)
+{
+    ReorderBuffer *stream = &driver->streams[process];
+    if (stream->waiting.count <= GRACE_ROWS)
+        return;
+    reorder_sort(stream);
+    const Row *last_settled = &stream->waiting.items[stream->waiting.count - GRACE_ROWS - 1];
+    driver->crowded_until = max64(driver->crowded_until, last_settled->span.start_lo);
+}
+
 static void settle(LiveDriver *driver, int process)
 {
     const Intake *intake = &driver->intakes[process];
@@ -138,6 +169,8 @@ static void run_flow(LiveDriver *driver)
 
 void live_settle(LiveDriver *driver)
 {
+    FOR_SLOTS (process, driver->sources)
+        limit_grace(driver, (int)process);
     FOR_SLOTS (process, driver->sources)
         settle(driver, (int)process);
     if (driver->flow)
@@ -209,9 +242,8 @@ LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const 
     return driver;
 }
 
-void live_renew(LiveDriver *driver, Moment clock, const IdOrder *ids)
+void live_renew(LiveDriver *driver, const IdOrder *ids)
 {
-    driver->options.clock = clock;
     for (int process = 0; process < driver->pattern->processes.count; process++) {
         driver->producer.lanes[process].ids = ids[process];
         driver->oldest[process] = MOMENT_FUTURE;
@@ -228,7 +260,7 @@ void live_reset(LiveDriver *driver)
                       lane->ids, &lane->intervals);
     }
     driver->reported.entries.count = driver->reported.serials.count = 0;
-    driver->last_shared_use = driver->failed_until = MOMENT_PAST;
+    driver->last_shared_use = driver->failed_until = driver->crowded_until = MOMENT_PAST;
     driver->milestones = (Milestones){MOMENT_PAST, MOMENT_FUTURE, 0, MOMENT_PAST, MOMENT_PAST};
     driver->settled_flow.count = 0;
     driver->has_news = false;
@@ -319,6 +351,7 @@ void live_feed(LiveDriver *driver, const Delivery *delivery)
     driver->rows = delivery->rows;
     driver->producer.pullable = delivery->processes & driver->sources;
     driver->updates_ongoing = delivery->updates_ongoing;
+    driver->updates_measures = delivery->updates_measures;
     driver->is_partial = delivery->is_partial;
     live_restore_flow(driver);
     FOR_SLOTS (process, driver->sources)
@@ -338,16 +371,17 @@ void live_feed(LiveDriver *driver, const Delivery *delivery)
         live_report(driver, solution);
     if (driver->knows_more && !driver->is_partial && !driver->detector->is_finished)
         live_preview(driver);
+    driver->crowded_until = MOMENT_PAST;
     driver->has_news |= (delivery->processes & driver->sources & ~live_skimmed(driver)) ||
                         (driver->flow && driver->flow->calendar_rounds > MAX_REPEATED_ROUNDS);
 }
 
 void live_limit_template(LiveDriver *driver, const Delivery *delivery)
 {
-    /* A flow keeps samples too, and a maintained monitor can repair what this makes late. */
-    Moment from = live_is_revisable(driver) ? MOMENT_FUTURE : MOMENT_PAST;
+    /* A flow keeps samples too. */
+    Moment from = driver->flow ? MOMENT_FUTURE : MOMENT_PAST;
     Moment newest = MOMENT_PAST;
-    FOR_SLOTS (process, live_is_revisable(driver) ? driver->shared & delivery->processes : 0)
+    FOR_SLOTS (process, driver->flow ? driver->shared & delivery->processes : 0)
         newest = max64(newest, delivery->newest[process]);
     FOR_SLOTS (process, driver->shared) {
         const Intervals *kept = &driver->detector->lanes[process].intervals;

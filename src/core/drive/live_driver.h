@@ -7,12 +7,14 @@
  * and `reported` knows which of them have been reported.
  *
  * A driver that has a flow or is maintained knows more than it has settled: a flow's open intervals
- * and provisional measures, and ends that can still be corrected. It ends a feed with a preview, a
- * search on all that it knows, of which nothing is kept but `reported`.
+ * and provisional measures, the rows that wait, and ends that can still be corrected. It ends a
+ * feed with a preview, a search on all that it knows, of which nothing is kept but `reported`. The
+ * preview of a maintained driver runs on to the key's present, so passing time settles nothing.
  */
 #pragma once
 
 #include "core/drive/reported_solutions.h"
+#include "core/drive/key_present.h"
 #include "core/flow/flow.h"
 #include "core/shape/reorder_buffer.h"
 
@@ -43,8 +45,9 @@ typedef struct LiveOptions {
     const FlowPlan *flow; /* or NULL, like its evaluator */
     Evaluator *evaluator;
     SlotSet keyed_by_formulas; /* though their rows have no key */
-    bool is_maintained;
-    Moment clock; /* if it is, skew moves no horizon past this */
+    bool is_maintained; /* Only then are the next two set. All drivers of a key share them. */
+    const StepClock *clock;
+    KeyPresent *present;
 } LiveOptions;
 
 /* Where a maintained key stands with its checkpoints. */
@@ -59,6 +62,7 @@ typedef struct Milestones {
 /* All that a search changes. */
 typedef struct SearchBackup {
     Lane *lanes;
+    ReorderBuffer *streams;
     Moment next_end;
     bool is_finished;
 } SearchBackup;
@@ -91,6 +95,8 @@ typedef struct LiveDriver {
     struct Intake *intakes;
     Shaper scratch;
     bool updates_ongoing;
+    bool updates_measures;
+    Moment crowded_until; /* So many rows wait that the grace ends here. */
     Moment last_end;
     Moment frontiers[MAX_SLOTS]; /* of the flow's sources */
     bool is_partial;
@@ -106,19 +112,20 @@ typedef struct Delivery {
     Moment advanced;          /* promised before these rows, or MOMENT_PAST */
     Moment advances_to;       /* promised with them */
     bool updates_ongoing;     /* reports how far ongoing ends have moved */
+    bool updates_measures;    /* reports provisional measures again */
     bool is_partial;          /* more follows at once, so only what is final need be reported */
     const Moment *floors;     /* by process, or NULL: a promise about the rows before these */
 } Delivery;
 
 LiveDriver *live_new(const PatternPlan *plan, const LiveOptions *options, const IdOrder *ids);
 /* Readies one without a flow for another load of rows. A reset or a load must follow. */
-void live_renew(LiveDriver *driver, Moment clock, const IdOrder *ids);
+void live_renew(LiveDriver *driver, const IdOrder *ids);
 /* Makes it that of a key without a past. */
 void live_reset(LiveDriver *driver);
 void live_feed(LiveDriver *driver, const Delivery *delivery);
 /*
- * For the state without a key, before feeding. It would keep every shared interval for keys still
- * to come. With a skew, it gives those keys a horizon instead.
+ * For a plain monitor's state without a key, before feeding. It would keep every shared interval
+ * for keys still to come. With a skew, it gives those keys a horizon instead.
  */
 void live_limit_template(LiveDriver *driver, const Delivery *delivery);
 /* After feeding: the first start that is late for none of the key's own streams. */
@@ -159,9 +166,24 @@ static inline bool live_is_revisable(const LiveDriver *driver)
 void live_report(LiveDriver *driver, const Solution *solution);
 void live_foresee(Producer *producer);
 void live_retract(Producer *producer, Moment searched_through);
-void live_preview(LiveDriver *driver);
+/* Shows the detector all that the streams know, and begins a search. */
+void live_show_streams(LiveDriver *driver);
+void live_back_up_search(LiveDriver *driver);
+void live_undo_search(LiveDriver *driver);
+void live_end_search(LiveDriver *driver, Moment through);
 /* live_driver.c: lets the streams act on all that they can. */
 void live_settle(LiveDriver *driver);
+/* The time for which a key's other streams may lag behind its newest row, or UNBOUNDED. */
+Duration live_skew(const LiveDriver *driver);
+
+/* live_preview.c */
+void live_preview(LiveDriver *driver);
+/*
+ * After a preview: returns what the clock will show when the key's solutions next change without a
+ * new row, or a time before that. MOMENT_FUTURE means never. It returns `known` if that is no
+ * later.
+ */
+Moment live_next_due(LiveDriver *driver, Moment known);
 
 /* live_state.c */
 typedef enum StateForm {

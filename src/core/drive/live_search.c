@@ -17,6 +17,75 @@ static void note_shared_use(LiveDriver *driver, const Solution *solution)
                 max64(driver->last_shared_use, solution->slots[slot]->span.end_hi);
 }
 
+static bool is_retired(const LiveDriver *driver)
+{
+    return driver->options.is_maintained && present_is_retired(driver->options.present);
+}
+
+/* Ends the solution's intervals where its key was retired. Returns false if one begins later. */
+static bool cut_at_retirement(const LiveDriver *driver, Solution *solution, TimeInterval *copies)
+{
+    const Moment retired_at = driver->options.present->retired_at;
+    for (int slot = 0; slot < driver->pattern->slot_count; slot++) {
+        if (!solution->slots[slot] || solution->slots[slot]->span.end_hi <= retired_at)
+            continue;
+        TimeInterval *copy = &copies[slot];
+        *copy = *solution->slots[slot];
+        if (copy->span.start_lo > retired_at)
+            return false;
+        copy->span.end_lo = copy->span.end_hi = max64(retired_at, moment_next(copy->span.start_hi));
+        copy->flags &= ~(INTERVAL_OPEN | INTERVAL_PROVISIONAL | INTERVAL_MAY_BE_INSTANT |
+                         INTERVAL_ENDS_IN_INSTANT);
+        solution->slots[slot] = copy;
+    }
+    return true;
+}
+
+static bool needs_update(const LiveDriver *driver, const Solution *solution,
+                         const LedgerEntry *before, const LedgerEntry *now)
+{
+    return now->known != before->known ||
+           (driver->updates_ongoing && now->bounds != before->bounds) ||
+           ((driver->updates_ongoing || driver->updates_measures) &&
+            reported_is_provisional(&driver->reported, solution));
+}
+
+static void report_to_ledger(LiveDriver *driver, const Solution *solution, LedgerEntry now)
+{
+    const LiveOptions *options = &driver->options;
+    LedgerEntry *before = reported_find(&driver->reported, solution);
+    driver->has_news |= !before || now.known != before->known;
+    if (!before) {
+        now.solution_id = options->add(options->context, solution);
+        reported_add(&driver->reported, &now, solution);
+        if (now.solution_id == NO_SOLUTION_ID)
+            detector_decline(driver->detector);
+        return;
+    }
+    before->was_found = true;
+    if (before->solution_id == NO_SOLUTION_ID)
+        detector_decline(driver->detector);
+    if (!needs_update(driver, solution, before, &now))
+        return;
+    if (before->solution_id > UNLISTED_SOLUTION)
+        options->update(options->context, before->solution_id, solution);
+    *before =
+        (LedgerEntry){before->solution_id, now.end, now.bounds, now.known, before->serials, true};
+}
+
+/* The entry keeps the true end, since the search finds the solution again until it has passed that.
+ */
+static void report_retired(LiveDriver *driver, const Solution *solution, Moment end)
+{
+    TimeInterval copies[MAX_SLOTS];
+    Solution cut = *solution;
+    if (!cut_at_retirement(driver, &cut, copies))
+        return;
+    LedgerEntry entry = reported_describe(&driver->reported, &cut);
+    entry.end = end;
+    report_to_ledger(driver, &cut, entry);
+}
+
 void live_report(LiveDriver *driver, const Solution *solution)
 {
     const LiveOptions *options = &driver->options;
@@ -29,8 +98,7 @@ void live_report(LiveDriver *driver, const Solution *solution)
         return;
     }
 
-    LedgerEntry now = reported_describe(&driver->reported, solution);
-    LedgerEntry *before = reported_find(&driver->reported, solution);
+    const LedgerEntry now = reported_describe(&driver->reported, solution);
     /* Ends that the search has passed with nothing left pending are never searched again. */
     if (now.end > driver->last_end && driver->last_end < driver->detector->first_unsettled &&
         !driver->detector->stats.left_undecided && !driver->is_previewing)
@@ -38,25 +106,10 @@ void live_report(LiveDriver *driver, const Solution *solution)
     driver->last_end = now.end;
     if (driver->knows_more && !driver->is_previewing && has_open_interval(driver, solution))
         return;
-    driver->has_news |= !before || now.known != before->known;
-    if (!before) {
-        now.solution_id = options->add(options->context, solution);
-        reported_add(&driver->reported, &now, solution);
-        if (now.solution_id == NO_SOLUTION_ID)
-            detector_decline(driver->detector);
-        return;
-    }
-    before->was_found = true;
-    if (before->solution_id == NO_SOLUTION_ID)
-        detector_decline(driver->detector);
-    if (now.known != before->known ||
-        (driver->updates_ongoing &&
-         (now.bounds != before->bounds || reported_is_provisional(&driver->reported, solution)))) {
-        if (before->solution_id > UNLISTED_SOLUTION)
-            options->update(options->context, before->solution_id, solution);
-        *before = (LedgerEntry){before->solution_id, now.end,         now.bounds,
-                                now.known,           before->serials, true};
-    }
+    if (is_retired(driver))
+        report_retired(driver, solution, now.end);
+    else
+        report_to_ledger(driver, solution, now);
 }
 
 static void copy_lane(Lane *to, const Lane *from)
@@ -74,7 +127,7 @@ static void copy_lane(Lane *to, const Lane *from)
     to->payloads = room.payloads;
 }
 
-static void back_up(LiveDriver *driver)
+void live_back_up_search(LiveDriver *driver)
 {
     const Detector *detector = driver->detector;
     SearchBackup *backup = &driver->backup;
@@ -86,7 +139,7 @@ static void back_up(LiveDriver *driver)
     backup->is_finished = detector->is_finished;
 }
 
-static void undo_search(LiveDriver *driver)
+void live_undo_search(LiveDriver *driver)
 {
     Detector *detector = driver->detector;
     FOR_SLOTS (process, detector->plan->processes)
@@ -100,7 +153,7 @@ static bool keeps_choices_open(const LiveDriver *driver)
     return driver->options.mode == MODE_EACH && live_is_revisable(driver);
 }
 
-static void show_streams(LiveDriver *driver)
+void live_show_streams(LiveDriver *driver)
 {
     FOR_SLOTS (process, driver->shaped)
         driver->producer.lanes[process].horizon =
@@ -115,12 +168,10 @@ void live_foresee(Producer *producer)
 {
     LiveDriver *driver = (LiveDriver *)producer;
     live_settle(driver);
-    show_streams(driver);
-    driver->knows_more = driver->flow || driver->is_partial;
-    FOR_SLOTS (process, driver->options.is_maintained ? driver->shaped : 0)
-        driver->knows_more |= reorder_withholds(&driver->streams[process]);
+    live_show_streams(driver);
+    driver->knows_more = live_is_revisable(driver) || driver->is_partial;
     if (keeps_choices_open(driver))
-        back_up(driver);
+        live_back_up_search(driver);
 }
 
 /*
@@ -132,7 +183,7 @@ static void take_back_early_choices(LiveDriver *driver, Moment through)
     Detector *detector = driver->detector;
     Lane *lane = detector_lane(detector, 0);
     const Moment first_pending = detector->next_end;
-    undo_search(driver);
+    live_undo_search(driver);
     lane->unsettled_from = first_pending;
     detector_begin(detector, through);
     while (detector_next(detector))
@@ -141,7 +192,7 @@ static void take_back_early_choices(LiveDriver *driver, Moment through)
     driver->knows_more = true;
 }
 
-static void end_search(LiveDriver *driver, Moment through)
+void live_end_search(LiveDriver *driver, Moment through)
 {
     ReportedSolutions *reported = &driver->reported;
     if (driver->detector->is_finished && live_is_revisable(driver))
@@ -172,37 +223,7 @@ void live_retract(Producer *producer, Moment searched_through)
         take_back_early_choices(driver, searched_through);
     const bool is_complete =
         !live_is_revisable(driver) || (!driver->knows_more && searched_through == MOMENT_FUTURE);
-    end_search(driver, is_complete ? searched_through : MOMENT_PAST);
+    live_end_search(driver, is_complete ? searched_through : MOMENT_PAST);
     for (int process = 0; process < driver->pattern->processes.count; process++)
         drop_open_intervals(&producer->lanes[process], detector->is_finished);
-}
-
-/* The rows that wait behind an ongoing one have been acted on too. */
-static void finish_flow(LiveDriver *driver)
-{
-    live_save_flow(driver);
-    FOR_SLOTS (process, driver->flow->sources) {
-        const ReorderBuffer *stream = &driver->streams[process];
-        FOR_EACH (row, stream->waiting)
-            if (row->span.start_lo < stream->reached)
-                flow_push(driver->flow, (int)process, row, stream->reached);
-        driver->frontiers[process] = stream->reached;
-    }
-    flow_run(driver->flow, driver->frontiers, MOMENT_FUTURE, true);
-}
-
-void live_preview(LiveDriver *driver)
-{
-    Detector *detector = driver->detector;
-    back_up(driver);
-    driver->is_previewing = true;
-    if (driver->flow)
-        finish_flow(driver);
-    show_streams(driver);
-    detector_begin(detector, MOMENT_FUTURE);
-    for (const Solution *solution; (solution = detector_next(detector));)
-        live_report(driver, solution);
-    driver->is_previewing = false;
-    undo_search(driver);
-    end_search(driver, MOMENT_FUTURE);
 }

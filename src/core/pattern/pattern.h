@@ -70,6 +70,12 @@ typedef struct Process {
     bool is_used;     /* by another process */
 } Process;
 
+/* Whether its rows say how things stand, as readings and values do, rather than what happened. */
+static inline bool process_has_samples(const Process *process)
+{
+    return process->shaping.readings || process->is_signal;
+}
+
 typedef enum EventKind { EVENT_NAME, EVENT_SEQUENCE, EVENT_BOTH, EVENT_EITHER } EventKind;
 
 /* A node of an event expression. A plain operand of a clause is a lone, bare name. */

@@ -10,6 +10,28 @@ void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, I
     stream->next_serial = 0;
 }
 
+static void copy_shaper(Shaper *to, const Shaper *from)
+{
+    PieceList chain = to->chain;
+    chain.count = 0;
+    FOR_EACH (piece, from->chain)
+        PUSH(chain) = *piece;
+    *to = *from;
+    to->chain = chain;
+}
+
+void reorder_copy(ReorderBuffer *to, const ReorderBuffer *from)
+{
+    ReorderBuffer copy = *from;
+    copy.shaper = to->shaper;
+    copy_shaper(&copy.shaper, &from->shaper);
+    copy.waiting = to->waiting;
+    copy.waiting.count = 0;
+    FOR_EACH (row, from->waiting)
+        PUSH(copy.waiting) = *row;
+    *to = copy;
+}
+
 Moment reorder_admits(const ReorderBuffer *stream, Horizon horizon)
 {
     const Shaper *shaper = &stream->shaper;
@@ -121,12 +143,7 @@ Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch, bool trusts
     const Shaping *shaping = stream->shaper.shaping;
     Intervals *output = stream->shaper.output;
     int first = output->count;
-    __typeof__(scratch->chain) chain = scratch->chain;
-    chain.count = 0;
-    FOR_EACH (piece, stream->shaper.chain)
-        PUSH(chain) = *piece;
-    *scratch = stream->shaper;
-    scratch->chain = chain;
+    copy_shaper(scratch, &stream->shaper);
 
     FOR_EACH (waiting, stream->waiting) {
         Row row = *waiting;
@@ -140,14 +157,6 @@ Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch, bool trusts
     for (int i = first; i < output->count && !trusts_ends; i++)
         output->items[i].flags |= INTERVAL_OPEN;
     return frontier;
-}
-
-bool reorder_withholds(const ReorderBuffer *stream)
-{
-    FOR_EACH (row, stream->waiting)
-        if (stream->holds_ends && end_can_change(stream, row, stream->shaper.present))
-            return true;
-    return false;
 }
 
 Moment reorder_release(ReorderBuffer *stream, Horizon horizon, RowSink sink, void *context)
@@ -194,19 +203,42 @@ void reorder_forget_ongoing(ReorderBuffer *stream, RowSink sink, void *context)
     stream->waiting.count = kept;
 }
 
+/* Adds the rows from `first` on that only `ahead` has. The others keep their serial numbers. */
+static void add_missing_rows(ReorderBuffer *stream, const ReorderBuffer *ahead, Moment first)
+{
+    const int count = stream->waiting.count;
+    int own = 0;
+    FOR_EACH (row, ahead->waiting) {
+        const Moment start = row->span.start_lo;
+        while (own < count && stream->waiting.items[own].span.start_lo < start)
+            own++;
+        if (own < count && stream->waiting.items[own].span.start_lo == start)
+            own++;
+        else if (start >= first)
+            reorder_add(stream, row);
+    }
+}
+
 void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead)
 {
+    const Moment own_first = reorder_admits(stream, (Horizon){MOMENT_PAST});
+    const Moment other_first = reorder_admits(ahead, (Horizon){MOMENT_PAST});
     /* A refresh of one key can have given it readings that the other has missed. */
-    if (reorder_admits(stream, (Horizon){MOMENT_PAST}) >
-        reorder_admits(ahead, (Horizon){MOMENT_PAST}))
+    if (stream->newest > ahead->newest)
         return;
-    stream->shaper.has_previous = ahead->shaper.has_previous;
-    stream->shaper.previous = ahead->shaper.previous;
     stream->newest = ahead->newest;
-    stream->reached = max64(stream->reached, ahead->reached);
-    stream->waiting.count = 0;
-    FOR_EACH (row, ahead->waiting)
-        reorder_add(stream, row);
+    reorder_sort(stream);
+    if (own_first <= other_first) {
+        int kept = 0;
+        stream->shaper.has_previous = ahead->shaper.has_previous;
+        stream->shaper.previous = ahead->shaper.previous;
+        stream->reached = max64(stream->reached, ahead->reached);
+        FOR_EACH (row, stream->waiting)
+            if (row->span.start_lo >= other_first)
+                stream->waiting.items[kept++] = *row;
+        stream->waiting.count = kept;
+    }
+    add_missing_rows(stream, ahead, own_first);
 }
 
 bool reorder_is_idle(const ReorderBuffer *stream)

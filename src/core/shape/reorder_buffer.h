@@ -23,6 +23,8 @@ typedef struct Horizon {
 
 /* Also makes a used stream new. */
 void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, Intervals *output);
+/* `to` keeps its own memory, and is zeroed before the first copy. */
+void reorder_copy(ReorderBuffer *to, const ReorderBuffer *from);
 /* The first start that is not late. */
 Moment reorder_admits(const ReorderBuffer *stream, Horizon horizon);
 void reorder_add(ReorderBuffer *stream, const Row *row);
@@ -36,8 +38,6 @@ void reorder_settle(ReorderBuffer *stream, Horizon horizon);
  * any that is still to come. Without `trusts_ends`, they are all open, and held ends are unknown.
  */
 Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch, bool trusts_ends);
-/* Whether it holds an end back. */
-bool reorder_withholds(const ReorderBuffer *stream);
 /*
  * In place of settling, for a flow: hands on the rows that are acted on, up to the first whose end
  * can change. Returns the time before which all have been handed on.

@@ -1,4 +1,4 @@
-/* predrel.feed, advance, drain and take_changes. */
+/* predrel.feed, advance, drain, retire and take_changes. */
 #include "pg/monitor/apply.h"
 
 #include "catalog/pg_collation.h"
@@ -15,9 +15,11 @@
 #include "pg/monitor/advance.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/change_table.h"
+#include "pg/monitor/clock.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/queue_table.h"
 #include "pg/monitor/state.h"
+#include "pg/rows/key_identity.h"
 #include "pg/scan/row_codec.h"
 #include "pg/types/arguments.h"
 
@@ -218,9 +220,12 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
     xact_sort_out(buffer);
     bool takes_queue = monitor->stored.is_queued || queue_has_work(monitor->stored.id, false);
-    if (to == MOMENT_PAST && !takes_queue && log_is_empty(&buffer->batches))
+    int64 due_keys = INT64_MAX;
+    if (to == MOMENT_PAST && !takes_queue && log_is_empty(&buffer->batches) &&
+        !state_has_due_keys(&monitor->stored, monitor_now()))
         PG_RETURN_INT64(0);
-    PG_RETURN_INT64(monitor_advance(buffer, to, takes_queue));
+    PG_RETURN_INT64(
+        monitor_advance(buffer, (ApplyRequest){to, takes_queue, .due_keys = &due_keys}));
 }
 
 SQL_FUNCTION(predrel_advance)
@@ -238,6 +243,44 @@ SQL_FUNCTION(predrel_drain)
     return work_off(fcinfo, MOMENT_PAST);
 }
 
+static const char *identity_of(const Monitor *monitor, FunctionCallInfo fcinfo, int n)
+{
+    ValueType *type = monitor->binding->key;
+    if (!type && !PG_ARGISNULL(n))
+        RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", monitor->stored.name),
+              .hint = "Pass NULL for the key.");
+    if (!type)
+        return NO_KEY_IDENTITY;
+    const char *text = required_text(fcinfo, n, "key");
+    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    const Datum key = value_parse(type, text);
+    const char *identity = key_identity(type, key, value_print(type, key));
+    become_caller(caller);
+    return identity;
+}
+
+SQL_FUNCTION(predrel_retire)
+{
+    const char *name = required_text(fcinfo, 0, "spec");
+    int64 count;
+    if (is_forwarded(fcinfo, name, NULL, &count))
+        PG_RETURN_BOOL(count > 0);
+    Monitor *monitor = monitor_hold(name, monitor_require);
+    PreventCommandIfReadOnly("predrel.retire");
+    if (!monitor->stored.is_maintained)
+        RAISE(FAULT_UNSUPPORTED,
+              psprintf("spec \"%s\" has a plain monitor, which cannot retire a key", name),
+              .hint = "Call predrel.maintain first.");
+    Retirement retirement = {.identity = identity_of(monitor, fcinfo, 1)};
+    XactBuffer *buffer = xact_for(monitor);
+    xact_sort_out(buffer);
+    monitor_advance(buffer, (ApplyRequest){MOMENT_PAST,
+                                           monitor->stored.is_queued ||
+                                               queue_has_work(monitor->stored.id, false),
+                                           .retirement = &retirement});
+    PG_RETURN_BOOL(retirement.was_known);
+}
+
 SQL_FUNCTION(predrel_take_changes)
 {
     const char *name = required_text(fcinfo, 0, "spec");
@@ -250,7 +293,8 @@ SQL_FUNCTION(predrel_take_changes)
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (!monitor)
         spec_load_definition(name);
-    if (!monitor || !monitor->stored.keeps_changes)
+    if (!monitor || !monitor->stored.is_maintained ||
+        !(monitor->stored.keeps_changes || change_table_has_any(&monitor->stored)))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("no monitor keeps the changes of spec \"%s\"", name),
                 errhint("Call predrel.maintain with changes => true."));

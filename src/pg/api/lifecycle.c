@@ -11,6 +11,7 @@
 
 #include "pg/api/forward.h"
 #include "pg/common/extension.h"
+#include "pg/monitor/apply.h"
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/worker_launch.h"
@@ -37,7 +38,8 @@ enum {
     MAINTAIN_CHANGES,
     MAINTAIN_HISTORY,
     MAINTAIN_MAX_FUTURE,
-    MAINTAIN_POLL
+    MAINTAIN_POLL,
+    MAINTAIN_CLOCK
 };
 
 /* UNBOUNDED for NULL. */
@@ -128,7 +130,8 @@ static void check_maintenance(FunctionCallInfo fcinfo, const char *name)
                       "give poll.");
 }
 
-#define MAINTENANCE_SETTINGS "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10"
+#define MAINTENANCE_SETTINGS                                                                       \
+    "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, coalesce($11, $10 IS NULL OR $6 IS NOT NULL)"
 
 static void set_maintenance(void *context)
 {
@@ -156,6 +159,11 @@ static void change_maintenance(FunctionCallInfo fcinfo, Monitor *before)
     Monitor *monitor = monitor_require(name);
     if (monitor->stored.history != before->stored.history)
         monitor_rebuild(monitor, &(RebuildRequest){REBUILD_HISTORY, .since = history.from});
+    /* The keys may now be shown further on, and their due times differ. */
+    call_with_arguments("SELECT predrel._make_keys_due($1)", fcinfo, 0);
+    int64 due_keys = INT64_MAX;
+    apply_waiting_rows(xact_for(monitor),
+                       &(ApplyRequest){MOMENT_PAST, true, .due_keys = &due_keys});
 }
 
 static void report_ongoing(Monitor *monitor)
@@ -182,14 +190,15 @@ SQL_FUNCTION(predrel_maintain)
     setup_require_read_committed("predrel.maintain");
     const Datum types = setup_check_spec(name, setup_claim_spec(name, "predrel.maintain"),
                                          PG_ARGISNULL(MAINTAIN_POLL));
+    worker_request();
     AcceptInvalidationMessages();
     Monitor *before = monitor_find(name);
     if (!before) {
         call_with_arguments(
-            "SELECT predrel._add_monitor($1, $2, $3, $4, false, $5, $6, $11, '-infinity')", fcinfo,
+            "SELECT predrel._add_monitor($1, $2, $3, $4, false, $5, $6, $12, '-infinity')", fcinfo,
             types);
         set_maintenance(fcinfo);
-        call_with_arguments("SELECT predrel._renew_monitor($1, $11)", fcinfo, types);
+        call_with_arguments("SELECT predrel._renew_monitor($1, $12)", fcinfo, types);
         return catch_up(name);
     }
 

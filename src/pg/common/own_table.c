@@ -41,6 +41,7 @@ typedef struct OwnTableShape {
     const char *index;
     Oid types[MAX_COLUMNS]; /* of the columns that every script has */
     int key_count;          /* of its primary key, if rows are found by that */
+    int other_indexes;
 } OwnTableShape;
 
 static const OwnTableShape shapes[] = {
@@ -53,7 +54,8 @@ static const OwnTableShape shapes[] = {
     [TABLE_STATE] = {"_state",
                      "_state_pkey",
                      {INT4OID, TEXTOID, TEXTOID, TIMESTAMPTZOID, BYTEAOID},
-                     2},
+                     .key_count = 2,
+                     .other_indexes = 1},
     [TABLE_QUEUE] = {"_queue", "_queue_monitor_idx", {INT4OID, INT4OID, BYTEAOID}},
     [TABLE_MISSED] = {"_missed",
                       "_missed_monitor_idx",
@@ -405,13 +407,14 @@ void own_table_insert(OwnTable *table, int count, const NullableDatum *values)
     end_write(table, caller);
 }
 
-/* Nothing but the row and its primary key is concerned. */
+/* Nothing but the row and the extension's own indexes is concerned. */
 static bool can_update_directly(const OwnTable *table, ItemPointerData place)
 {
     const TupleConstr *constraints = RelationGetDescr(table->relation)->constr;
     return table->found && !TTS_EMPTY(table->found) &&
            ItemPointerEquals(&table->found->tts_tid, &place) && is_heap(table) &&
-           !table->relation->trigdesc && list_length(RelationGetIndexList(table->relation)) == 1 &&
+           !table->relation->trigdesc &&
+           list_length(RelationGetIndexList(table->relation)) == 1 + table->shape->other_indexes &&
            !(constraints && (constraints->num_check > 0 || constraints->has_generated_stored));
 }
 
@@ -472,4 +475,14 @@ void own_table_delete(OwnTable *table, ItemPointerData place)
     table->old_row->tts_tid = place;
     ExecSimpleRelationDelete(table->target, table->executor, NULL, table->old_row);
     end_write(table, caller);
+}
+
+bool own_table_has_row(OwnTableId id, Datum first)
+{
+    OwnTable table = own_table_open(id, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, &first);
+    const bool found = own_scan_next(&scan) != NULL;
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return found;
 }

@@ -50,8 +50,21 @@ enum {
     MONITOR_MAX_FUTURE,
     MONITOR_CHANGES,
     MONITOR_POLL,
+    MONITOR_REPAIRS,
+    MONITOR_CLOCK,
 };
-enum { STATE_MONITOR, STATE_IDENTITY, STATE_LABEL, STATE_HORIZON, STATE_BYTES, STATE_REPAIRS };
+enum {
+    STATE_MONITOR,
+    STATE_IDENTITY,
+    STATE_LABEL,
+    STATE_HORIZON,
+    STATE_BYTES,
+    STATE_REPAIRS,
+    STATE_PRESENT,
+    STATE_DUE,
+    STATE_ROWS_AHEAD,
+    STATE_HAS_FAST_CLOCK
+};
 enum { PART_MONITOR, PART_IDENTITY, PART_NUMBER, PART_BYTES };
 enum { QUEUE_MONITOR, QUEUE_ROW_COUNT, QUEUE_BATCH };
 enum { OLDEST_MONITOR, OLDEST_SOURCE, OLDEST_START };
@@ -64,7 +77,7 @@ enum {
 };
 enum { PRESENT_MONITOR, PRESENT_NEWEST, PRESENT_CAME, PRESENT_HISTORY_FROM };
 enum { CHANGE_MONITOR, CHANGE_ID, CHANGE_COLUMNS = 9 };
-enum { WORKER_DATABASE, WORKER_EVERY };
+enum { WORKER_DATABASE, WORKER_EVERY, WORKER_IS_AUTOMATIC };
 
 typedef struct OwnTable {
     const struct OwnTableShape *shape;
@@ -97,6 +110,8 @@ OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values,
 /* With all columns extracted. NULL after the last. */
 TupleTableSlot *own_scan_next(const OwnScan *scan);
 void own_scan_end(OwnScan *scan);
+/* Whether a row has this value in its first column. */
+bool own_table_has_row(OwnTableId id, Datum first);
 /*
  * The newest version of the row of _monitor or _state with this primary key, or NULL. It lasts
  * until the next find or write. The index is spared if the row is still where this backend last saw

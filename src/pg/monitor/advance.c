@@ -3,7 +3,6 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
-#include "pg/monitor/apply.h"
 #include "pg/monitor/chunks.h"
 #include "pg/monitor/poll.h"
 #include "pg/monitor/state.h"
@@ -33,9 +32,9 @@ static void poll_and_apply(void *context)
     UnregisterSnapshot(snapshot);
 }
 
-int64 monitor_advance(XactBuffer *buffer, Moment to, bool takes_queue)
+int64 monitor_advance(XactBuffer *buffer, ApplyRequest request)
 {
-    Advance advance = {.buffer = buffer, .request = {to, takes_queue}};
+    Advance advance = {.buffer = buffer, .request = request};
     chunks_review(&buffer->monitor->stored);
     /* A repair under the snapshot of a queue or a poll fails if it finds that rows have moved. */
     if (buffer->monitor->stored.is_maintained)

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/monitor/clock.h"
 #include "pg/rows/slots_json.h"
 #include "pg/types/datums.h"
 
@@ -31,12 +32,19 @@ static void take_solution(const Applier *applier, const Solution *solution)
     MemoryContextSwitchTo(caller);
 }
 
+static bool ends_before_edit(const Applier *applier, const Solution *solution)
+{
+    return applier->maintenance && applier->present.edited_at != MOMENT_PAST &&
+           solution_span(solution, applier->monitor->plan->slot_count).end_hi <
+               present_record_until(&applier->present);
+}
+
 static int64_t add_solution(void *context, const Solution *solution)
 {
     Applier *applier = context;
     if (applier->is_limited && applier->sink->buffer->effort.solutions-- <= 0)
         RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
-    if (applier->outlet == OUTLET_NONE)
+    if (applier->outlet == OUTLET_NONE || ends_before_edit(applier, solution))
         return UNLISTED_SOLUTION;
     take_solution(applier, solution);
     if (applier->outlet == OUTLET_SINK)
@@ -164,11 +172,6 @@ static size_t driver_memory(void)
     return (size_t)work_mem * 1024 / 4;
 }
 
-static Moment clock_of(const Applier *applier)
-{
-    return applier->maintenance ? applier->maintenance->history.clock : 0;
-}
-
 LiveDriver *applier_new_driver(Applier *applier)
 {
     const Monitor *monitor = applier->monitor;
@@ -185,7 +188,8 @@ LiveDriver *applier_new_driver(Applier *applier)
                            applier->evaluator ? &applier->evaluator->core : NULL,
                            binding_processes(monitor->binding) & ~monitor->binding->keyed,
                            applier->maintenance != NULL,
-                           clock_of(applier)};
+                           &applier->clock,
+                           &applier->present};
     MemoryContext caller = MemoryContextSwitchTo(applier->context);
     LiveDriver *driver = live_new(monitor->plan, &options, applier->load->ids->orders);
     MemoryContextSwitchTo(caller);
@@ -223,6 +227,7 @@ static void begin_load(Applier *applier, SolutionSink *sink, Load *load, StateTa
                   .driver = applier->driver,
                   .bytes = {applier->bytes.items, 0, applier->bytes.capacity},
                   .first_shared_end = MOMENT_FUTURE,
+                  .shared_present = NO_PRESENT,
                   .checkpoints = {monitor->stored.id},
                   .stretch = applier->stretch};
 }
@@ -269,7 +274,7 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maint
     begin_load(applier, sink, load, table, maintenance);
     if (applier->evaluator)
         applier->evaluator->ids = load->ids;
-    live_renew(applier->driver, clock_of(applier), load->ids->orders);
+    live_renew(applier->driver, load->ids->orders);
     return applier;
 }
 
@@ -281,6 +286,31 @@ void applier_suspend(Applier *applier)
         return;
     MemoryContextSetParent(applier->context, monitor->context);
     monitor->idle_applier = applier;
+}
+
+void applier_set_advance(Applier *applier, Moment advanced, Moment advances_to)
+{
+    applier->delivery.advanced = advanced;
+    applier->delivery.advances_to = advances_to;
+    if (applier->maintenance)
+        applier->clock = step_clock(applier->monitor, applier->maintenance->history.clock,
+                                    max64(advanced, advances_to));
+}
+
+bool applier_holds_back(Applier *applier, int process, const Row *row)
+{
+    if (row->span.start_lo <= applier->clock.ahead_after)
+        return false;
+    /* The state without a key counts the shared rows. A key only needs to know when they are due.
+     */
+    if (applier->state->label && (applier->driver->shared & SLOT_BIT(process)))
+        applier->present.ahead.first = min64(applier->present.ahead.first, row->span.start_lo);
+    else
+        present_note_ahead(&applier->present, process,
+                           process_has_samples(spec_process(applier->monitor->spec, process)),
+                           row->span.start_lo);
+    applier->driver->has_news = true;
+    return true;
 }
 
 void applier_load(LiveDriver *driver, const bytea *past)
@@ -306,7 +336,7 @@ void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past)
 
 void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery)
 {
-    if (!applier->state->label && driver->shared)
+    if (!applier->maintenance && !applier->state->label && driver->shared)
         live_limit_template(driver, delivery);
     live_feed(driver, delivery);
 }

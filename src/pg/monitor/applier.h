@@ -31,6 +31,8 @@ typedef struct Maintenance {
     CommandId command;   /* otherwise they are read anew, as this command saw them */
     bool distrusts_rows; /* a repair may have read them already */
     bool has_read_sources;
+    bool has_advised_to_retire;
+    bool finds_recent_log; /* A rebuild has found a recent row in the sources. */
     bool lists_future; /* no trigger has listed the rows past max_future, or they were cleared */
     const Binding *binding; /* once it has */
 } Maintenance;
@@ -71,6 +73,11 @@ struct Applier {
     Moment first_shared_end;
 
     /* For a maintained monitor. */
+    StepClock clock;
+    KeyPresent present;        /* This is that of the key at hand. */
+    KeyPresent shared_present; /* This is that of the state without a key. */
+    Moment due;                /* The key at hand must be visited again by then. */
+    bool retires;              /* The key at hand is to be retired. */
     Checkpoints checkpoints;
     Stretch *stretch;
     LiveDriver *spares[2];
@@ -89,6 +96,10 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table,
                         Maintenance *maintenance);
 /* Leaves one from applier_resume to a later step, unless it has grown. */
 void applier_suspend(Applier *applier);
+/* Must follow applier_new or applier_resume. It also sets the clock. */
+void applier_set_advance(Applier *applier, Moment advanced, Moment advances_to);
+/* Whether the row starts too far ahead of the clock. If so, the key notes that it waits. */
+bool applier_holds_back(Applier *applier, int process, const Row *row);
 LiveDriver *applier_new_driver(Applier *applier);
 /* For the work of a moment. 0 or 1. */
 LiveDriver *applier_spare(Applier *applier, int which);
@@ -106,4 +117,10 @@ void applier_miss(Applier *applier, int process, const Row *row, Miss miss);
 static inline bool applier_is_owner(const Applier *applier)
 {
     return !applier->standing || applier->standing->is_owner;
+}
+
+/* Returns where the history of the key at hand begins. */
+static inline Moment applier_history_from(const Applier *applier)
+{
+    return max64(applier->maintenance->history.from, applier->present.history_from);
 }

@@ -140,10 +140,13 @@ static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyReq
                                                                            &table, maintenance);
     applier->is_limited = request->is_limited;
     applier->standing = standing;
-    applier->delivery.advanced = monitor_advance_row(monitor, advances_to);
-    applier->delivery.advances_to = advances_to;
+    applier_set_advance(applier, monitor_advance_row(monitor, advances_to), advances_to);
     applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
     applier_visit_keys(applier);
+    if (maintenance && pieces->is_last && request->due_keys)
+        *request->due_keys = applier_visit_due_keys(applier, *request->due_keys);
+    if (maintenance && pieces->is_last && request->retirement)
+        request->retirement->was_known = applier_retire_key(applier, request->retirement->identity);
     /* As the owner, it may have repaired, or left solutions in its memory. */
     if (!standing->is_owner)
         applier_suspend(applier);

@@ -3,12 +3,20 @@
 
 #include "pg/monitor/solution_sink.h"
 
+typedef struct Retirement {
+    const char *identity;
+    bool was_known; /* The step sets this if the monitor has that key. */
+} Retirement;
+
 typedef struct ApplyRequest {
     Moment advances_to; /* or MOMENT_PAST */
     bool takes_queue;
     bool is_limited; /* for the commit, where statement_timeout no longer applies */
     const ReturnSetInfo *echo;
     Snapshot snapshot; /* for the queue, or NULL for the newest */
+    int64
+        *due_keys; /* If this is set, so many due keys are visited at most. It then counts them. */
+    Retirement *retirement; /* or NULL */
 } ApplyRequest;
 
 /* Takes the buffer's batches. Returns the number of new solutions. */

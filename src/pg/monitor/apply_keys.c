@@ -3,9 +3,10 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "pg/monitor/clock.h"
 #include "pg/monitor/oldest_rows.h"
 #include "pg/monitor/repair.h"
-#include "pg/monitor/survey.h"
+#include "pg/monitor/short_retention.h"
 #include "pg/rows/key_identity.h"
 
 /* A key, and each of its rows, add this much to what a commit may do. */
@@ -16,13 +17,39 @@
 #define MAX_ROWS_WITHOUT_OWNER 16
 #define MAX_CANDIDATES_WITHOUT_OWNER 10000
 
-/* A repair reads the sources. */
-static void require_owner_for_repair(Applier *applier)
+static bool is_template(const Applier *applier)
 {
-    Survey survey = {0};
-    survey_rows(&survey, applier);
-    if (survey.damages.count > 0)
-        applier_require_owner(applier);
+    return !applier->state->label && applier->driver->shared;
+}
+
+static void load_present(Applier *applier)
+{
+    const KeyState *state = applier->state;
+    const bool has_own_rows = applier->delivery.processes & ~applier->driver->shared;
+    KeyPresent *present = &applier->present;
+    *present = state_present(state);
+    present_follow(present, &applier->shared_present);
+    if (!state->bytes)
+        present->ahead.first = applier->shared_present.ahead.first;
+    if (applier->retires && !present_is_retired(present))
+        present->retired_at = present->shown =
+            max64(present->shown, present_time(present, &applier->clock));
+    applier->delivery.updates_measures = has_own_rows;
+    applier->clock.finds_rows = applier->hooks || !applier->delivery.processes;
+    applier->clock.finds_recent_log = applier->maintenance->finds_recent_log;
+}
+
+/* The key is stored again only if its due time has come or must be earlier. */
+static void find_due_time(Applier *applier)
+{
+    KeyState *state = applier->state;
+    const Moment known = state->present ? state->due : MOMENT_PAST;
+    applier->outlet = OUTLET_NONE;
+    applier->due = is_template(applier) || applier->delivery.is_partial
+                       ? applier->present.ahead.first
+                       : live_next_due(applier->driver, known);
+    applier->due = due_after_restart(&applier->clock, &applier->present, applier->due);
+    applier->driver->has_news |= known <= applier->clock.now || applier->due < known;
 }
 
 static void feed_key(void *context)
@@ -36,6 +63,8 @@ static void feed_key(void *context)
     FOR_SLOTS (process, applier->driver->sources)
         applier->floors[process] = MOMENT_PAST;
     applier->checkpoints.identity = state->identity;
+    if (applier->maintenance)
+        load_present(applier);
     if (applier->hooks)
         applier->is_worth_keeping = applier->hooks->begin_key(applier, past);
     else
@@ -43,24 +72,24 @@ static void feed_key(void *context)
     const int64 turns = live_shared_turns(applier->driver);
     const int64 repairs = state->repairs;
     const Milestones milestones = applier->driver->milestones;
-    if (applier->maintenance && !applier_is_owner(applier))
-        require_owner_for_repair(applier);
     if (!applier->maintenance)
         applier_feed(applier, applier->driver, &applier->delivery);
     else if (applier->hooks)
         milestones_replay(applier, applier->delivery.rows, &applier->delivery);
     else
-        repair_and_feed(applier);
-    if (applier->maintenance)
+        repair_and_feed(applier, take_short_retention(applier));
+    if (applier->maintenance) {
         milestones_prune(applier);
+        find_due_time(applier);
+    }
 
     /* Keys catch up from the state without a key, so they must have all of its turns. */
     if (!state->label)
         applier->has_shared_turns =
             state->repairs > repairs || live_shared_turns(applier->driver) > turns;
     applier->driver->has_news |=
-        applier->hooks || !state->bytes || applier->has_shared_turns || state->repairs > repairs ||
-        (!state->label && applier->driver->shared) ||
+        applier->hooks || applier->retires || !state->bytes || applier->has_shared_turns ||
+        state->repairs > repairs || is_template(applier) ||
         milestones.last_checkpoint != applier->driver->milestones.last_checkpoint ||
         milestones.unsaved_from != applier->driver->milestones.unsaved_from;
     if (applier->driver->has_news)
@@ -184,8 +213,11 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
         if (applier->maintenance)
             checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
         state_delete(applier->table, state);
-    } else if (applier->driver->has_news)
-        state_write(applier->table, state, &applier->bytes, live_horizon(applier->driver));
+    } else if (applier->driver->has_news) {
+        state->due = applier->due;
+        state_write(applier->table, state, &applier->bytes, live_horizon(applier->driver),
+                    applier->present);
+    }
     return true;
 }
 
@@ -209,6 +241,7 @@ static void visit_keyless(Applier *applier, bool has_keys)
     if (changes && visit(applier, &state, applier->reader->shared))
         applier->first_shared_end = live_first_end(applier->driver);
     applier->template = state.bytes;
+    applier->shared_present = state_present(&state);
 }
 
 static KeyState current_key(const Applier *applier)
@@ -248,4 +281,51 @@ void applier_visit_keys(Applier *applier)
     }
     MemoryContextSwitchTo(caller);
     oldest_rows_note(applier->monitor, applier->driver->oldest);
+}
+
+static bool visit_stored_key(Applier *applier, const char *identity)
+{
+    MemoryContext caller = MemoryContextSwitchTo(applier->key_memory);
+    KeyState state = {identity};
+    state_lock(applier->table, &state);
+    if (state.bytes)
+        visit(applier, &state, 0);
+    else
+        state_delete(applier->table, &state);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(applier->key_memory);
+    return state.bytes != NULL;
+}
+
+/* The keys that this step has written must be seen as they are now. */
+static void begin_second_visits(Applier *applier)
+{
+    KeyState template = {NO_KEY_IDENTITY};
+    CommandCounterIncrement();
+    applier->delivery.advanced = max64(applier->delivery.advanced, applier->delivery.advances_to);
+    applier->delivery.advances_to = MOMENT_PAST;
+    applier->delivery.updates_ongoing = false;
+    if (!applier->driver->shared)
+        return;
+    state_read(applier->table, &template);
+    applier->template = template.bytes;
+    applier->loaded_template = NULL;
+    applier->shared_present = state_present(&template);
+}
+
+int64 applier_visit_due_keys(Applier *applier, int64 most)
+{
+    ListCell *cell;
+    begin_second_visits(applier);
+    List *identities = state_lock_due(applier->table, applier->clock.now, most);
+    foreach (cell, identities)
+        visit_stored_key(applier, lfirst(cell));
+    return list_length(identities);
+}
+
+bool applier_retire_key(Applier *applier, const char *identity)
+{
+    begin_second_visits(applier);
+    applier->retires = true;
+    return visit_stored_key(applier, identity);
 }

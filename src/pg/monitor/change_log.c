@@ -11,6 +11,7 @@
 typedef struct Image {
     bool exists;
     bool is_finished;
+    Datum start;
     uint64 digest; /* of its start, finish and slots */
 } Image;
 
@@ -43,7 +44,7 @@ static Image image_of(const TupleTableSlot *row)
     const struct varlena *slots = value_of(row, SOLUTION_SLOTS);
     uint64 seed =
         hash_combine64(time_of(row, SOLUTION_START).value, time_of(row, SOLUTION_FINISH).value);
-    return (Image){true, !row->tts_isnull[SOLUTION_FINISH],
+    return (Image){true, !row->tts_isnull[SOLUTION_FINISH], time_of(row, SOLUTION_START).value,
                    slots ? hash_bytes_extended((const uint8 *)slots, (int)VARSIZE(slots), seed)
                          : seed};
 }
@@ -109,7 +110,7 @@ static void publish_solution(Report *report)
     if (after->is_finished && !before->is_finished)
         publish_kind(report, "cleared");
     else if (before->exists && after->exists && before->digest != after->digest &&
-             (report->net.is_revision || before->is_finished))
+             (report->net.is_revision || before->is_finished || before->start != after->start))
         publish_kind(report, "revised");
 }
 

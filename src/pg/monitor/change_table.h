@@ -7,5 +7,4 @@
 void change_table_add(OwnTable *table, const MonitorRow *monitor, const NullableDatum *columns);
 /* Puts out and deletes the oldest. It waits for other takers until their transactions end. */
 void change_table_take(const MonitorRow *monitor, int64 most, FunctionCallInfo fcinfo);
-/* Deletes older ones, with a WARNING, unless someone is taking them. */
-void change_table_prune(const MonitorRow *monitor, Moment before);
+bool change_table_has_any(const MonitorRow *monitor);

@@ -5,7 +5,7 @@
 #include "commands/async.h"
 #include "replication/worker_internal.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
+#include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -14,11 +14,13 @@
 #include "pg/monitor/change_log.h"
 #include "pg/monitor/commit_hook.h"
 #include "pg/monitor/queue_table.h"
+#include "pg/monitor/state.h"
 #include "pg/monitor/worker_launch.h"
 
 #define MAX_SOLUTIONS 100000
 #define MAX_CANDIDATES 100000000
 #define MAX_ROUNDS 100
+#define PATIENCE_MS 50
 
 static List *buffers = NIL;
 
@@ -31,28 +33,49 @@ static void give_up(XactBuffer *buffer, MissReason reason, const char *cause)
     xact_list_misses(buffer);
 }
 
-static void apply_without_waiting(void *context)
+/* A writer also takes the rows that earlier ones had to leave, if its snapshot lets it. */
+static void apply_own_rows(void *context)
 {
     XactBuffer *buffer = context;
-    int level = NewGUCNestLevel();
-    setting_override("lock_timeout", "20ms");
-    apply_waiting_rows(
-        buffer,
-        &(ApplyRequest){MOMENT_PAST, queue_has_work(buffer->monitor->stored.id, false), true});
-    AtEOXact_GUC(true, level);
+    const bool takes_queue =
+        !IsolationUsesXactSnapshot() && queue_has_work(buffer->monitor->stored.id, true);
+    apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .is_limited = true});
 }
 
-/*
- * A subscriber keeps the locks of a transaction that it has prepared, and only it can commit that
- * one. So rather than wait for itself, it leaves the rows in the queue for its next step.
- */
-static void apply_for_two_phase_subscriber(XactBuffer *buffer)
+static bool is_conflict(const ErrorData *error)
 {
-    ErrorData *error = attempt_anything(apply_without_waiting, buffer);
-    if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+    return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+           error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+           error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
+}
+
+/* A subscriber keeps the locks of a transaction that it has prepared, and only it can commit that
+ * one. */
+static bool could_wait_for_itself(void)
+{
+    return MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED;
+}
+
+/* The commit waits only for other writers of its keys. If anything else is in the way, its rows are
+ * queued. */
+static void apply_or_queue(XactBuffer *buffer)
+{
+    const Monitor *monitor = buffer->monitor;
+    const int own_timeout = LockTimeout;
+    LockTimeout = PATIENCE_MS;
+    state_waits_for_keys = !could_wait_for_itself();
+    ErrorData *error = attempt_anything(apply_own_rows, buffer);
+    LockTimeout = own_timeout;
+    state_waits_for_keys = false;
+    if (!error)
+        return;
+    if (!is_conflict(error))
         ReThrowError(error);
-    if (error)
-        queue_append(buffer->monitor, &buffer->batches, xact_tag());
+    queue_append(monitor, &buffer->batches, xact_tag());
+    ereport(NOTICE,
+            errmsg("the monitor of spec \"%s\" is busy, so these rows wait in its queue",
+                   text_for_client(monitor->stored.name)),
+            errhint("The worker, the next write or predrel.drain takes them from there."));
 }
 
 /* An update locks predrel._monitor, and drains the queues last, so it misses no row. */
@@ -89,8 +112,8 @@ static void xact_deliver(XactBuffer *buffer)
         give_up(buffer, MISS_LIMIT, "its solutions keep leading to more rows of its sources");
     else if (awaits_update(monitor) || monitor->stored.is_queued)
         queue_append(monitor, &buffer->batches, xact_tag());
-    else if (MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED)
-        apply_for_two_phase_subscriber(buffer);
+    else if (monitor->stored.is_maintained || could_wait_for_itself())
+        apply_or_queue(buffer);
     else
         apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .is_limited = true});
 }

@@ -10,6 +10,7 @@
 
 #include "core/drive/episode_pairs.h"
 #include "core/drive/live_driver.h"
+#include "pg/monitor/cleared_row.h"
 #include "pg/monitor/dismissals.h"
 #include "pg/types/datums.h"
 
@@ -25,7 +26,8 @@ typedef struct Walk {
     const Pattern *pattern;
     TupleTableSlot *row;
     TupleTableSlot *other;
-    MemoryContext memory;         /* of the rest, which is for one key */
+    MemoryContext memory; /* of the rest, which is for one key */
+    Moment since;
     VECTOR(MinimalTuple) unequal; /* old and new ones that have no equal */
 } Walk;
 
@@ -185,9 +187,11 @@ static bool has_only_gone_on(const Walk *walk, const Episode *old, const Episode
     for (int slot = 0; slot < walk->pattern->slot_count; slot++) {
         JsonbContainer *before = slot_object(walk->other, names[slot]);
         JsonbContainer *after = slot_object(walk->row, names[slot]);
-        if (new->spans[slot] && span_end_is_open(new->spans[slot])
-                ? new->spans[slot]->end_lo < old->spans[slot]->end_lo
-                : (before && after ? compareJsonbContainers(before, after) != 0 : before != after))
+        const bool is_open = new->spans[slot] && span_end_is_open(new->spans[slot]);
+        if (is_open && new->spans[slot]->end_lo < old->spans[slot]->end_lo)
+            return false;
+        if ((!is_open || walk->pairing->updates_measures) &&
+            (before && after ? compareJsonbContainers(before, after) != 0 : before != after))
             return false;
     }
     return true;
@@ -197,18 +201,44 @@ static void decide_new(const Walk *walk, const Episode *new)
 {
     const EpisodePairing *pairing = walk->pairing;
     TupleTableSlot *row = open_row(walk->row, new->row);
-    const bool is_early = span_of(row)->end_hi < pairing->since;
+    const bool is_early = span_of(row)->end_hi < walk->since;
     if (!new->partner) {
         pairing->decide(pairing->context, row, UNLISTED_SOLUTION, is_early ? PAIR_KEEP : PAIR_ADD);
         return;
     }
     const TupleTableSlot *old = open_row(walk->other, new->partner->row);
-    const bool stays = (is_early && span_of(old)->end_hi < pairing->since) ||
+    const bool stays = (is_early && span_of(old)->end_hi < walk->since) ||
                        (DatumGetBool(old->tts_values[ROW_IS_KEPT]) && !new->is_ongoing);
     pairing->decide(pairing->context, row, integer_at(old, SOLUTION_ID),
                     stays                                       ? PAIR_KEEP
                     : has_only_gone_on(walk, new->partner, new) ? PAIR_KEEP_FOR_NOW
                                                                 : PAIR_UPDATE);
+}
+
+static void drop_old(const Walk *walk, const TupleTableSlot *row)
+{
+    const EpisodePairing *pairing = walk->pairing;
+    const int64 solution_id = integer_at(row, SOLUTION_ID);
+    const Moment edited_at = moment_add(walk->since, -RECORD_MARGIN);
+    if (!pairing->is_edit || span_of(row)->start_hi > edited_at) {
+        sink_withdraw(pairing->sink, solution_id, span_of(row)->start_lo);
+        return;
+    }
+    MemoryContext caller = MemoryContextSwitchTo(walk->memory);
+    live_table_take_slot(&pairing->sink->buffer->monitor->live, row);
+    clear_row_at(pairing->sink->buffer->monitor->live.solution, edited_at);
+    MemoryContextSwitchTo(caller);
+    sink_update(pairing->sink, solution_id);
+}
+
+static Moment since_of_key(const Walk *walk)
+{
+    const EpisodePairing *pairing = walk->pairing;
+    if (!pairing->since_of || walk->unequal.count == 0)
+        return pairing->since;
+    const TupleTableSlot *row = open_row(walk->other, walk->unequal.items[0]);
+    const Datum key = row->tts_isnull[SOLUTION_KEY] ? 0 : row->tts_values[SOLUTION_KEY];
+    return max64(pairing->since, pairing->since_of(pairing->since_context, key));
 }
 
 static void pair_unequal(Walk *walk)
@@ -217,13 +247,14 @@ static void pair_unequal(Walk *walk)
     Episodes old = {0};
     Episodes new = {0};
     MemoryContext caller = MemoryContextSwitchTo(walk->memory);
+    walk->since = since_of_key(walk);
     FOR_EACH (tuple, walk->unequal) {
         const Episode episode = episode_of(walk, *tuple);
         const int64 side = integer_at(walk->other, ROW_SIDE);
         if (side == SIDE_DISMISSED)
             dismissal_forget(&pairing->sink->buffer->monitor->stored,
                              integer_at(walk->other, SOLUTION_ID));
-        else
+        else if (!pairing->is_edit || span_of(walk->other)->end_hi >= walk->since)
             PUSH(*(side == SIDE_OLD ? &old : &new)) = episode;
     }
     episodes_pair(walk->pattern, &old, &new);
@@ -232,8 +263,8 @@ static void pair_unequal(Walk *walk)
     FOR_EACH (episode, old) {
         const TupleTableSlot *row = open_row(walk->other, episode->row);
         if (!episode->partner && !DatumGetBool(row->tts_values[ROW_IS_KEPT]) &&
-            span_of(row)->end_hi >= pairing->since)
-            sink_withdraw(pairing->sink, integer_at(row, SOLUTION_ID), span_of(row)->start_lo);
+            span_of(row)->end_hi >= walk->since)
+            drop_old(walk, row);
     }
     FOR_EACH (episode, new)
         decide_new(walk, episode);

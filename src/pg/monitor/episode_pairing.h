@@ -28,10 +28,16 @@ typedef struct EpisodePairing {
     const Moment *known_until; /* by slot: the rows had no interval that starts from here on */
     /* or all rows, and those that end before `since` stay as they are. */
     Moment since;
-    Datum keys;          /* a text[], or 0 for all */
-    Moment kept_before;  /* as for pairing_run, like the next */
-    Datum recalled_keys; /* or 0 */
-    bool is_as_advanced; /* no row is later than the last advance, or this is one */
+    /* If it is set, this gives a later `since` for one key, whose label is a text or 0. */
+    Moment (*since_of)(void *context, Datum key);
+    void *since_context;
+    bool is_edit; /* Then a row that no longer holds is cleared at the edit, rather than withdrawn.
+                   */
+    Datum keys;   /* a text[], or 0 for all */
+    Moment kept_before;    /* as for pairing_run, like the next */
+    Datum recalled_keys;   /* or 0 */
+    bool updates_measures; /* An ongoing row is rewritten if its measures have changed. */
+    bool is_as_advanced;   /* no row is later than the last advance, or this is one */
 } EpisodePairing;
 
 void episode_pairing_run(const EpisodePairing *pairing);

@@ -5,7 +5,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
-#include "pg/monitor/change_table.h"
+#include "pg/monitor/clock.h"
 #include "pg/types/datums.h"
 
 /*
@@ -37,8 +37,8 @@ static Moment present_at(Moment clock, Moment newest, Moment came)
 
 History history_read(const MonitorRow *monitor)
 {
-    History history = {monitor,     GetCurrentTimestamp(), MOMENT_PAST, MOMENT_PAST,
-                       MOMENT_PAST, MOMENT_PAST,           MOMENT_PAST};
+    History history = {monitor,     monitor_now(), MOMENT_PAST, MOMENT_PAST,
+                       MOMENT_PAST, MOMENT_PAST,   MOMENT_PAST};
     history.last_start = history_last_start(monitor, history.clock);
     OwnTable table = own_table_open(TABLE_PRESENT, AccessShareLock);
     OwnScan scan = own_scan_in_order(&table, 1, (Datum[]){Int32GetDatum(monitor->id)}, MOMENT_PAST,
@@ -100,7 +100,6 @@ void history_store(const History *history)
     if (IsolationUsesXactSnapshot())
         return;
     call_as_extension("SELECT predrel._prune($1)", 1, (Oid[]){INT4OID}, &values[0].value, NULL);
-    change_table_prune(monitor, moment_add(history->clock, -monitor->history));
 }
 
 Moment history_cell_start(const History *history, Moment time)
@@ -122,6 +121,6 @@ SQL_FUNCTION(predrel_history_start)
 {
     PG_RETURN_TIMESTAMPTZ(history_start(
         duration_from_interval(PG_GETARG_INTERVAL_P(0), "history"),
-        present_at(GetCurrentTimestamp(), PG_GETARG_TIMESTAMPTZ(1),
-                   min64(GetCurrentTimestamp(), max64(MOMENT_MIN, PG_GETARG_TIMESTAMPTZ(2))))));
+        present_at(monitor_now(), PG_GETARG_TIMESTAMPTZ(1),
+                   min64(monitor_now(), max64(MOMENT_MIN, PG_GETARG_TIMESTAMPTZ(2))))));
 }

@@ -141,14 +141,18 @@ static bool has_episode_columns(const LiveTable *table, const Oid *types)
     return true;
 }
 
-static void plan_statements(LiveTable *table, Oid *types)
+/* To plan a statement locks the table, so that waits until a solution is to be written. */
+static const LiveTable *with_plans(const LiveTable *given)
 {
+    LiveTable *table = unconstify(LiveTable *, given);
+    Oid types[BUFFER_COLUMNS];
+    if (table->insert)
+        return table;
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        types[i] = TupleDescAttr(table->solution->tts_tupleDescriptor, i)->atttypid;
     const char *columns = table->has_episodes ? ALL_COLUMNS : PLAIN_COLUMNS;
     SPI_connect();
     solution_buffer_register(&(SolutionBuffer){table});
-    table->insert = spi_keep_plan(
-        psprintf("INSERT INTO %s (%s) SELECT %s FROM solutions", table->name, columns, columns), 0,
-        NULL);
     table->update = spi_keep_plan(
         psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4 %s" HAS_ID, table->name,
                  table->has_episodes ? ", start = $7, finish = $8, slots = $9" : ""),
@@ -157,7 +161,11 @@ static void plan_statements(LiveTable *table, Oid *types)
         spi_keep_plan(psprintf("DELETE FROM %s" HAS_ID, table->name), BUFFER_COLUMNS, types);
     table->find = spi_keep_plan(psprintf("SELECT %s FROM %s" HAS_ID, columns, table->name),
                                 BUFFER_COLUMNS, types);
+    table->insert = spi_keep_plan(
+        psprintf("INSERT INTO %s (%s) SELECT %s FROM solutions", table->name, columns, columns), 0,
+        NULL);
     SPI_finish();
+    return table;
 }
 
 void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool needs_episodes)
@@ -191,7 +199,9 @@ void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool need
                                           column_names[i], name));
     table->slot_names = slot_names(spec->pattern);
     table->solution = MakeSingleTupleTableSlot(describe_buffer(types), &TTSOpsVirtual);
-    plan_statements(table, types);
+    /* The other columns of a plain table are checked by planning. */
+    if (!table->has_episodes)
+        with_plans(table);
 }
 
 void live_table_release(LiveTable *table)
@@ -251,12 +261,12 @@ static uint64 run_plan(const LiveTable *table, SPIPlanPtr plan, const TupleTable
 void live_table_insert(const LiveTable *table, SolutionBuffer *solutions)
 {
     if (solutions->rows)
-        run_plan(table, table->insert, table->solution, solutions);
+        run_plan(table, with_plans(table)->insert, table->solution, solutions);
 }
 
 bool live_table_update(const LiveTable *table, const TupleTableSlot *solution)
 {
-    return run_plan(table, table->update, solution, NULL) > 0;
+    return run_plan(table, with_plans(table)->update, solution, NULL) > 0;
 }
 
 static const TupleTableSlot *only_id(const LiveTable *table, int64 solution_id)
@@ -272,7 +282,7 @@ void live_table_withdraw(const LiveTable *table, int64 solution_id)
     withdrawing = table->relation;
     PG_TRY();
     {
-        run_plan(table, table->withdraw, only_id(table, solution_id), NULL);
+        run_plan(table, with_plans(table)->withdraw, only_id(table, solution_id), NULL);
     }
     PG_FINALLY();
     {
@@ -306,8 +316,8 @@ static void use_rows(const LiveTable *table, SolutionUser use, void *context)
 void live_table_find_row(const LiveTable *table, int64 solution_id, SolutionUser use, void *context)
 {
     SPI_connect();
-    spi_check(SPI_execute_plan(table->find, only_id(table, solution_id)->tts_values, "nnnnn nnn",
-                               false, 1));
+    spi_check(SPI_execute_plan(with_plans(table)->find, only_id(table, solution_id)->tts_values,
+                               "nnnnn nnn", false, 1));
     use_rows(table, use, context);
 }
 

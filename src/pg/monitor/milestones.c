@@ -1,6 +1,7 @@
 #include "pg/monitor/milestones.h"
 
 #include "pg/exec/request.h"
+#include "pg/monitor/poll.h"
 #include "pg/rows/key_identity.h"
 #include "pg/types/datums.h"
 
@@ -180,6 +181,7 @@ void milestones_feed(Applier *applier, RowReader *rows, const Delivery *last, Ro
         delivery.advanced = last->advanced;
         delivery.advances_to = is_last ? last->advances_to : MOMENT_PAST;
         delivery.updates_ongoing = is_last && last->updates_ongoing;
+        delivery.updates_measures = is_last && last->updates_measures;
         delivery.is_partial = !is_last || last->is_partial;
         delivery.floors = delivery.is_partial ? NULL : applier->floors;
         applier_feed(applier, applier->driver, &delivery);
@@ -195,11 +197,15 @@ static bool is_replayed(void *context, int process, const Row *row)
     LiveDriver *driver = applier->driver;
     const Span *span = &row->span;
     driver->oldest[process] = min64(driver->oldest[process], span->start_lo);
-    if (span->start_lo > history->last_start) {
+    if (span->start_lo > history->last_start &&
+        (is_polled(applier->monitor) ||
+         process_has_samples(spec_process(applier->monitor->spec, process)))) {
         if (applier->maintenance->lists_future)
             applier_miss(applier, process, row, miss_from_future(history->monitor));
         return false;
     }
+    if (applier_holds_back(applier, process, row))
+        return false;
     if (span->start_lo > applier->replays_after || applier->replays_after == MOMENT_PAST) {
         if (applier->hooks)
             history_note(history_of(applier), span->start_lo);

@@ -109,12 +109,7 @@ void missed_cure(const MonitorRow *monitor, const Miss *miss)
 
 bool missed_any(const MonitorRow *monitor)
 {
-    OwnTable table = own_table_open(TABLE_MISSED, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor->id)});
-    bool found = own_scan_next(&scan) != NULL;
-    own_scan_end(&scan);
-    own_table_close(&table);
-    return found;
+    return own_table_has_row(TABLE_MISSED, Int32GetDatum(monitor->id));
 }
 
 void miss_code(Codec *codec, Miss *miss, Span *stamp)

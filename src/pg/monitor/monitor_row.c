@@ -60,6 +60,8 @@ void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row)
         monitor->max_future = duration_column(row, MONITOR_MAX_FUTURE);
         monitor->poll = duration_column(row, MONITOR_POLL);
         monitor->keeps_changes = DatumGetBool(values[MONITOR_CHANGES]);
+        monitor->has_clock =
+            has_value(row, MONITOR_CLOCK, BOOLOID) && DatumGetBool(values[MONITOR_CLOCK]);
     }
     monitor->live_table = live_table_find(monitor->name);
     memcpy(monitor->sources, ARR_DATA_PTR(sources),

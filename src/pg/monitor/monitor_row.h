@@ -15,11 +15,12 @@ typedef struct MonitorRow {
     bool has_triggers;
     bool notifies;
     bool was_restored;
-    bool is_maintained; /* only then do the next four count */
+    bool is_maintained; /* only then do the next five count */
     Duration history;
     Duration max_future; /* or UNBOUNDED */
     Duration poll;       /* or UNBOUNDED */
     bool keeps_changes;
+    bool has_clock;
     Oid sources[MAX_SLOTS]; /* by process; InvalidOid for a formula */
     Jsonb *definition;
     const char *stored_types; /* monitor_describe_types, when the state was made */

@@ -10,8 +10,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
+#include "pg/monitor/clock.h"
 #include "pg/monitor/load_walk.h"
 #include "pg/monitor/marks.h"
 #include "pg/monitor/state.h"
@@ -208,7 +208,7 @@ Moment poll_last_start_anew(const Monitor *monitor, Moment advanced)
 {
     const StoredMarks stored = marks_read(monitor);
     return stored.exists && advanced != MOMENT_PAST ? stored.window.through
-                                                    : max64(advanced, GetCurrentTimestamp());
+                                                    : max64(advanced, monitor_now());
 }
 
 void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced,

@@ -2,6 +2,7 @@
 
 #include "utils/builtins.h"
 
+#include "pg/monitor/clock.h"
 #include "pg/scan/row_codec.h"
 #include "pg/monitor/state.h"
 
@@ -19,7 +20,8 @@ static void append(const Monitor *monitor, SavepointLog *log, SubTransactionId t
         NullableDatum values[] = {
             {Int32GetDatum(monitor->stored.id)},
             {Int32GetDatum(has_batches ? batch_row_count(&entry) : NOTIFICATION_ROWS)},
-            {PointerGetDatum(bytes)}};
+            {PointerGetDatum(bytes)},
+            {TimestampTzGetDatum(monitor_now())}};
         own_table_insert(&table, lengthof(values), values);
         pfree(bytes);
     }

@@ -14,12 +14,15 @@
 
 #include "core/flow/cell_types.h"
 #include "pg/monitor/apply_keys.h"
+#include "pg/monitor/clock.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/milestones.h"
 #include "pg/monitor/pairing.h"
 #include "pg/monitor/poll.h"
 #include "pg/monitor/queue_table.h"
+#include "pg/monitor/record.h"
 #include "pg/scan/progress.h"
+#include "pg/scan/recent_rows.h"
 
 typedef struct Rebuild {
     RebuildRequest request;
@@ -29,6 +32,7 @@ typedef struct Rebuild {
     Pieces pieces;
     Retention retention;
     Pairing pairing;
+    Record record;
     bool is_rehearsal;
     int64 number;       /* of the current solution */
     bool is_off_script; /* the key has declined a solution, which the rehearsal did not */
@@ -43,7 +47,7 @@ static void note_label(Rebuild *rebuild, const char *label)
 
 static void go_back_to_history(Applier *applier, const bytea *past)
 {
-    const Moment from = applier->maintenance->history.from;
+    const Moment from = applier_history_from(applier);
     applier_load(applier->driver, past);
     live_find_floors(applier->driver, MOMENT_PAST, applier->floors);
     const Moment final_before = applier->driver->milestones.final_before;
@@ -87,12 +91,34 @@ static bool is_known_only_by_checkpoints(const Rebuild *rebuild, const Applier *
            rebuild->retention.past.purged && !applier->delivery.processes;
 }
 
+static bool is_edit(const Rebuild *rebuild)
+{
+    return rebuild->request.kind == REBUILD_WHOLE && rebuild->request.recollection.is_edited;
+}
+
+static void begin_present(Rebuild *rebuild, Applier *applier)
+{
+    KeyPresent *present = &applier->present;
+    present->ahead = NO_ROWS_AHEAD;
+    if (is_edit(rebuild))
+        record_edit(applier);
+    if (rebuild->request.kind == REBUILD_PART)
+        present->edited_at =
+            min64(present->edited_at, moment_add(rebuild->request.since, -RECORD_MARGIN));
+    if (rebuild->request.kind != REBUILD_HISTORY)
+        present->history_from = MOMENT_PAST;
+    if (rebuild->is_rehearsal)
+        record_note_key(&rebuild->record, applier);
+}
+
 /* After the first piece, the stored states are the new ones. */
 static bool begin_key(Applier *applier, const bytea *past)
 {
     Rebuild *rebuild = applier->hooks->context;
     const bool is_history = rebuild->request.kind == REBUILD_HISTORY;
     rebuild->is_off_script = false;
+    if (rebuild->pieces.is_first && applier->maintenance)
+        begin_present(rebuild, applier);
     if (rebuild->pieces.is_first && !is_history && !is_known_only_by_checkpoints(rebuild, applier))
         return begin_anew(rebuild, applier, past);
     if (rebuild->pieces.is_first) {
@@ -101,7 +127,7 @@ static bool begin_key(Applier *applier, const bytea *past)
     }
     applier_load(applier->driver, past);
     if (is_history)
-        applier->replays_after = moment_previous(applier->maintenance->history.from);
+        applier->replays_after = moment_previous(applier_history_from(applier));
     applier->unfinished_from = MOMENT_PAST;
     return true;
 }
@@ -159,7 +185,8 @@ static void replay(void *context)
                           rebuild->request.keys};
         applier->delivery.is_partial = rebuild->maintenance && !pieces->is_last;
         applier->delivery.updates_ongoing = pieces->is_last;
-        applier->delivery.advances_to = pieces->is_last ? rebuild->retention.advanced : MOMENT_PAST;
+        applier_set_advance(applier, MOMENT_PAST,
+                            pieces->is_last ? rebuild->retention.advanced : MOMENT_PAST);
         rebuild->retention.old = NULL;
         applier_visit_keys(applier);
         state_table_close(&table);
@@ -198,6 +225,8 @@ static void rehearse_and_pair(Rebuild *rebuild)
         FOR_EACH (key, *request->keys)
             note_label(rebuild, value_print(monitor->binding->key, *key));
     }
+    rebuild->record =
+        (Record){CurrentMemoryContext, is_edit(rebuild) ? before.history.newest : MOMENT_PAST};
     rebuild->is_rehearsal = true;
     rehearse(replay, rebuild);
     rebuild->is_rehearsal = false;
@@ -217,10 +246,19 @@ static void rehearse_and_pair(Rebuild *rebuild)
             &rebuild->sink, .since = is_whole ? MOMENT_PAST : request->since,
             .keys = request->keys ? makeArrayResult(rebuild->labels, CurrentMemoryContext) : 0,
             .kept_before = is_whole ? rebuild->retention.kept_before : MOMENT_PAST,
-            .recalled_keys = recalled_keys, .is_as_advanced = true});
+            .recalled_keys = recalled_keys, .since_of = record_until,
+            .since_context = &rebuild->record, .is_edit = is_edit(rebuild),
+            .is_as_advanced = true});
 }
 
-/* What was purged is better known from checkpoints than from solutions. */
+/* Checkpoints know of purged rows, so a monitor that can trust them need not guess what is gone. */
+static bool can_go_back_to_history(const Rebuild *rebuild)
+{
+    const Recollection *known = &rebuild->request.recollection;
+    return known->is_valid && known->whole_before != MOMENT_PAST &&
+           history_read(&rebuild->retention.monitor->stored).from != MOMENT_PAST;
+}
+
 static void begin_maintenance(Rebuild *rebuild)
 {
     RebuildRequest *request = &rebuild->request;
@@ -229,6 +267,9 @@ static void begin_maintenance(Rebuild *rebuild)
     rebuild->maintenance = NEW(Maintenance);
     rebuild->maintenance->lists_future =
         request->kind != REBUILD_HISTORY && !is_polled(retention->monitor);
+    rebuild->maintenance->finds_recent_log =
+        retention->monitor->stored.has_clock &&
+        sources_have_recent_row(rebuild->pieces.binding, monitor_now());
     History *history = &rebuild->maintenance->history;
     *history = history_read(&retention->monitor->stored);
     if (is_polled(retention->monitor))
@@ -237,13 +278,10 @@ static void begin_maintenance(Rebuild *rebuild)
                                   : poll_last_start_anew(retention->monitor, retention->advanced);
     if (request->kind == REBUILD_HISTORY)
         history->from = request->since;
-    else if (request->kind == REBUILD_WHOLE && retention->past.purged) {
-        if (request->recollection.is_valid && history->from != MOMENT_PAST &&
-            request->recollection.whole_before >= moment_add(history->from, memory))
-            request->kind = REBUILD_HISTORY;
-        else
-            history_begin_at(history, retention_purged_before(retention));
-    }
+    else if (request->kind == REBUILD_WHOLE && can_go_back_to_history(rebuild))
+        request->kind = REBUILD_HISTORY;
+    else if (request->kind == REBUILD_WHOLE && retention->past.purged)
+        history_begin_at(history, retention_purged_before(retention));
     if (request->kind == REBUILD_HISTORY)
         request->since = moment_add(history->from, memory);
     history_note(history, retention->advanced);
@@ -276,7 +314,7 @@ static void read_and_replay(void *context)
     if (!request->snapshot)
         queue_clear(monitor, GetActiveSnapshot(), &buffer->notifications, xact_tag());
     rebuild->pieces = (Pieces){binding, &selection, read_sources};
-    if (request->kind == REBUILD_WHOLE)
+    if (request->kind == REBUILD_WHOLE && !can_go_back_to_history(rebuild))
         retention_survey(&rebuild->retention, &rebuild->pieces);
     else if (request->kind == REBUILD_PART && !request->keys && request->since == MOMENT_PAST)
         retention_forget(monitor);

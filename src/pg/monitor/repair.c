@@ -1,15 +1,9 @@
 #include "pg/monitor/repair.h"
 
-#include "storage/lmgr.h"
-#include "utils/guc.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
-
-#include "pg/monitor/chunks.h"
 #include "pg/monitor/episode_pairing.h"
+#include "pg/monitor/key_source.h"
 #include "pg/monitor/poll.h"
 #include "pg/monitor/survey.h"
-#include "pg/scan/pieces.h"
 
 #define MAX_SINGLE_READS 32
 
@@ -20,32 +14,18 @@ typedef struct Repair {
     bool may_rejoin;
     int damage; /* the first that is not yet replayed */
     Moment known_until[MAX_SLOTS];
-    Selection selection;
-    Keys key;
+    KeySource source;
     VECTOR(LedgerEntry *) entries; /* of the replay, by number */
     VECTOR(int64) numbers;
 } Repair;
 
-static void read_sources(void *context, Load *load)
+static void replay_piece(void *context, RowReader *rows, SlotSet processes)
 {
-    const Repair *repair = context;
-    IdStore *own = load->ids;
-    /* The drivers know ids by their place in this store. */
-    load->ids = repair->applier->load->ids;
-    /* A newer snapshot than the queue's would show rows that are still to come from there. */
-    load_sources(load,
-                 repair->applier->maintenance->snapshot ? FAIL_TO_SERIALIZE : TAKE_NEW_SNAPSHOT);
-    load->ids = own;
-}
-
-/* The processes that have rows for the key, at which it leaves the reader. */
-static SlotSet find_key(const Repair *repair, RunReader *reader)
-{
-    ValueType *type = repair->applier->monitor->binding->key;
-    while (repair->key.count > 0 && run_reader_next_key(reader))
-        if (keys_include(&repair->key, type, reader->key))
-            return reader->shared | reader->keyed;
-    return reader->shared;
+    milestones_replay(context, rows,
+                      &(Delivery){.processes = processes,
+                                  .advanced = MOMENT_PAST,
+                                  .advances_to = MOMENT_PAST,
+                                  .is_partial = true});
 }
 
 /* The rows that start from `unfinished_from`, or after the replay, up to `through`. */
@@ -55,29 +35,12 @@ static void replay_rows(Repair *repair, Moment through)
     const Moment from = moment_next(applier->replays_after);
     if (is_polled(applier->monitor))
         through = min64(through, applier->maintenance->history.last_start);
-    FOR_SLOTS (process, repair->selection.processes)
-        repair->selection.cuts[process] =
+    FOR_SLOTS (process, repair->source.selection.processes)
+        repair->source.selection.cuts[process] =
             applier->replays_after == MOMENT_PAST
                 ? (Cut){MOMENT_PAST, through, MOMENT_PAST, MOMENT_FUTURE}
                 : (Cut){from, through, min64(from, applier->unfinished_from), MOMENT_FUTURE};
-
-    MemoryContext memory =
-        AllocSetContextCreate(CurrentMemoryContext, "predrel repair", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller = MemoryContextSwitchTo(memory);
-    Pieces pieces = {applier->maintenance->binding, &repair->selection, read_sources, repair};
-    while (pieces_next(&pieces)) {
-        RunReader *reader = load_read(pieces.load);
-        Delivery rows = {.processes = find_key(repair, reader),
-                         .advanced = MOMENT_PAST,
-                         .advances_to = MOMENT_PAST,
-                         .is_partial = true};
-        MemoryContextSwitchTo(caller);
-        milestones_replay(applier, &reader->rows, &rows);
-        MemoryContextSwitchTo(memory);
-    }
-    pieces_close(&pieces);
-    MemoryContextSwitchTo(caller);
-    MemoryContextDelete(memory);
+    key_source_read(&repair->source, replay_piece, applier);
 }
 
 /* An index on the stamp finds an old ongoing row only by its start. */
@@ -178,6 +141,8 @@ static bool replay(Repair *repair)
         /* Only where no row can come without a repair is a checkpoint complete. */
         const bool is_last = !repair->may_rejoin || !old.state || old.cut >= survey->first_admitted;
         checkpoints_delete(&applier->checkpoints, from, is_last ? MOMENT_FUTURE : old.cut);
+        if (is_last)
+            applier->present.ahead = NO_ROWS_AHEAD;
         replay_through(repair, is_last ? MOMENT_FUTURE : old.cut);
         if (is_last)
             break;
@@ -254,48 +219,63 @@ static bool take_back_failures(const Repair *repair)
     return true;
 }
 
+/* From now on, the driver's solutions are collected rather than written. */
+static EpisodePairing begin_pairing(Repair *repair)
+{
+    Applier *applier = repair->applier;
+    const LiveDriver *driver = applier->driver;
+    applier->found = (SolutionBuffer){&applier->monitor->live, CurrentResourceOwner};
+    applier->outlet = OUTLET_REPAIR;
+    return (EpisodePairing){applier->sink,
+                            &applier->found,
+                            write_solution,
+                            repair,
+                            .has_one_key = true,
+                            .key = applier->key,
+                            .since =
+                                max64(max64(open_from(driver), driver->milestones.final_before),
+                                      present_record_until(&applier->present)),
+                            .until = MOMENT_FUTURE,
+                            .takes_ongoing = true,
+                            .known_until = repair->known_until,
+                            .kept_before = MOMENT_PAST,
+                            .updates_measures = applier->delivery.updates_measures};
+}
+
+/* Writes how the collected solutions differ from the key's live rows. */
+static void end_pairing(Repair *repair, EpisodePairing *pairing, bool is_revising)
+{
+    Applier *applier = repair->applier;
+    const Delivery *delivery = &applier->delivery;
+    applier->outlet = OUTLET_SINK;
+    pairing->is_as_advanced =
+        delivery->advances_to != MOMENT_PAST || live_cut(applier->driver) <= delivery->advanced;
+    list_entries(repair);
+    applier->sink->is_revising = is_revising;
+    if (pairing->since != MOMENT_FUTURE)
+        episode_pairing_run(pairing);
+    sink_flush(applier->sink);
+    applier->sink->is_revising = false;
+    solution_buffer_clear(&applier->found);
+}
+
 /* Replays from one damage on. False if that went on to the end. */
 static bool mend(Repair *repair)
 {
     Applier *applier = repair->applier;
-    const Delivery *delivery = &applier->delivery;
     LiveDriver *driver = applier->driver;
-    const Milestones *was = &repair->present->milestones;
     milestones_go_back(applier, applier->state->bytes,
                        repair->survey->damages.items[repair->damage].from);
-    driver->milestones.final_before = was->final_before;
+    driver->milestones.final_before = repair->present->milestones.final_before;
     repair->may_rejoin = !take_back_failures(repair);
-    EpisodePairing pairing = {applier->sink,
-                              &applier->found,
-                              write_solution,
-                              repair,
-                              .has_one_key = true,
-                              .key = applier->key,
-                              .since = max64(open_from(driver), was->final_before),
-                              .until = MOMENT_FUTURE,
-                              .known_until = repair->known_until,
-                              .kept_before = MOMENT_PAST};
-    const bool was_finished = driver->detector->is_finished;
-    applier->found = (SolutionBuffer){&applier->monitor->live, CurrentResourceOwner};
-    applier->outlet = OUTLET_REPAIR;
+    EpisodePairing pairing = begin_pairing(repair);
     const bool rejoins = replay(repair);
-    applier->outlet = OUTLET_SINK;
-
     if (rejoins) {
         pairing.until = open_from(driver);
         pairing.takes_ongoing = driver->detector->is_finished;
-    } else
-        pairing.takes_ongoing = true;
-    pairing.is_as_advanced =
-        delivery->advances_to != MOMENT_PAST || live_cut(driver) <= delivery->advanced;
-    list_entries(repair);
-    applier->sink->is_revising = true;
-    if (!was_finished)
-        episode_pairing_run(&pairing);
-    sink_flush(applier->sink);
-    applier->sink->is_revising = false;
+    }
+    end_pairing(repair, &pairing, true);
     repair->present->failed_until = max64(repair->present->failed_until, driver->failed_until);
-    solution_buffer_clear(&applier->found);
     return rejoins;
 }
 
@@ -311,36 +291,6 @@ static void check_history(const Applier *applier, const Survey *survey)
         max64(applier->maintenance->history.keeps_from, from);
 }
 
-static void begin_reading(Repair *repair)
-{
-    const Applier *applier = repair->applier;
-    const Monitor *monitor = applier->monitor;
-    Maintenance *maintenance = applier->maintenance;
-    const char *label = applier->state->label;
-    if (!maintenance->binding) {
-        MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(maintenance));
-        maintenance->binding = binding_new(monitor->spec);
-        MemoryContextSwitchTo(caller);
-        /* Once the history has moved on, it could no longer tell that it read over a gap. */
-        chunks_review(&monitor->stored);
-        if (is_polled(monitor))
-            maintenance->history.last_start = poll_last_start(monitor);
-    }
-    maintenance->has_read_sources = true;
-    repair->selection = selection_of_all(maintenance->binding);
-    repair->selection.processes =
-        label || !applier->driver->shared ? applier->driver->sources : applier->driver->shared;
-    if (label) {
-        PUSH(repair->key) = value_parse(monitor->binding->key, label);
-        repair->selection.keys = &repair->key;
-    }
-    setting_override("max_parallel_workers_per_gather", "0");
-    setting_override("jit", "off");
-    PushCopiedSnapshot(maintenance->snapshot ? maintenance->snapshot : GetLatestSnapshot());
-    GetActiveSnapshot()->curcid = maintenance->command;
-    check_history(applier, repair->survey);
-}
-
 static void find_known_times(Repair *repair)
 {
     const Spec *spec = repair->applier->monitor->spec;
@@ -349,7 +299,8 @@ static void find_known_times(Repair *repair)
         const Shaping *shaping = &spec_process(spec, process)->shaping;
         Moment known = MOMENT_FUTURE;
         FOR_SLOTS (source, flow_plan_processes(spec->flow, SLOT_BIT(process)) & ~spec->computed)
-            known = min64(known, repair->survey->admits[source]);
+            known = min64(known, max64(repair->survey->admits[source],
+                                       moment_next(repair->applier->present.shown)));
         repair->known_until[slot] = moment_add(known, shaping->shift_start + shaping->clock_error);
     }
 }
@@ -358,16 +309,16 @@ static void find_known_times(Repair *repair)
 static bool repair_key(Applier *applier, const Survey *survey)
 {
     Repair repair = {applier, survey, applier->driver};
-    const int level = NewGUCNestLevel();
     bool rejoins = true;
-    begin_reading(&repair);
+    key_source_open(&repair.source, applier);
+    applier->maintenance->has_read_sources = true;
+    check_history(applier, survey);
     find_known_times(&repair);
     live_find_floors(repair.present, applier->delivery.advanced, applier->floors);
     applier->driver = applier_spare(applier, 0);
     while (rejoins && repair.damage < survey->damages.count)
         rejoins = mend(&repair);
-    PopActiveSnapshot();
-    AtEOXact_GUC(true, level);
+    key_source_close(&repair.source);
 
     FOR_SLOTS (process, applier->driver->sources)
         repair.present->oldest[process] = applier->driver->oldest[process] =
@@ -378,17 +329,88 @@ static bool repair_key(Applier *applier, const Survey *survey)
     return rejoins;
 }
 
-void repair_and_feed(Applier *applier)
+/* Whether the new rows can take back something that a preview has put in the live table. */
+static bool may_contradict_live_rows(const Applier *applier, const Survey *survey)
 {
-    Survey survey = {0};
+    return applier->driver->reported.entries.count > 0 &&
+           (survey->first_time <= applier->present.shown || survey->wakes_retired_key);
+}
+
+/* The driver can still take the rows, so this repair needs neither a checkpoint nor the sources. */
+static void feed_and_pair(Applier *applier, Survey *survey)
+{
+    Repair repair = {applier, survey, applier->driver};
+    ReportedSolutions *reported = &applier->driver->reported;
+    applier_require_owner(applier);
+    find_known_times(&repair);
+    EpisodePairing pairing = begin_pairing(&repair);
+    reported->entries.count = reported->serials.count = 0;
+    milestones_feed(applier, applier->delivery.rows, &applier->delivery, survey_admits, survey);
+    end_pairing(&repair, &pairing, false);
+    applier->driver->has_news = true;
+}
+
+typedef struct DeletedRows {
+    Applier *applier;
+    int process;
+} DeletedRows;
+
+static void put_back_deleted_row(void *context, const Row *row)
+{
+    const DeletedRows *deleted = context;
+    const Applier *applier = deleted->applier;
+    ReorderBuffer *stream = &applier->driver->streams[deleted->process];
+    const Moment end = stream->shaper.shaping->readings ? row->span.start_lo : row->span.end_lo;
+    if ((row->flags & ROW_DELETED) && end > applier->replays_after)
+        reorder_add(stream, row);
+}
+
+void repair_checkpoint_deleted_rows(Applier *applier, SlotSet processes, Moment cut)
+{
+    Repair repair = {applier, .present = applier->driver};
+    key_source_open(&repair.source, applier);
+    applier->driver = applier_spare(applier, 0);
+    applier->outlet = OUTLET_NONE;
+    milestones_go_back(applier, applier->state->bytes, cut);
+    const Moment from = moment_next(applier->replays_after);
+    FOR_SLOTS (process, processes)
+        row_reader_walk(applier->delivery.rows, (int)process,
+                        applier->driver->streams[process].shaper.shaping->readings,
+                        put_back_deleted_row, &(DeletedRows){applier, (int)process});
+    replay_old_unfinished(&repair);
+    replay_through(&repair, cut);
+    FOR_SLOTS (process, processes) {
+        ReorderBuffer *stream = &applier->driver->streams[process];
+        FOR_EACH (row, stream->waiting)
+            stream->newest = max64(stream->newest, row->span.start_lo);
+    }
+    milestones_save(applier, cut);
+    /* Those that the replay has left on its way hold deleted rows from after their cuts. */
+    checkpoints_delete(&applier->checkpoints, from, moment_previous(cut));
+    key_source_close(&repair.source);
+    applier->driver = repair.present;
+    applier->outlet = OUTLET_SINK;
+    applier->driver->milestones.last_checkpoint =
+        max64(applier->driver->milestones.last_checkpoint, cut);
+}
+
+void repair_and_feed(Applier *applier, SlotSet purged)
+{
+    Survey survey = {.purged = purged};
     LiveDriver *driver = applier->driver;
     /* It may have had solutions before it was idle. */
     if (!applier->state->bytes)
         driver->milestones.final_before = moment_add(applier->maintenance->history.from,
                                                      -flow_plan_lead(applier->monitor->spec->flow));
     survey_rows(&survey, applier);
-    if (survey.damages.count == 0 || repair_key(applier, &survey))
-        milestones_feed(applier, applier->delivery.rows, &applier->delivery, survey_admits,
-                        &survey);
+    if (survey.wakes_retired_key)
+        applier->present.retired_at = MOMENT_FUTURE;
+    if (survey.damages.count == 0 || repair_key(applier, &survey)) {
+        if (may_contradict_live_rows(applier, &survey))
+            feed_and_pair(applier, &survey);
+        else
+            milestones_feed(applier, applier->delivery.rows, &applier->delivery, survey_admits,
+                            &survey);
+    }
     host_free(survey.damages.items);
 }

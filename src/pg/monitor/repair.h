@@ -7,4 +7,6 @@
 #include "pg/monitor/milestones.h"
 
 /* The applier's driver has the key's state, before and after. */
-void repair_and_feed(Applier *applier);
+void repair_and_feed(Applier *applier, SlotSet purged);
+/* Leaves a checkpoint at `cut`, which has the rows of these processes that the delivery deletes. */
+void repair_checkpoint_deleted_rows(Applier *applier, SlotSet processes, Moment cut);

@@ -11,6 +11,7 @@
 #include "core/drive/scan_bounds.h"
 #include "core/flow/cell_types.h"
 #include "pg/common/extension.h"
+#include "pg/monitor/clock.h"
 #include "pg/monitor/miss_reasons.h"
 #include "pg/rows/key_identity.h"
 #include "pg/monitor/history.h"
@@ -55,6 +56,7 @@ Recollection recollect(const Monitor *monitor, Datum types)
     become_caller(caller);
     bool is_same_spec = DatumGetBool(values[0]);
     return (Recollection){is_same_spec && DatumGetBool(values[2]),
+                          !is_same_spec && monitor->stored.is_maintained,
                           is_same_spec || monitor->fault ? NULL : monitor,
                           DatumGetTimestampTz(values[3]),
                           DatumGetTimestampTz(values[1]),
@@ -358,8 +360,7 @@ bool retention_begin_key(Retention *retention, Applier *applier, const bytea *ol
 
     live_reset(driver);
     bool has_solution = is_valid && recall_solutions(retention, applier);
-    bool recalled =
-        !driver->flow && purged_past_recall_state(past, driver, old, GetCurrentTimestamp());
+    bool recalled = !driver->flow && purged_past_recall_state(past, driver, old, monitor_now());
     has_solution |= driver->flow && past->purged && old->detector->is_finished;
     driver->detector->is_finished |= has_solution && retention->monitor->spec->mode == MODE_FIRST;
     past->settled = !is_valid || old->detector->is_finished ? MOMENT_FUTURE

@@ -18,7 +18,8 @@ typedef struct Relic {
 
 /* What a refresh notes of the monitor before it forgets why that was stale. */
 typedef struct Recollection {
-    bool is_valid; /* the old state and solutions are those of the same spec, on the same rows */
+    bool is_valid;  /* the old state and solutions are those of the same spec, on the same rows */
+    bool is_edited; /* It was maintained, and its spec has been edited since. */
     const Monitor *unedited; /* if the spec was edited, and the old one still compiles */
     Moment withdrawn_from;   /* from here on, rows were withdrawn by another monitor, not purged */
     Moment horizon;          /* or MOMENT_FUTURE */

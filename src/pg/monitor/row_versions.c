@@ -1,9 +1,9 @@
 #include "pg/monitor/row_versions.h"
 
 #include "utils/datum.h"
-#include "utils/timestamp.h"
 
 #include "core/drive/stretch.h"
+#include "pg/monitor/clock.h"
 #include "pg/monitor/history.h"
 #include "pg/types/datums.h"
 
@@ -58,12 +58,13 @@ static void miss_row(const RowVersions *versions, int process, const OldRow *row
     xact_add_miss(versions->buffer, versions->raw->tag, &miss);
 }
 
-static bool is_from_future(RowVersions *versions, const Row *row)
+static bool is_from_future(RowVersions *versions, int process, const Row *row)
 {
-    if (!stored(versions)->is_maintained)
+    if (!stored(versions)->is_maintained ||
+        !process_has_samples(spec_process(versions->buffer->monitor->spec, process)))
         return false;
     if (versions->clock == 0)
-        versions->clock = GetCurrentTimestamp();
+        versions->clock = monitor_now();
     return row->span.start_lo > history_last_start(stored(versions), versions->clock);
 }
 
@@ -78,7 +79,8 @@ static void learn_history(RowVersions *versions)
 
 static void write_correction(RowVersions *versions, int process, Extracted extracted, uint32 flags)
 {
-    extracted.row.flags = flags;
+    /* Short retention replays a deleted reading, so that keeps what it said. */
+    extracted.row.flags = flags | (flags == ROW_DELETED ? extracted.row.flags & ROW_MEANING : 0);
     batch_write(&versions->batch, process, &extracted);
 }
 
@@ -93,7 +95,7 @@ static void take_back(RowVersions *versions, int process, const char *detail)
         return;
     }
     learn_history(versions);
-    const bool is_future = is_from_future(versions, &old->extracted.row);
+    const bool is_future = is_from_future(versions, process, &old->extracted.row);
     if (is_future || (versions->has_misses && span->start_lo >= versions->history_from))
         miss_row(versions, process, old, (Miss){.is_cured = true});
     if (!is_future)
@@ -133,7 +135,7 @@ static bool compare_versions(RowVersions *versions, int process, Extracted *extr
 
     if (has_same_start && (is_reading(versions, process) || span_compare_ends(before, after) == 0))
         return false;
-    const bool may_go_on = is_maintained ? has_same_start && !is_from_future(versions, was)
+    const bool may_go_on = is_maintained ? has_same_start && !is_from_future(versions, process, was)
                                          : is_same_row && !is_reading(versions, process);
     if (may_go_on && span_is_ongoing(before) && after->start_hi <= before->start_hi &&
         (span_is_instant(after) ? !is_maintained : after->end_lo >= before->end_lo)) {
@@ -183,7 +185,7 @@ bool versions_take(RowVersions *versions, int process, Extracted *extracted)
     if ((versions->old_processes & SLOT_BIT(process)) &&
         !compare_versions(versions, process, extracted))
         return false;
-    if (unlikely(is_from_future(versions, &extracted->row))) {
+    if (unlikely(is_from_future(versions, process, &extracted->row))) {
         const OldRow row = describe(versions->batch.binding, process, extracted);
         miss_row(versions, process, &row, miss_from_future(stored(versions)));
         return false;

@@ -1,15 +1,21 @@
 #include "pg/monitor/state.h"
 
 #include "access/relscan.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
+
+#include "pg/common/extension.h"
+
+bool state_waits_for_keys = false;
 
 void monitor_lock(const Monitor *monitor, LOCKMODE mode)
 {
@@ -95,6 +101,11 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
             : state_parts_read(&state->parts, DatumGetByteaPCopy(row->tts_values[STATE_BYTES]));
     if (table->monitor->stored.is_maintained && !row->tts_isnull[STATE_REPAIRS])
         state->repairs = DatumGetInt64(row->tts_values[STATE_REPAIRS]);
+    if (table->monitor->stored.is_maintained && !row->tts_isnull[STATE_PRESENT]) {
+        state->present = DatumGetByteaPCopy(row->tts_values[STATE_PRESENT]);
+        state->due = row->tts_isnull[STATE_DUE] ? MOMENT_FUTURE
+                                                : DatumGetTimestampTz(row->tts_values[STATE_DUE]);
+    }
     state->is_stored = true;
     state->place = row->tts_tid;
 }
@@ -143,12 +154,16 @@ static void add_empty_row(const StateTable *table, const KeyState *state)
 
 void state_lock(StateTable *table, KeyState *state)
 {
+    const int timeout = LockTimeout;
+    if (state_waits_for_keys)
+        LockTimeout = 0;
     find_row(table, state, !table->has_all_keys);
     while (!state->is_stored && !table->has_all_keys) {
         CHECK_FOR_INTERRUPTS();
         add_empty_row(table, state);
         find_row(table, state, true);
     }
+    LockTimeout = timeout;
 }
 
 void state_begin_scan(StateTable *table)
@@ -173,8 +188,70 @@ bool state_next_unwritten(StateTable *table, KeyState *state)
     return false;
 }
 
-void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon)
+bool state_has_due_keys(const MonitorRow *monitor, Moment now)
 {
+    if (!monitor->is_maintained)
+        return false;
+    Relation table = table_open(extension_relation("_state"), AccessShareLock);
+    Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+    ScanKeyData keys[2];
+    ScanKeyInit(&keys[0], STATE_MONITOR + 1, BTEqualStrategyNumber, F_INT4EQ,
+                Int32GetDatum(monitor->id));
+    ScanKeyInit(&keys[1], STATE_DUE + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+                TimestampTzGetDatum(now));
+    SysScanDesc scan = systable_beginscan(table, extension_relation("_state_due_idx"), true,
+                                          snapshot, lengthof(keys), keys);
+    const bool found = HeapTupleIsValid(systable_getnext(scan));
+    systable_endscan(scan);
+    UnregisterSnapshot(snapshot);
+    table_close(table, NoLock);
+    return found;
+}
+
+List *state_lock_due(const StateTable *table, Moment now, int64 most)
+{
+    MemoryContext memory = CurrentMemoryContext;
+    List *identities = NIL;
+    Caller caller = become_role(table->rows.relation->rd_rel->relowner, SAFE_SEARCH_PATH);
+    SPI_connect();
+    spi_check(SPI_execute_with_args(
+        "SELECT identity FROM predrel._state WHERE monitor = $1 AND due <= $2 "
+        "ORDER BY due LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED",
+        3, (Oid[]){INT4OID, TIMESTAMPTZOID, INT8OID},
+        (Datum[]){Int32GetDatum(table->monitor->stored.id), TimestampTzGetDatum(now),
+                  Int64GetDatum(most)},
+        NULL, false, 0));
+    MemoryContextSwitchTo(memory);
+    for (uint64 i = 0; i < SPI_processed; i++)
+        identities =
+            lappend(identities, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+    SPI_finish();
+    become_caller(caller);
+    return identities;
+}
+
+KeyPresent state_present(const KeyState *state)
+{
+    KeyPresent present = NO_PRESENT;
+    if (state->present) {
+        Codec codec = codec_reader(VARDATA(state->present), VARSIZE(state->present) - VARHDRSZ);
+        present_code(&codec, &present);
+    }
+    return present;
+}
+
+static Datum present_datum(KeyPresent *present)
+{
+    Bytes bytes = {0};
+    Codec codec = codec_writer(&bytes);
+    present_code(&codec, present);
+    return PointerGetDatum(cstring_to_text_with_len((const char *)bytes.items, bytes.count));
+}
+
+void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
+                 KeyPresent present)
+{
+    const bool is_maintained = table->monitor->stored.is_maintained;
     state->parts.monitor = table->monitor->stored.id;
     state->parts.identity = state->identity;
     NullableDatum values[] = {{Int32GetDatum(table->monitor->stored.id)},
@@ -182,8 +259,12 @@ void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment 
                               nullable_text(state->label),
                               {TimestampTzGetDatum(horizon)},
                               {PointerGetDatum(state_parts_write(&state->parts, bytes))},
-                              {Int64GetDatum(state->repairs)}};
-    const int count = STATE_REPAIRS + table->monitor->stored.is_maintained;
+                              {Int64GetDatum(state->repairs)},
+                              {is_maintained ? present_datum(&present) : 0},
+                              {TimestampTzGetDatum(state->due), state->due == MOMENT_FUTURE},
+                              {Int64GetDatum(present.ahead.count)},
+                              {BoolGetDatum(present.ahead.has_fast_clock)}};
+    const int count = is_maintained ? lengthof(values) : STATE_REPAIRS;
     if (!state->is_stored) {
         own_table_insert(&table->rows, count, values);
         return;

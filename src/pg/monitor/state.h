@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pg/monitor/monitor.h"
+#include "core/drive/key_present.h"
 #include "pg/monitor/state_parts.h"
 
 #include "storage/lockdefs.h"
@@ -15,6 +16,9 @@
 #define LOCK_SOME_KEYS RowExclusiveLock
 #define LOCK_ALL_KEYS ExclusiveLock
 #define LOCK_FOR_REMOVAL AccessExclusiveLock
+
+/* While a commit sets this, lock_timeout does not apply to the wait for another writer of a key. */
+extern bool state_waits_for_keys;
 
 /* Until the transaction ends. */
 void monitor_lock(const Monitor *monitor, LOCKMODE mode);
@@ -33,6 +37,8 @@ typedef struct KeyState {
     ItemPointerData place;
     StateParts parts;
     int64 repairs;
+    const bytea *present; /* This is a maintained key's KeyPresent, or NULL if it has none yet. */
+    Moment due;           /* This counts only with a present. MOMENT_FUTURE means never. */
 } KeyState;
 
 typedef struct StateTable {
@@ -53,5 +59,11 @@ void state_lock(StateTable *table, KeyState *state);
 /* With all keys locked: goes through the states not written since the table was opened. */
 void state_begin_scan(StateTable *table);
 bool state_next_unwritten(StateTable *table, KeyState *state);
-void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon);
+bool state_has_due_keys(const MonitorRow *monitor, Moment now);
+/* Locks and returns the identities of up to `most` keys that are due, and waits for none. */
+List *state_lock_due(const StateTable *table, Moment now, int64 most);
+KeyPresent state_present(const KeyState *state);
+/* A plain monitor's `present` is not stored. */
+void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
+                 KeyPresent present);
 void state_delete(StateTable *table, KeyState *state);

@@ -18,6 +18,8 @@ typedef struct Survey {
     int64 lagging;          /* those that are not after the driver's cut */
     Moment newest;          /* their latest start */
     Moment cut;
+    bool wakes_retired_key;
+    SlotSet purged; /* The deleted rows of these processes are retention. */
     int process;
 } Survey;
 

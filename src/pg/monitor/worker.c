@@ -1,5 +1,4 @@
-/* The background worker: drains the queues of a database, and advances its monitors by the clock.
- */
+/* The background worker: drains the queues of a database, and lets time pass for its monitors. */
 #include "pg/monitor/worker_launch.h"
 
 #include "access/xact.h"
@@ -14,12 +13,14 @@
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
+#include "pg/monitor/clock.h"
 #include "pg/monitor/commit.h"
 #include "pg/monitor/advance.h"
 #include "pg/monitor/queue_table.h"
@@ -27,6 +28,10 @@
 
 #define RETRY_MS 1000
 #define LOCK_POLLS 5
+/* Writers of these keys wait until the worker commits. */
+#define KEYS_PER_TRANSACTION 100
+/* After this long, a monitor's other keys wait for the next round. */
+#define TURN_MS 1000
 
 static void begin_transaction(const char *activity)
 {
@@ -43,16 +48,30 @@ static void commit_transaction(void)
     pgstat_report_activity(STATE_IDLE, NULL);
 }
 
+/* A call of maintain that still saw this worker has started none, so this looks once more. */
+static void leave(void)
+{
+    const LOCKTAG only_one = worker_lock();
+    LockRelease(&only_one, ExclusiveLock, true);
+    AcceptInvalidationMessages();
+    if (worker_restart_pause() > 0)
+        worker_register_successor(&(WorkerOptions){.is_revived = true});
+    proc_exit(0);
+}
+
 static List *specs_with_work(WorkerOptions *options)
 {
     MemoryContext memory = CurrentMemoryContext;
     List *names = NIL;
     ListCell *cell;
     begin_transaction("looking for work");
+    if (options->enrols)
+        worker_enrol();
+    options->enrols = false;
     if (options->is_revived)
         options->pause = worker_restart_pause();
     if (options->pause == 0)
-        proc_exit(0);
+        leave();
     if (!OidIsValid(get_extension_oid("predrel", true)))
         ereport(FATAL,
                 errmsg("the predrel worker stops, since the extension is not installed here"),
@@ -60,24 +79,37 @@ static List *specs_with_work(WorkerOptions *options)
     MemoryContextSwitchTo(memory);
     foreach (cell, extension_is_current() ? monitor_list() : NIL) {
         const MonitorRow *row = lfirst(cell);
-        if (row->delay != UNBOUNDED || queue_has_work(row->id, false))
+        if (clock_advances_to(row) != MOMENT_PAST || queue_has_work(row->id, false) ||
+            state_has_due_keys(row, monitor_now()))
             names = lappend(names, pstrdup(row->name));
     }
     commit_transaction();
     return names;
 }
 
-static void serve(const char *name)
+/* Returns whether more keys may be due. */
+static bool serve_some_keys(const char *name)
 {
+    int64 due_keys = 0;
     begin_transaction(psprintf("serving spec \"%s\"", name));
     Monitor *monitor = monitor_hold(name, monitor_find);
-    if (monitor && !monitor->fault)
-        monitor_advance(xact_for(monitor),
-                        monitor->stored.delay == UNBOUNDED
-                            ? MOMENT_PAST
-                            : GetCurrentTimestamp() - monitor->stored.delay,
-                        true);
+    if (monitor && !monitor->fault) {
+        const MonitorRow *row = &monitor->stored;
+        const Moment to = clock_advances_to(row);
+        const bool takes_queue =
+            to != MOMENT_PAST || row->is_queued || queue_has_work(row->id, false);
+        due_keys = row->is_maintained && to == MOMENT_PAST ? KEYS_PER_TRANSACTION : 0;
+        monitor_advance(xact_for(monitor), (ApplyRequest){to, takes_queue, .due_keys = &due_keys});
+    }
     commit_transaction();
+    return due_keys == KEYS_PER_TRANSACTION;
+}
+
+static void serve(const char *name)
+{
+    const TimestampTz turn_ends = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TURN_MS);
+    while (serve_some_keys(name) && GetCurrentTimestamp() < turn_ends)
+        CHECK_FOR_INTERRUPTS();
 }
 
 typedef struct Worker {

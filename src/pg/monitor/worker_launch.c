@@ -17,11 +17,15 @@
 #include "pg/common/extension.h"
 #include "pg/common/own_table.h"
 #include "pg/common/role.h"
+#include "pg/monitor/monitor_row.h"
 
 #define WORKER_LOCK 0x7072
 #define LOOK_EVERY_MS 10000
 /* By then a worker that the launcher started has either found that it is not wanted, or stays. */
 #define PROBE_POLLS 100
+
+static bool is_preloaded = false;
+static bool is_requested = false; /* This transaction has called predrel.maintain. */
 
 static BackgroundWorker describe(const char *type, const char *function)
 {
@@ -106,49 +110,125 @@ int worker_start(Duration pause, bool restarts)
     PreventCommandDuringRecovery("predrel.start_worker");
     /* Monitor ids begin at 1, so this lock is free to keep two callers from starting one each. */
     LockDatabaseObject(extension_relation("_monitor"), 0, 0, ExclusiveLock);
-    if (restarts)
-        call_as_extension("INSERT INTO predrel._restart VALUES ($1, $2) "
-                          "ON CONFLICT (database) DO UPDATE SET every = $2",
-                          2, (Oid[]){OIDOID, INTERVALOID},
-                          (Datum[]){ObjectIdGetDatum(MyDatabaseId),
-                                    PointerGetDatum(interval_from_duration(pause))},
-                          NULL);
+    call_as_extension(
+        restarts ? "INSERT INTO predrel._restart VALUES ($1, $2, false) "
+                   "ON CONFLICT (database) DO UPDATE SET every = $2, is_automatic = false"
+                 : "INSERT INTO predrel._restart VALUES ($1, $2, true) "
+                   "ON CONFLICT (database) DO UPDATE SET every = $2, is_automatic = true WHERE "
+                   "_restart.every = '0'",
+        2, (Oid[]){OIDOID, INTERVALOID},
+        (Datum[]){ObjectIdGetDatum(MyDatabaseId), PointerGetDatum(interval_from_duration(pause))},
+        NULL);
     pgstat_clear_snapshot();
     int pid = running_worker();
     return pid ? pid : launch_worker((long)(pause / 1000));
 }
 
+static bool some_monitor_needs_worker(void)
+{
+    ListCell *cell;
+    foreach (cell, monitor_list()) {
+        const MonitorRow *monitor = lfirst(cell);
+        if (monitor->is_maintained && (monitor->has_clock || monitor->is_queued))
+            return true;
+    }
+    return false;
+}
+
+typedef struct Enrolment {
+    bool exists;
+    bool is_automatic;
+    Duration pause; /* This is 0 after predrel.stop_worker. */
+} Enrolment;
+
 /* A copy of the database has the row too, but another OID. */
+static Enrolment read_enrolment(void)
+{
+    Enrolment enrolment = {0};
+    OwnTable table = own_table_open(TABLE_WORKER, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){ObjectIdGetDatum(MyDatabaseId)});
+    const TupleTableSlot *row = own_scan_next(&scan);
+    if (row)
+        enrolment = (Enrolment){.exists = true,
+                                .is_automatic = DatumGetBool(row->tts_values[WORKER_IS_AUTOMATIC]),
+                                .pause = duration_from_interval(
+                                    DatumGetIntervalP(row->tts_values[WORKER_EVERY]), "every")};
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return enrolment;
+}
+
 long worker_restart_pause(void)
 {
     if (!extension_is_current())
         return 0;
-    OwnTable table = own_table_open(TABLE_WORKER, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){ObjectIdGetDatum(MyDatabaseId)});
-    const TupleTableSlot *row = own_scan_next(&scan);
-    const Duration pause =
-        row ? duration_from_interval(DatumGetIntervalP(row->tts_values[WORKER_EVERY]), "every") : 0;
-    own_scan_end(&scan);
-    own_table_close(&table);
-    return (long)(pause / 1000);
+    const Enrolment enrolment = read_enrolment();
+    return enrolment.is_automatic && !some_monitor_needs_worker() ? 0
+                                                                  : (long)(enrolment.pause / 1000);
+}
+
+bool worker_enrol(void)
+{
+    if (!extension_is_current() || read_enrolment().exists)
+        return false;
+    call_as_extension(
+        "INSERT INTO predrel._restart VALUES ($1, '1 s', true) ON CONFLICT DO NOTHING", 1,
+        (Oid[]){OIDOID}, (Datum[]){ObjectIdGetDatum(MyDatabaseId)}, NULL);
+    return true;
+}
+
+static bool is_running(void)
+{
+    const LOCKTAG lock = worker_lock();
+    if (LockAcquire(&lock, ShareLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+        return true;
+    LockRelease(&lock, ShareLock, true);
+    return false;
+}
+
+static void revive(int level_without_slot)
+{
+    if (!worker_register_successor(&(WorkerOptions){.is_revived = true, .enrols = true}))
+        ereport(level_without_slot, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+                errmsg("could not start the predrel worker, so time does not pass for monitors"),
+                errhint("Raise max_worker_processes. Later writes try again."));
+}
+
+/* A worker that started before the commit would find no monitor, and leave. */
+static void start_after_commit(XactEvent event, void *unused)
+{
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+        return;
+    if (is_requested && event == XACT_EVENT_COMMIT && !is_running())
+        revive(WARNING);
+    is_requested = false;
+}
+
+void worker_request(void)
+{
+    static bool is_listening = false;
+    if (!is_listening)
+        RegisterXactCallback(start_after_commit, NULL);
+    is_listening = true;
+    if (worker_enrol() && !is_preloaded)
+        ereport(NOTICE,
+                errmsg("after a restart of the server, the predrel worker starts only with the "
+                       "first monitored write"),
+                errhint("To have it start at once, add predrel to shared_preload_libraries."));
+    is_requested = read_enrolment().pause > 0;
 }
 
 void worker_revive(void)
 {
     static TimestampTz next_look = 0;
-    const LOCKTAG lock = worker_lock();
     const TimestampTz now = GetCurrentTransactionStartTimestamp();
     if (now < next_look || RecoveryInProgress() ||
         (MyBgworkerEntry && strcmp(MyBgworkerEntry->bgw_type, WORKER_TYPE) == 0))
         return;
     next_look = TimestampTzPlusMilliseconds(now, LOOK_EVERY_MS);
-    if (worker_restart_pause() == 0 ||
-        LockAcquire(&lock, ShareLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-        return;
-    LockRelease(&lock, ShareLock, true);
-    if (!worker_register_successor(&(WorkerOptions){.is_revived = true}))
-        ereport(LOG, errmsg("could not start the predrel worker"),
-                errhint("Raise max_worker_processes."));
+    if (!is_requested && extension_is_current() && !is_running() &&
+        (read_enrolment().exists ? worker_restart_pause() > 0 : some_monitor_needs_worker()))
+        revive(LOG);
 }
 
 static List *list_databases(void)
@@ -200,5 +280,6 @@ void worker_register_launcher(void)
 {
     BackgroundWorker launcher = describe("predrel launcher", "predrel_launcher_main");
     launcher.bgw_restart_time = 1;
+    is_preloaded = true;
     RegisterBackgroundWorker(&launcher);
 }

@@ -13,10 +13,13 @@
 typedef struct WorkerOptions {
     long pause;      /* in milliseconds */
     bool is_revived; /* it takes its pause from predrel._restart, and lasts as long as that row */
+    bool enrols;     /* It first adds that row, if there is none. */
 } WorkerOptions;
 
 /* Returns the process id of this database's worker, which may be running already. */
 int worker_start(Duration pause, bool restarts);
+/* For predrel.maintain: has it run from the commit on, unless a superuser has stopped it. */
+void worker_request(void);
 /* Starts it if it should run and does not. It seldom looks, and does not wait. */
 void worker_revive(void);
 /* While the library is being preloaded. */
@@ -24,6 +27,8 @@ void worker_register_launcher(void);
 
 /* For the worker itself. */
 bool worker_register_successor(const WorkerOptions *options);
+/* Has the database keep a worker while a monitor needs one. Returns false if that was settled. */
+bool worker_enrol(void);
 /* The worker holds it exclusively. */
 LOCKTAG worker_lock(void);
 /* In milliseconds; 0 unless it is to come back. Within a transaction. */

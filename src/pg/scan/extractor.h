@@ -184,8 +184,7 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
         if (unlikely(is_null))
             return false;
     }
-    if (probes[ROLE_IS_NAN].kind != PROBE_NONE &&
-        DatumGetBool(fast_expr_run(&probes[ROLE_IS_NAN], slot, context, &is_null)) && !is_null)
+    if (fast_expr_finds_nan(&probes[ROLE_IS_NAN], slot, context))
         result->row.flags = ROW_UNKNOWN | ROW_RELEASES;
     else if (probes[ROLE_HOLDS].kind != PROBE_NONE) {
         result->row.flags =

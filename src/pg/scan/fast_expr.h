@@ -43,6 +43,18 @@ static inline bool fast_expr_accepts_real(const FastExpr *probe, double value)
     return probe->accepts >> (!(value < probe->real) + !(value <= probe->real)) & 1;
 }
 
+/* For a probe that tests for NaN. It runs on every reading, so a float8 is tested in line. */
+static inline bool fast_expr_finds_nan(const FastExpr *probe, const TupleTableSlot *slot,
+                                       ExprContext *context)
+{
+    bool is_null;
+    if (probe->kind == PROBE_IS_NAN && probe->type == FLOAT8OID)
+        return isnan(DatumGetFloat8(slot->tts_values[probe->column])) &&
+               !slot->tts_isnull[probe->column];
+    return probe->kind != PROBE_NONE &&
+           DatumGetBool(fast_expr_run_slowly(probe, context, &is_null)) && !is_null;
+}
+
 /* Unless it is PROBE_GENERAL: its result for a value of its column other than NULL. */
 static inline Datum fast_expr_apply(const FastExpr *probe, Datum value)
 {

@@ -1,0 +1,77 @@
+/*
+ * The present of a maintained monitor's key: the time as of which the live table shows its
+ * episodes. It is the time of the key's newest row, and moves on from there as the clock does.
+ */
+#pragma once
+
+#include "core/base/slot_set.h"
+#include "core/time/time_codec.h"
+
+/* A key's time stands still if its newest row was older than this when it was written. */
+#define MAX_LAG (INT64_C(7) * 24 * 60 * 60 * 1000 * 1000)
+
+/* The rows that wait in the sources, because they start too far ahead of the clock. */
+typedef struct RowsAhead {
+    Moment first; /* This is the earliest of their starts, or MOMENT_FUTURE. */
+    int64_t count;
+    SlotSet streams;     /* These streams of readings or values have such a row. */
+    bool has_fast_clock; /* One of those streams has two or more. */
+} RowsAhead;
+
+#define NO_ROWS_AHEAD ((RowsAhead){.first = MOMENT_FUTURE})
+
+typedef struct KeyPresent {
+    Moment newest;     /* This is the latest start or finish that the key has taken. */
+    Moment written_at; /* The clock showed this when that row came. */
+    Duration lag;      /* The present stays this far behind the clock. UNBOUNDED stands still. */
+    Moment shown;      /* The live table has the key's episodes as of this time. */
+    Moment retired_at; /* This is MOMENT_FUTURE unless predrel.retire has stopped the key. */
+    Moment edited_at;  /* The last edit of the spec applies from here on, or this is MOMENT_PAST. */
+    Moment history_from; /* Retention has taken rows from before this, so no repair goes back
+                            further. */
+    RowsAhead ahead;
+} KeyPresent;
+
+#define NO_PRESENT                                                                                 \
+    ((KeyPresent){.newest = MOMENT_PAST,                                                           \
+                  .written_at = MOMENT_PAST,                                                       \
+                  .lag = UNBOUNDED,                                                                \
+                  .shown = MOMENT_PAST,                                                            \
+                  .retired_at = MOMENT_FUTURE,                                                     \
+                  .edited_at = MOMENT_PAST,                                                        \
+                  .history_from = MOMENT_PAST,                                                     \
+                  .ahead = NO_ROWS_AHEAD})
+
+/* What one step of a monitor knows of the clock. It is the same for all keys. */
+typedef struct StepClock {
+    Moment now;
+    Moment ahead_after;  /* A later start or finish waits for its time. */
+    Moment read_until;   /* A poll has read no row after this, so no present goes further. */
+    Moment restarted_at; /* Keys that were written before this stand still for now. */
+    bool time_passes;
+    bool finds_rows;       /* The rows were there before, so they count as written on time. */
+    bool finds_recent_log; /* Then even a key without a recent row moves on with the clock. */
+} StepClock;
+
+/* Records the latest start or finish that the key has now. */
+void present_note_newest(KeyPresent *present, const StepClock *clock, Moment newest);
+/* Takes over from the shared streams, if they have a newer row than the key knows of. */
+void present_follow(KeyPresent *present, const KeyPresent *shared);
+void present_note_ahead(KeyPresent *present, int process, bool has_samples, Moment start);
+bool present_moves(const KeyPresent *present, const StepClock *clock);
+Moment present_time(const KeyPresent *present, const StepClock *clock);
+void present_code(Codec *codec, KeyPresent *present);
+
+static inline bool present_is_retired(const KeyPresent *present)
+{
+    return present->retired_at != MOMENT_FUTURE;
+}
+
+/* An episode that an edit has cleared ends at the edit, or a microsecond later if it began then. */
+#define RECORD_MARGIN 2
+
+/* Episodes that end earlier stay as the edit left them. */
+static inline Moment present_record_until(const KeyPresent *present)
+{
+    return moment_add(present->edited_at, RECORD_MARGIN);
+}

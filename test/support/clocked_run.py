@@ -1,0 +1,172 @@
+"""Sensors write a random log to a monitor with default settings, under a clock that the test sets.
+
+After every commit, the live table must be what `episodes` gives as of each key's present. This module works that
+present out for itself, from the rows and the times at which it wrote them.
+"""
+import collections
+import itertools
+import json
+import random
+
+import psycopg2
+
+from oracle.text import time_text
+
+Write = collections.namedtuple("Write", "clock order number row")  # The row is None for a DELETE.
+Newest = collections.namedtuple("Newest", "time lag")
+NO_ROW = Newest(float("-inf"), 0)
+MINUTE = 60 * 10 ** 6
+SHARED = "shared"
+
+
+class ClockedRun:
+    def __init__(self, test, sessions, subject, seed):
+        self.test, self.sessions, self.subject = test, sessions, subject
+        self.sql = sessions[0]
+        self.random = random.Random(f"clocked {seed}")
+        self.mode = self.random.choice(subject.modes)
+        self.table, self.script, self.paged = {}, [], set()
+        self.newest = {SHARED: NO_ROW}
+        self.clock = self.writes = self.comparisons = 0
+
+    def say(self, session, text, *parameters):
+        self.script.append(session.cursor.mogrify(text, parameters).decode() + ";")
+        return session(text, *parameters)
+
+    def lives(self, row):
+        """Lists the rows that a sensor writes for this one, each with its versions."""
+        subject, luck = self.subject, self.random.random()
+        if subject.as_ongoing(row) and luck < 0.7:
+            return [[subject.as_ongoing(row), row]]
+        if luck < 0.85:
+            return [[row]]
+        wrong = subject.falsify(row, self.random)
+        return self.random.choice([[[row], [subject.with_id(row, self.random.getrandbits(30))]], [[wrong, row]],
+                                   [[row], [subject.with_id(wrong, self.random.getrandbits(30)), None]]])
+
+    def plan_writes(self):
+        """A gateway can lag, or its clock can be a little fast. Rows also overtake each other."""
+        unit, numbers, orders = self.subject.unit, itertools.count(), itertools.count()
+        offsets = collections.defaultdict(lambda: self.random.choice([0, 0, 0, unit, 7 * unit, -MINUTE // 2]))
+        for row in self.subject.rows:
+            for versions in self.lives(row):
+                number, clock = next(numbers), 1
+                for version in versions:
+                    jitter = self.random.choice([0, 0, 0, unit // 2, 2 * unit, self.random.randrange(9 * unit)])
+                    clock = max(clock, self.time_of(version or row) + offsets[row.process, row.key] + jitter)
+                    yield Write(clock, next(orders), number, version)
+
+    def time_of(self, row):
+        return max(self.subject.start(row), self.subject.end(row) or 0)
+
+    def key_of(self, row):
+        return str(row.key) if self.subject.spec.process(row.process).keyed else SHARED
+
+    def counts(self, row):
+        return row.process in self.processes and self.subject.is_taken(row)
+
+    def note_newest(self):
+        rows = list(filter(self.counts, self.table.values()))
+        for row in rows:
+            self.newest.setdefault(self.key_of(row), self.newest[SHARED])
+        for key, before in self.newest.items():
+            time = max((self.time_of(row) for row in rows if self.key_of(row) in (key, SHARED)), default=NO_ROW.time)
+            self.newest[key] = Newest(time, max(0, self.clock - time) if time > before.time else before.lag)
+
+    def set_clock(self, clock):
+        self.clock = clock
+        self.script.append(f"SET predrel.test_clock = {clock / 1e6:.6f};")
+        for session in self.sessions:
+            session(self.script[-1])
+
+    def compare(self, key, measures_are_current):
+        """Time that passes does not rewrite a row only for its measures."""
+        newest = self.newest[key]
+        if newest.time == NO_ROW.time or (key == SHARED and self.has_keys):
+            return
+        has_slots = "true" if measures_are_current else "false" if self.looks_ahead else "finish NOTNULL"
+        columns = f"start, finish, ids, CASE WHEN {has_slots} THEN slots::text END"
+        present = time_text(max(newest.time, self.clock - newest.lag))
+        label = None if key == SHARED else key
+        self.test.assertCountEqual(
+            self.sql(f"SELECT {columns} FROM predrel_live.s WHERE key IS NOT DISTINCT FROM %s", label),
+            self.sql(f"SELECT {columns} FROM predrel.episodes('s', as_of => %s) WHERE key IS NOT DISTINCT FROM %s",
+                     present, label), f"key {key} as of {present} {self}")
+        self.comparisons += 1
+
+    def check_pager(self):
+        for kind, solution_id, finish in self.sql("SELECT kind, solution_id, finish FROM predrel.take_changes('s')"):
+            (self.paged.discard if kind == "withdrawn" or finish else self.paged.add)(solution_id)
+        self.test.assertCountEqual(self.paged, [number for number, in self.sql(
+            "SELECT solution_id FROM predrel_live.s WHERE finish IS NULL")], self)
+        self.test.assertEqual(self.sql("SELECT * FROM predrel.missed"), [], self)
+
+    def commit(self, writes):
+        session, keys = self.random.choice(self.sessions), set()
+        self.say(session, "BEGIN")
+        for write in writes:
+            old = self.table.pop(write.number, None)
+            if not write.row:
+                self.say(session, "DELETE FROM log WHERE number = %s", write.number)
+                continue
+            self.table[write.number] = write.row
+            columns = self.subject.columns(write.row)
+            names, values = ", ".join(columns), tuple(columns.values())
+            self.say(session, f"INSERT INTO log (number, {names}) VALUES %s "
+                              f"ON CONFLICT (number) DO UPDATE SET ({names}) = %s", (write.number, *values), values)
+            if self.counts(write.row) and not old and write.number not in [w.number for w in writes if not w.row]:
+                keys.add(self.key_of(write.row))
+        self.say(session, "COMMIT")
+        self.writes += len(writes)
+        self.note_newest()
+        for key in keys & self.newest.keys():
+            self.compare(key, True)
+
+    def let_time_pass(self, clock):
+        """The call does what a round of the worker would."""
+        self.set_clock(clock)
+        self.say(self.sql, "SELECT predrel.drain('s')")
+        for key in self.newest:
+            self.compare(key, False)
+        self.check_pager()
+
+    def start(self):
+        """Returns False if the spec is rightly refused."""
+        for session in self.sessions:
+            session("ROLLBACK; SET TimeZone = 'UTC'")
+        self.set_clock(1)
+        self.sql("DELETE FROM predrel.spec; DROP TABLE IF EXISTS predrel_live.s")
+        self.subject.create(self.sql)
+        self.sql("ALTER TABLE log ADD number integer UNIQUE")
+        try:
+            self.subject.store(self.sql, "s", "log", self.mode)
+            self.say(self.sql, "SELECT predrel.maintain('s', changes => true)")
+        except psycopg2.Error as error:
+            self.test.assertRegex(str(error), "never settles|can never hold|only processes without a key", self)
+            return False
+        # Behind a negative shift, even the measures of a finished episode can be provisional.
+        self.looks_ahead = any((getattr(process, shift, 0) or 0) < 0 for process in self.subject.spec.processes
+                               for shift in ("shift_start", "shift_end"))
+        self.processes = {process.name for process in self.subject.spec.processes}
+        self.has_keys = any(getattr(process, "keyed", False) and not getattr(process, "formula", None)
+                            for process in self.subject.spec.processes)
+        return True
+
+    def deliver(self):
+        """Returns the number of episodes, or None if the case is of no use."""
+        if self.subject.is_ambiguous or not self.start():
+            return None
+        for clock, writes in itertools.groupby(sorted(self.plan_writes()), lambda write: write.clock):
+            if self.random.random() < 0.5:
+                self.let_time_pass(self.random.randint(self.clock, clock))
+            self.set_clock(clock)
+            writes = list(writes)
+            for part in [writes] if self.random.random() < 0.3 else [[write] for write in writes]:
+                self.commit(part)
+        for _ in range(8):
+            self.let_time_pass(self.clock + self.random.randrange(4 * self.subject.unit))
+        return self.sql.value("SELECT count(*) FROM predrel_live.s")
+
+    def __repr__(self):
+        definition = json.dumps(self.sql.value("SELECT predrel.definition('s')"))
+        return f"\nseed {self.subject.case.seed}\n{definition}\n" + "\n".join(self.script)
