@@ -4,8 +4,8 @@ import sys
 
 from bench import measure
 
-PARTS = ["reference", "values", "growth", "workers", "shapes", "windows", "indexes", "joins", "live", "repairs",
-         "shards"]
+PARTS = ["reference", "values", "growth", "workers", "shapes", "windows", "indexes", "joins", "live", "present",
+         "repairs", "shards"]
 
 unknown = set(sys.argv[1:]) - set(PARTS)
 if unknown:

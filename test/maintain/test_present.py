@@ -50,6 +50,15 @@ class PassingTime(ClockTest):
         self.write("10=60")
         self.assertEqual(self.live_at(12.5), [(1, 10, 11), (2, 11, 12), (3, 12, None)])
 
+    def test_the_state_of_a_silent_key_does_not_outgrow_the_history(self):
+        define(self.sql, {**HOT, "hot": {"formula": "x > 50", "split_by": "period('1 h')"}}, time_zone="UTC")
+        self.maintain("history => '10 hours'")
+        self.write("10=60")
+        sizes = [(len(self.live_at(time)), self.status("state_bytes")[0]) for time in range(20, 200, 2)]
+        self.assertLess(sizes[-1][1], 1.5 * sizes[10][1])
+        self.write("195.5=20")
+        self.assertEqualsBatch(198, 186)
+
     def test_without_the_clock_no_time_passes_and_no_row_waits(self):
         define(self.sql, SILENT)
         self.maintain("clock => false")

@@ -290,7 +290,7 @@ void applier_suspend(Applier *applier)
 
 void applier_set_advance(Applier *applier, Moment advanced, Moment advances_to)
 {
-    applier->delivery.advanced = advanced;
+    applier->delivery.advanced = applier->advanced = advanced;
     applier->delivery.advances_to = advances_to;
     if (applier->maintenance)
         applier->clock = step_clock(applier->monitor, applier->maintenance->history.clock,

@@ -74,14 +74,15 @@ struct Applier {
 
     /* For a maintained monitor. */
     StepClock clock;
-    KeyPresent present;        /* This is that of the key at hand. */
+    Moment advanced;    /* This is the monitor's last advance. The delivery has that of the key. */
+    KeyPresent present; /* This is that of the key at hand. */
     KeyPresent shared_present; /* This is that of the state without a key. */
     Moment due;                /* The key at hand must be visited again by then. */
-    bool retires;              /* The key at hand is to be retired. */
     Checkpoints checkpoints;
     Stretch *stretch;
     LiveDriver *spares[2];
     Outlet outlet;
+    bool retires;         /* The key at hand is to be retired. */
     SolutionBuffer found; /* by a repair, numbered from 1 */
     int64 found_count;
     Moment replays_after;     /* the driver has had the rows up to here, but for those that go on */

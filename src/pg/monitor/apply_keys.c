@@ -34,6 +34,13 @@ static void load_present(Applier *applier)
     if (applier->retires && !present_is_retired(present))
         present->retired_at = present->shown =
             max64(present->shown, present_time(present, &applier->clock));
+    /* No row can change the time before the history, so a silent key need not go through it again.
+     */
+    applier->delivery.advanced = applier->advanced;
+    if (!applier->hooks && !applier->delivery.processes && present_moves(present, &applier->clock))
+        applier->delivery.advanced =
+            max64(applier->advanced,
+                  min64(present->shown, moment_previous(applier->maintenance->history.from)));
     applier->delivery.updates_measures = has_own_rows;
     applier->clock.finds_rows = applier->hooks || !applier->delivery.processes;
     applier->clock.finds_recent_log = applier->maintenance->finds_recent_log;
@@ -302,7 +309,7 @@ static void begin_second_visits(Applier *applier)
 {
     KeyState template = {NO_KEY_IDENTITY};
     CommandCounterIncrement();
-    applier->delivery.advanced = max64(applier->delivery.advanced, applier->delivery.advances_to);
+    applier->advanced = max64(applier->advanced, applier->delivery.advances_to);
     applier->delivery.advances_to = MOMENT_PAST;
     applier->delivery.updates_ongoing = false;
     if (!applier->driver->shared)

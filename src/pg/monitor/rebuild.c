@@ -117,7 +117,7 @@ static bool begin_key(Applier *applier, const bytea *past)
     Rebuild *rebuild = applier->hooks->context;
     const bool is_history = rebuild->request.kind == REBUILD_HISTORY;
     rebuild->is_off_script = false;
-    if (rebuild->pieces.is_first && applier->maintenance)
+    if (rebuild->pieces.is_first && applier->monitor->stored.is_maintained)
         begin_present(rebuild, applier);
     if (rebuild->pieces.is_first && !is_history && !is_known_only_by_checkpoints(rebuild, applier))
         return begin_anew(rebuild, applier, past);

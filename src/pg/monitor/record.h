@@ -22,5 +22,6 @@ typedef struct Record {
 /* Has the edit apply from the newest row of the key at hand. */
 void record_edit(Applier *applier);
 void record_note_key(Record *record, const Applier *applier);
-/* Returns the time before which the key's finished episodes stay. `key` is a text, or 0. */
-Moment record_until(void *record, Datum key);
+/* Returns the time before which the key's finished episodes stay. `context` is the Record, and
+ * `key` a text or 0. */
+Moment record_until(void *context, Datum key);
