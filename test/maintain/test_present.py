@@ -67,6 +67,36 @@ class PassingTime(ClockTest):
         self.maintain()
         self.assertEqual(self.live(), [(1, 11, 12), (2, 13, None)])
 
+    def test_a_chain_keeps_the_time_of_the_first_monitor(self):
+        define(self.sql, {**HOT, "hot": {"formula": "x > 50", "min_duration": "1 h"}})
+        self.maintain()
+        define(self.sql, {"long": {"finish": "finish", "min_duration": "3 h"}}, "next", source="predrel_live.s",
+               stamp="start", key="key")
+        self.maintain(name="next")
+        self.write("9.5=60")
+        for time, escalated in (11.1, []), (12.9, []), (13.1, [(1, 9.5, None)]):
+            self.live_at(time)
+            self.sql("SELECT predrel.drain('next')")
+            self.assertEqual(self.live("next"), escalated, time)
+
+    def test_an_edit_keeps_the_absences_that_are_running(self):
+        pattern = "no ack preceded_by alarm gap <= '2 h'"
+        for ack in "point = 'y'", "point IN ('y', 'z')":
+            define(self.sql, {"alarm": {"filter": "point = 'x'"}, "ack": {"filter": ack}}, pattern=pattern)
+            self.maintain()
+            if not self.sql("TABLE log"):
+                self.write("5 9 10")
+        self.write("4")
+        self.assertEqual(self.live_at(12.1), [(1, 5, 5), (2, 9, 9), (3, 10, 10)])
+
+    def test_retention_during_an_outage_keeps_the_alarm(self):
+        define(self.sql, SILENT)
+        self.maintain()
+        self.write("10=1")
+        self.live_at(40)
+        self.sql("DELETE FROM log")
+        self.assertEqual(self.live_at(41), [(1, 11, None)])
+
     def test_lateness_delays_an_alarm(self):
         define(self.sql, SILENT)
         self.maintain("lateness => '30 min'")
@@ -157,7 +187,7 @@ class Retiring(ClockTest):
         self.changes()
         self.set_clock(11)
         self.assertEqual(self.sql("SELECT predrel.retire('s', 'k'), predrel.retire('s', 'nobody')"), [(True, False)])
-        self.sql("SELECT predrel.refresh('s')")
+        self.sql("SELECT predrel.refresh('s'); UPDATE log SET value = 60.0001; UPDATE log SET value = 60")
         self.assertEqual((self.live_at(12), self.changes()), ([(1, 10, 11), (2, 10, None)], [("cleared", 1)]))
         self.write("12=60")
         self.assertEqual((self.live(), self.changes()), ([(1, 10, None), (2, 10, None)], [("revised", 1)]))
@@ -168,6 +198,12 @@ class Retiring(ClockTest):
         self.write("10=1")
         self.sql("SELECT predrel.retire('s', 'k')")
         self.assertEqual((self.live_at(20), self.status("stale")), ([], (False,)))
+
+    def test_a_row_that_was_waiting_is_its_next_row(self):
+        self.maintain()
+        self.write("10=20 12=60")
+        self.sql("SELECT predrel.retire('s', 'k')")
+        self.assertEqual(self.live_at(12), [(1, 12, None)])
 
     def test_bad_calls(self):
         self.sql("SELECT predrel.monitor('s')")

@@ -2,7 +2,9 @@
 
 static Duration lag_of(const StepClock *clock, Moment newest)
 {
-    const Wide age = moment_difference(clock->now, newest);
+    /* An episode is raised some time after its start, which is no sign that its sensors lag. */
+    const Wide age = clock->upstream_lag != UNBOUNDED ? clock->upstream_lag
+                                                      : moment_difference(clock->now, newest);
     if (age > MAX_LAG && !(clock->finds_recent_log && moment_is_finite(newest)))
         return UNBOUNDED;
     return clock->finds_rows || age < 0 ? 0 : (Duration)age;

@@ -45,9 +45,10 @@ typedef struct KeyPresent {
 /* What one step of a monitor knows of the clock. It is the same for all keys. */
 typedef struct StepClock {
     Moment now;
-    Moment ahead_after;  /* A later start or finish waits for its time. */
-    Moment read_until;   /* A poll has read no row after this, so no present goes further. */
-    Moment restarted_at; /* Keys that were written before this stand still for now. */
+    Moment ahead_after;    /* A later start or finish waits for its time. */
+    Moment read_until;     /* A poll has read no row after this, so no present goes further. */
+    Moment restarted_at;   /* Keys that were written before this stand still for now. */
+    Duration upstream_lag; /* The rows come from live tables with this lag, or it is UNBOUNDED. */
     bool time_passes;
     bool finds_rows;       /* The rows were there before, so they count as written on time. */
     bool finds_recent_log; /* Then even a key without a recent row moves on with the clock. */

@@ -94,6 +94,15 @@ PatternPlan *plan_compile(const Pattern *pattern);
 /* Whether the pattern has keys, but an alternative of it needs only shared processes. */
 bool plan_has_keyless_branch(const PatternPlan *plan);
 
+/* How long after its end a solution can stay undecided, as it does while an absence runs. */
+static inline Duration plan_longest_lookahead(const PatternPlan *plan)
+{
+    Duration longest = 0;
+    FOR_SLOTS (process, plan->processes)
+        longest = max64(longest, plan->lookahead[process]);
+    return longest;
+}
+
 /* `place` may be -1. */
 static inline bool plan_may_lack(const PatternPlan *plan, int place)
 {

@@ -20,6 +20,11 @@ static void take_solution(const Applier *applier, const Solution *solution)
 {
     applier_require_owner(applier);
     const LiveTable *live = &applier->monitor->live;
+    XactBuffer *buffer = applier->sink->buffer;
+    buffer->lag =
+        max64(buffer->lag, applier->maintenance && present_moves(&applier->present, &applier->clock)
+                               ? applier->present.lag
+                               : UNBOUNDED);
     MemoryContextReset(live->row->scratch);
     solution_row_fill(live->row, applier->key, solution, applier->load->ids);
     MemoryContext caller = MemoryContextSwitchTo(live->row->scratch);
@@ -36,7 +41,7 @@ static bool ends_before_edit(const Applier *applier, const Solution *solution)
 {
     return applier->maintenance && applier->present.edited_at != MOMENT_PAST &&
            solution_span(solution, applier->monitor->plan->slot_count).end_hi <
-               present_record_until(&applier->present);
+               applier_decided_before(applier);
 }
 
 static int64_t add_solution(void *context, const Solution *solution)

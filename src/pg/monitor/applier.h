@@ -125,3 +125,10 @@ static inline Moment applier_history_from(const Applier *applier)
 {
     return max64(applier->maintenance->history.from, applier->present.history_from);
 }
+
+/* A solution that ends earlier was decided before the last edit, so it is not added afterwards. */
+static inline Moment applier_decided_before(const Applier *applier)
+{
+    return moment_add(present_record_until(&applier->present),
+                      -plan_longest_lookahead(applier->monitor->plan));
+}

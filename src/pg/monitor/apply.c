@@ -141,6 +141,8 @@ static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyReq
     applier->is_limited = request->is_limited;
     applier->standing = standing;
     applier_set_advance(applier, monitor_advance_row(monitor, advances_to), advances_to);
+    if (request->upstream_lag)
+        applier->clock.upstream_lag = *request->upstream_lag;
     applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
     applier_visit_keys(applier);
     if (maintenance && pieces->is_last && request->due_keys)

@@ -16,7 +16,8 @@ typedef struct ApplyRequest {
     Snapshot snapshot; /* for the queue, or NULL for the newest */
     int64
         *due_keys; /* If this is set, so many due keys are visited at most. It then counts them. */
-    Retirement *retirement; /* or NULL */
+    const Duration *upstream_lag; /* This is set if other monitors have just written the rows. */
+    Retirement *retirement;       /* or NULL */
 } ApplyRequest;
 
 /* Takes the buffer's batches. Returns the number of new solutions. */

@@ -42,6 +42,7 @@ StepClock step_clock(const Monitor *monitor, Moment now, Moment advanced)
                                           : MOMENT_FUTURE,
                        .read_until = stored->poll == UNBOUNDED ? MOMENT_FUTURE : advanced,
                        .restarted_at = is_restarting ? PgStartTime : MOMENT_PAST,
+                       .upstream_lag = UNBOUNDED,
                        .time_passes = has_clock && stored->delay == UNBOUNDED};
 }
 

@@ -33,13 +33,28 @@ static void give_up(XactBuffer *buffer, MissReason reason, const char *cause)
     xact_list_misses(buffer);
 }
 
+/* A monitor that reads live tables keeps the time of the keys that have written them. */
+static Duration upstream_lag(const MonitorRow *monitor)
+{
+    Duration lag = -1;
+    ListCell *cell;
+    foreach (cell, monitor->depth > 1 ? buffers : NIL) {
+        const XactBuffer *other = lfirst(cell);
+        if (monitor_reads(monitor, other->monitor->stored.live_table))
+            lag = max64(lag, other->lag);
+    }
+    return lag < 0 ? UNBOUNDED : lag;
+}
+
 /* A writer also takes the rows that earlier ones had to leave, if its snapshot lets it. */
 static void apply_own_rows(void *context)
 {
     XactBuffer *buffer = context;
     const bool takes_queue =
         !IsolationUsesXactSnapshot() && queue_has_work(buffer->monitor->stored.id, true);
-    apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .is_limited = true});
+    const Duration lag = upstream_lag(&buffer->monitor->stored);
+    apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .is_limited = true,
+                                               .upstream_lag = &lag});
 }
 
 static bool is_conflict(const ErrorData *error)
@@ -229,6 +244,7 @@ XactBuffer *xact_for(Monitor *monitor)
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     XactBuffer *buffer = NEW(XactBuffer);
     buffer->monitor = monitor;
+    buffer->lag = -1;
     buffer->effort = (Effort){MAX_SOLUTIONS, MAX_CANDIDATES};
     buffer->raw_memory =
         AllocSetContextCreate(TopTransactionContext, "predrel rows", ALLOCSET_DEFAULT_SIZES);

@@ -28,6 +28,7 @@ typedef struct Walk {
     TupleTableSlot *other;
     MemoryContext memory; /* of the rest, which is for one key */
     Moment since;
+    Moment record_until;
     VECTOR(MinimalTuple) unequal; /* old and new ones that have no equal */
 } Walk;
 
@@ -208,7 +209,9 @@ static void decide_new(const Walk *walk, const Episode *new)
     }
     const TupleTableSlot *old = open_row(walk->other, new->partner->row);
     const bool stays = (is_early && span_of(old)->end_hi < walk->since) ||
-                       (DatumGetBool(old->tts_values[ROW_IS_KEPT]) && !new->is_ongoing);
+                       ((DatumGetBool(old->tts_values[ROW_IS_KEPT]) ||
+                         span_of(old)->end_hi < walk->record_until) &&
+                        !new->is_ongoing);
     pairing->decide(pairing->context, row, integer_at(old, SOLUTION_ID),
                     stays                                       ? PAIR_KEEP
                     : has_only_gone_on(walk, new->partner, new) ? PAIR_KEEP_FOR_NOW
@@ -219,7 +222,7 @@ static void drop_old(const Walk *walk, const TupleTableSlot *row)
 {
     const EpisodePairing *pairing = walk->pairing;
     const int64 solution_id = integer_at(row, SOLUTION_ID);
-    const Moment edited_at = moment_add(walk->since, -RECORD_MARGIN);
+    const Moment edited_at = moment_add(walk->record_until, -RECORD_MARGIN);
     if (!pairing->is_edit || span_of(row)->start_hi > edited_at) {
         sink_withdraw(pairing->sink, solution_id, span_of(row)->start_lo);
         return;
@@ -231,14 +234,18 @@ static void drop_old(const Walk *walk, const TupleTableSlot *row)
     sink_update(pairing->sink, solution_id);
 }
 
-static Moment since_of_key(const Walk *walk)
+/* A solution that was still undecided at the end of the record can be added. */
+static void begin_key(Walk *walk)
 {
     const EpisodePairing *pairing = walk->pairing;
-    if (!pairing->since_of || walk->unequal.count == 0)
-        return pairing->since;
-    const TupleTableSlot *row = open_row(walk->other, walk->unequal.items[0]);
-    const Datum key = row->tts_isnull[SOLUTION_KEY] ? 0 : row->tts_values[SOLUTION_KEY];
-    return max64(pairing->since, pairing->since_of(pairing->since_context, key));
+    walk->record_until = pairing->has_one_key ? pairing->record_until : MOMENT_PAST;
+    if (pairing->record_of && walk->unequal.count > 0) {
+        const TupleTableSlot *row = open_row(walk->other, walk->unequal.items[0]);
+        const Datum key = row->tts_isnull[SOLUTION_KEY] ? 0 : row->tts_values[SOLUTION_KEY];
+        walk->record_until = pairing->record_of(pairing->record_context, key);
+    }
+    const Duration undecided = plan_longest_lookahead(pairing->sink->buffer->monitor->plan);
+    walk->since = max64(pairing->since, moment_add(walk->record_until, -undecided));
 }
 
 static void pair_unequal(Walk *walk)
@@ -247,7 +254,7 @@ static void pair_unequal(Walk *walk)
     Episodes old = {0};
     Episodes new = {0};
     MemoryContext caller = MemoryContextSwitchTo(walk->memory);
-    walk->since = since_of_key(walk);
+    begin_key(walk);
     FOR_EACH (tuple, walk->unequal) {
         const Episode episode = episode_of(walk, *tuple);
         const int64 side = integer_at(walk->other, ROW_SIDE);
@@ -263,7 +270,7 @@ static void pair_unequal(Walk *walk)
     FOR_EACH (episode, old) {
         const TupleTableSlot *row = open_row(walk->other, episode->row);
         if (!episode->partner && !DatumGetBool(row->tts_values[ROW_IS_KEPT]) &&
-            span_of(row)->end_hi >= walk->since)
+            span_of(row)->end_hi >= max64(walk->since, walk->record_until))
             drop_old(walk, row);
     }
     FOR_EACH (episode, new)

@@ -25,12 +25,13 @@ typedef struct EpisodePairing {
     Datum key; /* text, or 0 */
     Moment until;
     bool takes_ongoing;
+    Moment record_until;       /* The rows that end earlier stay as they are. */
     const Moment *known_until; /* by slot: the rows had no interval that starts from here on */
     /* or all rows, and those that end before `since` stay as they are. */
     Moment since;
-    /* If it is set, this gives a later `since` for one key, whose label is a text or 0. */
-    Moment (*since_of)(void *context, Datum key);
-    void *since_context;
+    /* If it is set, this gives each key's `record_until`. The key is a text, or 0. */
+    Moment (*record_of)(void *context, Datum key);
+    void *record_context;
     bool is_edit; /* Then a row that no longer holds is cleared at the edit, rather than withdrawn.
                    */
     Datum keys;   /* a text[], or 0 for all */

@@ -246,8 +246,8 @@ static void rehearse_and_pair(Rebuild *rebuild)
             &rebuild->sink, .since = is_whole ? MOMENT_PAST : request->since,
             .keys = request->keys ? makeArrayResult(rebuild->labels, CurrentMemoryContext) : 0,
             .kept_before = is_whole ? rebuild->retention.kept_before : MOMENT_PAST,
-            .recalled_keys = recalled_keys, .since_of = record_until,
-            .since_context = &rebuild->record, .is_edit = is_edit(rebuild),
+            .recalled_keys = recalled_keys, .record_of = record_until,
+            .record_context = &rebuild->record, .is_edit = is_edit(rebuild),
             .is_as_advanced = true});
 }
 

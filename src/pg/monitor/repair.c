@@ -234,7 +234,8 @@ static EpisodePairing begin_pairing(Repair *repair)
                             .key = applier->key,
                             .since =
                                 max64(max64(open_from(driver), driver->milestones.final_before),
-                                      present_record_until(&applier->present)),
+                                      applier_decided_before(applier)),
+                            .record_until = present_record_until(&applier->present),
                             .until = MOMENT_FUTURE,
                             .takes_ongoing = true,
                             .known_until = repair->known_until,

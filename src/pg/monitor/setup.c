@@ -173,9 +173,7 @@ static const Keys *parse_keys(const Monitor *monitor, ArrayType *texts)
 /* How long before a row the solutions can end that depend on it. */
 static Duration reach_of_a_row(const Monitor *monitor)
 {
-    Duration reach = 0;
-    FOR_SLOTS (process, monitor->plan->processes)
-        reach = max64(reach, monitor->plan->lookahead[process]);
+    Duration reach = plan_longest_lookahead(monitor->plan);
     FOR_EACH (process, monitor->spec->pattern->processes)
         reach = min64(DURATION_MAX, reach + max64(0, process->shaping.merge_gap));
     return min64(DURATION_MAX, reach + flow_plan_lead(monitor->spec->flow));

@@ -86,7 +86,8 @@ SlotSet take_short_retention(Applier *applier)
 {
     const Delivery *delivery = &applier->delivery;
     const History *history = &applier->maintenance->history;
-    const Moment old_before = moment_add(min64(history->newest, history->clock), -LEAST_AGE);
+    const Moment old_before = moment_add(
+        max64(min64(history->newest, history->clock), history->noted_present), -LEAST_AGE);
     Moment last_end = MOMENT_PAST;
     SlotSet purged = 0;
     /* A row that leaves a live table was withdrawn, and is no retention. */

@@ -66,6 +66,7 @@ static void survey_row(void *context, const Row *row)
                                       : applier_holds_back(applier, survey->process, row))
             return;
         survey->wakes_retired_key |= present_is_retired(&applier->present) &&
+                                     time > applier->present.newest && time != MOMENT_FUTURE &&
                                      !(applier->driver->shared & SLOT_BIT(survey->process));
     }
     if (survey_admits(survey, survey->process, row)) {
@@ -138,8 +139,11 @@ void survey_rows(Survey *survey, Applier *applier)
 
     /* The rows that have waited for their time are read from the sources. */
     if (applier->present.ahead.first <= applier->clock.ahead_after &&
-        applier->present.ahead.first != MOMENT_FUTURE)
+        applier->present.ahead.first != MOMENT_FUTURE) {
         add_damage(survey, applier->present.ahead.first, MOMENT_FUTURE);
+        survey->wakes_retired_key |=
+            present_is_retired(&applier->present) && applier->present.ahead.count > 0;
+    }
     if (needs_replay(survey))
         add_damage(survey, min64(survey->first_time, moment_next(survey->cut)), MOMENT_FUTURE);
     /* A replay that goes on to the end takes these rows from the sources too. */

@@ -55,6 +55,7 @@ typedef struct XactBuffer {
     CommandId moved_by; /* the command that the last row that is gone went with */
 
     SavepointLog batches;
+    Duration lag; /* This is the greatest lag of the keys whose solutions it has written, or -1. */
     SavepointLog misses; /* each with a RowTally; one without a reason has only that */
     SavepointLog notifications;
     SavepointLog changes;
