@@ -56,6 +56,18 @@ WHERE d.refclassid = 'pg_class'::regclass
 ALTER TABLE predrel.spec RENAME TO _spec;
 ALTER TABLE predrel.process RENAME TO _process;
 ALTER TABLE predrel.relation RENAME TO _relation;
+-- From PostgreSQL 18 on, NOT NULL is a constraint that is named after its table.
+DO $$
+DECLARE
+    named record;
+BEGIN
+    FOR named IN SELECT conrelid::regclass AS part, conname FROM pg_constraint
+                 WHERE contype = 'n'
+                   AND conrelid = ANY ('{predrel._spec,predrel._process,predrel._relation}'::regclass[])
+    LOOP
+        EXECUTE format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', named.part, named.conname, '_' || named.conname);
+    END LOOP;
+END $$;
 ALTER TABLE predrel._chunk ADD emptied oid;
 ALTER TABLE predrel._spec ADD description text;
 ALTER TABLE predrel._process ADD interpolation text, ADD description text;

@@ -33,3 +33,12 @@ class LogEnd(harness.DatabaseTest):
                 with self.subTest(process=process, arguments=arguments):
                     extra = self.reads(process, arguments) - self.reads(process, f"{arguments}, ended => true")
                     self.assertEqual(extra > 50, asks, extra)
+
+    def test_a_recent_row_of_a_key_that_is_not_read_shows_a_dead_sensor(self):
+        self.sql("SELECT predrel.define('s', %s)", json.dumps({
+            "source": "log", "stamp": "at", "key": "k",
+            "processes": {"v": {"max_silence": "1 h"}, "dead": "v IS NULL"}}))
+        dead = "SELECT date_part('epoch', start), finish FROM predrel.episodes('s', keys => '{1}')"
+        self.assertEqual(self.sql(dead), [])
+        self.sql("INSERT INTO log VALUES (7, now(), 0)")
+        self.assertEqual(self.sql(dead), [(9600, None)])
