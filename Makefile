@@ -33,6 +33,8 @@ include $(PGXS)
 # PostgreSQL may have been built with a newer gcc, whose warnings this one lacks.
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 override CFLAGS += -MMD -MP -Wno-declaration-after-statement -fno-semantic-interposition
+# Otherwise the speed of the scan's loops moves by a tenth with where the linker happens to put them.
+override CFLAGS += -falign-functions=64 -falign-loops=32
 -include $(OBJS:.o=.d)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))

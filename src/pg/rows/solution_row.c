@@ -68,23 +68,29 @@ void solution_row_fill(SolutionRow *row, Datum key, const Solution *solution, co
     bool nulls[MAX_SLOTS];
     bool has_gap = false;
     bool has_id = false;
-    bool contains_end = false;
+    bool may_have_instant = false;
     for (int slot = 0; slot < count; slot++) {
         const TimeInterval *interval = solution->slots[slot];
         values[slot] = PointerGetDatum(&spans[slot]);
         has_gap |= nulls[slot] = interval == NULL;
         if (interval) {
-            spans[slot] = interval_as_container(interval);
+            spans[slot] = interval->span;
             has_id |= shows_id(row, solution, ids, slot);
-            contains_end |= interval_contains_end(interval);
+            may_have_instant |=
+                interval->flags & (INTERVAL_MAY_BE_INSTANT | INTERVAL_ENDS_IN_INSTANT) ||
+                span_is_instant(&interval->span);
         }
     }
     row->values[SOLUTION_KEY] = key;
     row->nulls[SOLUTION_KEY] = !key;
     row->span = solution_span(solution, count);
     row->finish = row->span.end_hi;
-    if (contains_end)
+    if (may_have_instant) {
         row->span = solution_as_container(solution, count, row->span);
+        for (int slot = 0; slot < count; slot++)
+            if (solution->slots[slot])
+                spans[slot] = interval_as_container(solution->slots[slot]);
+    }
     row->values[SOLUTION_SPANS] = PointerGetDatum(row->spans);
     row->values[SOLUTION_IDS] = PointerGetDatum(row->no_ids);
     row->values[SOLUTION_VERDICT] = row->verdicts[solution->verdict];

@@ -53,7 +53,7 @@ typedef struct Load {
     IdStore *ids;
     RowCounts counts[MAX_SLOTS];
     StampSummary stamps;
-    Moment notable_from;               /* an earlier time is neither recent nor odd */
+    Moment notable_from;               /* An earlier time adds nothing to the stamps. */
     bool missed_rows;                  /* a scan left out rows because of their time or key */
     const char *near_names[MAX_SLOTS]; /* for predrel.match: a name close to the process's */
     Figures figures;
@@ -90,6 +90,8 @@ static inline void load_note_time(Load *load, const Span *span)
     load->stamps.has_recent |= stamp_is_recent(span->start_lo, now);
     load->stamps.has_future |=
         span->start_hi > now || (span->end_hi > now && !span_is_ongoing(span));
+    if (load->stamps.has_recent)
+        load->notable_from = load->stamps.has_future ? YEAR_10000 : moment_next(now);
 }
 
 static pg_attribute_always_inline void load_add(Load *load, int process, bool is_reading,

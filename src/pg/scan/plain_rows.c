@@ -79,14 +79,10 @@ static pg_attribute_always_inline const uint16 *add_rows(const PlainProcess plai
         Row row = {span_exact(stamp, finish), NO_ID};
         if (unlikely(plain.stamps->nulls[place] || plain.details->nulls[place] ||
                      (plain.keys && plain.keys->nulls[place]) || finish < stamp ||
+                     finish >= notable_from ||
                      (kind == DETAIL_HOLDS && is_nan(plain.compared_type, detail)) ||
                      !cut_keeps(&cut, &row.span, kind == DETAIL_HOLDS)))
             break;
-        if (unlikely(finish >= notable_from)) {
-            if (finish >= YEAR_10000)
-                break;
-            load_note_time(plain.load, &row.span);
-        }
         if (kind == DETAIL_HOLDS)
             row.flags = DatumGetBool(fast_expr_apply(&plain.probe, detail)) ? ROW_HOLDS : 0;
         else if (kind == DETAIL_VALUE)
