@@ -163,6 +163,15 @@ class RowsAhead(ClockTest):
         self.write("12=70", unit="c")
         self.assertEqual((len(self.live()), self.status("rows_ahead, stale")), (3, (0, False)))
 
+    def test_an_idle_key_with_a_plan_is_kept(self):
+        define(self.sql, {"hot": {"holds": "value > 50"}})
+        self.maintain("history => '1 hour'")
+        self.write("9.5=20 10=20 30=60")
+        for time in range(11, 16):
+            self.set_clock(time)
+            self.sql(f"SELECT predrel.advance('s', {hour(time)})")
+        self.assertEqual(self.live_at(30), [(1, 30, None)])
+
     def test_a_finish_waits_too(self):
         self.sql("ALTER TABLE log ADD done timestamptz")
         define(self.sql, {"run": {"finish": "done"}, "busy": "run"})
@@ -215,3 +224,18 @@ class Retiring(ClockTest):
         self.admin("DROP ROLE IF EXISTS stranger; CREATE ROLE stranger LOGIN")
         with self.assertFails("42501"):
             self.connect("stranger")("SELECT predrel.retire('s', 'k')")
+
+
+class LongRepairs(BoilerTest):
+    def test_a_commit_leaves_them_to_the_queue(self):
+        self.sql("""CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql
+                    AS 'BEGIN PERFORM pg_sleep(0.011); RETURN NULL; END'""")
+        define(self.sql, {**HOT, "y": {"filter": "point = 'y'", "value": "value", "key": None}, "hot": "x > y"})
+        self.sql(f"INSERT INTO log SELECT n, 'x', {hour('time')}, 60 FROM generate_series(1, 120) n, "
+                 "generate_series(1, 5) time")
+        self.maintain()
+        self.sql("CREATE TRIGGER slowly AFTER INSERT ON predrel_live.s FOR EACH ROW EXECUTE FUNCTION slowly()")
+        self.write("2=50", point="y")
+        self.assertIn("wait in its queue", self.said())
+        self.sql("DROP TRIGGER slowly ON predrel_live.s")
+        self.assertEqual((self.live(), self.sql.value("SELECT predrel.drain('s')")), ([], 120))

@@ -27,8 +27,10 @@ typedef struct ApplyHooks {
 /* What the steps of a maintained monitor share, over all of its pieces. */
 typedef struct Maintenance {
     History history;
-    Snapshot snapshot;   /* for its sources, if that must be the queue's */
-    CommandId command;   /* otherwise they are read anew, as this command saw them */
+    Snapshot snapshot;    /* for its sources, if that must be the queue's */
+    CommandId command;    /* otherwise they are read anew, as this command saw them */
+    Moment repairs_until; /* A commit leaves its repairs to the queue if they go on past this. */
+    int64 repaired_keys;
     bool distrusts_rows; /* a repair may have read them already */
     bool has_read_sources;
     bool has_advised_to_retire;

@@ -5,6 +5,7 @@
 #include "commands/trigger.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "pg/scan/row_codec.h"
 #include "pg/monitor/apply_keys.h"
@@ -107,11 +108,13 @@ static bool has_pending_triggers(const Monitor *monitor)
     return false;
 }
 
-static Maintenance *begin_maintenance(const Waiting *waiting)
+static Maintenance *begin_maintenance(const Waiting *waiting, bool is_commit)
 {
     const Monitor *monitor = waiting->buffer->monitor;
     Maintenance *maintenance = NEW(Maintenance);
     maintenance->snapshot = waiting->queue;
+    maintenance->repairs_until =
+        is_commit && !waiting->queue ? GetCurrentTimestamp() + USECS_PER_SEC : MOMENT_FUTURE;
     maintenance->command = waiting->queue ? waiting->queue->curcid : GetCurrentCommandId(false);
     /* A direct monitor repairs without regard to its queue. */
     maintenance->distrusts_rows =
@@ -181,7 +184,8 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
             RegisterSnapshot(request->snapshot ? request->snapshot : GetLatestSnapshot());
     } else if (monitor->stored.is_maintained)
         CommandCounterIncrement();
-    Maintenance *maintenance = monitor->stored.is_maintained ? begin_maintenance(&waiting) : NULL;
+    Maintenance *maintenance =
+        monitor->stored.is_maintained ? begin_maintenance(&waiting, request->is_limited) : NULL;
 
     while (pieces_next(&pieces))
         apply_piece(&pieces, &sink, request, maintenance, &standing);

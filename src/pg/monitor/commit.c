@@ -46,12 +46,14 @@ static Duration upstream_lag(const MonitorRow *monitor)
     return lag < 0 ? UNBOUNDED : lag;
 }
 
-/* A writer also takes the rows that earlier ones had to leave, if its snapshot lets it. */
+/* Without a worker, a writer also takes the rows that earlier ones had to leave, if its snapshot
+ * lets it. */
 static void apply_own_rows(void *context)
 {
     XactBuffer *buffer = context;
-    const bool takes_queue =
-        !IsolationUsesXactSnapshot() && queue_has_work(buffer->monitor->stored.id, true);
+    const bool takes_queue = !IsolationUsesXactSnapshot() &&
+                             queue_has_work(buffer->monitor->stored.id, true) &&
+                             !worker_is_running();
     const Duration lag = upstream_lag(&buffer->monitor->stored);
     apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .is_limited = true,
                                                .upstream_lag = &lag});

@@ -288,7 +288,8 @@ static bool was_idle(Applier *applier, const Checkpoint *oldest)
     FOR_SLOTS (process, driver->sources & ~driver->shared)
         if (driver->streams[process].newest >= from)
             return false;
-    if (!oldest->state || driver->milestones.unsaved_from < from || driver->flow ||
+    if (applier->present.ahead.first != MOMENT_FUTURE || !oldest->state ||
+        driver->milestones.unsaved_from < from || driver->flow ||
         (driver->shared && driver->options.mode == MODE_EACH))
         return false;
     return live_is_idle(milestones_conclude(applier, oldest->state, moment_previous(from)),

@@ -1,11 +1,15 @@
 #include "pg/monitor/repair.h"
 
+#include "utils/timestamp.h"
+
 #include "pg/monitor/episode_pairing.h"
 #include "pg/monitor/key_source.h"
 #include "pg/monitor/poll.h"
 #include "pg/monitor/survey.h"
 
 #define MAX_SINGLE_READS 32
+/* A commit repairs this many keys however long that takes. */
+#define FEW_REPAIRS 100
 
 typedef struct Repair {
     Applier *applier;
@@ -306,12 +310,23 @@ static void find_known_times(Repair *repair)
     }
 }
 
+/* The commit takes this error for a conflict, and queues its rows. One late shared row can repair
+ * every key. */
+static void require_time_for_repair(Maintenance *maintenance)
+{
+    if (++maintenance->repaired_keys > FEW_REPAIRS &&
+        GetCurrentTimestamp() > maintenance->repairs_until)
+        ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+                errmsg("the repairs take too long for a commit"));
+}
+
 /* False if the driver has had all rows. */
 static bool repair_key(Applier *applier, const Survey *survey)
 {
     Repair repair = {applier, survey, applier->driver};
     bool rejoins = true;
     key_source_open(&repair.source, applier);
+    require_time_for_repair(applier->maintenance);
     applier->maintenance->has_read_sources = true;
     check_history(applier, survey);
     find_known_times(&repair);

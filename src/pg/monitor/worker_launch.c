@@ -177,7 +177,7 @@ bool worker_enrol(void)
     return true;
 }
 
-static bool is_running(void)
+bool worker_is_running(void)
 {
     const LOCKTAG lock = worker_lock();
     if (LockAcquire(&lock, ShareLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
@@ -199,7 +199,7 @@ static void start_after_commit(XactEvent event, void *unused)
 {
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
         return;
-    if (is_requested && event == XACT_EVENT_COMMIT && !is_running())
+    if (is_requested && event == XACT_EVENT_COMMIT && !worker_is_running())
         revive(WARNING);
     is_requested = false;
 }
@@ -226,7 +226,7 @@ void worker_revive(void)
         (MyBgworkerEntry && strcmp(MyBgworkerEntry->bgw_type, WORKER_TYPE) == 0))
         return;
     next_look = TimestampTzPlusMilliseconds(now, LOOK_EVERY_MS);
-    if (!is_requested && extension_is_current() && !is_running() &&
+    if (!is_requested && extension_is_current() && !worker_is_running() &&
         (read_enrolment().exists ? worker_restart_pause() > 0 : some_monitor_needs_worker()))
         revive(LOG);
 }

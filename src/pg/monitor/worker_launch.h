@@ -20,6 +20,7 @@ typedef struct WorkerOptions {
 int worker_start(Duration pause, bool restarts);
 /* For predrel.maintain: has it run from the commit on, unless a superuser has stopped it. */
 void worker_request(void);
+bool worker_is_running(void);
 /* Starts it if it should run and does not. It seldom looks, and does not wait. */
 void worker_revive(void);
 /* While the library is being preloaded. */
