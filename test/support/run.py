@@ -7,7 +7,8 @@ import time
 import unittest
 
 TESTS = pathlib.Path(__file__).parent.parent
-CLAIMS = pathlib.Path(os.environ["PREDREL_CLAIMS"])
+# The lanes share this folder. Without it, this is the only lane.
+CLAIMS = os.environ.get("PREDREL_CLAIMS")
 
 
 def full_name(name):
@@ -30,7 +31,8 @@ def single_tests(suite):
 def claim(number):
     """False if another lane has taken this class."""
     try:
-        (CLAIMS / str(number)).mkdir()
+        if CLAIMS:
+            pathlib.Path(CLAIMS, str(number)).mkdir()
     except FileExistsError:
         return False
     return True
@@ -75,8 +77,12 @@ def main(names):
             print(f"{test} skipped: {reason}")
     failed = len({getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors})
     skipped = len(result.skipped)
-    with open(CLAIMS / "counts", "a") as counts:
-        print(max(0, result.testsRun - failed - skipped), failed, skipped, file=counts)
+    passed = max(0, result.testsRun - failed - skipped)
+    if CLAIMS:
+        with pathlib.Path(CLAIMS, "counts").open("a") as counts:
+            print(passed, failed, skipped, file=counts)
+    else:
+        print(f"{passed} passed, {failed} failed, {skipped} skipped")
     return 0 if result.wasSuccessful() else 1
 
 
