@@ -226,8 +226,8 @@ class Retiring(ClockTest):
             self.connect("stranger")("SELECT predrel.retire('s', 'k')")
 
 
-class LongRepairs(BoilerTest):
-    def test_a_commit_leaves_them_to_the_queue(self):
+class LongCommits(BoilerTest):
+    def test_long_repairs_go_to_the_queue(self):
         self.sql("""CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql
                     AS 'BEGIN PERFORM pg_sleep(0.011); RETURN NULL; END'""")
         define(self.sql, {**HOT, "y": {"filter": "point = 'y'", "value": "value", "key": None}, "hot": "x > y"})
@@ -239,3 +239,12 @@ class LongRepairs(BoilerTest):
         self.assertIn("wait in its queue", self.said())
         self.sql("DROP TRIGGER slowly ON predrel_live.s")
         self.assertEqual((self.live(), self.sql.value("SELECT predrel.drain('s')")), ([], 120))
+
+    def test_a_commit_does_not_count_the_minutes_since_1970(self):
+        define(self.sql, {**HOT, "hot": {"formula": "x > 50", "split_by": "period('1 min')"}})
+        self.maintain()
+        self.write("0=20")
+        self.sql("INSERT INTO log VALUES ('k', 'x', now(), 20)")
+        self.assertEqual(self.missed(), [("limit", "k", None)])
+        self.sql("DELETE FROM log WHERE at = 'epoch'; SELECT predrel.refresh('s')")
+        self.assertEqual(self.status("stale"), (False,))

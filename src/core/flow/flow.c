@@ -27,7 +27,8 @@ Flow *flow_new(const FlowPlan *plan, Evaluator *evaluator, RowReader *reader, La
                    lanes,
                    NEW_ARRAY(FlowCell, plan->nodes.count),
                    .inlets = NEW_ARRAY(Inlet, plan->pattern->processes.count),
-                   .rows_at_once = ROWS_AT_ONCE};
+                   .rows_at_once = ROWS_AT_ONCE,
+                   .max_periods = INT64_MAX};
     FOR_EACH (node, plan->nodes) {
         FlowCell *cell = &flow->cells[node - plan->nodes.items];
         *cell = (FlowCell){&flow->scope, node, .inputs = NEW_ARRAY(FlowCell *, node->inputs.count),
@@ -277,6 +278,9 @@ void flow_run(Flow *flow, const Moment *frontiers, Moment pace, bool finishes)
             source_advance(*cell, frontiers[process], finishes ? SOURCE_FINISHED : SOURCE_WAITS);
     for (bool has_more = true; has_more; flow->calendar_rounds += has_more) {
         has_more = false;
+        if (flow->calendar_rounds > flow->max_periods / PERIODS_AT_ONCE)
+            RAISE(FAULT_LIMIT,
+                  "the rows lie more calendar periods apart than one commit may go through");
         FOR_EACH (cell, flow->active) {
             drop_read_entries(&(*cell)->track);
             if ((*cell)->node->kind == FLOW_CALENDAR)

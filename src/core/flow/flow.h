@@ -31,6 +31,7 @@ typedef struct Flow {
     Duration delay;            /* all positive shifts */
     int rows_at_once;
     int64_t calendar_rounds; /* the times that flow_run had to go on for a calendar */
+    int64_t max_periods;     /* A calendar that goes through more for one key is an error. */
     SlotSet sources;         /* the processes whose rows it takes */
     CellChoice choice;       /* of the active cells; it seldom changes from key to key */
 } Flow;

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define PERIODS_AT_ONCE 64
-
 typedef struct SourceState {
     Base base;   /* first, for the steps */
     Tick expiry; /* from here on nothing is known */

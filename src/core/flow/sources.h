@@ -3,6 +3,8 @@
 
 #include "core/flow/cell.h"
 
+#define PERIODS_AT_ONCE 64
+
 /* What is known of the time from which the next row can start. */
 typedef enum SourceOutlook { SOURCE_HAS_ROW, SOURCE_WAITS, SOURCE_FINISHED } SourceOutlook;
 

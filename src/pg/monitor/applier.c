@@ -208,6 +208,8 @@ LiveDriver *applier_spare(Applier *applier, int which)
         *spare = applier_new_driver(applier);
     (*spare)->detector->stats.candidates = 0;
     (*spare)->detector->max_candidates = applier->driver->detector->max_candidates;
+    if ((*spare)->flow)
+        (*spare)->flow->max_periods = applier->driver->flow->max_periods;
     return *spare;
 }
 

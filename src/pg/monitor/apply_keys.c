@@ -12,6 +12,8 @@
 /* A key, and each of its rows, add this much to what a commit may do. */
 #define SOLUTIONS_PER_ROW 10
 #define CANDIDATES_PER_ROW 10000
+/* A device whose clock was not set can leave decades between two rows. */
+#define MAX_PERIODS 1000000
 
 /* More would cost too much to feed twice. */
 #define MAX_ROWS_WITHOUT_OWNER 16
@@ -121,6 +123,8 @@ static ErrorData *attempt_key(Applier *applier, int64 max_candidates)
     Detector *detector = applier->driver->detector;
     detector->stats.candidates = 0;
     detector->max_candidates = max_candidates;
+    if (applier->driver->flow)
+        applier->driver->flow->max_periods = applier->is_limited ? MAX_PERIODS : INT64_MAX;
     ErrorData *error = attempt(feed_key, applier);
     applier->sink->buffer->effort.candidates -=
         applier->is_limited ? detector->stats.candidates : 0;
