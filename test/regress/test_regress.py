@@ -3,7 +3,7 @@ import pathlib
 import subprocess
 import unittest
 
-from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, pg_config
+from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, pg_config, run
 
 PROGRAMS = pathlib.Path(pg_config("pgxs")).parent.parent / "test"
 
@@ -20,6 +20,9 @@ class Regress(unittest.TestCase):
         output = SCRATCH / "results"
         self.admin("DROP DATABASE IF EXISTS regression WITH (FORCE)")
         self.admin(f"CREATE DATABASE regression TEMPLATE regression_template OWNER {USER}")
+        if program.startswith("isolation"):
+            # A copy of the database would get a worker, which would drain the queues between two steps.
+            run("psql", "-Xq", "-U", SUPERUSER, "-c", "SELECT predrel.stop_worker()", "regression")
         done = subprocess.run([PROGRAMS / program, "--use-existing", "--bindir=", "--dbname=regression",
                                f"--user={user}", f"--inputdir={directory}", f"--outputdir={output}", name],
                               cwd=directory, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
