@@ -230,7 +230,8 @@ class StalledWorker(FireTest):
         admin = harness.MAIN.connect("doomed", harness.SUPERUSER)
         admin("SELECT predrel.start_worker('1 hour')")
         admin.close()
-        workers = "SELECT datname FROM pg_stat_activity WHERE backend_type = 'predrel worker'"
+        workers = """SELECT datname FROM pg_stat_activity
+                     WHERE backend_type = 'predrel worker' AND datname IN ('doomed', 'spared')"""
         self.admin("ALTER DATABASE doomed RENAME TO spared")
         harness.wait_for(lambda: self.admin(workers) == [("spared",)])
         self.admin("DROP DATABASE spared")
