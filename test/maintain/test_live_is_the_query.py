@@ -18,6 +18,9 @@ class LiveIsTheQuery(harness.DatabaseTest):
     def test_patterns(self):
         self.check(PatternSubject, OPTIONS.but(unit=MINUTE, keys=0.5, local=True, grid=24, rows=(3, 8)), 30)
 
+    def test_patterns_without_ids(self):
+        self.check(PatternSubject, OPTIONS.but(unit=MINUTE // 4, keys=0.5, local=True, grid=24, rows=(3, 8), ids=0), 30)
+
     def test_formulas(self):
         self.check(FormulaSubject, cases.EVERYTHING, 30)
 

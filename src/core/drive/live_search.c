@@ -63,6 +63,7 @@ static void report_to_ledger(LiveDriver *driver, const Solution *solution, Ledge
         return;
     }
     before->was_found = true;
+    driver->reported.was_contradicted |= now.known != before->known;
     if (before->solution_id == NO_SOLUTION_ID)
         detector_decline(driver->detector);
     if (!needs_update(driver, solution, before, &now))

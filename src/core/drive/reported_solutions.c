@@ -108,6 +108,7 @@ int reported_end_search(ReportedSolutions *reported, Moment through, Moment next
     FOR_EACH (entry, reported->entries) {
         bool is_lost = !entry->was_found && entry->end <= through;
         lost += is_lost;
+        reported->was_contradicted |= is_lost || (!entry->was_found && entry->end < next_end);
         if (is_lost || entry->end < next_end)
             continue;
         for (int slot = 0; slot < reported->slot_count; slot++)

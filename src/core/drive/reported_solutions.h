@@ -17,7 +17,9 @@ typedef struct ReportedSolutions {
     SlotSet flowing; /* the slots whose intervals a flow makes */
     VECTOR(LedgerEntry) entries;
     VECTOR(uint64_t) serials; /* for each slot: its interval's, plus 1; 0 if it is empty */
-    int old_count;            /* entries from earlier searches, which are sorted */
+    bool
+        was_contradicted; /* Since this was cleared, an entry has changed or was not found again. */
+    int old_count;        /* entries from earlier searches, which are sorted */
 } ReportedSolutions;
 
 /* What the solution's entry would be. */

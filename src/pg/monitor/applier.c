@@ -61,7 +61,8 @@ static int64_t add_solution(void *context, const Solution *solution)
 static void update_solution(void *context, int64_t solution_id, const Solution *solution)
 {
     Applier *applier = context;
-    ASSERT(applier->outlet != OUTLET_NONE);
+    if (applier->outlet == OUTLET_NONE)
+        return;
     take_solution(applier, solution);
     if (applier->outlet == OUTLET_REPAIR)
         solution_buffer_put(&applier->found, solution_id);
@@ -232,6 +233,7 @@ static void begin_load(Applier *applier, SolutionSink *sink, Load *load, StateTa
                   .reader = reader,
                   .evaluator = applier->evaluator,
                   .driver = applier->driver,
+                  .spares = {NULL, applier->spares[1]},
                   .bytes = {applier->bytes.items, 0, applier->bytes.capacity},
                   .first_shared_end = MOMENT_FUTURE,
                   .shared_present = NO_PRESENT,
@@ -282,6 +284,8 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maint
     if (applier->evaluator)
         applier->evaluator->ids = load->ids;
     live_renew(applier->driver, load->ids->orders);
+    if (applier->spares[1])
+        live_renew(applier->spares[1], load->ids->orders);
     return applier;
 }
 

@@ -345,11 +345,31 @@ static bool repair_key(Applier *applier, const Survey *survey)
     return rejoins;
 }
 
-/* Whether the new rows can take back something that a preview has put in the live table. */
-static bool may_contradict_live_rows(const Applier *applier, const Survey *survey)
+/* A trial on a copy of the state costs far less than pairing. It compares only spans. */
+static bool trial_finds_contradiction(Applier *applier)
 {
-    return applier->driver->reported.entries.count > 0 &&
-           (survey->first_time <= applier->present.shown || survey->wakes_retired_key);
+    const KeyPresent present = applier->present;
+    LiveDriver *trial = applier_spare(applier, 1);
+    applier_load_key(applier, trial, applier->state->bytes);
+    trial->reported.was_contradicted = false;
+    applier->outlet = OUTLET_NONE;
+    applier_feed(applier, trial, &applier->delivery);
+    applier->outlet = OUTLET_SINK;
+    applier->present = present;
+    return trial->reported.was_contradicted || trial->detector->is_finished;
+}
+
+/* Whether the new rows can take back something that a preview has put in the live table. */
+static bool may_contradict_live_rows(Applier *applier, const Survey *survey)
+{
+    const bool has_only_spans = !applier->driver->flow && !applier->monitor->binding->format.has_id;
+    const bool takes_all_rows = survey->damages.count == 0 && !survey->purged &&
+                                applier->present.ahead.first == MOMENT_FUTURE;
+    if (applier->driver->reported.entries.count == 0)
+        return false;
+    return survey->wakes_retired_key ||
+           (survey->first_time <= applier->present.shown &&
+            (!has_only_spans || !takes_all_rows || trial_finds_contradiction(applier)));
 }
 
 /* The driver can still take the rows, so this repair needs neither a checkpoint nor the sources. */
