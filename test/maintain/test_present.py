@@ -221,9 +221,9 @@ class Retiring(ClockTest):
         self.maintain()
         with self.assertFails("22004", "key"):
             self.sql("SELECT predrel.retire('s', NULL)")
-        self.admin("DROP ROLE IF EXISTS stranger; CREATE ROLE stranger LOGIN")
+        self.admin("DROP ROLE IF EXISTS passer_by; CREATE ROLE passer_by LOGIN")
         with self.assertFails("42501"):
-            self.connect("stranger")("SELECT predrel.retire('s', 'k')")
+            self.connect("passer_by")("SELECT predrel.retire('s', 'k')")
 
 
 class LongCommits(BoilerTest):
