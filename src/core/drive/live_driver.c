@@ -369,7 +369,7 @@ void live_feed(LiveDriver *driver, const Delivery *delivery)
     Driver loop = driver_start(&driver->producer, driver->detector);
     for (const Solution *solution; (solution = driver_next(&loop));)
         live_report(driver, solution);
-    if (driver->knows_more && !driver->is_partial && !driver->detector->is_finished)
+    if (driver->knows_more && !driver->is_partial)
         live_preview(driver);
     driver->crowded_until = MOMENT_PAST;
     driver->has_news |= (delivery->processes & driver->sources & ~live_skimmed(driver)) ||

@@ -105,7 +105,12 @@ static Moment move_present(const LiveDriver *driver)
 
 void live_preview(LiveDriver *driver)
 {
-    begin_preview(driver, driver->options.is_maintained ? move_present(driver) : MOMENT_PAST);
+    const Moment time = driver->options.is_maintained ? move_present(driver) : MOMENT_PAST;
+    /* A key that has had its first solution keeps its present, since a repair can take that back.
+     */
+    if (driver->detector->is_finished)
+        return;
+    begin_preview(driver, time);
     for (const Solution *solution; (solution = detector_next(driver->detector));)
         live_report(driver, solution);
     end_preview(driver);
