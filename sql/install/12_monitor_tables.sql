@@ -39,7 +39,7 @@ CREATE TABLE predrel._monitor (
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
 
--- The last four columns are for maintained monitors. src/core/drive/key_present.h explains `present`. `due` is what the
+-- The last four columns are for maintained monitors. src/core/live/key_present.h explains `present`. `due` is what the
 -- clock will show when the key must be visited without a new row, and is NULL for never.
 CREATE TABLE predrel._state (
     monitor integer,
@@ -148,7 +148,7 @@ CREATE TABLE predrel._chunk (monitor integer NOT NULL, chunk regclass NOT NULL, 
 CREATE INDEX _chunk_idx ON predrel._chunk (monitor, chunk);
 COMMENT ON TABLE predrel._chunk IS 'the chunks of hypertables whose rows a monitor has had';
 
--- src/pg/monitor/marks.h explains it.
+-- src/pg/live/store/marks.h explains it.
 CREATE TABLE predrel._mark (
     monitor integer NOT NULL,
     process integer NOT NULL,

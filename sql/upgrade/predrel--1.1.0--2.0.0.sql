@@ -508,7 +508,7 @@ BEGIN
         PERFORM predrel._fire_always(chunk, tgname) FROM pg_trigger
         WHERE tgrelid = chunk AND tgenabled = 'O' AND starts_with(tgname::text, prefix);
     END LOOP;
-    -- src/pg/monitor/bulk_delete.h explains it.
+    -- src/pg/live/watch/bulk_delete.h explains it.
     FOR parent IN SELECT c.oid::regclass, relnamespace::regnamespace,
                          array_position(m.sources, c.oid::regclass) AS place,
                          (SELECT min(attname::text) FROM pg_attribute

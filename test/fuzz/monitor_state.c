@@ -2,7 +2,7 @@
 #include "../unit/test_log.h"
 #include "input.h"
 
-#include "core/drive/live_driver.h"
+#include "core/live/live_driver.h"
 
 #define MAX_STEPS 20000
 

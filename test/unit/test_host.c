@@ -5,8 +5,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "core/time/moment.h"
 #include "core/base/vector.h"
+#include "core/time/moment.h"
 
 /* Each block of the arena is a malloc of its own, so that the sanitizers see its bounds. */
 typedef struct Block {

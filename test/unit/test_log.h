@@ -1,8 +1,8 @@
 /* Rows in memory, and batch detection on them. */
 #pragma once
 
-#include "core/drive/driver.h"
 #include "core/drive/batch_producer.h"
+#include "core/drive/driver.h"
 #include "test_host.h"
 
 typedef struct Log {

@@ -1,8 +1,8 @@
 /* The candidates for one slot, in order of their ends, and how to find those in a window. */
 #pragma once
 
-#include "core/shape/interval.h"
 #include "core/pattern/network.h"
+#include "core/shape/interval.h"
 
 typedef struct Entry {
     Moment start; /* earliest */

@@ -1,9 +1,9 @@
 /* Pattern text, by recursive descent. doc/patterns.md has the grammar. */
 #include <stdlib.h>
 
+#include "core/base/suggest.h"
 #include "core/pattern/lexer.h"
 #include "core/pattern/pattern.h"
-#include "core/base/suggest.h"
 
 #define CLAUSE_HINT "A clause reads like: hot intersects smoky overlap >= '1 min'."
 

@@ -1,9 +1,9 @@
 /* What a spec asks for, whether it came from text or from table rows. */
 #pragma once
 
-#include "core/time/allen.h"
 #include "core/base/slot_set.h"
 #include "core/base/vector.h"
+#include "core/time/allen.h"
 
 #define MAX_CLAUSES 512
 #define MAX_NESTING 32

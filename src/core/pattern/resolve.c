@@ -1,6 +1,6 @@
 /* Binds the names of a pattern to processes and slots. */
-#include "core/pattern/pattern.h"
 #include "core/base/suggest.h"
+#include "core/pattern/pattern.h"
 
 int pattern_match_process(const Pattern *pattern, const char *name, bool quoted, int offset)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pg/common/extension.h"
-#include "pg/monitor/monitor.h"
+#include "pg/live/catalog/monitor.h"
 #include "pg/remote/gather.h"
 
 /* As shards_forward, but a polled monitor is on this server, wherever its rows are. */

@@ -1,5 +1,5 @@
 /* predrel.monitor, maintain, refresh, unmonitor and start_worker. */
-#include "pg/monitor/setup.h"
+#include "pg/live/admin/setup.h"
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
@@ -11,10 +11,10 @@
 
 #include "pg/api/forward.h"
 #include "pg/common/extension.h"
-#include "pg/monitor/apply.h"
-#include "pg/monitor/change_log.h"
-#include "pg/monitor/commit.h"
-#include "pg/monitor/worker_launch.h"
+#include "pg/live/apply/apply.h"
+#include "pg/live/apply/commit.h"
+#include "pg/live/launch/worker_launch.h"
+#include "pg/live/output/change_log.h"
 #include "pg/types/arguments.h"
 
 enum {

@@ -1,10 +1,10 @@
 /* What happens when the library is loaded. That can be in the middle of planning a query. */
 #include "pg/common/settings.h"
+#include "pg/live/launch/worker_launch.h"
+#include "pg/live/watch/bulk_delete.h"
+#include "pg/planner/detect_path.h"
 #include "pg/planner/join_path.h"
 #include "pg/planner/timestamp_index.h"
-#include "pg/planner/detect_path.h"
-#include "pg/monitor/bulk_delete.h"
-#include "pg/monitor/worker_launch.h"
 
 PG_MODULE_MAGIC;
 

@@ -6,15 +6,15 @@
 #include "utils/memutils.h"
 
 #include "core/shape/thin_readings.h"
-#include "pg/scan/recent_rows.h"
-#include "pg/scan/row_codec.h"
-#include "pg/rows/key_identity.h"
-#include "pg/types/arguments.h"
 #include "pg/common/result.h"
 #include "pg/exec/call.h"
 #include "pg/exec/detect_cursor.h"
 #include "pg/remote/cuts.h"
+#include "pg/rows/key_identity.h"
 #include "pg/scan/progress.h"
+#include "pg/scan/recent_rows.h"
+#include "pg/scan/row_codec.h"
+#include "pg/types/arguments.h"
 
 #define BATCH_ROWS 4096
 

@@ -7,13 +7,13 @@
 #include "utils/datum.h"
 #include "utils/syscache.h"
 
+#include "core/base/suggest.h"
+#include "core/base/typed_text.h"
 #include "pg/catalog/analysis.h"
 #include "pg/catalog/citus_layout.h"
 #include "pg/catalog/trust.h"
 #include "pg/common/extension.h"
 #include "pg/types/datums.h"
-#include "core/base/suggest.h"
-#include "core/base/typed_text.h"
 
 const char *const mode_names[] = {"all", "first", "each"};
 

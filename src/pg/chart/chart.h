@@ -5,8 +5,8 @@
 
 #include "lib/stringinfo.h"
 
-#include "core/time/span.h"
 #include "core/base/vector.h"
+#include "core/time/span.h"
 
 /* Until chart_finish, each count is the change from the column before. */
 typedef struct Cell {

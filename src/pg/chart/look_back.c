@@ -2,7 +2,7 @@
 
 #include "utils/lsyscache.h"
 
-#include "core/drive/lane_bounds.h"
+#include "core/window/lane_bounds.h"
 #include "pg/scan/scan.h"
 
 /* A window after all rows, where an index serves if it ever does. */

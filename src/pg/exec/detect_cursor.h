@@ -8,8 +8,8 @@
 
 #include "utils/tuplestore.h"
 
-#include "core/drive/driver.h"
 #include "core/drive/batch_producer.h"
+#include "core/drive/driver.h"
 
 typedef struct DetectCursor {
     Request request;

@@ -4,8 +4,8 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "core/drive/lane_bounds.h"
-#include "core/drive/log_end.h"
+#include "core/window/lane_bounds.h"
+#include "core/window/log_end.h"
 #include "pg/exec/odd_stamps.h"
 #include "pg/remote/gather.h"
 #include "pg/scan/progress.h"

@@ -11,10 +11,10 @@
 
 #include "core/shape/thin_readings.h"
 #include "pg/catalog/trust.h"
-#include "pg/scan/row_codec.h"
 #include "pg/remote/cuts.h"
 #include "pg/remote/report.h"
 #include "pg/scan/progress.h"
+#include "pg/scan/row_codec.h"
 
 typedef struct Gathering {
     DestReceiver methods;

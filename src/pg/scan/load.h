@@ -1,13 +1,13 @@
 /* Reads the selected rows of a spec's sources into a row store. */
 #pragma once
 
-#include "pg/scan/figures.h"
-#include "pg/scan/extractor.h"
-#include "pg/scan/scan.h"
-#include "pg/scan/sieve.h"
 #include "pg/rows/id_store.h"
 #include "pg/rows/row_store.h"
 #include "pg/rows/run_reader.h"
+#include "pg/scan/extractor.h"
+#include "pg/scan/figures.h"
+#include "pg/scan/scan.h"
+#include "pg/scan/sieve.h"
 
 typedef struct RowCounts {
     int64 kept;

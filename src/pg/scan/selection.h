@@ -3,7 +3,7 @@
 
 #include "pg/scan/binding.h"
 
-#include "core/drive/scan_bounds.h"
+#include "core/window/scan_bounds.h"
 #include "pg/scan/keys.h"
 
 typedef struct Selection {

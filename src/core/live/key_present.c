@@ -1,0 +1,72 @@
+#include "core/live/key_present.h"
+
+static Duration lag_of(const StepClock *clock, Moment newest)
+{
+    /* An episode is raised some time after its start, which is no sign that its sensors lag. */
+    const Wide age = clock->upstream_lag != UNBOUNDED ? clock->upstream_lag
+                                                      : moment_difference(clock->now, newest);
+    if (age > MAX_LAG && !(clock->finds_recent_log && moment_is_finite(newest)))
+        return UNBOUNDED;
+    return clock->finds_rows || age < 0 ? 0 : (Duration)age;
+}
+
+void present_note_newest(KeyPresent *present, const StepClock *clock, Moment newest)
+{
+    if (newest > present->newest) {
+        present->lag = lag_of(clock, newest);
+        present->written_at = clock->now;
+    }
+    /* The time that had passed since the previous row may not have passed for the sensor. */
+    if (newest != present->newest)
+        present->shown = min64(present->shown, newest);
+    present->newest = newest;
+}
+
+void present_follow(KeyPresent *present, const KeyPresent *shared)
+{
+    if (shared->newest <= present->newest)
+        return;
+    present->newest = shared->newest;
+    present->written_at = shared->written_at;
+    present->lag = shared->lag;
+}
+
+void present_note_ahead(KeyPresent *present, int process, bool has_samples, Moment start)
+{
+    RowsAhead *ahead = &present->ahead;
+    ahead->first = min64(ahead->first, start);
+    ahead->count++;
+    if (!has_samples)
+        return;
+    ahead->has_fast_clock |= (ahead->streams & SLOT_BIT(process)) != 0;
+    ahead->streams |= SLOT_BIT(process);
+}
+
+bool present_moves(const KeyPresent *present, const StepClock *clock)
+{
+    return clock->time_passes && present->lag != UNBOUNDED && !present_is_retired(present);
+}
+
+Moment present_time(const KeyPresent *present, const StepClock *clock)
+{
+    if (!present_moves(present, clock) || present->written_at < clock->restarted_at)
+        return min64(present->newest, clock->read_until);
+    return max64(present->newest, moment_add(clock->now, -present->lag));
+}
+
+/* Later versions must read this form. */
+void present_code(Codec *codec, KeyPresent *present)
+{
+    present->newest = codec_moment(codec, present->newest);
+    present->written_at = codec_moment(codec, present->written_at);
+    present->lag = codec_signed(codec, present->lag);
+    present->shown = codec_moment(codec, present->shown);
+    present->retired_at = codec_moment(codec, present->retired_at);
+    present->edited_at = codec_moment(codec, present->edited_at);
+    present->history_from = codec_moment(codec, present->history_from);
+    present->ahead.first = codec_moment(codec, present->ahead.first);
+    present->ahead.count = codec_signed(codec, present->ahead.count);
+    present->ahead.streams = codec_unsigned(codec, present->ahead.streams);
+    present->ahead.has_fast_clock = codec_flag(codec, present->ahead.has_fast_clock);
+    codec_require(present->lag >= 0);
+}

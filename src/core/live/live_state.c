@@ -1,0 +1,156 @@
+/* The stored form of a driver. Later versions must read it: change it only under a new number. */
+#include "core/live/live_driver.h"
+
+#include "core/flow/flow_state.h"
+
+static ShapeCodec shapes_for(const LiveDriver *driver, Codec *codec, StateForm form)
+{
+    return (ShapeCodec){codec, driver->options.printer, STATE_CURRENT,
+                        .is_digest = form == STATE_DIGEST};
+}
+
+static void code_stream(ShapeCodec *shapes, LiveDriver *driver, int process)
+{
+    Codec *codec = shapes->codec;
+    ReorderBuffer *stream = &driver->streams[process];
+    flow_code_process(shapes, driver->flow, driver->detector->lanes, process);
+    if (!shapes->is_digest) {
+        stream->newest = codec_moment(codec, stream->newest);
+        stream->next_serial = (uint32_t)codec_unsigned(codec, stream->next_serial);
+    }
+    if (shapes->version >= STATE_WITH_FLOW)
+        stream->reached = shape_code_time(shapes, stream->reached);
+    shape_code_shaper(shapes, &stream->shaper);
+    reorder_sort(stream);
+    CODEC_VECTOR(codec, stream->waiting);
+    FOR_EACH (row, stream->waiting)
+        shape_code_row(shapes, row);
+    flow_code_lane(shapes, driver->flow, &driver->detector->lanes[process]);
+}
+
+static void code_ledger(Codec *codec, ReportedSolutions *reported)
+{
+    CODEC_VECTOR(codec, reported->serials);
+    FOR_EACH (serial, reported->serials)
+        *serial = codec_unsigned(codec, *serial);
+    CODEC_VECTOR(codec, reported->entries);
+    codec_require((int64_t)reported->entries.count * reported->slot_count ==
+                  reported->serials.count);
+    FOR_EACH (entry, reported->entries) {
+        entry->solution_id = codec_signed(codec, entry->solution_id);
+        entry->end = codec_moment(codec, entry->end);
+        entry->bounds = codec_unsigned(codec, entry->bounds);
+        entry->known = codec_unsigned(codec, entry->known);
+        entry->serials = (int)(entry - reported->entries.items) * reported->slot_count;
+    }
+}
+
+static void code_milestones(ShapeCodec *shapes, Milestones *milestones)
+{
+    milestones->last_checkpoint = shape_code_time(shapes, milestones->last_checkpoint);
+    milestones->unsaved_from = shape_code_time(shapes, milestones->unsaved_from);
+    milestones->unsaved_rows = codec_signed(shapes->codec, milestones->unsaved_rows);
+    milestones->pruned_to = shape_code_time(shapes, milestones->pruned_to);
+    milestones->final_before = shape_code_time(shapes, milestones->final_before);
+}
+
+static void code_flow(LiveDriver *driver, Codec codec, StateForm form, StateVersion version)
+{
+    ShapeCodec shapes = shapes_for(driver, &codec, form);
+    shapes.version = version;
+    flow_code(&shapes, driver->flow);
+    codec_require(codec.next == codec.end);
+}
+
+void live_save_flow(LiveDriver *driver)
+{
+    code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE, STATE_CURRENT);
+}
+
+void live_restore_flow(LiveDriver *driver)
+{
+    Bytes *settled = &driver->settled_flow;
+    if (settled->count == 0)
+        return;
+    flow_start(driver->flow, driver->detector->plan->processes, 0);
+    code_flow(driver, codec_reader(settled->items, settled->count), STATE_WHOLE, STATE_CURRENT);
+    settled->count = 0;
+}
+
+static StateVersion code_version(Codec *codec, const LiveDriver *driver)
+{
+    const uint64_t version = codec_unsigned(codec, STATE_CURRENT);
+    codec_require(version >= (driver->flow ? STATE_WITH_FLOW : STATE_WITHOUT_FLOW) &&
+                  version <= STATE_CURRENT);
+    return (StateVersion)version;
+}
+
+/* All but the flow, which follows. */
+static void code_driver(Codec *codec, LiveDriver *driver, StateForm form, StateVersion version)
+{
+    Detector *detector = driver->detector;
+    ShapeCodec shapes = shapes_for(driver, codec, form);
+    const int count = driver->pattern->processes.count;
+    shapes.version = version;
+    codec_require(codec_unsigned(codec, count) == (uint64_t)count);
+    detector->is_finished = codec_flag(codec, detector->is_finished);
+    if (form == STATE_DIGEST && detector->is_finished)
+        return;
+    if (form != STATE_DIGEST)
+        driver->last_shared_use = codec_moment(codec, driver->last_shared_use);
+    detector->next_end = codec_moment(codec, detector->next_end);
+    for (int process = 0; process < count; process++)
+        code_stream(&shapes, driver, process);
+    code_ledger(codec, form == STATE_WHOLE ? &driver->reported : &(ReportedSolutions){0});
+    if (version == STATE_WITHOUT_FLOW || form == STATE_DIGEST)
+        return;
+    driver->failed_until = shape_code_time(&shapes, driver->failed_until);
+    code_milestones(&shapes, &driver->milestones);
+}
+
+/* A flow has too many invariants to check each. */
+static uint32_t checksum(const uint8_t *bytes, size_t size)
+{
+    uint32_t hash = UINT32_C(2166136261);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * UINT32_C(16777619);
+    return hash;
+}
+
+void live_save(LiveDriver *driver, StateForm form, Bytes *bytes)
+{
+    Codec codec = codec_writer(bytes);
+    Bytes *settled = &driver->settled_flow;
+    bytes->count = 0;
+    code_driver(&codec, driver, form, code_version(&codec, driver));
+    if (!driver->flow || (form == STATE_DIGEST && driver->detector->is_finished))
+        return;
+    if (form == STATE_DIGEST) {
+        live_restore_flow(driver);
+        code_flow(driver, codec_writer(bytes), form, STATE_CURRENT);
+        return;
+    }
+    const bool is_finished = settled->count > 0;
+    if (!is_finished)
+        live_save_flow(driver);
+    codec_unsigned(&codec, checksum(settled->items, settled->count));
+    RESERVE(*bytes, (int64_t)bytes->count + settled->count);
+    memcpy(bytes->items + bytes->count, settled->items, settled->count);
+    bytes->count += settled->count;
+    settled->count *= is_finished;
+}
+
+void live_load(LiveDriver *driver, const void *bytes, size_t size)
+{
+    Codec codec = codec_reader(bytes, size);
+    live_reset(driver);
+    const StateVersion version = code_version(&codec, driver);
+    code_driver(&codec, driver, STATE_WHOLE, version);
+    if (!driver->flow) {
+        codec_require(codec.next == codec.end);
+        return;
+    }
+    const uint64_t expected = codec_unsigned(&codec, 0);
+    codec_require(expected == checksum(codec.next, codec.end - codec.next));
+    code_flow(driver, codec_reader(codec.next, codec.end - codec.next), STATE_WHOLE, version);
+}

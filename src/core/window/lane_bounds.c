@@ -1,0 +1,100 @@
+#include "core/window/lane_bounds.h"
+
+#include "core/flow/cell_types.h"
+#include "core/window/scan_bounds.h"
+
+bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow)
+{
+    FOR_SLOTS (process, flow_plan_processes(flow, plan->processes)) {
+        const Shaping *shaping = &plan->pattern->processes.items[process].shaping;
+        if (shaping->cooldown != 0 || shaping->sampled)
+            return false;
+    }
+    return plan_look_back(plan) != UNBOUNDED && !plan_has_keyless_branch(plan);
+}
+
+static Duration longest_lookahead(const PatternPlan *plan)
+{
+    Duration longest = 0;
+    FOR_SLOTS (process, plan->processes)
+        longest = max64(longest, plan->lookahead[process]);
+    return longest;
+}
+
+bool plan_can_be_cut_short(const PatternPlan *plan)
+{
+    return plan_look_back(plan) != UNBOUNDED && longest_lookahead(plan) != UNBOUNDED &&
+           !plan_has_keyless_branch(plan);
+}
+
+Duration flow_look_back(const PatternPlan *plan, const FlowPlan *flow)
+{
+    return flow_plan_longest_window(flow) + min64(plan_look_back(plan), DURATION_MAX);
+}
+
+/* What the intervals inside the window reach. */
+static bool collect(LaneBounds *bounds, Producer *producer, Range *reach)
+{
+    bounds->outside.count = 0;
+    for (bool has_more = true; has_more;) {
+        has_more = producer->pullable != 0;
+        if (has_more)
+            producer->pull(producer, __builtin_ctzll(producer->pullable));
+        FOR_SLOTS (process, bounds->plan->processes) {
+            FOR_EACH (interval, producer->lanes[process].intervals) {
+                Range range = {interval->span.start_lo,
+                               interval->flags & (INTERVAL_OPEN | INTERVAL_PROVISIONAL)
+                                   ? MOMENT_FUTURE
+                                   : interval->span.end_hi};
+                if (range.max < bounds->since || range.min > bounds->until)
+                    PUSH(bounds->outside) = range;
+                else
+                    *reach = (Range){min64(reach->min, range.min), max64(reach->max, range.max)};
+            }
+            producer->lanes[process].intervals.count = 0;
+        }
+        if (sizeof(Range) * bounds->outside.count > bounds->memory)
+            return false;
+    }
+    return true;
+}
+
+/* Takes in the intervals that touch `touched`. */
+static void extend(const LaneBounds *bounds, Range touched, Range *reach)
+{
+    FOR_EACH (range, bounds->outside) {
+        if (range->max < bounds->since && range->max >= touched.min)
+            reach->min = min64(reach->min, range->min);
+        if (range->min > bounds->until && range->min <= touched.max)
+            reach->max = max64(reach->max, range->max);
+    }
+    host_check_interrupts();
+}
+
+bool lane_bounds_is_enough(LaneBounds *bounds, BatchProducer *batch)
+{
+    const PatternPlan *plan = bounds->plan;
+    const Duration look_back = plan_look_back(plan);
+    Producer *producer = batch_producer_start(batch, plan->processes);
+    Range touched = {bounds->since, bounds->until};
+    Range reach = touched;
+    if (!collect(bounds, producer, &reach))
+        return false;
+    for (int step = 0; step < plan_path_length(plan); step++) {
+        touched = (Range){
+            moment_add(reach.min, -look_back),
+            moment_add(reach.max, max64(look_back, min64(longest_lookahead(plan), DURATION_MAX)))};
+        extend(bounds, touched, &reach);
+    }
+
+    FOR_SLOTS (process, plan->processes) {
+        const Lane *lane = &producer->lanes[process];
+        if ((bounds->since != MOMENT_PAST && lane->sure_from > touched.min) ||
+            (bounds->until != MOMENT_FUTURE && lane->horizon <= max64(touched.max, reach.max)))
+            return false;
+    }
+    return !batch->flow ||
+           ((bounds->since == MOMENT_PAST || flow_knows_its_last_rows(batch->flow)) &&
+            (bounds->until == MOMENT_FUTURE ||
+             flow_has_rows_after(batch->flow, max64(touched.max, reach.max))));
+}

@@ -1,0 +1,211 @@
+#include "pg/live/apply/apply.h"
+
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "pg/live/apply/apply_keys.h"
+#include "pg/live/store/queue_table.h"
+#include "pg/scan/pieces.h"
+#include "pg/scan/row_codec.h"
+
+typedef struct Waiting {
+    XactBuffer *buffer;
+    int64 first; /* the batches of its log from here to there */
+    int64 end;
+    Snapshot queue; /* NULL to leave the queue alone */
+    int passes;
+    bool needs_guard;
+
+    Load *load;
+    MemoryContext scratch;
+    const void *bytes;
+    size_t size;
+} Waiting;
+
+static void read_batch(void *context)
+{
+    const Waiting *waiting = context;
+    batch_read(waiting->load, waiting->bytes, waiting->size);
+}
+
+static bool has_only_integers(const Binding *binding)
+{
+    bool result = !binding->text_signals && (!binding->key || binding->key->class == VALUE_INTEGER);
+    FOR_SLOTS (process, binding_processes(binding))
+        result &= !binding->ids[process] || binding->ids[process]->class == VALUE_INTEGER;
+    return result;
+}
+
+/* Keys and ids wait as text, which a changed type may no longer accept. */
+static void load_batch(void *context, const void *bytes, size_t size)
+{
+    Waiting *waiting = context;
+    MemoryContext caller = MemoryContextSwitchTo(waiting->scratch);
+    waiting->bytes = bytes;
+    waiting->size = size;
+    const ErrorData *error = NULL;
+    if (waiting->needs_guard)
+        error = attempt(read_batch, waiting);
+    else
+        read_batch(waiting);
+    if (error && waiting->passes == 0)
+        xact_add_miss(
+            waiting->buffer, xact_tag(),
+            &(Miss){MISS_BROKEN,
+                    psprintf("Some rows of one transaction were not used: %s.", error->message)});
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(waiting->scratch);
+}
+
+static void load_waiting(void *context, Load *load)
+{
+    Waiting *waiting = context;
+    Bytes batch = {0};
+    waiting->load = load;
+    /* What this backend has made of integers, it can read. */
+    waiting->needs_guard = waiting->queue || !has_only_integers(load->binding);
+    for (int64 offset = waiting->first;
+         offset < waiting->end && log_peek(&waiting->buffer->batches, &offset, &batch);)
+        load_batch(waiting, batch.items, batch.count);
+    if (waiting->queue)
+        queue_read(waiting->buffer->monitor, waiting->queue, load_batch, waiting);
+    waiting->passes++;
+}
+
+/* Only the wide format has room for a row that finishes another, or for any stamp that is fed. */
+static const Binding *binding_for_batches(const Monitor *monitor)
+{
+    Binding *binding = NEW(Binding);
+    *binding = *monitor->binding;
+    FOR_SLOTS (process, monitor->processes)
+        if (!spec_process(monitor->spec, (int)process)->shaping.readings ||
+            !monitor->stored.has_triggers)
+            binding->format = row_format(true, binding->format.has_id, binding->format.has_value);
+    return binding;
+}
+
+static bool has_shared_rows(const Load *load)
+{
+    const Binding *binding = load->binding;
+    FOR_SLOTS (process, binding->keyed ? binding_processes(binding) & ~binding->keyed : 0)
+        if (load->counts[process].kept > 0)
+            return true;
+    return false;
+}
+
+/* Rows that this transaction has written can be seen before their triggers have fired. */
+static bool has_pending_triggers(const Monitor *monitor)
+{
+    ListCell *cell;
+    FOR_EACH (source, monitor->binding->sources)
+        foreach (cell, find_all_inheritors(source->relation, NoLock, NULL))
+            if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+                return true;
+    return false;
+}
+
+static Maintenance *begin_maintenance(const Waiting *waiting, bool is_commit)
+{
+    const Monitor *monitor = waiting->buffer->monitor;
+    Maintenance *maintenance = NEW(Maintenance);
+    maintenance->snapshot = waiting->queue;
+    maintenance->repairs_until =
+        is_commit && !waiting->queue ? GetCurrentTimestamp() + USECS_PER_SEC : MOMENT_FUTURE;
+    maintenance->command = waiting->queue ? waiting->queue->curcid : GetCurrentCommandId(false);
+    /* A direct monitor repairs without regard to its queue. */
+    maintenance->distrusts_rows =
+        waiting->queue && !monitor->stored.is_queued && queue_has_work(monitor->stored.id, true);
+    return maintenance;
+}
+
+static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyRequest *request,
+                        Maintenance *maintenance, Standing *standing)
+{
+    const Monitor *monitor = sink->buffer->monitor;
+    Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
+    /* Keys are locked in order only within one piece. */
+    bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
+                        !(pieces->is_first && pieces->is_last) || has_shared_rows(pieces->load);
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
+    monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
+    StateTable table = state_table_open(monitor, has_all_keys);
+    if (maintenance && pieces->is_first)
+        maintenance->history = history_read(&monitor->stored);
+    if (maintenance) {
+        maintenance->distrusts_rows |= maintenance->has_read_sources;
+        history_note(&maintenance->history, advances_to);
+    }
+    Applier *applier = (standing->is_owner ? applier_new : applier_resume)(sink, pieces->load,
+                                                                           &table, maintenance);
+    applier->is_limited = request->is_limited;
+    applier->standing = standing;
+    applier_set_advance(applier, monitor_advance_row(monitor, advances_to), advances_to);
+    if (request->upstream_lag)
+        applier->clock.upstream_lag = *request->upstream_lag;
+    applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
+    applier_visit_keys(applier);
+    if (maintenance && pieces->is_last && request->due_keys)
+        *request->due_keys = applier_visit_due_keys(applier, *request->due_keys);
+    if (maintenance && pieces->is_last && request->retirement)
+        request->retirement->was_known = applier_retire_key(applier, request->retirement->identity);
+    /* As the owner, it may have repaired, or left solutions in its memory. */
+    if (!standing->is_owner)
+        applier_suspend(applier);
+    state_table_close(&table);
+    MemoryContextSwitchTo(caller);
+}
+
+int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
+{
+    const Monitor *monitor = buffer->monitor;
+    ASSERT(!monitor->fault);
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_memory = MemoryContextSwitchTo(memory);
+    Standing standing = {!(monitor->is_impersonal && request->is_limited)};
+    if (standing.is_owner)
+        standing.caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    Waiting waiting = {buffer, buffer->batches.taken,
+                       .scratch =
+                           AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
+    Pieces pieces = {binding_for_batches(monitor), NULL, load_waiting, &waiting};
+    SolutionSink sink = sink_new(buffer, request->echo);
+    buffer->busy_since = GetCurrentSubTransactionId();
+    log_take_all(&buffer->batches, xact_tag());
+    waiting.end = buffer->batches.taken;
+    if (request->takes_queue) {
+        monitor_lock(monitor, LOCK_ALL_KEYS);
+        CommandCounterIncrement();
+        waiting.queue =
+            RegisterSnapshot(request->snapshot ? request->snapshot : GetLatestSnapshot());
+    } else if (monitor->stored.is_maintained)
+        CommandCounterIncrement();
+    Maintenance *maintenance =
+        monitor->stored.is_maintained ? begin_maintenance(&waiting, request->is_limited) : NULL;
+
+    while (pieces_next(&pieces))
+        apply_piece(&pieces, &sink, request, maintenance, &standing);
+    pieces_close(&pieces);
+    if (maintenance) {
+        history_store(&maintenance->history);
+        buffer->may_repeat |=
+            maintenance->has_read_sources && !request->is_limited && has_pending_triggers(monitor);
+    }
+    if (waiting.queue) {
+        queue_clear(monitor, waiting.queue, &buffer->notifications, xact_tag());
+        UnregisterSnapshot(waiting.queue);
+    }
+
+    buffer->busy_since = InvalidSubTransactionId;
+    xact_list_misses(buffer);
+    if (standing.is_owner)
+        become_caller(standing.caller);
+    sink_warn_readers(&sink);
+    MemoryContextSwitchTo(caller_memory);
+    MemoryContextDelete(memory);
+    return sink.added;
+}

@@ -1,0 +1,353 @@
+#include "pg/live/catalog/live_table.h"
+
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "pg/common/extension.h"
+#include "pg/common/guard.h"
+#include "pg/common/role.h"
+#include "pg/rows/slots_json.h"
+
+#define PLAIN_COLUMNS "key, span, spans, ids, verdict, solution_id"
+#define ALL_COLUMNS PLAIN_COLUMNS ", start, finish, slots"
+#define HAS_ID " WHERE solution_id OPERATOR(pg_catalog.=) $6"
+
+static const char *const column_names[BUFFER_COLUMNS] = {
+    "key", "span", "spans", "ids", "verdict", "solution_id", "start", "finish", "slots"};
+
+static Oid withdrawing = InvalidOid;
+
+static TupleDesc describe_buffer(const Oid *types)
+{
+    TupleDesc description = CreateTemplateTupleDesc(BUFFER_COLUMNS);
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        TupleDescInitEntry(description, (AttrNumber)(i + 1), column_names[i], types[i], -1, 0);
+    return description;
+}
+
+static void set_column(TupleTableSlot *solution, int column, NullableDatum value)
+{
+    solution->tts_values[column] = value.value;
+    solution->tts_isnull[column] = value.isnull;
+}
+
+void live_table_take_row(const LiveTable *table, Datum slots)
+{
+    const SolutionRow *row = table->row;
+    for (int i = 0; i < SOLUTION_COLUMNS; i++)
+        set_column(table->solution, i, (NullableDatum){row->values[i], row->nulls[i]});
+    set_column(table->solution, SOLUTION_START, readable_start(row->span.start_lo));
+    set_column(table->solution, SOLUTION_FINISH, readable_finish(row->finish));
+    set_column(table->solution, SOLUTION_SLOTS, (NullableDatum){slots, !slots});
+}
+
+void live_table_take_slot(const LiveTable *table, const TupleTableSlot *solution)
+{
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        set_column(table->solution, i,
+                   (NullableDatum){solution->tts_values[i], solution->tts_isnull[i]});
+}
+
+void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id)
+{
+    TupleTableSlot *solution = buffer->table->solution;
+    set_column(solution, SOLUTION_ID, (NullableDatum){Int64GetDatum(solution_id)});
+    if (!buffer->rows) {
+        /* Its file must outlast the subtransaction in which the first solution is found. */
+        ResourceOwner caller = CurrentResourceOwner;
+        CurrentResourceOwner = buffer->owner;
+        buffer->rows = tuplestore_begin_heap(false, false, work_mem);
+        CurrentResourceOwner = caller;
+    }
+    tuplestore_putvalues(buffer->rows, solution->tts_tupleDescriptor, solution->tts_values,
+                         solution->tts_isnull);
+}
+
+void solution_buffer_register(const SolutionBuffer *buffer)
+{
+    EphemeralNamedRelation relation = NEW(EphemeralNamedRelationData);
+    relation->md = (EphemeralNamedRelationMetadataData){
+        "solutions", InvalidOid, buffer->table->solution->tts_tupleDescriptor, ENR_NAMED_TUPLESTORE,
+        buffer->rows ? (double)tuplestore_tuple_count(buffer->rows) : 0};
+    relation->reldata = buffer->rows;
+    SPI_register_relation(relation);
+}
+
+void solution_buffer_walk(SolutionBuffer *buffer, SolutionUser use, void *context)
+{
+    if (!buffer->rows)
+        return;
+    TupleTableSlot *slot =
+        MakeSingleTupleTableSlot(buffer->table->solution->tts_tupleDescriptor, &TTSOpsMinimalTuple);
+    tuplestore_select_read_pointer(buffer->rows, 0);
+    while (tuplestore_gettupleslot(buffer->rows, true, false, slot)) {
+        slot_getallattrs(slot);
+        use(context, slot);
+    }
+    ExecDropSingleTupleTableSlot(slot);
+}
+
+void solution_buffer_clear(SolutionBuffer *buffer)
+{
+    if (buffer->rows)
+        tuplestore_end(buffer->rows);
+    buffer->rows = NULL;
+}
+
+Oid live_table_find(const char *spec)
+{
+    return get_relname_relid(spec, get_namespace_oid("predrel_live", false));
+}
+
+/* Another role's table could bring triggers, which would run as this owner. */
+static bool is_owners(const LiveTable *table)
+{
+    AclMode needed = ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE;
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table->relation));
+    bool is_owned = row && ((Form_pg_class)GETSTRUCT(row))->relowner == table->owner;
+    if (row)
+        ReleaseSysCache(row);
+    return is_owned &&
+           pg_class_aclmask(table->relation, table->owner, needed, ACLMASK_ALL) == needed;
+}
+
+const char *live_table_hold(const LiveTable *table, LOCKMODE mode)
+{
+    if (mode != NoLock)
+        LockRelationOid(table->relation, mode);
+    return live_table_find(table->spec) == table->relation && is_owners(table)
+               ? NULL
+               : psprintf("table %s is missing, or the spec's owner does not own it or may not "
+                          "change it",
+                          table->name);
+}
+
+/* The owner may have columns of its own with these names. */
+static bool has_episode_columns(const LiveTable *table, const Oid *types)
+{
+    for (int i = SOLUTION_START; i < BUFFER_COLUMNS; i++) {
+        AttrNumber column = get_attnum(table->relation, column_names[i]);
+        if (column <= 0 || get_atttype(table->relation, column) != types[i] ||
+            get_attgenerated(table->relation, column))
+            return false;
+    }
+    return true;
+}
+
+/* To plan a statement locks the table, so that waits until a solution is to be written. */
+static const LiveTable *with_plans(const LiveTable *given)
+{
+    LiveTable *table = unconstify(LiveTable *, given);
+    Oid types[BUFFER_COLUMNS];
+    if (table->insert)
+        return table;
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        types[i] = TupleDescAttr(table->solution->tts_tupleDescriptor, i)->atttypid;
+    const char *columns = table->has_episodes ? ALL_COLUMNS : PLAIN_COLUMNS;
+    SPI_connect();
+    solution_buffer_register(&(SolutionBuffer){table});
+    table->update = spi_keep_plan(
+        psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4 %s" HAS_ID, table->name,
+                 table->has_episodes ? ", start = $7, finish = $8, slots = $9" : ""),
+        BUFFER_COLUMNS, types);
+    table->withdraw =
+        spi_keep_plan(psprintf("DELETE FROM %s" HAS_ID, table->name), BUFFER_COLUMNS, types);
+    table->find = spi_keep_plan(psprintf("SELECT %s FROM %s" HAS_ID, columns, table->name),
+                                BUFFER_COLUMNS, types);
+    table->insert = spi_keep_plan(
+        psprintf("INSERT INTO %s (%s) SELECT %s FROM solutions", table->name, columns, columns), 0,
+        NULL);
+    SPI_finish();
+    return table;
+}
+
+void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool needs_episodes)
+{
+    const char *name = quote_qualified_identifier("predrel_live", spec->name);
+    *table = (LiveTable){spec->name, name, owner, live_table_find(spec->name)};
+    const char *fault = live_table_hold(table, NoLock);
+    List *sequences = fault ? NIL : getOwnedSequences(table->relation);
+    if (list_length(sequences) != 1)
+        RAISE(FAULT_UNKNOWN,
+              fault ? fault : psprintf("solution_id is not the one identity column of %s", name));
+    table->solution_ids = linitial_oid(sequences);
+    table->row = solution_row_new(spec->pattern);
+
+    const Oid intervalts = table->row->intervalts;
+    Oid types[BUFFER_COLUMNS] = {TEXTOID,        intervalts,          get_array_type(intervalts),
+                                 TEXTARRAYOID,   extension_verdict(), INT8OID,
+                                 TIMESTAMPTZOID, TIMESTAMPTZOID,      JSONBOID};
+    for (int process = 0; process < spec_process_count(spec); process++)
+        needs_episodes |= spec->origins[process].expressions[ROLE_VALUE] ||
+                          spec->origins[process].measures.count > 0;
+    table->has_episodes = has_episode_columns(table, types);
+    if (needs_episodes && !table->has_episodes)
+        RAISE(FAULT_UNKNOWN,
+              psprintf("%s needs the columns start timestamptz, finish timestamptz and slots jsonb",
+                       name));
+    /* A repair reads rows back, so their types are checked too. */
+    for (int i = 0; i <= SOLUTION_ID && table->has_episodes; i++)
+        if (get_atttype(table->relation, get_attnum(table->relation, column_names[i])) != types[i])
+            RAISE(FAULT_UNKNOWN, psprintf("column %s of %s is missing, or has another type",
+                                          column_names[i], name));
+    table->slot_names = slot_names(spec->pattern);
+    table->solution = MakeSingleTupleTableSlot(describe_buffer(types), &TTSOpsVirtual);
+    /* The other columns of a plain table are checked by planning. */
+    if (!table->has_episodes)
+        with_plans(table);
+}
+
+void live_table_release(LiveTable *table)
+{
+    SPI_freeplan(table->insert);
+    SPI_freeplan(table->update);
+    SPI_freeplan(table->withdraw);
+    SPI_freeplan(table->find);
+    SPI_freeplan(table->pairing);
+}
+
+/* Constraints name no values in their messages, and the owner's own are meant to be seen. */
+static void rethrow_without_values(const LiveTable *table, MemoryContext memory)
+{
+    MemoryContextSwitchTo(memory);
+    ErrorData *error = CopyErrorData();
+    int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+    bool keeps_message = category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+                         category == ERRCODE_PLPGSQL_ERROR || error_is_passing(error);
+    FlushErrorState();
+    ereport(ERROR, errcode(error->sqlerrcode),
+            keeps_message ? errmsg("%s", error->message)
+                          : errmsg("the live table of spec \"%s\" refused a solution", table->spec),
+            errdetail_log("%s %s", error->message, error->detail ? error->detail : ""),
+            errhint("Its owner can find the details in the server's log."));
+}
+
+/* Returns the number of rows. */
+static uint64 run_plan(const LiveTable *table, SPIPlanPtr plan, const TupleTableSlot *arguments,
+                       SolutionBuffer *solutions)
+{
+    MemoryContext memory = CurrentMemoryContext;
+    char nulls[BUFFER_COLUMNS];
+    ASSERT(GetUserId() == table->owner && !live_table_hold(table, NoLock));
+    bool may_see = client_may_see(table->owner);
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        nulls[i] = arguments->tts_isnull[i] ? 'n' : ' ';
+    SPI_connect();
+    if (solutions)
+        solution_buffer_register(solutions);
+    PG_TRY();
+    {
+        spi_check(SPI_execute_plan(plan, arguments->tts_values, nulls, false, 0));
+    }
+    PG_CATCH();
+    {
+        if (!may_see)
+            rethrow_without_values(table, memory);
+        PG_RE_THROW();
+    }
+    PG_END_TRY();
+    uint64 count = SPI_processed;
+    SPI_finish();
+    return count;
+}
+
+void live_table_insert(const LiveTable *table, SolutionBuffer *solutions)
+{
+    if (solutions->rows)
+        run_plan(table, with_plans(table)->insert, table->solution, solutions);
+}
+
+bool live_table_update(const LiveTable *table, const TupleTableSlot *solution)
+{
+    return run_plan(table, with_plans(table)->update, solution, NULL) > 0;
+}
+
+static const TupleTableSlot *only_id(const LiveTable *table, int64 solution_id)
+{
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        set_column(table->solution, i,
+                   (NullableDatum){Int64GetDatum(solution_id), i != SOLUTION_ID});
+    return table->solution;
+}
+
+void live_table_withdraw(const LiveTable *table, int64 solution_id)
+{
+    withdrawing = table->relation;
+    PG_TRY();
+    {
+        run_plan(table, with_plans(table)->withdraw, only_id(table, solution_id), NULL);
+    }
+    PG_FINALLY();
+    {
+        withdrawing = InvalidOid;
+    }
+    PG_END_TRY();
+}
+
+bool live_table_is_withdrawing(Oid relation)
+{
+    return withdrawing == relation;
+}
+
+/* Passes on what the last statement has read, and ends the connection. */
+static void use_rows(const LiveTable *table, SolutionUser use, void *context)
+{
+    const SPITupleTable *rows = SPI_tuptable;
+    TupleTableSlot *slot = MakeSingleTupleTableSlot(rows->tupdesc, &TTSOpsHeapTuple);
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        if (SPI_gettypeid(rows->tupdesc, i + 1) !=
+            TupleDescAttr(table->solution->tts_tupleDescriptor, i)->atttypid)
+            RAISE(FAULT_UNKNOWN, psprintf("a column of %s has changed its type", table->name));
+    for (uint64 i = 0; i < rows->numvals; i++) {
+        slot_getallattrs(ExecStoreHeapTuple(rows->vals[i], slot, false));
+        use(context, slot);
+    }
+    ExecDropSingleTupleTableSlot(slot);
+    SPI_finish();
+}
+
+void live_table_find_row(const LiveTable *table, int64 solution_id, SolutionUser use, void *context)
+{
+    SPI_connect();
+    spi_check(SPI_execute_plan(with_plans(table)->find, only_id(table, solution_id)->tts_values,
+                               "nnnnn nnn", false, 1));
+    use_rows(table, use, context);
+}
+
+void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *context)
+{
+    SPI_connect();
+    spi_check(SPI_execute(
+        psprintf("SELECT " ALL_COLUMNS " FROM %s WHERE finish IS NULL", table->name), false, 0));
+    use_rows(table, use, context);
+}
+
+void live_table_complete_rows(const LiveTable *table, const Spec *spec)
+{
+    StringInfoData slots;
+    initStringInfo(&slots);
+    for (int slot = 0; slot < spec->pattern->slot_count; slot++) {
+        const Origin *origin = &spec->origins[spec->pattern->process_of[slot]];
+        appendStringInfo(&slots, " || predrel._slot_json(%s, spans[%d], ids[%d], %s)",
+                         quote_literal_cstr(table->slot_names[slot]), slot + 1, slot + 1,
+                         origin->expressions[ROLE_ID] ? "true" : "false");
+    }
+    int level = NewGUCNestLevel();
+    setting_override("search_path", SAFE_SEARCH_PATH);
+    SPI_connect();
+    spi_check(
+        SPI_execute(psprintf("UPDATE %s SET start = predrel._readable_start(span), "
+                             "finish = predrel._readable_finish(span), slots = '{}'::jsonb %s "
+                             "WHERE slots IS NULL",
+                             table->name, slots.data),
+                    false, 0));
+    SPI_finish();
+    AtEOXact_GUC(true, level);
+}

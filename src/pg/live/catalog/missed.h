@@ -1,0 +1,44 @@
+/* The rows that a monitor could not use. They are listed in predrel.missed, and make it stale. */
+#pragma once
+
+#include "pg/live/catalog/monitor_row.h"
+
+#include "core/time/time_codec.h"
+#include "pg/live/catalog/miss_reasons.h"
+
+/* All but the reason and the detail can be NULL. */
+typedef struct Miss {
+    MissReason reason;
+    const char *detail;
+    const char *process;
+    const char *key;
+    const char *id;
+    const Span *stamp;
+    const char *hint; /* for the WARNING, if a refresh alone would not help */
+    bool is_cured;    /* the row is gone from the future; without a process, formulas no longer fail
+                         after the stamp */
+} Miss;
+
+/* A zeroed one is ready. It gives one WARNING, at the end. */
+typedef struct MissedRows {
+    OwnTable table;
+    MemoryContext scratch;
+    int64 count;
+    char *first;
+    char *hint;
+} MissedRows;
+
+Miss miss_from_future(const MonitorRow *monitor);
+
+/* A message that the client's encoding can't hold would fail the write. */
+const char *text_for_client(const char *text);
+void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss);
+void missed_finish(MissedRows *missed, const MonitorRow *monitor);
+/* For a cause other than a row. */
+void missed_note(const MonitorRow *monitor, const Miss *miss);
+/* For one that is listed already. */
+void missed_warn(const MonitorRow *monitor, const Miss *miss);
+void missed_cure(const MonitorRow *monitor, const Miss *miss);
+bool missed_any(const MonitorRow *monitor);
+/* For keeping it until the commit. One to be read starts zeroed, and its stamp goes in `stamp`. */
+void miss_code(Codec *codec, Miss *miss, Span *stamp);

@@ -1,0 +1,241 @@
+#include "pg/live/catalog/monitor.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "pg/common/invalidation.h"
+#include "pg/live/catalog/dependencies.h"
+#include "pg/live/catalog/eligibility.h"
+#include "pg/rows/evaluator.h"
+
+static List *monitors = NIL;
+static bool are_in_use = false; /* by this transaction, which may still hold invalid ones */
+
+static void forget_for_relation(Datum unused, Oid relation)
+{
+    ListCell *cell;
+    foreach (cell, monitors) {
+        Monitor *monitor = lfirst(cell);
+        /* One with a fault may not know all its relations. */
+        if (!OidIsValid(relation) || monitor->fault ||
+            list_member_oid(monitor->relations, relation))
+            monitor->is_valid = false;
+    }
+}
+
+static void forget_for_type(Datum unused, int cache, uint32 hash)
+{
+    ListCell *cell;
+    ListCell *type;
+    foreach (cell, monitors) {
+        Monitor *monitor = lfirst(cell);
+        foreach (type, monitor->types)
+            monitor->is_valid &= hash != 0 && hash != (uint32)lfirst_int(type);
+    }
+}
+
+static void forget_all(Datum unused, int cache, uint32 hash)
+{
+    forget_for_relation(unused, InvalidOid);
+}
+
+static void end_use(XactEvent event, void *unused)
+{
+    ListCell *cell;
+    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+        return;
+    are_in_use = false;
+    /* A fault can be cured by something that no invalidation tells of. */
+    foreach (cell, monitors)
+        ((Monitor *)lfirst(cell))->is_valid &= ((Monitor *)lfirst(cell))->fault == NULL;
+}
+
+static void begin_use(void)
+{
+    static const int caches[] = {PROCOID, OPEROID, NAMESPACEOID,     AUTHOID,    AUTHMEMROLEMEM,
+                                 ENUMOID, COLLOID, CASTSOURCETARGET, TSCONFIGOID};
+    static bool is_listening = false;
+    ListCell *cell;
+    if (!is_listening) {
+        listen_for_relations(forget_for_relation);
+        for (size_t i = 0; i < lengthof(caches); i++)
+            CacheRegisterSyscacheCallback(caches[i], forget_all, 0);
+        CacheRegisterSyscacheCallback(TYPEOID, forget_for_type, 0);
+        RegisterXactCallback(end_use, NULL);
+        is_listening = true;
+    }
+    foreach (cell, monitors) {
+        Monitor *monitor = lfirst(cell);
+        if (!monitor->is_valid) {
+            monitors = foreach_delete_current(monitors, cell);
+            live_table_release(&monitor->live);
+            MemoryContextDelete(monitor->context);
+        }
+    }
+    are_in_use = true;
+}
+
+static void listen_for_types(Monitor *monitor)
+{
+    ListCell *cell;
+    foreach (cell, dependencies_of(monitor->binding).types) {
+        Oid relation = get_typ_typrelid(lfirst_oid(cell));
+        monitor->types =
+            lappend_int(monitor->types,
+                        (int)GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(lfirst_oid(cell))));
+        if (OidIsValid(relation))
+            monitor->relations = lappend_oid(monitor->relations, relation);
+    }
+}
+
+/* No setting changes their text. */
+static bool is_plain_type(const ValueType *type)
+{
+    return !type || type->class == VALUE_INTEGER || type->oid == TEXTOID ||
+           type->oid == VARCHAROID || type->oid == UUIDOID;
+}
+
+static bool is_impersonal(const Monitor *monitor)
+{
+    const Binding *binding = monitor->binding;
+    bool result = monitor->watched && !flow_plan_needs_host(monitor->spec->flow) &&
+                  is_plain_type(binding->key);
+    FOR_EACH (formula, monitor->spec->formulas)
+        result &= !(*formula)->condition || (*formula)->expression.program.count > 0;
+    FOR_SLOTS (process, binding_processes(binding))
+        result &= is_plain_type(binding->ids[process]);
+    for (int i = 0; i < binding->sources.count && result; i++)
+        result = monitor->watched[i].is_impersonal;
+    return result;
+}
+
+static void compile(void *context)
+{
+    Monitor *monitor = context;
+    if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(monitor->stored.owner)))
+        RAISE(FAULT_UNKNOWN, "the role that owned the spec no longer exists");
+    Spec *spec =
+        spec_of_sources(monitor->stored.name, monitor->stored.definition, monitor->stored.sources);
+    spec->settings = monitor->stored.settings;
+
+    /* To analyse a formula can run its author's functions. */
+    Caller caller = spec_become_owner(spec, monitor->stored.owner);
+    PushActiveSnapshot(GetTransactionSnapshot());
+    monitor->spec = spec = spec_from_definition(monitor->stored.name, monitor->stored.definition,
+                                                monitor->stored.sources);
+    spec->settings = monitor->stored.settings;
+    monitor->plan = plan_compile(spec->pattern);
+    monitor->binding = binding_new(spec);
+    monitor->processes = flow_plan_processes(spec->flow, monitor->plan->processes) &
+                         binding_processes(monitor->binding);
+    if (spec->flow)
+        evaluator_check_rights(spec);
+    listen_for_types(monitor);
+    monitor_check(monitor->binding, monitor->plan, monitor->stored.has_triggers);
+    if (strcmp(monitor_describe_types(monitor->binding), monitor->stored.stored_types) != 0)
+        RAISE(FAULT_INVALID, "the type of a key or an id has changed");
+    if (monitor->stored.has_triggers)
+        monitor->watched = watch_sources(monitor->binding);
+    monitor->is_impersonal = is_impersonal(monitor);
+    live_table_prepare(&monitor->live, spec, monitor->stored.owner, monitor->stored.is_maintained);
+    PopActiveSnapshot();
+    become_caller(caller);
+    monitor->advance = NEW(KnownAdvance);
+    monitor->oldest = NEW_ARRAY(Moment, monitor->binding->sources.count);
+    for (int i = 0; i < monitor->binding->sources.count; i++)
+        monitor->oldest[i] = MOMENT_FUTURE;
+}
+
+static bool reads_a_live_table(const Monitor *monitor)
+{
+    Oid schema = get_namespace_oid("predrel_live", false);
+    for (int i = 0; i < MAX_SLOTS; i++)
+        if (OidIsValid(monitor->stored.sources[i]) &&
+            get_rel_namespace(monitor->stored.sources[i]) == schema)
+            return true;
+    return false;
+}
+
+static Monitor *load(const TupleTableSlot *row)
+{
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel monitor", ALLOCSET_START_SMALL_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(context);
+    Monitor *monitor = NEW(Monitor);
+    *monitor = (Monitor){context, true};
+    monitor_row_read(&monitor->stored, row);
+    monitor->relations = list_make2_oid(row->tts_tableOid, monitor->stored.live_table);
+    for (int i = 0; i < MAX_SLOTS; i++)
+        if (OidIsValid(monitor->stored.sources[i]))
+            monitor->relations = lappend_oid(monitor->relations, monitor->stored.sources[i]);
+    /* It is listed before it compiles, to be told of changes meanwhile. */
+    MemoryContextSwitchTo(TopMemoryContext);
+    monitors = lappend(monitors, monitor);
+    MemoryContextSetParent(context, TopMemoryContext);
+
+    PG_TRY();
+    {
+        MemoryContextSwitchTo(caller);
+        monitor_find_depth(&monitor->stored, reads_a_live_table(monitor) ? monitor_list() : NIL);
+        MemoryContextSwitchTo(context);
+        const ErrorData *error = attempt(compile, monitor);
+        monitor->fault = error ? error->message : NULL;
+    }
+    PG_CATCH();
+    {
+        monitor->is_valid = false;
+        PG_RE_THROW();
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(caller);
+    return monitor;
+}
+
+Monitor *monitor_find(const char *name)
+{
+    ListCell *cell;
+    if (!are_in_use)
+        begin_use();
+    foreach (cell, monitors) {
+        Monitor *monitor = lfirst(cell);
+        if (monitor->is_valid && strcmp(monitor->stored.name, name) == 0)
+            return monitor;
+    }
+    /* This transaction may have dropped the extension. */
+    if (!OidIsValid(get_namespace_oid("predrel", true)))
+        return NULL;
+    OwnTable table = own_table_open(TABLE_MONITOR, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(name)});
+    const TupleTableSlot *row = own_scan_next(&scan);
+    Monitor *monitor = row ? load(row) : NULL;
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return monitor;
+}
+
+Monitor *monitor_require(const char *name)
+{
+    Monitor *monitor = monitor_find(name);
+    if (!monitor) {
+        spec_load_definition(name);
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("spec \"%s\" has no monitor", name),
+                errhint("Start one with predrel.monitor."));
+    }
+    if (!has_privs_of_role(GetUserId(), monitor->stored.owner))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("must be owner of spec \"%s\"", name),
+                errhint("The owner can let others in through a SECURITY DEFINER function."));
+    if (monitor->fault)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the monitor of spec \"%s\" cannot run: %s", name, monitor->fault),
+                errhint("Correct that, then call predrel.refresh."));
+    return monitor;
+}

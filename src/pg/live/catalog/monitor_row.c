@@ -1,0 +1,140 @@
+#include "pg/live/catalog/monitor_row.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "pg/live/catalog/live_table.h"
+
+static Duration duration_column(const TupleTableSlot *row, int column)
+{
+    return row->tts_isnull[column]
+               ? UNBOUNDED
+               : duration_from_interval(DatumGetIntervalP(row->tts_values[column]),
+                                        "a monitor's setting");
+}
+
+/* Rows are queued even before an update has added the column. */
+static bool has_value(const TupleTableSlot *row, int column, Oid type)
+{
+    return row->tts_nvalid > column && !row->tts_isnull[column] &&
+           TupleDescAttr(row->tts_tupleDescriptor, column)->atttypid == type;
+}
+
+static List *pinned_settings(const TupleTableSlot *row)
+{
+    List *settings = NIL;
+    Datum element;
+    bool is_null;
+    if (!has_value(row, MONITOR_SETTINGS, TEXTARRAYOID))
+        return NIL;
+    for (ArrayIterator each =
+             array_create_iterator(DatumGetArrayTypeP(row->tts_values[MONITOR_SETTINGS]), 0, NULL);
+         array_iterate(each, &element, &is_null);)
+        settings = lappend(settings, is_null ? pstrdup("") : TextDatumGetCString(element));
+    return settings;
+}
+
+void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row)
+{
+    const Datum *values = row->tts_values;
+    const ArrayType *sources = DatumGetArrayTypeP(values[MONITOR_SOURCES]);
+    monitor->name = TextDatumGetCString(values[MONITOR_SPEC]);
+    monitor->id = DatumGetInt32(values[MONITOR_ID]);
+    monitor->owner = DatumGetObjectId(values[MONITOR_OWNER]);
+    monitor->definition = DatumGetJsonbPCopy(values[MONITOR_DEFINITION]);
+    monitor->stored_types = TextDatumGetCString(values[MONITOR_TYPES]);
+    monitor->lateness = duration_column(row, MONITOR_LATENESS);
+    monitor->skew = duration_column(row, MONITOR_SKEW);
+    monitor->delay = duration_column(row, MONITOR_DELAY);
+    monitor->is_queued = DatumGetBool(values[MONITOR_QUEUED]);
+    monitor->has_triggers = DatumGetBool(values[MONITOR_TRIGGERS]);
+    monitor->notifies = DatumGetBool(values[MONITOR_NOTIFY]);
+    monitor->was_restored = DatumGetBool(values[MONITOR_RESTORED]);
+    monitor->settings = pinned_settings(row);
+    monitor->is_maintained = has_value(row, MONITOR_HISTORY, INTERVALOID);
+    monitor->poll = UNBOUNDED;
+    if (monitor->is_maintained) {
+        monitor->history = duration_column(row, MONITOR_HISTORY);
+        monitor->max_future = duration_column(row, MONITOR_MAX_FUTURE);
+        monitor->poll = duration_column(row, MONITOR_POLL);
+        monitor->keeps_changes = DatumGetBool(values[MONITOR_CHANGES]);
+        monitor->has_clock =
+            has_value(row, MONITOR_CLOCK, BOOLOID) && DatumGetBool(values[MONITOR_CLOCK]);
+    }
+    monitor->live_table = live_table_find(monitor->name);
+    memcpy(monitor->sources, ARR_DATA_PTR(sources),
+           Min(sizeof(monitor->sources), ARR_SIZE(sources) - ARR_DATA_OFFSET(sources)));
+}
+
+static bool is_among(const Oid *sources, Oid table)
+{
+    for (int process = 0; process < MAX_SLOTS && OidIsValid(table); process++)
+        if (sources[process] == table)
+            return true;
+    return false;
+}
+
+bool monitor_reads(const MonitorRow *monitor, Oid table)
+{
+    return is_among(monitor->sources, table);
+}
+
+int monitor_find_depth(MonitorRow *monitor, List *all)
+{
+    ListCell *cell;
+    if (monitor->depth > 0)
+        return monitor->depth;
+    check_stack_depth();
+    monitor->depth = 1;
+    foreach (cell, all) {
+        if (monitor_reads(monitor, ((MonitorRow *)lfirst(cell))->live_table)) {
+            int upstream = monitor_find_depth(lfirst(cell), all);
+            monitor->depth = Max(monitor->depth, upstream + 1);
+        }
+    }
+    return monitor->depth;
+}
+
+static int compare_monitors(const ListCell *a, const ListCell *b)
+{
+    return monitor_compare(lfirst(a), lfirst(b));
+}
+
+List *monitor_list(void)
+{
+    List *all = NIL;
+    ListCell *cell;
+    OwnTable table = own_table_open(TABLE_MONITOR, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 0, NULL);
+    for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
+        MonitorRow *monitor = NEW(MonitorRow);
+        monitor_row_read(monitor, row);
+        all = lappend(all, monitor);
+    }
+    own_scan_end(&scan);
+    own_table_close(&table);
+    foreach (cell, all)
+        monitor_find_depth(lfirst(cell), all);
+    list_sort(all, compare_monitors);
+    return all;
+}
+
+bool monitor_would_loop(const char *name, const Oid *sources)
+{
+    List *all = monitor_list();
+    List *downstream = list_make1_oid(live_table_find(name));
+    ListCell *cell;
+    /* The list grows while it is walked. */
+    for (int i = 0; i < list_length(downstream); i++) {
+        if (is_among(sources, list_nth_oid(downstream, i)))
+            return true;
+        foreach (cell, all) {
+            const MonitorRow *other = lfirst(cell);
+            if (monitor_reads(other, list_nth_oid(downstream, i)) && strcmp(other->name, name) != 0)
+                downstream = list_append_unique_oid(downstream, other->live_table);
+        }
+    }
+    return false;
+}

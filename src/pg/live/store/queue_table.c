@@ -1,0 +1,93 @@
+#include "pg/live/store/queue_table.h"
+
+#include "utils/builtins.h"
+
+#include "pg/live/catalog/clock.h"
+#include "pg/live/store/state.h"
+#include "pg/scan/row_codec.h"
+
+/* A batch has at least one row. */
+#define NOTIFICATION_ROWS 0
+
+static void append(const Monitor *monitor, SavepointLog *log, SubTransactionId tag,
+                   bool has_batches)
+{
+    Bytes entry = {0};
+    monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
+    OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
+    while (log_take(log, tag, &entry)) {
+        text *bytes = cstring_to_text_with_len((const char *)entry.items, entry.count);
+        NullableDatum values[] = {
+            {Int32GetDatum(monitor->stored.id)},
+            {Int32GetDatum(has_batches ? batch_row_count(&entry) : NOTIFICATION_ROWS)},
+            {PointerGetDatum(bytes)},
+            {TimestampTzGetDatum(monitor_now())}};
+        own_table_insert(&table, lengthof(values), values);
+        pfree(bytes);
+    }
+    own_table_close(&table);
+}
+
+void queue_append(const Monitor *monitor, SavepointLog *batches, SubTransactionId tag)
+{
+    append(monitor, batches, tag, true);
+}
+
+void queue_append_notifications(const Monitor *monitor, SavepointLog *payloads,
+                                SubTransactionId tag)
+{
+    append(monitor, payloads, tag, false);
+}
+
+static bool is_batch(const TupleTableSlot *row)
+{
+    return DatumGetInt32(row->tts_values[QUEUE_ROW_COUNT]) != NOTIFICATION_ROWS;
+}
+
+bool queue_has_work(int32 monitor, bool only_rows)
+{
+    OwnTable table = own_table_open(TABLE_QUEUE, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor)});
+    const TupleTableSlot *row = own_scan_next(&scan);
+    while (row && only_rows && !is_batch(row))
+        row = own_scan_next(&scan);
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return row != NULL;
+}
+
+void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *context)
+{
+    OwnTable table = own_table_open(TABLE_QUEUE, AccessShareLock);
+    OwnScan scan =
+        own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
+    for (TupleTableSlot *row; (row = own_scan_next(&scan));) {
+        require_visible(table.relation, row);
+        if (!is_batch(row))
+            continue;
+        bytea *bytes = DatumGetByteaPCopy(row->tts_values[QUEUE_BATCH]);
+        use(context, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
+        pfree(bytes);
+    }
+    own_scan_end(&scan);
+    own_table_close(&table);
+}
+
+void queue_clear(const Monitor *monitor, Snapshot snapshot, SavepointLog *payloads,
+                 SubTransactionId tag)
+{
+    OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
+    OwnScan scan =
+        own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
+    for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
+        if (!is_batch(row)) {
+            bytea *payload = DatumGetByteaPCopy(row->tts_values[QUEUE_BATCH]);
+            log_add(payloads, tag,
+                    &(Bytes){(uint8 *)VARDATA(payload), (int)VARSIZE(payload) - VARHDRSZ});
+            pfree(payload);
+        }
+        own_table_delete(&table, row->tts_tid);
+    }
+    own_scan_end(&scan);
+    own_table_close(&table);
+}

@@ -1,0 +1,69 @@
+/*
+ * A monitor's locks, and its rows in predrel._state: one for each key. The rows are read with the
+ * newest snapshot, after locking.
+ */
+#pragma once
+
+#include "core/live/key_present.h"
+#include "pg/live/catalog/monitor.h"
+#include "pg/live/store/state_parts.h"
+
+#include "storage/lockdefs.h"
+
+#include "core/base/codec.h"
+
+#define LOCK_AGAINST_REMOVAL AccessShareLock
+#define LOCK_SOME_KEYS RowExclusiveLock
+#define LOCK_ALL_KEYS ExclusiveLock
+#define LOCK_FOR_REMOVAL AccessExclusiveLock
+
+/* While a commit sets this, lock_timeout does not apply to the wait for another writer of a key. */
+extern bool state_waits_for_keys;
+
+/* Until the transaction ends. */
+void monitor_lock(const Monitor *monitor, LOCKMODE mode);
+/* What monitor_find or monitor_require gives, locked against removal. */
+Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name));
+/* Returns the last advance, and makes it `to` if that is later. Needs a lock for keys. */
+Moment monitor_advance_row(const Monitor *monitor, Moment to);
+/* Under REPEATABLE READ and SERIALIZABLE, a row that the transaction cannot see is a conflict. */
+void require_visible(Relation table, TupleTableSlot *slot);
+
+typedef struct KeyState {
+    const char *identity;
+    const char *label;  /* the key as users see it; NULL for none */
+    const bytea *bytes; /* NULL if it has no past */
+    bool is_stored;
+    ItemPointerData place;
+    StateParts parts;
+    int64 repairs;
+    const bytea *present; /* This is a maintained key's KeyPresent, or NULL if it has none yet. */
+    Moment due;           /* This counts only with a present. MOMENT_FUTURE means never. */
+} KeyState;
+
+typedef struct StateTable {
+    const Monitor *monitor;
+    bool has_all_keys;
+    OwnTable rows;
+    CommandId first_command;
+    OwnScan scan;
+} StateTable;
+
+StateTable state_table_open(const Monitor *monitor, bool has_all_keys);
+void state_table_close(StateTable *table);
+
+/* Fills in the rest of a state that has its identity and label. */
+void state_read(StateTable *table, KeyState *state);
+/* The same, and keeps other writers from the key until the transaction ends. */
+void state_lock(StateTable *table, KeyState *state);
+/* With all keys locked: goes through the states not written since the table was opened. */
+void state_begin_scan(StateTable *table);
+bool state_next_unwritten(StateTable *table, KeyState *state);
+bool state_has_due_keys(const MonitorRow *monitor, Moment now);
+/* Locks and returns the identities of up to `most` keys that are due, and waits for none. */
+List *state_lock_due(const StateTable *table, Moment now, int64 most);
+KeyPresent state_present(const KeyState *state);
+/* A plain monitor's `present` is not stored. */
+void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
+                 KeyPresent present);
+void state_delete(StateTable *table, KeyState *state);
