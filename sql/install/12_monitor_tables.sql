@@ -39,8 +39,8 @@ CREATE TABLE predrel._monitor (
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
 
--- The last four columns are for maintained monitors. src/core/live/key_present.h explains `present`. `due` is what the
--- clock will show when the key must be visited without a new row, and is NULL for never.
+-- src/core/live/key_present.h explains `present`. `due` is what the clock will show when the key must be visited
+-- without a new row, and is NULL for never.
 CREATE TABLE predrel._state (
     monitor integer,
     identity text COLLATE "C",
@@ -56,6 +56,10 @@ CREATE TABLE predrel._state (
 ) WITH (fillfactor = 30, toast_tuple_target = 4000);
 CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
 COMMENT ON TABLE predrel._state IS 'what a monitor still needs of the past, for each key';
+
+CREATE VIEW predrel._known_key WITH (security_barrier) AS
+SELECT monitor, key FROM predrel._state JOIN predrel._monitor m ON m.id = monitor WHERE pg_has_role(m.owner, 'USAGE');
+COMMENT ON VIEW predrel._known_key IS 'the keys that your monitors have a state for';
 
 CREATE TABLE predrel._queue (monitor integer NOT NULL, row_count integer NOT NULL, batch bytea NOT NULL,
                              queued_at timestamptz);
@@ -80,8 +84,7 @@ CREATE INDEX _missed_monitor_idx ON predrel._missed (monitor);
 COMMENT ON TABLE predrel._missed IS 'implements predrel.missed';
 
 CREATE TABLE predrel._oldest (monitor integer NOT NULL, source regclass NOT NULL, start timestamptz NOT NULL);
-CREATE INDEX _oldest_idx ON predrel._oldest (monitor, source, start);
-COMMENT ON TABLE predrel._oldest IS 'how far back the rows went that a monitor has taken from each source';
+COMMENT ON TABLE predrel._oldest IS 'takes rows from the dumps of release 1.1.0, and is never read';
 
 CREATE TABLE predrel._state_part (
     monitor integer,
@@ -100,12 +103,12 @@ CREATE TABLE predrel._checkpoint (
     state bytea NOT NULL,
     PRIMARY KEY (monitor, identity, cut)
 );
-COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a maintained monitor''s keys, from which a repair starts';
+COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a monitor''s keys, from which a repair starts';
 
 CREATE TABLE predrel._present (monitor integer NOT NULL, newest timestamptz NOT NULL, came timestamptz NOT NULL,
                                history_from timestamptz NOT NULL);
 CREATE INDEX _present_idx ON predrel._present (monitor, newest, history_from);
-COMMENT ON TABLE predrel._present IS 'a maintained monitor''s newest row or advance, and when that came';
+COMMENT ON TABLE predrel._present IS 'a monitor''s newest row or advance, and when that came';
 
 CREATE TABLE predrel._change (
     monitor integer,
@@ -162,8 +165,16 @@ CREATE TABLE predrel._mark (
 CREATE INDEX _mark_idx ON predrel._mark (monitor, process);
 COMMENT ON TABLE predrel._mark IS 'digests of the rows that a polled monitor last read';
 
--- It is not dumped, so the monitors of a restored or copied database stand still until they are used. `every` is 0
--- after predrel.stop_worker. An automatic worker runs only while a monitor needs it.
+-- src/pg/live/store/old_marks.h explains it.
+CREATE TABLE predrel._old_mark (monitor integer, at timestamptz, digest bigint NOT NULL, PRIMARY KEY (monitor, at));
+COMMENT ON TABLE predrel._old_mark IS 'checksums of the history that lies before a polled monitor''s window';
+
+-- The next two are not dumped, and name their database, so a restored or copied monitor stands still until it is used.
+CREATE TABLE predrel._in_use (monitor integer NOT NULL, database oid NOT NULL);
+CREATE INDEX _in_use_idx ON predrel._in_use (monitor, database);
+COMMENT ON TABLE predrel._in_use IS 'the monitors that have been started or written to in this database';
+
+-- `every` is 0 after predrel.stop_worker. An automatic worker runs only while a monitor needs it.
 CREATE TABLE predrel._restart (database oid PRIMARY KEY, every interval NOT NULL,
                                is_automatic boolean NOT NULL DEFAULT false);
 COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a worker';
@@ -178,13 +189,14 @@ ALTER TABLE predrel._present REPLICA IDENTITY FULL;
 ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
 ALTER TABLE predrel._chunk REPLICA IDENTITY FULL;
 ALTER TABLE predrel._mark REPLICA IDENTITY FULL;
+ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');
 SELECT pg_extension_config_dump('predrel._state', '');
 SELECT pg_extension_config_dump('predrel._queue', '');
 SELECT pg_extension_config_dump('predrel._missed', '');
-SELECT pg_extension_config_dump('predrel._oldest', '');
+SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');
 SELECT pg_extension_config_dump('predrel._state_part', '');
 SELECT pg_extension_config_dump('predrel._checkpoint', '');
 SELECT pg_extension_config_dump('predrel._present', '');
@@ -193,6 +205,7 @@ SELECT pg_extension_config_dump('predrel._change_id_seq', '');
 SELECT pg_extension_config_dump('predrel._dismissed', '');
 SELECT pg_extension_config_dump('predrel._chunk', '');
 SELECT pg_extension_config_dump('predrel._mark', '');
+SELECT pg_extension_config_dump('predrel._old_mark', '');
 
 CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[] LANGUAGE sql STABLE
 RETURN ARRAY(SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
@@ -322,7 +335,8 @@ COMMENT ON FUNCTION predrel._history_start IS 'where the history begins by now, 
 
 CREATE VIEW predrel._history AS
 SELECT m.id AS monitor,
-       (SELECT nullif(greatest(p.history_from, predrel._history_start(m.history, p.newest, p.came)), '-infinity')
+       (SELECT nullif(greatest(max(p.history_from) OVER (),
+                               predrel._history_start(coalesce(m.history, '7 days'), p.newest, p.came)), '-infinity')
         FROM predrel._present p WHERE monitor = m.id
         ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from
 FROM predrel._monitor m;

@@ -147,6 +147,7 @@ BEGIN
             predrel._without_sources(current_definition), source_list, types,
             lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
     RETURNING * INTO m;
+    INSERT INTO predrel._in_use SELECT m.id, oid FROM pg_database WHERE datname = current_database();
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
     PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
@@ -165,6 +166,8 @@ BEGIN ATOMIC
          d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
          h AS (DELETE FROM predrel._chunk WHERE monitor = (SELECT id FROM m)),
          r AS (DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM m)),
+         l AS (DELETE FROM predrel._old_mark WHERE monitor = (SELECT id FROM m)),
+         u AS (DELETE FROM predrel._in_use WHERE monitor = (SELECT id FROM m)),
          q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
     DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
 END;
@@ -183,6 +186,12 @@ BEGIN
                WHERE added <> ALL (earlier.sources) AND pg_partition_root(added) = pg_partition_root(had)) THEN
         PERFORM predrel._drop_triggers(spec_name);
     END IF;
+    -- Keys of another type are other keys.
+    IF split_part(earlier.types, ';', 1) <> split_part(new_types, ';', 1) THEN
+        DELETE FROM predrel._state WHERE monitor = earlier.id;
+        DELETE FROM predrel._state_part WHERE monitor = earlier.id;
+        DELETE FROM predrel._checkpoint WHERE monitor = earlier.id;
+    END IF;
     UPDATE predrel._monitor
     SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
         definition = predrel._without_sources(current_definition), sources = source_list,
@@ -194,6 +203,18 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._renew_monitor
     IS 'brings a monitor whose spec, triggers or live table have changed up to date, but for its state';
+
+CREATE FUNCTION predrel._is_edited(spec_name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT (definition, sources) <> (predrel._without_sources(stored), predrel._sources(stored))
+        FROM predrel._monitor, predrel._definition(spec_name) stored WHERE spec = spec_name);
+COMMENT ON FUNCTION predrel._is_edited IS 'whether a spec differs from the one that its monitor runs';
+
+CREATE FUNCTION predrel._first_misses(monitor_id integer, since timestamptz) RETURNS jsonb LANGUAGE sql STABLE
+RETURN (SELECT coalesce(jsonb_object_agg(key, extract(epoch FROM earliest - '2000-01-01Z') * 1e6), '{}')
+        FROM (SELECT coalesce(key, ''), min(start) FROM predrel._missed, predrel.start_earliest(stamp) start
+              WHERE monitor = monitor_id AND start >= since AND isfinite(start) GROUP BY 1) m(key, earliest));
+COMMENT ON FUNCTION predrel._first_misses
+    IS 'the start of the first missed row of each key, in microseconds as C code counts them';
 
 CREATE FUNCTION predrel._clear_missed(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC

@@ -22,6 +22,15 @@ CREATE FUNCTION predrel._load_library() RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_load_library';
 COMMENT ON FUNCTION predrel._load_library IS 'has the planner load the library before a DELETE on a hypertable';
 
+CREATE FUNCTION predrel._dropping_limit(spec text) RETURNS timestamptz
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_dropping_limit';
+COMMENT ON FUNCTION predrel._dropping_limit
+    IS 'the time by which the oldest chunk must end, if to drop it is retention';
+
+CREATE FUNCTION predrel._note_dropped(spec text, ends timestamptz) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_note_dropped';
+COMMENT ON FUNCTION predrel._note_dropped IS 'has a monitor''s history begin after such a chunk';
+
 CREATE VIEW predrel._child AS
 SELECT m.id AS monitor, m.spec, i.inhrelid::regclass AS chunk,
        (SELECT max(ends) FROM predrel._chunk WHERE (monitor, chunk) = (m.id, i.inhrelid)) AS listed_end
@@ -32,9 +41,9 @@ COMMENT ON VIEW predrel._child IS 'the chunks that a monitor''s sources have now
 
 -- Compression empties a chunk's own file, and gives it a new one. A split or a merge moves the end of another chunk.
 CREATE VIEW predrel._chunk_change AS
-SELECT h.monitor, change.*
-FROM predrel._history h, LATERAL (
-    WITH child AS MATERIALIZED (SELECT * FROM predrel._child WHERE monitor = h.monitor),
+SELECT m.id AS monitor, change.*
+FROM predrel._monitor m, LATERAL (
+    WITH child AS MATERIALIZED (SELECT * FROM predrel._child WHERE monitor = m.id),
          unlisted AS MATERIALIZED (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends
                                    FROM child WHERE listed_end IS NULL),
          resized AS MATERIALIZED (SELECT listed_end, ends FROM child, predrel._chunk_end(spec, chunk) ends
@@ -46,12 +55,15 @@ FROM predrel._history h, LATERAL (
     FROM unlisted u
     UNION ALL
     SELECT chunk, ends,
-           CASE WHEN ends <= coalesce(h.history_from, 'infinity') THEN NULL
+           CASE WHEN m.history IS NULL THEN NULL
+                WHEN ends <= (SELECT history_from FROM predrel._history WHERE monitor = m.id) THEN NULL
+                WHEN chunk <> 0 AND ends <= predrel._dropping_limit(m.spec COLLATE "default")
+                     AND NOT EXISTS (SELECT FROM child c WHERE c.chunk = k.chunk OR c.listed_end < k.ends) THEN NULL
                 WHEN EXISTS (SELECT FROM resized r WHERE r.listed_end < k.ends AND k.ends <= r.ends) THEN NULL
                 ELSE format('The chunk that ends at %s was dropped, detached or truncated, within the history.', ends)
            END
     FROM predrel._chunk k
-    WHERE monitor = h.monitor AND ends IS NOT NULL
+    WHERE monitor = m.id AND ends IS NOT NULL
       AND (chunk NOT IN (SELECT chunk FROM child) OR predrel._emptied_file(chunk) <> coalesce(emptied, 0))) change;
 COMMENT ON VIEW predrel._chunk_change
     IS 'the chunks that have come or gone since a monitor listed them, with a detail if that makes it stale';
@@ -106,16 +118,16 @@ DECLARE
     has_changed boolean := false;
     misses bigint := 0;
 BEGIN
-    FOR change IN SELECT c.*, h.history_from FROM predrel._chunk_change c JOIN predrel._history h USING (monitor)
-                  WHERE monitor = monitor_id
+    FOR change IN SELECT c.*, m.spec COLLATE "default", m.history
+                  FROM predrel._chunk_change c JOIN predrel._monitor m ON m.id = monitor WHERE monitor = monitor_id
     LOOP
         has_changed := true;
         IF change.detail IS NOT NULL THEN
             INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
             VALUES (monitor_id, 'altered', change.detail, clock_timestamp());
             misses := misses + 1;
-        ELSIF change.ends <= change.history_from THEN
-            INSERT INTO predrel._oldest VALUES (monitor_id, 0, change.ends);
+        ELSIF change.history IS NOT NULL AND change.ends <= predrel._dropping_limit(change.spec) THEN
+            PERFORM predrel._note_dropped(change.spec, change.ends);
         END IF;
     END LOOP;
     IF NOT has_changed THEN

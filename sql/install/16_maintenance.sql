@@ -16,8 +16,16 @@ BEGIN ATOMIC
         = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $10 IS NULL)
     WHERE spec = $1;
     DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
+    DELETE FROM predrel._old_mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
 END;
 COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._add_to_old_mark(integer, timestamptz, bigint) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO predrel._old_mark AS m VALUES ($1, $2, $3)
+    ON CONFLICT (monitor, at) DO UPDATE SET digest = (m.digest::numeric + $3) % 9223372036854775808;
+END;
+COMMENT ON FUNCTION predrel._add_to_old_mark IS 'adds to the checksum of one stretch of a polled monitor''s history';
 
 CREATE FUNCTION predrel._make_keys_due(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
@@ -57,13 +65,18 @@ CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_run_as';
 COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, whose triggers it may fire';
 
--- Release 1.1.0 indexed the key itself, and stored infinite times.
+-- Release 1.1.0 indexed the key itself, stored infinite times, and gave some live tables three columns fewer.
 CREATE FUNCTION predrel._update_live_table(live regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     old_index regclass;
 BEGIN
-    IF (SELECT count(*) < 4 FROM pg_attribute
+    IF (SELECT array_agg(attname::text ORDER BY attname) = '{solution_id, span}' FROM pg_attribute
+        WHERE attrelid = live AND attname IN ('solution_id', 'span', 'start', 'finish', 'slots'))
+       AND (SELECT relkind IN ('r', 'p') AND NOT relispartition FROM pg_class WHERE oid = live) THEN
+        EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
+        RETURN;
+    ELSIF (SELECT count(*) < 4 FROM pg_attribute
         WHERE attrelid = live AND (attname, atttypid) IN (('span', '@extschema@.intervalts'::regtype),
               ('start', 'timestamptz'::regtype), ('finish', 'timestamptz'::regtype), ('slots', 'jsonb'::regtype))) THEN
         RETURN;
@@ -91,9 +104,7 @@ DECLARE
     taken text[] := ARRAY(SELECT format('%s %s', attname, atttypid::regtype) || attgenerated::text FROM pg_attribute
                           WHERE attrelid = live AND attname IN ('start', 'finish', 'slots') ORDER BY attname);
 BEGIN
-    IF m.history IS NULL AND NOT predrel._has_values(m.definition) THEN
-        RETURN;
-    ELSIF taken = '{}' THEN
+    IF taken = '{}' THEN
         EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
     ELSIF taken <> '{finish timestamp with time zone, slots jsonb, start timestamp with time zone}' THEN
         RAISE 'table % has a column start, finish or slots of its own', live
@@ -184,14 +195,11 @@ COMMENT ON FUNCTION predrel._repairable_from IS 'no repair touches a solution th
 CREATE FUNCTION predrel._prune(monitor_id integer) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM predrel._present WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM predrel._present
+        SELECT ctid FROM predrel._present p
         WHERE monitor = monitor_id
-          AND (newest, history_from) < (SELECT newest, history_from FROM predrel._present WHERE monitor = monitor_id
-                                        ORDER BY newest DESC, history_from DESC LIMIT 1)
-        FOR UPDATE SKIP LOCKED));
-    DELETE FROM predrel._oldest WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM predrel._oldest WHERE monitor = monitor_id AND source = 0
-          AND start < (SELECT max(start) FROM predrel._oldest WHERE monitor = monitor_id AND source = 0)
+          AND EXISTS (SELECT FROM predrel._present later
+                      WHERE later.monitor = monitor_id AND later.history_from >= p.history_from
+                        AND (later.newest, later.history_from) > (p.newest, p.history_from))
         FOR UPDATE SKIP LOCKED));
     DELETE FROM predrel._dismissed WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM predrel._dismissed
@@ -200,4 +208,4 @@ BEGIN ATOMIC
                         WHERE EXISTS (SELECT FROM predrel._dismissed WHERE monitor = monitor_id))
         FOR UPDATE SKIP LOCKED));
 END;
-COMMENT ON FUNCTION predrel._prune IS 'deletes what a maintained monitor''s history has passed, without waiting';
+COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has passed, without waiting';

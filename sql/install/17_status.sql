@@ -8,14 +8,15 @@ COMMENT ON FUNCTION predrel._worker IS 'the process id of this database''s worke
 CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
 COMMENT ON FUNCTION predrel._now IS 'the clock as monitors see it';
 
--- A restored or copied database has no row in _restart, and nothing is due in it before it is used.
+-- Nothing is due for a restored or copied monitor before it is used.
 CREATE VIEW predrel._overdue AS
 SELECT m.id AS monitor, since
 FROM predrel._monitor m, predrel._restart r JOIN pg_database d ON d.oid = r.database AND datname = current_database(),
 least((SELECT min(due) FROM predrel._state WHERE monitor = m.id AND due > '-infinity'),
       (SELECT min(queued_at) FROM predrel._queue WHERE monitor = m.id AND row_count > 0),
       CASE WHEN m.clock AND r.every > '0' THEN nullif(m.advanced, '-infinity') + m.delay + r.every END) since
-WHERE m.history IS NOT NULL AND since < (SELECT predrel._now()) - interval '1 min';
+WHERE m.history IS NOT NULL AND since < (SELECT predrel._now()) - interval '1 min'
+  AND EXISTS (SELECT FROM predrel._in_use u WHERE (u.monitor, u.database) = (m.id, d.oid));
 COMMENT ON VIEW predrel._overdue IS 'the maintained monitors whose work has waited for more than a minute';
 
 CREATE VIEW predrel._all_missed AS

@@ -12,7 +12,8 @@ DROP EVENT TRIGGER predrel_live_guard;
 DROP FUNCTION predrel._guard_live_schema;
 DROP FUNCTION predrel._arm_chunks, predrel._has_parts, predrel._defined_processes, predrel._defined_relations;
 ALTER FUNCTION predrel._is_intact RENAME TO _was_intact;
-DROP INDEX predrel._dismissed_idx;
+DROP INDEX predrel._dismissed_idx, predrel._oldest_idx;
+TRUNCATE predrel._oldest;
 
 DROP FUNCTION predrel._shard_detect(text, text, timestamptz, timestamptz, text[], timestamptz, boolean, bigint),
     predrel._shard_detect_given(jsonb, regclass[], text, text, timestamptz, timestamptz, text[], timestamptz, boolean,
@@ -318,12 +319,32 @@ COMMENT ON FUNCTION predrel.number IS 'the number that a text says, or NaN if it
 
 CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
 
+CREATE VIEW predrel._known_key WITH (security_barrier) AS
+SELECT monitor, key FROM predrel._state JOIN predrel._monitor m ON m.id = monitor WHERE pg_has_role(m.owner, 'USAGE');
+COMMENT ON VIEW predrel._known_key IS 'the keys that your monitors have a state for';
+COMMENT ON TABLE predrel._oldest IS 'takes rows from the dumps of release 1.1.0, and is never read';
+COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a monitor''s keys, from which a repair starts';
+COMMENT ON TABLE predrel._present IS 'a monitor''s newest row or advance, and when that came';
+
 CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
 
 CREATE OR REPLACE VIEW predrel._dismissal WITH (security_barrier) AS
 SELECT d.*, hashtext(d.key) AS key_hash
 FROM predrel._dismissed d JOIN predrel._monitor m ON m.id = d.monitor WHERE pg_has_role(m.owner, 'USAGE');
+
+CREATE TABLE predrel._old_mark (monitor integer, at timestamptz, digest bigint NOT NULL, PRIMARY KEY (monitor, at));
+COMMENT ON TABLE predrel._old_mark IS 'checksums of the history that lies before a polled monitor''s window';
+
+CREATE TABLE predrel._in_use (monitor integer NOT NULL, database oid NOT NULL);
+
+CREATE INDEX _in_use_idx ON predrel._in_use (monitor, database);
+COMMENT ON TABLE predrel._in_use IS 'the monitors that have been started or written to in this database';
 COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a worker';
+ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
+
+SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');
+
+SELECT pg_extension_config_dump('predrel._old_mark', '');
 
 CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[] LANGUAGE sql STABLE
 RETURN ARRAY(SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
@@ -383,6 +404,58 @@ END;
 COMMENT ON FUNCTION predrel._is_intact
     IS 'whether a monitor has its live table and its triggers, and its spec and the names in it are unchanged';
 
+CREATE OR REPLACE VIEW predrel._history AS
+SELECT m.id AS monitor,
+       (SELECT nullif(greatest(max(p.history_from) OVER (),
+                               predrel._history_start(coalesce(m.history, '7 days'), p.newest, p.came)), '-infinity')
+        FROM predrel._present p WHERE monitor = m.id
+        ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from
+FROM predrel._monitor m;
+
+CREATE OR REPLACE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
+    triggers boolean, notify boolean, delay interval, types text, advanced timestamptz,
+    earlier_owner regrole DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    current_definition jsonb := predrel._definition(spec_name);
+    source_list regclass[] := predrel._sources(current_definition);
+    m predrel._monitor;
+BEGIN
+    IF EXISTS (SELECT FROM predrel._monitor WHERE spec = spec_name) THEN
+        RAISE 'spec "%" already has a monitor', spec_name
+            USING ERRCODE = 'duplicate_object',
+                  HINT = 'predrel.refresh applies changes of the spec. '
+                         'For other settings, call predrel.unmonitor first.';
+    END IF;
+    INSERT INTO predrel._monitor
+    VALUES (spec_name, DEFAULT, (SELECT owner FROM predrel.spec WHERE name = spec_name),
+            predrel._without_sources(current_definition), source_list, types,
+            lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
+    RETURNING * INTO m;
+    INSERT INTO predrel._in_use SELECT m.id, oid FROM pg_database WHERE datname = current_database();
+    PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
+    PERFORM predrel._fit_live_table(m);
+    PERFORM predrel._place_triggers(m);
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
+         s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
+         o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
+         k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
+         p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
+         c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
+         d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
+         h AS (DELETE FROM predrel._chunk WHERE monitor = (SELECT id FROM m)),
+         r AS (DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM m)),
+         l AS (DELETE FROM predrel._old_mark WHERE monitor = (SELECT id FROM m)),
+         u AS (DELETE FROM predrel._in_use WHERE monitor = (SELECT id FROM m)),
+         q AS (DELETE FROM predrel._queue WHERE monitor = (SELECT id FROM m))
+    DELETE FROM predrel._missed WHERE monitor = (SELECT id FROM m);
+END;
+
 CREATE OR REPLACE FUNCTION predrel._renew_monitor(spec_name text, new_types text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -396,6 +469,12 @@ BEGIN
                WHERE added <> ALL (earlier.sources) AND pg_partition_root(added) = pg_partition_root(had)) THEN
         PERFORM predrel._drop_triggers(spec_name);
     END IF;
+    -- Keys of another type are other keys.
+    IF split_part(earlier.types, ';', 1) <> split_part(new_types, ';', 1) THEN
+        DELETE FROM predrel._state WHERE monitor = earlier.id;
+        DELETE FROM predrel._state_part WHERE monitor = earlier.id;
+        DELETE FROM predrel._checkpoint WHERE monitor = earlier.id;
+    END IF;
     UPDATE predrel._monitor
     SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
         definition = predrel._without_sources(current_definition), sources = source_list,
@@ -405,6 +484,18 @@ BEGIN
     PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
 END $$;
+
+CREATE FUNCTION predrel._is_edited(spec_name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT (definition, sources) <> (predrel._without_sources(stored), predrel._sources(stored))
+        FROM predrel._monitor, predrel._definition(spec_name) stored WHERE spec = spec_name);
+COMMENT ON FUNCTION predrel._is_edited IS 'whether a spec differs from the one that its monitor runs';
+
+CREATE FUNCTION predrel._first_misses(monitor_id integer, since timestamptz) RETURNS jsonb LANGUAGE sql STABLE
+RETURN (SELECT coalesce(jsonb_object_agg(key, extract(epoch FROM earliest - '2000-01-01Z') * 1e6), '{}')
+        FROM (SELECT coalesce(key, ''), min(start) FROM predrel._missed, predrel.start_earliest(stamp) start
+              WHERE monitor = monitor_id AND start >= since AND isfinite(start) GROUP BY 1) m(key, earliest));
+COMMENT ON FUNCTION predrel._first_misses
+    IS 'the start of the first missed row of each key, in microseconds as C code counts them';
 
 CREATE OR REPLACE FUNCTION predrel._note_edit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -462,10 +553,19 @@ CREATE FUNCTION predrel._load_library() RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_load_library';
 COMMENT ON FUNCTION predrel._load_library IS 'has the planner load the library before a DELETE on a hypertable';
 
+CREATE FUNCTION predrel._dropping_limit(spec text) RETURNS timestamptz
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_dropping_limit';
+COMMENT ON FUNCTION predrel._dropping_limit
+    IS 'the time by which the oldest chunk must end, if to drop it is retention';
+
+CREATE FUNCTION predrel._note_dropped(spec text, ends timestamptz) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_note_dropped';
+COMMENT ON FUNCTION predrel._note_dropped IS 'has a monitor''s history begin after such a chunk';
+
 CREATE OR REPLACE VIEW predrel._chunk_change AS
-SELECT h.monitor, change.*
-FROM predrel._history h, LATERAL (
-    WITH child AS MATERIALIZED (SELECT * FROM predrel._child WHERE monitor = h.monitor),
+SELECT m.id AS monitor, change.*
+FROM predrel._monitor m, LATERAL (
+    WITH child AS MATERIALIZED (SELECT * FROM predrel._child WHERE monitor = m.id),
          unlisted AS MATERIALIZED (SELECT chunk, predrel._chunk_end(spec, chunk) AS ends
                                    FROM child WHERE listed_end IS NULL),
          resized AS MATERIALIZED (SELECT listed_end, ends FROM child, predrel._chunk_end(spec, chunk) ends
@@ -477,12 +577,15 @@ FROM predrel._history h, LATERAL (
     FROM unlisted u
     UNION ALL
     SELECT chunk, ends,
-           CASE WHEN ends <= coalesce(h.history_from, 'infinity') THEN NULL
+           CASE WHEN m.history IS NULL THEN NULL
+                WHEN ends <= (SELECT history_from FROM predrel._history WHERE monitor = m.id) THEN NULL
+                WHEN chunk <> 0 AND ends <= predrel._dropping_limit(m.spec COLLATE "default")
+                     AND NOT EXISTS (SELECT FROM child c WHERE c.chunk = k.chunk OR c.listed_end < k.ends) THEN NULL
                 WHEN EXISTS (SELECT FROM resized r WHERE r.listed_end < k.ends AND k.ends <= r.ends) THEN NULL
                 ELSE format('The chunk that ends at %s was dropped, detached or truncated, within the history.', ends)
            END
     FROM predrel._chunk k
-    WHERE monitor = h.monitor AND ends IS NOT NULL
+    WHERE monitor = m.id AND ends IS NOT NULL
       AND (chunk NOT IN (SELECT chunk FROM child) OR predrel._emptied_file(chunk) <> coalesce(emptied, 0))) change;
 
 CREATE FUNCTION predrel._arm_chunks(m predrel._monitor, chunks regclass[], may_wait boolean) RETURNS void
@@ -533,16 +636,16 @@ DECLARE
     has_changed boolean := false;
     misses bigint := 0;
 BEGIN
-    FOR change IN SELECT c.*, h.history_from FROM predrel._chunk_change c JOIN predrel._history h USING (monitor)
-                  WHERE monitor = monitor_id
+    FOR change IN SELECT c.*, m.spec COLLATE "default", m.history
+                  FROM predrel._chunk_change c JOIN predrel._monitor m ON m.id = monitor WHERE monitor = monitor_id
     LOOP
         has_changed := true;
         IF change.detail IS NOT NULL THEN
             INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
             VALUES (monitor_id, 'altered', change.detail, clock_timestamp());
             misses := misses + 1;
-        ELSIF change.ends <= change.history_from THEN
-            INSERT INTO predrel._oldest VALUES (monitor_id, 0, change.ends);
+        ELSIF change.history IS NOT NULL AND change.ends <= predrel._dropping_limit(change.spec) THEN
+            PERFORM predrel._note_dropped(change.spec, change.ends);
         END IF;
     END LOOP;
     IF NOT has_changed THEN
@@ -603,8 +706,16 @@ BEGIN ATOMIC
         = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $10 IS NULL)
     WHERE spec = $1;
     DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
+    DELETE FROM predrel._old_mark WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = $1) AND $10 IS NULL;
 END;
 COMMENT ON FUNCTION predrel._set_maintenance IS 'gives a monitor the arguments of predrel.maintain';
+
+CREATE FUNCTION predrel._add_to_old_mark(integer, timestamptz, bigint) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO predrel._old_mark AS m VALUES ($1, $2, $3)
+    ON CONFLICT (monitor, at) DO UPDATE SET digest = (m.digest::numeric + $3) % 9223372036854775808;
+END;
+COMMENT ON FUNCTION predrel._add_to_old_mark IS 'adds to the checksum of one stretch of a polled monitor''s history';
 
 CREATE FUNCTION predrel._make_keys_due(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
@@ -642,7 +753,12 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     old_index regclass;
 BEGIN
-    IF (SELECT count(*) < 4 FROM pg_attribute
+    IF (SELECT array_agg(attname::text ORDER BY attname) = '{solution_id, span}' FROM pg_attribute
+        WHERE attrelid = live AND attname IN ('solution_id', 'span', 'start', 'finish', 'slots'))
+       AND (SELECT relkind IN ('r', 'p') AND NOT relispartition FROM pg_class WHERE oid = live) THEN
+        EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
+        RETURN;
+    ELSIF (SELECT count(*) < 4 FROM pg_attribute
         WHERE attrelid = live AND (attname, atttypid) IN (('span', '@extschema@.intervalts'::regtype),
               ('start', 'timestamptz'::regtype), ('finish', 'timestamptz'::regtype), ('slots', 'jsonb'::regtype))) THEN
         RETURN;
@@ -670,9 +786,7 @@ DECLARE
     taken text[] := ARRAY(SELECT format('%s %s', attname, atttypid::regtype) || attgenerated::text FROM pg_attribute
                           WHERE attrelid = live AND attname IN ('start', 'finish', 'slots') ORDER BY attname);
 BEGIN
-    IF m.history IS NULL AND NOT predrel._has_values(m.definition) THEN
-        RETURN;
-    ELSIF taken = '{}' THEN
+    IF taken = '{}' THEN
         EXECUTE format('ALTER TABLE %s ADD start timestamptz, ADD finish timestamptz, ADD slots jsonb', live);
     ELSIF taken <> '{finish timestamp with time zone, slots jsonb, start timestamp with time zone}' THEN
         RAISE 'table % has a column start, finish or slots of its own', live
@@ -722,6 +836,24 @@ ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_purge
     IS 'finds the partitions that leave a monitor''s history, and lets the owner of a live table index it';
 
+CREATE OR REPLACE FUNCTION predrel._prune(monitor_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._present WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._present p
+        WHERE monitor = monitor_id
+          AND EXISTS (SELECT FROM predrel._present later
+                      WHERE later.monitor = monitor_id AND later.history_from >= p.history_from
+                        AND (later.newest, later.history_from) > (p.newest, p.history_from))
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._dismissed WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM predrel._dismissed
+        WHERE monitor = monitor_id
+          AND finish < (SELECT predrel._repairable_from(monitor_id)
+                        WHERE EXISTS (SELECT FROM predrel._dismissed WHERE monitor = monitor_id))
+        FOR UPDATE SKIP LOCKED));
+END;
+COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has passed, without waiting';
+
 CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
 COMMENT ON FUNCTION predrel._now IS 'the clock as monitors see it';
 
@@ -731,7 +863,8 @@ FROM predrel._monitor m, predrel._restart r JOIN pg_database d ON d.oid = r.data
 least((SELECT min(due) FROM predrel._state WHERE monitor = m.id AND due > '-infinity'),
       (SELECT min(queued_at) FROM predrel._queue WHERE monitor = m.id AND row_count > 0),
       CASE WHEN m.clock AND r.every > '0' THEN nullif(m.advanced, '-infinity') + m.delay + r.every END) since
-WHERE m.history IS NOT NULL AND since < (SELECT predrel._now()) - interval '1 min';
+WHERE m.history IS NOT NULL AND since < (SELECT predrel._now()) - interval '1 min'
+  AND EXISTS (SELECT FROM predrel._in_use u WHERE (u.monitor, u.database) = (m.id, d.oid));
 COMMENT ON VIEW predrel._overdue IS 'the maintained monitors whose work has waited for more than a minute';
 
 CREATE OR REPLACE VIEW predrel._all_missed AS
@@ -1238,13 +1371,15 @@ DROP FUNCTION predrel._was_intact;
 -- What an administrator has granted or revoked on the public objects stays as it is.
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
 WHERE relnamespace = 'predrel'::regnamespace
-  AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner,_overdue}');
+  AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner,_overdue,_known_key,
+                        _old_mark,_in_use}');
 REVOKE CREATE ON SCHEMA predrel_live FROM PUBLIC;
 REVOKE ALL ON predrel._monitor FROM PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
-GRANT SELECT ON predrel.trusted_owner, predrel._caller TO PUBLIC;
+GRANT SELECT ON predrel.trusted_owner, predrel._caller, predrel._known_key TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
-    predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due FROM PUBLIC;
+    predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due,
+    predrel._note_dropped, predrel._add_to_old_mark FROM PUBLIC;
 
 -- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
 DO $$
@@ -1302,13 +1437,15 @@ BEGIN
 END $$;
 
 SELECT predrel._update_live_table(oid) FROM pg_class
-WHERE relnamespace = 'predrel_live'::regnamespace AND relkind = 'r';
+WHERE relnamespace = 'predrel_live'::regnamespace AND relkind IN ('r', 'p');
+INSERT INTO predrel._in_use SELECT id, d.oid FROM predrel._monitor, pg_database d WHERE datname = current_database();
 SELECT predrel._place_guards(m),
        predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = id), true)
 FROM predrel._monitor m WHERE triggers;
 
 UPDATE predrel._monitor m
-SET (skew, clock, source_names) = (SELECT skew, clock, source_names FROM predrel._with_clock(m)) WHERE history IS NOT NULL;
+SET (skew, clock, source_names) = (SELECT skew, clock, source_names FROM predrel._with_clock(m))
+WHERE history IS NOT NULL;
 SELECT predrel._make_keys_due(spec COLLATE "default") FROM predrel._monitor;
 
 -- The changelog says what to do about each of these.

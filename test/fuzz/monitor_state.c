@@ -2,7 +2,8 @@
 #include "../unit/test_log.h"
 #include "input.h"
 
-#include "core/live/live_driver.h"
+#include "core/live/live_feed.h"
+#include "core/live/live_state.h"
 
 #define MAX_STEPS 20000
 
@@ -13,6 +14,7 @@ typedef struct Attempt {
     const uint8_t *data;
     size_t size;
     LiveDriver *driver;
+    KeyPresent present;
     Bytes saved;
 } Attempt;
 
@@ -23,7 +25,7 @@ static int64_t add(void *context, const Solution *solution)
 static void update(void *context, int64_t solution_id, const Solution *solution)
 {
 }
-static void miss(void *context, Mishap mishap, int process, const Row *row, Moment horizon)
+static void miss(void *context, RowProblem problem, int process, const Row *row, Moment horizon)
 {
 }
 
@@ -52,7 +54,18 @@ static void damage_and_go_on(void *context)
     shaping->readings = choice & 4;
     shaping->sampled = shaping->readings && (choice & 8);
     shaping->merge_gap = choice & 16 ? 1 : NO_MERGING;
-    LiveOptions options = {choice / 32 % 3, 2, UNBOUNDED, 4096, NULL, add, update, miss};
+    static const StepClock clock = {
+        .ahead_after = MOMENT_FUTURE, .read_until = MOMENT_PAST, .settles_until = MOMENT_FUTURE};
+    attempt->present = NO_PRESENT;
+    LiveOptions options = {.mode = choice / 32 % 3,
+                           .lateness = 2,
+                           .skew = UNBOUNDED,
+                           .memory = 4096,
+                           .add = add,
+                           .update = update,
+                           .miss = miss,
+                           .clock = &clock,
+                           .present = &attempt->present};
     LiveDriver *driver = attempt->driver =
         live_new(plan_compile(pattern), &options, NEW_ARRAY(IdOrder, MAX_SLOTS));
     Bytes bytes = {0};

@@ -119,8 +119,9 @@ class Calls(BoilerTest):
         self.assertEqual((self.live(), self.changes()), ([(1, 0, 1), (2, 2, None)], [("raised", 2)]))
         self.assertEqual(self.sql.value("SELECT slots FROM predrel_live.s WHERE solution_id = 1"), {
             "hot": {"id": "60", "start": "1970-01-01T00:00:00+00:00", "finish": "1970-01-01T01:00:00+00:00"}})
-        self.write("3.5=20 5=20")
-        self.assertEqual((self.live(), self.status("stale")), ([(1, 0, 1), (2, 2, 3.5), (3, 4, 5)], (False,)))
+        self.write("6=20")
+        self.write("5=20")
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 0, 1), (2, 2, 5)], (False,)))
 
     def test_it_follows_define_in_one_statement_to_another_table(self):
         self.sql("CREATE TABLE other (LIKE log)")

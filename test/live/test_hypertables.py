@@ -61,12 +61,23 @@ class ChunkTests:
         self.sql(f"SELECT predrel.advance('s', {hour(101)}), predrel.refresh('s')")
         self.assertEqual((self.live(), self.status("stale")), ([(1, 1, 2), (3, 3, 70), (2, 100, None)], (False,)))
 
-    def test_dropping_a_chunk_of_the_history(self):
+    def test_so_is_dropping_the_oldest_chunk_of_the_history(self):
+        self.maintain()
+        self.write("1=60 2=20 3=99 30=60 60=60 100=60")
+        self.drop_before(24)
+        self.assertEqual(self.status("stale"), (False,))
+        self.write("70=20")
+        self.sql(f"SELECT predrel.advance('s', {hour(101)}), predrel.refresh('s')")
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 1, 2), (3, 3, 70), (2, 100, None)], (False,)))
+        self.write("25=20")
+        self.assertEqual(self.missed(), [("late", "k", 25)])
+
+    def test_dropping_a_recent_chunk(self):
         self.maintain(HISTORY)
-        self.write("1=60 2=20 30=20")
+        self.write("1=60 2=20 24.5=20")
         self.drop_before(24)
         self.assertStale("was dropped")
-        self.write("29=20")
+        self.write("24.2=20")
         self.assertIn("come or gone with a chunk", self.said())
         self.sql(f"SELECT predrel.advance('s', {hour(200)})")
         self.assertStale("was dropped")
@@ -126,7 +137,7 @@ class ChunkTests:
 
     def test_a_detached_chunk_takes_writes(self):
         self.maintain(HISTORY)
-        self.write("1=60 2=20 80=60 81=20 100=20")
+        self.write("1=60 2=20 60=20 80=60 81=20 100=20")
         old, recent = self.chunk(1), self.chunk(80)
         self.detach(old)
         self.sql(f"SELECT predrel.advance('s', {hour(100)}); UPDATE {old} SET value = 0")
@@ -316,7 +327,7 @@ class Timescale(OnTimescale, ChunkTests, boiler.BoilerTest):
         boiler.define(self.sql, boiler.HOT, source="raw", stamp="to_timestamp(at / 1000.0)")
         self.maintain(HISTORY)
         self.sql("INSERT INTO raw SELECT 'k', 'x', n * 3600000, 60 FROM generate_series(1, 100) n")
-        for days, is_stale in (1, False), (3, True):
+        for days, is_stale in (1, False), (3, False), (5, True):
             self.sql(f"SELECT drop_chunks('raw', {days} * 86400000)")
             self.assertEqual(self.status("stale"), (is_stale,))
 

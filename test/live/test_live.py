@@ -225,15 +225,15 @@ class Live(FireTest):
 
     def test_refresh_keeps_ids_and_solutions_older_than_the_rows(self):
         self.monitor()
-        for time in 10, 20, 30, 40:
+        for time in -10 ** 6, 20, 30, 40:
             write(self.sql, f"lab temp {time} 1; lab smoke {time} 1; lab temp {time + 1} 0; lab smoke {time + 1} 0")
         write(self.sql, "lab temp 50 1; lab smoke 50 1")
         self.sql("DELETE FROM reading WHERE at < to_timestamp(15) OR at = to_timestamp(30)")
         write(self.sql, "lab temp 25 1; lab smoke 25 1; lab temp 26 0; lab smoke 26 0")
         self.assertEqual(self.sql.value("SELECT predrel.refresh('fire')"), 1)
         write(self.sql, "lab temp 51 0; lab smoke 52 0")
-        self.assertEqual(self.sql("SELECT solution_id, extract(epoch FROM predrel.end_latest(span))::int "
-                                  "FROM predrel_live.fire ORDER BY 1"), [(1, 11), (2, 21), (4, 41), (5, 52), (6, 26)])
+        self.assertEqual(self.sql("SELECT solution_id, extract(epoch FROM finish)::int FROM predrel_live.fire "
+                                  "ORDER BY 1"), [(1, 1 - 10 ** 6), (2, 21), (4, 41), (5, 52), (6, 26)])
         self.assertEqual(self.status("missed_rows, stale"), (0, False))
 
     def test_any_name_is_only_a_name(self):

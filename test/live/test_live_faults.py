@@ -65,7 +65,9 @@ class LiveFaults(FireTest):
         self.assertWarned("was edited")
         write(self.sql, "lab temp 1 1; lab smoke 1 1")
         self.assertEqual((len(live_starts(self.sql)), self.missed()), (1, [("spec edited", None, None, None)]))
-        self.assertRefreshCures(0)
+        self.sql("SELECT predrel.refresh('fire')")
+        self.assertEqual(self.sql("SELECT finish IS NULL, stale FROM predrel_live.fire, predrel.status"),
+                         [(False, False)])
         with self.assertFails("55006", "while it has a monitor"):
             self.sql("UPDATE predrel.spec SET name = 'blaze'")
         self.sql("DELETE FROM predrel.spec")

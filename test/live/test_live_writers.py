@@ -92,8 +92,8 @@ class Writers(FireTest):
 
     def test_a_refresh_after_an_edit_lets_readers_be(self):
         self.sql("CREATE TABLE door (LIKE reading)")
-        self.monitor()
-        write(self.sql, "lab temp 1 1; lab smoke 1 1")
+        self.monitor("skew => '0'")
+        write(self.sql, "lab temp 1 1; lab smoke 1 1; lab temp 2 1; lab smoke 2 1")
         reader = self.connect()
         reader("BEGIN; TABLE reading; TABLE door; TABLE predrel_live.fire")
         self.sql("""SET LOCAL lock_timeout = '5 s';

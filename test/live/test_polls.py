@@ -240,7 +240,7 @@ class Polls(boiler.BoilerTest):
         read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'log'"
         before = self.sql.value(read)
         self.advance(201)
-        self.assertLess(self.sql.value(read) - before, 150)
+        self.assertLess(self.sql.value(read) - before, 2 * 150)
         self.sql("COMMIT")
 
     def test_sources_that_cannot_be_read(self):

@@ -355,7 +355,8 @@ class PartialRefresh(fire.FireTest):
 
     def test_the_source_is_the_whole_truth(self):
         self.monitor()
-        fire.write(self.sql, "lab temp 1 1; lab smoke 1 1; lab temp 2 0; lab smoke 2 0; hall temp 5 1; hall smoke 5 1")
+        fire.write(self.sql, "lab temp 1 1; lab smoke 1 1; lab temp 2 0; lab smoke 2 0")
+        fire.write(self.sql, "hall temp 5000 1; hall smoke 5000 1")
         self.sql("DELETE FROM reading WHERE room = 'lab'; SELECT predrel.refresh('fire')")
         self.assertEqual(len(fire.live_starts(self.sql)), 2)
         self.sql("SELECT predrel.refresh('fire', '-infinity')")

@@ -162,7 +162,7 @@ class Refusals(PlantTest):
         self.addCleanup(self.sql, "SELECT predrel.unmonitor('s'); DROP TABLE predrel_live.s")
         self.define({"x": signal("x"), "a": "x > 1"}, "a")
         self.write("x 0=2 1=0")
-        self.assertEqual(self.sql("SELECT predrel.refresh('s')"), [(1,)])
+        self.assertEqual(self.sql("SELECT predrel.refresh('s', '-infinity')"), [(1,)])
         self.assertEqual(self.sql("SELECT slots FROM predrel_live.s"), self.episodes("slots"))
 
     def test_a_superuser_does_not_run_the_owners_function(self):

@@ -9,11 +9,11 @@
 /* For two, sifting against the partner does as well. */
 #define MIN_SLOTS 3
 
-typedef struct Head {
+typedef struct LaneHead {
     Candidates *queue;
     int index;
     int judged; /* the entries before this are sifted */
-} Head;
+} LaneHead;
 
 bool sweep_applies(const Detector *detector, const Branch *branch)
 {
@@ -25,11 +25,11 @@ bool sweep_applies(const Detector *detector, const Branch *branch)
 }
 
 /* False if they never share a moment again. `*start` is the latest of their earliest starts. */
-static inline bool move_to_shared_moment(Head *heads, const Head *end, Moment *start)
+static inline bool move_to_shared_moment(LaneHead *heads, const LaneHead *end, Moment *start)
 {
     for (;;) {
         Moment first_end = MOMENT_FUTURE;
-        for (Head *head = heads; head < end; head++) {
+        for (LaneHead *head = heads; head < end; head++) {
             const Candidates *queue = head->queue;
             head->index = candidates_advance(queue, *start, head->index);
             if (head->index == queue->entries.count)
@@ -43,7 +43,7 @@ static inline bool move_to_shared_moment(Head *heads, const Head *end, Moment *s
 }
 
 /* `last_end` only grows, so an entry that ends too early now would do so at every later stop. */
-static inline void keep_anchors(Head *head, Moment first_end, Moment last_end)
+static inline void keep_anchors(LaneHead *head, Moment first_end, Moment last_end)
 {
     Candidates *queue = head->queue;
     int index = head->index > head->judged ? head->index : head->judged;
@@ -57,26 +57,26 @@ static inline void keep_anchors(Head *head, Moment first_end, Moment last_end)
 
 void sweep_anchors(const Detector *detector, const Branch *branch)
 {
-    Head heads[MAX_SLOTS];
-    Head *end = heads;
+    LaneHead heads[MAX_SLOTS];
+    LaneHead *end = heads;
     FOR_SLOTS (slot, branch->slots) {
         Candidates *queue = &detector_queues(detector, branch)[slot];
         RESERVE(queue->sifted, queue->entries.count);
         queue->sifted.count = 0;
-        *end++ = (Head){queue, 0, 0};
+        *end++ = (LaneHead){queue, 0, 0};
     }
     ASSERT(end - heads >= MIN_SLOTS);
     for (Moment start = MOMENT_PAST; move_to_shared_moment(heads, end, &start);) {
-        Head *first = heads;
+        LaneHead *first = heads;
         Moment first_end = MOMENT_FUTURE;
         Moment last_end = detector->next_end;
-        for (Head *head = heads; head < end; head++) {
+        for (LaneHead *head = heads; head < end; head++) {
             const Moment head_end = head->queue->entries.items[head->index].end;
             first = head_end < first_end ? head : first;
             first_end = min64(first_end, head_end);
             last_end = max64(last_end, head_end);
         }
-        for (Head *head = heads; head < end; head++)
+        for (LaneHead *head = heads; head < end; head++)
             keep_anchors(head, first_end, last_end);
         first->index++;
     }

@@ -1,5 +1,7 @@
 #include "core/live/key_present.h"
 
+#include "core/shape/shape_codec.h"
+
 static Duration lag_of(const StepClock *clock, Moment newest)
 {
     /* An episode is raised some time after its start, which is no sign that its sensors lag. */
@@ -54,17 +56,16 @@ Moment present_time(const KeyPresent *present, const StepClock *clock)
     return max64(present->newest, moment_add(clock->now, -present->lag));
 }
 
-/* Later versions must read this form. */
+/* Later releases must read this form. */
 void present_code(Codec *codec, KeyPresent *present)
 {
-    present->newest = codec_moment(codec, present->newest);
-    present->written_at = codec_moment(codec, present->written_at);
-    present->lag = codec_signed(codec, present->lag);
-    present->shown = codec_moment(codec, present->shown);
-    present->retired_at = codec_moment(codec, present->retired_at);
-    present->edited_at = codec_moment(codec, present->edited_at);
-    present->history_from = codec_moment(codec, present->history_from);
-    present->ahead.first = codec_moment(codec, present->ahead.first);
+    ShapeCodec times = {.codec = codec};
+    int64_t *const fields[] = {&present->newest,       &present->shown,      &present->written_at,
+                               &present->retired_at,   &present->edited_at,  &present->edit_saw,
+                               &present->history_from, &present->ahead.first};
+    for (int i = 0; i < LENGTH_OF(fields); i++)
+        *fields[i] = shape_code_time(&times, *fields[i]);
+    present->lag = shape_code_time(&(ShapeCodec){.codec = codec}, present->lag);
     present->ahead.count = codec_signed(codec, present->ahead.count);
     present->ahead.streams = codec_unsigned(codec, present->ahead.streams);
     present->ahead.has_fast_clock = codec_flag(codec, present->ahead.has_fast_clock);

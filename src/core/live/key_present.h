@@ -1,5 +1,5 @@
 /*
- * The present of a maintained monitor's key: the time as of which the live table shows its
+ * The present of a key: the time as of which the live table shows its
  * episodes. It is the time of the key's newest row, and moves on from there as the clock does.
  */
 #pragma once
@@ -27,6 +27,8 @@ typedef struct KeyPresent {
     Moment shown;      /* The live table has the key's episodes as of this time. */
     Moment retired_at; /* This is MOMENT_FUTURE unless predrel.retire has stopped the key. */
     Moment edited_at;  /* The last edit of the spec applies from here on, or this is MOMENT_PAST. */
+    Moment
+        edit_saw; /* The old spec had judged the rows up to here, which a skew can make earlier. */
     Moment history_from; /* Retention has taken rows from before this, so no repair goes back
                             further. */
     RowsAhead ahead;
@@ -39,6 +41,7 @@ typedef struct KeyPresent {
                   .shown = MOMENT_PAST,                                                            \
                   .retired_at = MOMENT_FUTURE,                                                     \
                   .edited_at = MOMENT_PAST,                                                        \
+                  .edit_saw = MOMENT_PAST,                                                         \
                   .history_from = MOMENT_PAST,                                                     \
                   .ahead = NO_ROWS_AHEAD})
 
@@ -46,7 +49,8 @@ typedef struct KeyPresent {
 typedef struct StepClock {
     Moment now;
     Moment ahead_after;    /* A later start or finish waits for its time. */
-    Moment read_until;     /* A poll has read no row after this, so no present goes further. */
+    Moment read_until;     /* No present goes further, as when a poll has read no later row. */
+    Moment settles_until;  /* No stream's rows settle another stream beyond this. */
     Moment restarted_at;   /* Keys that were written before this stand still for now. */
     Duration upstream_lag; /* The rows come from live tables with this lag, or it is UNBOUNDED. */
     bool time_passes;

@@ -1,8 +1,8 @@
-/*
- * Runs a driver on from what it has settled, searches, and takes all of that back. This gives the
- * live rows as of the key's present, and the next time at which they will change.
- */
-#include "core/live/live_driver.h"
+#include "core/live/live_preview.h"
+
+#include "core/live/live_search.h"
+#include "core/live/live_state.h"
+#include "core/live/live_streams.h"
 
 /* The search for the next change begins with this step, and stops when it is this close. */
 #define FIRST_STEP (INT64_C(1000) * 1000)
@@ -29,29 +29,27 @@ static void finish_flow(LiveDriver *driver)
 static void run_streams_on(LiveDriver *driver, Moment time)
 {
     const Moment advanced = driver->advanced;
+    const Moment ahead_after = driver->options.clock->ahead_after;
     SearchBackup *backup = &driver->backup;
     if (!backup->streams)
         backup->streams = NEW_ARRAY(ReorderBuffer, driver->pattern->processes.count);
     FOR_SLOTS (process, driver->sources) {
         reorder_copy(&backup->streams[process], &driver->streams[process]);
-        reorder_forget_ends(&driver->streams[process], driver->options.clock->ahead_after);
+        if (time != MOMENT_PAST || ahead_after != MOMENT_FUTURE)
+            reorder_forget_ends(&driver->streams[process], ahead_after);
     }
     driver->advanced = max64(advanced, time);
     live_settle(driver);
     driver->advanced = advanced;
 }
 
-/* Only a maintained driver runs on to `time`. */
 static void begin_preview(LiveDriver *driver, Moment time)
 {
     live_back_up_search(driver);
     driver->is_previewing = true;
-    if (driver->flow) {
-        live_restore_flow(driver);
-        live_save_flow(driver);
-    }
-    if (driver->options.is_maintained)
-        run_streams_on(driver, time);
+    if (driver->flow)
+        live_keep_flow(driver);
+    run_streams_on(driver, time);
     if (driver->flow)
         finish_flow(driver);
     live_show_streams(driver);
@@ -62,7 +60,7 @@ static void end_preview(LiveDriver *driver)
 {
     driver->is_previewing = false;
     live_undo_search(driver);
-    FOR_SLOTS (process, driver->options.is_maintained ? driver->sources : 0)
+    FOR_SLOTS (process, driver->sources)
         reorder_copy(&driver->streams[process], &driver->backup.streams[process]);
 }
 
@@ -96,7 +94,7 @@ static Moment move_present(const LiveDriver *driver)
 {
     KeyPresent *present = driver->options.present;
     const StepClock *clock = driver->options.clock;
-    const Duration skew = live_skew(driver);
+    const Duration skew = driver->options.skew;
     present_note_newest(present, clock, row_times(driver).newest);
     if (skew != UNBOUNDED)
         present->shown = max64(present->shown, moment_add(present_time(present, clock), -skew));
@@ -105,7 +103,7 @@ static Moment move_present(const LiveDriver *driver)
 
 void live_preview(LiveDriver *driver)
 {
-    const Moment time = driver->options.is_maintained ? move_present(driver) : MOMENT_PAST;
+    const Moment time = move_present(driver);
     /* A key that has had its first solution keeps its present, since a repair can take that back.
      */
     if (driver->detector->is_finished)
@@ -125,7 +123,7 @@ static bool changes_by(LiveDriver *driver, Moment time)
     for (const Solution *solution; (solution = detector_next(driver->detector));) {
         const LedgerEntry *entry = reported_find(&driver->reported, solution);
         changes |= !entry || entry->known != reported_describe(&driver->reported, solution).known;
-        if (entry && entry->solution_id == NO_SOLUTION_ID)
+        if (entry && entry->solution_id == DECLINED_SOLUTION)
             detector_decline(driver->detector);
     }
     end_preview(driver);
@@ -169,7 +167,7 @@ Moment live_next_due(LiveDriver *driver, Moment known)
 {
     const KeyPresent *present = driver->options.present;
     const StepClock *clock = driver->options.clock;
-    const Duration skew = live_skew(driver);
+    const Duration skew = driver->options.skew;
     const Moment first_row = min64(present->ahead.first, row_times(driver).first_end);
     known = min64(known > clock->now ? known : MOMENT_FUTURE, first_row);
     if (!present_moves(present, clock) || skew == UNBOUNDED || driver->detector->is_finished)

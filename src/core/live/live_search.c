@@ -1,5 +1,6 @@
-/* What a live driver shows the detector, and what it reports of the solutions. */
-#include "core/live/live_driver.h"
+#include "core/live/live_search.h"
+
+#include "core/live/live_streams.h"
 
 static bool has_open_interval(const LiveDriver *driver, const Solution *solution)
 {
@@ -15,11 +16,6 @@ static void note_shared_use(LiveDriver *driver, const Solution *solution)
         if (solution->slots[slot] && (driver->shared & SLOT_BIT(driver->pattern->process_of[slot])))
             driver->last_shared_use =
                 max64(driver->last_shared_use, solution->slots[slot]->span.end_hi);
-}
-
-static bool is_retired(const LiveDriver *driver)
-{
-    return driver->options.is_maintained && present_is_retired(driver->options.present);
 }
 
 /* Ends the solution's intervals where its key was retired. Returns false if one begins later. */
@@ -58,13 +54,11 @@ static void report_to_ledger(LiveDriver *driver, const Solution *solution, Ledge
     if (!before) {
         now.solution_id = options->add(options->context, solution);
         reported_add(&driver->reported, &now, solution);
-        if (now.solution_id == NO_SOLUTION_ID)
-            detector_decline(driver->detector);
         return;
     }
     before->was_found = true;
     driver->reported.was_contradicted |= now.known != before->known;
-    if (before->solution_id == NO_SOLUTION_ID)
+    if (before->solution_id == DECLINED_SOLUTION)
         detector_decline(driver->detector);
     if (!needs_update(driver, solution, before, &now))
         return;
@@ -92,22 +86,15 @@ void live_report(LiveDriver *driver, const Solution *solution)
     const LiveOptions *options = &driver->options;
     if (options->mode != MODE_ALL)
         note_shared_use(driver, solution);
-    if (options->mode != MODE_ALL && !live_is_revisable(driver)) {
-        driver->has_news = true;
-        if (options->add(options->context, solution) == NO_SOLUTION_ID)
-            detector_decline(driver->detector);
-        return;
-    }
-
     const LedgerEntry now = reported_describe(&driver->reported, solution);
     /* Ends that the search has passed with nothing left pending are never searched again. */
     if (now.end > driver->last_end && driver->last_end < driver->detector->first_unsettled &&
         !driver->detector->stats.left_undecided && !driver->is_previewing)
         reported_forget_new(&driver->reported);
     driver->last_end = now.end;
-    if (driver->knows_more && !driver->is_previewing && has_open_interval(driver, solution))
+    if (!driver->is_previewing && has_open_interval(driver, solution))
         return;
-    if (is_retired(driver))
+    if (present_is_retired(options->present))
         report_retired(driver, solution, now.end);
     else
         report_to_ledger(driver, solution, now);
@@ -149,11 +136,6 @@ void live_undo_search(LiveDriver *driver)
     detector->is_finished = driver->backup.is_finished;
 }
 
-static bool keeps_choices_open(const LiveDriver *driver)
-{
-    return driver->options.mode == MODE_EACH && live_is_revisable(driver);
-}
-
 void live_show_streams(LiveDriver *driver)
 {
     FOR_SLOTS (process, driver->shaped)
@@ -164,14 +146,12 @@ void live_show_streams(LiveDriver *driver)
     reported_begin_search(&driver->reported);
 }
 
-/* Open intervals are made anew for each search, from what the streams know by then. */
 void live_foresee(Producer *producer)
 {
     LiveDriver *driver = (LiveDriver *)producer;
     live_settle(driver);
     live_show_streams(driver);
-    driver->knows_more = live_is_revisable(driver) || driver->is_partial;
-    if (keeps_choices_open(driver))
+    if (driver->options.mode == MODE_EACH)
         live_back_up_search(driver);
 }
 
@@ -190,18 +170,17 @@ static void take_back_early_choices(LiveDriver *driver, Moment through)
     while (detector_next(detector))
         ;
     lane->unsettled_from = MOMENT_FUTURE;
-    driver->knows_more = true;
 }
 
 void live_end_search(LiveDriver *driver, Moment through)
 {
     ReportedSolutions *reported = &driver->reported;
-    if (driver->detector->is_finished && live_is_revisable(driver))
+    if (driver->detector->is_finished)
         reported->entries.count = reported->serials.count = 0;
     int lost = reported_end_search(reported, through, driver->detector->next_end);
     driver->has_news |= lost > 0;
     for (; lost > 0; lost--)
-        driver->options.miss(driver->options.context, MISHAP_LOST_SOLUTION, -1, NULL, MOMENT_PAST);
+        driver->options.miss(driver->options.context, PROBLEM_LOST_SOLUTION, -1, NULL, MOMENT_PAST);
 }
 
 static void drop_open_intervals(Lane *lane, bool drops_all)
@@ -219,12 +198,10 @@ void live_retract(Producer *producer, Moment searched_through)
 {
     LiveDriver *driver = (LiveDriver *)producer;
     const Detector *detector = driver->detector;
-    if (keeps_choices_open(driver) && !detector->is_finished && driver->last_end != MOMENT_PAST &&
-        driver->last_end >= detector->next_end)
+    if (driver->options.mode == MODE_EACH && !detector->is_finished &&
+        driver->last_end != MOMENT_PAST && driver->last_end >= detector->next_end)
         take_back_early_choices(driver, searched_through);
-    const bool is_complete =
-        !live_is_revisable(driver) || (!driver->knows_more && searched_through == MOMENT_FUTURE);
-    live_end_search(driver, is_complete ? searched_through : MOMENT_PAST);
+    live_end_search(driver, MOMENT_PAST);
     for (int process = 0; process < driver->pattern->processes.count; process++)
         drop_open_intervals(&producer->lanes[process], detector->is_finished);
 }

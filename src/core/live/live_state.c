@@ -1,7 +1,7 @@
-/* The stored form of a driver. Later versions must read it: change it only under a new number. */
-#include "core/live/live_driver.h"
+#include "core/live/live_state.h"
 
 #include "core/flow/flow_state.h"
+#include "core/live/live_streams.h"
 
 static ShapeCodec shapes_for(const LiveDriver *driver, Codec *codec, StateForm form)
 {
@@ -20,6 +20,8 @@ static void code_stream(ShapeCodec *shapes, LiveDriver *driver, int process)
     }
     if (shapes->version >= STATE_WITH_FLOW)
         stream->reached = shape_code_time(shapes, stream->reached);
+    if (shapes->version >= STATE_WITH_RISES && !shapes->is_digest)
+        stream->first_end = shape_code_time(shapes, stream->first_end);
     shape_code_shaper(shapes, &stream->shaper);
     reorder_sort(stream);
     CODEC_VECTOR(codec, stream->waiting);
@@ -45,13 +47,13 @@ static void code_ledger(Codec *codec, ReportedSolutions *reported)
     }
 }
 
-static void code_milestones(ShapeCodec *shapes, Milestones *milestones)
+static void code_progress(ShapeCodec *shapes, CheckpointProgress *progress)
 {
-    milestones->last_checkpoint = shape_code_time(shapes, milestones->last_checkpoint);
-    milestones->unsaved_from = shape_code_time(shapes, milestones->unsaved_from);
-    milestones->unsaved_rows = codec_signed(shapes->codec, milestones->unsaved_rows);
-    milestones->pruned_to = shape_code_time(shapes, milestones->pruned_to);
-    milestones->final_before = shape_code_time(shapes, milestones->final_before);
+    progress->last_checkpoint = shape_code_time(shapes, progress->last_checkpoint);
+    progress->unsaved_from = shape_code_time(shapes, progress->unsaved_from);
+    progress->unsaved_rows = codec_signed(shapes->codec, progress->unsaved_rows);
+    progress->pruned_to = shape_code_time(shapes, progress->pruned_to);
+    progress->final_before = shape_code_time(shapes, progress->final_before);
 }
 
 static void code_flow(LiveDriver *driver, Codec codec, StateForm form, StateVersion version)
@@ -62,19 +64,26 @@ static void code_flow(LiveDriver *driver, Codec codec, StateForm form, StateVers
     codec_require(codec.next == codec.end);
 }
 
-void live_save_flow(LiveDriver *driver)
+static void reload_flow(LiveDriver *driver)
 {
-    code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE, STATE_CURRENT);
+    const Bytes *settled = &driver->settled_flow;
+    flow_start(driver->flow, driver->detector->plan->processes, 0);
+    code_flow(driver, codec_reader(settled->items, settled->count), STATE_WHOLE, STATE_CURRENT);
+}
+
+void live_keep_flow(LiveDriver *driver)
+{
+    if (driver->settled_flow.count > 0)
+        reload_flow(driver);
+    else
+        code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE, STATE_CURRENT);
 }
 
 void live_restore_flow(LiveDriver *driver)
 {
-    Bytes *settled = &driver->settled_flow;
-    if (settled->count == 0)
-        return;
-    flow_start(driver->flow, driver->detector->plan->processes, 0);
-    code_flow(driver, codec_reader(settled->items, settled->count), STATE_WHOLE, STATE_CURRENT);
-    settled->count = 0;
+    if (driver->settled_flow.count > 0)
+        reload_flow(driver);
+    driver->settled_flow.count = 0;
 }
 
 static StateVersion code_version(Codec *codec, const LiveDriver *driver)
@@ -105,7 +114,7 @@ static void code_driver(Codec *codec, LiveDriver *driver, StateForm form, StateV
     if (version == STATE_WITHOUT_FLOW || form == STATE_DIGEST)
         return;
     driver->failed_until = shape_code_time(&shapes, driver->failed_until);
-    code_milestones(&shapes, &driver->milestones);
+    code_progress(&shapes, &driver->progress);
 }
 
 /* A flow has too many invariants to check each. */
@@ -130,14 +139,26 @@ void live_save(LiveDriver *driver, StateForm form, Bytes *bytes)
         code_flow(driver, codec_writer(bytes), form, STATE_CURRENT);
         return;
     }
-    const bool is_finished = settled->count > 0;
-    if (!is_finished)
-        live_save_flow(driver);
+    const bool is_previewed = settled->count > 0;
+    if (!is_previewed)
+        live_keep_flow(driver);
     codec_unsigned(&codec, checksum(settled->items, settled->count));
     RESERVE(*bytes, (int64_t)bytes->count + settled->count);
     memcpy(bytes->items + bytes->count, settled->items, settled->count);
     bytes->count += settled->count;
-    settled->count *= is_finished;
+    if (!is_previewed)
+        settled->count = 0;
+}
+
+void live_note_no_checkpoints(LiveDriver *driver)
+{
+    driver->progress.last_checkpoint = MOMENT_PAST;
+    FOR_SLOTS (process, driver->sources) {
+        if (driver->streams[process].newest == MOMENT_PAST)
+            continue;
+        driver->streams[process].first_end = MOMENT_PAST;
+        driver->progress.unsaved_from = live_cut(driver);
+    }
 }
 
 void live_load(LiveDriver *driver, const void *bytes, size_t size)
@@ -146,6 +167,10 @@ void live_load(LiveDriver *driver, const void *bytes, size_t size)
     live_reset(driver);
     const StateVersion version = code_version(&codec, driver);
     code_driver(&codec, driver, STATE_WHOLE, version);
+    /* The plain monitors of releases 1.0.0 and 1.1.0 left none. */
+    if (version < STATE_WITH_RISES && driver->progress.last_checkpoint == MOMENT_PAST &&
+        driver->progress.unsaved_from == MOMENT_FUTURE)
+        live_note_no_checkpoints(driver);
     if (!driver->flow) {
         codec_require(codec.next == codec.end);
         return;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/live/live_driver.h"
+#include "core/live/live_feed.h"
 
 typedef bool (*RowFilter)(void *context, int process, const Row *row);
 

@@ -27,11 +27,11 @@ typedef struct Literal {
 } Literal;
 
 /* to - from <= limit */
-typedef struct Edge {
+typedef struct SolverEdge {
     int to;
     int from;
     Wide limit;
-} Edge;
+} SolverEdge;
 
 typedef struct Change {
     int cell;
@@ -64,14 +64,14 @@ static Wide bound(const Solver *solver, int to, int from)
     return solver->bounds.items[to * solver->size + from];
 }
 
-static Verdict edge_status(const Solver *solver, Edge edge)
+static Verdict edge_status(const Solver *solver, SolverEdge edge)
 {
     if (bound(solver, edge.to, edge.from) <= edge.limit)
         return VERDICT_YES;
     return bound(solver, edge.from, edge.to) + edge.limit < 0 ? VERDICT_NO : VERDICT_MAYBE;
 }
 
-static bool add_edge(Solver *solver, Edge edge)
+static bool add_edge(Solver *solver, SolverEdge edge)
 {
     Verdict status = edge_status(solver, edge);
     if (status != VERDICT_MAYBE)
@@ -94,13 +94,13 @@ static bool add_edge(Solver *solver, Edge edge)
     return true;
 }
 
-static Edge edge_between(const Solver *solver, int left, int right, Wide limit)
+static SolverEdge edge_between(const Solver *solver, int left, int right, Wide limit)
 {
-    return (Edge){solver->positions[left].variable, solver->positions[right].variable,
-                  limit - solver->positions[left].offset + solver->positions[right].offset};
+    return (SolverEdge){solver->positions[left].variable, solver->positions[right].variable,
+                        limit - solver->positions[left].offset + solver->positions[right].offset};
 }
 
-static Edge atom_edge(const Solver *solver, Literal atom)
+static SolverEdge atom_edge(const Solver *solver, Literal atom)
 {
     const Logic *node = atom.node;
     Wide limit;
@@ -127,8 +127,8 @@ static void limit_point(Solver *solver, int point, Moment lo, Moment hi)
 {
     int variable = solver->positions[point].variable;
     if (variable != 0) {
-        add_edge(solver, (Edge){variable, 0, moment_widen(hi)});
-        add_edge(solver, (Edge){0, variable, -moment_widen(lo)});
+        add_edge(solver, (SolverEdge){variable, 0, moment_widen(hi)});
+        add_edge(solver, (SolverEdge){0, variable, -moment_widen(lo)});
     }
 }
 

@@ -7,6 +7,7 @@ void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, I
     stream->waiting.count = 0;
     stream->is_sorted = true;
     stream->newest = stream->reached = MOMENT_PAST;
+    stream->first_end = MOMENT_FUTURE;
     stream->next_serial = 0;
 }
 
@@ -63,6 +64,7 @@ void reorder_add(ReorderBuffer *stream, const Row *row)
     *added = *row;
     added->serial = stream->next_serial++;
     added->flags &= ROW_MEANING;
+    stream->first_end = min64(stream->first_end, reorder_end_of(stream, row));
     stream->is_sorted &= stream->waiting.count == 1 || compare_rows(added - 1, added, NULL) < 0;
 }
 
@@ -84,6 +86,7 @@ bool reorder_finish_row(ReorderBuffer *stream, const Row *row)
             (span->end_lo <= row->span.end_lo || span_is_instant(&row->span)) &&
             id_compare(&stream->shaper.ids, rows[low].id, row->id) == 0) {
             *span = row->span;
+            stream->first_end = min64(stream->first_end, reorder_end_of(stream, row));
             return true;
         }
     }
@@ -95,12 +98,12 @@ static bool merges_rows(const Shaping *shaping)
     return !shaping->readings && shaping->merge_gap != NO_MERGING;
 }
 
+/* An end from the horizon on can still be corrected, so its row waits. */
 static bool end_can_change(const ReorderBuffer *stream, const Row *row, Moment first_start)
 {
     const Span *span = &row->span;
     return !stream->shaper.shaping->readings &&
-           (span_is_ongoing(span) ||
-            (stream->holds_ends && span->end_lo >= first_start && !span_is_instant(span)));
+           (span_is_ongoing(span) || (span->end_lo >= first_start && !span_is_instant(span)));
 }
 
 static bool is_final(const ReorderBuffer *stream, const Row *row, Horizon horizon)
@@ -149,7 +152,7 @@ Moment reorder_foresee(const ReorderBuffer *stream, Shaper *scratch, bool trusts
         Row row = *waiting;
         if (shaping->readings || (merges_rows(shaping) && row.span.start_lo >= scratch->present))
             break;
-        if (stream->holds_ends && !trusts_ends && end_can_change(stream, &row, scratch->present))
+        if (!trusts_ends && end_can_change(stream, &row, scratch->present))
             row.span = without_end(&row.span);
         shaper_push(scratch, &row);
     }
@@ -246,4 +249,14 @@ bool reorder_is_idle(const ReorderBuffer *stream)
     const Shaper *shaper = &stream->shaper;
     return stream->waiting.count == 0 && !shaper->is_open && shaper->chain.count == 0 &&
            !(shaper->shaping->sampled && shaper->has_previous);
+}
+
+Moment reorder_first_end_after(const ReorderBuffer *stream, Moment time)
+{
+    Moment first = MOMENT_FUTURE;
+    FOR_EACH (row, stream->waiting)
+        if (!stream->shaper.shaping->readings && row->span.end_lo > time &&
+            !span_is_ongoing(&row->span))
+            first = min64(first, row->span.end_lo);
+    return first;
 }

@@ -11,8 +11,8 @@ typedef struct ReorderBuffer {
     bool is_sorted;
     Moment newest; /* the latest start so far */
     uint32_t next_serial;
-    Moment reached;  /* rows that start earlier are late, whatever the horizon is now */
-    bool holds_ends; /* an end from the horizon on can still be corrected, so its row waits */
+    Moment reached;   /* rows that start earlier are late, whatever the horizon is now */
+    Moment first_end; /* This is the earliest end of the rows since the last checkpoint. */
 } ReorderBuffer;
 
 /* How far a stream is complete. */
@@ -20,6 +20,14 @@ typedef struct Horizon {
     Moment first_start; /* no row to come starts earlier */
     Moment acts_until;  /* readings up to here are acted on */
 } Horizon;
+
+/* Retention judges a row by this time. */
+static inline Moment reorder_end_of(const ReorderBuffer *stream, const Row *row)
+{
+    return stream->shaper.shaping->readings ? row->span.start_hi
+           : span_is_ongoing(&row->span)    ? MOMENT_FUTURE
+                                            : row->span.end_lo;
+}
 
 /* Also makes a used stream new. */
 void reorder_start(ReorderBuffer *stream, const Shaping *shaping, IdOrder ids, Intervals *output);
@@ -51,3 +59,5 @@ void reorder_forget_ongoing(ReorderBuffer *stream, RowSink sink, void *context);
 void reorder_catch_up(ReorderBuffer *stream, const ReorderBuffer *ahead);
 /* Whether it would treat rows to come as a new stream would. */
 bool reorder_is_idle(const ReorderBuffer *stream);
+/* Returns the first known end after `time` of a row that waits, or MOMENT_FUTURE. */
+Moment reorder_first_end_after(const ReorderBuffer *stream, Moment time);

@@ -94,3 +94,9 @@ static inline Wide moment_difference(Moment a, Moment b)
 {
     return moment_widen(a) - moment_widen(b);
 }
+
+/* Returns MOMENT_PAST if the duration is UNBOUNDED. */
+static inline Moment moment_earlier_by(Moment time, Duration duration)
+{
+    return duration == UNBOUNDED ? MOMENT_PAST : moment_floor(moment_widen(time) - duration);
+}

@@ -15,6 +15,7 @@
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/clock.h"
 #include "pg/live/input/advance.h"
+#include "pg/live/launch/worker_launch.h"
 #include "pg/live/output/change_log.h"
 #include "pg/live/output/change_table.h"
 #include "pg/live/store/queue_table.h"
@@ -173,7 +174,7 @@ SQL_FUNCTION(predrel_feed)
                                             required_text(fcinfo, FEED_PROCESS, "process"), false,
                                             -1)};
     XactBuffer *buffer = xact_for(monitor);
-    if (monitor->stored.has_triggers || monitor->stored.is_maintained)
+    if (monitor->stored.has_triggers || is_polled(monitor))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("the monitor of spec \"%s\" gets its rows %s", monitor->stored.name,
                        monitor->stored.has_triggers ? "from its own triggers" : "by polling"),
@@ -198,14 +199,14 @@ SQL_FUNCTION(predrel_feed)
                               error->detail ? psprintf("%s. %s", error->message, error->detail)
                                             : error->message,
                               spec_process(monitor->spec, feeding.process)->name});
-    xact_add_counts(buffer, xact_tag(), (RowTally){feeding.is_skipped, 0, MOMENT_PAST});
+    xact_add_counts(buffer, xact_tag(), (RowTally){.skipped = feeding.is_skipped});
     if (!batch_finish(&feeding.batch))
         return (Datum)0;
 
     const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     log_add(&buffer->batches, xact_tag(), &feeding.batch.bytes);
     if (!monitor->stored.is_queued && extension_is_current())
-        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .echo = result});
+        apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST, .echo = result});
     return (Datum)0;
 }
 
@@ -218,14 +219,14 @@ static Datum work_off(FunctionCallInfo fcinfo, Moment to)
     Monitor *monitor = monitor_hold(name, monitor_require);
     XactBuffer *buffer = xact_for(monitor);
     PreventCommandIfReadOnly(to == MOMENT_PAST ? "predrel.drain" : "predrel.advance");
+    worker_note_use(monitor);
     xact_sort_out(buffer);
-    bool takes_queue = monitor->stored.is_queued || queue_has_work(monitor->stored.id, false);
     int64 due_keys = INT64_MAX;
-    if (to == MOMENT_PAST && !takes_queue && log_is_empty(&buffer->batches) &&
-        !state_has_due_keys(&monitor->stored, monitor_now()))
+    if (to == MOMENT_PAST && !queue_has_work(monitor->stored.id, false) &&
+        log_is_empty(&buffer->batches) && !state_has_due_keys(&monitor->stored, monitor_now()))
         PG_RETURN_INT64(0);
     PG_RETURN_INT64(
-        monitor_advance(buffer, (ApplyRequest){to, takes_queue, .due_keys = &due_keys}));
+        monitor_advance(buffer, (ApplyRequest){.advances_to = to, .due_keys = &due_keys}));
 }
 
 SQL_FUNCTION(predrel_advance)
@@ -267,17 +268,14 @@ SQL_FUNCTION(predrel_retire)
         PG_RETURN_BOOL(count > 0);
     Monitor *monitor = monitor_hold(name, monitor_require);
     PreventCommandIfReadOnly("predrel.retire");
-    if (!monitor->stored.is_maintained)
+    if (!monitor->stored.can_repair)
         RAISE(FAULT_UNSUPPORTED,
               psprintf("spec \"%s\" has a plain monitor, which cannot retire a key", name),
               .hint = "Call predrel.maintain first.");
     Retirement retirement = {.identity = identity_of(monitor, fcinfo, 1)};
     XactBuffer *buffer = xact_for(monitor);
     xact_sort_out(buffer);
-    monitor_advance(buffer, (ApplyRequest){MOMENT_PAST,
-                                           monitor->stored.is_queued ||
-                                               queue_has_work(monitor->stored.id, false),
-                                           .retirement = &retirement});
+    monitor_advance(buffer, (ApplyRequest){.advances_to = MOMENT_PAST, .retirement = &retirement});
     PG_RETURN_BOOL(retirement.was_known);
 }
 
@@ -293,8 +291,7 @@ SQL_FUNCTION(predrel_take_changes)
     Monitor *monitor = monitor_hold(name, monitor_find);
     if (!monitor)
         spec_load_definition(name);
-    if (!monitor || !monitor->stored.is_maintained ||
-        !(monitor->stored.keeps_changes || change_table_has_any(&monitor->stored)))
+    if (!monitor || !(monitor->stored.keeps_changes || change_table_has_any(&monitor->stored)))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("no monitor keeps the changes of spec \"%s\"", name),
                 errhint("Call predrel.maintain with changes => true."));

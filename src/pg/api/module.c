@@ -20,4 +20,6 @@ void _PG_init(void)
     /* pg_upgrade starts both servers, and counts on neither writing by itself. */
     if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
         worker_register_launcher();
+    else
+        worker_install_revival();
 }

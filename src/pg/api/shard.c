@@ -34,13 +34,13 @@ static void put_report(FunctionCallInfo fcinfo, Report *report, const Spec *spec
     put_row(fcinfo, "report", &bytes);
 }
 
-typedef struct Call {
+typedef struct ShardCall {
     FunctionCallInfo fcinfo;
     DetectCursor *cursor;
     bool names_keys;
-} Call;
+} ShardCall;
 
-static void name_key(const Call *call)
+static void name_key(const ShardCall *call)
 {
     const KeyCursor *keys = &call->cursor->keys;
     ValueType *type = keys->binding->key;
@@ -61,7 +61,7 @@ static void name_key(const Call *call)
 /* Every key that is read is named, even past max_solutions, to be looked for on other shards. */
 static void put_keys_and_solutions(void *context)
 {
-    const Call *call = context;
+    const ShardCall *call = context;
     const ReturnSetInfo *result = (ReturnSetInfo *)call->fcinfo->resultinfo;
     while (cursor_next_key(call->cursor)) {
         if (call->names_keys)
@@ -87,7 +87,7 @@ static Datum answer(FunctionCallInfo fcinfo, Request request, bool names_keys)
     request.reads_all_times |= names_keys && !request.is_for_episodes;
     DetectCursor *cursor = cursor_new(&request);
     InitMaterializedSRF(fcinfo, 0);
-    cursor_run(cursor, put_keys_and_solutions, &(Call){fcinfo, cursor, names_keys});
+    cursor_run(cursor, put_keys_and_solutions, &(ShardCall){fcinfo, cursor, names_keys});
     put_report(fcinfo, &(Report){cursor->keys.tally}, request.spec);
     return (Datum)0;
 }

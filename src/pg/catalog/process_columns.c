@@ -75,17 +75,17 @@ typedef struct Definition {
     Origin origin;
 } Definition;
 
-typedef struct Column {
+typedef struct ProcessColumn {
     const char *name;
     void (*read)(const Fields *fields, const char *column, void *place);
     size_t offset; /* in a Definition */
     bool is_step;  /* it reshapes intervals, and so has no effect on a signal's values */
-} Column;
+} ProcessColumn;
 
 #define PLACE(field) offsetof(Definition, field)
 
 /* A new column needs a row here, and its place in the SQL table. */
-static const Column columns[] = {
+static const ProcessColumn columns[] = {
     {"formula", read_text, PLACE(origin.formula)},
     {"interpolation", read_interpolation, PLACE(process.is_discrete)},
     {"max_silence", read_duration, PLACE(process.shaping.max_silence)},
@@ -108,7 +108,7 @@ static const Column columns[] = {
 void process_columns_read(const Fields *fields, Process *process, Origin *origin)
 {
     Definition read = {*process, *origin};
-    for (const Column *column = columns; column < columns + lengthof(columns); column++) {
+    for (const ProcessColumn *column = columns; column < columns + lengthof(columns); column++) {
         char *place = (char *)&read + column->offset;
         /* Each step is a duration, a count or a pointer. One with its default value is no step. */
         int64 before = 0;

@@ -8,10 +8,10 @@
 
 #include "pg/types/datums.h"
 
-typedef struct Search {
+typedef struct ViewSearch {
     const char *spec;
     Oid schema;
-} Search;
+} ViewSearch;
 
 /* The spec is the first argument of each function that takes one. */
 static bool has_spec_as_argument(const FuncExpr *call, const char *spec)
@@ -32,7 +32,7 @@ static bool has_spec_as_argument(const FuncExpr *call, const char *spec)
 
 static bool names_spec(Node *node, void *context)
 {
-    const Search *search = context;
+    const ViewSearch *search = context;
     if (!node)
         return false;
     if (IsA(node, Query))
@@ -45,6 +45,7 @@ static bool names_spec(Node *node, void *context)
 
 SQL_FUNCTION(predrel_names_spec)
 {
-    Search search = {.spec = PG_GETARG_STRING(1), .schema = get_namespace_oid("predrel", false)};
+    ViewSearch search = {.spec = PG_GETARG_STRING(1),
+                         .schema = get_namespace_oid("predrel", false)};
     PG_RETURN_BOOL(names_spec(stringToNode(PG_GETARG_STRING(0)), &search));
 }

@@ -5,7 +5,7 @@
 
 #define MAX_TRIES 5
 
-static ErrorData *run_in_subtransaction(Work work, void *context, void (*finish)(void))
+ErrorData *attempt_anything(Work work, void *context)
 {
     MemoryContext memory = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
@@ -15,7 +15,7 @@ static ErrorData *run_in_subtransaction(Work work, void *context, void (*finish)
     PG_TRY();
     {
         work(context);
-        finish();
+        ReleaseCurrentSubTransaction();
     }
     PG_CATCH();
     {
@@ -30,9 +30,11 @@ static ErrorData *run_in_subtransaction(Work work, void *context, void (*finish)
     return error;
 }
 
-ErrorData *attempt_anything(Work work, void *context)
+bool error_is_conflict(const ErrorData *error)
 {
-    return run_in_subtransaction(work, context, ReleaseCurrentSubTransaction);
+    return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+           error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+           error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
 }
 
 bool error_is_passing(const ErrorData *error)
@@ -49,14 +51,6 @@ ErrorData *attempt(Work work, void *context)
     if (error && error_is_passing(error))
         ReThrowError(error);
     return error;
-}
-
-void rehearse(Work work, void *context)
-{
-    ErrorData *error =
-        run_in_subtransaction(work, context, RollbackAndReleaseCurrentSubTransaction);
-    if (error)
-        ReThrowError(error);
 }
 
 void retry_serialization_failures(Work work, void *context)

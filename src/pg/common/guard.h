@@ -7,11 +7,11 @@ typedef void (*Work)(void *context);
 
 /* Returns its error, or NULL. The caller should throw again one that is passing. */
 ErrorData *attempt_anything(Work work, void *context);
+/* Whether another transaction was in the way. */
+bool error_is_conflict(const ErrorData *error);
 /* A cancel, a conflict, a lack of resources: whatever a second try could cure. */
 bool error_is_passing(const ErrorData *error);
 /* Returns its error, or NULL. One that is passing is not caught. */
 ErrorData *attempt(Work work, void *context);
-/* Undoes all that it writes. No error is caught. */
-void rehearse(Work work, void *context);
 /* Under READ COMMITTED, it runs again after a serialization failure, a few times. */
 void retry_serialization_failures(Work work, void *context);

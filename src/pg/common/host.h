@@ -30,3 +30,9 @@ void setting_override(const char *name, const char *value);
 void spi_check(int result);
 /* Within an SPI connection. It lasts until SPI_freeplan. */
 SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types);
+
+/* Either text can be NULL. */
+static inline bool texts_are_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}

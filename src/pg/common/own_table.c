@@ -5,10 +5,12 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
 #include "storage/smgr.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -26,14 +28,12 @@
 #define MAX_KEYS 4
 /* A type whose OID varies. */
 #define OUR_TYPE ANYOID
-#define SIGHTING_COUNT 16384
+#define PLACE_COUNT 16384
 
 #if PG_VERSION_NUM >= 160000
 #define HEAP_UPDATE(relation, place, row, indexes) simple_heap_update(relation, place, row, indexes)
-#define INSERT_INDEX_ENTRIES(...) ExecInsertIndexTuples(__VA_ARGS__, false)
 #else
 #define HEAP_UPDATE(relation, place, row, indexes) simple_heap_update(relation, place, row)
-#define INSERT_INDEX_ENTRIES(...) ExecInsertIndexTuples(__VA_ARGS__)
 #endif
 
 typedef struct OwnTableShape {
@@ -61,7 +61,6 @@ static const OwnTableShape shapes[] = {
                       "_missed_monitor_idx",
                       {INT4OID, TEXTOID, TEXTOID, OUR_TYPE, TEXTOID, TEXTOID, TEXTOID,
                        TIMESTAMPTZOID}},
-    [TABLE_OLDEST] = {"_oldest", "_oldest_idx", {INT4OID, REGCLASSOID, TIMESTAMPTZOID}},
     [TABLE_STATE_PART] = {"_state_part", "_state_part_pkey", {INT4OID, TEXTOID, INT8OID, BYTEAOID}},
     [TABLE_CHECKPOINT] = {"_checkpoint",
                           "_checkpoint_pkey",
@@ -75,6 +74,7 @@ static const OwnTableShape shapes[] = {
                        TIMESTAMPTZOID, JSONBOID}},
     [TABLE_DISMISSED] = {"_dismissed", "_dismissed_idx", {INT4OID, TEXTOID, TIMESTAMPTZOID}},
     [TABLE_WORKER] = {"_restart", "_restart_pkey", {OIDOID, INTERVALOID}},
+    [TABLE_IN_USE] = {"_in_use", "_in_use_idx", {INT4OID, OIDOID}},
 };
 
 /* By table, until an invalidation. InvalidOid if it is not known. */
@@ -84,12 +84,12 @@ static struct {
 } known[lengthof(shapes)];
 
 /* Where a row was last seen. It is only a hint: what is there now is checked. */
-typedef struct Sighting {
+typedef struct RowPlace {
     uint16 check;
     ItemPointerData place;
-} Sighting;
+} RowPlace;
 
-static Sighting sightings[SIGHTING_COUNT];
+static RowPlace last_places[PLACE_COUNT];
 
 static void forget_relation(Datum unused, Oid relation)
 {
@@ -233,9 +233,9 @@ static uint32 hash_key(const OwnTable *table, const Datum *key)
     return hash;
 }
 
-static void note_sighting(uint32 hash, ItemPointerData place)
+static void note_place(uint32 hash, ItemPointerData place)
 {
-    sightings[hash % SIGHTING_COUNT] = (Sighting){(uint16)(hash >> 16), place};
+    last_places[hash % PLACE_COUNT] = (RowPlace){(uint16)(hash >> 16), place};
 }
 
 static bool has_key(const OwnTable *table, const TupleTableSlot *row, const Datum *key)
@@ -291,7 +291,7 @@ TupleTableSlot *own_table_find(OwnTable *table, const Datum *key)
 {
     ASSERT(table->shape->key_count > 0);
     const uint32 hash = hash_key(table, key);
-    const Sighting last = sightings[hash % SIGHTING_COUNT];
+    const RowPlace last = last_places[hash % PLACE_COUNT];
     if (!table->found) {
         MemoryContext caller = MemoryContextSwitchTo(table->memory);
         table->found = table_slot_create(table->relation, NULL);
@@ -304,7 +304,7 @@ TupleTableSlot *own_table_find(OwnTable *table, const Datum *key)
     UnregisterSnapshot(snapshot);
     if (!is_found)
         return NULL;
-    note_sighting(hash, table->found->tts_tid);
+    note_place(hash, table->found->tts_tid);
     return table->found;
 }
 
@@ -312,38 +312,6 @@ bool own_row_is_ours(TupleTableSlot *row)
 {
     return TransactionIdIsCurrentTransactionId(
         HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
-}
-
-RowWitness own_row_witness(const OwnTable *table)
-{
-    const BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *)table->found;
-    RowWitness witness = {0};
-    if (!is_heap(table) || !BufferIsValid(row->buffer) || own_row_is_ours(table->found))
-        return witness;
-    BufferGetTag(row->buffer, &witness.file, &(ForkNumber){0}, &(BlockNumber){0});
-    witness.buffer = row->buffer;
-    witness.place = table->found->tts_tid;
-    witness.writer = HeapTupleHeaderGetRawXmin(row->base.tuple->t_data);
-    return witness;
-}
-
-bool own_row_is_untouched(const RowWitness *witness)
-{
-    if (!BufferIsValid(witness->buffer) ||
-        !ReadRecentBuffer(witness->file, MAIN_FORKNUM, ItemPointerGetBlockNumber(&witness->place),
-                          witness->buffer))
-        return false;
-    LockBuffer(witness->buffer, BUFFER_LOCK_SHARE);
-    Page page = BufferGetPage(witness->buffer);
-    const OffsetNumber offset = ItemPointerGetOffsetNumber(&witness->place);
-    HeapTupleHeader row =
-        offset <= PageGetMaxOffsetNumber(page) && ItemIdIsNormal(PageGetItemId(page, offset))
-            ? (HeapTupleHeader)PageGetItem(page, PageGetItemId(page, offset))
-            : NULL;
-    const bool is_untouched = row && HeapTupleHeaderGetRawXmin(row) == witness->writer &&
-                              (row->t_infomask & HEAP_XMAX_INVALID);
-    UnlockReleaseBuffer(witness->buffer);
-    return is_untouched;
 }
 
 /* Returns the caller's memory, for end_write. */
@@ -418,6 +386,25 @@ static bool can_update_directly(const OwnTable *table, ItemPointerData place)
            !(constraints && (constraints->num_check > 0 || constraints->has_generated_stored));
 }
 
+/* The key is the same, and a check that it is unique would visit all versions of this transaction.
+ */
+static void index_new_version(const OwnTable *table, ItemPointer place)
+{
+    ExprContext *context = GetPerTupleExprContext(table->executor);
+    context->ecxt_scantuple = table->new_row;
+    for (int i = 0; i < table->target->ri_NumIndices; i++) {
+        IndexInfo *index = table->target->ri_IndexRelationInfo[i];
+        Datum values[INDEX_MAX_KEYS];
+        bool nulls[INDEX_MAX_KEYS];
+        if (!index->ii_ReadyForInserts ||
+            !ExecQual(ExecPrepareQual(index->ii_Predicate, table->executor), context))
+            continue;
+        FormIndexDatum(index, table->new_row, table->executor, values, nulls);
+        index_insert(table->target->ri_IndexRelationDescs[i], values, nulls, place, table->relation,
+                     UNIQUE_CHECK_NO, true, index);
+    }
+}
+
 /* To set up the executor costs more than an update that needs no index entry. */
 static void update_directly(OwnTable *table, int first, int count, const NullableDatum *values)
 {
@@ -431,14 +418,11 @@ static void update_directly(OwnTable *table, int first, int count, const Nullabl
     CheckCmdReplicaIdentity(table->relation, CMD_UPDATE);
     HEAP_UPDATE(table->relation, &found->tts_tid, row, &(TU_UpdateIndexes){TU_None});
     ExecClearTuple(found);
-    note_sighting(hash, row->t_self);
+    note_place(hash, row->t_self);
     if (!HeapTupleIsHeapOnly(row)) {
         MemoryContext caller = begin_write(table);
         ExecForceStoreHeapTuple(row, table->new_row, false);
-        table->new_row->tts_tid = row->t_self;
-        table->new_row->tts_tableOid = RelationGetRelid(table->relation);
-        INSERT_INDEX_ENTRIES(table->target, table->new_row, table->executor, true, false, NULL,
-                             NIL);
+        index_new_version(table, &row->t_self);
         end_write(table, caller);
     }
     heap_freetuple(row);
@@ -465,7 +449,7 @@ void own_table_update(OwnTable *table, ItemPointerData place, int first, int cou
     ExecSimpleRelationUpdate(table->target, table->executor, NULL, old,
                              ExecStoreVirtualTuple(table->new_row));
     if (table->shape->key_count > 0)
-        note_sighting(hash_key(table, old->tts_values), table->new_row->tts_tid);
+        note_place(hash_key(table, old->tts_values), table->new_row->tts_tid);
     end_write(table, caller);
 }
 
@@ -477,10 +461,10 @@ void own_table_delete(OwnTable *table, ItemPointerData place)
     end_write(table, caller);
 }
 
-bool own_table_has_row(OwnTableId id, Datum first)
+bool own_table_has_row(OwnTableId id, int count, const Datum *values)
 {
     OwnTable table = own_table_open(id, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 1, &first);
+    OwnScan scan = own_scan_begin(&table, NULL, count, values);
     const bool found = own_scan_next(&scan) != NULL;
     own_scan_end(&scan);
     own_table_close(&table);

@@ -8,24 +8,19 @@
 #include "pg/common/result.h"
 
 #include "access/genam.h"
-#include "storage/bufmgr.h"
-
-#if PG_VERSION_NUM < 160000
-#define RelFileLocator RelFileNode
-#endif
 
 typedef enum OwnTableId {
     TABLE_MONITOR,
     TABLE_STATE,
     TABLE_QUEUE,
     TABLE_MISSED,
-    TABLE_OLDEST,
     TABLE_STATE_PART,
     TABLE_CHECKPOINT,
     TABLE_PRESENT,
     TABLE_CHANGE,
     TABLE_DISMISSED,
-    TABLE_WORKER
+    TABLE_WORKER,
+    TABLE_IN_USE
 } OwnTableId;
 
 /* The columns, from 0. Dumps name them, so they never move. */
@@ -67,7 +62,6 @@ enum {
 };
 enum { PART_MONITOR, PART_IDENTITY, PART_NUMBER, PART_BYTES };
 enum { QUEUE_MONITOR, QUEUE_ROW_COUNT, QUEUE_BATCH };
-enum { OLDEST_MONITOR, OLDEST_SOURCE, OLDEST_START };
 enum {
     CHECKPOINT_MONITOR,
     CHECKPOINT_IDENTITY,
@@ -110,8 +104,8 @@ OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values,
 /* With all columns extracted. NULL after the last. */
 TupleTableSlot *own_scan_next(const OwnScan *scan);
 void own_scan_end(OwnScan *scan);
-/* Whether a row has this value in its first column. */
-bool own_table_has_row(OwnTableId id, Datum first);
+/* Whether a row has these values in its first columns. */
+bool own_table_has_row(OwnTableId id, int count, const Datum *values);
 /*
  * The newest version of the row of _monitor or _state with this primary key, or NULL. It lasts
  * until the next find or write. The index is spared if the row is still where this backend last saw
@@ -120,19 +114,6 @@ bool own_table_has_row(OwnTableId id, Datum first);
 TupleTableSlot *own_table_find(OwnTable *table, const Datum *key);
 /* Whether this transaction wrote the row. */
 bool own_row_is_ours(TupleTableSlot *row);
-
-/* Can tell whether a row is still as it was, without opening its table. A zeroed one says no. */
-typedef struct RowWitness {
-    RelFileLocator file;
-    Buffer buffer;
-    ItemPointerData place;
-    TransactionId writer;
-} RowWitness;
-
-/* Of the row that was just found. */
-RowWitness own_row_witness(const OwnTable *table);
-/* Whether nobody has begun to change it. Only until the table's next invalidation. */
-bool own_row_is_untouched(const RowWitness *witness);
 
 /* The first `count` columns. The others get their defaults. */
 void own_table_insert(OwnTable *table, int count, const NullableDatum *values);

@@ -5,8 +5,8 @@ static bool parts_meet(Allen relations, ExtentPart a_part, ExtentPart b_part)
 {
     for (int relation = 0; relation < ALLEN_COUNT; relation++) {
         const int8_t *ranks = allen_ranks[relation];
-        Extent a = extent_of_part(a_part, span_exact(ranks[A_START], ranks[A_END]));
-        Extent b = extent_of_part(b_part, span_exact(ranks[B_START], ranks[B_END]));
+        JoinExtent a = extent_of_part(a_part, span_exact(ranks[A_START], ranks[A_END]));
+        JoinExtent b = extent_of_part(b_part, span_exact(ranks[B_START], ranks[B_END]));
         if ((relations & (1 << relation)) && (a.last < b.first || b.last < a.first))
             return false;
     }
@@ -24,11 +24,11 @@ bool extent_choose_parts(Allen relations, ExtentPart *a, ExtentPart *b)
     return false;
 }
 
-Extent extent_of_range(ExtentRule rule, const RangeEdges *edges)
+JoinExtent extent_of_range(ExtentRule rule, const RangeEdges *edges)
 {
     if (edges_are_empty(edges))
-        return rule.source == SOURCE_CONTAINED_RANGE    ? (Extent){MOMENT_PAST, MOMENT_FUTURE}
-               : rule.source == SOURCE_CONTAINING_RANGE ? (Extent){MOMENT_PAST, MOMENT_PAST}
+        return rule.source == SOURCE_CONTAINED_RANGE    ? (JoinExtent){MOMENT_PAST, MOMENT_FUTURE}
+               : rule.source == SOURCE_CONTAINING_RANGE ? (JoinExtent){MOMENT_PAST, MOMENT_PAST}
                                                         : EXTENT_NONE;
     return extent_of_part(rule.part, span_exact(edges->start.time, edges->end.time));
 }

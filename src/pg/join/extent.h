@@ -6,13 +6,13 @@
 
 #include "pg/join/range_edges.h"
 
-typedef struct Extent {
+typedef struct JoinExtent {
     Moment first;
     Moment last;
-} Extent;
+} JoinExtent;
 
 /* That of a value which can have no partner. */
-#define EXTENT_NONE ((Extent){MOMENT_FUTURE, MOMENT_PAST})
+#define EXTENT_NONE ((JoinExtent){MOMENT_FUTURE, MOMENT_PAST})
 
 typedef enum ExtentSource {
     SOURCE_TIMESTAMP,
@@ -36,22 +36,22 @@ typedef union TimeValue {
     RangeEdges edges;
 } TimeValue;
 
-static inline bool extent_is_none(Extent extent)
+static inline bool extent_is_none(JoinExtent extent)
 {
     return extent.first > extent.last;
 }
 
 /* The least parts of a and b that meet under all of `relations`; false if a and b can lie apart. */
 bool extent_choose_parts(Allen relations, ExtentPart *a, ExtentPart *b);
-Extent extent_of_range(ExtentRule rule, const RangeEdges *edges);
+JoinExtent extent_of_range(ExtentRule rule, const RangeEdges *edges);
 
-static inline Extent extent_of_part(ExtentPart part, Span span)
+static inline JoinExtent extent_of_part(ExtentPart part, Span span)
 {
-    return (Extent){part == PART_END ? span.end_lo : span.start_lo,
-                    part == PART_START ? span.start_hi : span.end_hi};
+    return (JoinExtent){part == PART_END ? span.end_lo : span.start_lo,
+                        part == PART_START ? span.start_hi : span.end_hi};
 }
 
-static inline Extent extent_of_span(ExtentRule rule, const Span *span)
+static inline JoinExtent extent_of_span(ExtentRule rule, const Span *span)
 {
     /* What is certain holds for the earliest true times, at which even an ongoing one ends. */
     return extent_of_part(rule.part, rule.source == SOURCE_CERTAIN_SPAN
@@ -61,10 +61,10 @@ static inline Extent extent_of_span(ExtentRule rule, const Span *span)
 
 /* Sets the extent. Returns the value if the extent does not tell it, perhaps in `room`. */
 static inline const TimeValue *extent_find(ExtentRule rule, Datum value, TypeCacheEntry *range_type,
-                                           Extent *extent, TimeValue *room)
+                                           JoinExtent *extent, TimeValue *room)
 {
     if (rule.source == SOURCE_TIMESTAMP) {
-        *extent = (Extent){DatumGetTimestampTz(value), DatumGetTimestampTz(value)};
+        *extent = (JoinExtent){DatumGetTimestampTz(value), DatumGetTimestampTz(value)};
         return NULL;
     }
     if (range_type) {

@@ -8,7 +8,7 @@
 
 /* Then come its TimeValue, a NULL flag for each column, and the values that are not NULL. */
 typedef struct JoinRow {
-    Extent extent;
+    JoinExtent extent;
     uint32 group; /* stands for its equality keys */
     uint32 size : 30;
     uint32 has_time : 1;
@@ -52,7 +52,7 @@ static inline RangeEdges join_row_edges(const JoinRow *row)
 
 /* What a row is made from. */
 typedef struct LooseRow {
-    Extent extent;
+    JoinExtent extent;
     uint32 group;
     const TimeValue *time; /* NULL if the extent tells it */
     const Columns *columns;

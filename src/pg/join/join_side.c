@@ -19,11 +19,11 @@ static Columns find_columns(TupleDesc scanned, int first, int width, List *expre
     return columns;
 }
 
-static Operand create_operand(ScanState *join, Node *expression, int first_column)
+static JoinOperand create_operand(ScanState *join, Node *expression, int first_column)
 {
     if (IsA(expression, Var))
-        return (Operand){.column = ((Var *)expression)->varattno - 1 - first_column};
-    return (Operand){-1, ExecInitExpr((Expr *)expression, &join->ps)};
+        return (JoinOperand){.column = ((Var *)expression)->varattno - 1 - first_column};
+    return (JoinOperand){-1, ExecInitExpr((Expr *)expression, &join->ps)};
 }
 
 static FunctionCallInfo prepare_hash(Oid function, Oid collation)
@@ -65,7 +65,7 @@ JoinSide join_side_create(ScanState *join, const SidePlan *plan, PlanState *chil
 }
 
 /* False if it is NULL. */
-static inline bool evaluate(const JoinSide *side, const Operand *operand, Datum *value)
+static inline bool evaluate(const JoinSide *side, const JoinOperand *operand, Datum *value)
 {
     bool is_null;
     if (operand->column < 0) {

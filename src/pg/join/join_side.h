@@ -6,13 +6,13 @@
 #include "pg/join/sorter.h"
 
 /* An expression on the child's row. */
-typedef struct Operand {
+typedef struct JoinOperand {
     int column; /* of the child, or -1 if it is more than that */
     ExprState *expression;
-} Operand;
+} JoinOperand;
 
 typedef struct JoinKey {
-    Operand operand;
+    JoinOperand operand;
     FunctionCallInfo hash; /* NULL if the value is the group */
 } JoinKey;
 
@@ -21,7 +21,7 @@ typedef struct JoinSide {
     ExprContext *context;
     Columns kept;
 
-    Operand time;
+    JoinOperand time;
     ExtentRule rule;
     TypeCacheEntry *range_type;
     TimeValue time_room;

@@ -42,14 +42,14 @@ typedef struct Digit {
 
 static Digit choose_digit(const SortKey *keys, size_t count, int bits)
 {
-    Extent groups = EXTENT_NONE;
-    Extent times = EXTENT_NONE;
+    JoinExtent groups = EXTENT_NONE;
+    JoinExtent times = EXTENT_NONE;
     for (const SortKey *key = keys; key < keys + count; key++) {
-        groups = (Extent){min64(groups.first, key->group), max64(groups.last, key->group)};
-        times = (Extent){min64(times.first, key->first), max64(times.last, key->first)};
+        groups = (JoinExtent){min64(groups.first, key->group), max64(groups.last, key->group)};
+        times = (JoinExtent){min64(times.first, key->first), max64(times.last, key->first)};
     }
     bool of_group = groups.first < groups.last;
-    Extent values = of_group ? groups : times;
+    JoinExtent values = of_group ? groups : times;
     ASSERT(values.first < values.last);
     int width = pg_leftmost_one_pos64((uint64)values.last - (uint64)values.first) + 1;
     return (Digit){of_group, (uint64)values.first, Max(0, width - bits)};

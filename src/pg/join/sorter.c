@@ -10,22 +10,22 @@
 #define PREFETCH_DISTANCE 16
 
 /* Sorted rows, between two positions of a tape. */
-typedef struct Run {
+typedef struct SortedRun {
     uint64 start;
     uint64 end;
-} Run;
+} SortedRun;
 
-typedef struct RunReader {
-    Run rest; /* what comes after `row` */
+typedef struct SortedRunReader {
+    SortedRun rest; /* what comes after `row` */
     const JoinRow *row;
     TapeBuffer buffer;
-} RunReader;
+} SortedRunReader;
 
 /* The next row of a run that is being merged. */
-typedef struct Head {
+typedef struct RunHead {
     int128 place; /* its group and first moment, which then compare without a branch */
-    RunReader *reader;
-} Head;
+    SortedRunReader *reader;
+} RunHead;
 
 /* The latest rows, which are sorted together. */
 typedef struct Batch {
@@ -46,10 +46,10 @@ struct Sorter {
 
     Tape spilled; /* the batches before, as runs */
     JoinRow last_spilled;
-    VECTOR(Run) runs;
+    VECTOR(SortedRun) runs;
     int merge_width;
-    RunReader *readers;
-    Head *heap; /* of the readers that have a row */
+    SortedRunReader *readers;
+    RunHead *heap; /* of the readers that have a row */
     int heap_count;
     bool has_lent; /* the row of the first of them */
 };
@@ -107,7 +107,7 @@ static inline const JoinRow *next_of_batch(Batch *batch)
 static void choose_run(Sorter *sorter, const JoinRow *first)
 {
     if (sorter->runs.count == 0 || join_row_precedes(first, &sorter->last_spilled))
-        PUSH(sorter->runs) = (Run){.start = sorter->spilled.size};
+        PUSH(sorter->runs) = (SortedRun){.start = sorter->spilled.size};
 }
 
 static void note_memory(Sorter *sorter)
@@ -164,9 +164,9 @@ void sorter_add(Sorter *sorter, const LooseRow *row)
 }
 
 /* False at the end of its run. */
-static inline bool advance_head(Head *head, Tape *tape)
+static inline bool advance_head(RunHead *head, Tape *tape)
 {
-    RunReader *reader = head->reader;
+    SortedRunReader *reader = head->reader;
     if (reader->rest.start == reader->rest.end)
         return false;
     const JoinRow *row = reader->row = tape_read_through(tape, &reader->buffer, reader->rest.start);
@@ -177,7 +177,7 @@ static inline bool advance_head(Head *head, Tape *tape)
 }
 
 /* lib/binaryheap.h would cost a call for each comparison. */
-static inline void sift_down(Head *heap, int count, int parent, Head moved)
+static inline void sift_down(RunHead *heap, int count, int parent, RunHead moved)
 {
     for (int child; (child = 2 * parent + 1) < count; parent = child) {
         child += heap[child + (child + 1 < count)].place < heap[child].place;
@@ -188,16 +188,16 @@ static inline void sift_down(Head *heap, int count, int parent, Head moved)
     heap[parent] = moved;
 }
 
-static void start_merge(Sorter *sorter, Tape *tape, const Run *runs, int count)
+static void start_merge(Sorter *sorter, Tape *tape, const SortedRun *runs, int count)
 {
     ASSERT(count <= sorter->merge_width);
     sorter->heap_count = 0;
     for (int i = 0; i < count; i++) {
-        RunReader *reader = &sorter->readers[i];
+        SortedRunReader *reader = &sorter->readers[i];
         reader->rest = runs[i];
         reader->buffer.start = reader->buffer.end = 0;
         reader->buffer.stride = Min(sorter->memory / sorter->merge_width, MOST_STRIDE);
-        Head head = {.reader = reader};
+        RunHead head = {.reader = reader};
         if (advance_head(&head, tape))
             sorter->heap[sorter->heap_count++] = head;
     }
@@ -209,7 +209,7 @@ static void start_merge(Sorter *sorter, Tape *tape, const Run *runs, int count)
 static inline const JoinRow *next_of_merge(Sorter *sorter, Tape *tape)
 {
     if (sorter->has_lent) {
-        Head first = {.reader = sorter->heap->reader};
+        RunHead first = {.reader = sorter->heap->reader};
         if (!advance_head(&first, tape))
             first = sorter->heap[--sorter->heap_count];
         sift_down(sorter->heap, sorter->heap_count, 0, first);
@@ -222,7 +222,7 @@ static inline const JoinRow *next_of_merge(Sorter *sorter, Tape *tape)
 static void lengthen_runs(Sorter *sorter)
 {
     Tape tape = sorter->spilled;
-    Run *runs = sorter->runs.items;
+    SortedRun *runs = sorter->runs.items;
     int count = sorter->runs.count;
     sorter->spilled = tape_create(TAPE_BLOCK);
     memset(&sorter->runs, 0, sizeof(sorter->runs));
@@ -233,7 +233,7 @@ static void lengthen_runs(Sorter *sorter)
             CHECK_FOR_INTERRUPTS();
             tape_append(&sorter->spilled, row);
         }
-        PUSH(sorter->runs) = (Run){start, sorter->spilled.size};
+        PUSH(sorter->runs) = (SortedRun){start, sorter->spilled.size};
     }
     tape_free(&tape);
     pfree(runs);
@@ -249,8 +249,8 @@ static void prepare_merge(Sorter *sorter)
     const size_t buffers =
         sorter->spilled.file ? sorter->memory / Max(TAPE_BLOCK, sorter->widest_row) : SIZE_MAX;
     sorter->merge_width = (int)Min(Max(2, buffers), (size_t)sorter->runs.count);
-    sorter->readers = NEW_ARRAY(RunReader, sorter->merge_width);
-    sorter->heap = NEW_ARRAY(Head, sorter->merge_width);
+    sorter->readers = NEW_ARRAY(SortedRunReader, sorter->merge_width);
+    sorter->heap = NEW_ARRAY(RunHead, sorter->merge_width);
     while (sorter->runs.count > sorter->merge_width)
         lengthen_runs(sorter);
 }

@@ -15,13 +15,13 @@
 /* Only episodes have timestamps there. */
 enum { KEY_COLUMN = 1, START_COLUMN, FINISH_COLUMN };
 
-typedef struct Search {
+typedef struct ClueSearch {
     PlannerInfo *root;
     const RelOptInfo *result;
     Clues clues;
-} Search;
+} ClueSearch;
 
-static bool is_column(const Search *search, const Node *node, int number, Oid type)
+static bool is_column(const ClueSearch *search, const Node *node, int number, Oid type)
 {
     const Var *column = (const Var *)node;
     return IsA(node, Var) && column->varno == (int)search->result->relid &&
@@ -29,7 +29,7 @@ static bool is_column(const Search *search, const Node *node, int number, Oid ty
            (number == 0 || column->varattno == number);
 }
 
-static void add_clue(Search *search, ClueKind kind, Oid detail, Node *value)
+static void add_clue(ClueSearch *search, ClueKind kind, Oid detail, Node *value)
 {
     if (bms_is_member((int)search->result->relid, pull_varnos(search->root, value)) ||
         contain_volatile_functions(value) || contain_subplans(value))
@@ -47,7 +47,7 @@ static int strategy_of(Oid operator, Oid type)
 }
 
 /* A view reads the key as its own type. */
-static bool is_key(const Search *search, const Node *node)
+static bool is_key(const ClueSearch *search, const Node *node)
 {
     if (IsA(node, CoerceViaIO))
         node = (const Node *)((const CoerceViaIO *)node)->arg;
@@ -56,19 +56,19 @@ static bool is_key(const Search *search, const Node *node)
     return is_column(search, node, KEY_COLUMN, TEXTOID);
 }
 
-static bool compares_keys(const Search *search, const Node *side, Oid operator, Oid collation)
+static bool compares_keys(const ClueSearch *search, const Node *side, Oid operator, Oid collation)
 {
     return is_key(search, side) && strategy_of(operator, exprType(side)) == BTEqualStrategyNumber &&
            (!OidIsValid(collation) || get_collation_isdeterministic(collation));
 }
 
-static bool is_finish(const Search *search, const Node *node)
+static bool is_finish(const ClueSearch *search, const Node *node)
 {
     return is_column(search, node, FINISH_COLUMN, TIMESTAMPTZOID);
 }
 
 /* An episode without a finish can end at any later time, so it is within every lower bound. */
-static void look_at_time(Search *search, Node *side, Oid operator, Node * value,
+static void look_at_time(ClueSearch *search, Node *side, Oid operator, Node * value,
                          bool admits_ongoing)
 {
     if (IsA(side, CoalesceExpr) && is_finish(search, linitial(((CoalesceExpr *)side)->args))) {
@@ -84,7 +84,7 @@ static void look_at_time(Search *search, Node *side, Oid operator, Node * value,
         add_clue(search, is_start ? CLUE_STARTS_BY : CLUE_ENDS_BY, InvalidOid, value);
 }
 
-static void look_at_comparison(Search *search, const OpExpr *comparison, bool admits_ongoing)
+static void look_at_comparison(ClueSearch *search, const OpExpr *comparison, bool admits_ongoing)
 {
     for (int i = 0; i < 2 && list_length(comparison->args) == 2; i++) {
         Node *side = list_nth(comparison->args, i);
@@ -98,7 +98,7 @@ static void look_at_comparison(Search *search, const OpExpr *comparison, bool ad
 }
 
 /* For `finish > x OR finish IS NULL`. */
-static void look_at_alternatives(Search *search, List *arms)
+static void look_at_alternatives(ClueSearch *search, List *arms)
 {
     for (int i = 0; i < 2 && list_length(arms) == 2; i++) {
         const NullTest *test = list_nth(arms, i);
@@ -108,7 +108,7 @@ static void look_at_alternatives(Search *search, List *arms)
     }
 }
 
-static void look_at(Search *search, Node *clause)
+static void look_at(ClueSearch *search, Node *clause)
 {
     RelationClause relation;
     const ScalarArrayOpExpr *list = (ScalarArrayOpExpr *)clause;
@@ -130,7 +130,7 @@ static void look_at(Search *search, Node *clause)
 
 Clues clues_find(PlannerInfo *root, const RelOptInfo *result, List *restrictions)
 {
-    Search search = {root, result};
+    ClueSearch search = {root, result};
     ListCell *cell;
     foreach (cell, restrictions)
         look_at(&search, (Node *)lfirst_node(RestrictInfo, cell)->clause);
@@ -140,7 +140,7 @@ Clues clues_find(PlannerInfo *root, const RelOptInfo *result, List *restrictions
 static bool member_is_key(PlannerInfo *root, RelOptInfo *result, EquivalenceClass *class,
                           EquivalenceMember *member, void *unused)
 {
-    return is_key(&(Search){root, result}, (Node *)member->em_expr);
+    return is_key(&(ClueSearch){root, result}, (Node *)member->em_expr);
 }
 
 List *clues_suppliers(PlannerInfo *root, RelOptInfo *result)

@@ -28,11 +28,11 @@ const DetectFunction detect_functions[] = {{"predrel_detect", request_from_detec
                                            {"predrel_match", request_from_match},
                                            {"predrel_match_episodes", request_from_match_episodes}};
 
-typedef struct Column {
+typedef struct OutputColumn {
     int source; /* among the function's */
     int16 length;
     bool by_value;
-} Column;
+} OutputColumn;
 
 typedef struct DetectNode {
     CustomScanState state;
@@ -41,7 +41,7 @@ typedef struct DetectNode {
     bool has_subplans;     /* which may read any others */
     Narrowing narrowing;
     int width;
-    Column columns[MAX_RESULT_COLUMNS];
+    OutputColumn columns[MAX_RESULT_COLUMNS];
     Figures figures; /* of the detections that are over */
 
     MemoryContext memory; /* of one detection */
@@ -98,8 +98,8 @@ static void begin_node(CustomScanState *state, EState *executor, int flags)
                          &state->ss.ps);
     foreach (cell, plan_of(node)->custom_scan_tlist) {
         const Var *column = castNode(Var, lfirst_node(TargetEntry, cell)->expr);
-        node->columns[node->width++] = (Column){column->varattno - 1, get_typlen(column->vartype),
-                                                get_typbyval(column->vartype)};
+        node->columns[node->width++] = (OutputColumn){
+            column->varattno - 1, get_typlen(column->vartype), get_typbyval(column->vartype)};
     }
     /* A condition on a parameter is likely to be tested again with another value. */
     node->keeps_rows = (flags & (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD)) ||
@@ -136,7 +136,8 @@ static bool add_to_batch(void *context, Datum *values, bool *nulls)
 {
     DetectNode *node = context;
     MemoryContext caller = MemoryContextSwitchTo(node->batch_memory);
-    for (const Column *column = node->columns; column < node->columns + node->width; column++) {
+    for (const OutputColumn *column = node->columns; column < node->columns + node->width;
+         column++) {
         NullableDatum value = {values[column->source], nulls[column->source]};
         if (!value.isnull && !column->by_value) {
             const size_t size =

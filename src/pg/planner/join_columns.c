@@ -25,15 +25,15 @@ static Node *find_column(List *columns, const Node *node)
     return NULL;
 }
 
-typedef struct Survey {
+typedef struct ColumnSearch {
     List *supplied;
     List *used;
-} Survey;
+} ColumnSearch;
 
 /* It looks into a placeholder that no input supplies, since the join has to compute that. */
 static bool has_two_spellings(Node *node, void *context)
 {
-    Survey *survey = context;
+    ColumnSearch *survey = context;
     if (!node || !is_column(node) || !find_column(survey->supplied, node))
         return expression_tree_walker(node, has_two_spellings, context);
     Node *earlier = find_column(survey->used, node);
@@ -43,7 +43,7 @@ static bool has_two_spellings(Node *node, void *context)
 
 bool join_columns_list(List *inputs, List *output, List **columns)
 {
-    Survey survey = {0};
+    ColumnSearch survey = {0};
     ListCell *cell;
     foreach (cell, inputs)
         survey.supplied = list_concat(survey.supplied, ((Path *)lfirst(cell))->pathtarget->exprs);

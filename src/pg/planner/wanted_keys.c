@@ -9,7 +9,7 @@
 #include "pg/scan/binding.h"
 #include "pg/scan/keys.h"
 
-typedef struct Question {
+typedef struct KeyQuestion {
     const Spec *spec;
     Oid read_as;
     Oid type; /* of each value */
@@ -19,7 +19,7 @@ typedef struct Question {
 
     ValueType *key;
     ArrayType *texts;
-} Question;
+} KeyQuestion;
 
 static bool is_integer(Oid type)
 {
@@ -33,7 +33,7 @@ static bool has_one_text(const ValueType *key)
            key->oid != FLOAT8OID && key->oid != BPCHAROID;
 }
 
-static bool values_name_keys(const Question *question)
+static bool values_name_keys(const KeyQuestion *question)
 {
     if (question->read_as == TEXTOID)
         return question->type == TEXTOID && has_one_text(question->key);
@@ -44,13 +44,13 @@ static bool values_name_keys(const Question *question)
 
 static void parse_keys(void *context)
 {
-    const Question *question = context;
+    const KeyQuestion *question = context;
     keys_parse(question->key, question->texts);
 }
 
 static void answer(void *context)
 {
-    Question *question = context;
+    KeyQuestion *question = context;
     question->key = binding_new(question->spec)->key;
     if (!question->key || !values_name_keys(question))
         return;
@@ -67,8 +67,8 @@ static void answer(void *context)
 
 ArrayType *wanted_keys(const Spec *spec, Oid read_as, NullableDatum value, Oid type, bool is_list)
 {
-    Question question = {spec,         read_as,       is_list ? get_element_type(type) : type,
-                         &value.value, &value.isnull, 1};
+    KeyQuestion question = {spec,         read_as,       is_list ? get_element_type(type) : type,
+                            &value.value, &value.isnull, 1};
     if (is_list && !value.isnull) {
         int16 length;
         bool by_value;

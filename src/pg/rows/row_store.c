@@ -22,7 +22,7 @@ static inline int compare_keys(const RankedKey *a, const RankedKey *b, ValueType
                               : value_compare_keys(type, a->key, b->key);
 }
 
-#define ST_SORT sort_keys
+#define ST_SORT sort_ranked_keys
 #define ST_ELEMENT_TYPE RankedKey
 #define ST_COMPARE_ARG_TYPE ValueType
 #define ST_COMPARE(a, b, type) compare_keys(a, b, type)
@@ -105,7 +105,7 @@ static RankedKey *rank_keys(const KeyTable *table)
     for (int number = 1; number < count; number++)
         ranked[number] = (RankedKey){value_rank(table->type, table->keys.items[number]),
                                      table->keys.items[number], number};
-    sort_keys(ranked + 1, count - 1, table->type);
+    sort_ranked_keys(ranked + 1, count - 1, table->type);
     for (int i = 2; i < count && table->type->class == VALUE_OTHER; i++)
         ranked[i].repeats = compare_keys(&ranked[i - 1], &ranked[i], table->type) == 0;
     return ranked;

@@ -30,7 +30,7 @@ typedef struct Share {
     NameData near_names[MAX_SLOTS];
 } Share;
 
-typedef struct Job {
+typedef struct ReadJob {
     Selection selection; /* without its keys: the plan has those */
     SlotSet processes;
     bool is_direct;
@@ -42,7 +42,7 @@ typedef struct Job {
     int range_count;
     pg_atomic_uint32 next_range;
     Share shares[FLEXIBLE_ARRAY_MEMBER]; /* the leader's, then the workers' */
-} Job;
+} ReadJob;
 
 static PlanState *find_table(List *tables, int plan_node)
 {
@@ -54,13 +54,13 @@ static PlanState *find_table(List *tables, int plan_node)
 }
 
 /* The ranges get ever shorter, so that nobody waits long for the last. */
-static int64 start_of_range(const Job *job, int64 range)
+static int64 start_of_range(const ReadJob *job, int64 range)
 {
     const int64 count = job->range_count;
     return job->blocks - job->blocks * (count - range) * (count - range) / (count * count);
 }
 
-static void read_range(const Job *job, const TableSize *sizes, int range, Load *load,
+static void read_range(const ReadJob *job, const TableSize *sizes, int range, Load *load,
                        const SourceScan *scan, List *tables)
 {
     int64 first = start_of_range(job, range);
@@ -78,7 +78,7 @@ static void read_range(const Job *job, const TableSize *sizes, int range, Load *
     row_store_flush(load->rows);
 }
 
-static void read_share(Job *job, const TableSize *sizes, int member, SharedFileSet *files,
+static void read_share(ReadJob *job, const TableSize *sizes, int member, SharedFileSet *files,
                        const Binding *binding, const SourceScan *scan, List *tables)
 {
     Share *share = &job->shares[member];
@@ -110,7 +110,7 @@ static char *print_scan(const SourceScan *scan)
     return nodeToString(nodes);
 }
 
-static SourceScan parse_scan(const Job *job, const char *text)
+static SourceScan parse_scan(const ReadJob *job, const char *text)
 {
     List *nodes = stringToNode(text);
     SourceScan scan = {.processes = job->processes,
@@ -129,7 +129,7 @@ PGDLLEXPORT void predrel_load_worker(dsm_segment *segment, shm_toc *contents);
 
 void predrel_load_worker(dsm_segment *segment, shm_toc *contents)
 {
-    Job *job = workers_parcel(contents, PARCEL_JOB);
+    ReadJob *job = workers_parcel(contents, PARCEL_JOB);
     dsm_segment *files = load_files_attach(job->files);
     const Binding *binding = binding_new(workers_spec(contents, false));
     const SourceScan scan = parse_scan(job, workers_parcel(contents, PARCEL_SCAN));
@@ -177,17 +177,17 @@ bool read_in_parallel(Load *load, const SourceScan *scan, List *tables)
         return false;
 
     const int members = count + 1;
-    const size_t job_size = offsetof(Job, shares) + sizeof(Share) * members;
-    Job *job = palloc0(job_size);
-    *job = (Job){*load->selection,
-                 scan->processes,
-                 scan->is_direct,
-                 scan->only_filters,
-                 dsm_segment_handle(load->files),
-                 load_reserve_parts(load, members),
-                 list_length(tables),
-                 blocks,
-                 (int)Max(2 * members, Min(RANGES_EACH * members, blocks / MIN_RANGE_BLOCKS))};
+    const size_t job_size = offsetof(ReadJob, shares) + sizeof(Share) * members;
+    ReadJob *job = palloc0(job_size);
+    *job = (ReadJob){*load->selection,
+                     scan->processes,
+                     scan->is_direct,
+                     scan->only_filters,
+                     dsm_segment_handle(load->files),
+                     load_reserve_parts(load, members),
+                     list_length(tables),
+                     blocks,
+                     (int)Max(2 * members, Min(RANGES_EACH * members, blocks / MIN_RANGE_BLOCKS))};
     job->selection.keys = NULL;
     pg_atomic_init_u32(&job->next_range, 0);
 

@@ -68,3 +68,8 @@ void pieces_close(Pieces *pieces)
 {
     drop_piece(pieces);
 }
+
+void pieces_read_sources(void *unused, Load *load)
+{
+    load_sources(load, FAIL_TO_SERIALIZE);
+}

@@ -24,3 +24,5 @@ typedef struct Pieces {
 bool pieces_next(Pieces *pieces);
 void pieces_rewind(Pieces *pieces);
 void pieces_close(Pieces *pieces);
+/* A `read` that takes the rows from the sources, and fails to serialize if they have moved. */
+void pieces_read_sources(void *unused, Load *load);

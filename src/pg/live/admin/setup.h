@@ -1,37 +1,25 @@
-/* The steps by which monitors are started, changed and refreshed. Tables and triggers are made in
- * SQL. */
+/* The steps that starting, changing and refreshing a monitor share. SQL makes tables and triggers.
+ */
 #pragma once
 
-#include "pg/live/apply/rebuild.h"
+#include "pg/live/catalog/monitor.h"
 
 /* Has every backend compile its monitors anew. */
 void setup_announce_change(void);
-/* Keeps the spec from being edited until the transaction ends. Returns its owner. */
+/* Keeps the spec from being edited until the transaction ends, and returns its owner. */
 Oid setup_claim_spec(const char *name, const char *function);
 void setup_require_read_committed(const char *function);
-/* With the owner's rights. Returns the types that state depends on. */
+/* Checks the spec with its owner's rights, and returns the types that stored states depend on. */
 Datum setup_check_spec(const char *name, Oid owner, bool has_triggers);
-/* For a monitor that has just been started. */
+/* Gives the notices for a monitor that has just been started. */
 void setup_advise(const Monitor *monitor);
-/* Even one that has a fault. */
+/* This also returns a monitor that has a fault. */
 Monitor *setup_existing_monitor(const char *name);
-/* Whether its spec, triggers or live table have changed. */
+/* Runs SQL as the extension's owner. $1 is the spec's name, and $2 the types unless those are 0. */
+Datum call_for_monitor(const char *sql, const Monitor *monitor, Datum types);
+/* Whether the monitor's spec, triggers or live table have changed. */
 bool setup_needs_renewal(const Monitor *monitor, Datum types);
 /* Waits for the writers, then for all others at work on the monitor, and keeps new ones out. */
 void setup_shut_off(const Monitor *monitor, bool keeps_triggers);
-/* Rows that have been written get their solutions. `snapshot` may be NULL. Returns the new ones. */
+/* Applies the rows that wait, and counts the new solutions. `snapshot` may be NULL. */
 int64 setup_work_off(Monitor *monitor, Snapshot snapshot);
-
-/* For a monitor that has no state yet. */
-void setup_catch_up(const char *name);
-
-typedef struct Refresh {
-    Datum types;
-    RebuildRequest request; /* without its recollection */
-    ArrayType *keys;        /* of text, or NULL */
-    Work change_settings;   /* or NULL */
-    void *context;
-} Refresh;
-
-/* Returns the number of new solutions. */
-int64 setup_refresh(Monitor *monitor, const Refresh *refresh);

@@ -108,52 +108,33 @@ static bool has_pending_triggers(const Monitor *monitor)
     return false;
 }
 
-static Maintenance *begin_maintenance(const Waiting *waiting, bool is_commit)
+static void apply_piece(const Pieces *pieces, MonitorStep *step, const ApplyRequest *request)
 {
-    const Monitor *monitor = waiting->buffer->monitor;
-    Maintenance *maintenance = NEW(Maintenance);
-    maintenance->snapshot = waiting->queue;
-    maintenance->repairs_until =
-        is_commit && !waiting->queue ? GetCurrentTimestamp() + USECS_PER_SEC : MOMENT_FUTURE;
-    maintenance->command = waiting->queue ? waiting->queue->curcid : GetCurrentCommandId(false);
-    /* A direct monitor repairs without regard to its queue. */
-    maintenance->distrusts_rows =
-        waiting->queue && !monitor->stored.is_queued && queue_has_work(monitor->stored.id, true);
-    return maintenance;
-}
-
-static void apply_piece(const Pieces *pieces, SolutionSink *sink, const ApplyRequest *request,
-                        Maintenance *maintenance, Standing *standing)
-{
-    const Monitor *monitor = sink->buffer->monitor;
-    Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
+    const Monitor *monitor = step->monitor;
+    const Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
     /* Keys are locked in order only within one piece. */
-    bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
-                        !(pieces->is_first && pieces->is_last) || has_shared_rows(pieces->load);
+    const bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
+                              !(pieces->is_first && pieces->is_last) ||
+                              has_shared_rows(pieces->load);
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
     monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
     StateTable table = state_table_open(monitor, has_all_keys);
-    if (maintenance && pieces->is_first)
-        maintenance->history = history_read(&monitor->stored);
-    if (maintenance) {
-        maintenance->distrusts_rows |= maintenance->has_read_sources;
-        history_note(&maintenance->history, advances_to);
-    }
-    Applier *applier = (standing->is_owner ? applier_new : applier_resume)(sink, pieces->load,
-                                                                           &table, maintenance);
-    applier->is_limited = request->is_limited;
-    applier->standing = standing;
+    if (pieces->is_first)
+        step->history = history_read(&monitor->stored);
+    step->distrusts_rows |= step->repaired_keys > 0;
+    history_note(&step->history, advances_to);
+    Applier *applier = applier_new(monitor, step, pieces->load, &table);
     applier_set_advance(applier, monitor_advance_row(monitor, advances_to), advances_to);
     if (request->upstream_lag)
         applier->clock.upstream_lag = *request->upstream_lag;
     applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
     applier_visit_keys(applier);
-    if (maintenance && pieces->is_last && request->due_keys)
+    if (pieces->is_last && request->due_keys)
         *request->due_keys = applier_visit_due_keys(applier, *request->due_keys);
-    if (maintenance && pieces->is_last && request->retirement)
+    if (pieces->is_last && request->retirement)
         request->retirement->was_known = applier_retire_key(applier, request->retirement->identity);
     /* As the owner, it may have repaired, or left solutions in its memory. */
-    if (!standing->is_owner)
+    if (!step->is_owner)
         applier_suspend(applier);
     state_table_close(&table);
     MemoryContextSwitchTo(caller);
@@ -166,35 +147,38 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel step", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_memory = MemoryContextSwitchTo(memory);
-    Standing standing = {!(monitor->is_impersonal && request->is_limited)};
-    if (standing.is_owner)
-        standing.caller = spec_become_owner(monitor->spec, monitor->stored.owner);
+    MonitorStep step = {.monitor = monitor,
+                        .memory = memory,
+                        .sink = sink_new(buffer, request->echo),
+                        .is_commit = request->is_commit,
+                        .began = GetCurrentTimestamp()};
+    if (!monitor->is_impersonal || !request->is_commit)
+        step_become_owner(&step);
     Waiting waiting = {buffer, buffer->batches.taken,
                        .scratch =
                            AllocSetContextCreate(memory, "predrel batch", ALLOCSET_DEFAULT_SIZES)};
     Pieces pieces = {binding_for_batches(monitor), NULL, load_waiting, &waiting};
-    SolutionSink sink = sink_new(buffer, request->echo);
     buffer->busy_since = GetCurrentSubTransactionId();
     log_take_all(&buffer->batches, xact_tag());
     waiting.end = buffer->batches.taken;
-    if (request->takes_queue) {
+    if (request->takes_queue)
         monitor_lock(monitor, LOCK_ALL_KEYS);
-        CommandCounterIncrement();
-        waiting.queue =
+    CommandCounterIncrement();
+    step.command = GetCurrentCommandId(false);
+    if (request->takes_queue) {
+        step.snapshot = waiting.queue =
             RegisterSnapshot(request->snapshot ? request->snapshot : GetLatestSnapshot());
-    } else if (monitor->stored.is_maintained)
-        CommandCounterIncrement();
-    Maintenance *maintenance =
-        monitor->stored.is_maintained ? begin_maintenance(&waiting, request->is_limited) : NULL;
-
-    while (pieces_next(&pieces))
-        apply_piece(&pieces, &sink, request, maintenance, &standing);
-    pieces_close(&pieces);
-    if (maintenance) {
-        history_store(&maintenance->history);
-        buffer->may_repeat |=
-            maintenance->has_read_sources && !request->is_limited && has_pending_triggers(monitor);
+        step.command = step.snapshot->curcid;
+        /* A direct monitor repairs without regard to its queue. */
+        step.distrusts_rows =
+            !monitor->stored.is_queued && queue_has_work(monitor->stored.id, true);
     }
+    while (pieces_next(&pieces))
+        apply_piece(&pieces, &step, request);
+    pieces_close(&pieces);
+    history_store(&step.history);
+    buffer->may_repeat |=
+        step.repaired_keys > 0 && !request->is_commit && has_pending_triggers(monitor);
     if (waiting.queue) {
         queue_clear(monitor, waiting.queue, &buffer->notifications, xact_tag());
         UnregisterSnapshot(waiting.queue);
@@ -202,10 +186,10 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
 
     buffer->busy_since = InvalidSubTransactionId;
     xact_list_misses(buffer);
-    if (standing.is_owner)
-        become_caller(standing.caller);
-    sink_warn_readers(&sink);
+    if (step.is_owner)
+        become_caller(step.caller);
+    sink_warn_readers(&step.sink);
     MemoryContextSwitchTo(caller_memory);
     MemoryContextDelete(memory);
-    return sink.added;
+    return step.sink.added;
 }

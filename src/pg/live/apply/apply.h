@@ -11,7 +11,7 @@ typedef struct Retirement {
 typedef struct ApplyRequest {
     Moment advances_to; /* or MOMENT_PAST */
     bool takes_queue;
-    bool is_limited; /* for the commit, where statement_timeout no longer applies */
+    bool is_commit; /* Then the work is limited, since statement_timeout no longer applies. */
     const ReturnSetInfo *echo;
     Snapshot snapshot; /* for the queue, or NULL for the newest */
     int64

@@ -3,10 +3,11 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "core/live/live_preview.h"
 #include "pg/live/catalog/clock.h"
+#include "pg/live/repair/rebuild_key.h"
 #include "pg/live/repair/repair.h"
 #include "pg/live/repair/short_retention.h"
-#include "pg/live/store/oldest_rows.h"
 #include "pg/rows/key_identity.h"
 
 /* A key, and each of its rows, add this much to what a commit may do. */
@@ -15,20 +16,11 @@
 /* A device whose clock was not set can leave decades between two rows. */
 #define MAX_PERIODS 1000000
 
-/* More would cost too much to feed twice. */
-#define MAX_ROWS_WITHOUT_OWNER 16
-#define MAX_CANDIDATES_WITHOUT_OWNER 10000
-
-static bool is_template(const Applier *applier)
-{
-    return !applier->state->label && applier->driver->shared;
-}
-
 static void load_present(Applier *applier)
 {
-    const KeyState *state = applier->state;
+    const KeyState *state = applier->key.state;
     const bool has_own_rows = applier->delivery.processes & ~applier->driver->shared;
-    KeyPresent *present = &applier->present;
+    KeyPresent *present = &applier->key.present;
     *present = state_present(state);
     present_follow(present, &applier->shared_present);
     if (!state->bytes)
@@ -39,144 +31,112 @@ static void load_present(Applier *applier)
     /* No row can change the time before the history, so a silent key need not go through it again.
      */
     applier->delivery.advanced = applier->advanced;
-    if (!applier->hooks && !applier->delivery.processes && present_moves(present, &applier->clock))
-        applier->delivery.advanced =
-            max64(applier->advanced,
-                  min64(present->shown, moment_previous(applier->maintenance->history.from)));
+    if (!applier->step->rebuild && !applier->delivery.processes &&
+        present_moves(present, &applier->clock))
+        applier->delivery.advanced = max64(
+            applier->advanced, min64(present->shown, moment_previous(applier->step->history.from)));
     applier->delivery.updates_measures = has_own_rows;
-    applier->clock.finds_rows = applier->hooks || !applier->delivery.processes;
-    applier->clock.finds_recent_log = applier->maintenance->finds_recent_log;
+    applier->clock.finds_rows = applier->step->rebuild || !applier->delivery.processes;
+    applier->clock.finds_recent_log =
+        applier->step->rebuild && applier->step->rebuild->finds_recent_log;
 }
 
 /* The key is stored again only if its due time has come or must be earlier. */
 static void find_due_time(Applier *applier)
 {
-    KeyState *state = applier->state;
+    KeyState *state = applier->key.state;
     const Moment known = state->present ? state->due : MOMENT_PAST;
-    applier->outlet = OUTLET_NONE;
-    applier->due = is_template(applier) || applier->delivery.is_partial
-                       ? applier->present.ahead.first
-                       : live_next_due(applier->driver, known);
-    applier->due = due_after_restart(&applier->clock, &applier->present, applier->due);
-    applier->driver->has_news |= known <= applier->clock.now || applier->due < known;
+    applier->key.destination = TO_NOWHERE;
+    applier->key.due = applier_is_at_template(applier) || applier->delivery.is_partial
+                           ? applier->key.present.ahead.first
+                           : live_next_due(applier->driver, known);
+    applier->key.due = due_after_restart(&applier->clock, &applier->key.present, applier->key.due);
+    applier->driver->has_news |= known <= applier->clock.now || applier->key.due < known;
 }
 
-static void feed_key(void *context)
+static void feed_key(Applier *applier)
 {
-    Applier *applier = context;
-    const KeyState *state = applier->state;
-    const bytea *past = state->bytes ? state->bytes : applier->template;
-    applier->is_worth_keeping = true;
-    applier->outlet = OUTLET_SINK;
-    applier->replays_after = MOMENT_PAST;
-    FOR_SLOTS (process, applier->driver->sources)
-        applier->floors[process] = MOMENT_PAST;
-    applier->checkpoints.identity = state->identity;
-    if (applier->maintenance)
-        load_present(applier);
-    if (applier->hooks)
-        applier->is_worth_keeping = applier->hooks->begin_key(applier, past);
-    else
+    KeyVisit *key = &applier->key;
+    const bytea *past = key->state->bytes ? key->state->bytes : applier->template;
+    const int64 repairs = key->state->repairs;
+    load_present(applier);
+    key->earliest_new_end =
+        decided_by(applier->monitor, moment_add(key->present.edit_saw, RECORD_MARGIN));
+    if (!applier->step->rebuild)
         applier_load_key(applier, applier->driver, past);
     const int64 turns = live_shared_turns(applier->driver);
-    const int64 repairs = state->repairs;
-    const Milestones milestones = applier->driver->milestones;
-    if (!applier->maintenance)
-        applier_feed(applier, applier->driver, &applier->delivery);
-    else if (applier->hooks)
-        milestones_replay(applier, applier->delivery.rows, &applier->delivery);
+    const CheckpointProgress before = applier->driver->progress;
+    if (applier->step->rebuild)
+        rebuild_key(applier, past);
     else
         repair_and_feed(applier, take_short_retention(applier));
-    if (applier->maintenance) {
-        milestones_prune(applier);
-        find_due_time(applier);
-    }
+    prune_checkpoints(applier);
+    find_due_time(applier);
 
-    /* Keys catch up from the state without a key, so they must have all of its turns. */
-    if (!state->label)
-        applier->has_shared_turns =
-            state->repairs > repairs || live_shared_turns(applier->driver) > turns;
-    applier->driver->has_news |=
-        applier->hooks || applier->retires || !state->bytes || applier->has_shared_turns ||
-        state->repairs > repairs || is_template(applier) ||
-        milestones.last_checkpoint != applier->driver->milestones.last_checkpoint ||
-        milestones.unsaved_from != applier->driver->milestones.unsaved_from;
-    if (applier->driver->has_news)
-        live_save(applier->driver, STATE_WHOLE, &applier->bytes);
+    LiveDriver *driver = applier->driver;
+    const bool was_repaired = key->state->repairs > repairs;
+    /* Keys catch up from the template, so they must have all of its turns. */
+    if (!key->label)
+        applier->has_shared_turns = was_repaired || live_shared_turns(driver) > turns;
+    driver->has_news |= applier->step->rebuild || applier->retires || !key->state->bytes ||
+                        applier->has_shared_turns || was_repaired ||
+                        applier_is_at_template(applier) ||
+                        before.last_checkpoint != driver->progress.last_checkpoint ||
+                        before.unsaved_from != driver->progress.unsaved_from;
+    if (driver->has_news)
+        live_save(driver, STATE_WHOLE, &applier->bytes);
 }
 
-/* After an error. */
-static void start_over(Applier *applier)
+/* The role must be the same at both ends of a subtransaction. */
+static void feed_key_and_leave_role(void *context)
 {
-    const LiveDriver *old = applier->driver;
-    applier->checkpoints = (Checkpoints){applier->checkpoints.monitor};
+    Applier *applier = context;
+    const bool was_owner = applier->step->is_owner;
+    feed_key(applier);
+    if (applier->step->is_owner && !was_owner)
+        become_caller(applier->step->caller);
+}
+
+static ErrorData *attempt_key(Applier *applier, int64 rows)
+{
+    MonitorStep *step = applier->step;
+    Effort *effort = &step->sink.buffer->effort;
+    Detector *detector = applier->driver->detector;
+    const bool was_owner = step->is_owner;
+    const int64 credit = effort->rounds > 1 ? 0 : rows + 1;
+    effort->solutions = Max(0, effort->solutions) + SOLUTIONS_PER_ROW * credit;
+    effort->candidates = Max(0, effort->candidates) + CANDIDATES_PER_ROW * credit;
+    detector->stats.candidates = 0;
+    detector->max_candidates = step->is_commit ? effort->candidates : INT64_MAX;
+    if (applier->driver->flow)
+        applier->driver->flow->max_periods = step->is_commit ? MAX_PERIODS : INT64_MAX;
+    ErrorData *error = attempt(feed_key_and_leave_role, applier);
+    if (step->is_commit)
+        effort->candidates -= detector->stats.candidates;
+    const bool has_needed_owner = step->is_owner;
+    step->is_owner = was_owner;
+    if (has_needed_owner)
+        step_become_owner(step);
+    return error;
+}
+
+/* An error can leave the tools in any state. */
+static void replace_tools(Applier *applier)
+{
+    applier->checkpoints = (Checkpoints){.monitor = applier->checkpoints.monitor};
     applier->found = (SolutionBuffer){0};
     applier->spares[0] = applier->spares[1] = NULL;
     if (applier->evaluator)
         applier->evaluator->core.is_hushed = false;
     applier->driver = applier_new_driver(applier);
-    memcpy(applier->driver->oldest, old->oldest, sizeof(old->oldest));
-}
-
-static ErrorData *attempt_key(Applier *applier, int64 max_candidates)
-{
-    Detector *detector = applier->driver->detector;
-    detector->stats.candidates = 0;
-    detector->max_candidates = max_candidates;
-    if (applier->driver->flow)
-        applier->driver->flow->max_periods = applier->is_limited ? MAX_PERIODS : INT64_MAX;
-    ErrorData *error = attempt(feed_key, applier);
-    applier->sink->buffer->effort.candidates -=
-        applier->is_limited ? detector->stats.candidates : 0;
-    return error;
-}
-
-static bool feed_key_without_owner(Applier *applier, int64 rows)
-{
-    Effort *effort = &applier->sink->buffer->effort;
-    const Effort before = *effort;
-    if (rows > MAX_ROWS_WITHOUT_OWNER)
-        return false;
-    if (!attempt_key(applier, Min(effort->candidates, MAX_CANDIDATES_WITHOUT_OWNER)))
-        return true;
-    ASSERT(applier->sink->waiting == 0);
-    *effort = before;
-    start_over(applier);
-    return false;
-}
-
-static void try_owner(void *context)
-{
-    const Monitor *monitor = ((Applier *)context)->monitor;
-    become_caller(spec_become_owner(monitor->spec, monitor->stored.owner));
-}
-
-/* For the rest of the step. A pinned setting can be refused, so that is tried first. */
-static ErrorData *become_owner(Applier *applier)
-{
-    const Monitor *monitor = applier->monitor;
-    ErrorData *error = attempt(try_owner, applier);
-    if (!error)
-        *applier->standing =
-            (Standing){true, spec_become_owner(monitor->spec, monitor->stored.owner)};
-    return error;
 }
 
 /* After an error the key keeps its old state, and the other keys go on. */
 static bool feed_key_or_go_stale(Applier *applier, int64 rows)
 {
-    SolutionSink *sink = applier->sink;
-    Effort *effort = &sink->buffer->effort;
-    int64 added = sink->added;
-    int64 credit = effort->rounds > 1 ? 0 : rows + 1;
-    effort->solutions = Max(0, effort->solutions) + SOLUTIONS_PER_ROW * credit;
-    effort->candidates = Max(0, effort->candidates) + CANDIDATES_PER_ROW * credit;
-    if (!applier_is_owner(applier) && feed_key_without_owner(applier, rows))
-        return true;
-
-    ErrorData *error = applier_is_owner(applier) ? NULL : become_owner(applier);
-    if (!error)
-        error = attempt_key(applier, applier->is_limited ? effort->candidates : INT64_MAX);
+    SolutionSink *sink = &applier->step->sink;
+    const int64 added = sink->added;
+    ErrorData *error = attempt_key(applier, rows);
     if (!error)
         return true;
     if (sink->is_writing)
@@ -190,8 +150,8 @@ static bool feed_key_or_go_stale(Applier *applier, int64 rows)
             sink->buffer, xact_tag(),
             &(Miss){error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED ? MISS_LIMIT : MISS_BROKEN,
                     psprintf("The key's new rows were not used: %s.", error->message),
-                    .key = applier->state->label});
-    start_over(applier);
+                    .key = applier->key.state->label});
+    replace_tools(applier);
     return false;
 }
 
@@ -199,8 +159,12 @@ static bool feed_key_or_go_stale(Applier *applier, int64 rows)
 static bool visit(Applier *applier, KeyState *state, SlotSet processes)
 {
     int64 rows = 0;
-    applier->state = state;
-    applier->key = state->label ? CStringGetTextDatum(state->label) : 0;
+    applier->key = (KeyVisit){.state = state,
+                              .label = state->label ? CStringGetTextDatum(state->label) : 0,
+                              .replays_after = MOMENT_PAST};
+    applier->checkpoints.identity = state->identity;
+    FOR_SLOTS (process, applier->driver->sources)
+        applier->key.floors[process] = MOMENT_PAST;
     applier->delivery.processes = processes &= applier->driver->sources;
     FOR_SLOTS (process, processes) {
         SegmentRecord extent = run_reader_extent(applier->reader, (int)process);
@@ -209,32 +173,35 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
     }
 
     MemoryContext caller = MemoryContextSwitchTo(applier->context);
-    bool is_fed = applier->hooks ? (feed_key(applier), true) : feed_key_or_go_stale(applier, rows);
-    sink_flush(applier->sink);
+    bool is_fed = true;
+    /* The caller of a rebuild wants to see its errors. */
+    if (applier->step->rebuild)
+        feed_key(applier);
+    else
+        is_fed = feed_key_or_go_stale(applier, rows);
+    sink_flush(&applier->step->sink);
     checkpoints_flush(&applier->checkpoints);
     MemoryContextSwitchTo(caller);
     if (!is_fed)
         return false;
-    bool is_idle = applier->maintenance
-                       ? !applier->is_worth_keeping && !applier->hooks
-                       : applier->delivery.advances_to != MOMENT_PAST &&
-                             live_is_idle(applier->driver, applier->first_shared_end);
-    if (state->label &&
-        (is_idle || (!applier->is_worth_keeping && !(processes & ~applier->driver->shared)))) {
-        if (applier->maintenance)
-            checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
+    /* Without repairs, a key need not stay for the length of the history. */
+    if (!applier->monitor->stored.can_repair && !applier->step->rebuild &&
+        applier->delivery.advances_to != MOMENT_PAST)
+        applier->key.is_idle = live_is_idle(applier->driver, applier->first_shared_end);
+    if (state->label && applier->key.is_idle) {
+        checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
         state_delete(applier->table, state);
     } else if (applier->driver->has_news) {
-        state->due = applier->due;
+        state->due = applier->key.due;
         state_write(applier->table, state, &applier->bytes, live_horizon(applier->driver),
-                    applier->present);
+                    applier->key.present);
     }
     return true;
 }
 
 static const Keys *only_keys(const Applier *applier)
 {
-    return applier->hooks ? applier->hooks->keys : NULL;
+    return applier->step->rebuild ? applier->step->rebuild->keys : NULL;
 }
 
 static bool is_wanted(const Applier *applier, const KeyState *state)
@@ -244,15 +211,21 @@ static bool is_wanted(const Applier *applier, const KeyState *state)
                                                                 value_parse(type, state->label)));
 }
 
+static void take_template(Applier *applier, const KeyState *state)
+{
+    applier->template = state->bytes;
+    applier->loaded_template = NULL;
+    applier->shared_present = state_present(state);
+}
+
 static void visit_keyless(Applier *applier, bool has_keys)
 {
-    KeyState state = {NO_KEY_IDENTITY};
-    bool changes = !has_keys || (applier->table->has_all_keys && !only_keys(applier));
+    KeyState state = {.identity = NO_KEY_IDENTITY};
+    const bool changes = !has_keys || (applier->table->has_all_keys && !only_keys(applier));
     (changes ? state_lock : state_read)(applier->table, &state);
     if (changes && visit(applier, &state, applier->reader->shared))
-        applier->first_shared_end = live_first_end(applier->driver);
-    applier->template = state.bytes;
-    applier->shared_present = state_present(&state);
+        applier->first_shared_end = live_first_shared_end(applier->driver);
+    take_template(applier, &state);
 }
 
 static KeyState current_key(const Applier *applier)
@@ -281,7 +254,7 @@ void applier_visit_keys(Applier *applier)
     }
     if (has_keys && table->has_all_keys &&
         (applier->delivery.advances_to != MOMENT_PAST || reader->shared ||
-         (applier->hooks && applier->hooks->visits_all))) {
+         applier->step->rebuild)) {
         KeyState state;
         MemoryContextSwitchTo(caller);
         state_begin_scan(table);
@@ -291,7 +264,6 @@ void applier_visit_keys(Applier *applier)
                 visit(applier, &state, reader->shared);
     }
     MemoryContextSwitchTo(caller);
-    oldest_rows_note(applier->monitor, applier->driver->oldest);
 }
 
 static bool visit_stored_key(Applier *applier, const char *identity)
@@ -319,9 +291,7 @@ static void begin_second_visits(Applier *applier)
     if (!applier->driver->shared)
         return;
     state_read(applier->table, &template);
-    applier->template = template.bytes;
-    applier->loaded_template = NULL;
-    applier->shared_present = state_present(&template);
+    take_template(applier, &template);
 }
 
 int64 applier_visit_due_keys(Applier *applier, int64 most)

@@ -55,15 +55,10 @@ static void apply_own_rows(void *context)
                              queue_has_work(buffer->monitor->stored.id, true) &&
                              !worker_is_running();
     const Duration lag = upstream_lag(&buffer->monitor->stored);
-    apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, takes_queue, .is_limited = true,
+    apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
+                                               .takes_queue = takes_queue,
+                                               .is_commit = true,
                                                .upstream_lag = &lag});
-}
-
-static bool is_conflict(const ErrorData *error)
-{
-    return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-           error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
-           error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
 }
 
 /* A subscriber keeps the locks of a transaction that it has prepared, and only it can commit that
@@ -73,11 +68,22 @@ static bool could_wait_for_itself(void)
     return MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED;
 }
 
+static void queue_with_notice(XactBuffer *buffer)
+{
+    queue_append(buffer->monitor, &buffer->batches, xact_tag());
+    if (buffer->lacks_rows)
+        queue_request_rebuild(buffer->monitor);
+    buffer->lacks_rows = false;
+    ereport(NOTICE,
+            errmsg("the monitor of spec \"%s\" is busy, so these rows wait in its queue",
+                   text_for_client(buffer->monitor->stored.name)),
+            errhint("The worker, the next write or predrel.drain takes them from there."));
+}
+
 /* The commit waits only for other writers of its keys. If anything else is in the way, its rows are
  * queued. */
 static void apply_or_queue(XactBuffer *buffer)
 {
-    const Monitor *monitor = buffer->monitor;
     const int own_timeout = LockTimeout;
     LockTimeout = PATIENCE_MS;
     state_waits_for_keys = !could_wait_for_itself();
@@ -86,13 +92,9 @@ static void apply_or_queue(XactBuffer *buffer)
     state_waits_for_keys = false;
     if (!error)
         return;
-    if (!is_conflict(error))
+    if (!error_is_conflict(error))
         ReThrowError(error);
-    queue_append(monitor, &buffer->batches, xact_tag());
-    ereport(NOTICE,
-            errmsg("the monitor of spec \"%s\" is busy, so these rows wait in its queue",
-                   text_for_client(monitor->stored.name)),
-            errhint("The worker, the next write or predrel.drain takes them from there."));
+    queue_with_notice(buffer);
 }
 
 /* An update locks predrel._monitor, and drains the queues last, so it misses no row. */
@@ -110,35 +112,41 @@ static bool awaits_update(const Monitor *monitor)
 
 static void xact_deliver(XactBuffer *buffer)
 {
-    Monitor *monitor =
-        buffer->monitor->is_valid ? buffer->monitor : monitor_find(buffer->monitor->stored.name);
+    Monitor *monitor = buffer->monitor->is_valid
+                           ? buffer->monitor
+                           : monitor_find_for_writer(buffer->monitor->stored.name);
     bool is_gone = !monitor || monitor->stored.id != buffer->monitor->stored.id;
-    if (is_gone)
+    if (is_gone) {
         xact_discard(buffer);
-    else
+        buffer->lacks_rows = false;
+    } else {
         xact_sort_out(xact_for(monitor));
+        worker_note_use(monitor);
+    }
     /* No savepoint is left that could undo its listing. */
     buffer->batches.overflowed = buffer->misses.overflowed = buffer->changes.overflowed =
         InvalidSubTransactionId;
-    if (is_gone || log_is_empty(&buffer->batches))
+    if (is_gone || (log_is_empty(&buffer->batches) && !buffer->lacks_rows))
         return;
 
-    if (monitor->fault)
+    if (monitor->is_blocked || buffer->lacks_rows)
+        queue_with_notice(buffer);
+    else if (monitor->fault)
         give_up(buffer, MISS_BROKEN, monitor->fault);
     else if (++buffer->effort.rounds > MAX_ROUNDS)
         give_up(buffer, MISS_LIMIT, "its solutions keep leading to more rows of its sources");
     else if (awaits_update(monitor) || monitor->stored.is_queued)
         queue_append(monitor, &buffer->batches, xact_tag());
-    else if (monitor->stored.is_maintained || could_wait_for_itself())
+    else if (monitor->stored.can_repair || could_wait_for_itself())
         apply_or_queue(buffer);
     else
-        apply_waiting_rows(buffer, &(ApplyRequest){MOMENT_PAST, .is_limited = true});
+        apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST, .is_commit = true});
 }
 
 static bool is_empty(const XactBuffer *buffer)
 {
     return buffer->raw.count == 0 && log_is_empty(&buffer->batches) &&
-           log_is_empty(&buffer->misses) && !buffer->batches.overflowed;
+           log_is_empty(&buffer->misses) && !buffer->batches.overflowed && !buffer->lacks_rows;
 }
 
 /* A monitor's solutions can be the rows of a deeper one. */
@@ -160,7 +168,7 @@ static void publish_changes(XactBuffer *buffer)
     if (log_is_empty(&buffer->changes))
         return;
     PushActiveSnapshot(GetTransactionSnapshot());
-    const Monitor *monitor = monitor_find(buffer->monitor->stored.name);
+    const Monitor *monitor = monitor_find_for_writer(buffer->monitor->stored.name);
     if (monitor && monitor->stored.id == buffer->monitor->stored.id)
         change_log_publish(buffer);
     PopActiveSnapshot();
@@ -242,7 +250,7 @@ XactBuffer *xact_for(Monitor *monitor)
         RegisterSubXactCallback(at_subtransaction_event, NULL);
         is_listening = true;
     }
-    worker_revive();
+    worker_revive(true);
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     XactBuffer *buffer = NEW(XactBuffer);
     buffer->monitor = monitor;

@@ -9,7 +9,7 @@
 #include "pg/live/apply/row_versions.h"
 #include "pg/types/datums.h"
 
-typedef struct Evaluation {
+typedef struct RowEvaluation {
     XactBuffer *buffer;
     const RawRow *next;
     const RawRow *end; /* of the rows with the same tag */
@@ -17,10 +17,10 @@ typedef struct Evaluation {
     RowVersions versions;
     const char *detail;               /* of a row with an error */
     Extractor *extractors[MAX_SLOTS]; /* by source */
-} Evaluation;
+} RowEvaluation;
 
 /* Other functions can cache what does not outlast a transaction, so theirs is not kept. */
-static Extractor *extractor_for(Evaluation *evaluation, Watched *watched)
+static Extractor *extractor_for(RowEvaluation *evaluation, Watched *watched)
 {
     const Monitor *monitor = evaluation->buffer->monitor;
     Extractor **extractor = watched->is_built_in
@@ -36,7 +36,7 @@ static Extractor *extractor_for(Evaluation *evaluation, Watched *watched)
     return *extractor;
 }
 
-static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
+static void evaluate_row(RowEvaluation *evaluation, const RawRow *raw)
 {
     TupleTableSlot *slot = raw->watched->slot;
     const NullableDatum *values = evaluation->buffer->values.items + raw->first_value;
@@ -64,7 +64,7 @@ static void evaluate_row(Evaluation *evaluation, const RawRow *raw)
 
 static void evaluate_rows(void *context)
 {
-    Evaluation *evaluation = context;
+    RowEvaluation *evaluation = context;
     const Monitor *monitor = evaluation->buffer->monitor;
     /* To make an extractor checks the right to call its functions. */
     for (; evaluation->next < evaluation->end && monitor->is_impersonal &&
@@ -81,7 +81,7 @@ static void evaluate_rows(void *context)
 
 static void print_values(void *context)
 {
-    Evaluation *evaluation = context;
+    RowEvaluation *evaluation = context;
     const Monitor *monitor = evaluation->buffer->monitor;
     const RawRow *raw = evaluation->next;
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
@@ -99,7 +99,7 @@ static void print_values(void *context)
     become_caller(caller);
 }
 
-static void miss_row(Evaluation *evaluation, const char *message)
+static void miss_row(RowEvaluation *evaluation, const char *message)
 {
     const Spec *spec = evaluation->buffer->monitor->spec;
     int process = evaluation->process;
@@ -111,7 +111,7 @@ static void miss_row(Evaluation *evaluation, const char *message)
 }
 
 /* Up to the next tag, or the first row with an error. */
-static void evaluate_batch(Evaluation *evaluation)
+static void evaluate_batch(RowEvaluation *evaluation)
 {
     XactBuffer *buffer = evaluation->buffer;
     SubTransactionId tag = evaluation->next->tag;
@@ -120,7 +120,7 @@ static void evaluate_batch(Evaluation *evaluation)
              evaluation->end <= &LAST(buffer->raw) && evaluation->end->tag == tag;)
             evaluation->end++;
     batch_writer_init(&evaluation->versions.batch, buffer->monitor->binding);
-    evaluation->versions.tally = NO_ROW_TALLY;
+    evaluation->versions.tally = (RowTally){0};
     evaluation->process = -1;
 
     const ErrorData *error = attempt(evaluate_rows, evaluation);
@@ -141,7 +141,7 @@ void xact_evaluate(XactBuffer *buffer)
         return;
     SubTransactionId was_busy = buffer->busy_since;
     MemoryContext memory = MemoryContextSwitchTo(buffer->raw_memory);
-    Evaluation evaluation = {buffer, buffer->raw.items + buffer->evaluated, buffer->raw.items};
+    RowEvaluation evaluation = {buffer, buffer->raw.items + buffer->evaluated, buffer->raw.items};
     evaluation.versions.buffer = buffer;
     buffer->busy_since = was_busy ? was_busy : GetCurrentSubTransactionId();
     buffer->is_evaluating = true;

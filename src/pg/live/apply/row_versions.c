@@ -44,11 +44,6 @@ static OldRow describe(const Binding *binding, int process, const Extracted *ext
     return old;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static void miss_row(const RowVersions *versions, int process, const OldRow *row, Miss miss)
 {
     miss.process = spec_process(versions->buffer->monitor->spec, process)->name;
@@ -60,7 +55,7 @@ static void miss_row(const RowVersions *versions, int process, const OldRow *row
 
 static bool is_from_future(RowVersions *versions, int process, const Row *row)
 {
-    if (!stored(versions)->is_maintained ||
+    if (stored(versions)->max_future == UNBOUNDED ||
         !process_has_samples(spec_process(versions->buffer->monitor->spec, process)))
         return false;
     if (versions->clock == 0)
@@ -90,7 +85,7 @@ static void take_back(RowVersions *versions, int process, const char *detail)
     const OldRow *old = &versions->old[process];
     const Span *span = &old->extracted.row.span;
     const bool is_deleted = versions->raw->change == CHANGE_REMOVED;
-    if (!stored(versions)->is_maintained) {
+    if (!stored(versions)->can_repair) {
         miss_row(versions, process, old, (Miss){MISS_UPDATED, detail});
         return;
     }
@@ -125,30 +120,32 @@ static bool compare_versions(RowVersions *versions, int process, Extracted *extr
     const Row *was = &old->extracted.row;
     const Span *before = &was->span;
     const Span *after = &extracted->row.span;
-    const bool is_maintained = stored(versions)->is_maintained;
+    const bool can_repair = stored(versions)->can_repair;
     const bool is_same_row =
-        same_text(old->key, new.key) && same_text(old->id, new.id) &&
-        (old->text ? same_text(old->text, new.text) : was->value == extracted->row.value) &&
+        texts_are_equal(old->key, new.key) && texts_are_equal(old->id, new.id) &&
+        (old->text ? texts_are_equal(old->text, new.text) : was->value == extracted->row.value) &&
         was->flags == extracted->row.flags && before->start_lo == after->start_lo;
     const bool has_same_start = is_same_row && span_compare_starts(before, after) == 0;
     versions->old_processes &= ~SLOT_BIT(process);
 
     if (has_same_start && (is_reading(versions, process) || span_compare_ends(before, after) == 0))
         return false;
-    const bool may_go_on = is_maintained ? has_same_start && !is_from_future(versions, process, was)
-                                         : is_same_row && !is_reading(versions, process);
-    if (may_go_on && span_is_ongoing(before) && after->start_hi <= before->start_hi &&
-        (span_is_instant(after) ? !is_maintained : after->end_lo >= before->end_lo)) {
+    const bool narrows_end = is_same_row && !is_reading(versions, process) &&
+                             span_is_ongoing(before) && after->start_hi <= before->start_hi &&
+                             (span_is_instant(after) || after->end_lo >= before->end_lo);
+    const bool changes_only_end = has_same_start && !is_from_future(versions, process, was);
+    /* A repair is exact even where the finish changes what the row was before it. */
+    if (narrows_end && (!can_repair || (changes_only_end && !span_is_instant(after)))) {
         extracted->row.flags = ROW_FINISHES;
         return true;
     }
-    if (is_maintained && may_go_on) {
+    if (can_repair && changes_only_end) {
         correct_end(versions, process, extracted);
         return false;
     }
     if (!versions->follows_deletion)
         take_back(versions, process, "An UPDATE changed a row that the monitor had already taken.");
-    return is_maintained || versions->follows_deletion;
+    return can_repair || versions->follows_deletion;
 }
 
 void versions_begin_row(RowVersions *versions, const RawRow *raw)
@@ -162,12 +159,8 @@ void versions_begin_row(RowVersions *versions, const RawRow *raw)
 
 static bool is_retention(RowVersions *versions, int process, const Span *span)
 {
-    const Moment end = is_reading(versions, process) ? span->start_lo : span->end_hi;
     learn_history(versions);
-    if (end >= versions->history_from)
-        return false;
-    versions->tally.purged_before = max64(versions->tally.purged_before, moment_next(end));
-    return true;
+    return (is_reading(versions, process) ? span->start_lo : span->end_hi) < versions->history_from;
 }
 
 bool versions_take(RowVersions *versions, int process, Extracted *extracted)

@@ -17,11 +17,6 @@ Moment monitor_now(void)
                : GetCurrentTimestamp();
 }
 
-SQL_FUNCTION(predrel_now)
-{
-    PG_RETURN_TIMESTAMPTZ(monitor_now());
-}
-
 /* A check for double bookings, for one, says nothing about what is the case now. */
 static bool compares_only_rows(const Monitor *monitor)
 {
@@ -40,7 +35,11 @@ StepClock step_clock(const Monitor *monitor, Moment now, Moment advanced)
                        .ahead_after = has_clock && !compares_only_rows(monitor)
                                           ? max64(now + CLOCK_TOLERANCE, advanced)
                                           : MOMENT_FUTURE,
-                       .read_until = stored->poll == UNBOUNDED ? MOMENT_FUTURE : advanced,
+                       /* Without repairs, the live table shows only what is certain. */
+                       .read_until = !stored->can_repair  ? MOMENT_PAST
+                                     : is_polled(monitor) ? advanced
+                                                          : MOMENT_FUTURE,
+                       .settles_until = stored->can_repair ? now : MOMENT_FUTURE,
                        .restarted_at = is_restarting ? PgStartTime : MOMENT_PAST,
                        .upstream_lag = UNBOUNDED,
                        .time_passes = has_clock && stored->delay == UNBOUNDED};
@@ -55,7 +54,7 @@ Moment due_after_restart(const StepClock *clock, const KeyPresent *present, Mome
 
 Moment clock_advances_to(const MonitorRow *monitor)
 {
-    if (monitor->is_maintained && !monitor->has_clock)
+    if (monitor->can_repair && !monitor->has_clock)
         return MOMENT_PAST;
     if (monitor->delay != UNBOUNDED)
         return moment_add(monitor_now(), -monitor->delay);

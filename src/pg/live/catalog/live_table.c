@@ -15,8 +15,7 @@
 #include "pg/common/role.h"
 #include "pg/rows/slots_json.h"
 
-#define PLAIN_COLUMNS "key, span, spans, ids, verdict, solution_id"
-#define ALL_COLUMNS PLAIN_COLUMNS ", start, finish, slots"
+#define ALL_COLUMNS "key, span, spans, ids, verdict, solution_id, start, finish, slots"
 #define HAS_ID " WHERE solution_id OPERATOR(pg_catalog.=) $6"
 
 static const char *const column_names[BUFFER_COLUMNS] = {
@@ -45,7 +44,7 @@ void live_table_take_row(const LiveTable *table, Datum slots)
         set_column(table->solution, i, (NullableDatum){row->values[i], row->nulls[i]});
     set_column(table->solution, SOLUTION_START, readable_start(row->span.start_lo));
     set_column(table->solution, SOLUTION_FINISH, readable_finish(row->finish));
-    set_column(table->solution, SOLUTION_SLOTS, (NullableDatum){slots, !slots});
+    set_column(table->solution, SOLUTION_SLOTS, (NullableDatum){slots});
 }
 
 void live_table_take_slot(const LiveTable *table, const TupleTableSlot *solution)
@@ -129,16 +128,15 @@ const char *live_table_hold(const LiveTable *table, LOCKMODE mode)
                           table->name);
 }
 
-/* The owner may have columns of its own with these names. */
-static bool has_episode_columns(const LiveTable *table, const Oid *types)
+static void check_columns(const LiveTable *table, const Oid *types)
 {
-    for (int i = SOLUTION_START; i < BUFFER_COLUMNS; i++) {
-        AttrNumber column = get_attnum(table->relation, column_names[i]);
+    for (int i = 0; i < BUFFER_COLUMNS; i++) {
+        const AttrNumber column = get_attnum(table->relation, column_names[i]);
         if (column <= 0 || get_atttype(table->relation, column) != types[i] ||
             get_attgenerated(table->relation, column))
-            return false;
+            RAISE(FAULT_UNKNOWN, psprintf("column %s of %s is missing, or has another type",
+                                          column_names[i], table->name));
     }
-    return true;
 }
 
 /* To plan a statement locks the table, so that waits until a solution is to be written. */
@@ -150,25 +148,25 @@ static const LiveTable *with_plans(const LiveTable *given)
         return table;
     for (int i = 0; i < BUFFER_COLUMNS; i++)
         types[i] = TupleDescAttr(table->solution->tts_tupleDescriptor, i)->atttypid;
-    const char *columns = table->has_episodes ? ALL_COLUMNS : PLAIN_COLUMNS;
     SPI_connect();
     solution_buffer_register(&(SolutionBuffer){table});
-    table->update = spi_keep_plan(
-        psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4 %s" HAS_ID, table->name,
-                 table->has_episodes ? ", start = $7, finish = $8, slots = $9" : ""),
-        BUFFER_COLUMNS, types);
+    table->update = spi_keep_plan(psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4, start = "
+                                           "$7, finish = $8, slots = $9" HAS_ID,
+                                           table->name),
+                                  BUFFER_COLUMNS, types);
     table->withdraw =
         spi_keep_plan(psprintf("DELETE FROM %s" HAS_ID, table->name), BUFFER_COLUMNS, types);
-    table->find = spi_keep_plan(psprintf("SELECT %s FROM %s" HAS_ID, columns, table->name),
+    table->find = spi_keep_plan(psprintf("SELECT " ALL_COLUMNS " FROM %s" HAS_ID, table->name),
                                 BUFFER_COLUMNS, types);
-    table->insert = spi_keep_plan(
-        psprintf("INSERT INTO %s (%s) SELECT %s FROM solutions", table->name, columns, columns), 0,
-        NULL);
+    table->insert = spi_keep_plan(psprintf("INSERT INTO %s (" ALL_COLUMNS ") SELECT " ALL_COLUMNS
+                                           " FROM solutions",
+                                           table->name),
+                                  0, NULL);
     SPI_finish();
     return table;
 }
 
-void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool needs_episodes)
+void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner)
 {
     const char *name = quote_qualified_identifier("predrel_live", spec->name);
     *table = (LiveTable){spec->name, name, owner, live_table_find(spec->name)};
@@ -184,24 +182,11 @@ void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool need
     Oid types[BUFFER_COLUMNS] = {TEXTOID,        intervalts,          get_array_type(intervalts),
                                  TEXTARRAYOID,   extension_verdict(), INT8OID,
                                  TIMESTAMPTZOID, TIMESTAMPTZOID,      JSONBOID};
-    for (int process = 0; process < spec_process_count(spec); process++)
-        needs_episodes |= spec->origins[process].expressions[ROLE_VALUE] ||
-                          spec->origins[process].measures.count > 0;
-    table->has_episodes = has_episode_columns(table, types);
-    if (needs_episodes && !table->has_episodes)
-        RAISE(FAULT_UNKNOWN,
-              psprintf("%s needs the columns start timestamptz, finish timestamptz and slots jsonb",
-                       name));
-    /* A repair reads rows back, so their types are checked too. */
-    for (int i = 0; i <= SOLUTION_ID && table->has_episodes; i++)
-        if (get_atttype(table->relation, get_attnum(table->relation, column_names[i])) != types[i])
-            RAISE(FAULT_UNKNOWN, psprintf("column %s of %s is missing, or has another type",
-                                          column_names[i], name));
+    /* The update from an earlier release adds the last three. Until then, rows only queue. */
+    if (extension_is_current())
+        check_columns(table, types);
     table->slot_names = slot_names(spec->pattern);
     table->solution = MakeSingleTupleTableSlot(describe_buffer(types), &TTSOpsVirtual);
-    /* The other columns of a plain table are checked by planning. */
-    if (!table->has_episodes)
-        with_plans(table);
 }
 
 void live_table_release(LiveTable *table)
@@ -210,7 +195,8 @@ void live_table_release(LiveTable *table)
     SPI_freeplan(table->update);
     SPI_freeplan(table->withdraw);
     SPI_freeplan(table->find);
-    SPI_freeplan(table->pairing);
+    SPI_freeplan(table->comparisons[0]);
+    SPI_freeplan(table->comparisons[1]);
 }
 
 /* Constraints name no values in their messages, and the owner's own are meant to be seen. */
@@ -327,6 +313,15 @@ void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *con
     spi_check(SPI_execute(
         psprintf("SELECT " ALL_COLUMNS " FROM %s WHERE finish IS NULL", table->name), false, 0));
     use_rows(table, use, context);
+}
+
+bool live_table_has_rows(const LiveTable *table)
+{
+    SPI_connect();
+    spi_check(SPI_execute(psprintf("SELECT FROM %s LIMIT 1", table->name), false, 0));
+    const bool found = SPI_processed > 0;
+    SPI_finish();
+    return found;
 }
 
 void live_table_complete_rows(const LiveTable *table, const Spec *spec)

@@ -22,10 +22,9 @@ typedef struct LiveTable {
     Oid owner;
     Oid relation;
     Oid solution_ids;
-    bool has_episodes; /* the columns start, finish and slots */
     const char **slot_names;
     SPIPlanPtr insert, update, withdraw, find;
-    SPIPlanPtr pairing; /* of one key, once a repair has needed it */
+    SPIPlanPtr comparisons[2]; /* A repair makes these, for the rows without a key and with one. */
     SolutionRow *row;
     TupleTableSlot *solution; /* the one at hand */
 } LiveTable;
@@ -39,7 +38,7 @@ typedef struct SolutionBuffer {
 
 typedef void (*SolutionUser)(void *context, TupleTableSlot *solution);
 
-/* Makes the table's row the solution at hand. `slots` is 0 unless it has episodes. */
+/* Makes the table's row the solution at hand. */
 void live_table_take_row(const LiveTable *table, Datum slots);
 /* Likewise, from a row that begins with a buffer's columns. */
 void live_table_take_slot(const LiveTable *table, const TupleTableSlot *solution);
@@ -54,7 +53,7 @@ void solution_buffer_register(const SolutionBuffer *buffer);
 /* InvalidOid if the spec has none. */
 Oid live_table_find(const char *spec);
 /* Finds the table, and plans the statements. */
-void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner, bool needs_episodes);
+void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner);
 void live_table_release(LiveTable *table);
 /* Locks it, since statements find it by name. Returns why it can't be used, or NULL. */
 const char *live_table_hold(const LiveTable *table, LOCKMODE mode);
@@ -67,9 +66,10 @@ void live_table_withdraw(const LiveTable *table, int64 solution_id);
 /* Whether that is what is deleting from this table. */
 bool live_table_is_withdrawing(Oid relation);
 
-/* These need the columns of episodes. They call `use` for the row, or for each ongoing one. */
+/* These call `use` for the row, or for each ongoing one. */
 void live_table_find_row(const LiveTable *table, int64 solution_id, SolutionUser use,
                          void *context);
 void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *context);
-/* Fills those columns in the rows that were written without them. */
+bool live_table_has_rows(const LiveTable *table);
+/* Fills start, finish and slots in the rows that an earlier release wrote without them. */
 void live_table_complete_rows(const LiveTable *table, const Spec *spec);

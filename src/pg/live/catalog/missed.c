@@ -10,6 +10,9 @@
 #include "pg/common/guard.h"
 #include "pg/types/datums.h"
 
+#define MISS_NAME(constant, name) [constant] = (name),
+static const char *const reason_names[] = {MISS_REASONS(MISS_NAME)};
+
 Miss miss_from_future(const MonitorRow *monitor)
 {
     return (Miss){MISS_FUTURE,
@@ -23,7 +26,7 @@ static void insert_miss(OwnTable *table, const MonitorRow *monitor, const Miss *
     NullableDatum values[] = {
         {Int32GetDatum(monitor->id)}, nullable_text(miss->process),
         nullable_text(miss->key),     {PointerGetDatum(miss->stamp), !miss->stamp},
-        nullable_text(miss->id),      nullable_text(miss_reason_name(miss->reason)),
+        nullable_text(miss->id),      nullable_text(reason_names[miss->reason]),
         nullable_text(miss->detail),  {TimestampTzGetDatum(GetCurrentTimestamp())}};
     own_table_insert(table, lengthof(values), values);
 }
@@ -58,7 +61,7 @@ void missed_add(MissedRows *missed, const MonitorRow *monitor, const Miss *miss)
         missed->table = own_table_open(TABLE_MISSED, RowExclusiveLock);
         missed->scratch =
             AllocSetContextCreate(CurrentMemoryContext, "predrel missed", ALLOCSET_SMALL_SIZES);
-        missed->first = psprintf("%s: %s", miss_reason_name(miss->reason), miss->detail);
+        missed->first = psprintf("%s: %s", reason_names[miss->reason], miss->detail);
     }
     if (miss->hint && !missed->hint)
         missed->hint = pstrdup(miss->hint);
@@ -109,7 +112,7 @@ void missed_cure(const MonitorRow *monitor, const Miss *miss)
 
 bool missed_any(const MonitorRow *monitor)
 {
-    return own_table_has_row(TABLE_MISSED, Int32GetDatum(monitor->id));
+    return own_table_has_row(TABLE_MISSED, 1, (Datum[]){Int32GetDatum(monitor->id)});
 }
 
 void miss_code(Codec *codec, Miss *miss, Span *stamp)

@@ -4,7 +4,21 @@
 #include "pg/live/catalog/monitor_row.h"
 
 #include "core/time/time_codec.h"
-#include "pg/live/catalog/miss_reasons.h"
+
+/* Each row has a reason for being stale, and the name that predrel.missed shows for it. */
+#define MISS_REASONS(ROW)                                                                          \
+    ROW(MISS_LATE, "late")                                                                         \
+    ROW(MISS_FUTURE, "future")                                                                     \
+    ROW(MISS_ERROR, "error")                                                                       \
+    ROW(MISS_UPDATED, "updated")                                                                   \
+    ROW(MISS_ALTERED, "altered")                                                                   \
+    ROW(MISS_UNREADABLE, "unreadable")                                                             \
+    ROW(MISS_WITHDRAWN, "withdrawn")                                                               \
+    ROW(MISS_LIMIT, "limit")                                                                       \
+    ROW(MISS_BROKEN, "monitor broken")
+
+#define MISS_CONSTANT(constant, name) constant,
+typedef enum MissReason { MISS_NONE, MISS_REASONS(MISS_CONSTANT) } MissReason;
 
 /* All but the reason and the detail can be NULL. */
 typedef struct Miss {

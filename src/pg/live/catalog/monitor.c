@@ -1,19 +1,29 @@
 #include "pg/live/catalog/monitor.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/common/extension.h"
 #include "pg/common/invalidation.h"
 #include "pg/live/catalog/dependencies.h"
 #include "pg/live/catalog/eligibility.h"
 #include "pg/rows/evaluator.h"
+
+/* A writer that gives up costs a rebuild, so it outwaits a vacuum that truncates a source. */
+#define SOURCE_PATIENCE_MS 200
 
 static List *monitors = NIL;
 static bool are_in_use = false; /* by this transaction, which may still hold invalid ones */
@@ -144,13 +154,9 @@ static void compile(void *context)
     if (monitor->stored.has_triggers)
         monitor->watched = watch_sources(monitor->binding);
     monitor->is_impersonal = is_impersonal(monitor);
-    live_table_prepare(&monitor->live, spec, monitor->stored.owner, monitor->stored.is_maintained);
+    live_table_prepare(&monitor->live, spec, monitor->stored.owner);
     PopActiveSnapshot();
     become_caller(caller);
-    monitor->advance = NEW(KnownAdvance);
-    monitor->oldest = NEW_ARRAY(Moment, monitor->binding->sources.count);
-    for (int i = 0; i < monitor->binding->sources.count; i++)
-        monitor->oldest[i] = MOMENT_FUTURE;
 }
 
 static bool reads_a_live_table(const Monitor *monitor)
@@ -163,15 +169,34 @@ static bool reads_a_live_table(const Monitor *monitor)
     return false;
 }
 
-static Monitor *load(const TupleTableSlot *row)
+static void compile_or_find_fault(Monitor *monitor, bool is_impatient)
+{
+    static bool was_blocked = false;
+    const int timeout = LockTimeout;
+    if (is_impatient)
+        LockTimeout = was_blocked ? 1 : SOURCE_PATIENCE_MS;
+    ErrorData *error = attempt_anything(compile, monitor);
+    LockTimeout = timeout;
+    was_blocked = monitor->is_blocked = is_impatient && error && error_is_conflict(error);
+    if (error && error_is_passing(error) && !monitor->is_blocked)
+        ReThrowError(error);
+    monitor->fault = error ? error->message : NULL;
+}
+
+static Monitor *load(const char *name, bool is_for_writer)
 {
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "predrel monitor", ALLOCSET_START_SMALL_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(context);
+    const MonitorRow *stored = monitor_row_find(name);
+    if (!stored) {
+        MemoryContextSwitchTo(caller);
+        MemoryContextDelete(context);
+        return NULL;
+    }
     Monitor *monitor = NEW(Monitor);
-    *monitor = (Monitor){context, true};
-    monitor_row_read(&monitor->stored, row);
-    monitor->relations = list_make2_oid(row->tts_tableOid, monitor->stored.live_table);
+    *monitor = (Monitor){.context = context, .is_valid = true, .stored = *stored};
+    monitor->relations = list_make2_oid(stored->table, stored->live_table);
     for (int i = 0; i < MAX_SLOTS; i++)
         if (OidIsValid(monitor->stored.sources[i]))
             monitor->relations = lappend_oid(monitor->relations, monitor->stored.sources[i]);
@@ -185,8 +210,8 @@ static Monitor *load(const TupleTableSlot *row)
         MemoryContextSwitchTo(caller);
         monitor_find_depth(&monitor->stored, reads_a_live_table(monitor) ? monitor_list() : NIL);
         MemoryContextSwitchTo(context);
-        const ErrorData *error = attempt(compile, monitor);
-        monitor->fault = error ? error->message : NULL;
+        compile_or_find_fault(monitor, is_for_writer && monitor->stored.can_repair &&
+                                           extension_is_current());
     }
     PG_CATCH();
     {
@@ -198,26 +223,29 @@ static Monitor *load(const TupleTableSlot *row)
     return monitor;
 }
 
-Monitor *monitor_find(const char *name)
+static Monitor *find(const char *name, bool is_for_writer)
 {
     ListCell *cell;
     if (!are_in_use)
         begin_use();
     foreach (cell, monitors) {
         Monitor *monitor = lfirst(cell);
-        if (monitor->is_valid && strcmp(monitor->stored.name, name) == 0)
+        if (monitor->is_valid && (is_for_writer || !monitor->is_blocked) &&
+            strcmp(monitor->stored.name, name) == 0)
             return monitor;
     }
     /* This transaction may have dropped the extension. */
-    if (!OidIsValid(get_namespace_oid("predrel", true)))
-        return NULL;
-    OwnTable table = own_table_open(TABLE_MONITOR, AccessShareLock);
-    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(name)});
-    const TupleTableSlot *row = own_scan_next(&scan);
-    Monitor *monitor = row ? load(row) : NULL;
-    own_scan_end(&scan);
-    own_table_close(&table);
-    return monitor;
+    return OidIsValid(get_namespace_oid("predrel", true)) ? load(name, is_for_writer) : NULL;
+}
+
+Monitor *monitor_find(const char *name)
+{
+    return find(name, false);
+}
+
+Monitor *monitor_find_for_writer(const char *name)
+{
+    return find(name, true);
 }
 
 Monitor *monitor_require(const char *name)
@@ -238,4 +266,25 @@ Monitor *monitor_require(const char *name)
                 errmsg("the monitor of spec \"%s\" cannot run: %s", name, monitor->fault),
                 errhint("Correct that, then call predrel.refresh."));
     return monitor;
+}
+
+void monitor_lock_sources(const Monitor *monitor)
+{
+    List *relations = NIL;
+    FOR_SLOTS (process, monitor->processes)
+        relations = list_append_unique_oid(relations, monitor->stored.sources[process]);
+    for (int i = 0; i < list_length(relations); i++) {
+        const Oid id = list_nth_oid(relations, i);
+        Relation relation = OidIsValid(id) ? try_relation_open(id, AccessShareLock) : NULL;
+        List *under = NIL;
+        if (!relation)
+            continue;
+        if (relation->rd_rel->relkind == RELKIND_VIEW)
+            extract_query_dependencies((Node *)get_view_query(relation), &under, &(List *){NIL},
+                                       &(bool){false});
+        else
+            find_all_inheritors(id, AccessShareLock, NULL);
+        relations = list_concat_unique_oid(relations, under);
+        relation_close(relation, NoLock);
+    }
 }

@@ -8,22 +8,17 @@
 
 #include "core/pattern/plan.h"
 
-/* The last advance, as the monitor's row had it. */
-typedef struct KnownAdvance {
-    Moment time;
-    RowWitness row;
-} KnownAdvance;
-
 typedef struct Monitor {
     MemoryContext context;
     bool is_valid;
-    List *relations; /* those whose change makes it invalid; the first is predrel._monitor */
+    List *relations; /* those whose change makes it invalid */
     List *types;     /* likewise, as hashes of the system cache */
 
     MonitorRow stored;
 
     /* If it has a fault, such as a dropped column, it has none of the rest. */
     const char *fault;
+    bool is_blocked; /* Its only fault is that another transaction has locked one of its sources. */
     const Spec *spec;
     const PatternPlan *plan;
     const Binding *binding;
@@ -33,11 +28,20 @@ typedef struct Monitor {
     bool is_impersonal;
     LiveTable live;
     struct Applier *idle_applier; /* left by an earlier commit, or NULL */
-    KnownAdvance *advance;
-    Moment *oldest; /* by source: predrel._oldest is known to go back at least this far */
+    bool is_in_use;               /* This backend has seen it in predrel._in_use. */
 } Monitor;
 
 /* NULL if the spec has no monitor. The result lasts until the transaction ends. */
 Monitor *monitor_find(const char *name);
+/* The same for a writer, who waits only briefly for the sources of a monitor that can repair. */
+Monitor *monitor_find_for_writer(const char *name);
 /* The same, with an error unless it exists, works and belongs to the current role. */
 Monitor *monitor_require(const char *name);
+/* A poll calls this before its snapshot, to which a table that is then rewritten would look empty.
+ */
+void monitor_lock_sources(const Monitor *monitor);
+
+static inline bool is_polled(const Monitor *monitor)
+{
+    return monitor->stored.poll != UNBOUNDED;
+}

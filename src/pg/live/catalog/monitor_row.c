@@ -7,6 +7,9 @@
 
 #include "pg/live/catalog/live_table.h"
 
+/* predrel.monitor has no argument for it. Only a refresh goes back. */
+#define PLAIN_HISTORY (7 * USECS_PER_DAY)
+
 static Duration duration_column(const TupleTableSlot *row, int column)
 {
     return row->tts_isnull[column]
@@ -36,12 +39,14 @@ static List *pinned_settings(const TupleTableSlot *row)
     return settings;
 }
 
-void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row)
+static MonitorRow *read_row(const TupleTableSlot *row)
 {
+    MonitorRow *monitor = NEW(MonitorRow);
     const Datum *values = row->tts_values;
     const ArrayType *sources = DatumGetArrayTypeP(values[MONITOR_SOURCES]);
     monitor->name = TextDatumGetCString(values[MONITOR_SPEC]);
     monitor->id = DatumGetInt32(values[MONITOR_ID]);
+    monitor->table = row->tts_tableOid;
     monitor->owner = DatumGetObjectId(values[MONITOR_OWNER]);
     monitor->definition = DatumGetJsonbPCopy(values[MONITOR_DEFINITION]);
     monitor->stored_types = TextDatumGetCString(values[MONITOR_TYPES]);
@@ -53,9 +58,10 @@ void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row)
     monitor->notifies = DatumGetBool(values[MONITOR_NOTIFY]);
     monitor->was_restored = DatumGetBool(values[MONITOR_RESTORED]);
     monitor->settings = pinned_settings(row);
-    monitor->is_maintained = has_value(row, MONITOR_HISTORY, INTERVALOID);
-    monitor->poll = UNBOUNDED;
-    if (monitor->is_maintained) {
+    monitor->can_repair = has_value(row, MONITOR_HISTORY, INTERVALOID);
+    monitor->history = PLAIN_HISTORY;
+    monitor->poll = monitor->max_future = UNBOUNDED;
+    if (monitor->can_repair) {
         monitor->history = duration_column(row, MONITOR_HISTORY);
         monitor->max_future = duration_column(row, MONITOR_MAX_FUTURE);
         monitor->poll = duration_column(row, MONITOR_POLL);
@@ -66,6 +72,18 @@ void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row)
     monitor->live_table = live_table_find(monitor->name);
     memcpy(monitor->sources, ARR_DATA_PTR(sources),
            Min(sizeof(monitor->sources), ARR_SIZE(sources) - ARR_DATA_OFFSET(sources)));
+    return monitor;
+}
+
+MonitorRow *monitor_row_find(const char *name)
+{
+    OwnTable table = own_table_open(TABLE_MONITOR, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(name)});
+    const TupleTableSlot *row = own_scan_next(&scan);
+    MonitorRow *monitor = row ? read_row(row) : NULL;
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return monitor;
 }
 
 static bool is_among(const Oid *sources, Oid table)
@@ -108,11 +126,8 @@ List *monitor_list(void)
     ListCell *cell;
     OwnTable table = own_table_open(TABLE_MONITOR, AccessShareLock);
     OwnScan scan = own_scan_begin(&table, NULL, 0, NULL);
-    for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
-        MonitorRow *monitor = NEW(MonitorRow);
-        monitor_row_read(monitor, row);
-        all = lappend(all, monitor);
-    }
+    for (const TupleTableSlot *row; (row = own_scan_next(&scan));)
+        all = lappend(all, read_row(row));
     own_scan_end(&scan);
     own_table_close(&table);
     foreach (cell, all)

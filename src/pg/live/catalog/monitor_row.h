@@ -7,6 +7,7 @@
 typedef struct MonitorRow {
     const char *name;
     int32 id;
+    Oid table; /* This is predrel._monitor. */
     Oid owner;
     Duration lateness;
     Duration skew;  /* or UNBOUNDED */
@@ -15,7 +16,7 @@ typedef struct MonitorRow {
     bool has_triggers;
     bool notifies;
     bool was_restored;
-    bool is_maintained; /* only then do the next five count */
+    bool can_repair; /* This is true for predrel.maintain, and false for predrel.monitor. */
     Duration history;
     Duration max_future; /* or UNBOUNDED */
     Duration poll;       /* or UNBOUNDED */
@@ -29,8 +30,8 @@ typedef struct MonitorRow {
     int depth;      /* more than that of any monitor whose live table it reads */
 } MonitorRow;
 
-/* All but the depth. */
-void monitor_row_read(MonitorRow *monitor, const TupleTableSlot *row);
+/* Returns all but the depth, or NULL if the spec has no monitor. */
+MonitorRow *monitor_row_find(const char *name);
 /* Sets and returns it, from the others as they are now. A circle is cut anywhere. */
 int monitor_find_depth(MonitorRow *monitor, List *all);
 /* All monitors, by depth and name. */

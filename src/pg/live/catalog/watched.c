@@ -114,3 +114,16 @@ Watched *watch_sources(const Binding *binding)
     }
     return all;
 }
+
+bool is_watched(Oid table, int event)
+{
+    Relation relation = RelationIdGetRelation(table);
+    bool found = false;
+    for (int i = 0; relation->trigdesc && i < relation->trigdesc->numtriggers; i++) {
+        const Trigger *trigger = &relation->trigdesc->triggers[i];
+        found |= (trigger->tgtype & event) &&
+                 strncmp(trigger->tgname, "predrel_", strlen("predrel_")) == 0;
+    }
+    RelationClose(relation);
+    return found;
+}

@@ -15,3 +15,5 @@ typedef struct Watched {
 
 /* By source. */
 Watched *watch_sources(const Binding *binding);
+/* Whether a monitor has a trigger on the table for this event, such as TRIGGER_TYPE_DELETE. */
+bool is_watched(Oid table, int event);

@@ -1,11 +1,15 @@
 #include "pg/live/input/advance.h"
 
 #include "access/xact.h"
+#include "catalog/pg_trigger.h"
 #include "utils/snapmgr.h"
 
+#include "pg/live/apply/commit.h"
+#include "pg/live/apply/rebuild.h"
 #include "pg/live/catalog/chunks.h"
+#include "pg/live/catalog/clock.h"
 #include "pg/live/input/poll.h"
-#include "pg/live/store/state.h"
+#include "pg/live/store/queue_table.h"
 
 typedef struct Advance {
     XactBuffer *buffer;
@@ -13,33 +17,62 @@ typedef struct Advance {
     int64 added;
 } Advance;
 
-static void poll_and_apply(void *context)
+static void take_all_that_waits(void *context)
 {
     Advance *advance = context;
-    const Monitor *monitor = advance->buffer->monitor;
-    const Moment to = advance->request.advances_to;
-    if (!is_polled(monitor) || to == MOMENT_PAST) {
-        advance->added = apply_waiting_rows(advance->buffer, &advance->request);
+    Monitor *monitor = advance->buffer->monitor;
+    ApplyRequest request = advance->request;
+    const bool polls = is_polled(monitor) && request.advances_to != MOMENT_PAST;
+    request.takes_queue =
+        polls || monitor->stored.is_queued || queue_has_work(monitor->stored.id, false);
+    if (!request.takes_queue) {
+        advance->added = apply_waiting_rows(advance->buffer, &request);
         return;
     }
-    poll_lock_sources(monitor);
+    if (polls)
+        monitor_lock_sources(monitor);
     monitor_lock(monitor, LOCK_ALL_KEYS);
+    const bool is_asked_to_rebuild = queue_take_rebuild_requests(monitor);
     CommandCounterIncrement();
-    Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-    if (poll_sources(advance->buffer, to, snapshot))
-        advance->added =
-            apply_waiting_rows(advance->buffer, &(ApplyRequest){to, true, .snapshot = snapshot});
-    UnregisterSnapshot(snapshot);
+    request.snapshot = RegisterSnapshot(GetLatestSnapshot());
+    const PollResult poll =
+        polls ? poll_sources(advance->buffer, request.advances_to, request.snapshot) : POLL_DONE;
+    if (poll != POLL_FAILED)
+        advance->added = apply_waiting_rows(advance->buffer, &request);
+    if (is_asked_to_rebuild || poll == POLL_FOUND_OLD_CHANGE)
+        advance->added += monitor_rebuild(
+            monitor, (Rebuild){.trusts_states = true,
+                               .history_from = history_exact_start(&monitor->stored),
+                               .snapshot = request.snapshot});
+    UnregisterSnapshot(request.snapshot);
+}
+
+/* They follow only as far as the clock, since an advance cannot be taken back. */
+static void advance_readers(const MonitorRow *monitor, Moment to)
+{
+    ListCell *cell;
+    foreach (cell, monitor_list()) {
+        const MonitorRow *listed = lfirst(cell);
+        if (!listed->can_repair || !monitor_reads(listed, monitor->live_table))
+            continue;
+        Monitor *reader = monitor_hold(listed->name, monitor_find);
+        if (reader && !reader->fault) {
+            xact_sort_out(xact_for(reader));
+            monitor_advance(xact_for(reader),
+                            (ApplyRequest){.advances_to = min64(to, monitor_now())});
+        }
+    }
 }
 
 int64 monitor_advance(XactBuffer *buffer, ApplyRequest request)
 {
+    const MonitorRow *stored = &buffer->monitor->stored;
     Advance advance = {.buffer = buffer, .request = request};
-    chunks_review(&buffer->monitor->stored);
+    check_stack_depth();
+    chunks_review(stored);
     /* A repair under the snapshot of a queue or a poll fails if it finds that rows have moved. */
-    if (buffer->monitor->stored.is_maintained)
-        retry_serialization_failures(poll_and_apply, &advance);
-    else
-        poll_and_apply(&advance);
+    retry_serialization_failures(take_all_that_waits, &advance);
+    if (request.advances_to != MOMENT_PAST && is_watched(stored->live_table, TRIGGER_TYPE_INSERT))
+        advance_readers(stored, request.advances_to);
     return advance.added;
 }

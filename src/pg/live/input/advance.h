@@ -3,5 +3,6 @@
 
 #include "pg/live/apply/apply.h"
 
-/* Returns the number of new solutions. */
+/* Takes the queue, polls, and advances the monitors that read the live table. Returns the number of
+ * new solutions. */
 int64 monitor_advance(XactBuffer *buffer, ApplyRequest request);

@@ -1,20 +1,18 @@
 #include "pg/live/input/poll.h"
 
-#include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg/live/catalog/clock.h"
+#include "pg/live/store/history.h"
 #include "pg/live/store/load_walk.h"
 #include "pg/live/store/marks.h"
+#include "pg/live/store/old_marks.h"
 #include "pg/live/store/state.h"
+#include "pg/scan/pieces.h"
 #include "pg/scan/row_codec.h"
 
 #define BATCH_ROWS 4096
@@ -25,35 +23,10 @@ typedef struct Poll {
     Snapshot snapshot;
     const Binding *binding;
     SeenMarks *marks;
+    PollResult result;
     BatchWriter batch;
     MemoryContext batch_memory;
 } Poll;
-
-void poll_lock_sources(const Monitor *monitor)
-{
-    List *relations = NIL;
-    FOR_SLOTS (process, monitor->processes)
-        relations = list_append_unique_oid(relations, monitor->stored.sources[process]);
-    for (int i = 0; i < list_length(relations); i++) {
-        const Oid id = list_nth_oid(relations, i);
-        Relation relation = OidIsValid(id) ? try_relation_open(id, AccessShareLock) : NULL;
-        List *under = NIL;
-        if (!relation)
-            continue;
-        if (relation->rd_rel->relkind == RELKIND_VIEW)
-            extract_query_dependencies((Node *)get_view_query(relation), &under, &(List *){NIL},
-                                       &(bool){false});
-        else
-            find_all_inheritors(id, AccessShareLock, NULL);
-        relations = list_concat_unique_oid(relations, under);
-        relation_close(relation, NoLock);
-    }
-}
-
-static void read_sources(void *context, Load *load)
-{
-    load_sources(load, FAIL_TO_SERIALIZE);
-}
 
 static void flush_batch(Poll *poll)
 {
@@ -111,7 +84,7 @@ static Moment find_lost_end(const Poll *poll, const Difference *difference, cons
     Selection selection = {SLOT_BIT(difference->process), .keys = key};
     selection.cuts[difference->process] =
         (Cut){difference->at, difference->at, difference->at, MOMENT_FUTURE};
-    Pieces pieces = {poll->binding, &selection, read_sources};
+    Pieces pieces = {poll->binding, &selection, pieces_read_sources};
     while (pieces_next(&pieces))
         load_walk(pieces.load, note_if_lost_row, &lost);
     pieces_close(&pieces);
@@ -142,7 +115,7 @@ static void read_and_compare(void *context)
 {
     Poll *poll = context;
     const Monitor *monitor = poll->buffer->monitor;
-    const StoredMarks stored = marks_read(monitor);
+    StoredMarks stored = marks_read(monitor);
     const Moment history_from = history_read(&monitor->stored).from;
     const Moment advanced = max64(monitor_advance_row(monitor, MOMENT_PAST), poll->to);
     const PollWindow window =
@@ -155,26 +128,31 @@ static void read_and_compare(void *context)
     setting_override("jit", "off");
     PushCopiedSnapshot(poll->snapshot);
     poll->binding = binding_new(monitor->spec);
-    poll->marks = marks_new(monitor, compared, window, stored.first_end);
+    poll->marks = marks_new(monitor, compared, window);
 
     Selection selection = {monitor->processes};
     FOR_SLOTS (process, selection.processes)
         selection.cuts[process] =
             (Cut){from, window.through, min64(from, stored.first_start), MOMENT_FUTURE};
-    Pieces pieces = {poll->binding, &selection, read_sources};
+    Pieces pieces = {poll->binding, &selection, pieces_read_sources};
     while (pieces_next(&pieces)) {
         marks_add(poll->marks, pieces.load);
+        old_marks_add(monitor, pieces.load, history_from, stored.window.from, window.from);
         load_walk(pieces.load, take_if_new, poll);
     }
     pieces_close(&pieces);
     marks_compare(poll->marks, history_from, take_difference, poll);
     flush_batch(poll);
-    marks_store(poll->marks);
+    poll->result =
+        old_marks_check(monitor, poll->binding, history_from, window.from, &stored.checked_from)
+            ? POLL_DONE
+            : POLL_FOUND_OLD_CHANGE;
+    marks_store(poll->marks, stored.checked_from);
     PopActiveSnapshot();
     become_caller(caller);
 }
 
-bool poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot)
+PollResult poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot)
 {
     const MonitorRow *stored = &buffer->monitor->stored;
     MemoryContext memory =
@@ -196,30 +174,5 @@ bool poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot)
                             .hint = "Correct that. The next advance then catches up."});
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
-    return !error;
-}
-
-Moment poll_last_start(const Monitor *monitor)
-{
-    return marks_read(monitor).window.through;
-}
-
-Moment poll_last_start_anew(const Monitor *monitor, Moment advanced)
-{
-    const StoredMarks stored = marks_read(monitor);
-    return stored.exists && advanced != MOMENT_PAST ? stored.window.through
-                                                    : max64(advanced, monitor_now());
-}
-
-void poll_start_over(const Monitor *monitor, Pieces *pieces, Moment advanced,
-                     const History *history)
-{
-    PollWindow window = poll_window(monitor, advanced, min64(history->last_start, history->newest));
-    /* The rebuild may have left out older rows, which would then seem to have come late. */
-    window.from = max64(window.from, min64(history->from, window.through));
-    SeenMarks *marks = marks_new(monitor, (PollWindow){MOMENT_PAST, MOMENT_PAST}, window,
-                                 marks_read(monitor).first_end);
-    while (pieces_next(pieces))
-        marks_add(marks, pieces->load);
-    marks_store(marks);
+    return error ? POLL_FAILED : poll.result;
 }

@@ -47,7 +47,7 @@ static Monitor *monitor_to_feed(const char *name)
 {
     if (replicates_monitors())
         return NULL;
-    Monitor *monitor = monitor_find(name);
+    Monitor *monitor = monitor_find_for_writer(name);
     if (monitor && monitor->stored.was_restored && extension_is_being_restored()) {
         ereport(WARNING, errcode(ERRCODE_WARNING),
                 errmsg("restored rows are not counted again by the restored monitor of spec \"%s\"",
@@ -189,7 +189,7 @@ static void collect(const Tap *tap, const TriggerData *trigger)
     else if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
         keep_row(tap, trigger->tg_trigslot, CHANGE_OLD);
         keep_row(tap, trigger->tg_newslot, CHANGE_NEW);
-    } else if (buffer->monitor->stored.is_maintained && !is_moved(trigger))
+    } else if (buffer->monitor->stored.can_repair && !is_moved(trigger))
         keep_row(tap, trigger->tg_trigslot, CHANGE_REMOVED);
     else {
         keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);
@@ -213,7 +213,9 @@ SQL_FUNCTION(predrel_collect)
         tap = fcinfo->flinfo->fn_extra = open_tap(trigger, fcinfo->flinfo->fn_mcxt);
     if (tap->watched)
         collect(tap, trigger);
-    else if (tap->monitor && (!is_deletion || tap->monitor->stored.is_maintained))
+    else if (tap->monitor && tap->monitor->is_blocked)
+        tap->buffer->lacks_rows = true;
+    else if (tap->monitor && (!is_deletion || tap->monitor->stored.can_repair))
         xact_add_miss(tap->buffer, xact_tag(), &(Miss){MISS_BROKEN, tap->monitor->fault});
     return PointerGetDatum(NULL);
 }

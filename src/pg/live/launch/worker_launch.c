@@ -5,6 +5,8 @@
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "executor/executor.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
@@ -17,7 +19,8 @@
 #include "pg/common/extension.h"
 #include "pg/common/own_table.h"
 #include "pg/common/role.h"
-#include "pg/live/catalog/monitor_row.h"
+#include "pg/live/catalog/clock.h"
+#include "pg/types/datums.h"
 
 #define WORKER_LOCK 0x7072
 #define LOOK_EVERY_MS 10000
@@ -40,19 +43,14 @@ static BackgroundWorker describe(const char *type, const char *function)
     return worker;
 }
 
-static bool register_worker(Oid database, const WorkerOptions *options,
-                            BackgroundWorkerHandle **handle)
+bool worker_register(Oid database, const WorkerOptions *options, BackgroundWorkerHandle **handle)
 {
-    BackgroundWorker worker = describe(WORKER_TYPE, "predrel_worker_main");
+    BackgroundWorker worker = describe(options->only_role ? WORKER_TYPE " of a role" : WORKER_TYPE,
+                                       "predrel_worker_main");
     worker.bgw_main_arg = ObjectIdGetDatum(database);
     worker.bgw_notify_pid = handle ? MyProcPid : 0;
     memcpy(worker.bgw_extra, options, sizeof(*options));
     return RegisterDynamicBackgroundWorker(&worker, handle);
-}
-
-bool worker_register_successor(const WorkerOptions *options)
-{
-    return register_worker(MyDatabaseId, options, NULL);
 }
 
 LOCKTAG worker_lock(void)
@@ -87,7 +85,7 @@ static int launch_worker(long pause)
 {
     BackgroundWorkerHandle *handle;
     pid_t pid;
-    if (!register_worker(MyDatabaseId, &(WorkerOptions){pause}, &handle))
+    if (!worker_register(MyDatabaseId, &(WorkerOptions){pause}, &handle))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
                 errmsg("could not start the predrel worker"),
                 errhint("Raise max_worker_processes."));
@@ -129,7 +127,7 @@ static bool some_monitor_needs_worker(void)
     ListCell *cell;
     foreach (cell, monitor_list()) {
         const MonitorRow *monitor = lfirst(cell);
-        if (monitor->is_maintained && (monitor->has_clock || monitor->is_queued))
+        if (monitor->has_clock || (monitor->is_queued && monitor->can_repair))
             return true;
     }
     return false;
@@ -177,6 +175,27 @@ bool worker_enrol(void)
     return true;
 }
 
+bool monitor_is_in_use(const MonitorRow *monitor)
+{
+    return own_table_has_row(TABLE_IN_USE, 2,
+                             (Datum[]){Int32GetDatum(monitor->id), ObjectIdGetDatum(MyDatabaseId)});
+}
+
+/* Rows are only added, so writers never wait for each other. */
+void worker_note_use(Monitor *monitor)
+{
+    if (monitor->is_in_use || !extension_is_current())
+        return;
+    monitor->is_in_use = monitor_is_in_use(&monitor->stored);
+    if (monitor->is_in_use)
+        return;
+    OwnTable table = own_table_open(TABLE_IN_USE, RowExclusiveLock);
+    own_table_insert(
+        &table, 2,
+        (NullableDatum[]){{Int32GetDatum(monitor->stored.id)}, {ObjectIdGetDatum(MyDatabaseId)}});
+    own_table_close(&table);
+}
+
 bool worker_is_running(void)
 {
     const LOCKTAG lock = worker_lock();
@@ -188,7 +207,7 @@ bool worker_is_running(void)
 
 static void revive(int level_without_slot)
 {
-    if (!worker_register_successor(&(WorkerOptions){.is_revived = true, .enrols = true}))
+    if (!worker_register(MyDatabaseId, &(WorkerOptions){.is_revived = true, .enrols = true}, NULL))
         ereport(level_without_slot, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
                 errmsg("could not start the predrel worker, so time does not pass for monitors"),
                 errhint("Raise max_worker_processes. Later writes try again."));
@@ -212,23 +231,46 @@ void worker_request(void)
     is_listening = true;
     if (worker_enrol() && !is_preloaded)
         ereport(NOTICE,
-                errmsg("after a restart of the server, the predrel worker starts only with the "
-                       "first monitored write"),
+                errmsg("after a restart of the server, the predrel worker starts only at the first "
+                       "use of predrel"),
                 errhint("To have it start at once, add predrel to shared_preload_libraries."));
     is_requested = read_enrolment().pause > 0;
 }
 
-void worker_revive(void)
+void worker_revive(bool is_write)
 {
-    static TimestampTz next_look = 0;
+    static TimestampTz next_look[2] = {0};
     const TimestampTz now = GetCurrentTransactionStartTimestamp();
-    if (now < next_look || RecoveryInProgress() ||
-        (MyBgworkerEntry && strcmp(MyBgworkerEntry->bgw_type, WORKER_TYPE) == 0))
+    if (now < next_look[is_write] || RecoveryInProgress() ||
+        (MyBgworkerEntry && (!is_write || strcmp(MyBgworkerEntry->bgw_type, WORKER_TYPE) == 0)) ||
+        IsBinaryUpgrade || creating_extension)
         return;
-    next_look = TimestampTzPlusMilliseconds(now, LOOK_EVERY_MS);
+    next_look[is_write] = TimestampTzPlusMilliseconds(now, LOOK_EVERY_MS);
     if (!is_requested && extension_is_current() && !worker_is_running() &&
-        (read_enrolment().exists ? worker_restart_pause() > 0 : some_monitor_needs_worker()))
+        (read_enrolment().exists ? worker_restart_pause() > 0
+                                 : is_write && some_monitor_needs_worker()))
         revive(LOG);
+}
+
+static ExecutorStart_hook_type next_hook;
+
+static void start_executor(QueryDesc *query, int flags)
+{
+    worker_revive(false);
+    (next_hook ? next_hook : standard_ExecutorStart)(query, flags);
+}
+
+void worker_install_revival(void)
+{
+    next_hook = ExecutorStart_hook;
+    ExecutorStart_hook = start_executor;
+}
+
+/* A query on predrel.status loads the library only for this, when the executor has started. */
+SQL_FUNCTION(predrel_now)
+{
+    worker_revive(false);
+    PG_RETURN_TIMESTAMPTZ(monitor_now());
 }
 
 static List *list_databases(void)
@@ -261,7 +303,7 @@ void predrel_launcher_main(Datum unused)
     BackgroundWorkerInitializeConnection(NULL, NULL, 0);
     foreach (cell, list_databases()) {
         BackgroundWorkerHandle *handle;
-        if (!register_worker(lfirst_oid(cell), &(WorkerOptions){.is_revived = true}, &handle))
+        if (!worker_register(lfirst_oid(cell), &(WorkerOptions){.is_revived = true}, &handle))
             ereport(LOG,
                     errmsg("could not start the predrel worker of database %u", lfirst_oid(cell)),
                     errhint("Raise max_worker_processes."));

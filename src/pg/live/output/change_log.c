@@ -16,7 +16,7 @@ typedef struct Image {
 } Image;
 
 /* It is followed by the key and the slots of the last row that there was. */
-typedef struct Rewrite {
+typedef struct LoggedChange {
     int64 solution_id;
     Image before;
     Image after;
@@ -25,7 +25,7 @@ typedef struct Rewrite {
     NullableDatum finish;
     int key_size; /* 0 for NULL, like the next */
     int slots_size;
-} Rewrite;
+} LoggedChange;
 
 static const struct varlena *value_of(const TupleTableSlot *row, int column)
 {
@@ -56,7 +56,7 @@ void change_log_add(XactBuffer *buffer, const TupleTableSlot *before, const Tupl
     const struct varlena *key = value_of(row, SOLUTION_KEY);
     const struct varlena *slots = value_of(row, SOLUTION_SLOTS);
     StringInfoData bytes;
-    Rewrite entry;
+    LoggedChange entry;
     memset(&entry, 0, sizeof(entry));
     entry.solution_id = DatumGetInt64(row->tts_values[SOLUTION_ID]);
     entry.before = image_of(before);
@@ -76,18 +76,18 @@ void change_log_add(XactBuffer *buffer, const TupleTableSlot *before, const Tupl
     pfree(bytes.data);
 }
 
-typedef struct Report {
+typedef struct NetChange {
     XactBuffer *buffer;
     OwnTable table;
-    Rewrite net; /* of the solution at hand */
+    LoggedChange net; /* of the solution at hand */
     NullableDatum key;
     NullableDatum slots;
-} Report;
+} NetChange;
 
-static void publish_kind(Report *report, const char *kind)
+static void publish_kind(NetChange *report, const char *kind)
 {
     const MonitorRow *monitor = &report->buffer->monitor->stored;
-    const Rewrite *net = &report->net;
+    const LoggedChange *net = &report->net;
     if (monitor->keeps_changes)
         change_table_add(&report->table, monitor,
                          (NullableDatum[]){nullable_text(kind),
@@ -101,7 +101,7 @@ static void publish_kind(Report *report, const char *kind)
         xact_notify(report->buffer, psprintf("%s " INT64_FORMAT, kind, net->solution_id));
 }
 
-static void publish_solution(Report *report)
+static void publish_solution(NetChange *report)
 {
     const Image *before = &report->net.before;
     const Image *after = &report->net.after;
@@ -119,16 +119,16 @@ static NullableDatum copy_value(const char *bytes, int size)
     return nullable_pointer(size > 0 ? memcpy(palloc(size), bytes, size) : NULL);
 }
 
-static void merge_entry(Report *report, const char *bytes, bool is_first)
+static void merge_entry(NetChange *report, const char *bytes, bool is_first)
 {
-    const Rewrite earlier = report->net;
-    Rewrite *net = memcpy(&report->net, bytes, sizeof(Rewrite));
+    const LoggedChange earlier = report->net;
+    LoggedChange *net = memcpy(&report->net, bytes, sizeof(LoggedChange));
     if (!is_first) {
         net->before = earlier.before;
         net->is_revision |= earlier.is_revision;
     }
-    report->key = copy_value(bytes + sizeof(Rewrite), net->key_size);
-    report->slots = copy_value(bytes + sizeof(Rewrite) + net->key_size, net->slots_size);
+    report->key = copy_value(bytes + sizeof(LoggedChange), net->key_size);
+    report->slots = copy_value(bytes + sizeof(LoggedChange) + net->key_size, net->slots_size);
 }
 
 void change_log_publish(XactBuffer *buffer)
@@ -136,13 +136,13 @@ void change_log_publish(XactBuffer *buffer)
     if (log_is_empty(&buffer->changes))
         return;
     IntegerSort sort = integer_sort_begin(2, 3, (Oid[]){INT8OID, INT8OID, BYTEAOID});
-    Report report = {buffer, own_table_open(TABLE_CHANGE, RowExclusiveLock)};
+    NetChange report = {buffer, own_table_open(TABLE_CHANGE, RowExclusiveLock)};
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "predrel change", ALLOCSET_DEFAULT_SIZES);
     Bytes entry = {0};
     for (int64 number = 0; log_take(&buffer->changes, xact_tag(), &entry); number++) {
         text *bytes = cstring_to_text_with_len((const char *)entry.items, entry.count);
-        integer_sort_put(&sort, (Datum[]){Int64GetDatum(((Rewrite *)entry.items)->solution_id),
+        integer_sort_put(&sort, (Datum[]){Int64GetDatum(((LoggedChange *)entry.items)->solution_id),
                                           Int64GetDatum(number), PointerGetDatum(bytes)});
         pfree(bytes);
     }

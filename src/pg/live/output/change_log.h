@@ -5,8 +5,8 @@
 
 static inline bool monitor_reports_changes(const Monitor *monitor)
 {
-    return monitor->stored.is_maintained &&
-           (monitor->stored.keeps_changes || monitor->stored.notifies);
+    return monitor->stored.keeps_changes ||
+           (monitor->stored.notifies && monitor->stored.can_repair);
 }
 
 /* Either row can be NULL. They have the columns of a SolutionBuffer. */

@@ -50,5 +50,5 @@ void change_table_take(const MonitorRow *monitor, int64 most, FunctionCallInfo f
 
 bool change_table_has_any(const MonitorRow *monitor)
 {
-    return own_table_has_row(TABLE_CHANGE, Int32GetDatum(monitor->id));
+    return own_table_has_row(TABLE_CHANGE, 1, (Datum[]){Int32GetDatum(monitor->id)});
 }

@@ -25,8 +25,7 @@ typedef struct Watch {
 static Watch watch_table(Relation table)
 {
     const Monitor *monitor = monitor_find(RelationGetRelationName(table));
-    if (!monitor || monitor->fault || !monitor->stored.is_maintained ||
-        monitor->live.relation != RelationGetRelid(table))
+    if (!monitor || monitor->fault || monitor->live.relation != RelationGetRelid(table))
         return (Watch){0};
     Watch watch = {monitor->stored.id,
                    DatumGetTimestampTz(

@@ -70,7 +70,7 @@ static void update_row(void *context, TupleTableSlot *solution)
     const Monitor *monitor = sink->buffer->monitor;
     const int64 solution_id = DatumGetInt64(solution->tts_values[SOLUTION_ID]);
     note_rewrite(sink, solution_id, solution);
-    if (live_table_update(&monitor->live, solution) || !monitor->stored.is_maintained ||
+    if (live_table_update(&monitor->live, solution) || !monitor->stored.can_repair ||
         (!sink->is_revising && dismissal_update(&monitor->stored, solution)))
         return;
     SolutionBuffer returning = {&monitor->live, CurrentResourceOwner};
@@ -113,12 +113,12 @@ void sink_warn_readers(const SolutionSink *sink)
     foreach (cell, sink->withdrawn_from == MOMENT_FUTURE ? NIL : monitor_list()) {
         const MonitorRow *reader = lfirst(cell);
         if (monitor_reads(reader, monitor->live_table) &&
-            (!reader->is_maintained || sink->withdrawn_from < history_read(reader).from))
+            (!reader->can_repair || sink->withdrawn_from < history_read(reader).from))
             missed_note(
                 reader,
                 &(Miss){MISS_WITHDRAWN,
                         psprintf("A %s of spec \"%s\" withdrew solutions that it had taken.",
-                                 monitor->is_maintained ? "repair or refresh" : "refresh",
+                                 monitor->can_repair ? "repair or refresh" : "refresh",
                                  monitor->name),
                         .stamp = &stamp});
     }

@@ -6,54 +6,54 @@
 
 #include "pg/live/catalog/clock.h"
 #include "pg/rows/slots_json.h"
+#include "pg/scan/progress.h"
 #include "pg/types/datums.h"
 
 #define MAX_IDLE_BYTES ((size_t)64 * 1024)
+/*
+ * Where a key has several streams, their rows seldom come in order. So the last few stay unsettled,
+ * and one that comes between them needs no repair. The preview shows them at once all the same.
+ */
+#define GRACE USECS_PER_MINUTE
 
-void applier_require_owner(const Applier *applier)
+void step_become_owner(MonitorStep *step)
 {
-    if (!applier_is_owner(applier))
-        elog(ERROR, "only the owner can go on");
+    if (!step->is_owner)
+        step->caller = spec_become_owner(step->monitor->spec, step->monitor->stored.owner);
+    step->is_owner = true;
 }
 
 static void take_solution(const Applier *applier, const Solution *solution)
 {
-    applier_require_owner(applier);
     const LiveTable *live = &applier->monitor->live;
-    XactBuffer *buffer = applier->sink->buffer;
+    const KeyPresent *present = &applier->key.present;
+    XactBuffer *buffer = applier->step->sink.buffer;
+    step_become_owner(applier->step);
     buffer->lag =
-        max64(buffer->lag, applier->maintenance && present_moves(&applier->present, &applier->clock)
-                               ? applier->present.lag
-                               : UNBOUNDED);
+        max64(buffer->lag, present_moves(present, &applier->clock) ? present->lag : UNBOUNDED);
     MemoryContextReset(live->row->scratch);
-    solution_row_fill(live->row, applier->key, solution, applier->load->ids);
+    solution_row_fill(live->row, applier->key.label, solution, applier->load->ids);
     MemoryContext caller = MemoryContextSwitchTo(live->row->scratch);
-    live_table_take_row(live,
-                        PointerGetDatum(live->has_episodes
-                                            ? slots_json(applier->monitor->spec, live->slot_names,
+    live_table_take_row(live, PointerGetDatum(slots_json(applier->monitor->spec, live->slot_names,
                                                          solution, applier->driver->producer.lanes,
-                                                         applier->load->ids, applier->evaluator)
-                                            : NULL));
+                                                         applier->load->ids, applier->evaluator)));
     MemoryContextSwitchTo(caller);
-}
-
-static bool ends_before_edit(const Applier *applier, const Solution *solution)
-{
-    return applier->maintenance && applier->present.edited_at != MOMENT_PAST &&
-           solution_span(solution, applier->monitor->plan->slot_count).end_hi <
-               applier_decided_before(applier);
 }
 
 static int64_t add_solution(void *context, const Solution *solution)
 {
     Applier *applier = context;
-    if (applier->is_limited && applier->sink->buffer->effort.solutions-- <= 0)
+    if (applier->step->is_commit && applier->step->sink.buffer->effort.solutions-- <= 0)
         RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
-    if (applier->outlet == OUTLET_NONE || ends_before_edit(applier, solution))
+    if (applier->key.destination == TO_NOWHERE ||
+        solution_span(solution, applier->monitor->plan->slot_count).end_hi <
+            applier->key.earliest_new_end)
         return UNLISTED_SOLUTION;
     take_solution(applier, solution);
-    if (applier->outlet == OUTLET_SINK)
-        return applier->hooks ? applier->hooks->add(applier, solution) : sink_add(applier->sink);
+    if (applier->step->rebuild)
+        progress_add_solutions(1);
+    if (applier->key.destination == TO_LIVE_TABLE)
+        return sink_add(&applier->step->sink);
     solution_buffer_put(&applier->found, ++applier->found_count);
     return applier->found_count;
 }
@@ -61,15 +61,13 @@ static int64_t add_solution(void *context, const Solution *solution)
 static void update_solution(void *context, int64_t solution_id, const Solution *solution)
 {
     Applier *applier = context;
-    if (applier->outlet == OUTLET_NONE)
+    if (applier->key.destination == TO_NOWHERE)
         return;
     take_solution(applier, solution);
-    if (applier->outlet == OUTLET_REPAIR)
+    if (applier->key.destination == TO_COMPARISON)
         solution_buffer_put(&applier->found, solution_id);
-    else if (applier->hooks)
-        applier->hooks->update(applier, solution_id);
     else
-        sink_update(applier->sink, solution_id);
+        sink_update(&applier->step->sink, solution_id);
 }
 
 static const char *lateness_hint(const Applier *applier, Moment horizon)
@@ -85,36 +83,38 @@ static const char *lateness_hint(const Applier *applier, Moment horizon)
 
 void applier_miss(Applier *applier, int process, const Row *row, Miss miss)
 {
-    applier_require_owner(applier);
+    step_become_owner(applier->step);
     /* Every key meets a shared row. It is listed once, for the state without a key. */
-    if (row && (applier->driver->shared & SLOT_BIT(process)) && applier->state->label)
+    if (row && (applier->driver->shared & SLOT_BIT(process)) && applier->key.state->label)
         return;
-    miss.key = applier->state->label;
+    miss.key = applier->key.state->label;
     if (row) {
         miss.process = spec_process(applier->monitor->spec, process)->name;
         miss.id = id_print(&applier->load->ids->codecs[process], row->id);
         miss.stamp = &row->span;
     }
-    xact_add_miss(applier->sink->buffer, xact_tag(), &miss);
+    xact_add_miss(applier->step->sink.buffer, xact_tag(), &miss);
 }
 
-static void note_mishap(void *context, Mishap mishap, int process, const Row *row, Moment horizon)
+static void note_problem(void *context, RowProblem problem, int process, const Row *row,
+                         Moment horizon)
 {
     Applier *applier = context;
     MemoryContext scratch = applier->monitor->live.row->scratch;
     Miss miss = {MISS_UPDATED, row ? "It finishes a row that the monitor does not have."
                                    : "A solution no longer holds, because an ongoing row became an "
                                      "instant."};
-    if (applier->outlet == OUTLET_NONE)
+    if (applier->key.destination == TO_NOWHERE)
         return;
+    step_become_owner(applier->step);
     MemoryContextReset(scratch);
     MemoryContext caller = MemoryContextSwitchTo(scratch);
-    if (row && mishap != MISHAP_UNKNOWN_FINISH)
+    if (row && problem != PROBLEM_UNKNOWN_FINISH)
         miss = (Miss){
             MISS_LATE,
             psprintf("Its %s is %s, and its stream takes only times from %s on.",
-                     mishap == MISHAP_LATE ? "start" : "finish",
-                     moment_print(mishap == MISHAP_LATE ? row->span.start_lo : row->span.end_lo),
+                     problem == PROBLEM_LATE ? "start" : "finish",
+                     moment_print(problem == PROBLEM_LATE ? row->span.start_lo : row->span.end_lo),
                      moment_print(horizon)),
             .hint = lateness_hint(applier, horizon)};
     applier_miss(applier, process, row, miss);
@@ -126,7 +126,7 @@ static void note_failure(void *context, const Formula *formula, Moment at, const
 {
     Applier *applier = context;
     const Span stamp = span_exact(at, at);
-    if (applier->outlet == OUTLET_NONE || at <= applier->driver->failed_until)
+    if (applier->key.destination == TO_NOWHERE || at <= applier->driver->failed_until)
         return;
     applier->driver->failed_until = at;
     applier->driver->has_news = true;
@@ -139,7 +139,7 @@ static void note_failure(void *context, const Formula *formula, Moment at, const
 
 static void require_owner(void *context)
 {
-    applier_require_owner(context);
+    step_become_owner(((Applier *)context)->step);
 }
 
 static const IdCodec *id_codec(const Applier *applier, int process)
@@ -181,21 +181,25 @@ static size_t driver_memory(void)
 LiveDriver *applier_new_driver(Applier *applier)
 {
     const Monitor *monitor = applier->monitor;
-    LiveOptions options = {monitor->spec->mode,
-                           monitor->stored.lateness,
-                           monitor->stored.skew,
-                           driver_memory(),
-                           applier,
-                           add_solution,
-                           update_solution,
-                           note_mishap,
-                           {applier, print_id, parse_id},
-                           monitor->spec->flow,
-                           applier->evaluator ? &applier->evaluator->core : NULL,
-                           binding_processes(monitor->binding) & ~monitor->binding->keyed,
-                           applier->maintenance != NULL,
-                           &applier->clock,
-                           &applier->present};
+    const MonitorRow *stored = &monitor->stored;
+    const Duration skew = stored->can_repair ? max64(stored->skew, stored->lateness) : stored->skew;
+    const LiveOptions options = {.mode = monitor->spec->mode,
+                                 .lateness = stored->lateness,
+                                 .skew = skew,
+                                 .grace = stored->can_repair && skew == 0 ? GRACE : 0,
+                                 .skew_covers_shared = stored->can_repair,
+                                 .memory = driver_memory(),
+                                 .context = applier,
+                                 .add = add_solution,
+                                 .update = update_solution,
+                                 .miss = note_problem,
+                                 .printer = {applier, print_id, parse_id},
+                                 .flow = monitor->spec->flow,
+                                 .evaluator = applier->evaluator ? &applier->evaluator->core : NULL,
+                                 .keyless_sources =
+                                     binding_processes(monitor->binding) & ~monitor->binding->keyed,
+                                 .clock = &applier->clock,
+                                 .present = &applier->key.present};
     MemoryContext caller = MemoryContextSwitchTo(applier->context);
     LiveDriver *driver = live_new(monitor->plan, &options, applier->load->ids->orders);
     MemoryContextSwitchTo(caller);
@@ -214,73 +218,39 @@ LiveDriver *applier_spare(Applier *applier, int which)
     return *spare;
 }
 
-/* Of what it had, only its memory and its tools stay. */
-static void begin_load(Applier *applier, SolutionSink *sink, Load *load, StateTable *table,
-                       Maintenance *maintenance)
+static Applier *new_tools(const Monitor *monitor, Load *load)
 {
-    const Monitor *monitor = sink->buffer->monitor;
-    RunReader *reader = load_read(load);
-    ASSERT(!maintenance == !monitor->stored.is_maintained);
-    *applier =
-        (Applier){monitor,
-                  sink,
-                  table,
-                  .maintenance = maintenance,
-                  .delivery = {&reader->rows, .advanced = MOMENT_PAST, .advances_to = MOMENT_PAST},
-                  .context = applier->context,
-                  .key_memory = applier->key_memory,
-                  .load = load,
-                  .reader = reader,
-                  .evaluator = applier->evaluator,
-                  .driver = applier->driver,
-                  .spares = {NULL, applier->spares[1]},
-                  .bytes = {applier->bytes.items, 0, applier->bytes.capacity},
-                  .first_shared_end = MOMENT_FUTURE,
-                  .shared_present = NO_PRESENT,
-                  .checkpoints = {monitor->stored.id},
-                  .stretch = applier->stretch};
-}
-
-static Applier *new_in(MemoryContext context, SolutionSink *sink, Load *load, StateTable *table,
-                       Maintenance *maintenance)
-{
-    const Monitor *monitor = sink->buffer->monitor;
-    Applier *applier = MemoryContextAllocZero(context, sizeof(Applier));
-    applier->context = context;
-    applier->key_memory = AllocSetContextCreate(context, "predrel key", ALLOCSET_DEFAULT_SIZES);
-    begin_load(applier, sink, load, table, maintenance);
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel applier", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(context);
+    Applier *applier = NEW(Applier);
+    *applier = (Applier){.monitor = monitor,
+                         .load = load,
+                         .context = context,
+                         .key_memory =
+                             AllocSetContextCreate(context, "predrel key", ALLOCSET_DEFAULT_SIZES),
+                         .stretch = stretch_new(monitor->spec->pattern)};
     if (monitor->spec->flow) {
         applier->evaluator = evaluator_new(monitor->spec, load->ids);
         applier->evaluator->on_error = note_failure;
         applier->evaluator->before_first_use = require_owner;
         applier->evaluator->hook_context = applier;
     }
-    if (maintenance)
-        applier->stretch = stretch_new(monitor->spec->pattern);
     applier->driver = applier_new_driver(applier);
     MemoryContextSwitchTo(caller);
     return applier;
 }
 
-Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance)
+/* While the tools are at work their memory is the step's, so that an error leaves nothing half
+ * done. */
+static Applier *take_tools(Monitor *monitor, Load *load)
 {
-    return new_in(CurrentMemoryContext, sink, load, table, maintenance);
-}
-
-/* While it is at work its memory is the step's, so that an error leaves nothing half done. */
-Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance)
-{
-    Monitor *monitor = sink->buffer->monitor;
     Applier *applier = monitor->idle_applier;
     monitor->idle_applier = NULL;
     if (applier)
         MemoryContextSetParent(applier->context, CurrentMemoryContext);
     if (!applier || applier->driver->options.memory != driver_memory())
-        return new_in(
-            AllocSetContextCreate(CurrentMemoryContext, "predrel applier", ALLOCSET_DEFAULT_SIZES),
-            sink, load, table, maintenance);
-    begin_load(applier, sink, load, table, maintenance);
+        return new_tools(monitor, load);
     if (applier->evaluator)
         applier->evaluator->ids = load->ids;
     live_renew(applier->driver, load->ids->orders);
@@ -289,9 +259,33 @@ Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table, Maint
     return applier;
 }
 
+Applier *applier_new(const Monitor *monitor, MonitorStep *step, Load *load, StateTable *table)
+{
+    Applier *applier =
+        step->is_owner ? new_tools(monitor, load) : take_tools(step->sink.buffer->monitor, load);
+    RunReader *reader = load_read(load);
+    *applier = (Applier){.monitor = monitor,
+                         .step = step,
+                         .table = table,
+                         .load = load,
+                         .reader = reader,
+                         .delivery = {.rows = &reader->rows},
+                         .shared_present = NO_PRESENT,
+                         .first_shared_end = MOMENT_FUTURE,
+                         .context = applier->context,
+                         .key_memory = applier->key_memory,
+                         .evaluator = applier->evaluator,
+                         .driver = applier->driver,
+                         .spares = {NULL, applier->spares[1]},
+                         .stretch = applier->stretch,
+                         .bytes = applier->bytes,
+                         .checkpoints = {.monitor = monitor->stored.id}};
+    return applier;
+}
+
 void applier_suspend(Applier *applier)
 {
-    Monitor *monitor = applier->sink->buffer->monitor;
+    Monitor *monitor = applier->step->sink.buffer->monitor;
     ASSERT(!monitor->idle_applier && !(applier->evaluator && applier->evaluator->states));
     if (MemoryContextMemAllocated(applier->context, false) > MAX_IDLE_BYTES)
         return;
@@ -303,9 +297,8 @@ void applier_set_advance(Applier *applier, Moment advanced, Moment advances_to)
 {
     applier->delivery.advanced = applier->advanced = advanced;
     applier->delivery.advances_to = advances_to;
-    if (applier->maintenance)
-        applier->clock = step_clock(applier->monitor, applier->maintenance->history.clock,
-                                    max64(advanced, advances_to));
+    applier->clock =
+        step_clock(applier->monitor, applier->step->history.clock, max64(advanced, advances_to));
 }
 
 bool applier_holds_back(Applier *applier, int process, const Row *row)
@@ -314,10 +307,11 @@ bool applier_holds_back(Applier *applier, int process, const Row *row)
         return false;
     /* The state without a key counts the shared rows. A key only needs to know when they are due.
      */
-    if (applier->state->label && (applier->driver->shared & SLOT_BIT(process)))
-        applier->present.ahead.first = min64(applier->present.ahead.first, row->span.start_lo);
+    if (applier->key.label && (applier->driver->shared & SLOT_BIT(process)))
+        applier->key.present.ahead.first =
+            min64(applier->key.present.ahead.first, row->span.start_lo);
     else
-        present_note_ahead(&applier->present, process,
+        present_note_ahead(&applier->key.present, process,
                            process_has_samples(spec_process(applier->monitor->spec, process)),
                            row->span.start_lo);
     applier->driver->has_news = true;
@@ -335,7 +329,7 @@ void applier_load(LiveDriver *driver, const bytea *past)
 void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past)
 {
     applier_load(driver, past);
-    if (!applier->state->label || !applier->template || !live_skimmed(driver))
+    if (!applier->key.state->label || !applier->template || !live_shared_readings(driver))
         return;
     if (!applier->loaded_template) {
         LiveDriver *template = applier_new_driver(applier);
@@ -347,7 +341,7 @@ void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past)
 
 void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery)
 {
-    if (!applier->maintenance && !applier->state->label && driver->shared)
+    if (applier_is_at_template(applier) && !driver->options.skew_covers_shared)
         live_limit_template(driver, delivery);
     live_feed(driver, delivery);
 }

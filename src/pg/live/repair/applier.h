@@ -1,136 +1,145 @@
-/* What feeds one load of rows to the drivers of its keys, and takes what they report. */
+/* An applier feeds one load of rows to the drivers of its keys, and takes what they report. */
 #pragma once
 
+#include "core/live/live_shared.h"
+#include "core/live/live_state.h"
+#include "core/live/live_streams.h"
+#include "core/live/stretch.h"
 #include "pg/live/output/solution_sink.h"
 #include "pg/live/store/checkpoints.h"
 #include "pg/live/store/history.h"
 #include "pg/live/store/state.h"
 #include "pg/rows/evaluator.h"
-#include "pg/scan/load.h"
+#include "pg/scan/pieces.h"
 
-#include "core/live/stretch.h"
+/* What a rebuild is to recompute, and what it knows of the monitor as that was. */
+typedef struct Rebuild {
+    bool has_since; /* Then the sources are the whole truth about the episodes from `since` on. */
+    Moment since;
+    const Keys *keys;    /* This is NULL for all. */
+    Moment history_from; /* The checkpoints follow a history that began here. */
+    bool is_refresh;     /* The misses have been cleared, so those that remain are listed again. */
+    bool is_first;       /* Only the episodes that are still open count as changes. */
+    bool trusts_states;  /* The stored states and checkpoints are those of this spec. */
+    bool lacks_rows;     /* They may lack rows that no miss names. */
+    bool is_edit;
+    const Monitor *unedited; /* This is NULL unless the spec as it was still compiles. */
+    Jsonb *first_misses; /* This has each key's earliest missed row of the history, or is NULL. */
+    Snapshot snapshot;   /* The queue was drained under this, unless it is NULL. */
 
-typedef struct Applier Applier;
+    /* The rebuild itself sets these. */
+    Pieces pieces;
+    Moment advanced;
+    bool has_live_rows;
+    bool finds_recent_log;
+    struct Applier *unedited_applier;
+} Rebuild;
 
-/* What a rebuild does differently. */
-typedef struct ApplyHooks {
-    /* Gives the driver the key's past. False if it has none that is worth keeping. */
-    bool (*begin_key)(Applier *applier, const bytea *past);
-    /* Gives the solution, which is also the one at hand, its id. */
-    int64 (*add)(Applier *applier, const Solution *solution);
-    void (*update)(Applier *applier, int64 solution_id);
-    void *context;
-    bool visits_all;  /* every stored key, with or without rows */
-    const Keys *keys; /* only these, unless it is NULL */
-} ApplyHooks;
-
-/* What the steps of a maintained monitor share, over all of its pieces. */
-typedef struct Maintenance {
-    History history;
-    Snapshot snapshot;    /* for its sources, if that must be the queue's */
-    CommandId command;    /* otherwise they are read anew, as this command saw them */
-    Moment repairs_until; /* A commit leaves its repairs to the queue if they go on past this. */
-    int64 repaired_keys;
-    bool distrusts_rows; /* a repair may have read them already */
-    bool has_read_sources;
-    bool has_advised_to_retire;
-    bool finds_recent_log; /* A rebuild has found a recent row in the sources. */
-    bool lists_future; /* no trigger has listed the rows past max_future, or they were cleared */
-    const Binding *binding; /* once it has */
-} Maintenance;
-
-/* A commit puts off becoming the owner of an impersonal monitor. */
-typedef struct Standing {
-    bool is_owner;
-    Caller caller; /* once it is */
-} Standing;
-
-typedef enum Outlet { OUTLET_SINK, OUTLET_REPAIR, OUTLET_NONE } Outlet;
-
-struct Applier {
+/* A step is one commit, advance or rebuild of a monitor. It can need several loads of rows. */
+typedef struct MonitorStep {
     const Monitor *monitor;
-    SolutionSink *sink;
-    StateTable *table;
-    const ApplyHooks *hooks;  /* without them, a key's error only makes the monitor stale */
-    Maintenance *maintenance; /* NULL for a plain monitor */
-    bool is_limited;          /* by what one commit may do */
-    Standing *standing;       /* NULL if it is the owner from the start */
-    Delivery delivery;
+    MemoryContext memory;
+    SolutionSink sink;
+    History history;
+    Rebuild *rebuild; /* This is NULL unless the step is one. */
+    bool is_commit;   /* Then its work is limited, since statement_timeout no longer applies. */
+    bool is_owner;    /* A commit puts off becoming the owner of an impersonal monitor. */
+    Caller caller;
 
-    MemoryContext context;
-    MemoryContext key_memory; /* it is reset after each key */
+    /* The rest is for repairs. */
+    const Binding *binding;
+    Snapshot snapshot; /* If this is set, the sources must be read as the queue was. */
+    CommandId command; /* Otherwise they are read anew, as this command saw them. */
+    Moment began;
+    int64 repaired_keys;
+    bool distrusts_rows; /* A repair may have read the waiting rows already. */
+    bool has_advised_to_retire;
+} MonitorStep;
+
+typedef enum Destination { TO_LIVE_TABLE, TO_COMPARISON, TO_NOWHERE } Destination;
+
+/* What an applier knows of the key at hand. It begins anew with each key. */
+typedef struct KeyVisit {
+    KeyState *state;
+    Datum label; /* This is a text, or 0 for the state without a key. */
+    KeyPresent present;
+    Moment due;   /* The key must be visited again by then. */
+    bool is_idle; /* The key could begin anew, so its state is deleted. */
+    Destination destination;
+    Moment earliest_new_end; /* A solution that ends earlier is not added. */
+    Moment replays_after;    /* The driver has had the rows up to here, but for those that go on. */
+    Moment unfinished_from;  /* This is the first start of those rows that is being read. */
+    Moment floors[MAX_SLOTS]; /* A replay ends with these. See live_find_floors. */
+} KeyVisit;
+
+typedef struct Applier {
+    const Monitor *monitor;
+    MonitorStep *step;
+    StateTable *table;
     Load *load;
     RunReader *reader;
-    HostEvaluator *evaluator;
-    LiveDriver *driver;
-    KeyState *state;
-    Datum key;
-    Bytes bytes; /* the key's state after its rows */
-    bool is_worth_keeping;
+    Delivery delivery;
+    Moment advanced; /* This is the monitor's last advance. The delivery has that of the key. */
+    StepClock clock;
+    bool retires; /* The keys that it visits are retired. */
+    KeyVisit key;
 
-    /* The state without a key has the shared streams, as a key that is new finds them. */
+    /* The template is the state without a key, as it was stored. A new key begins as its copy. */
     const bytea *template;
-    LiveDriver *loaded_template; /* if keys catch up on its streams */
+    LiveDriver *loaded_template;
+    KeyPresent shared_present;
     bool has_shared_turns;
     Moment first_shared_end;
 
-    /* For a maintained monitor. */
-    StepClock clock;
-    Moment advanced;    /* This is the monitor's last advance. The delivery has that of the key. */
-    KeyPresent present; /* This is that of the key at hand. */
-    KeyPresent shared_present; /* This is that of the state without a key. */
-    Moment due;                /* The key at hand must be visited again by then. */
-    Checkpoints checkpoints;
-    Stretch *stretch;
+    /* These tools serve one key after another. */
+    MemoryContext context;
+    MemoryContext key_memory; /* This is reset after each key. */
+    HostEvaluator *evaluator;
+    LiveDriver *driver;
     LiveDriver *spares[2];
-    Outlet outlet;
-    bool retires;         /* The key at hand is to be retired. */
-    SolutionBuffer found; /* by a repair, numbered from 1 */
+    Stretch *stretch;
+    Bytes bytes;
+    Checkpoints checkpoints;
+    SolutionBuffer found; /* These solutions wait for a comparison, and are numbered from 1. */
     int64 found_count;
-    Moment replays_after;     /* the driver has had the rows up to here, but for those that go on */
-    Moment floors[MAX_SLOTS]; /* for the end of a replay: see live_find_floors */
-    VECTOR(Moment) unfinished; /* the starts of the rows that a checkpoint has as ongoing */
-    Moment unfinished_from;    /* the first of those that is being read */
-};
+    VECTOR(Moment) unfinished; /* A checkpoint has the rows with these starts as ongoing. */
+} Applier;
 
-Applier *applier_new(SolutionSink *sink, Load *load, StateTable *table, Maintenance *maintenance);
-/* The same, but it takes the driver that an earlier step has left. */
-Applier *applier_resume(SolutionSink *sink, Load *load, StateTable *table,
-                        Maintenance *maintenance);
-/* Leaves one from applier_resume to a later step, unless it has grown. */
+/* It takes the tools that an earlier commit has left, if the step is not yet the owner's. */
+Applier *applier_new(const Monitor *monitor, MonitorStep *step, Load *load, StateTable *table);
+/* Leaves the tools to a later commit, unless they have grown. */
 void applier_suspend(Applier *applier);
-/* Must follow applier_new or applier_resume. It also sets the clock. */
+/* This must follow applier_new. It also sets the clock. */
 void applier_set_advance(Applier *applier, Moment advanced, Moment advances_to);
+LiveDriver *applier_new_driver(Applier *applier);
+/* Returns a driver for the work of a moment. `which` is 0 or 1. */
+LiveDriver *applier_spare(Applier *applier, int which);
+
+/* Loads a stored state, or begins a key without a past. */
+void applier_load(LiveDriver *driver, const bytea *past);
+/* The same for the key at hand, whose shared readings can be behind the template's. */
+void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past);
+void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery);
 /* Whether the row starts too far ahead of the clock. If so, the key notes that it waits. */
 bool applier_holds_back(Applier *applier, int process, const Row *row);
-LiveDriver *applier_new_driver(Applier *applier);
-/* For the work of a moment. 0 or 1. */
-LiveDriver *applier_spare(Applier *applier, int which);
-/* From a stored state, or as a key without a past. */
-void applier_load(LiveDriver *driver, const bytea *past);
-/* The same for the key at hand, whose shared readings can be behind. */
-void applier_load_key(Applier *applier, LiveDriver *driver, const bytea *past);
-/* As the key at hand. */
-void applier_feed(Applier *applier, LiveDriver *driver, const Delivery *delivery);
-/* Gives the key up, unless this is the owner. It is then fed again, as the owner. */
-void applier_require_owner(const Applier *applier);
-/* Lists it, if the key at hand is the one to do so. `row` may be NULL. */
+/* Lists the miss, unless it is a shared row's and this is not the template. `row` may be NULL. */
 void applier_miss(Applier *applier, int process, const Row *row, Miss miss);
+/* Whatever a role or a setting can affect must call this first. */
+void step_become_owner(MonitorStep *step);
 
-static inline bool applier_is_owner(const Applier *applier)
+static inline bool applier_is_at_template(const Applier *applier)
 {
-    return !applier->standing || applier->standing->is_owner;
+    return !applier->key.label && applier->driver->shared;
 }
 
 /* Returns where the history of the key at hand begins. */
 static inline Moment applier_history_from(const Applier *applier)
 {
-    return max64(applier->maintenance->history.from, applier->present.history_from);
+    return max64(applier->step->history.from, applier->key.present.history_from);
 }
 
-/* A solution that ends earlier was decided before the last edit, so it is not added afterwards. */
-static inline Moment applier_decided_before(const Applier *applier)
+/* A solution that ends before the result was decided by `time`, so it cannot be new afterwards. */
+static inline Moment decided_by(const Monitor *monitor, Moment time)
 {
-    return moment_add(present_record_until(&applier->present),
-                      -plan_longest_lookahead(applier->monitor->plan));
+    return moment_add(time, -plan_longest_lookahead(monitor->plan));
 }

@@ -1,7 +1,6 @@
 #include "pg/live/repair/checkpointing.h"
 
 #include "pg/exec/request.h"
-#include "pg/live/input/poll.h"
 #include "pg/rows/key_identity.h"
 #include "pg/types/datums.h"
 
@@ -12,7 +11,7 @@
 
 static History *history_of(const Applier *applier)
 {
-    return &applier->maintenance->history;
+    return &applier->step->history;
 }
 
 static void load_checkpoint(LiveDriver *driver, const bytea *state, Moment cut)
@@ -28,60 +27,69 @@ static void add_checkpoint(Applier *applier, LiveDriver *driver, Moment cut)
     checkpoints_add(&applier->checkpoints, cut, driver->detector->next_end, &applier->bytes);
 }
 
+/* Each checkpoint knows the first end after the one before it, by which a purge shows. */
+static void begin_first_ends(LiveDriver *driver, Moment cut)
+{
+    FOR_SLOTS (process, driver->sources)
+        driver->streams[process].first_end =
+            reorder_first_end_after(&driver->streams[process], cut);
+}
+
 static void add_own_checkpoint(Applier *applier, Moment cut)
 {
-    Milestones *milestones = &applier->driver->milestones;
-    milestones->last_checkpoint = cut;
-    milestones->unsaved_from = live_first_end_after(applier->driver, cut);
-    milestones->unsaved_rows = 0;
+    CheckpointProgress *progress = &applier->driver->progress;
+    progress->last_checkpoint = cut;
+    progress->unsaved_from = live_first_end_after(applier->driver, cut);
+    progress->unsaved_rows = 0;
     add_checkpoint(applier, applier->driver, cut);
+    begin_first_ends(applier->driver, cut);
 }
 
 static bool is_due_before(const Applier *applier, Moment time)
 {
-    const Moment unsaved_from = applier->driver->milestones.unsaved_from;
+    const Moment unsaved_from = applier->driver->progress.unsaved_from;
     return unsaved_from != MOMENT_FUTURE &&
            history_cell_end(history_of(applier), unsaved_from) < time;
 }
 
 static void leave_cells_before(Applier *applier, Moment time)
 {
-    const Milestones *milestones = &applier->driver->milestones;
+    const CheckpointProgress *progress = &applier->driver->progress;
     while (is_due_before(applier, time))
         add_own_checkpoint(applier,
                            max64(live_cut(applier->driver),
-                                 history_cell_end(history_of(applier), milestones->unsaved_from)));
+                                 history_cell_end(history_of(applier), progress->unsaved_from)));
 }
 
-void milestones_save(Applier *applier, Moment cut)
+void save_checkpoint(Applier *applier, Moment cut)
 {
     leave_cells_before(applier, cut);
-    if (applier->driver->milestones.last_checkpoint < cut)
+    if (applier->driver->progress.last_checkpoint < cut)
         add_own_checkpoint(applier, cut);
 }
 
-bool milestones_have_passed(const Applier *applier, Moment time)
+bool belongs_in_checkpoint(const Applier *applier, Moment time)
 {
-    return time <= applier->driver->milestones.last_checkpoint ||
+    return time <= applier->driver->progress.last_checkpoint ||
            (time != MOMENT_FUTURE &&
             history_cell_end(history_of(applier), time) < live_cut(applier->driver));
 }
 
 static LiveDriver *feed_spare(Applier *applier, const Checkpoint *from, Delivery delivery)
 {
-    const Outlet outlet = applier->outlet;
+    const Destination destination = applier->key.destination;
     LiveDriver *driver = applier_spare(applier, 1);
     load_checkpoint(driver, from->state, from->cut);
     if (!from->state)
-        driver->milestones.final_before = applier->driver->milestones.final_before;
+        driver->progress.final_before = applier->driver->progress.final_before;
     delivery.is_partial = true;
-    applier->outlet = OUTLET_NONE;
+    applier->key.destination = TO_NOWHERE;
     applier_feed(applier, driver, &delivery);
-    applier->outlet = outlet;
+    applier->key.destination = destination;
     return driver;
 }
 
-LiveDriver *milestones_conclude(Applier *applier, const bytea *state, Moment cut)
+LiveDriver *advance_copy(Applier *applier, const bytea *state, Moment cut)
 {
     /* What is left of the lanes then depends least on how the rows were batched. */
     DetectorOptions *options = &applier_spare(applier, 1)->detector->options;
@@ -96,7 +104,7 @@ LiveDriver *milestones_conclude(Applier *applier, const bytea *state, Moment cut
 static void bring_checkpoints_up(Applier *applier, Moment first_time)
 {
     Checkpoints *checkpoints = &applier->checkpoints;
-    Milestones *milestones = &applier->driver->milestones;
+    CheckpointProgress *progress = &applier->driver->progress;
     Checkpoint before = checkpoint_before(checkpoints, checkpoints->identity, first_time);
     for (Moment done = before.cut;;) {
         const Checkpoint next = checkpoint_from(checkpoints, moment_next(done), 0);
@@ -111,8 +119,17 @@ static void bring_checkpoints_up(Applier *applier, Moment first_time)
         }
         add_checkpoint(applier,
                        feed_spare(applier, &before, stretch_deliver(applier->stretch, done)), done);
-        milestones->last_checkpoint = max64(milestones->last_checkpoint, done);
+        progress->last_checkpoint = max64(progress->last_checkpoint, done);
     }
+}
+
+/* Without repairs, they are not worth rewriting for each row of a stream that lags far behind. */
+static void give_up_checkpoints(Applier *applier)
+{
+    LiveDriver *driver = applier->driver;
+    if (driver->progress.last_checkpoint != MOMENT_PAST)
+        checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
+    live_note_no_checkpoints(driver);
 }
 
 static int64 rows_between_checkpoints(const Applier *applier)
@@ -125,42 +142,50 @@ static int64 rows_between_checkpoints(const Applier *applier)
 static void take_stretch(Applier *applier, Moment next)
 {
     const History *history = history_of(applier);
-    Milestones *milestones = &applier->driver->milestones;
+    CheckpointProgress *progress = &applier->driver->progress;
     leave_cells_before(applier, next);
     const Moment cut = live_cut(applier->driver);
     const Moment cell_end = history_cell_end(history, max64(next, cut));
-    /* A replay leaves stretches whole that have grown a little. */
-    const int64 wanted =
-        rows_between_checkpoints(applier) * (cell_end < history->keeps_from     ? LONG_STRETCH
-                                             : applier->outlet == OUTLET_REPAIR ? 2
-                                                                                : 1);
+    int64 wanted = rows_between_checkpoints(applier);
+    if (cell_end < history->keeps_from)
+        wanted *= LONG_STRETCH;
+    /* A repair leaves stretches whole that have grown a little. */
+    else if (applier->key.destination == TO_COMPARISON && !applier->step->rebuild)
+        wanted *= 2;
     stretch_take(applier->stretch, max64(next, cut), cell_end,
-                 Max(wanted - milestones->unsaved_rows, wanted / 2));
+                 Max(wanted - progress->unsaved_rows, wanted / 2));
     const Moment first_time = stretch_first_time_after(applier->stretch, MOMENT_PAST);
-    if (milestones_have_passed(applier, first_time))
+    const bool lags_far = first_time < moment_add(cut, -USECS_PER_HOUR);
+    if (belongs_in_checkpoint(applier, first_time) && lags_far &&
+        !applier->monitor->stored.can_repair) {
+        give_up_checkpoints(applier);
+        return;
+    }
+    if (belongs_in_checkpoint(applier, first_time))
         bring_checkpoints_up(applier, first_time);
-    milestones->unsaved_from =
-        min64(milestones->unsaved_from,
-              first_time > milestones->last_checkpoint
+    progress->unsaved_from =
+        min64(progress->unsaved_from,
+              first_time > progress->last_checkpoint
                   ? first_time
-                  : stretch_first_time_after(applier->stretch, milestones->last_checkpoint));
-    milestones->unsaved_rows += applier->stretch->count;
+                  : stretch_first_time_after(applier->stretch, progress->last_checkpoint));
+    progress->unsaved_rows += applier->stretch->count;
 }
 
 static void save_if_spaced(Applier *applier)
 {
-    const Milestones *milestones = &applier->driver->milestones;
+    const CheckpointProgress *progress = &applier->driver->progress;
     const Moment cut = live_cut(applier->driver);
-    if (milestones->unsaved_rows < rows_between_checkpoints(applier) ||
-        cut < history_of(applier)->keeps_from || cut <= milestones->last_checkpoint)
+    if (!applier->monitor->stored.can_repair ||
+        progress->unsaved_rows < rows_between_checkpoints(applier) ||
+        cut < history_of(applier)->keeps_from || cut <= progress->last_checkpoint)
         return;
     live_save(applier->driver, STATE_CHECKPOINT, &applier->bytes);
-    if (milestones->unsaved_rows >= rows_between_checkpoints(applier))
-        milestones_save(applier, cut);
+    if (progress->unsaved_rows >= rows_between_checkpoints(applier))
+        save_checkpoint(applier, cut);
 }
 
-void milestones_feed(Applier *applier, RowReader *rows, const Delivery *last, RowFilter keeps,
-                     void *context)
+void feed_with_checkpoints(Applier *applier, RowReader *rows, const Delivery *last, RowFilter keeps,
+                           void *context)
 {
     Stretch *stretch = applier->stretch;
     Moment next;
@@ -183,7 +208,7 @@ void milestones_feed(Applier *applier, RowReader *rows, const Delivery *last, Ro
         delivery.updates_ongoing = is_last && last->updates_ongoing;
         delivery.updates_measures = is_last && last->updates_measures;
         delivery.is_partial = !is_last || last->is_partial;
-        delivery.floors = delivery.is_partial ? NULL : applier->floors;
+        delivery.floors = delivery.is_partial ? NULL : applier->key.floors;
         applier_feed(applier, applier->driver, &delivery);
         if (has_rows || (is_last && !last->is_partial))
             save_if_spaced(applier);
@@ -196,34 +221,35 @@ static bool is_replayed(void *context, int process, const Row *row)
     const History *history = history_of(applier);
     LiveDriver *driver = applier->driver;
     const Span *span = &row->span;
-    driver->oldest[process] = min64(driver->oldest[process], span->start_lo);
     if (span->start_lo > history->last_start &&
         (is_polled(applier->monitor) ||
          process_has_samples(spec_process(applier->monitor->spec, process)))) {
-        if (applier->maintenance->lists_future)
+        if (applier->step->rebuild && applier->step->rebuild->is_refresh &&
+            !is_polled(applier->monitor))
             applier_miss(applier, process, row, miss_from_future(history->monitor));
         return false;
     }
     if (applier_holds_back(applier, process, row))
         return false;
-    if (span->start_lo > applier->replays_after || applier->replays_after == MOMENT_PAST) {
-        if (applier->hooks)
+    if (span->start_lo > applier->key.replays_after || applier->key.replays_after == MOMENT_PAST) {
+        if (applier->step->rebuild)
             history_note(history_of(applier), span->start_lo);
         return true;
     }
-    if (span->start_lo < applier->unfinished_from ||
+    if (span->start_lo < applier->key.unfinished_from ||
         spec_process(applier->monitor->spec, process)->shaping.readings ||
-        (span->end_lo <= applier->replays_after && !span_is_ongoing(span)) || span_is_instant(span))
+        (span->end_lo <= applier->key.replays_after && !span_is_ongoing(span)) ||
+        span_is_instant(span))
         return false;
     reorder_add(&driver->streams[process], row);
     if (!span_is_ongoing(span))
-        driver->milestones.unsaved_from = min64(driver->milestones.unsaved_from, span->end_lo);
+        driver->progress.unsaved_from = min64(driver->progress.unsaved_from, span->end_lo);
     return false;
 }
 
-void milestones_replay(Applier *applier, RowReader *rows, const Delivery *last)
+void replay_with_checkpoints(Applier *applier, RowReader *rows, const Delivery *last)
 {
-    milestones_feed(applier, rows, last, is_replayed, applier);
+    feed_with_checkpoints(applier, rows, last, is_replayed, applier);
 }
 
 /* The key at hand, or the state without a key. Returns the cut, or MOMENT_FUTURE without one. */
@@ -233,14 +259,17 @@ static Moment load_before(Applier *applier, const char *identity, const bytea *p
     if (!present)
         return MOMENT_FUTURE;
     applier_load_key(applier, driver, present);
-    if (live_cut(driver) < time)
-        return live_cut(driver);
     const Checkpoint found = checkpoint_before(&applier->checkpoints, identity, time);
+    if (live_cut(driver) < time && (!found.state || found.cut < live_cut(driver)))
+        return live_cut(driver);
     if (!found.state)
         return MOMENT_FUTURE;
     load_checkpoint(driver, found.state, found.cut);
-    driver->milestones =
-        (Milestones){found.cut, MOMENT_FUTURE, 0, MOMENT_PAST, driver->milestones.final_before};
+    driver->progress = (CheckpointProgress){.last_checkpoint = found.cut,
+                                            .unsaved_from = MOMENT_FUTURE,
+                                            .pruned_to = MOMENT_PAST,
+                                            .final_before = driver->progress.final_before};
+    begin_first_ends(driver, found.cut);
     return found.cut;
 }
 
@@ -255,29 +284,29 @@ static int compare_moments(const void *a, const void *b, void *unused)
     return compare64(*(const Moment *)a, *(const Moment *)b);
 }
 
-void milestones_go_back(Applier *applier, const bytea *present, Moment time)
+void go_back_to_checkpoint(Applier *applier, Moment time)
 {
     const History *history = history_of(applier);
     LiveDriver *driver = applier->driver;
-    Moment cut = load_before(applier, applier->state->identity, present, time);
+    Moment cut =
+        load_before(applier, applier->key.state->identity, applier->key.state->bytes, time);
     /* Without a checkpoint, the key has no row in an earlier cell. */
-    if (cut == MOMENT_FUTURE && applier->state->label)
+    if (cut == MOMENT_FUTURE && applier->key.state->label)
         cut = load_before(applier, NO_KEY_IDENTITY, applier->template,
                           history_cell_start(history, time));
     if (cut == MOMENT_FUTURE) {
         live_reset(driver);
         cut = MOMENT_PAST;
     }
-    applier->replays_after = max64(cut, moment_previous(history->from));
-    live_forget_ends(driver, applier->replays_after);
+    applier->key.replays_after = max64(cut, moment_previous(history->from));
+    live_forget_ends(driver, applier->key.replays_after);
     applier->unfinished.count = 0;
     FOR_SLOTS (process, driver->sources)
         reorder_forget_ongoing(&driver->streams[process], note_unfinished, applier);
     host_sort(applier->unfinished.items, applier->unfinished.count, sizeof(Moment), compare_moments,
               NULL);
-    applier->unfinished_from =
+    applier->key.unfinished_from =
         applier->unfinished.count > 0 ? applier->unfinished.items[0] : MOMENT_FUTURE;
-    driver->reported.entries.count = driver->reported.serials.count = 0;
 }
 
 /* No repair could find a use for what it has. */
@@ -288,25 +317,24 @@ static bool was_idle(Applier *applier, const Checkpoint *oldest)
     FOR_SLOTS (process, driver->sources & ~driver->shared)
         if (driver->streams[process].newest >= from)
             return false;
-    if (applier->present.ahead.first != MOMENT_FUTURE || !oldest->state ||
-        driver->milestones.unsaved_from < from || driver->flow ||
+    if (applier->key.present.ahead.first != MOMENT_FUTURE || !oldest->state ||
+        driver->progress.unsaved_from < from || driver->flow ||
         (driver->shared && driver->options.mode == MODE_EACH))
         return false;
-    return live_is_idle(milestones_conclude(applier, oldest->state, moment_previous(from)),
-                        MOMENT_FUTURE);
+    return live_is_idle(advance_copy(applier, oldest->state, moment_previous(from)), MOMENT_FUTURE);
 }
 
-void milestones_prune(Applier *applier)
+void prune_checkpoints(Applier *applier)
 {
     Checkpoints *checkpoints = &applier->checkpoints;
-    Milestones *milestones = &applier->driver->milestones;
+    CheckpointProgress *progress = &applier->driver->progress;
     const Moment from = history_of(applier)->from;
-    if (milestones->pruned_to >= from || milestones->last_checkpoint == MOMENT_PAST)
+    if (progress->pruned_to >= from || progress->last_checkpoint == MOMENT_PAST)
         return;
-    milestones->pruned_to = from;
+    progress->pruned_to = from;
     const Checkpoint oldest = checkpoint_before(checkpoints, checkpoints->identity, from);
     if (oldest.state)
         checkpoints_delete(checkpoints, MOMENT_PAST, moment_previous(oldest.cut));
-    if (applier->table->has_all_keys && !applier->hooks && was_idle(applier, &oldest))
-        applier->is_worth_keeping = false;
+    if (applier->table->has_all_keys && !applier->step->rebuild && was_idle(applier, &oldest))
+        applier->key.is_idle = true;
 }

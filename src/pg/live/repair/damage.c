@@ -12,34 +12,35 @@ static int compare_damages(const void *a, const void *b, void *unused)
 }
 
 /* Sorts them, and joins those that are up to `gap` apart. */
-static void join_damages(Survey *survey, Wide gap)
+static void join_damages(Triage *triage, Wide gap)
 {
     int kept = 0;
-    host_sort(survey->damages.items, survey->damages.count, sizeof(Damage), compare_damages, NULL);
-    FOR_EACH (damage, survey->damages) {
-        Damage *last = &survey->damages.items[Max(0, kept - 1)];
+    host_sort(triage->damages.items, triage->damages.count, sizeof(Damage), compare_damages, NULL);
+    FOR_EACH (damage, triage->damages) {
+        Damage *last = &triage->damages.items[Max(0, kept - 1)];
         if (kept > 0 && moment_difference(damage->from, last->through) <= gap)
             last->through = max64(last->through, damage->through);
         else
-            survey->damages.items[kept++] = *damage;
+            triage->damages.items[kept++] = *damage;
     }
-    survey->damages.count = kept;
+    triage->damages.count = kept;
 }
 
-static void add_damage(Survey *survey, Moment from, Moment through)
+static void add_damage(Triage *triage, Moment from, Moment through)
 {
-    if (survey->damages.count == MAX_DAMAGES)
-        for (Wide gap = 1; survey->damages.count > MAX_DAMAGES / 2; gap *= 4)
-            join_damages(survey, gap);
-    PUSH(survey->damages) = (Damage){from, through};
+    if (triage->damages.count == MAX_DAMAGES)
+        for (Wide gap = 1; triage->damages.count > MAX_DAMAGES / 2; gap *= 4)
+            join_damages(triage, gap);
+    PUSH(triage->damages) = (Damage){from, through};
 }
 
-bool survey_admits(void *context, int process, const Row *row)
+bool triage_admits(void *context, int process, const Row *row)
 {
-    const Survey *survey = context;
+    const Triage *triage = context;
     return !(row->flags & (ROW_CORRECTS | ROW_DELETED | ROW_DIFFERS)) &&
-           row_time(row) >= survey->admits[process] &&
-           row->span.start_lo <= survey->applier->clock.ahead_after;
+           /* Only the driver knows whether a row that is fed finishes another. */
+           (row_time(row) >= triage->admits[process] || (row->flags & ROW_MAY_FINISH)) &&
+           row->span.start_lo <= triage->applier->clock.ahead_after;
 }
 
 /* A row that ends in the history has no part in what was settled before, unless others wait for it.
@@ -52,110 +53,118 @@ static bool can_leave_without_trace(const Applier *applier, int process, const R
            (span_is_ongoing(&row->span) || row->span.end_lo >= applier_history_from(applier));
 }
 
-static void survey_row(void *context, const Row *row)
+static void triage_row(void *context, const Row *row)
 {
-    Survey *survey = context;
-    Applier *applier = survey->applier;
+    Triage *triage = context;
+    Applier *applier = triage->applier;
     const Moment history_from = applier_history_from(applier);
     const Moment time = row_time(row);
-    const bool is_reading = spec_process(applier->monitor->spec, survey->process)->shaping.readings;
-    if ((row->flags & ROW_DELETED) && (survey->purged & SLOT_BIT(survey->process)))
+    const bool is_reading = spec_process(applier->monitor->spec, triage->process)->shaping.readings;
+    if ((row->flags & ROW_DELETED) && (triage->purged & SLOT_BIT(triage->process)))
         return;
     if (!(row->flags & (ROW_CORRECTS | ROW_DELETED | ROW_DIFFERS))) {
         if (row->flags & ROW_FINISHES ? row->span.start_lo > applier->clock.ahead_after
-                                      : applier_holds_back(applier, survey->process, row))
+                                      : applier_holds_back(applier, triage->process, row))
             return;
-        survey->wakes_retired_key |= present_is_retired(&applier->present) &&
-                                     time > applier->present.newest && time != MOMENT_FUTURE &&
-                                     !(applier->driver->shared & SLOT_BIT(survey->process));
+        triage->wakes_retired_key |= present_is_retired(&applier->key.present) &&
+                                     time > applier->key.present.newest && time != MOMENT_FUTURE &&
+                                     !(applier->driver->shared & SLOT_BIT(triage->process));
     }
-    if (survey_admits(survey, survey->process, row)) {
-        survey->first_time = min64(survey->first_time, time);
-        survey->lagging += row->span.start_lo <= survey->cut;
-        survey->newest = max64(survey->newest, row->span.start_lo);
+    if (triage_admits(triage, triage->process, row)) {
+        triage->first_time = min64(triage->first_time, time);
+        triage->lagging += row->span.start_lo <= triage->cut;
+        triage->newest = max64(triage->newest, row->span.start_lo);
+        return;
+    }
+    step_become_owner(applier->step);
+    if (!applier->monitor->stored.can_repair) {
+        applier->driver->options.miss(
+            applier, row->flags & ROW_FINISHES ? PROBLEM_LATE_FINISH : PROBLEM_LATE,
+            triage->process, row, triage->admits[triage->process]);
         return;
     }
     if (row->flags & ROW_DIFFERS) {
         if (time < history_from)
             applier_miss(
-                applier, survey->process, row,
+                applier, triage->process, row,
                 (Miss){MISS_LATE,
                        psprintf("Rows from about %s came, changed or were purged unread, and the "
                                 "history begins at %s.",
                                 moment_print(time), moment_print(history_from)),
                        .hint = "Call predrel.refresh. Leave less than history minus poll between "
                                "two calls of predrel.advance."});
-        add_damage(survey, max64(time, history_from), MOMENT_FUTURE);
+        add_damage(triage, max64(time, history_from), MOMENT_FUTURE);
         return;
     }
-    if (time < history_from && !can_leave_without_trace(applier, survey->process, row))
-        applier_miss(applier, survey->process, row,
+    if (time < history_from && !can_leave_without_trace(applier, triage->process, row))
+        applier_miss(applier, triage->process, row,
                      (Miss){row->flags & (ROW_CORRECTS | ROW_DELETED) ? MISS_UPDATED : MISS_LATE,
                             psprintf("It dates from %s, and the history begins at %s.",
                                      moment_print(time), moment_print(history_from)),
                             .hint = "To use such rows, call predrel.refresh with since. Without "
                                     "since, it leaves them out."});
     if (time >= history_from || (row->flags & ROW_DELETED))
-        add_damage(survey, max64(time, history_from),
+        add_damage(triage, max64(time, history_from),
                    row->flags & ROW_FINISHES ? MOMENT_FUTURE
                    : is_reading              ? time
                                              : max64(row->span.end_hi, history_from));
 }
 
 /* A key's first checkpoints cannot be made from its own rows alone, if it shares others. */
-static bool needs_replay(const Survey *survey)
+static bool needs_replay(const Triage *triage)
 {
-    Applier *applier = survey->applier;
-    const KeyState *state = applier->state;
-    if (survey->lagging > MAX_LAGGING_ROWS || applier->maintenance->distrusts_rows)
-        return survey->newest != MOMENT_PAST;
+    Applier *applier = triage->applier;
+    const KeyState *state = applier->key.state;
+    if (triage->lagging > MAX_LAGGING_ROWS || applier->step->distrusts_rows)
+        return triage->newest != MOMENT_PAST;
     return applier->driver->shared && state->label &&
-           milestones_have_passed(applier, survey->first_time) &&
-           !checkpoint_before(&applier->checkpoints, state->identity, survey->first_time).state;
+           belongs_in_checkpoint(applier, triage->first_time) &&
+           !checkpoint_before(&applier->checkpoints, state->identity, triage->first_time).state;
 }
 
-void survey_rows(Survey *survey, Applier *applier)
+void triage_rows(Triage *triage, Applier *applier)
 {
     const Delivery *delivery = &applier->delivery;
     LiveDriver *driver = applier->driver;
-    History *history = &applier->maintenance->history;
-    survey->applier = applier;
-    survey->first_admitted = survey->first_time = MOMENT_FUTURE;
-    survey->newest = MOMENT_PAST;
-    survey->cut = live_cut(driver);
+    History *history = &applier->step->history;
+    triage->applier = applier;
+    triage->first_admitted = triage->first_time = MOMENT_FUTURE;
+    triage->newest = MOMENT_PAST;
+    triage->cut = live_cut(driver);
     FOR_SLOTS (process, driver->sources) {
         const Moment admits = live_admits(driver, (int)process, delivery->advanced);
-        survey->first_admitted = min64(survey->first_admitted, admits);
-        survey->admits[process] = max64(admits, history->from);
+        triage->first_admitted = min64(triage->first_admitted, admits);
+        triage->admits[process] =
+            max64(admits, applier->monitor->stored.can_repair ? history->from : MOMENT_PAST);
     }
     FOR_SLOTS (process, delivery->processes) {
-        survey->process = (int)process;
+        triage->process = (int)process;
         row_reader_walk(delivery->rows, (int)process,
-                        driver->pattern->processes.items[process].shaping.readings, survey_row,
-                        survey);
+                        driver->pattern->processes.items[process].shaping.readings, triage_row,
+                        triage);
     }
-    if (survey->newest > survey->cut)
-        history_note(history, survey->newest);
+    if (triage->newest > triage->cut)
+        history_note(history, triage->newest);
 
     /* The rows that have waited for their time are read from the sources. */
-    if (applier->present.ahead.first <= applier->clock.ahead_after &&
-        applier->present.ahead.first != MOMENT_FUTURE) {
-        add_damage(survey, applier->present.ahead.first, MOMENT_FUTURE);
-        survey->wakes_retired_key |=
-            present_is_retired(&applier->present) && applier->present.ahead.count > 0;
+    if (applier->key.present.ahead.first <= applier->clock.ahead_after &&
+        applier->key.present.ahead.first != MOMENT_FUTURE) {
+        add_damage(triage, applier->key.present.ahead.first, MOMENT_FUTURE);
+        triage->wakes_retired_key |=
+            present_is_retired(&applier->key.present) && applier->key.present.ahead.count > 0;
     }
-    if (needs_replay(survey))
-        add_damage(survey, min64(survey->first_time, moment_next(survey->cut)), MOMENT_FUTURE);
+    if (applier->monitor->stored.can_repair && needs_replay(triage))
+        add_damage(triage, min64(triage->first_time, moment_next(triage->cut)), MOMENT_FUTURE);
     /* A replay that goes on to the end takes these rows from the sources too. */
-    FOR_EACH (damage, survey->damages)
+    FOR_EACH (damage, triage->damages)
         damage->from =
-            max64(applier_history_from(applier), min64(damage->from, survey->first_time));
-    if (survey->damages.count > 0 && survey->first_time < applier->present.history_from) {
-        const Span stamp = span_exact(survey->first_time, survey->first_time);
+            max64(applier_history_from(applier), min64(damage->from, triage->first_time));
+    if (triage->damages.count > 0 && triage->first_time < applier->key.present.history_from) {
+        const Span stamp = span_exact(triage->first_time, triage->first_time);
         applier_miss(
             applier, -1, NULL,
             (Miss){MISS_LATE, "It came with a correction, just after retention.", .stamp = &stamp});
     }
-    if (survey->damages.count > 1)
-        join_damages(survey, 0);
+    if (triage->damages.count > 1)
+        join_damages(triage, 0);
 }

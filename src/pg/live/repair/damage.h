@@ -1,4 +1,4 @@
-/* Sorts a maintained key's new rows into those that it can take, and those that need a repair. */
+/* Sorts a key's new rows into those that it can take, and those that need a repair. */
 #pragma once
 
 #include "pg/live/repair/checkpointing.h"
@@ -9,7 +9,7 @@ typedef struct Damage {
     Moment through;
 } Damage;
 
-typedef struct Survey {
+typedef struct Triage {
     Applier *applier;
     Moment admits[MAX_SLOTS];
     Moment first_admitted;  /* the least of those */
@@ -21,9 +21,9 @@ typedef struct Survey {
     bool wakes_retired_key;
     SlotSet purged; /* The deleted rows of these processes are retention. */
     int process;
-} Survey;
+} Triage;
 
 /* Lists the rows that are older than the history. */
-void survey_rows(Survey *survey, Applier *applier);
+void triage_rows(Triage *triage, Applier *applier);
 /* A RowFilter for the rows that it can take. */
-bool survey_admits(void *survey, int process, const Row *row);
+bool triage_admits(void *triage, int process, const Row *row);

@@ -5,30 +5,30 @@
 #include "utils/snapmgr.h"
 
 #include "pg/live/catalog/chunks.h"
-#include "pg/live/input/poll.h"
+#include "pg/live/store/marks.h"
 #include "pg/scan/pieces.h"
 
-static void bind_sources(const Monitor *monitor, Maintenance *maintenance)
+static void bind_sources(const Monitor *monitor, MonitorStep *step)
 {
-    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(maintenance));
-    maintenance->binding = binding_new(monitor->spec);
+    MemoryContext caller = MemoryContextSwitchTo(step->memory);
+    step->binding = binding_new(monitor->spec);
     MemoryContextSwitchTo(caller);
     /* Once the history has moved on, it could no longer tell that it read over a gap. */
     chunks_review(&monitor->stored);
     if (is_polled(monitor))
-        maintenance->history.last_start = poll_last_start(monitor);
+        step->history.last_start = marks_read(monitor).window.through;
 }
 
 void key_source_open(KeySource *source, Applier *applier)
 {
     const Monitor *monitor = applier->monitor;
-    Maintenance *maintenance = applier->maintenance;
-    const char *label = applier->state->label;
-    applier_require_owner(applier);
-    if (!maintenance->binding)
-        bind_sources(monitor, maintenance);
+    MonitorStep *step = applier->step;
+    const char *label = applier->key.state->label;
+    step_become_owner(applier->step);
+    if (!step->binding)
+        bind_sources(monitor, step);
     *source = (KeySource){.applier = applier,
-                          .selection = selection_of_all(maintenance->binding),
+                          .selection = selection_of_all(step->binding),
                           .settings_level = NewGUCNestLevel()};
     source->selection.processes =
         label || !applier->driver->shared ? applier->driver->sources : applier->driver->shared;
@@ -38,8 +38,8 @@ void key_source_open(KeySource *source, Applier *applier)
     }
     setting_override("max_parallel_workers_per_gather", "0");
     setting_override("jit", "off");
-    PushCopiedSnapshot(maintenance->snapshot ? maintenance->snapshot : GetLatestSnapshot());
-    GetActiveSnapshot()->curcid = maintenance->command;
+    PushCopiedSnapshot(step->snapshot ? step->snapshot : GetLatestSnapshot());
+    GetActiveSnapshot()->curcid = step->command;
 }
 
 static void load_piece(void *context, Load *load)
@@ -49,7 +49,7 @@ static void load_piece(void *context, Load *load)
     /* The drivers know ids by their place in this store. */
     load->ids = applier->load->ids;
     /* A newer snapshot than the queue's would show rows that are still to come from there. */
-    load_sources(load, applier->maintenance->snapshot ? FAIL_TO_SERIALIZE : TAKE_NEW_SNAPSHOT);
+    load_sources(load, applier->step->snapshot ? FAIL_TO_SERIALIZE : TAKE_NEW_SNAPSHOT);
     load->ids = own;
 }
 
@@ -68,7 +68,7 @@ void key_source_read(KeySource *source, KeyRowsUser use, void *context)
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "predrel repair", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
-    Pieces pieces = {source->applier->maintenance->binding, &source->selection, load_piece, source};
+    Pieces pieces = {source->applier->step->binding, &source->selection, load_piece, source};
     while (pieces_next(&pieces)) {
         RunReader *reader = load_read(pieces.load);
         const SlotSet processes = find_key(source, reader);

@@ -3,120 +3,106 @@
 #include "catalog/pg_type.h"
 #include "executor/tstoreReceiver.h"
 #include "nodes/params.h"
-#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/live/live_driver.h"
 #include "core/live/same_episode.h"
 #include "pg/live/output/cleared_row.h"
 #include "pg/live/output/dismissals.h"
 #include "pg/types/datums.h"
 
-enum { ROW_SIDE = BUFFER_COLUMNS, ROW_RANK, ROW_IS_KEPT, ROW_COLUMNS };
-/* In the order in which equal rows come. */
+enum { ROW_SIDE = BUFFER_COLUMNS, ROW_RANK, ROW_COLUMNS };
+/* Equal rows come in this order. */
 enum { SIDE_DISMISSED, SIDE_OLD, SIDE_NEW };
 
-static const Oid parameter_types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, BOOLOID,      TEXTOID,
-                                      TEXTARRAYOID,   TIMESTAMPTZOID, TEXTARRAYOID, INT4OID};
+typedef enum Action {
+    ACTION_ADD,
+    ACTION_UPDATE,
+    ACTION_KEEP,
+    ACTION_KEEP_FOR_NOW /* The two differ only in what waits for an advance. */
+} Action;
+
+/* A reported solution has a number until the comparison gives it the id of its row. */
+typedef struct NumberedEntry {
+    int64 number;
+    LedgerEntry *entry;
+} NumberedEntry;
 
 typedef struct Walk {
-    const EpisodePairing *pairing;
+    const RowComparison *comparison;
     const Pattern *pattern;
+    SolutionSink *sink;
+    Moment last_spared;
+    VECTOR(NumberedEntry) entries;
     TupleTableSlot *row;
     TupleTableSlot *other;
-    MemoryContext memory; /* of the rest, which is for one key */
-    Moment since;
-    Moment record_until;
-    VECTOR(MinimalTuple) unequal; /* old and new ones that have no equal */
+    MemoryContext memory;         /* This is for the rest. */
+    VECTOR(MinimalTuple) unequal; /* These are the old and new rows that have no equal. */
 } Walk;
 
-static char *old_rows_sql(const EpisodePairing *pairing)
-{
-    const Monitor *monitor = pairing->sink->buffer->monitor;
-    const LiveTable *live = &monitor->live;
-    /* The indexes hold a key's hash, since a key can be longer than their entries. */
-    const char *key = monitor->binding->key ? "hashtext(key) = hashtext($4) AND key = $4"
-                                            : "hashtext(key) IS NULL";
-    const char *select =
-        psprintf("SELECT key, span, spans, ids, verdict, solution_id, %s, 1 AS side FROM %s WHERE",
-                 live->has_episodes ? "start, finish, slots"
-                                    : "NULL::timestamptz AS start, NULL::timestamptz AS finish, "
-                                      "NULL::jsonb AS slots",
-                 live->name);
-    const char *dismissed = psprintf(
-        "UNION ALL SELECT %s, span, spans, ids, 'yes', solution_id, NULL, finish, slots, 0 "
-        "FROM predrel._dismissal WHERE monitor = $8 AND",
-        monitor->binding->key ? "key" : "NULL");
-    if (pairing->has_one_key)
-        return psprintf("%1$s %2$s AND finish >= $1 AND finish <= $2 "
-                        "UNION ALL %1$s %2$s AND finish IS NULL AND $3 "
-                        "%3$s key_hash = hashtext(coalesce($4, '')) AND key = coalesce($4, '') "
-                        "AND finish >= $1 AND finish <= $2",
-                        select, key, dismissed);
-    return psprintf(monitor->stored.is_maintained ? "%1$s %2$s %3$s finish >= $1 AND %2$s"
-                                                  : "%1$s %2$s",
-                    select, "($5 IS NULL OR key = ANY ($5))", dismissed);
-}
+/* The indexes hold a key's hash, since a key can be longer than their entries. */
+#define COMPARISON_SQL                                                                             \
+    "WITH live AS NOT MATERIALIZED ("                                                              \
+    "  SELECT key, span, spans, ids, verdict, solution_id, start, finish, slots, 1 AS side FROM "  \
+    "%s WHERE %s)"                                                                                 \
+    "SELECT *, dense_rank() OVER (ORDER BY predrel.end_latest(span), spans, ids COLLATE \"C\", "   \
+    "slots) AS rank "                                                                              \
+    "FROM (SELECT * FROM live WHERE finish >= $1 AND finish <= $2"                                 \
+    "  UNION ALL SELECT * FROM live WHERE finish IS NULL AND $3"                                   \
+    "  UNION ALL SELECT $4, span, spans, ids, 'yes', solution_id, NULL, finish, slots, 0"          \
+    "    FROM predrel._dismissal WHERE monitor = $6 AND key_hash = hashtext(coalesce($4, ''))"     \
+    "    AND key = coalesce($4, '') AND finish >= $1 AND finish <= $2"                             \
+    "  UNION ALL SELECT * FROM ("                                                                  \
+    "    SELECT DISTINCT ON (solution_id) key, span, spans, ids, verdict, solution_id, start, "    \
+    "finish, slots, 2"                                                                             \
+    "    FROM (SELECT *, row_number() OVER () AS version FROM solutions) s"                        \
+    "    ORDER BY solution_id, version DESC) n WHERE predrel.end_latest(span) BETWEEN $5 AND $2) " \
+    "a "                                                                                           \
+    "WHERE span IS NOT NULL ORDER BY rank, side, solution_id"
 
-static char *pairing_sql(const EpisodePairing *pairing)
+static Tuplestorestate *sort_rows(const RowComparison *comparison, TupleDesc columns)
 {
-    return psprintf(
-        "SELECT *, dense_rank() OVER (ORDER BY key COLLATE \"C\", predrel.end_latest(span), spans, "
-        "  ids COLLATE \"C\", slots) AS rank, "
-        " side = 1 AND predrel.start_latest(span) < $6 AND NOT predrel.is_ongoing(span) AND "
-        "  (predrel.end_latest(span) < $6 OR coalesce(key, '') <> ALL (coalesce($7, '{}'))) "
-        "FROM (%s UNION ALL SELECT * FROM (SELECT DISTINCT ON (solution_id) key, span, spans, ids, "
-        "   verdict, solution_id, start, finish, slots, 2 "
-        "  FROM (SELECT *, row_number() OVER () AS version FROM solutions) s "
-        "  ORDER BY solution_id, version DESC) n %s) a "
-        "WHERE span IS NOT NULL ORDER BY rank, side, solution_id",
-        old_rows_sql(pairing),
-        pairing->has_one_key ? "WHERE predrel.end_latest(span) BETWEEN $1 AND $2" : "");
-}
-
-static Tuplestorestate *sort_rows(const EpisodePairing *pairing, TupleDesc columns)
-{
-    Monitor *monitor = pairing->sink->buffer->monitor;
-    const Moment last_end =
-        pairing->takes_ongoing ? MOMENT_FUTURE : moment_previous(pairing->until);
-    const NullableDatum values[lengthof(parameter_types)] = {
-        {TimestampTzGetDatum(pairing->since)},
-        {TimestampTzGetDatum(last_end)},
-        {BoolGetDatum(pairing->takes_ongoing)},
-        {pairing->key, !pairing->key},
-        {pairing->keys, !pairing->keys},
-        {TimestampTzGetDatum(pairing->kept_before)},
-        {pairing->recalled_keys, !pairing->recalled_keys},
-        {Int32GetDatum(monitor->stored.id)}};
-    ParamListInfo parameters = makeParamList(lengthof(values));
-    for (size_t i = 0; i < lengthof(values); i++)
-        parameters->params[i] = (ParamExternData){values[i].value, values[i].isnull,
-                                                  PARAM_FLAG_CONST, parameter_types[i]};
+    static Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, BOOLOID,
+                          TEXTOID,        TIMESTAMPTZOID, INT4OID};
+    Applier *applier = comparison->applier;
+    Monitor *monitor = applier->step->sink.buffer->monitor;
+    const Datum key = applier->key.label;
+    const Datum values[lengthof(types)] = {
+        TimestampTzGetDatum(comparison->since),
+        TimestampTzGetDatum(comparison->takes_ongoing ? MOMENT_FUTURE
+                                                      : moment_previous(comparison->until)),
+        BoolGetDatum(comparison->takes_ongoing),
+        key,
+        TimestampTzGetDatum(comparison->first_new_end),
+        Int32GetDatum(monitor->stored.id)};
+    ParamListInfo parameters = makeParamList(lengthof(types));
+    for (size_t i = 0; i < lengthof(types); i++)
+        parameters->params[i] =
+            (ParamExternData){values[i], types[i] == TEXTOID && !key, PARAM_FLAG_CONST, types[i]};
     Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
-    SPIExecuteOptions options = {parameters, .dest = CreateDestReceiver(DestTuplestore)};
+    SPIExecuteOptions options = {.params = parameters, .dest = CreateDestReceiver(DestTuplestore)};
     SetTuplestoreDestReceiverParams(options.dest, rows, CurrentMemoryContext, false, columns,
                                     "a column of the live table has another type");
-    if (!pairing->found->rows)
-        pairing->found->rows = tuplestore_begin_heap(false, false, work_mem);
+    if (!applier->found.rows)
+        applier->found.rows = tuplestore_begin_heap(false, false, work_mem);
 
     /* Under REPEATABLE READ the key's state was visible, and so are its rows. */
     int level = NewGUCNestLevel();
     setting_override("search_path", SAFE_SEARCH_PATH);
     setting_override("jit", "off");
+    /* A plan that is made while the table is small must not read all of it for good. */
+    setting_override("enable_seqscan", "off");
+    setting_override("plan_cache_mode", "force_generic_plan");
     SPI_connect();
-    solution_buffer_register(pairing->found);
-    if (pairing->has_one_key) {
-        /* A plan that is made while the table is small must not read all of it for good. */
-        setting_override("enable_seqscan", "off");
-        setting_override("plan_cache_mode", "force_generic_plan");
-        if (!monitor->live.pairing)
-            monitor->live.pairing = spi_keep_plan(pairing_sql(pairing), lengthof(values),
-                                                  unconstify(Oid *, &parameter_types[0]));
-        spi_check(SPI_execute_plan_extended(monitor->live.pairing, &options));
-    } else
-        spi_check(SPI_execute_extended(pairing_sql(pairing), &options));
+    solution_buffer_register(&applier->found);
+    SPIPlanPtr *plan = &monitor->live.comparisons[key != 0];
+    if (!*plan)
+        *plan = spi_keep_plan(
+            psprintf(COMPARISON_SQL, monitor->live.name,
+                     key ? "hashtext(key) = hashtext($4) AND key = $4" : "hashtext(key) IS NULL"),
+            lengthof(types), types);
+    spi_check(SPI_execute_plan_extended(*plan, &options));
     SPI_finish();
     AtEOXact_GUC(true, level);
     return rows;
@@ -160,9 +146,10 @@ static Episode episode_of(const Walk *walk, MinimalTuple tuple)
         }
         array_free_iterator(each);
     }
-    FOR_SLOTS (slot, walk->pairing->known_until ? first_slots(count) & ~walk->pattern->may_lack : 0)
-        episode.is_recent |= episode.spans[slot] &&
-                             episode.spans[slot]->start_hi >= walk->pairing->known_until[slot];
+    const Moment *known_until = walk->comparison->known_until;
+    FOR_SLOTS (slot, first_slots(count) & ~walk->pattern->may_lack)
+        episode.is_recent |= known_until && episode.spans[slot] &&
+                             episode.spans[slot]->start_hi >= known_until[slot];
     return episode;
 }
 
@@ -181,9 +168,12 @@ static JsonbContainer *slot_object(const TupleTableSlot *row, const char *name)
  * so far. */
 static bool has_only_gone_on(const Walk *walk, const Episode *old, const Episode *new)
 {
-    const char **names = walk->pairing->sink->buffer->monitor->live.slot_names;
-    if (walk->pairing->is_as_advanced || !new->is_ongoing ||
-        !episodes_are_alike(walk->pattern, old, new))
+    const Applier *applier = walk->comparison->applier;
+    const Delivery *delivery = &applier->delivery;
+    const char **names = applier->monitor->live.slot_names;
+    const bool is_as_advanced = applier->step->rebuild || delivery->advances_to != MOMENT_PAST ||
+                                live_cut(applier->driver) <= delivery->advanced;
+    if (is_as_advanced || !new->is_ongoing || !episodes_are_alike(walk->pattern, old, new))
         return false;
     for (int slot = 0; slot < walk->pattern->slot_count; slot++) {
         JsonbContainer *before = slot_object(walk->other, names[slot]);
@@ -191,77 +181,107 @@ static bool has_only_gone_on(const Walk *walk, const Episode *old, const Episode
         const bool is_open = new->spans[slot] && span_end_is_open(new->spans[slot]);
         if (is_open && new->spans[slot]->end_lo < old->spans[slot]->end_lo)
             return false;
-        if ((!is_open || walk->pairing->updates_measures) &&
+        if ((!is_open || delivery->updates_measures) &&
             (before && after ? compareJsonbContainers(before, after) != 0 : before != after))
             return false;
     }
     return true;
 }
 
-static void decide_new(const Walk *walk, const Episode *new)
+static int compare_numbers(const void *a, const void *b, void *unused)
 {
-    const EpisodePairing *pairing = walk->pairing;
-    TupleTableSlot *row = open_row(walk->row, new->row);
-    const bool is_early = span_of(row)->end_hi < walk->since;
+    return compare64(((const NumberedEntry *)a)->number, ((const NumberedEntry *)b)->number);
+}
+
+static void number_entries(Walk *walk)
+{
+    FOR_EACH (entry, walk->comparison->applier->driver->reported.entries) {
+        PUSH(walk->entries) = (NumberedEntry){entry->solution_id, entry};
+        entry->solution_id = UNLISTED_SOLUTION;
+    }
+    host_sort(walk->entries.items, walk->entries.count, sizeof(NumberedEntry), compare_numbers,
+              NULL);
+}
+
+/* `solution_id` is that of the solution's row, or UNLISTED_SOLUTION. */
+static void write_solution(const Walk *walk, const TupleTableSlot *solution, int64 solution_id,
+                           Action action)
+{
+    const NumberedEntry wanted = {.number = integer_at(solution, SOLUTION_ID)};
+    live_table_take_slot(&walk->sink->buffer->monitor->live, solution);
+    if (action == ACTION_ADD)
+        solution_id = sink_add(walk->sink);
+    else if (action == ACTION_UPDATE)
+        sink_update(walk->sink, solution_id);
+    const NumberedEntry *found = bsearch_arg(&wanted, walk->entries.items, walk->entries.count,
+                                             sizeof(NumberedEntry), compare_numbers, NULL);
+    if (!found)
+        return;
+    found->entry->solution_id = solution_id;
+    /* With other bounds, the next advance brings the row up to date. */
+    if (action == ACTION_KEEP_FOR_NOW)
+        found->entry->bounds++;
+}
+
+static bool is_on_record(Walk *walk, const Span *span)
+{
+    const RowComparison *comparison = walk->comparison;
+    if (span->end_hi < comparison->record_until)
+        return true;
+    if (span->start_hi >= comparison->kept_before || span->end_hi >= comparison->kept_until)
+        return false;
+    walk->last_spared = max64(walk->last_spared, span->end_hi);
+    return true;
+}
+
+static void write_unequal(Walk *walk, const Episode *new)
+{
+    const TupleTableSlot *row = open_row(walk->row, new->row);
+    const Moment end = span_of(row)->end_hi;
     if (!new->partner) {
-        pairing->decide(pairing->context, row, UNLISTED_SOLUTION, is_early ? PAIR_KEEP : PAIR_ADD);
+        const bool is_early = end < max64(walk->comparison->since, walk->comparison->added_from);
+        if (is_early && end >= walk->comparison->since)
+            walk->last_spared = max64(walk->last_spared, end);
+        write_solution(walk, row, UNLISTED_SOLUTION, is_early ? ACTION_KEEP : ACTION_ADD);
         return;
     }
     const TupleTableSlot *old = open_row(walk->other, new->partner->row);
-    const bool stays = (is_early && span_of(old)->end_hi < walk->since) ||
-                       ((DatumGetBool(old->tts_values[ROW_IS_KEPT]) ||
-                         span_of(old)->end_hi < walk->record_until) &&
-                        !new->is_ongoing);
-    pairing->decide(pairing->context, row, integer_at(old, SOLUTION_ID),
-                    stays                                       ? PAIR_KEEP
-                    : has_only_gone_on(walk, new->partner, new) ? PAIR_KEEP_FOR_NOW
-                                                                : PAIR_UPDATE);
+    Action action = ACTION_UPDATE;
+    if (!new->is_ongoing && is_on_record(walk, span_of(old)))
+        action = ACTION_KEEP;
+    else if (has_only_gone_on(walk, new->partner, new))
+        action = ACTION_KEEP_FOR_NOW;
+    write_solution(walk, row, integer_at(old, SOLUTION_ID), action);
 }
 
 static void drop_old(const Walk *walk, const TupleTableSlot *row)
 {
-    const EpisodePairing *pairing = walk->pairing;
+    const LiveTable *live = &walk->sink->buffer->monitor->live;
     const int64 solution_id = integer_at(row, SOLUTION_ID);
-    const Moment edited_at = moment_add(walk->record_until, -RECORD_MARGIN);
-    if (!pairing->is_edit || span_of(row)->start_hi > edited_at) {
-        sink_withdraw(pairing->sink, solution_id, span_of(row)->start_lo);
+    const Moment cleared_at = walk->comparison->cleared_at;
+    if (cleared_at == MOMENT_PAST || span_of(row)->start_hi > cleared_at) {
+        sink_withdraw(walk->sink, solution_id, span_of(row)->start_lo);
         return;
     }
     MemoryContext caller = MemoryContextSwitchTo(walk->memory);
-    live_table_take_slot(&pairing->sink->buffer->monitor->live, row);
-    clear_row_at(pairing->sink->buffer->monitor->live.solution, edited_at);
+    live_table_take_slot(live, row);
+    clear_row_at(live->solution, cleared_at);
     MemoryContextSwitchTo(caller);
-    sink_update(pairing->sink, solution_id);
-}
-
-/* A solution that was still undecided at the end of the record can be added. */
-static void begin_key(Walk *walk)
-{
-    const EpisodePairing *pairing = walk->pairing;
-    walk->record_until = pairing->has_one_key ? pairing->record_until : MOMENT_PAST;
-    if (pairing->record_of && walk->unequal.count > 0) {
-        const TupleTableSlot *row = open_row(walk->other, walk->unequal.items[0]);
-        const Datum key = row->tts_isnull[SOLUTION_KEY] ? 0 : row->tts_values[SOLUTION_KEY];
-        walk->record_until = pairing->record_of(pairing->record_context, key);
-    }
-    const Duration undecided = plan_longest_lookahead(pairing->sink->buffer->monitor->plan);
-    walk->since = max64(pairing->since, moment_add(walk->record_until, -undecided));
+    sink_update(walk->sink, solution_id);
 }
 
 static void pair_unequal(Walk *walk)
 {
-    const EpisodePairing *pairing = walk->pairing;
     Episodes old = {0};
     Episodes new = {0};
     MemoryContext caller = MemoryContextSwitchTo(walk->memory);
-    begin_key(walk);
     FOR_EACH (tuple, walk->unequal) {
         const Episode episode = episode_of(walk, *tuple);
         const int64 side = integer_at(walk->other, ROW_SIDE);
         if (side == SIDE_DISMISSED)
-            dismissal_forget(&pairing->sink->buffer->monitor->stored,
+            dismissal_forget(&walk->sink->buffer->monitor->stored,
                              integer_at(walk->other, SOLUTION_ID));
-        else if (!pairing->is_edit || span_of(walk->other)->end_hi >= walk->since)
+        else
             PUSH(*(side == SIDE_OLD ? &old : &new)) = episode;
     }
     episodes_pair(walk->pattern, &old, &new);
@@ -269,45 +289,35 @@ static void pair_unequal(Walk *walk)
 
     FOR_EACH (episode, old) {
         const TupleTableSlot *row = open_row(walk->other, episode->row);
-        if (!episode->partner && !DatumGetBool(row->tts_values[ROW_IS_KEPT]) &&
-            span_of(row)->end_hi >= max64(walk->since, walk->record_until))
+        if (!episode->partner && !is_on_record(walk, span_of(row)))
             drop_old(walk, row);
     }
     FOR_EACH (episode, new)
-        decide_new(walk, episode);
+        write_unequal(walk, episode);
     ExecClearTuple(walk->row);
     ExecClearTuple(walk->other);
     MemoryContextReset(walk->memory);
     memset(&walk->unequal, 0, sizeof(walk->unequal));
 }
 
-static bool is_same_key(const TupleTableSlot *a, const TupleTableSlot *b)
-{
-    return a->tts_isnull[SOLUTION_KEY] == b->tts_isnull[SOLUTION_KEY] &&
-           (a->tts_isnull[SOLUTION_KEY] ||
-            datum_image_eq(a->tts_values[SOLUTION_KEY], b->tts_values[SOLUTION_KEY], false, -1));
-}
-
 static void take_row(Walk *walk, TupleTableSlot *row)
 {
-    const EpisodePairing *pairing = walk->pairing;
     const TupleTableSlot *last =
         walk->unequal.count > 0 ? open_row(walk->other, LAST(walk->unequal)) : NULL;
     const bool is_equal = last && integer_at(last, ROW_RANK) == integer_at(row, ROW_RANK);
     if (is_equal && integer_at(row, ROW_SIDE) == SIDE_NEW &&
         integer_at(last, ROW_SIDE) != SIDE_NEW) {
-        pairing->decide(pairing->context, row,
-                        integer_at(last, ROW_SIDE) == SIDE_OLD ? integer_at(last, SOLUTION_ID)
-                                                               : UNLISTED_SOLUTION,
-                        PAIR_KEEP);
+        write_solution(walk, row,
+                       integer_at(last, ROW_SIDE) == SIDE_OLD ? integer_at(last, SOLUTION_ID)
+                                                              : UNLISTED_SOLUTION,
+                       ACTION_KEEP);
         ExecClearTuple(walk->other);
         pfree(walk->unequal.items[--walk->unequal.count]);
         return;
     }
     /* Past this much, episodes whose ends are far apart are no longer paired. */
     if (last && !is_equal &&
-        (!is_same_key(last, row) ||
-         MemoryContextMemAllocated(walk->memory, false) > (Size)maintenance_work_mem * 1024 / 2))
+        MemoryContextMemAllocated(walk->memory, false) > (Size)maintenance_work_mem * 1024 / 2)
         pair_unequal(walk);
     MemoryContext caller = MemoryContextSwitchTo(walk->memory);
     MinimalTuple copy = ExecCopySlotMinimalTuple(row);
@@ -315,36 +325,72 @@ static void take_row(Walk *walk, TupleTableSlot *row)
     MemoryContextSwitchTo(caller);
 }
 
-void episode_pairing_run(const EpisodePairing *pairing)
+static void compare_with_live_rows(Walk *walk)
 {
-    const Monitor *monitor = pairing->sink->buffer->monitor;
-    const TupleDescData *buffer = monitor->live.solution->tts_tupleDescriptor;
-    const char *fault = live_table_hold(&monitor->live, RowExclusiveLock);
+    const LiveTable *live = &walk->sink->buffer->monitor->live;
+    const char *fault = live_table_hold(live, RowExclusiveLock);
     if (fault)
         RAISE(FAULT_UNKNOWN, fault);
     TupleDesc columns = CreateTemplateTupleDesc(ROW_COLUMNS);
-    for (int i = 0; i < ROW_COLUMNS; i++)
-        TupleDescInitEntry(columns, (AttrNumber)(i + 1), NULL,
-                           i < BUFFER_COLUMNS ? TupleDescAttr((TupleDesc)buffer, i)->atttypid
-                           : i == ROW_SIDE    ? INT4OID
-                           : i == ROW_RANK    ? INT8OID
-                                              : BOOLOID,
-                           -1, 0);
-    Tuplestorestate *rows = sort_rows(pairing, columns);
+    for (AttrNumber column = 1; column <= BUFFER_COLUMNS; column++)
+        TupleDescCopyEntry(columns, column, live->solution->tts_tupleDescriptor, column);
+    TupleDescInitEntry(columns, ROW_SIDE + 1, NULL, INT4OID, -1, 0);
+    TupleDescInitEntry(columns, ROW_RANK + 1, NULL, INT8OID, -1, 0);
+    Tuplestorestate *rows = sort_rows(walk->comparison, columns);
     TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
-    Walk walk = {
-        pairing, monitor->spec->pattern, MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple),
-        MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple),
-        AllocSetContextCreate(CurrentMemoryContext, "predrel pairs", ALLOCSET_DEFAULT_SIZES)};
+    walk->row = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+    walk->other = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+    walk->memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel pairs", ALLOCSET_DEFAULT_SIZES);
     while (tuplestore_gettupleslot(rows, true, false, row)) {
         CHECK_FOR_INTERRUPTS();
         slot_getallattrs(row);
-        take_row(&walk, row);
+        take_row(walk, row);
     }
-    pair_unequal(&walk);
-    ExecDropSingleTupleTableSlot(row);
-    ExecDropSingleTupleTableSlot(walk.row);
-    ExecDropSingleTupleTableSlot(walk.other);
-    MemoryContextDelete(walk.memory);
+    pair_unequal(walk);
     tuplestore_end(rows);
+}
+
+RowComparison comparison_begin(Applier *applier)
+{
+    LiveDriver *driver = applier->driver;
+    const Moment since = max64(max64(live_open_from(driver), driver->progress.final_before),
+                               applier->key.earliest_new_end);
+    step_become_owner(applier->step);
+    driver->reported.entries.count = driver->reported.serials.count = 0;
+    applier->found = (SolutionBuffer){&applier->monitor->live, CurrentResourceOwner};
+    applier->key.destination = TO_COMPARISON;
+    return (RowComparison){.applier = applier,
+                           .since = since,
+                           .until = MOMENT_FUTURE,
+                           .takes_ongoing = true,
+                           .first_new_end = since,
+                           .record_until = present_record_until(&applier->key.present),
+                           .kept_before = MOMENT_PAST,
+                           .kept_until = MOMENT_FUTURE,
+                           .added_from = MOMENT_PAST,
+                           .cleared_at = MOMENT_PAST};
+}
+
+Moment comparison_end(const RowComparison *comparison)
+{
+    Applier *applier = comparison->applier;
+    Walk walk = {.comparison = comparison,
+                 .pattern = applier->monitor->spec->pattern,
+                 .sink = &applier->step->sink,
+                 .last_spared = MOMENT_PAST};
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel comparison", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    applier->key.destination = TO_LIVE_TABLE;
+    walk.sink->is_revising = comparison->is_revising;
+    number_entries(&walk);
+    if (comparison->since != MOMENT_FUTURE)
+        compare_with_live_rows(&walk);
+    sink_flush(walk.sink);
+    walk.sink->is_revising = false;
+    solution_buffer_clear(&applier->found);
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(memory);
+    return walk.last_spared;
 }

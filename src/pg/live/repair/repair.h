@@ -1,5 +1,5 @@
 /*
- * Brings a maintained key up to date. For a row that is late, corrected or deleted, it goes back to
+ * Brings a key up to date. For a row that is late, corrected or deleted, it goes back to
  * a checkpoint, and replays the sources until its state is that of a later one.
  */
 #pragma once

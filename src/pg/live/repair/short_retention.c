@@ -4,9 +4,6 @@
 #include "pg/live/repair/key_source.h"
 #include "pg/live/repair/repair.h"
 
-/* To delete a row that is younger than this is always a correction. */
-#define LEAST_AGE USECS_PER_HOUR
-
 typedef struct Deleted {
     Moment last_start; /* This is MOMENT_PAST if the stream has lost no row. */
     Moment last_end;
@@ -40,7 +37,7 @@ static bool has_older_row(Applier *applier, int process, Moment time)
 {
     KeySource source;
     const Checkpoint before =
-        checkpoint_before(&applier->checkpoints, applier->state->identity, time);
+        checkpoint_before(&applier->checkpoints, applier->key.state->identity, time);
     key_source_open(&source, applier);
     const bool found =
         (before.state && has_row_between(&source, process, before.cut, moment_previous(time))) ||
@@ -55,24 +52,24 @@ static void begin_history_after(Applier *applier, SlotSet purged, Moment time)
         return;
     const Checkpoint next = checkpoint_from(&applier->checkpoints, time, 0);
     if (live_cut(applier->driver) <= time)
-        milestones_save(applier, time);
+        save_checkpoint(applier, time);
     else if (!next.state || next.cut > time)
         repair_checkpoint_deleted_rows(applier, purged, time);
-    applier->present.history_from = moment_next(time);
+    applier->key.present.history_from = moment_next(time);
     applier->driver->has_news = true;
 }
 
 static void advise_to_retire(Applier *applier)
 {
     const MonitorRow *monitor = &applier->monitor->stored;
-    const char *label = applier->state->label;
+    const char *label = applier->key.state->label;
     bool is_open = false;
     FOR_EACH (entry, applier->driver->reported.entries)
         is_open |= entry->end == MOMENT_FUTURE && entry->solution_id > UNLISTED_SOLUTION;
-    if (!is_open || present_is_retired(&applier->present) ||
-        applier->maintenance->has_advised_to_retire)
+    if (!is_open || present_is_retired(&applier->key.present) ||
+        applier->step->has_advised_to_retire)
         return;
-    applier->maintenance->has_advised_to_retire = true;
+    applier->step->has_advised_to_retire = true;
     ereport(NOTICE,
             errmsg("an episode of spec \"%s\" stays open, although its rows are deleted",
                    text_for_client(monitor->name)),
@@ -85,13 +82,11 @@ static void advise_to_retire(Applier *applier)
 SlotSet take_short_retention(Applier *applier)
 {
     const Delivery *delivery = &applier->delivery;
-    const History *history = &applier->maintenance->history;
-    const Moment old_before = moment_add(
-        max64(min64(history->newest, history->clock), history->noted_present), -LEAST_AGE);
+    const Moment old_before = history_retention_limit(&applier->step->history);
     Moment last_end = MOMENT_PAST;
     SlotSet purged = 0;
     /* A row that leaves a live table was withdrawn, and is no retention. */
-    if (applier->monitor->stored.depth > 1 || !applier->state->bytes)
+    if (applier->monitor->stored.depth > 1 || !applier->key.state->bytes)
         return 0;
     FOR_SLOTS (process, delivery->processes) {
         Deleted deleted = {MOMENT_PAST, MOMENT_PAST};
@@ -107,7 +102,7 @@ SlotSet take_short_retention(Applier *applier)
     if (!purged)
         return 0;
     begin_history_after(applier, purged, last_end);
-    if (last_end >= applier->present.newest)
+    if (last_end >= applier->key.present.newest)
         advise_to_retire(applier);
     return purged;
 }

@@ -2,10 +2,12 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
 #include "pg/live/catalog/clock.h"
+#include "pg/types/arguments.h"
 #include "pg/types/datums.h"
 
 /*
@@ -14,6 +16,8 @@
  */
 #define CELLS 10
 #define MARGINS 80
+/* To delete a row that is younger than this is always a correction. */
+#define RETENTION_AGE USECS_PER_HOUR
 
 Duration history_cell_length(Duration length)
 {
@@ -35,7 +39,7 @@ static Moment present_at(Moment clock, Moment newest, Moment came)
     return min64(clock, moment_add(newest, max64(0, clock - came)));
 }
 
-History history_read(const MonitorRow *monitor)
+static History read_history(const MonitorRow *monitor, bool is_exact)
 {
     History history = {monitor,     monitor_now(), MOMENT_PAST, MOMENT_PAST,
                        MOMENT_PAST, MOMENT_PAST,   MOMENT_PAST};
@@ -52,16 +56,32 @@ History history_read(const MonitorRow *monitor)
             max64(DatumGetInt64(row->tts_values[PRESENT_HISTORY_FROM]),
                   history_start(monitor->history, history.noted_present));
     }
+    for (; row && is_exact; row = own_scan_next(&scan))
+        history.from = history.keeps_from =
+            max64(history.from, DatumGetInt64(row->tts_values[PRESENT_HISTORY_FROM]));
     own_scan_end(&scan);
     own_table_close(&table);
     return history;
+}
+
+History history_read(const MonitorRow *monitor)
+{
+    return read_history(monitor, false);
+}
+
+Moment history_exact_start(const MonitorRow *monitor)
+{
+    return read_history(monitor, true).from;
 }
 
 void history_note(History *history, Moment time)
 {
     const Duration margin = history->monitor->history / MARGINS;
     const Moment present = min64(time, history->clock);
-    if (time <= history->newest)
+    /* Without repairs, nothing holds back a row with a wrong clock. It must not move the history.
+     */
+    if (time <= history->newest ||
+        (!history->monitor->can_repair && time > history->clock + USECS_PER_DAY))
         return;
     history->newest = time;
     history->keeps_from =
@@ -115,6 +135,42 @@ Moment history_cell_end(const History *history, Moment time)
     return time < history->keeps_from
                ? moment_previous(history->keeps_from)
                : moment_add(cell_floor(length, time), history_cell_length(length) - 1);
+}
+
+Moment history_retention_limit(const History *history)
+{
+    return moment_add(max64(min64(history->newest, history->clock), history->noted_present),
+                      -RETENTION_AGE);
+}
+
+Moment history_dropping_limit(const History *history)
+{
+    return max64(history->from,
+                 cell_floor(history->monitor->history, history_retention_limit(history)));
+}
+
+void history_note_dropped(History *history, Moment before)
+{
+    if (before <= history->from)
+        return;
+    history_begin_at(history, moment_next(history_cell_end(history, moment_previous(before))));
+    history_store(history);
+}
+
+SQL_FUNCTION(predrel_dropping_limit)
+{
+    const MonitorRow *monitor = monitor_row_find(PG_GETARG_STRING(0));
+    if (!monitor)
+        PG_RETURN_NULL();
+    const History history = history_read(monitor);
+    PG_RETURN_TIMESTAMPTZ(history_dropping_limit(&history));
+}
+
+SQL_FUNCTION(predrel_note_dropped)
+{
+    History history = history_read(monitor_row_find(PG_GETARG_STRING(0)));
+    history_note_dropped(&history, PG_GETARG_TIMESTAMPTZ(1));
+    PG_RETURN_VOID();
 }
 
 SQL_FUNCTION(predrel_history_start)

@@ -1,5 +1,5 @@
 /*
- * How far back a maintained monitor can repair. Its present is noted in predrel._present, where
+ * How far back a monitor can repair or refresh. Its present is noted in predrel._present, where
  * rows are only added, so that writers never wait for each other.
  */
 #pragma once
@@ -19,11 +19,20 @@ typedef struct History {
 } History;
 
 History history_read(const MonitorRow *monitor);
+/* The last writer may not have seen that a chunk was dropped. So a replay asks this. */
+Moment history_exact_start(const MonitorRow *monitor);
 /* A row or an advance has come. */
 void history_note(History *history, Moment time);
 /* Rows before this may be gone, however recent they are. */
 void history_begin_at(History *history, Moment from);
 void history_store(const History *history);
+
+/* To delete a stream's oldest rows is retention if they all end before this time. */
+Moment history_retention_limit(const History *history);
+/* The same for the rows of a partition or a chunk, after which only a whole cell can begin. */
+Moment history_dropping_limit(const History *history);
+/* Has the history begin after such rows, which end before `before`. */
+void history_note_dropped(History *history, Moment before);
 
 /*
  * The history moves in steps, so all rows from one step to the next are purged together. These give

@@ -78,10 +78,9 @@ int64 mark_hash(const Load *load, int process, const Row *row)
     return (int64)(mix_finally(hash) | 1);
 }
 
-Moment known_end(const Load *load, int process, const Row *row)
+uint64 mark_mix_end(uint64 hash, const Span *span)
 {
-    return spec_process(load->binding->spec, process)->shaping.readings ? row->span.start_hi
-                                                                        : row->span.end_hi;
+    return mix_finally(mix(mix(mix(hash, span->end_lo), 0), span->end_hi));
 }
 
 typedef struct Sum {
@@ -162,8 +161,6 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
     int64 hash = 0;
     marking->process = process;
     marking->key = key;
-    if (row)
-        marking->marks->first_end = min64(marking->marks->first_end, known_end(load, process, row));
     for (int is_new = 0; is_new <= 1; is_new++) {
         const PollWindow *window = window_of(marking->marks, is_new);
         if (!row) {
@@ -184,12 +181,11 @@ static void mark_row(void *context, Load *load, int process, Datum key, const Ro
         if (!is_reading && !span_is_instant(span) &&
             !(span_is_ongoing(span) && span->end_lo <= moment_next(span->start_hi)))
             add_to_sum(marking, is_new, &marking->ends[is_new], span->end_lo,
-                       mix_finally(mix(mix(mix(hash, span->end_lo), 0), span->end_hi)));
+                       mark_mix_end(hash, span));
     }
 }
 
-SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window,
-                     Moment first_end)
+SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window)
 {
     static const struct {
         const char *name;
@@ -199,11 +195,7 @@ SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow n
                                {"digest", INT8OID},    {"ends", TIMESTAMPTZOID},
                                {"row_count", INT8OID}, {"is_new", BOOLOID}};
     SeenMarks *marks = NEW(SeenMarks);
-    *marks = (SeenMarks){monitor,
-                         old_window,
-                         new_window,
-                         first_end,
-                         CreateTemplateTupleDesc(MARK_COLUMNS),
+    *marks = (SeenMarks){monitor, old_window, new_window, CreateTemplateTupleDesc(MARK_COLUMNS),
                          tuplestore_begin_heap(false, false, work_mem)};
     for (int i = 0; i < MARK_COLUMNS; i++)
         TupleDescInitEntry(marks->columns, (AttrNumber)(i + 1), columns[i].name, columns[i].type,
@@ -308,12 +300,12 @@ void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, vo
     "INSERT INTO predrel._mark SELECT $1, process, key, at, row_hash, digest, ends, row_count "    \
     "FROM changed WHERE ctid IS NULL"
 
-void marks_store(SeenMarks *marks)
+void marks_store(SeenMarks *marks, Moment checked_from)
 {
-    put_mark(marks, true, WINDOW_PROCESS, CStringGetTextDatum(""),
-             (Sum){marks->new_window.from, marks->new_window.through,
-                   min64(marks->first_end, MOMENT_MAX)},
-             0);
+    put_mark(
+        marks, true, WINDOW_PROCESS, CStringGetTextDatum(""),
+        (Sum){marks->new_window.from, marks->new_window.through, min64(checked_from, MOMENT_MAX)},
+        0);
     run_with_marks(marks->monitor, marks, REPLACEMENT, MOMENT_PAST, NULL);
     tuplestore_end(marks->rows);
     CommandCounterIncrement();

@@ -6,7 +6,7 @@
  * that lie there, and sums their hashes. A row
  * that starts before the window has a mark of its own instead of that start, so that it is read
  * again, and missed if it is gone. One more mark, of no process, holds the window, and as its
- * digest the earliest end of any row that was ever read.
+ * digest the time before which old_marks.h is to be checked next.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ typedef struct StoredMarks {
     bool exists;
     PollWindow window;
     Moment first_start; /* of its rows */
-    Moment first_end;   /* of all rows that it has had */
+    Moment checked_from;
 } StoredMarks;
 
 /* Those that are computed from rows. */
@@ -32,7 +32,6 @@ typedef struct SeenMarks {
     const Monitor *monitor;
     PollWindow old_window; /* to compare with the stored ones */
     PollWindow new_window; /* to store */
-    Moment first_end;
     TupleDesc columns;
     Tuplestorestate *rows;
 } SeenMarks;
@@ -49,16 +48,14 @@ typedef struct Difference {
 typedef void (*DifferenceUser)(void *context, const Difference *difference);
 
 PollWindow poll_window(const Monitor *monitor, Moment advanced, Moment through);
-/* By which retention judges the row. Infinity if it is ongoing. */
-Moment known_end(const Load *load, int process, const Row *row);
 /* Of all but its end. It is never 0. */
 int64 mark_hash(const Load *load, int process, const Row *row);
+uint64 mark_mix_end(uint64 hash, const Span *span);
 
 StoredMarks marks_read(const Monitor *monitor);
-SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window,
-                     Moment first_end);
+SeenMarks *marks_new(const Monitor *monitor, PollWindow old_window, PollWindow new_window);
 /* Under the spec's settings, like the users of differences. */
 void marks_add(SeenMarks *marks, Load *load);
 void marks_compare(SeenMarks *marks, Moment history_from, DifferenceUser use, void *context);
 /* Replaces the stored ones, of which it touches only those that differ, and ends these. */
-void marks_store(SeenMarks *marks);
+void marks_store(SeenMarks *marks, Moment checked_from);

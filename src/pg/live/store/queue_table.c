@@ -1,5 +1,6 @@
 #include "pg/live/store/queue_table.h"
 
+#include "access/detoast.h"
 #include "utils/builtins.h"
 
 #include "pg/live/catalog/clock.h"
@@ -9,23 +10,56 @@
 /* A batch has at least one row. */
 #define NOTIFICATION_ROWS 0
 
+static void insert_entry(OwnTable *table, const Monitor *monitor, int row_count, const Bytes *entry)
+{
+    text *bytes = cstring_to_text_with_len((const char *)entry->items, entry->count);
+    NullableDatum values[] = {{Int32GetDatum(monitor->stored.id)},
+                              {Int32GetDatum(row_count)},
+                              {PointerGetDatum(bytes)},
+                              {TimestampTzGetDatum(monitor_now())}};
+    monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
+    own_table_insert(table, lengthof(values), values);
+    pfree(bytes);
+}
+
 static void append(const Monitor *monitor, SavepointLog *log, SubTransactionId tag,
                    bool has_batches)
 {
     Bytes entry = {0};
-    monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
     OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
-    while (log_take(log, tag, &entry)) {
-        text *bytes = cstring_to_text_with_len((const char *)entry.items, entry.count);
-        NullableDatum values[] = {
-            {Int32GetDatum(monitor->stored.id)},
-            {Int32GetDatum(has_batches ? batch_row_count(&entry) : NOTIFICATION_ROWS)},
-            {PointerGetDatum(bytes)},
-            {TimestampTzGetDatum(monitor_now())}};
-        own_table_insert(&table, lengthof(values), values);
-        pfree(bytes);
-    }
+    while (log_take(log, tag, &entry))
+        insert_entry(&table, monitor, has_batches ? batch_row_count(&entry) : NOTIFICATION_ROWS,
+                     &entry);
     own_table_close(&table);
+}
+
+/* A request for a rebuild counts as one row, and has no bytes. */
+void queue_request_rebuild(const Monitor *monitor)
+{
+    OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
+    insert_entry(&table, monitor, 1, &(Bytes){(uint8 *)""});
+    own_table_close(&table);
+}
+
+static bool is_request(const TupleTableSlot *row)
+{
+    return toast_raw_datum_size(row->tts_values[QUEUE_BATCH]) == VARHDRSZ;
+}
+
+bool queue_take_rebuild_requests(const Monitor *monitor)
+{
+    bool found = false;
+    OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
+    for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
+        if (!is_request(row))
+            continue;
+        own_table_delete(&table, row->tts_tid);
+        found = true;
+    }
+    own_scan_end(&scan);
+    own_table_close(&table);
+    return found;
 }
 
 void queue_append(const Monitor *monitor, SavepointLog *batches, SubTransactionId tag)
@@ -63,7 +97,7 @@ void queue_read(const Monitor *monitor, Snapshot snapshot, BatchUser use, void *
         own_scan_begin(&table, snapshot, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
     for (TupleTableSlot *row; (row = own_scan_next(&scan));) {
         require_visible(table.relation, row);
-        if (!is_batch(row))
+        if (!is_batch(row) || is_request(row))
             continue;
         bytea *bytes = DatumGetByteaPCopy(row->tts_values[QUEUE_BATCH]);
         use(context, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
@@ -86,7 +120,8 @@ void queue_clear(const Monitor *monitor, Snapshot snapshot, SavepointLog *payloa
                     &(Bytes){(uint8 *)VARDATA(payload), (int)VARSIZE(payload) - VARHDRSZ});
             pfree(payload);
         }
-        own_table_delete(&table, row->tts_tid);
+        if (!is_request(row))
+            own_table_delete(&table, row->tts_tid);
     }
     own_scan_end(&scan);
     own_table_close(&table);

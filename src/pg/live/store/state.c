@@ -19,7 +19,7 @@ bool state_waits_for_keys = false;
 
 void monitor_lock(const Monitor *monitor, LOCKMODE mode)
 {
-    LockDatabaseObject(linitial_oid(monitor->relations), (Oid)monitor->stored.id, 0, mode);
+    LockDatabaseObject(monitor->stored.table, (Oid)monitor->stored.id, 0, mode);
 }
 
 Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name))
@@ -49,9 +49,6 @@ void require_visible(Relation table, TupleTableSlot *slot)
 
 Moment monitor_advance_row(const Monitor *monitor, Moment to)
 {
-    if (monitor->is_valid && to <= monitor->advance->time && !IsolationUsesXactSnapshot() &&
-        own_row_is_untouched(&monitor->advance->row))
-        return monitor->advance->time;
     OwnTable table = own_table_open(TABLE_MONITOR, RowExclusiveLock);
     TupleTableSlot *row =
         own_table_find(&table, (Datum[]){CStringGetTextDatum(monitor->stored.name)});
@@ -61,7 +58,6 @@ Moment monitor_advance_row(const Monitor *monitor, Moment to)
         require_visible(table.relation, row);
 
     Moment advanced = DatumGetTimestampTz(row->tts_values[MONITOR_ADVANCED]);
-    *monitor->advance = (KnownAdvance){advanced, own_row_witness(&table)};
     if (to > advanced) {
         own_table_update(&table, row->tts_tid, MONITOR_ADVANCED, 1,
                          &(NullableDatum){TimestampTzGetDatum(to)});
@@ -99,13 +95,15 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
         row->tts_isnull[STATE_BYTES]
             ? NULL
             : state_parts_read(&state->parts, DatumGetByteaPCopy(row->tts_values[STATE_BYTES]));
-    if (table->monitor->stored.is_maintained && !row->tts_isnull[STATE_REPAIRS])
+    if (!row->tts_isnull[STATE_REPAIRS])
         state->repairs = DatumGetInt64(row->tts_values[STATE_REPAIRS]);
-    if (table->monitor->stored.is_maintained && !row->tts_isnull[STATE_PRESENT]) {
+    if (!row->tts_isnull[STATE_PRESENT]) {
         state->present = DatumGetByteaPCopy(row->tts_values[STATE_PRESENT]);
         state->due = row->tts_isnull[STATE_DUE] ? MOMENT_FUTURE
                                                 : DatumGetTimestampTz(row->tts_values[STATE_DUE]);
     }
+    state->horizon =
+        state->bytes ? DatumGetTimestampTz(row->tts_values[STATE_HORIZON]) : MOMENT_PAST;
     state->is_stored = true;
     state->place = row->tts_tid;
 }
@@ -190,8 +188,6 @@ bool state_next_unwritten(StateTable *table, KeyState *state)
 
 bool state_has_due_keys(const MonitorRow *monitor, Moment now)
 {
-    if (!monitor->is_maintained)
-        return false;
     Relation table = table_open(extension_relation("_state"), AccessShareLock);
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
     ScanKeyData keys[2];
@@ -251,7 +247,6 @@ static Datum present_datum(KeyPresent *present)
 void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
                  KeyPresent present)
 {
-    const bool is_maintained = table->monitor->stored.is_maintained;
     state->parts.monitor = table->monitor->stored.id;
     state->parts.identity = state->identity;
     NullableDatum values[] = {{Int32GetDatum(table->monitor->stored.id)},
@@ -259,12 +254,12 @@ void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment 
                               nullable_text(state->label),
                               {TimestampTzGetDatum(horizon)},
                               {PointerGetDatum(state_parts_write(&state->parts, bytes))},
-                              {Int64GetDatum(state->repairs)},
-                              {is_maintained ? present_datum(&present) : 0},
+                              {Int64GetDatum(state->repairs), state->repairs == 0},
+                              {present_datum(&present)},
                               {TimestampTzGetDatum(state->due), state->due == MOMENT_FUTURE},
-                              {Int64GetDatum(present.ahead.count)},
+                              {Int64GetDatum(present.ahead.count), present.ahead.count == 0},
                               {BoolGetDatum(present.ahead.has_fast_clock)}};
-    const int count = is_maintained ? lengthof(values) : STATE_REPAIRS;
+    const int count = lengthof(values);
     if (!state->is_stored) {
         own_table_insert(&table->rows, count, values);
         return;

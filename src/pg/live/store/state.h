@@ -36,8 +36,9 @@ typedef struct KeyState {
     bool is_stored;
     ItemPointerData place;
     StateParts parts;
+    Moment horizon;
     int64 repairs;
-    const bytea *present; /* This is a maintained key's KeyPresent, or NULL if it has none yet. */
+    const bytea *present; /* This is the key's KeyPresent, or NULL if it has none yet. */
     Moment due;           /* This counts only with a present. MOMENT_FUTURE means never. */
 } KeyState;
 
@@ -63,7 +64,6 @@ bool state_has_due_keys(const MonitorRow *monitor, Moment now);
 /* Locks and returns the identities of up to `most` keys that are due, and waits for none. */
 List *state_lock_due(const StateTable *table, Moment now, int64 most);
 KeyPresent state_present(const KeyState *state);
-/* A plain monitor's `present` is not stored. */
 void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
                  KeyPresent present);
 void state_delete(StateTable *table, KeyState *state);

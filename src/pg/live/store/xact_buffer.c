@@ -2,7 +2,6 @@
 
 #include "access/xact.h"
 
-#include "pg/live/store/oldest_rows.h"
 #include "pg/scan/extractor.h"
 
 static SubTransactionId last_tag = InvalidSubTransactionId;
@@ -36,7 +35,6 @@ static void code_counts(Codec *codec, RowTally *counts)
 {
     counts->skipped = codec_signed(codec, counts->skipped);
     counts->odd_times = codec_signed(codec, counts->odd_times);
-    counts->purged_before = codec_moment(codec, counts->purged_before);
 }
 
 static void add_note(XactBuffer *buffer, SubTransactionId tag, RowTally counts, Miss miss)
@@ -51,12 +49,12 @@ static void add_note(XactBuffer *buffer, SubTransactionId tag, RowTally counts, 
 
 void xact_add_miss(XactBuffer *buffer, SubTransactionId tag, const Miss *miss)
 {
-    add_note(buffer, tag, NO_ROW_TALLY, *miss);
+    add_note(buffer, tag, (RowTally){0}, *miss);
 }
 
 void xact_add_counts(XactBuffer *buffer, SubTransactionId tag, RowTally counts)
 {
-    if (counts.skipped + counts.odd_times > 0 || counts.purged_before != MOMENT_PAST)
+    if (counts.skipped + counts.odd_times > 0)
         add_note(buffer, tag, counts, (Miss){0});
 }
 
@@ -71,16 +69,14 @@ void xact_list_misses(XactBuffer *buffer)
     Bytes bytes = {0};
     int64 skipped = 0;
     int64 odd_times = 0;
-    Moment purged_before = MOMENT_PAST;
     while (log_take(&buffer->misses, xact_tag(), &bytes)) {
         Codec codec = codec_reader(bytes.items, bytes.count);
         Miss miss = {0};
         Span stamp = {0};
-        RowTally counts = NO_ROW_TALLY;
+        RowTally counts = {0};
         code_counts(&codec, &counts);
         skipped += counts.skipped;
         odd_times += counts.odd_times;
-        purged_before = max64(purged_before, counts.purged_before);
         miss_code(&codec, &miss, &stamp);
         if (miss.is_cured)
             missed_cure(&buffer->monitor->stored, &miss);
@@ -93,8 +89,6 @@ void xact_list_misses(XactBuffer *buffer)
             &missed, &buffer->monitor->stored,
             &(Miss){MISS_LIMIT, "One transaction wrote more than temp_file_limit has room for."});
     missed_finish(&missed, &buffer->monitor->stored);
-    if (purged_before != MOMENT_PAST)
-        oldest_rows_note_purge(buffer->monitor, purged_before);
     if (skipped + odd_times == 0)
         return;
     const char *name = text_for_client(buffer->monitor->stored.name);

@@ -29,11 +29,8 @@ typedef struct RawRow {
 /* Of the rows that were neither input nor missed, or gave cause for a NOTICE. */
 typedef struct RowTally {
     int64 skipped;
-    int64 odd_times;      /* local times that the clocks skipped or repeated */
-    Moment purged_before; /* retention has deleted rows that end before this */
+    int64 odd_times; /* local times that the clocks skipped or repeated */
 } RowTally;
-
-#define NO_ROW_TALLY ((RowTally){0, 0, MOMENT_PAST})
 
 /* What is left of the work that one commit may do for a monitor. */
 typedef struct Effort {
@@ -60,6 +57,7 @@ typedef struct XactBuffer {
     SavepointLog notifications;
     SavepointLog changes;
     bool may_repeat; /* a repair may have read rows whose triggers have yet to fire */
+    bool lacks_rows; /* Some rows could not be kept, since the monitor was blocked. */
     Effort effort;
 } XactBuffer;
 

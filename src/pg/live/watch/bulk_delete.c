@@ -1,5 +1,6 @@
 #include "pg/common/timescale.h"
 
+#include "pg/live/catalog/watched.h"
 #include "pg/live/watch/bulk_delete.h"
 
 #include "catalog/pg_trigger.h"
@@ -13,25 +14,13 @@ static ExecutorStart_hook_type next_hook;
 
 SQL_EXPRESSION(predrel_load_library, Bool, true)
 
-static bool has_monitor_of_deletions(Oid table)
-{
-    Relation relation = RelationIdGetRelation(table);
-    bool found = false;
-    for (int i = 0; relation->trigdesc && i < relation->trigdesc->numtriggers; i++)
-        found |=
-            TRIGGER_FOR_DELETE(relation->trigdesc->triggers[i].tgtype) &&
-            strncmp(relation->trigdesc->triggers[i].tgname, "predrel_", strlen("predrel_")) == 0;
-    RelationClose(relation);
-    return found;
-}
-
 static void start_executor(QueryDesc *query, int flags)
 {
     const PlannedStmt *plan = query->plannedstmt;
     ListCell *cell;
     foreach (cell,
              plan->commandType == CMD_DELETE || plan->hasModifyingCTE ? plan->resultRelations : NIL)
-        if (has_monitor_of_deletions(rt_fetch(lfirst_int(cell), plan->rtable)->relid)) {
+        if (is_watched(rt_fetch(lfirst_int(cell), plan->rtable)->relid, TRIGGER_TYPE_DELETE)) {
             timescale_lift_decompression_limit();
             break;
         }

@@ -192,7 +192,7 @@ SQL_FUNCTION(predrel_watch_alterations)
         PG_RETURN_VOID();
     const EventTriggerData *event = (EventTriggerData *)fcinfo->context;
     if (strcmp(event->event, "ddl_command_start") == 0) {
-        purges_note_command(event->parsetree);
+        note_dropped_partitions(event->parsetree);
         if (extension_is_current())
             live_schema_begin_command(event->parsetree);
         PG_RETURN_VOID();
@@ -200,6 +200,6 @@ SQL_FUNCTION(predrel_watch_alterations)
     if (extension_is_current())
         live_schema_end_command(event->parsetree);
     note_statement(event->parsetree);
-    purges_guard_new_partitions(event->parsetree);
+    guard_new_partitions(event->parsetree);
     PG_RETURN_VOID();
 }

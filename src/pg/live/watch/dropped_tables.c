@@ -18,16 +18,18 @@
 #include "pg/common/extension.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/catalog/missed.h"
+#include "pg/live/catalog/monitor.h"
 #include "pg/live/store/history.h"
-#include "pg/live/store/oldest_rows.h"
 #include "pg/scan/scan.h"
 #include "pg/types/datums.h"
 
 typedef struct Probe {
     const Monitor *monitor;
     Oid partition;
-    Moment from;
-    bool has_row; /* that ends from then on */
+    bool looks_outside; /* It looks at the source's other partitions instead. */
+    Moment from;        /* It looks for a row that ends from here on, and starts up to there. */
+    Moment to;
+    bool has_row;
 } Probe;
 
 /* In the columns of the source. */
@@ -48,19 +50,22 @@ static void look_for_row(void *context)
     const Monitor *monitor = probe->monitor;
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     const Binding *binding = binding_new(monitor->spec);
-    const Moment from = probe->from;
     Selection selection = selection_of_all(binding);
     List *ancestors = get_partition_ancestors(probe->partition);
     selection.processes = monitor->processes;
     /* The condition allows for one microsecond more than the cut. */
-    FOR_SLOTS (process, from == MOMENT_PAST ? 0 : selection.processes)
-        selection.cuts[process].from = moment_next(from);
+    FOR_SLOTS (process, selection.processes) {
+        selection.cuts[process].from = moment_add(probe->from, 1);
+        selection.cuts[process].to = probe->to;
+    }
     PushActiveSnapshot(GetLatestSnapshot());
     FOR_EACH (source, binding->sources) {
         if (!list_member_oid(ancestors, source->relation) ||
             !(source->processes & selection.processes))
             continue;
         List *conditions = partition_bounds(probe->partition, source->relation);
+        if (probe->looks_outside)
+            conditions = list_make1(make_notclause(make_ands_explicit(conditions)));
         Node *selected = selection_condition(&selection, binding, source);
         Expr *condition = make_ands_explicit(selected ? lappend(conditions, selected) : conditions);
         Query *query = linitial(QueryRewrite(source_query(source, NIL, (Node *)condition)));
@@ -74,19 +79,39 @@ static void look_for_row(void *context)
     become_caller(caller);
 }
 
+static bool may_have_row(Probe probe)
+{
+    return attempt(look_for_row, &probe) || probe.has_row;
+}
+
+/* To drop the oldest partition is retention, even if that keeps rows for less than the history. */
+static bool take_for_retention(const Monitor *monitor, Oid partition, bool is_dropped)
+{
+    History history = history_read(&monitor->stored);
+    const Moment limit = is_dropped ? history_dropping_limit(&history) : history.from;
+    Probe inside = {
+        .monitor = monitor, .partition = partition, .from = history.from, .to = MOMENT_FUTURE};
+    Probe older = {
+        .monitor = monitor, .partition = partition, .looks_outside = true, .from = history.from};
+    if (!may_have_row(inside))
+        return true;
+    do {
+        older.to = moment_add(inside.from, -2);
+        inside.from = moment_next(history_cell_end(&history, inside.from));
+        if (inside.from > limit || history.from == MOMENT_PAST)
+            return false;
+    } while (may_have_row(inside));
+    if (may_have_row(older))
+        return false;
+    history_note_dropped(&history, inside.from);
+    return true;
+}
+
 static void note_purge(const MonitorRow *listed, Oid table, const char *how)
 {
-    Probe probe = {monitor_find(listed->name), table, MOMENT_PAST};
-    if (!probe.monitor)
-        return;
-    const bool can_tell =
-        !monitor_reads(listed, table) && !probe.monitor->fault && extension_is_current();
-    if (can_tell && !attempt(look_for_row, &probe) && !probe.has_row)
-        return;
-    probe = (Probe){probe.monitor, table, history_read(listed).from};
-    if (can_tell && !attempt(look_for_row, &probe) && !probe.has_row)
-        oldest_rows_note_purge(probe.monitor, probe.from);
-    else
+    const Monitor *monitor = monitor_find(listed->name);
+    if (monitor && (monitor_reads(listed, table) || monitor->fault || !extension_is_current() ||
+                    !take_for_retention(monitor, table, strcmp(how, "truncated") != 0)))
         missed_note(listed, &(Miss){MISS_ALTERED, psprintf("Table %s was %s, within the history.",
                                                            get_rel_name(table), how)});
 }
@@ -96,8 +121,7 @@ static List *maintained_monitors(void)
     List *maintained = NIL;
     ListCell *cell;
     foreach (cell, monitor_list())
-        if (((MonitorRow *)lfirst(cell))->is_maintained &&
-            ((MonitorRow *)lfirst(cell))->has_triggers)
+        if (((MonitorRow *)lfirst(cell))->can_repair && ((MonitorRow *)lfirst(cell))->has_triggers)
             maintained = lappend(maintained, lfirst(cell));
     return maintained;
 }
@@ -174,7 +198,7 @@ static bool has_command(const Node *statement, AlterTableType type)
            linitial_node(AlterTableCmd, alter->cmds)->subtype == type;
 }
 
-void purges_note_command(const Node *statement)
+void note_dropped_partitions(const Node *statement)
 {
     const bool detaches = has_command(statement, AT_DetachPartition);
     ListCell *cell;
@@ -198,7 +222,7 @@ void purges_note_command(const Node *statement)
     }
 }
 
-void purges_guard_new_partitions(const Node *statement)
+void guard_new_partitions(const Node *statement)
 {
     if ((has_command(statement, AT_AttachPartition) || IsA(statement, CreateSchemaStmt) ||
          (IsA(statement, CreateStmt) && ((const CreateStmt *)statement)->partbound)) &&

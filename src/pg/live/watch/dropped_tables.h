@@ -1,10 +1,10 @@
-/* TRUNCATE, and partitions that are dropped or detached. They are retention only before the
- * history. */
+/* TRUNCATE, and partitions that are dropped or detached. They are retention if their rows are old.
+ */
 #pragma once
 
 #include "pg/common/compat.h"
 
 /* Before the command. */
-void purges_note_command(const Node *statement);
+void note_dropped_partitions(const Node *statement);
 /* After it. A partition inherits no trigger for TRUNCATE. */
-void purges_guard_new_partitions(const Node *statement);
+void guard_new_partitions(const Node *statement);

@@ -25,13 +25,14 @@
 #include "pg/live/input/advance.h"
 #include "pg/live/store/queue_table.h"
 #include "pg/live/store/state.h"
+#include "pg/live/worker/role_turns.h"
 
 #define RETRY_MS 1000
 #define LOCK_POLLS 5
 /* Writers of these keys wait until the worker commits. */
 #define KEYS_PER_TRANSACTION 100
 /* After this long, a monitor's other keys wait for the next round. */
-#define TURN_MS 1000
+#define MONITOR_MS 1000
 
 static void begin_transaction(const char *activity)
 {
@@ -55,14 +56,32 @@ static void leave(void)
     LockRelease(&only_one, ExclusiveLock, true);
     AcceptInvalidationMessages();
     if (worker_restart_pause() > 0)
-        worker_register_successor(&(WorkerOptions){.is_revived = true});
+        worker_register(MyDatabaseId, &(WorkerOptions){.is_revived = true}, NULL);
     proc_exit(0);
 }
 
-static List *specs_with_work(WorkerOptions *options)
+static bool has_work(const MonitorRow *monitor)
 {
-    MemoryContext memory = CurrentMemoryContext;
-    List *names = NIL;
+    return (clock_advances_to(monitor) != MOMENT_PAST || queue_has_work(monitor->id, false) ||
+            state_has_due_keys(monitor, monitor_now())) &&
+           (!monitor->can_repair || monitor_is_in_use(monitor));
+}
+
+typedef struct Worker {
+    WorkerOptions options;
+    MemoryContext memory; /* This lasts for one round. */
+    List *monitors;       /* These are still to be served in it. */
+    bool has_several_roles;
+    List *locked; /* It could not lock the monitors with these ids, and leaves them alone for a
+                     while. */
+    TimestampTz retry_at;
+    TimestampTz next_round;
+} Worker;
+
+static List *monitors_with_work(Worker *worker)
+{
+    WorkerOptions *options = &worker->options;
+    List *found = NIL;
     ListCell *cell;
     begin_transaction("looking for work");
     if (options->enrols)
@@ -76,15 +95,18 @@ static List *specs_with_work(WorkerOptions *options)
         ereport(FATAL,
                 errmsg("the predrel worker stops, since the extension is not installed here"),
                 errhint("If it was just created, commit that first."));
-    MemoryContextSwitchTo(memory);
-    foreach (cell, extension_is_current() ? monitor_list() : NIL) {
-        const MonitorRow *row = lfirst(cell);
-        if (clock_advances_to(row) != MOMENT_PAST || queue_has_work(row->id, false) ||
-            state_has_due_keys(row, monitor_now()))
-            names = lappend(names, pstrdup(row->name));
+    MemoryContextSwitchTo(worker->memory);
+    List *all = extension_is_current() ? monitor_list() : NIL;
+    worker->has_several_roles = false;
+    foreach (cell, all) {
+        MonitorRow *monitor = lfirst(cell);
+        worker->has_several_roles |= monitor->owner != ((MonitorRow *)linitial(all))->owner;
+        if ((!options->only_role || monitor->owner == options->only_role) &&
+            !list_member_int(worker->locked, monitor->id) && has_work(monitor))
+            found = lappend(found, monitor);
     }
     commit_transaction();
-    return names;
+    return found;
 }
 
 /* Returns whether more keys may be due. */
@@ -96,10 +118,9 @@ static bool serve_some_keys(const char *name)
     if (monitor && !monitor->fault) {
         const MonitorRow *row = &monitor->stored;
         const Moment to = clock_advances_to(row);
-        const bool takes_queue =
-            to != MOMENT_PAST || row->is_queued || queue_has_work(row->id, false);
-        due_keys = row->is_maintained && to == MOMENT_PAST ? KEYS_PER_TRANSACTION : 0;
-        monitor_advance(xact_for(monitor), (ApplyRequest){to, takes_queue, .due_keys = &due_keys});
+        due_keys = to == MOMENT_PAST ? KEYS_PER_TRANSACTION : 0;
+        monitor_advance(xact_for(monitor),
+                        (ApplyRequest){.advances_to = to, .due_keys = &due_keys});
     }
     commit_transaction();
     return due_keys == KEYS_PER_TRANSACTION;
@@ -107,37 +128,35 @@ static bool serve_some_keys(const char *name)
 
 static void serve(const char *name)
 {
-    const TimestampTz turn_ends = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TURN_MS);
+    const TimestampTz turn_ends = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MONITOR_MS);
     while (serve_some_keys(name) && GetCurrentTimestamp() < turn_ends)
         CHECK_FOR_INTERRUPTS();
 }
 
-typedef struct Worker {
-    WorkerOptions options;
-    MemoryContext memory; /* of the round */
-    List *names;          /* still to be served in it */
-    List *locked;         /* the monitors that it could not lock, and leaves alone for a while */
-    TimestampTz retry_at;
-    TimestampTz next_round;
-} Worker;
-
 static void serve_next(Worker *worker)
 {
-    if (worker->names == NIL) {
+    if (worker->monitors == NIL) {
         MemoryContextReset(worker->memory);
-        const TimestampTz now = GetCurrentTimestamp();
-        worker->next_round = TimestampTzPlusMilliseconds(now, worker->options.pause);
-        worker->names = lcons(NULL, specs_with_work(&worker->options));
-    } else if (!list_member(worker->locked, makeString(linitial(worker->names))))
-        serve(linitial(worker->names));
+        worker->next_round =
+            TimestampTzPlusMilliseconds(GetCurrentTimestamp(), worker->options.pause);
+        List *monitors = monitors_with_work(worker);
+        MemoryContextSwitchTo(worker->memory);
+        worker->monitors = lcons(NULL, monitors);
+        turns_begin_round();
+        return;
+    }
+    const MonitorRow *monitor = linitial(worker->monitors);
+    if (!worker->has_several_roles || worker->options.only_role || turn_begin(monitor->owner))
+        serve(monitor->name);
+    turn_end();
 }
 
 /* An error or a cancel is logged, and must not hold up other monitors. */
 static void recover(Worker *worker)
 {
     HOLD_INTERRUPTS();
-    bool is_locked = geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE && worker->names != NIL;
-    if (!is_locked)
+    bool is_locked = geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE && worker->monitors != NIL;
+    if (!turn_end() && !is_locked)
         EmitErrorReport();
     disable_all_timeouts(false);
     QueryCancelPending = false;
@@ -147,7 +166,8 @@ static void recover(Worker *worker)
     if (is_locked && worker->locked == NIL)
         worker->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS);
     if (is_locked)
-        worker->locked = lappend(worker->locked, makeString(pstrdup(linitial(worker->names))));
+        worker->locked =
+            lappend_int(worker->locked, ((MonitorRow *)linitial(worker->monitors))->id);
     pgstat_report_activity(STATE_IDLE, NULL);
     RESUME_INTERRUPTS();
 }
@@ -166,7 +186,7 @@ static void give_way_to_database_commands(const Worker *worker)
         return;
     }
     ereport(LOG, errmsg("the predrel worker gives way to a command on its database"),
-            worker_register_successor(&worker->options)
+            worker_register(MyDatabaseId, &worker->options, NULL)
                 ? 0
                 : errhint("No slot was free for its successor. Call predrel.start_worker."));
     proc_exit(0);
@@ -187,10 +207,9 @@ static void rest(Worker *worker)
         ConfigReloadPending = false;
         ProcessConfigFile(PGC_SIGHUP);
     }
-    for (; worker->locked != NIL && GetCurrentTimestamp() >= worker->retry_at;
-         worker->locked = list_delete_last(worker->locked)) {
-        pfree(strVal(llast(worker->locked)));
-        pfree(llast(worker->locked));
+    if (GetCurrentTimestamp() >= worker->retry_at) {
+        list_free(worker->locked);
+        worker->locked = NIL;
     }
 }
 
@@ -239,13 +258,15 @@ void predrel_worker_main(Datum database)
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
     pin_settings();
-    require_no_other_worker(&worker);
+    if (!worker.options.only_role)
+        require_no_other_worker(&worker);
+    turns_install(&worker.options);
 
-    for (;;) {
+    do {
         MemoryContextSwitchTo(worker.memory);
         PG_TRY();
         {
-            if (worker.names == NIL)
+            if (worker.monitors == NIL && !worker.options.only_role)
                 rest(&worker);
             serve_next(&worker);
         }
@@ -254,6 +275,6 @@ void predrel_worker_main(Datum database)
             recover(&worker);
         }
         PG_END_TRY();
-        worker.names = list_delete_first(worker.names);
-    }
+        worker.monitors = list_delete_first(worker.monitors);
+    } while (worker.monitors != NIL || !worker.options.only_role);
 }

@@ -1,0 +1,15 @@
+/*
+ * A preview runs a driver on from what it has settled to the key's present, searches, and takes all
+ * of that back but for what it has reported. So passing time settles nothing.
+ */
+#pragma once
+
+#include "core/live/live_driver.h"
+
+void live_preview(LiveDriver *driver);
+/*
+ * After a preview, returns what the clock will show when the key's solutions next change without a
+ * new row, or a time before that. MOMENT_FUTURE means never. It returns `known` if that is no
+ * later.
+ */
+Moment live_next_due(LiveDriver *driver, Moment known);
