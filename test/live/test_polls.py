@@ -75,16 +75,37 @@ class Polls(boiler.BoilerTest):
         self.assertEqual(self.live(), [(1, 0, None)])
         self.assertEqualsBatch(25, 2)
 
-    def test_older_changes_wait_for_a_refresh(self):
-        self.write("0=20 1=60 2=20 30=20")
+    def test_older_changes_are_found_within_two_rounds_of_the_history(self):
+        self.write("0=20 1=60 2=20 " + " ".join(f"{time}=20" for time in range(3, 100)))
         self.poll()
-        self.advance(30)
-        self.sql("DELETE FROM log WHERE value = 60")
-        self.write("23=70 24=20", unit="other")
-        self.advance(31)
-        self.assertEqual(self.live(), [(1, 1, 2), (2, 23, 24)])
-        self.sql("SELECT predrel.refresh('s')")
-        self.assertEqualsBatch(32, 1)
+        for change, episodes in (("DELETE FROM log WHERE value = 60", []),
+                                 (f"UPDATE log SET value = 70 WHERE at = {hour(50)}", [(50, 51)]),
+                                 (f"INSERT INTO log VALUES ('k', 'x', {hour(50.5)}, 1)", [(50, 50.5)])):
+            self.advance(100)
+            self.sql(change)
+            for _ in range(2 * 7 * 24 // 8):
+                self.advance(100)
+            self.assertEqual(([row[1:] for row in self.live()], self.status("stale")), (episodes, (False,)), change)
+
+    def test_a_history_that_does_not_change_is_not_rebuilt(self):
+        self.define_runs()
+        self.poll()
+        checkpoints = set()
+        for time in range(2, 120, 2):
+            self.sql(f"INSERT INTO runs VALUES ('k', {hour(time)}, {hour(time + time % 13)}, 'c')")
+            self.advance(time)
+            checkpoints |= set(self.admin("SELECT xmin::text FROM predrel._checkpoint ORDER BY cut LIMIT 1"))
+        self.assertEqual(len(checkpoints), 1)
+
+    def test_short_retention_withdraws_nothing(self):
+        self.write("0=60 1=20 2=99 " + " ".join(f"{time}=60" for time in range(3, 100)))
+        self.write("5=60 6=20", unit="scrapped")
+        self.poll()
+        self.sql(f"DELETE FROM log WHERE at < {hour(50)}")
+        for _ in range(50):
+            self.advance(100)
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 0, 1), (2, 2, None), (3, 5, 6)], (False,)))
+        self.assertEqual(self.sql("SELECT slots['hot']['peak'] FROM predrel_live.s WHERE finish IS NULL"), [(99,)])
 
     def test_a_key_whose_rows_are_all_deleted(self):
         self.poll()

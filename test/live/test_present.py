@@ -79,6 +79,16 @@ class PassingTime(ClockTest):
             self.sql("SELECT predrel.drain('next')")
             self.assertEqual(self.live("next"), escalated, time)
 
+    def test_a_chain_is_advanced_with_its_first_monitor(self):
+        self.maintain("clock => false")
+        define(self.sql, {"alarm": {"source": "predrel_live.s", "stamp": "start", "finish": "finish", "key": "key",
+                                    "min_duration": "2 h"}}, "long")
+        self.maintain("clock => false", "long")
+        self.write("1=60")
+        self.assertEqual(self.live("long"), [])
+        self.sql(f"SELECT predrel.advance('s', {hour(4)})")
+        self.assertEqual(self.live("long"), [(1, 1, None)])
+
     def test_an_edit_keeps_the_absences_that_are_running(self):
         pattern = "no ack preceded_by alarm gap <= '2 h'"
         for ack in "point = 'y'", "point IN ('y', 'z')":

@@ -1,5 +1,5 @@
 """What was raised stays on record, through edits of the spec and retention that is shorter than the history."""
-from support.boiler import HOT, BoilerTest, define, hour
+from support.boiler import COLUMNS, HOT, BoilerTest, define, hour
 
 
 class Edits(BoilerTest):
@@ -37,6 +37,62 @@ class Edits(BoilerTest):
         self.edit(80)
         self.write("0.5=20")
         self.assertEqual(self.changes(), [("raised", 1), ("cleared", 1)])
+
+    def test_a_value_stays_in_force_although_its_row_was_purged(self):
+        for limit in "value", "value::text":
+            self.sql("DELETE FROM predrel.spec; DELETE FROM log; DROP TABLE IF EXISTS predrel_live.s")
+
+            def edit(margin):
+                define(self.sql, {"x": HOT["x"], "top": {"filter": "point = 'top'", "value": limit},
+                                  "hot": f"x > top::float8 + {margin}"})
+                self.maintain()
+            edit(0)
+            self.write("0=50", point="top")
+            self.write("1=20 300=20 301=20")
+            self.sql(f"DELETE FROM log WHERE at < {hour(100)}")
+            edit(5)
+            edit(10)
+            self.write("303=55 304=70")
+            self.write("302=70")
+            self.assertEqual((self.live(), self.status("stale")), ([(2, 302, 303), (1, 304, None)], (False,)), limit)
+
+    def test_a_key_that_the_edit_leaves_out_is_cleared(self):
+        self.maintain()
+        self.write("0=60 1=61")
+        define(self.sql, HOT, key="point")
+        self.maintain()
+        self.assertEqual(self.sql("SELECT key, finish IS NULL FROM predrel_live.s ORDER BY key"),
+                         [("k", False), ("x", True)])
+        define(self.sql, HOT, key="length(point)")
+        self.maintain()
+        self.assertEqual(self.sql("SELECT key, finish IS NULL FROM predrel_live.s ORDER BY key"),
+                         [("1", True), ("k", False), ("x", False)])
+
+
+class DroppedPartitions(BoilerTest):
+    def setUp(self):
+        super().setUp()
+        self.sql(f"DROP TABLE log CASCADE; CREATE TABLE log ({COLUMNS}) PARTITION BY RANGE (at)")
+        for day in range(5):
+            self.sql(f"CREATE TABLE day{day} PARTITION OF log "
+                     f"FOR VALUES FROM ({hour(24 * day)}) TO ({hour(24 * day + 24)})")
+        define(self.sql, HOT)
+        self.maintain()
+        self.write("0=60 1=20 2=99 " + " ".join(f"{time}=60" for time in range(3, 110)))
+
+    def test_the_oldest_ones_are_retention(self):
+        self.sql("DROP TABLE day0, day1")
+        self.write("80.5=20")
+        self.sql("SELECT predrel.refresh('s')")
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 0, 1), (3, 2, 80.5), (2, 81, None)], (False,)))
+
+    def test_any_other_makes_the_monitor_stale(self):
+        self.sql("DROP TABLE day2")
+        self.assertEqual(self.missed(), [("altered", None, None)])
+
+    def test_a_refresh_after_truncate_keeps_the_record(self):
+        self.sql("TRUNCATE log; SELECT predrel.refresh('s')")
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 0, 1), (2, 2, None)], (False,)))
 
 
 class ShortRetention(BoilerTest):

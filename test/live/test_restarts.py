@@ -65,6 +65,34 @@ class Restarts(unittest.TestCase):
         self.assertEqual(sql("SELECT count(*), count(DISTINCT change_id) FROM predrel.take_changes('s')"), [(10, 10)])
         wait_for(lambda: sql("SELECT stale, worker_alive FROM predrel.status") == [(False, True)])
 
+    def test_each_copied_monitor_stands_still_until_its_own_first_write(self):
+        sql = self.connect()
+        for name in "first", "second":
+            sql(f"CREATE TABLE {name} ({boiler.COLUMNS})")
+            boiler.define(sql, {"x": {"value": "value", "max_silence": "1 s"}, "silent": "x IS NULL"}, name,
+                          source=name)
+            sql(f"SELECT predrel.maintain('{name}'); INSERT INTO {name} VALUES ('k', 'x', now(), 1)")
+        sql.close()
+        self.connect(SUPERUSER, "postgres")("DROP DATABASE IF EXISTS copy WITH (FORCE)")
+        self.connect(SUPERUSER, "postgres")("CREATE DATABASE copy TEMPLATE plant")
+        sql = self.connect(database="copy")
+        sql("INSERT INTO second VALUES ('other', 'x', now(), 1)")
+        wait_for(lambda: len(boiler.live(sql, "second")) == 2)
+        self.assertEqual(boiler.live(sql, "first"), [])
+
+    def test_the_worker_comes_back_at_a_query(self):
+        sql = self.connect()
+        sql(f"CREATE TABLE log ({boiler.COLUMNS})")
+        boiler.define(sql, boiler.HOT)
+        sql("SELECT predrel.maintain('s')")
+        self.connect(SUPERUSER)("SELECT predrel.start_worker()")
+        for query in "TABLE predrel.status", "SELECT * FROM predrel.episodes('s')":
+            SERVER.stop()
+            SERVER.start()
+            self.assertFalse(self.worker())
+            self.connect()(query)
+            wait_for(self.worker)
+
     def worker(self):
         """None while the server is down."""
         try:

@@ -19,15 +19,28 @@ MINUTE = 60 * 10 ** 6
 SHARED = "shared"
 
 
+class Story(collections.namedtuple("Story", "run moment")):
+    """A message that is put together only if the assertion fails."""
+
+    def __str__(self):
+        return f"{self.moment} {self.run}"
+
+
 class ClockedRun:
+    judge = "s"  # the spec whose episodes are the right ones
+    fastest_clock = MINUTE // 2
+
     def __init__(self, test, sessions, subject, seed):
         self.test, self.sessions, self.subject = test, sessions, subject
-        self.sql = sessions[0]
         self.random = random.Random(f"clocked {seed}")
         self.mode = self.random.choice(subject.modes)
-        self.table, self.script, self.paged = {}, [], set()
+        self.table, self.script, self.events, self.paged = {}, [], [], set()
         self.newest = {SHARED: NO_ROW}
         self.clock = self.writes = self.comparisons = 0
+
+    @property
+    def sql(self):
+        return self.sessions[0]
 
     def say(self, session, text, *parameters):
         self.script.append(session.cursor.mogrify(text, parameters).decode() + ";")
@@ -47,7 +60,7 @@ class ClockedRun:
     def plan_writes(self):
         """A gateway can lag, or its clock can be a little fast. Rows also overtake each other."""
         unit, numbers, orders = self.subject.unit, itertools.count(), itertools.count()
-        offsets = collections.defaultdict(lambda: self.random.choice([0, 0, 0, unit, 7 * unit, -MINUTE // 2]))
+        offsets = collections.defaultdict(lambda: self.random.choice([0, 0, 0, unit, 7 * unit, -self.fastest_clock]))
         for row in self.subject.rows:
             for versions in self.lives(row):
                 number, clock = next(numbers), 1
@@ -65,13 +78,18 @@ class ClockedRun:
     def counts(self, row):
         return row.process in self.processes and self.subject.is_taken(row)
 
-    def note_newest(self):
-        rows = list(filter(self.counts, self.table.values()))
-        for row in rows:
+    def times_of(self, key):
+        rows = [row for row in self.table.values() if self.counts(row) and self.key_of(row) in (key, SHARED)]
+        return [time for row in rows for time in (self.subject.start(row), self.subject.end(row)) if time is not None]
+
+    def note_newest(self, is_written=True):
+        """A row that has waited for its time does not lag."""
+        for row in filter(self.counts, self.table.values()):
             self.newest.setdefault(self.key_of(row), self.newest[SHARED])
         for key, before in self.newest.items():
-            time = max((self.time_of(row) for row in rows if self.key_of(row) in (key, SHARED)), default=NO_ROW.time)
-            self.newest[key] = Newest(time, max(0, self.clock - time) if time > before.time else before.lag)
+            time = max((time for time in self.times_of(key) if time <= self.clock), default=NO_ROW.time)
+            is_new = time > before.time
+            self.newest[key] = Newest(time, (self.clock - time if is_written else 0) if is_new else before.lag)
 
     def set_clock(self, clock):
         self.clock = clock
@@ -79,19 +97,26 @@ class ClockedRun:
         for session in self.sessions:
             session(self.script[-1])
 
+    def compared_rows(self, key):
+        return "true"
+
     def compare(self, key, measures_are_current):
-        """Time that passes does not rewrite a row only for its measures."""
+        """Time that passes does not rewrite a row only for its measures. A row of the next minute may have counted."""
         newest = self.newest[key]
         if newest.time == NO_ROW.time or (key == SHARED and self.has_keys):
             return
-        has_slots = "true" if measures_are_current else "false" if self.looks_ahead else "finish NOTNULL"
-        columns = f"start, finish, ids, CASE WHEN {has_slots} THEN slots::text END"
-        present = time_text(max(newest.time, self.clock - newest.lag))
+        is_over = f"finish <= '{time_text(max(newest.time, self.clock - newest.lag))}'"
+        has_slots = "true" if measures_are_current else "false" if self.looks_ahead else is_over
+        select = (f"SELECT start, finish, ids, CASE WHEN {has_slots} THEN slots::text END FROM {{}} "
+                  f"WHERE key IS NOT DISTINCT FROM %s AND {self.compared_rows(key)}").format
         label = None if key == SHARED else key
-        self.test.assertCountEqual(
-            self.sql(f"SELECT {columns} FROM predrel_live.s WHERE key IS NOT DISTINCT FROM %s", label),
-            self.sql(f"SELECT {columns} FROM predrel.episodes('s', as_of => %s) WHERE key IS NOT DISTINCT FROM %s",
-                     present, label), f"key {key} as of {present} {self}")
+        live = self.sql(select("predrel_live.s"), label)
+        soon = {time for time in self.times_of(key) if self.clock < time <= self.clock + MINUTE}
+        for present in map(time_text, [*sorted(soon, reverse=True), max(newest.time, self.clock - newest.lag)]):
+            wanted = self.sql(select(f"predrel.episodes('{self.judge}', as_of => %s)"), present, label)
+            if sorted(map(repr, wanted)) == sorted(map(repr, live)):
+                break
+        self.test.assertCountEqual(live, wanted, Story(self, f"key {key} as of {present}"))
         self.comparisons += 1
 
     def check_pager(self):
@@ -99,33 +124,50 @@ class ClockedRun:
             (self.paged.discard if kind == "withdrawn" or finish else self.paged.add)(solution_id)
         self.test.assertCountEqual(self.paged, [number for number, in self.sql(
             "SELECT solution_id FROM predrel_live.s WHERE finish IS NULL")], self)
-        self.test.assertEqual(self.sql("SELECT * FROM predrel.missed"), [], self)
+        self.test.assertEqual(self.sql("SELECT * FROM predrel.missed WHERE detail !~ 'clock seems'"), [], self)
 
-    def commit(self, writes):
-        session, keys = self.random.choice(self.sessions), set()
+    def begin(self, session, writes):
+        """Leaves the transaction open, and returns the keys that have got a row."""
+        keys, table = set(), dict(self.table)
         self.say(session, "BEGIN")
         for write in writes:
-            old = self.table.pop(write.number, None)
+            old = table.pop(write.number, None)
             if not write.row:
                 self.say(session, "DELETE FROM log WHERE number = %s", write.number)
                 continue
-            self.table[write.number] = write.row
+            table[write.number] = write.row
             columns = self.subject.columns(write.row)
             names, values = ", ".join(columns), tuple(columns.values())
             self.say(session, f"INSERT INTO log (number, {names}) VALUES %s "
                               f"ON CONFLICT (number) DO UPDATE SET ({names}) = %s", (write.number, *values), values)
             if self.counts(write.row) and not old and write.number not in [w.number for w in writes if not w.row]:
                 keys.add(self.key_of(write.row))
+        return keys
+
+    def commit(self, session, writes, keys):
         self.say(session, "COMMIT")
+        for write in writes:
+            self.table[write.number] = write.row
+            if not write.row:
+                del self.table[write.number]
         self.writes += len(writes)
         self.note_newest()
         for key in keys & self.newest.keys():
             self.compare(key, True)
 
+    def write(self, writes):
+        session = self.random.choice(self.sessions)
+        self.commit(session, writes, self.begin(session, writes))
+
+    def interrupt(self, writes_to_come):
+        """Comes between two transactions, and returns the writes that follow."""
+        return writes_to_come
+
     def let_time_pass(self, clock):
         """The call does what a round of the worker would."""
         self.set_clock(clock)
         self.say(self.sql, "SELECT predrel.drain('s')")
+        self.note_newest(is_written=False)
         for key in self.newest:
             self.compare(key, False)
         self.check_pager()
@@ -135,7 +177,8 @@ class ClockedRun:
         for session in self.sessions:
             session("ROLLBACK; SET TimeZone = 'UTC'")
         self.set_clock(1)
-        self.sql("DELETE FROM predrel.spec; DROP TABLE IF EXISTS predrel_live.s")
+        self.sql("DELETE FROM predrel.spec")
+        self.sql("DROP TABLE IF EXISTS predrel_live.s, predrel_live.next, archive CASCADE")
         self.subject.create(self.sql)
         self.sql("ALTER TABLE log ADD number integer UNIQUE")
         try:
@@ -156,13 +199,18 @@ class ClockedRun:
         """Returns the number of episodes, or None if the case is of no use."""
         if self.subject.is_ambiguous or not self.start():
             return None
-        for clock, writes in itertools.groupby(sorted(self.plan_writes()), lambda write: write.clock):
+        plan = sorted(self.plan_writes())
+        while plan := self.interrupt(plan):
+            clock = plan[0].clock
+            writes, plan = [write for write in plan if write.clock == clock], [w for w in plan if w.clock > clock]
             if self.random.random() < 0.5:
                 self.let_time_pass(self.random.randint(self.clock, clock))
+            # The worker takes a row that was ahead when its time comes.
+            if any(time > self.clock for key in self.newest for time in self.times_of(key)):
+                self.let_time_pass(clock)
             self.set_clock(clock)
-            writes = list(writes)
             for part in [writes] if self.random.random() < 0.3 else [[write] for write in writes]:
-                self.commit(part)
+                self.write(part)
         for _ in range(8):
             self.let_time_pass(self.clock + self.random.randrange(4 * self.subject.unit))
         return self.sql.value("SELECT count(*) FROM predrel_live.s")

@@ -51,9 +51,8 @@ static Duration upstream_lag(const MonitorRow *monitor)
 static void apply_own_rows(void *context)
 {
     XactBuffer *buffer = context;
-    const bool takes_queue = !IsolationUsesXactSnapshot() &&
-                             queue_has_work(buffer->monitor->stored.id, true) &&
-                             !worker_is_running();
+    const bool takes_queue = !IsolationUsesXactSnapshot() && !worker_is_running() &&
+                             queue_has_work(buffer->monitor->stored.id, true);
     const Duration lag = upstream_lag(&buffer->monitor->stored);
     apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
                                                .takes_queue = takes_queue,

@@ -86,9 +86,9 @@ void history_note(History *history, Moment time)
     history->newest = time;
     history->keeps_from =
         max64(history->keeps_from, history_start(history->monitor->history, present));
-    history->must_store |= history->keeps_from > history->from ||
-                           time > moment_add(history->noted_newest, margin) ||
-                           present < moment_add(history->noted_present, -margin);
+    history->must_store |=
+        history->keeps_from > history->from || time > moment_add(history->noted_newest, margin) ||
+        present < moment_add(history->noted_present, -min64(margin, RETENTION_AGE / 4));
 }
 
 void history_begin_at(History *history, Moment from)
