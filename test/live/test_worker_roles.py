@@ -28,8 +28,8 @@ class Roles(harness.DatabaseTest):
                       CREATE VIEW polled AS SELECT * FROM rows WHERE trouble()""")
         neighbour("SELECT predrel.define('a_polled', %s), predrel.maintain('a_polled', poll => '1 h', delay => '0')",
                   json.dumps({"source": "neighbour.polled", "stamp": "at", "processes": {"a": {"holds": "value > 1"}}}))
-        neighbour("INSERT INTO rows VALUES ('k', 'x', now(), 2)")
         self.admin("SELECT predrel.start_worker('100 ms')")
+        neighbour("INSERT INTO rows VALUES ('k', 'x', now(), 2)")
         for count in 1, 2:
             self.sql("INSERT INTO log VALUES (%s, 'x', now(), 1)", str(count))
             wait_for(lambda: len(boiler.live(self.sql, "z_silent")) == count, 30)

@@ -28,6 +28,7 @@ class Story(collections.namedtuple("Story", "run moment")):
 
 class ClockedRun:
     judge = "s"  # the spec whose episodes are the right ones
+    tick = 1  # The rows of this long are written together.
     fastest_clock = MINUTE // 2
 
     def __init__(self, test, sessions, subject, seed):
@@ -67,7 +68,7 @@ class ClockedRun:
                 for version in versions:
                     jitter = self.random.choice([0, 0, 0, unit // 2, 2 * unit, self.random.randrange(9 * unit)])
                     clock = max(clock, self.time_of(version or row) + offsets[row.process, row.key] + jitter)
-                    yield Write(clock, next(orders), number, version)
+                    yield Write(-(-clock // self.tick) * self.tick, next(orders), number, version)
 
     def time_of(self, row):
         return max(self.subject.start(row), self.subject.end(row) or 0)
@@ -209,7 +210,7 @@ class ClockedRun:
             if any(time > self.clock for key in self.newest for time in self.times_of(key)):
                 self.let_time_pass(clock)
             self.set_clock(clock)
-            for part in [writes] if self.random.random() < 0.3 else [[write] for write in writes]:
+            for part in [writes] if self.tick > 1 or self.random.random() < 0.3 else [[write] for write in writes]:
                 self.write(part)
         for _ in range(8):
             self.let_time_pass(self.clock + self.random.randrange(4 * self.subject.unit))

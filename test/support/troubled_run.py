@@ -5,6 +5,8 @@ reads the live table.
 """
 import json
 
+import psycopg2
+
 from oracle.text import duration_text, time_text
 from support.clocked_run import MINUTE, NO_ROW, SHARED, ClockedRun
 
@@ -21,6 +23,7 @@ class TroubledRun(ClockedRun):
         # In a spec that only compares interval rows, nothing waits.
         if any(process.readings or getattr(process, "formula", None) for process in self.subject.spec.processes):
             self.fastest_clock = self.random.choice([MINUTE // 2, MINUTE + 3 * self.subject.unit])
+        self.tick = self.random.choice([1, 1, 6 * self.subject.unit])
         self.edited_at = {}
 
     def start(self):
@@ -75,10 +78,14 @@ class TroubledRun(ClockedRun):
                     for key, time in edits.items()]
         before = records()
         name = self.random.choice(sorted(self.processes))
-        self.say(self.sql, "UPDATE predrel.process SET min_duration = coalesce(min_duration, '0') + %s "
-                           "WHERE spec <> 'next' AND name = %s AND value IS NULL AND name !~ '_signal'",
-                 duration_text(self.subject.unit), name)
-        if not self.sql.cursor.rowcount:
+        try:
+            self.say(self.sql, "UPDATE predrel.process SET min_duration = coalesce(min_duration, '0') + %s "
+                               "WHERE spec <> 'next' AND name = %s AND value IS NULL; SELECT predrel.validate('s')",
+                     duration_text(self.subject.unit), name)
+        except psycopg2.Error as error:
+            self.test.assertRegex(str(error), "has steps or measures|can never hold|must not be", self)
+            return
+        if not self.sql("SELECT 1 FROM predrel.missed WHERE reason = 'spec edited'"):
             return
         self.say(self.sql, "SELECT predrel.maintain('s', changes => true)")
         self.test.assertEqual(records(), before, self)
