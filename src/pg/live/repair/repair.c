@@ -244,7 +244,7 @@ static bool repair_key(Applier *applier, const Triage *triage)
     return rejoins;
 }
 
-/* A trial on a copy of the state costs far less than comparison. It compares only spans. */
+/* A trial on a copy of the state costs far less than a comparison. It compares only spans. */
 static bool trial_finds_contradiction(Applier *applier)
 {
     const KeyPresent present = applier->key.present;
