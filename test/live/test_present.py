@@ -59,6 +59,16 @@ class PassingTime(ClockTest):
         self.write("195.5=20")
         self.assertEqualsBatch(198, 186)
 
+    def test_a_silent_key_with_an_open_alarm_is_not_idle(self):
+        define(self.sql, {"hot": {"holds": "value > 50"}})
+        self.set_clock(1000)
+        self.maintain("history => '10 hours'")
+        self.write("0=20 5=60")
+        self.write("50=20", unit="other")
+        self.sql(f"SELECT predrel.advance('s', {hour(100)})")
+        self.write("101=20")
+        self.assertEqual(self.live(), [(1, 5, 101)])
+
     def test_without_the_clock_no_time_passes_and_no_row_waits(self):
         define(self.sql, SILENT)
         self.maintain("clock => false")
@@ -210,6 +220,26 @@ class Retiring(ClockTest):
         self.assertEqual((self.live_at(12), self.changes()), ([(1, 10, 11), (2, 10, None)], [("cleared", 1)]))
         self.write("12=60")
         self.assertEqual((self.live(), self.changes()), ([(1, 10, None), (2, 10, None)], [("revised", 1)]))
+
+    def test_an_advance_passes_the_true_end_of_its_episode(self):
+        define(self.sql, {"x": {"value": "value", "max_silence": "2 h"}, "hot": "x > 50"})
+        self.maintain()
+        self.write("10=60")
+        self.set_clock(11)
+        self.sql("SELECT predrel.retire('s', 'k')")
+        self.set_clock(21)
+        self.sql(f"SELECT predrel.advance('s', {hour(20)})")
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 10, 11)], (False,)))
+        self.write("21=20")
+        self.assertEqual((self.live(), self.status("stale")), ([(1, 10, 12)], (False,)))
+
+    def test_its_episode_goes_on_after_an_advance(self):
+        define(self.sql, {"hot": {"holds": "value > 50"}})
+        self.maintain("clock => false")
+        self.write("10=60 13=60")
+        self.sql(f"SELECT predrel.retire('s', 'k'), predrel.advance('s', {hour(15)})")
+        self.write("16=70")
+        self.assertEqual(self.live(), [(1, 10, None)])
 
     def test_a_retired_key_raises_no_silence(self):
         define(self.sql, SILENT)

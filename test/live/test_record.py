@@ -117,6 +117,15 @@ class ShortRetention(BoilerTest):
         self.write("5=20")
         self.assertEqual(self.missed(), [("late", "k", 5)])
 
+    def test_a_new_key_finds_a_shared_value_whose_row_is_gone(self):
+        define(self.sql, {"x": HOT["x"], "top": {"filter": "point = 'top'", "value": "value", "key": None},
+                          "hot": "x > top"}, "shared")
+        self.maintain(name="shared")
+        self.write("40=50 44=100 45=100", point="top")
+        self.sql(f"DELETE FROM log WHERE point = 'top' AND at < {hour(41)}")
+        self.write("42=60", unit="new")
+        self.assertIn((42, 44), [row[1:] for row in self.live("shared")])
+
     def test_any_other_delete_is_a_correction(self):
         self.sql(f"DELETE FROM log WHERE at = {hour(1)}")
         self.assertEqual([row[1:] for row in self.live()], [(0, None)])

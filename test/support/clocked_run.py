@@ -36,7 +36,7 @@ class ClockedRun:
         self.random = random.Random(f"clocked {seed}")
         self.mode = self.random.choice(subject.modes)
         self.table, self.script, self.events, self.paged = {}, [], [], set()
-        self.newest = {SHARED: NO_ROW}
+        self.newest, self.was_ahead = {SHARED: NO_ROW}, set()
         self.clock = self.writes = self.comparisons = 0
 
     @property
@@ -90,6 +90,8 @@ class ClockedRun:
         for key, before in self.newest.items():
             time = max((time for time in self.times_of(key) if time <= self.clock), default=NO_ROW.time)
             is_new = time > before.time
+            if max(self.times_of(key), default=0) > self.clock:
+                self.was_ahead.add(key)
             self.newest[key] = Newest(time, (self.clock - time if is_written else 0) if is_new else before.lag)
 
     def set_clock(self, clock):
@@ -113,6 +115,8 @@ class ClockedRun:
         label = None if key == SHARED else key
         live = self.sql(select("predrel_live.s"), label)
         soon = {time for time in self.times_of(key) if self.clock < time <= self.clock + MINUTE}
+        # A key does not lag while it has such a row, and perhaps not after that row has been corrected.
+        soon |= {self.clock} if key in self.was_ahead else set()
         for present in map(time_text, [*sorted(soon, reverse=True), max(newest.time, self.clock - newest.lag)]):
             wanted = self.sql(select(f"predrel.episodes('{self.judge}', as_of => %s)"), present, label)
             if sorted(map(repr, wanted)) == sorted(map(repr, live)):

@@ -1,6 +1,7 @@
 """Random specs with their logs, of either generator, behind one face. Times are microseconds after the epoch."""
 import json
 import random
+import re
 
 from oracle import database
 from oracle.text import time_text
@@ -19,7 +20,8 @@ class FormulaSubject:
         self.case = cases.random_case(seed, features)
         self.spec, self.rows, self.last = self.case.spec, self.case.rows, features.grid * SECOND
         # Nothing says which of two rows with one time is the first.
-        self.is_ambiguous = not self.spec.ids and any(p.value and (p.merge_gap is not None or p.cooldown)
+        has_pick = re.search(r"\b(first|last)\b", json.dumps(definition.of(self.spec, "log")))
+        self.is_ambiguous = not self.spec.ids and any(p.value and (p.merge_gap is not None or p.cooldown or has_pick)
                                                       for p in self.spec.processes)
         self.modes = ["all", "all", "first", "each"] if self.spec.ids else ["all"]
 

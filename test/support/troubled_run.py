@@ -83,7 +83,7 @@ class TroubledRun(ClockedRun):
                                "WHERE spec <> 'next' AND name = %s AND value IS NULL; SELECT predrel.validate('s')",
                      duration_text(self.subject.unit), name)
         except psycopg2.Error as error:
-            self.test.assertRegex(str(error), "has steps or measures|can never hold|must not be", self)
+            self.test.assertRegex(str(error), "has steps or measures|can never hold|are reversed", self)
             return
         if not self.sql("SELECT 1 FROM predrel.missed WHERE reason = 'spec edited'"):
             return

@@ -57,6 +57,8 @@ static void report_to_ledger(LiveDriver *driver, const Solution *solution, Ledge
         return;
     }
     before->was_found = true;
+    /* Retirement can hide that the true end has become known. */
+    before->end = now.end;
     driver->reported.was_contradicted |= now.known != before->known;
     if (before->solution_id == DECLINED_SOLUTION)
         detector_decline(driver->detector);

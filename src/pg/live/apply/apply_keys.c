@@ -23,8 +23,10 @@ static void load_present(Applier *applier)
     KeyPresent *present = &applier->key.present;
     *present = state_present(state);
     present_follow(present, &applier->shared_present);
-    if (!state->bytes)
+    if (!state->bytes) {
         present->ahead.first = applier->shared_present.ahead.first;
+        present->history_from = applier->shared_present.history_from;
+    }
     if (applier->retires && !present_is_retired(present))
         present->retired_at = present->shown =
             max64(present->shown, present_time(present, &applier->clock));

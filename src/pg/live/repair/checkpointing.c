@@ -290,10 +290,11 @@ void go_back_to_checkpoint(Applier *applier, Moment time)
     LiveDriver *driver = applier->driver;
     Moment cut =
         load_before(applier, applier->key.state->identity, applier->key.state->bytes, time);
-    /* Without a checkpoint, the key has no row in an earlier cell. */
+    /* Without a checkpoint, the key has no row in an earlier cell, nor before its history. */
     if (cut == MOMENT_FUTURE && applier->key.state->label)
         cut = load_before(applier, NO_KEY_IDENTITY, applier->template,
-                          history_cell_start(history, time));
+                          max64(history_cell_start(history, time),
+                                min64(time, applier->key.present.history_from)));
     if (cut == MOMENT_FUTURE) {
         live_reset(driver);
         cut = MOMENT_PAST;
@@ -318,10 +319,16 @@ static bool was_idle(Applier *applier, const Checkpoint *oldest)
         if (driver->streams[process].newest >= from)
             return false;
     if (applier->key.present.ahead.first != MOMENT_FUTURE || !oldest->state ||
-        driver->progress.unsaved_from < from || driver->flow ||
+        driver->progress.unsaved_from < from ||
         (driver->shared && driver->options.mode == MODE_EACH))
         return false;
-    return live_is_idle(advance_copy(applier, oldest->state, moment_previous(from)), MOMENT_FUTURE);
+    /* This step may have left the key's last rows in a checkpoint for where the history is about to
+     * begin. */
+    const LiveDriver *then = advance_copy(applier, oldest->state, moment_previous(from));
+    FOR_SLOTS (process, driver->sources & ~driver->shared)
+        if (then->streams[process].newest < driver->streams[process].newest)
+            return false;
+    return live_is_idle(then, MOMENT_FUTURE);
 }
 
 void prune_checkpoints(Applier *applier)

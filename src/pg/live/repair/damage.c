@@ -153,6 +153,9 @@ void triage_rows(Triage *triage, Applier *applier)
         triage->wakes_retired_key |=
             present_is_retired(&applier->key.present) && applier->key.present.ahead.count > 0;
     }
+    /* The live rows of a retired key are cut off, and it may have settled what followed. */
+    if (triage->wakes_retired_key)
+        add_damage(triage, applier->key.present.newest, MOMENT_FUTURE);
     if (applier->monitor->stored.can_repair && needs_replay(triage))
         add_damage(triage, min64(triage->first_time, moment_next(triage->cut)), MOMENT_FUTURE);
     /* A replay that goes on to the end takes these rows from the sources too. */

@@ -96,7 +96,6 @@ static void begin_first_piece(KeyRebuild *key)
         carry_over_purged_values(applier, key->past);
     } else if (!rebuild->trusts_states || attempt(go_back_to_history, key)) {
         /* A refresh is also the cure for a damaged state. */
-        applier->checkpoints.waiting.count = 0;
         if (rebuild->has_live_rows)
             key->kept_before = first_row_end(applier);
         begin_from_nothing(key);

@@ -266,9 +266,8 @@ static bool may_contradict_live_rows(Applier *applier, const Triage *triage)
                                 applier->key.present.ahead.first == MOMENT_FUTURE;
     if (applier->driver->reported.entries.count == 0)
         return false;
-    return triage->wakes_retired_key ||
-           (triage->first_time <= applier->key.present.shown &&
-            (!has_only_spans || !takes_all_rows || trial_finds_contradiction(applier)));
+    return triage->first_time <= applier->key.present.shown &&
+           (!has_only_spans || !takes_all_rows || trial_finds_contradiction(applier));
 }
 
 /* The driver can still take the rows, so this repair needs neither a checkpoint nor the sources. */
