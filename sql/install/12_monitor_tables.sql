@@ -11,6 +11,7 @@ RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
 -- depth is kept for dumps of 1.0.0. A monitor with a history is maintained. repairs counts those of keys that are gone.
+-- src/pg/live/catalog/tags.h explains tags.
 CREATE TABLE predrel._monitor (
     spec text COLLATE "C" PRIMARY KEY,
     id serial,
@@ -34,7 +35,8 @@ CREATE TABLE predrel._monitor (
     poll interval,
     repairs bigint,
     clock boolean,
-    source_names text[]
+    source_names text[],
+    tags jsonb
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
@@ -257,50 +259,79 @@ RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::o
 COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition, with 0 for a formula';
 
 CREATE FUNCTION predrel._collect() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_collect';
-COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitor until the commit';
+COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
 
--- A plain monitor needs the second kind only for an UPDATE that moves a row to another partition. A trigger that is
--- there keeps its name, since to rename it would lock out readers.
+-- src/pg/live/catalog/watched.h explains it.
+CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS name LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT tgname FROM pg_trigger WHERE tgrelid = source AND tgparentid = 0
+              AND tgname ~ format('^predrel_[0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
+END $$;
+COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that serves all monitors of a table, or NULL';
+
+-- A plain monitor needs the second kind only for an UPDATE that moves a row to another partition. A trigger is named
+-- after the first monitor that needed it.
 CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
-LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT s.source,
-           coalesce((SELECT min(tgname::text) FROM pg_trigger
-                     WHERE tgrelid = s.source AND tgparentid = 0
-                       AND tgname ~ format('^predrel_%s_[0-9]+_%s$', m.id, kind.name)),
-                    format('predrel_%s_%s_%s', m.id, s.process, kind.name)),
+LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT s.source, coalesce(predrel._acting_trigger(s.source, kind.name)::text COLLATE "default",
+                              -- A partition can have triggers of its own beside those that it inherits.
+                              format('predrel_%s_%s_%s', m.id, CASE WHEN pg_partition_root(s.source) IS NULL
+                                     THEN s.process ELSE s.source::oid::bigint END, kind.name)),
            kind.events, s.process
-    FROM (SELECT source, min(place)
-          FROM unnest(m.sources) WITH ORDINALITY u(source, place) WHERE source <> 0 GROUP BY source) s(source, process)
-    LEFT JOIN pg_class c ON c.oid = s.source
+    FROM (SELECT u.source, min(place) FROM unnest(m.sources) WITH ORDINALITY u(source, place)
+          WHERE u.source <> 0 GROUP BY u.source) s(source, process)
     JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events)
-        ON kind.name = 'write' OR c.relkind = 'p' OR c.relispartition OR m.history IS NOT NULL
+        ON kind.name = 'write' OR m.history IS NOT NULL
+           OR (SELECT relkind = 'p' OR relispartition FROM pg_class WHERE oid = s.source)
     WHERE m.triggers;
-END;
+END $$;
 COMMENT ON FUNCTION predrel._wanted_triggers IS 'the triggers that a monitor needs';
 
-CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT DISTINCT c.oid::regclass
+CREATE FUNCTION predrel._broken_triggers(m predrel._monitor)
+RETURNS TABLE (source regclass, name text, events text)
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
+    WHERE NOT EXISTS (SELECT FROM pg_trigger
+                      WHERE (tgrelid, tgname, tgfoid) = (w.source, w.name::name, 'predrel._collect'::regproc))
+       OR EXISTS (SELECT FROM (SELECT w.source UNION SELECT relid FROM pg_partition_tree(w.source)
+                               UNION SELECT chunk FROM predrel._chunk WHERE monitor = m.id AND ends NOTNULL) t(part)
+                  WHERE (SELECT tgenabled FROM pg_trigger WHERE (tgrelid, tgname) = (part, w.name::name)) <> 'A');
+END $$;
+COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing, or do not fire always';
+
+CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT DISTINCT part
     FROM unnest(m.sources) source, LATERAL (SELECT source UNION SELECT relid FROM pg_partition_tree(source)) t(part)
-    JOIN pg_class c ON c.oid = t.part AND c.relkind = 'r'
-    WHERE m.triggers AND m.history IS NOT NULL
-      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A'
-                                               AND tgname = format('predrel_%s_truncate', m.id)::name);
-END;
+    WHERE m.triggers AND m.history IS NOT NULL AND (SELECT relkind FROM pg_class WHERE oid = part) = 'r'
+      AND (SELECT tgenabled FROM pg_trigger
+           WHERE tgrelid = part AND tgname = predrel._acting_trigger(part, 'truncate')) IS DISTINCT FROM 'A';
+END $$;
 COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a maintained monitor would not notice';
 
 -- TimescaleDB copies a hypertable's triggers to its chunks, but not that they fire always.
-CREATE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass LANGUAGE sql STABLE
-BEGIN ATOMIC
+CREATE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (m.sources::oid[])) THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
     SELECT i.inhparent::regclass
     FROM predrel._wanted_triggers(m) w JOIN pg_inherits i ON i.inhparent = w.source
     JOIN pg_class c ON c.oid = i.inhrelid AND NOT c.relispartition
     WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c.oid, w.name::name)
                                                AND tgenabled IN ('A', 'O'))
        OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid);
-END;
+END $$;
 COMMENT ON FUNCTION predrel._unwatched_parents IS 'the sources that have a child without a monitor''s triggers';
 
 -- Roles that may see a monitor's status need not see its spec.
@@ -312,14 +343,9 @@ BEGIN ATOMIC
        AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
             WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
               AND has_table_privilege(m.owner, c.oid, privilege))
-       AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
-                       WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = w.source AND tgname = w.name::name)
-                          OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
-                                     AND (w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid))
-                                          OR EXISTS (SELECT FROM predrel._chunk k WHERE k.ends IS NOT NULL
-                                                     AND (k.monitor, k.chunk) = (m.id, t.tgrelid))))
-                          OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
-                                     WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+       AND NOT EXISTS (SELECT FROM predrel._broken_triggers(m))
+       AND NOT EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                       WHERE m.triggers AND t.tgrelid = ANY (m.sources::oid[]) AND proname = 'citus_truncate_trigger')
        AND NOT EXISTS (SELECT FROM unnest(m.sources, m.source_names) s(source, name)
                        WHERE m.history IS NOT NULL AND to_regclass(name) <> source)
        AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))

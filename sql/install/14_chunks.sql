@@ -73,25 +73,23 @@ COMMENT ON VIEW predrel._chunk_change
 CREATE FUNCTION predrel._arm_chunks(m predrel._monitor, chunks regclass[], may_wait boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    guard name := format('predrel_%s_truncate', m.id);
     prefix text := format('predrel_%s_', m.id);
     chunk regclass;
     parent record;
 BEGIN
     FOR chunk IN SELECT c FROM unnest(chunks) c
                  WHERE EXISTS (SELECT FROM pg_trigger
-                               WHERE tgrelid = c AND tgenabled = 'O' AND starts_with(tgname::text, prefix))
-                    OR m.history IS NOT NULL
-                       AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c, guard))
+                               WHERE tgrelid = c AND tgenabled = 'O' AND tgname ~ '^predrel_[0-9]')
+                    OR m.history IS NOT NULL AND predrel._acting_trigger(c, 'truncate') IS NULL
                  ORDER BY 1
     LOOP
         CONTINUE WHEN NOT may_wait AND NOT predrel._lock_if_free(chunk);
-        IF m.history IS NOT NULL THEN
+        IF m.history IS NOT NULL AND predrel._acting_trigger(chunk, 'truncate') IS NULL THEN
             EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE TRUNCATE ON %s
-                            EXECUTE FUNCTION predrel._note_truncation()', guard, chunk);
+                            EXECUTE FUNCTION predrel._note_truncation()', prefix || 'truncate', chunk);
         END IF;
         PERFORM predrel._fire_always(chunk, tgname) FROM pg_trigger
-        WHERE tgrelid = chunk AND tgenabled = 'O' AND starts_with(tgname::text, prefix);
+        WHERE tgrelid = chunk AND tgenabled = 'O' AND tgname ~ '^predrel_[0-9]';
     END LOOP;
     -- src/pg/live/watch/bulk_delete.h explains it.
     FOR parent IN SELECT c.oid::regclass, relnamespace::regnamespace,
@@ -102,7 +100,7 @@ BEGIN
                   WHERE c.oid = ANY (m.sources) AND m.history IS NOT NULL
                     AND c.oid IN (SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY (chunks))
                     AND NOT EXISTS (SELECT FROM pg_statistic_ext
-                                    WHERE stxrelid = c.oid AND starts_with(stxname::text, prefix))
+                                    WHERE stxrelid = c.oid AND stxname ~ '^predrel_[0-9_]+load$')
     LOOP
         CONTINUE WHEN parent.any_column IS NULL OR NOT may_wait AND NOT predrel._lock_if_free(parent.oid);
         EXECUTE format('CREATE STATISTICS IF NOT EXISTS %s.%I ON (predrel._load_library() AND %I IS NULL) FROM %s',
@@ -118,6 +116,10 @@ DECLARE
     has_changed boolean := false;
     misses bigint := 0;
 BEGIN
+    IF NOT EXISTS (SELECT FROM predrel._chunk WHERE monitor = monitor_id)
+       AND NOT EXISTS (SELECT FROM predrel._child WHERE monitor = monitor_id) THEN
+        RETURN 0;
+    END IF;
     FOR change IN SELECT c.*, m.spec COLLATE "default", m.history
                   FROM predrel._chunk_change c JOIN predrel._monitor m ON m.id = monitor WHERE monitor = monitor_id
     LOOP
@@ -153,11 +155,10 @@ END $$;
 COMMENT ON FUNCTION predrel._review_chunks
     IS 'lists the chunks that a monitor has now, and counts the changes that make it stale';
 
-CREATE FUNCTION predrel._lose_chunk(integer, regclass) RETURNS boolean LANGUAGE sql
+CREATE FUNCTION predrel._lose_chunk(regclass) RETURNS boolean LANGUAGE sql
 BEGIN ATOMIC
-    WITH lost AS (UPDATE predrel._chunk SET chunk = 0 WHERE monitor = $1 AND chunk = $2 AND ends IS NOT NULL
-                  RETURNING monitor),
-         kept AS (INSERT INTO predrel._chunk SELECT DISTINCT monitor, $2 FROM lost)
-    SELECT EXISTS (SELECT FROM predrel._chunk WHERE monitor = $1 AND chunk = $2);
+    WITH lost AS (UPDATE predrel._chunk SET chunk = 0 WHERE chunk = $1 AND ends IS NOT NULL RETURNING monitor),
+         kept AS (INSERT INTO predrel._chunk SELECT DISTINCT monitor, $1 FROM lost)
+    SELECT EXISTS (SELECT FROM predrel._chunk WHERE chunk = $1);
 END;
 COMMENT ON FUNCTION predrel._lose_chunk IS 'takes the rows of a chunk for gone; false if it never was one';

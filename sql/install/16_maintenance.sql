@@ -141,9 +141,10 @@ DECLARE
     part regclass;
 BEGIN
     FOR part IN SELECT * FROM predrel._unguarded_tables(m) ORDER BY 1 LOOP
-        EXECUTE format('CREATE OR REPLACE TRIGGER predrel_%1$s_truncate BEFORE TRUNCATE ON %2$s
+        EXECUTE format('CREATE OR REPLACE TRIGGER %1$I BEFORE TRUNCATE ON %2$s
                             EXECUTE FUNCTION predrel._note_truncation();
-                        ALTER TABLE %2$s ENABLE ALWAYS TRIGGER predrel_%1$s_truncate', m.id, part);
+                        ALTER TABLE %2$s ENABLE ALWAYS TRIGGER %1$I',
+                       coalesce(predrel._acting_trigger(part, 'truncate'), format('predrel_%s_truncate', m.id)), part);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION predrel._place_guards IS 'has a maintained monitor notice TRUNCATE, which no partition inherits';
@@ -154,16 +155,15 @@ DECLARE
     loader text;
 BEGIN
     FOR loader IN SELECT format('%s.%I', stxnamespace::regnamespace, stxname) FROM pg_statistic_ext
-                  WHERE stxname ~ format('^predrel_%s_[0-9]+_load$', m.id) AND stxrelid = ANY (m.sources)
+                  WHERE stxname ~ '^predrel_[0-9_]+load$' AND stxrelid = ANY (m.sources)
+                    AND predrel._acting_trigger(stxrelid, 'truncate') IS NULL
     LOOP
         EXECUTE format('DROP STATISTICS %s', loader);
     END LOOP;
     PERFORM predrel._drop_trigger(oid) FROM pg_trigger
-    WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
-       OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)))
-    ORDER BY tgrelid;
+    WHERE (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)));
 END $$;
-COMMENT ON FUNCTION predrel._drop_guards IS 'drops those triggers, and the ones on the live table';
+COMMENT ON FUNCTION predrel._drop_guards IS 'drops what a maintained monitor has beside the triggers on its sources';
 
 CREATE EVENT TRIGGER predrel_purge ON ddl_command_start
 WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED', 'CREATE INDEX', 'ALTER INDEX')

@@ -10,6 +10,7 @@ DROP EVENT TRIGGER predrel_alter;
 DROP EVENT TRIGGER predrel_purge;
 DROP EVENT TRIGGER predrel_live_guard;
 DROP FUNCTION predrel._guard_live_schema;
+DROP FUNCTION predrel._add_monitor, predrel._lose_chunk;
 DROP FUNCTION predrel._arm_chunks, predrel._has_parts, predrel._defined_processes, predrel._defined_relations;
 ALTER FUNCTION predrel._is_intact RENAME TO _was_intact;
 DROP INDEX predrel._dismissed_idx, predrel._oldest_idx;
@@ -72,7 +73,7 @@ END $$;
 ALTER TABLE predrel._chunk ADD emptied oid;
 ALTER TABLE predrel._spec ADD description text;
 ALTER TABLE predrel._process ADD interpolation text, ADD description text;
-ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[];
+ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tags jsonb;
 ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean;
 ALTER TABLE predrel._queue ADD queued_at timestamptz;
 ALTER TABLE predrel._restart ADD is_automatic boolean NOT NULL DEFAULT false;
@@ -378,6 +379,73 @@ BEGIN
     NEW.restored := true;
     RETURN predrel._with_clock(NEW);
 END $$;
+COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
+
+CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS name LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT tgname FROM pg_trigger WHERE tgrelid = source AND tgparentid = 0
+              AND tgname ~ format('^predrel_[0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
+END $$;
+COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that serves all monitors of a table, or NULL';
+
+CREATE OR REPLACE FUNCTION predrel._wanted_triggers(m predrel._monitor)
+RETURNS TABLE (source regclass, name text, events text, process bigint)
+LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT s.source, coalesce(predrel._acting_trigger(s.source, kind.name)::text COLLATE "default",
+                              -- A partition can have triggers of its own beside those that it inherits.
+                              format('predrel_%s_%s_%s', m.id, CASE WHEN pg_partition_root(s.source) IS NULL
+                                     THEN s.process ELSE s.source::oid::bigint END, kind.name)),
+           kind.events, s.process
+    FROM (SELECT u.source, min(place) FROM unnest(m.sources) WITH ORDINALITY u(source, place)
+          WHERE u.source <> 0 GROUP BY u.source) s(source, process)
+    JOIN (VALUES ('write', 'INSERT OR UPDATE'), ('move', 'DELETE')) kind(name, events)
+        ON kind.name = 'write' OR m.history IS NOT NULL
+           OR (SELECT relkind = 'p' OR relispartition FROM pg_class WHERE oid = s.source)
+    WHERE m.triggers;
+END $$;
+
+CREATE FUNCTION predrel._broken_triggers(m predrel._monitor)
+RETURNS TABLE (source regclass, name text, events text)
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
+    WHERE NOT EXISTS (SELECT FROM pg_trigger
+                      WHERE (tgrelid, tgname, tgfoid) = (w.source, w.name::name, 'predrel._collect'::regproc))
+       OR EXISTS (SELECT FROM (SELECT w.source UNION SELECT relid FROM pg_partition_tree(w.source)
+                               UNION SELECT chunk FROM predrel._chunk WHERE monitor = m.id AND ends NOTNULL) t(part)
+                  WHERE (SELECT tgenabled FROM pg_trigger WHERE (tgrelid, tgname) = (part, w.name::name)) <> 'A');
+END $$;
+COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing, or do not fire always';
+
+CREATE OR REPLACE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT DISTINCT part
+    FROM unnest(m.sources) source, LATERAL (SELECT source UNION SELECT relid FROM pg_partition_tree(source)) t(part)
+    WHERE m.triggers AND m.history IS NOT NULL AND (SELECT relkind FROM pg_class WHERE oid = part) = 'r'
+      AND (SELECT tgenabled FROM pg_trigger
+           WHERE tgrelid = part AND tgname = predrel._acting_trigger(part, 'truncate')) IS DISTINCT FROM 'A';
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (m.sources::oid[])) THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+    SELECT i.inhparent::regclass
+    FROM predrel._wanted_triggers(m) w JOIN pg_inherits i ON i.inhparent = w.source
+    JOIN pg_class c ON c.oid = i.inhrelid AND NOT c.relispartition
+    WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c.oid, w.name::name)
+                                               AND tgenabled IN ('A', 'O'))
+       OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid);
+END $$;
 
 CREATE FUNCTION predrel._is_intact(monitor_id integer) RETURNS boolean
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
@@ -387,14 +455,9 @@ BEGIN ATOMIC
        AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
             WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
               AND has_table_privilege(m.owner, c.oid, privilege))
-       AND NOT EXISTS (SELECT FROM predrel._wanted_triggers(m) w
-                       WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = w.source AND tgname = w.name::name)
-                          OR EXISTS (SELECT FROM pg_trigger t WHERE t.tgname = w.name::name AND t.tgenabled <> 'A'
-                                     AND (w.source IN (SELECT t.tgrelid UNION SELECT pg_partition_ancestors(t.tgrelid))
-                                          OR EXISTS (SELECT FROM predrel._chunk k WHERE k.ends IS NOT NULL
-                                                     AND (k.monitor, k.chunk) = (m.id, t.tgrelid))))
-                          OR EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
-                                     WHERE t.tgrelid = w.source AND p.proname = 'citus_truncate_trigger'))
+       AND NOT EXISTS (SELECT FROM predrel._broken_triggers(m))
+       AND NOT EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                       WHERE m.triggers AND t.tgrelid = ANY (m.sources::oid[]) AND proname = 'citus_truncate_trigger')
        AND NOT EXISTS (SELECT FROM unnest(m.sources, m.source_names) s(source, name)
                        WHERE m.history IS NOT NULL AND to_regclass(name) <> source)
        AND NOT EXISTS (SELECT FROM predrel._unwatched_parents(m))
@@ -412,9 +475,124 @@ SELECT m.id AS monitor,
         ORDER BY p.newest DESC, p.history_from DESC LIMIT 1) AS history_from
 FROM predrel._monitor m;
 
-CREATE OR REPLACE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
-    triggers boolean, notify boolean, delay interval, types text, advanced timestamptz,
-    earlier_owner regrole DEFAULT NULL)
+CREATE OR REPLACE FUNCTION predrel._add_live_table(spec_name text, owner regrole, earlier_owner regrole) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    table_name text := format('predrel_live.%I', spec_name);
+    table_owner regrole := (SELECT relowner FROM pg_class WHERE oid = to_regclass(table_name));
+    helper_name text := concat('_', replace(gen_random_uuid()::text, '-', ''));
+BEGIN
+    IF table_owner IS NULL THEN
+        -- Default names for the index and the sequence could be those of other specs.
+        EXECUTE format('CREATE TABLE %s (
+                            key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
+                            verdict predrel.verdict,
+                            solution_id bigint GENERATED BY DEFAULT AS IDENTITY (SEQUENCE NAME predrel_live.%I)
+                                CONSTRAINT %I PRIMARY KEY,
+                            detected_at timestamptz DEFAULT clock_timestamp(),
+                            start timestamptz, finish timestamptz, slots jsonb)',
+                       table_name, helper_name || '_seq', helper_name || '_pkey');
+        EXECUTE format('COMMENT ON TABLE %s IS %L', table_name, 'the solutions that a monitor has found');
+        PERFORM predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
+        WHERE oid IN (table_name::regclass, format('predrel_live.%I', helper_name || '_seq')::regclass);
+    ELSIF (SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = table_name::regclass) THEN
+        RAISE '% exists, and is not a table', table_name
+            USING ERRCODE = 'duplicate_table', HINT = 'Drop or rename it. A monitor on shards leaves such a view.';
+    -- Another role's table could bring triggers, which would run as this owner.
+    ELSIF table_owner <> owner AND table_owner IS DISTINCT FROM earlier_owner THEN
+        RAISE 'table % exists, and belongs to %', table_name, table_owner
+            USING ERRCODE = 'duplicate_table',
+                  HINT = 'Have it dropped or renamed, or give the spec another name. '
+                         'If you trust what is in it, make the spec''s owner its owner.';
+    END IF;
+    IF table_owner IS DISTINCT FROM owner THEN
+        EXECUTE format('ALTER TABLE %s OWNER TO %s', table_name, owner);
+    END IF;
+END $$;
+
+CREATE FUNCTION predrel._stray_triggers(m predrel._monitor, tables regclass[]) RETURNS TABLE (id oid, part regclass)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT t.oid, t.tgrelid::regclass
+    FROM (SELECT oid, tgrelid, tgname, substring(tgname FROM '[a-z]+$') AS kind FROM pg_trigger
+          WHERE tgrelid = ANY (tables::oid[] || ARRAY(SELECT relid::oid FROM unnest(tables) s, pg_partition_tree(s)))
+            AND tgparentid = 0 AND tgfoid IN ('predrel._collect'::regproc, 'predrel._note_truncation'::regproc)
+          OFFSET 0) t
+    WHERE t.tgname IS DISTINCT FROM predrel._acting_trigger(t.tgrelid, t.kind)
+       OR NOT EXISTS (
+           SELECT FROM (SELECT m.* UNION ALL SELECT * FROM predrel._monitor WHERE id <> m.id) o
+           WHERE o.triggers AND (t.kind <> 'truncate' OR o.history IS NOT NULL)
+             AND (t.tgrelid = ANY (o.sources::oid[]) AND (t.kind <> 'move' OR o.history IS NOT NULL OR EXISTS (
+                      SELECT FROM pg_class WHERE oid = t.tgrelid AND (relkind = 'p' OR relispartition)))
+                  OR t.kind = 'truncate' AND o.sources && ARRAY(SELECT pg_partition_ancestors(t.tgrelid))
+                  OR EXISTS (SELECT FROM predrel._chunk WHERE (monitor, chunk) = (o.id, t.tgrelid))))
+    ORDER BY t.tgrelid;
+END $$;
+COMMENT ON FUNCTION predrel._stray_triggers IS 'the triggers on these tables that no monitor needs';
+
+CREATE OR REPLACE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parts regclass[] := ARRAY(SELECT DISTINCT part FROM predrel._stray_triggers(m, tables) ORDER BY 1);
+BEGIN
+    IF parts <> '{}' THEN
+        EXECUTE 'LOCK ONLY ' || array_to_string(parts, ', ONLY ');
+        PERFORM predrel._drop_trigger(id) FROM predrel._stray_triggers(m, tables);
+    END IF;
+END $$;
+COMMENT ON FUNCTION predrel._drop_stray_triggers IS 'drops those triggers';
+
+CREATE OR REPLACE FUNCTION predrel._drop_triggers(spec_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+BEGIN
+    m.triggers := false;
+    -- To drop a trigger needs a stronger lock, which could deadlock with a writer if it came second.
+    PERFORM predrel._drop_stray_triggers(m, m.sources);
+    PERFORM predrel._stop_writers(spec_name);
+    PERFORM predrel._drop_stray_triggers(m, m.sources);
+    PERFORM predrel._drop_stray_triggers(m, ARRAY(
+        SELECT chunk FROM predrel._chunk WHERE monitor = m.id
+        UNION SELECT chunk FROM predrel._child WHERE monitor = m.id
+        -- These include the partitions that were detached.
+        UNION SELECT tgrelid FROM pg_trigger WHERE tgfoid = 'predrel._note_truncation'::regproc
+                AND tgrelid NOT IN (SELECT inhrelid FROM pg_inherits)));
+    PERFORM predrel._drop_guards(m);
+END $$;
+COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers that only this monitor needs';
+
+CREATE OR REPLACE FUNCTION predrel._place_triggers(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t record;
+BEGIN
+    PERFORM predrel._stop_writers(m.spec COLLATE "default");
+    -- Once the triggers are mended, nothing else would show that the other monitors may have missed rows.
+    IF EXISTS (SELECT FROM predrel._broken_triggers(m)) OR EXISTS (SELECT FROM predrel._unguarded_tables(m)) THEN
+        INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
+        SELECT id, 'altered', 'A trigger on its source was missing or disabled.', clock_timestamp()
+        FROM predrel._monitor o
+        WHERE id <> m.id AND array_remove(sources, 0) && m.sources
+          AND (EXISTS (SELECT FROM predrel._broken_triggers(o)) OR EXISTS (SELECT FROM predrel._unguarded_tables(o)));
+    END IF;
+    FOR t IN SELECT * FROM predrel._broken_triggers(m) ORDER BY source LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION predrel._collect()',
+                       t.name, t.events, t.source);
+        -- Logical replication fires no others.
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+    END LOOP;
+    FOR t IN SELECT relname FROM pg_class WHERE oid IN (SELECT predrel._unwatched_parents(m)) LOOP
+        RAISE 'cannot monitor spec "%": tables that inherit from "%" would not inherit its triggers', m.spec, t.relname
+            USING ERRCODE = 'feature_not_supported', HINT = 'Use partitions instead, or predrel.maintain with poll.';
+    END LOOP;
+    PERFORM predrel._place_guards(m);
+END $$;
+
+CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
+    triggers boolean, notify boolean, delay interval, types text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     current_definition jsonb := predrel._definition(spec_name);
@@ -430,13 +608,11 @@ BEGIN
     INSERT INTO predrel._monitor
     VALUES (spec_name, DEFAULT, (SELECT owner FROM predrel.spec WHERE name = spec_name),
             predrel._without_sources(current_definition), source_list, types,
-            lateness, skew, queued, triggers, notify, delay, 1, advanced, false)
+            lateness, skew, queued, triggers, notify, delay, 1, '-infinity', false)
     RETURNING * INTO m;
     INSERT INTO predrel._in_use SELECT m.id, oid FROM pg_database WHERE datname = current_database();
-    PERFORM predrel._add_live_table(spec_name, m.owner, earlier_owner);
-    PERFORM predrel._fit_live_table(m);
-    PERFORM predrel._place_triggers(m);
 END $$;
+COMMENT ON FUNCTION predrel._add_monitor IS 'adds the row of a monitor, which predrel._renew_monitor then sets up';
 
 CREATE OR REPLACE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
@@ -464,11 +640,6 @@ DECLARE
     source_list regclass[] := predrel._sources(current_definition);
     m predrel._monitor;
 BEGIN
-    -- Partitions inherit triggers by name, so within one family the old ones must go first.
-    IF EXISTS (SELECT FROM unnest(source_list) added, unnest(earlier.sources) had
-               WHERE added <> ALL (earlier.sources) AND pg_partition_root(added) = pg_partition_root(had)) THEN
-        PERFORM predrel._drop_triggers(spec_name);
-    END IF;
     -- Keys of another type are other keys.
     IF split_part(earlier.types, ';', 1) <> split_part(new_types, ';', 1) THEN
         DELETE FROM predrel._state WHERE monitor = earlier.id;
@@ -478,7 +649,7 @@ BEGIN
     UPDATE predrel._monitor
     SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
         definition = predrel._without_sources(current_definition), sources = source_list,
-        source_names = predrel._names_of(source_list)
+        source_names = predrel._names_of(source_list), tags = NULL
     WHERE spec = spec_name RETURNING * INTO m;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
     PERFORM predrel._fit_live_table(m);
@@ -591,25 +762,23 @@ FROM predrel._monitor m, LATERAL (
 CREATE FUNCTION predrel._arm_chunks(m predrel._monitor, chunks regclass[], may_wait boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    guard name := format('predrel_%s_truncate', m.id);
     prefix text := format('predrel_%s_', m.id);
     chunk regclass;
     parent record;
 BEGIN
     FOR chunk IN SELECT c FROM unnest(chunks) c
                  WHERE EXISTS (SELECT FROM pg_trigger
-                               WHERE tgrelid = c AND tgenabled = 'O' AND starts_with(tgname::text, prefix))
-                    OR m.history IS NOT NULL
-                       AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c, guard))
+                               WHERE tgrelid = c AND tgenabled = 'O' AND tgname ~ '^predrel_[0-9]')
+                    OR m.history IS NOT NULL AND predrel._acting_trigger(c, 'truncate') IS NULL
                  ORDER BY 1
     LOOP
         CONTINUE WHEN NOT may_wait AND NOT predrel._lock_if_free(chunk);
-        IF m.history IS NOT NULL THEN
+        IF m.history IS NOT NULL AND predrel._acting_trigger(chunk, 'truncate') IS NULL THEN
             EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE TRUNCATE ON %s
-                            EXECUTE FUNCTION predrel._note_truncation()', guard, chunk);
+                            EXECUTE FUNCTION predrel._note_truncation()', prefix || 'truncate', chunk);
         END IF;
         PERFORM predrel._fire_always(chunk, tgname) FROM pg_trigger
-        WHERE tgrelid = chunk AND tgenabled = 'O' AND starts_with(tgname::text, prefix);
+        WHERE tgrelid = chunk AND tgenabled = 'O' AND tgname ~ '^predrel_[0-9]';
     END LOOP;
     -- src/pg/live/watch/bulk_delete.h explains it.
     FOR parent IN SELECT c.oid::regclass, relnamespace::regnamespace,
@@ -620,7 +789,7 @@ BEGIN
                   WHERE c.oid = ANY (m.sources) AND m.history IS NOT NULL
                     AND c.oid IN (SELECT inhparent FROM pg_inherits WHERE inhrelid = ANY (chunks))
                     AND NOT EXISTS (SELECT FROM pg_statistic_ext
-                                    WHERE stxrelid = c.oid AND starts_with(stxname::text, prefix))
+                                    WHERE stxrelid = c.oid AND stxname ~ '^predrel_[0-9_]+load$')
     LOOP
         CONTINUE WHEN parent.any_column IS NULL OR NOT may_wait AND NOT predrel._lock_if_free(parent.oid);
         EXECUTE format('CREATE STATISTICS IF NOT EXISTS %s.%I ON (predrel._load_library() AND %I IS NULL) FROM %s',
@@ -636,6 +805,10 @@ DECLARE
     has_changed boolean := false;
     misses bigint := 0;
 BEGIN
+    IF NOT EXISTS (SELECT FROM predrel._chunk WHERE monitor = monitor_id)
+       AND NOT EXISTS (SELECT FROM predrel._child WHERE monitor = monitor_id) THEN
+        RETURN 0;
+    END IF;
     FOR change IN SELECT c.*, m.spec COLLATE "default", m.history
                   FROM predrel._chunk_change c JOIN predrel._monitor m ON m.id = monitor WHERE monitor = monitor_id
     LOOP
@@ -668,6 +841,14 @@ BEGIN
     EXCEPT SELECT * FROM predrel._chunk WHERE monitor = monitor_id;
     RETURN misses;
 END $$;
+
+CREATE FUNCTION predrel._lose_chunk(regclass) RETURNS boolean LANGUAGE sql
+BEGIN ATOMIC
+    WITH lost AS (UPDATE predrel._chunk SET chunk = 0 WHERE chunk = $1 AND ends IS NOT NULL RETURNING monitor),
+         kept AS (INSERT INTO predrel._chunk SELECT DISTINCT monitor, $1 FROM lost)
+    SELECT EXISTS (SELECT FROM predrel._chunk WHERE chunk = $1);
+END;
+COMMENT ON FUNCTION predrel._lose_chunk IS 'takes the rows of a chunk for gone; false if it never was one';
 
 CREATE OR REPLACE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT '0', skew interval DEFAULT '0',
                                  queued boolean DEFAULT false, notify boolean DEFAULT false,
@@ -813,21 +994,34 @@ RETURN jsonb_build_object(name, CASE WHEN span IS NOT NULL THEN
     jsonb_build_object('start', predrel._readable_start(span), 'finish', predrel._readable_finish(span))
     || CASE WHEN has_id THEN jsonb_build_object('id', id) ELSE '{}' END END);
 
+CREATE OR REPLACE FUNCTION predrel._place_guards(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    part regclass;
+BEGIN
+    FOR part IN SELECT * FROM predrel._unguarded_tables(m) ORDER BY 1 LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %1$I BEFORE TRUNCATE ON %2$s
+                            EXECUTE FUNCTION predrel._note_truncation();
+                        ALTER TABLE %2$s ENABLE ALWAYS TRIGGER %1$I',
+                       coalesce(predrel._acting_trigger(part, 'truncate'), format('predrel_%s_truncate', m.id)), part);
+    END LOOP;
+END $$;
+
 CREATE OR REPLACE FUNCTION predrel._drop_guards(m predrel._monitor) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     loader text;
 BEGIN
     FOR loader IN SELECT format('%s.%I', stxnamespace::regnamespace, stxname) FROM pg_statistic_ext
-                  WHERE stxname ~ format('^predrel_%s_[0-9]+_load$', m.id) AND stxrelid = ANY (m.sources)
+                  WHERE stxname ~ '^predrel_[0-9_]+load$' AND stxrelid = ANY (m.sources)
+                    AND predrel._acting_trigger(stxrelid, 'truncate') IS NULL
     LOOP
         EXECUTE format('DROP STATISTICS %s', loader);
     END LOOP;
     PERFORM predrel._drop_trigger(oid) FROM pg_trigger
-    WHERE (tgfoid, tgname::text) = ('predrel._note_truncation'::regproc, format('predrel_%s_truncate', m.id))
-       OR (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)))
-    ORDER BY tgrelid;
+    WHERE (tgfoid, tgrelid) = ('predrel._note_dismissal'::regproc, to_regclass(format('predrel_live.%I', m.spec)));
 END $$;
+COMMENT ON FUNCTION predrel._drop_guards IS 'drops what a maintained monitor has beside the triggers on its sources';
 
 CREATE EVENT TRIGGER predrel_purge ON ddl_command_start
 WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'DROP SCHEMA', 'DROP OWNED', 'CREATE INDEX', 'ALTER INDEX')
@@ -1379,7 +1573,7 @@ GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
 GRANT SELECT ON predrel.trusted_owner, predrel._caller, predrel._known_key TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
     predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due,
-    predrel._note_dropped, predrel._add_to_old_mark FROM PUBLIC;
+    predrel._note_dropped, predrel._add_to_old_mark, predrel._add_monitor, predrel._lose_chunk FROM PUBLIC;
 
 -- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
 DO $$
@@ -1439,6 +1633,14 @@ END $$;
 SELECT predrel._update_live_table(oid) FROM pg_class
 WHERE relnamespace = 'predrel_live'::regnamespace AND relkind IN ('r', 'p');
 INSERT INTO predrel._in_use SELECT id, d.oid FROM predrel._monitor, pg_database d WHERE datname = current_database();
+-- One trigger of each kind now serves all monitors of a table. One that was missing or disabled must not be forgotten.
+INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
+SELECT id, 'altered', 'A trigger on its source was missing or disabled.', now() FROM predrel._monitor m
+WHERE EXISTS (SELECT FROM predrel._wanted_triggers(m) w
+              WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = w.source AND tgenabled = 'A'
+                                AND tgname ~ format('^predrel_%s_[0-9]+%s', m.id, substring(w.name FROM '_[a-z]+$'))));
+SELECT predrel._drop_stray_triggers(m, sources || ARRAY(SELECT chunk FROM predrel._chunk WHERE monitor = id))
+FROM (SELECT DISTINCT ON (sources) m, id, sources FROM predrel._monitor m WHERE triggers) each;
 SELECT predrel._place_guards(m),
        predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = id), true)
 FROM predrel._monitor m WHERE triggers;

@@ -48,8 +48,8 @@ class LivePrivileges(FireTest):
         self.other(f"""CREATE TEMP TABLE mine (room text, sensor text, at timestamptz, value float8);
                        CREATE TRIGGER {name} AFTER INSERT ON mine FOR EACH ROW
                        EXECUTE FUNCTION predrel._collect('fire', '1')""")
-        with self.assertFails("39P01", "does not belong"):
-            write(self.other, "lab temp 1 1", "mine")
+        write(self.other, "lab temp 1 1", "mine")
+        self.assertEqual(self.sql("SELECT keys, stale FROM predrel.status"), [(0, False)])
         self.other("BEGIN; LOCK mine")
         self.sql("SET LOCAL lock_timeout = '10 s'; SELECT predrel.unmonitor('fire')")
         self.assertEqual(self.other("SELECT tgname FROM pg_trigger WHERE tgrelid = 'mine'::regclass"), [(name,)])

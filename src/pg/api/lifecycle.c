@@ -39,7 +39,8 @@ SQL_FUNCTION(predrel_monitor)
     if (is_forwarded(fcinfo, name, NULL, &(int64){0}))
         return call_with_arguments("SELECT predrel._add_live_view($1)", fcinfo, 0);
     setup_require_read_committed("predrel.monitor");
-    call_with_arguments("SELECT predrel._add_monitor($1, $2, $3, $4, $5, $6, $7, $8, '-infinity')",
+    call_with_arguments("SELECT predrel._add_monitor($1, $2, $3, $4, $5, $6, $7, $8); SELECT "
+                        "predrel._renew_monitor($1, $8)",
                         fcinfo,
                         setup_check_spec(name, setup_claim_spec(name, "predrel.monitor"),
                                          PG_GETARG_BOOL(MONITOR_ARGUMENT_TRIGGERS)));
@@ -130,7 +131,7 @@ SQL_FUNCTION(predrel_unmonitor)
     setup_work_off(monitor, NULL);
     change_log_publish(xact_for(monitor));
     call_with_arguments("SELECT predrel._remove_monitor($1)", fcinfo, 0);
-    setup_announce_change();
+    monitor_announce_change(name);
     PG_RETURN_VOID();
 }
 

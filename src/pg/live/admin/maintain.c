@@ -60,7 +60,7 @@ static void change_maintenance(FunctionCallInfo fcinfo, Monitor *before)
     history_begin_at(&history, history.from);
     history_store(&history);
     set_maintenance(fcinfo);
-    setup_announce_change();
+    monitor_announce_change(name);
     Monitor *monitor = monitor_require(name);
     if (monitor->stored.history != before->stored.history)
         monitor_rebuild(monitor, (Rebuild){.trusts_states = true, .history_from = history.from});
@@ -91,9 +91,8 @@ Oid monitor_maintain(FunctionCallInfo fcinfo, const char *name)
     if (before)
         worker_note_use(before);
     if (!before) {
-        call_with_arguments(
-            "SELECT predrel._add_monitor($1, $2, $3, $4, false, $5, $6, $12, '-infinity')", fcinfo,
-            types);
+        call_with_arguments("SELECT predrel._add_monitor($1, $2, $3, $4, false, $5, $6, $12)",
+                            fcinfo, types);
         set_maintenance(fcinfo);
         call_with_arguments("SELECT predrel._renew_monitor($1, $12)", fcinfo, types);
         return monitor_catch_up(name);

@@ -9,6 +9,7 @@
 #include "pg/live/admin/setup.h"
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
+#include "pg/live/catalog/tags.h"
 #include "pg/live/input/poll.h"
 #include "pg/live/store/queue_table.h"
 
@@ -120,7 +121,7 @@ static void renew(const Monitor *monitor, const Refresh *refresh)
     if (refresh->change_settings)
         refresh->change_settings(refresh->context);
     call_for_monitor("SELECT predrel._renew_monitor($1, $2)", monitor, refresh->types);
-    setup_announce_change();
+    monitor_announce_change(monitor->stored.name);
     chunks_start_over(&setup_existing_monitor(monitor->stored.name)->stored);
 }
 
@@ -151,9 +152,11 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
         renew(monitor, refresh);
     monitor_lock(monitor, LOCK_ALL_KEYS);
     clear_missed(monitor, &rebuild);
-    setup_announce_change();
+    monitor_announce_change(name);
     rebuild.is_refresh = true;
-    added += monitor_rebuild(monitor_require(name), rebuild);
+    monitor = monitor_require(name);
+    tags_store(monitor);
+    added += monitor_rebuild(monitor, rebuild);
     UnregisterSnapshot(rebuild.snapshot);
     /* This comes last, since it locks out even the readers of a table that is no longer a source.
      */
@@ -168,11 +171,12 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
 Oid monitor_catch_up(const char *name)
 {
     const Rebuild rebuild = {.history_from = MOMENT_PAST, .is_refresh = true, .is_first = true};
-    setup_announce_change();
+    monitor_announce_change(name);
     Monitor *monitor = monitor_require(name);
     chunks_start_over(&monitor->stored);
     if (missed_any(&monitor->stored))
         clear_missed(monitor, &rebuild);
+    tags_store(monitor);
     monitor_rebuild(monitor, rebuild);
     setup_advise(monitor);
     return monitor->stored.live_table;

@@ -20,12 +20,6 @@
 #include "pg/live/store/queue_table.h"
 #include "pg/live/store/state.h"
 
-void setup_announce_change(void)
-{
-    CacheInvalidateRelcacheByRelid(extension_relation("_monitor"));
-    CommandCounterIncrement();
-}
-
 Oid setup_claim_spec(const char *name, const char *function)
 {
     PreventCommandIfReadOnly(function);

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "pg/live/catalog/monitor.h"
+#include "pg/live/catalog/readers.h"
 
-/* Has every backend compile its monitors anew. */
-void setup_announce_change(void);
 /* Keeps the spec from being edited until the transaction ends, and returns its owner. */
 Oid setup_claim_spec(const char *name, const char *function);
 void setup_require_read_committed(const char *function);

@@ -22,7 +22,13 @@
 #define MAX_ROUNDS 100
 #define PATIENCE_MS 50
 
+typedef struct BufferEntry {
+    int32 monitor;
+    XactBuffer *buffer;
+} BufferEntry;
+
 static List *buffers = NIL;
+static HTAB *buffers_by_id = NULL;
 
 static void give_up(XactBuffer *buffer, MissReason reason, const char *cause)
 {
@@ -50,14 +56,18 @@ static Duration upstream_lag(const MonitorRow *monitor)
  * lets it. */
 static void apply_own_rows(void *context)
 {
-    XactBuffer *buffer = context;
-    const bool takes_queue = !IsolationUsesXactSnapshot() && !worker_is_running() &&
-                             queue_has_work(buffer->monitor->stored.id, true);
-    const Duration lag = upstream_lag(&buffer->monitor->stored);
-    apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
-                                               .takes_queue = takes_queue,
-                                               .is_commit = true,
-                                               .upstream_lag = &lag});
+    const bool may_take_queues = !IsolationUsesXactSnapshot() && !worker_is_running();
+    ListCell *cell;
+    foreach (cell, (List *)context) {
+        XactBuffer *buffer = lfirst(cell);
+        const MonitorRow *monitor = &buffer->monitor->stored;
+        const Duration lag = upstream_lag(monitor);
+        apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
+                                                   .takes_queue = may_take_queues &&
+                                                                  queue_has_work(monitor->id, true),
+                                                   .is_commit = true,
+                                                   .upstream_lag = &lag});
+    }
 }
 
 /* A subscriber keeps the locks of a transaction that it has prepared, and only it can commit that
@@ -79,21 +89,30 @@ static void queue_with_notice(XactBuffer *buffer)
             errhint("The worker, the next write or predrel.drain takes them from there."));
 }
 
-/* The commit waits only for other writers of its keys. If anything else is in the way, its rows are
- * queued. */
-static void apply_or_queue(XactBuffer *buffer)
+/*
+ * The commit waits only for other writers of its keys. If anything else is in the way, its rows are
+ * queued. Many monitors share a subtransaction at first, since each would take a transaction id.
+ */
+static void apply_or_queue(List *run)
 {
     const int own_timeout = LockTimeout;
+    ListCell *cell;
+    if (run == NIL)
+        return;
     LockTimeout = PATIENCE_MS;
     state_waits_for_keys = !could_wait_for_itself();
-    ErrorData *error = attempt_anything(apply_own_rows, buffer);
+    ErrorData *error = attempt_anything(apply_own_rows, run);
     LockTimeout = own_timeout;
     state_waits_for_keys = false;
     if (!error)
         return;
     if (!error_is_conflict(error))
         ReThrowError(error);
-    queue_with_notice(buffer);
+    if (list_length(run) == 1)
+        queue_with_notice(linitial(run));
+    else
+        foreach (cell, run)
+            apply_or_queue(list_make1(lfirst(cell)));
 }
 
 /* An update locks predrel._monitor, and drains the queues last, so it misses no row. */
@@ -109,7 +128,8 @@ static bool awaits_update(const Monitor *monitor)
     return true;
 }
 
-static void xact_deliver(XactBuffer *buffer)
+/* Returns whether the buffer has rows that are to be applied now. */
+static bool prepare_delivery(XactBuffer *buffer)
 {
     Monitor *monitor = buffer->monitor->is_valid
                            ? buffer->monitor
@@ -126,7 +146,7 @@ static void xact_deliver(XactBuffer *buffer)
     buffer->batches.overflowed = buffer->misses.overflowed = buffer->changes.overflowed =
         InvalidSubTransactionId;
     if (is_gone || (log_is_empty(&buffer->batches) && !buffer->lacks_rows))
-        return;
+        return false;
 
     if (monitor->is_blocked || buffer->lacks_rows)
         queue_with_notice(buffer);
@@ -136,10 +156,29 @@ static void xact_deliver(XactBuffer *buffer)
         give_up(buffer, MISS_LIMIT, "its solutions keep leading to more rows of its sources");
     else if (awaits_update(monitor) || monitor->stored.is_queued)
         queue_append(monitor, &buffer->batches, xact_tag());
-    else if (monitor->stored.can_repair || could_wait_for_itself())
-        apply_or_queue(buffer);
     else
+        return true;
+    return false;
+}
+
+static void deliver(List *due)
+{
+    List *run = NIL;
+    ListCell *cell;
+    foreach (cell, due) {
+        XactBuffer *buffer = lfirst(cell);
+        CHECK_FOR_INTERRUPTS();
+        if (!prepare_delivery(buffer))
+            continue;
+        if (buffer->monitor->stored.can_repair || could_wait_for_itself()) {
+            run = lappend(run, buffer);
+            continue;
+        }
+        apply_or_queue(run);
+        run = NIL;
         apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST, .is_commit = true});
+    }
+    apply_or_queue(run);
 }
 
 static bool is_empty(const XactBuffer *buffer)
@@ -148,18 +187,28 @@ static bool is_empty(const XactBuffer *buffer)
            log_is_empty(&buffer->misses) && !buffer->batches.overflowed && !buffer->lacks_rows;
 }
 
-/* A monitor's solutions can be the rows of a deeper one. */
-static XactBuffer *next_to_deliver(void)
+static int compare_buffers(const ListCell *a, const ListCell *b)
 {
-    XactBuffer *first = NULL;
+    return monitor_compare(&((XactBuffer *)lfirst(a))->monitor->stored,
+                           &((XactBuffer *)lfirst(b))->monitor->stored);
+}
+
+/* A monitor's solutions can be the rows of a deeper one, so this returns only the least deep. */
+static List *next_to_deliver(void)
+{
+    List *due = NIL;
+    int least_depth = INT_MAX;
     ListCell *cell;
     foreach (cell, buffers) {
         XactBuffer *buffer = lfirst(cell);
-        if (!is_empty(buffer) &&
-            (!first || monitor_compare(&buffer->monitor->stored, &first->monitor->stored) < 0))
-            first = buffer;
+        const int depth = buffer->monitor->stored.depth;
+        if (is_empty(buffer) || depth > least_depth)
+            continue;
+        due = lappend(depth < least_depth ? NIL : due, buffer);
+        least_depth = depth;
     }
-    return first;
+    list_sort(due, compare_buffers);
+    return due;
 }
 
 static void publish_changes(XactBuffer *buffer)
@@ -179,10 +228,9 @@ static void deliver_all(void)
     bool was_read_only = XactReadOnly;
     ListCell *cell;
     XactReadOnly = false;
-    for (XactBuffer *buffer; (buffer = next_to_deliver());) {
-        CHECK_FOR_INTERRUPTS();
+    for (List *due; (due = next_to_deliver());) {
         PushActiveSnapshot(GetTransactionSnapshot());
-        xact_deliver(buffer);
+        deliver(due);
         PopActiveSnapshot();
     }
     foreach (cell, buffers)
@@ -217,6 +265,9 @@ static void at_transaction_event(XactEvent event, void *unused)
             log_close(&((XactBuffer *)lfirst(cell))->changes);
         }
     }
+    foreach (cell, buffers)
+        hash_search(buffers_by_id, &((XactBuffer *)lfirst(cell))->monitor->stored.id, HASH_REMOVE,
+                    NULL);
     buffers = NIL;
     xact_reset_tags();
 }
@@ -231,24 +282,22 @@ static void at_subtransaction_event(SubXactEvent event, SubTransactionId subtran
 
 XactBuffer *xact_for(Monitor *monitor)
 {
-    static bool is_listening = false;
-    ListCell *cell;
     run_before_commit(deliver_all);
-    foreach (cell, buffers) {
-        XactBuffer *buffer = lfirst(cell);
-        if (buffer->monitor->stored.id != monitor->stored.id)
-            continue;
-        if (buffer->monitor != monitor && !buffer->busy_since) {
-            xact_evaluate(buffer);
-            buffer->monitor = monitor;
-        }
-        return buffer;
-    }
-    if (!is_listening) {
+    if (!buffers_by_id) {
+        buffers_by_id =
+            hash_create("predrel buffers", 16,
+                        &(HASHCTL){.keysize = sizeof(int32), .entrysize = sizeof(BufferEntry)},
+                        HASH_ELEM | HASH_BLOBS);
         RegisterXactCallback(at_transaction_event, NULL);
         RegisterSubXactCallback(at_subtransaction_event, NULL);
-        is_listening = true;
     }
+    const BufferEntry *entry = hash_search(buffers_by_id, &monitor->stored.id, HASH_FIND, NULL);
+    if (entry && entry->buffer->monitor != monitor && !entry->buffer->busy_since) {
+        xact_evaluate(entry->buffer);
+        entry->buffer->monitor = monitor;
+    }
+    if (entry)
+        return entry->buffer;
     worker_revive(true);
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     XactBuffer *buffer = NEW(XactBuffer);
@@ -256,10 +305,12 @@ XactBuffer *xact_for(Monitor *monitor)
     buffer->lag = -1;
     buffer->effort = (Effort){MAX_SOLUTIONS, MAX_CANDIDATES};
     buffer->raw_memory =
-        AllocSetContextCreate(TopTransactionContext, "predrel rows", ALLOCSET_DEFAULT_SIZES);
+        AllocSetContextCreate(TopTransactionContext, "predrel rows", ALLOCSET_START_SMALL_SIZES);
     RESERVE(buffer->raw, 1);
     RESERVE(buffer->values, 8);
     buffers = lappend(buffers, buffer);
+    ((BufferEntry *)hash_search(buffers_by_id, &monitor->stored.id, HASH_ENTER, NULL))->buffer =
+        buffer;
     MemoryContextSwitchTo(caller);
     return buffer;
 }

@@ -12,6 +12,7 @@
 #include "parser/parse_coerce.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -58,14 +59,38 @@ void chunks_review(const MonitorRow *monitor)
         missed_warn(monitor, &(Miss){MISS_ALTERED, "Rows have come or gone with a chunk."});
 }
 
-static void list_chunk(const MonitorRow *monitor, Oid chunk)
+Oid chunk_parent(Relation table)
 {
-    call_for_chunk(
-        "INSERT INTO predrel._chunk SELECT id, $2, predrel._chunk_end(spec, $2)" OF_MONITOR,
-        monitor, chunk);
+    Oid parent = InvalidOid;
+    ScanKeyData key;
+    if (table->rd_rel->relispartition)
+        return InvalidOid;
+    ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(RelationGetRelid(table)));
+    Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+    HeapTuple row = systable_getnext(scan);
+    if (row)
+        parent = ((Form_pg_inherits)GETSTRUCT(row))->inhparent;
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return parent;
 }
 
-void chunks_note_write(const MonitorRow *monitor, const TriggerData *trigger)
+static Datum call_for_tables(const char *sql, Oid chunk, Oid source)
+{
+    return call_as_extension(sql, 2, (Oid[]){REGCLASSOID, REGCLASSOID},
+                             (Datum[]){ObjectIdGetDatum(chunk), ObjectIdGetDatum(source)}, NULL);
+}
+
+static void list_chunk(Oid chunk)
+{
+    call_for_tables("INSERT INTO predrel._chunk SELECT monitor, chunk, predrel._chunk_end(spec, "
+                    "chunk) FROM predrel._child WHERE chunk = $1",
+                    chunk, InvalidOid);
+}
+
+void chunks_note_write(Oid source, const TriggerData *trigger)
 {
     Relation chunk = trigger->tg_relation;
     const Oid oid = RelationGetRelid(chunk);
@@ -73,22 +98,25 @@ void chunks_note_write(const MonitorRow *monitor, const TriggerData *trigger)
     if (!extension_is_current())
         return;
     if (trigger->tg_trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
-        call_for_chunk("SELECT predrel._arm_chunks(m, ARRAY[$2], false)" OF_MONITOR, monitor, oid);
+        call_for_tables(
+            "SELECT predrel._arm_chunks(m, ARRAY[$1], false) FROM (SELECT m FROM predrel._monitor "
+            "m WHERE $2 = ANY (sources) AND triggers ORDER BY history IS NULL LIMIT 1) one",
+            oid, source);
     if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) && ItemPointerGetBlockNumber(row) == 0 &&
         ItemPointerGetOffsetNumber(row) == FirstOffsetNumber && chunk->rd_rel->relfilenode == oid)
-        list_chunk(monitor, oid);
+        list_chunk(oid);
 }
 
-bool chunks_note_stray_write(const MonitorRow *monitor, Oid table)
+bool chunks_note_stray_write(Oid table)
 {
     return !extension_is_current() ||
-           DatumGetBool(call_for_chunk("SELECT predrel._lose_chunk($1, $2)", monitor, table));
+           DatumGetBool(call_for_tables("SELECT predrel._lose_chunk($1)", table, InvalidOid));
 }
 
-void chunks_note_truncation(const MonitorRow *monitor, Oid chunk)
+void chunks_note_truncation(Oid chunk)
 {
-    if (chunks_note_stray_write(monitor, chunk))
-        list_chunk(monitor, chunk);
+    if (extension_is_current() && chunks_note_stray_write(chunk))
+        list_chunk(chunk);
 }
 
 void chunks_start_over(const MonitorRow *monitor)

@@ -10,12 +10,15 @@
 
 /* Whether it is a child of the source, other than a partition. */
 bool is_chunk_of(Oid table, Oid source);
+/* Returns InvalidOid for a partition, and for a table without a parent. */
+Oid chunk_parent(Relation table);
 /* For a statement's first row in a chunk. It completes the chunk's triggers, and lists a new one.
  */
-void chunks_note_write(const MonitorRow *monitor, const TriggerData *trigger);
-void chunks_note_truncation(const MonitorRow *monitor, Oid chunk);
-/* For a write to a table that has the monitor's trigger. False unless it is a detached chunk. */
-bool chunks_note_stray_write(const MonitorRow *monitor, Oid table);
+void chunks_note_write(Oid source, const TriggerData *trigger);
+void chunks_note_truncation(Oid chunk);
+/* For a write to a table that has the trigger and is no source. Returns whether it is a detached
+ * chunk. */
+bool chunks_note_stray_write(Oid table);
 /* Makes the monitor stale if rows have come or gone with a chunk. */
 void chunks_review(const MonitorRow *monitor);
 /* Before the sources are read anew. It locks writers out of the chunks whose triggers it mends. */

@@ -20,13 +20,27 @@
 #include "pg/common/invalidation.h"
 #include "pg/live/catalog/dependencies.h"
 #include "pg/live/catalog/eligibility.h"
+#include "pg/live/catalog/readers.h"
 #include "pg/rows/evaluator.h"
 
 /* A writer that gives up costs a rebuild, so it outwaits a vacuum that truncates a source. */
 #define SOURCE_PATIENCE_MS 200
 
+typedef struct NamedMonitor {
+    NameData name;
+    Monitor *monitor; /* This is the newest version. */
+} NamedMonitor;
+
 static List *monitors = NIL;
-static bool are_in_use = false; /* by this transaction, which may still hold invalid ones */
+static HTAB *by_name = NULL;
+static bool are_in_use = false; /* This transaction may still hold invalid ones. */
+static bool some_are_invalid = false;
+
+static void invalidate(Monitor *monitor)
+{
+    monitor->is_valid = false;
+    some_are_invalid = true;
+}
 
 static void forget_for_relation(Datum unused, Oid relation)
 {
@@ -36,7 +50,7 @@ static void forget_for_relation(Datum unused, Oid relation)
         /* One with a fault may not know all its relations. */
         if (!OidIsValid(relation) || monitor->fault ||
             list_member_oid(monitor->relations, relation))
-            monitor->is_valid = false;
+            invalidate(monitor);
     }
 }
 
@@ -47,7 +61,8 @@ static void forget_for_type(Datum unused, int cache, uint32 hash)
     foreach (cell, monitors) {
         Monitor *monitor = lfirst(cell);
         foreach (type, monitor->types)
-            monitor->is_valid &= hash != 0 && hash != (uint32)lfirst_int(type);
+            if (hash == 0 || hash == (uint32)lfirst_int(type))
+                invalidate(monitor);
     }
 }
 
@@ -58,37 +73,44 @@ static void forget_all(Datum unused, int cache, uint32 hash)
 
 static void end_use(XactEvent event, void *unused)
 {
+    if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+        are_in_use = false;
+}
+
+/* A fault can be cured by something that no invalidation tells of, so it lasts one transaction. */
+static void free_invalid_monitors(void)
+{
     ListCell *cell;
-    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
-        return;
-    are_in_use = false;
-    /* A fault can be cured by something that no invalidation tells of. */
-    foreach (cell, monitors)
-        ((Monitor *)lfirst(cell))->is_valid &= ((Monitor *)lfirst(cell))->fault == NULL;
+    foreach (cell, monitors) {
+        Monitor *monitor = lfirst(cell);
+        if (monitor->is_valid && !monitor->fault)
+            continue;
+        const NamedMonitor *named = hash_search(by_name, monitor->stored.name, HASH_FIND, NULL);
+        if (named && named->monitor == monitor)
+            hash_search(by_name, monitor->stored.name, HASH_REMOVE, NULL);
+        monitors = foreach_delete_current(monitors, cell);
+        live_table_release(&monitor->live);
+        MemoryContextDelete(monitor->context);
+    }
+    some_are_invalid = false;
 }
 
 static void begin_use(void)
 {
     static const int caches[] = {PROCOID, OPEROID, NAMESPACEOID,     AUTHOID,    AUTHMEMROLEMEM,
                                  ENUMOID, COLLOID, CASTSOURCETARGET, TSCONFIGOID};
-    static bool is_listening = false;
-    ListCell *cell;
-    if (!is_listening) {
+    if (!by_name) {
+        by_name = hash_create("predrel monitors", 16,
+                              &(HASHCTL){.keysize = NAMEDATALEN, .entrysize = sizeof(NamedMonitor)},
+                              HASH_ELEM | HASH_STRINGS);
         listen_for_relations(forget_for_relation);
         for (size_t i = 0; i < lengthof(caches); i++)
             CacheRegisterSyscacheCallback(caches[i], forget_all, 0);
         CacheRegisterSyscacheCallback(TYPEOID, forget_for_type, 0);
         RegisterXactCallback(end_use, NULL);
-        is_listening = true;
     }
-    foreach (cell, monitors) {
-        Monitor *monitor = lfirst(cell);
-        if (!monitor->is_valid) {
-            monitors = foreach_delete_current(monitors, cell);
-            live_table_release(&monitor->live);
-            MemoryContextDelete(monitor->context);
-        }
-    }
+    if (some_are_invalid)
+        free_invalid_monitors();
     are_in_use = true;
 }
 
@@ -159,16 +181,6 @@ static void compile(void *context)
     become_caller(caller);
 }
 
-static bool reads_a_live_table(const Monitor *monitor)
-{
-    Oid schema = get_namespace_oid("predrel_live", false);
-    for (int i = 0; i < MAX_SLOTS; i++)
-        if (OidIsValid(monitor->stored.sources[i]) &&
-            get_rel_namespace(monitor->stored.sources[i]) == schema)
-            return true;
-    return false;
-}
-
 static void compile_or_find_fault(Monitor *monitor, bool is_impatient)
 {
     static bool was_blocked = false;
@@ -181,6 +193,7 @@ static void compile_or_find_fault(Monitor *monitor, bool is_impatient)
     if (error && error_is_passing(error) && !monitor->is_blocked)
         ReThrowError(error);
     monitor->fault = error ? error->message : NULL;
+    some_are_invalid |= error != NULL;
 }
 
 static Monitor *load(const char *name, bool is_for_writer)
@@ -200,22 +213,27 @@ static Monitor *load(const char *name, bool is_for_writer)
     for (int i = 0; i < MAX_SLOTS; i++)
         if (OidIsValid(monitor->stored.sources[i]))
             monitor->relations = lappend_oid(monitor->relations, monitor->stored.sources[i]);
+    /* Its depth depends on other monitors. */
+    const bool is_chained = has_live_table_among(stored->sources);
+    if (is_chained)
+        monitor->relations = lappend_oid(monitor->relations, monitor_announcer());
     /* It is listed before it compiles, to be told of changes meanwhile. */
     MemoryContextSwitchTo(TopMemoryContext);
     monitors = lappend(monitors, monitor);
+    ((NamedMonitor *)hash_search(by_name, name, HASH_ENTER, NULL))->monitor = monitor;
     MemoryContextSetParent(context, TopMemoryContext);
 
     PG_TRY();
     {
         MemoryContextSwitchTo(caller);
-        monitor_find_depth(&monitor->stored, reads_a_live_table(monitor) ? monitor_list() : NIL);
+        monitor_find_depth(&monitor->stored, is_chained ? monitor_list() : NIL);
         MemoryContextSwitchTo(context);
         compile_or_find_fault(monitor, is_for_writer && monitor->stored.can_repair &&
                                            extension_is_current());
     }
     PG_CATCH();
     {
-        monitor->is_valid = false;
+        invalidate(monitor);
         PG_RE_THROW();
     }
     PG_END_TRY();
@@ -225,15 +243,14 @@ static Monitor *load(const char *name, bool is_for_writer)
 
 static Monitor *find(const char *name, bool is_for_writer)
 {
-    ListCell *cell;
     if (!are_in_use)
         begin_use();
-    foreach (cell, monitors) {
-        Monitor *monitor = lfirst(cell);
-        if (monitor->is_valid && (is_for_writer || !monitor->is_blocked) &&
-            strcmp(monitor->stored.name, name) == 0)
-            return monitor;
-    }
+    const NamedMonitor *named =
+        strlen(name) < NAMEDATALEN ? hash_search(by_name, name, HASH_FIND, NULL) : NULL;
+    if (named && named->monitor->is_valid && (is_for_writer || !named->monitor->is_blocked))
+        return named->monitor;
+    if (named)
+        invalidate(named->monitor);
     /* This transaction may have dropped the extension. */
     return OidIsValid(get_namespace_oid("predrel", true)) ? load(name, is_for_writer) : NULL;
 }

@@ -1,8 +1,10 @@
 #include "pg/live/catalog/monitor_row.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "pg/live/catalog/live_table.h"
@@ -57,6 +59,8 @@ static MonitorRow *read_row(const TupleTableSlot *row)
     monitor->has_triggers = DatumGetBool(values[MONITOR_TRIGGERS]);
     monitor->notifies = DatumGetBool(values[MONITOR_NOTIFY]);
     monitor->was_restored = DatumGetBool(values[MONITOR_RESTORED]);
+    if (has_value(row, MONITOR_TAGS, JSONBOID))
+        monitor->tags = DatumGetJsonbPCopy(values[MONITOR_TAGS]);
     monitor->settings = pinned_settings(row);
     monitor->can_repair = has_value(row, MONITOR_HISTORY, INTERVALOID);
     monitor->history = PLAIN_HISTORY;
@@ -99,6 +103,15 @@ bool monitor_reads(const MonitorRow *monitor, Oid table)
     return is_among(monitor->sources, table);
 }
 
+bool has_live_table_among(const Oid *sources)
+{
+    const Oid schema = get_namespace_oid("predrel_live", false);
+    for (int process = 0; process < MAX_SLOTS; process++)
+        if (OidIsValid(sources[process]) && get_rel_namespace(sources[process]) == schema)
+            return true;
+    return false;
+}
+
 int monitor_find_depth(MonitorRow *monitor, List *all)
 {
     ListCell *cell;
@@ -106,6 +119,8 @@ int monitor_find_depth(MonitorRow *monitor, List *all)
         return monitor->depth;
     check_stack_depth();
     monitor->depth = 1;
+    if (!has_live_table_among(monitor->sources))
+        return monitor->depth;
     foreach (cell, all) {
         if (monitor_reads(monitor, ((MonitorRow *)lfirst(cell))->live_table)) {
             int upstream = monitor_find_depth(lfirst(cell), all);
@@ -138,6 +153,8 @@ List *monitor_list(void)
 
 bool monitor_would_loop(const char *name, const Oid *sources)
 {
+    if (!has_live_table_among(sources))
+        return false;
     List *all = monitor_list();
     List *downstream = list_make1_oid(live_table_find(name));
     ListCell *cell;

@@ -24,6 +24,7 @@ typedef struct MonitorRow {
     bool has_clock;
     Oid sources[MAX_SLOTS]; /* by process; InvalidOid for a formula */
     Jsonb *definition;
+    Jsonb *tags;              /* tags.h explains this. It can be NULL. */
     const char *stored_types; /* monitor_describe_types, when the state was made */
     List *settings;
     Oid live_table; /* whatever has its name, or InvalidOid */
@@ -36,6 +37,7 @@ MonitorRow *monitor_row_find(const char *name);
 int monitor_find_depth(MonitorRow *monitor, List *all);
 /* All monitors, by depth and name. */
 List *monitor_list(void);
+bool has_live_table_among(const Oid *sources);
 bool monitor_reads(const MonitorRow *monitor, Oid table);
 /* Whether rows of the spec's own live table would come back to it, through these sources. */
 bool monitor_would_loop(const char *name, const Oid *sources);

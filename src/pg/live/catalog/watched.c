@@ -115,15 +115,16 @@ Watched *watch_sources(const Binding *binding)
     return all;
 }
 
-bool is_watched(Oid table, int event)
+const char *acting_trigger(Relation table, const char *suffix)
 {
-    Relation relation = RelationIdGetRelation(table);
-    bool found = false;
-    for (int i = 0; relation->trigdesc && i < relation->trigdesc->numtriggers; i++) {
-        const Trigger *trigger = &relation->trigdesc->triggers[i];
-        found |= (trigger->tgtype & event) &&
-                 strncmp(trigger->tgname, "predrel_", strlen("predrel_")) == 0;
+    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
+        const Trigger *trigger = &table->trigdesc->triggers[i];
+        const char *name = trigger->tgname;
+        if (trigger->tgisclone || strncmp(name, "predrel_", strlen("predrel_")) != 0)
+            continue;
+        name += strlen("predrel_");
+        if (strcmp(name + strspn(name, "0123456789_"), suffix) == 0)
+            return trigger->tgname;
     }
-    RelationClose(relation);
-    return found;
+    return NULL;
 }

@@ -15,5 +15,9 @@ typedef struct Watched {
 
 /* By source. */
 Watched *watch_sources(const Binding *binding);
-/* Whether a monitor has a trigger on the table for this event, such as TRIGGER_TYPE_DELETE. */
-bool is_watched(Oid table, int event);
+/*
+ * One trigger of each kind serves all monitors of a table. This returns its name, or NULL. The
+ * suffix is "write", "move" or "truncate". A dump of an earlier release brings one for each
+ * monitor, of which only the first by name acts.
+ */
+const char *acting_trigger(Relation table, const char *suffix);

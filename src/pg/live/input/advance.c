@@ -1,13 +1,13 @@
 #include "pg/live/input/advance.h"
 
 #include "access/xact.h"
-#include "catalog/pg_trigger.h"
 #include "utils/snapmgr.h"
 
 #include "pg/live/apply/commit.h"
 #include "pg/live/apply/rebuild.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/catalog/clock.h"
+#include "pg/live/catalog/readers.h"
 #include "pg/live/input/poll.h"
 #include "pg/live/store/queue_table.h"
 
@@ -50,12 +50,11 @@ static void take_all_that_waits(void *context)
 /* They follow only as far as the clock, since an advance cannot be taken back. */
 static void advance_readers(const MonitorRow *monitor, Moment to)
 {
-    ListCell *cell;
-    foreach (cell, monitor_list()) {
-        const MonitorRow *listed = lfirst(cell);
-        if (!listed->can_repair || !monitor_reads(listed, monitor->live_table))
-            continue;
-        Monitor *reader = monitor_hold(listed->name, monitor_find);
+    const Readers *readers = readers_of(monitor->live_table);
+    FOR_EACH (listed, readers->all) {
+        Monitor *reader = listed->can_repair && listed->has_triggers
+                              ? monitor_hold(listed->name, monitor_find)
+                              : NULL;
         if (reader && !reader->fault) {
             xact_sort_out(xact_for(reader));
             monitor_advance(xact_for(reader),
@@ -72,7 +71,7 @@ int64 monitor_advance(XactBuffer *buffer, ApplyRequest request)
     chunks_review(stored);
     /* A repair under the snapshot of a queue or a poll fails if it finds that rows have moved. */
     retry_serialization_failures(take_all_that_waits, &advance);
-    if (request.advances_to != MOMENT_PAST && is_watched(stored->live_table, TRIGGER_TYPE_INSERT))
+    if (request.advances_to != MOMENT_PAST)
         advance_readers(stored, request.advances_to);
     return advance.added;
 }

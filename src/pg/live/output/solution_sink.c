@@ -3,6 +3,7 @@
 #include "utils/builtins.h"
 
 #include "pg/common/sequence.h"
+#include "pg/live/catalog/readers.h"
 #include "pg/live/output/change_log.h"
 #include "pg/live/output/dismissals.h"
 #include "pg/live/store/history.h"
@@ -109,11 +110,12 @@ void sink_warn_readers(const SolutionSink *sink)
 {
     const MonitorRow *monitor = &sink->buffer->monitor->stored;
     const Span stamp = span_exact(sink->withdrawn_from, sink->withdrawn_from);
-    ListCell *cell;
-    foreach (cell, sink->withdrawn_from == MOMENT_FUTURE ? NIL : monitor_list()) {
-        const MonitorRow *reader = lfirst(cell);
-        if (monitor_reads(reader, monitor->live_table) &&
-            (!reader->can_repair || sink->withdrawn_from < history_read(reader).from))
+    if (sink->withdrawn_from == MOMENT_FUTURE)
+        return;
+    const Readers *readers = readers_of(monitor->live_table);
+    FOR_EACH (listed, readers->all) {
+        const MonitorRow *reader = monitor_row_find(listed->name);
+        if (reader && (!reader->can_repair || sink->withdrawn_from < history_read(reader).from))
             missed_note(
                 reader,
                 &(Miss){MISS_WITHDRAWN,

@@ -14,13 +14,21 @@ static ExecutorStart_hook_type next_hook;
 
 SQL_EXPRESSION(predrel_load_library, Bool, true)
 
+static bool has_monitor_of_deletions(Oid table)
+{
+    Relation relation = RelationIdGetRelation(table);
+    const bool found = acting_trigger(relation, "move");
+    RelationClose(relation);
+    return found;
+}
+
 static void start_executor(QueryDesc *query, int flags)
 {
     const PlannedStmt *plan = query->plannedstmt;
     ListCell *cell;
     foreach (cell,
              plan->commandType == CMD_DELETE || plan->hasModifyingCTE ? plan->resultRelations : NIL)
-        if (is_watched(rt_fetch(lfirst_int(cell), plan->rtable)->relid, TRIGGER_TYPE_DELETE)) {
+        if (has_monitor_of_deletions(rt_fetch(lfirst_int(cell), plan->rtable)->relid)) {
             timescale_lift_decompression_limit();
             break;
         }

@@ -145,16 +145,15 @@ SQL_FUNCTION(predrel_note_truncation)
             errmsg(
                 "predrel._note_truncation is only for the triggers that predrel.maintain makes"));
     const Oid table = RelationGetRelid(trigger->tg_relation);
-    foreach (cell, maintained_monitors()) {
-        const MonitorRow *monitor = lfirst(cell);
-        if (strcmp(trigger->tg_trigger->tgname, psprintf("predrel_%d_truncate", monitor->id)) != 0)
-            continue;
-        if (monitor_reads(monitor, table) || reads_partition(monitor, table) ||
-            !extension_is_current())
-            note_purge(monitor, table, "truncated");
-        else
-            chunks_note_truncation(monitor, table);
-    }
+    if (!texts_are_equal(acting_trigger(trigger->tg_relation, "truncate"),
+                         trigger->tg_trigger->tgname))
+        return PointerGetDatum(NULL);
+    foreach (cell, maintained_monitors())
+        if (monitor_reads(lfirst(cell), table) || reads_partition(lfirst(cell), table) ||
+            (!extension_is_current() &&
+             monitor_reads(lfirst(cell), chunk_parent(trigger->tg_relation))))
+            note_purge(lfirst(cell), table, "truncated");
+    chunks_note_truncation(table);
     return PointerGetDatum(NULL);
 }
 
@@ -227,6 +226,8 @@ void guard_new_partitions(const Node *statement)
     if ((has_command(statement, AT_AttachPartition) || IsA(statement, CreateSchemaStmt) ||
          (IsA(statement, CreateStmt) && ((const CreateStmt *)statement)->partbound)) &&
         extension_is_current() && maintained_monitors() != NIL)
-        call_as_extension("SELECT count(predrel._place_guards(m)) FROM predrel._monitor m", 0, NULL,
-                          NULL, NULL);
+        call_as_extension(
+            "SELECT count(predrel._place_guards(m)) FROM (SELECT DISTINCT ON (sources) m FROM "
+            "predrel._monitor m WHERE triggers AND history IS NOT NULL) each",
+            0, NULL, NULL, NULL);
 }

@@ -1,0 +1,207 @@
+#include "pg/live/catalog/readers.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "pg/common/extension.h"
+#include "pg/common/invalidation.h"
+#include "pg/live/catalog/live_table.h"
+
+typedef struct TagEntry {
+    uint64 hash;
+    ReaderNumbers readers;
+} TagEntry;
+
+static List *cached = NIL;
+static Oid announcer = InvalidOid;
+static Oid monitor_table = InvalidOid;
+
+/* Plans that read predrel._monitor would be made anew if that table served for this. */
+Oid monitor_announcer(void)
+{
+    return extension_relation("_monitor_id_seq");
+}
+
+void monitor_announce_change(const char *name)
+{
+    const Oid live_table = live_table_find(name);
+    if (OidIsValid(live_table))
+        CacheInvalidateRelcacheByRelid(live_table);
+    CacheInvalidateRelcacheByRelid(monitor_announcer());
+    CommandCounterIncrement();
+}
+
+static void forget_readers(Datum unused, Oid relation)
+{
+    ListCell *cell;
+    foreach (cell, cached) {
+        Readers *readers = lfirst(cell);
+        if (!OidIsValid(relation) || relation == announcer || relation == monitor_table ||
+            relation == readers->table)
+            readers->is_valid = false;
+    }
+}
+
+static void free_forgotten(XactEvent event, void *unused)
+{
+    ListCell *cell;
+    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+        return;
+    foreach (cell, cached) {
+        Readers *readers = lfirst(cell);
+        if (readers->is_valid)
+            continue;
+        cached = foreach_delete_current(cached, cell);
+        MemoryContextDelete(readers->memory);
+    }
+}
+
+bool can_be_tag(Oid type, Oid collation)
+{
+    if (type == TEXTOID || type == VARCHAROID)
+        return get_collation_isdeterministic(collation);
+    return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static uint64 hash_text(const char *bytes, int size)
+{
+    return hash_bytes_extended((const uint8 *)bytes, size, 0);
+}
+
+const ReaderNumbers *readers_of_tag(const TagIndex *index, Datum tag)
+{
+    uint64 hash;
+    if (index->type == TEXTOID || index->type == VARCHAROID) {
+        const text *value = DatumGetTextPP(tag);
+        hash = hash_text(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
+    } else
+        hash = index->type == INT8OID   ? DatumGetInt64(tag)
+               : index->type == INT4OID ? DatumGetInt32(tag)
+                                        : DatumGetInt16(tag);
+    const TagEntry *entry = hash_search(index->readers, &hash, HASH_FIND, NULL);
+    return entry ? &entry->readers : NULL;
+}
+
+static char *text_at(JsonbContainer *array, uint32 place)
+{
+    const JsonbValue *value = getIthJsonbValueFromContainer(array, place);
+    return pnstrdup(value->val.string.val, value->val.string.len);
+}
+
+/* Returns NULL if the column is gone, or has become one that cannot hold tags. */
+static TagIndex *index_for(Readers *readers, const char *column)
+{
+    FOR_EACH (index, readers->indexes)
+        if (strcmp(index->column, column) == 0)
+            return index;
+    const AttrNumber number = get_attnum(readers->table, column);
+    Oid type = InvalidOid;
+    Oid collation = InvalidOid;
+    if (number > 0)
+        get_atttypetypmodcoll(readers->table, number, &type, &(int32){0}, &collation);
+    if (!can_be_tag(type, collation))
+        return NULL;
+    const HASHCTL shape = {
+        .keysize = sizeof(uint64), .entrysize = sizeof(TagEntry), .hcxt = readers->memory};
+    PUSH(readers->indexes) =
+        (TagIndex){column, type,
+                   hash_create("predrel tags", 64, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+    return &LAST(readers->indexes);
+}
+
+static void add_tag(const TagIndex *index, const char *tag, int reader)
+{
+    const bool is_text = index->type == TEXTOID || index->type == VARCHAROID;
+    const uint64 hash = is_text ? hash_text(tag, (int)strlen(tag)) : (uint64)strtoll(tag, NULL, 10);
+    bool exists;
+    TagEntry *entry = hash_search(index->readers, &hash, HASH_ENTER, &exists);
+    if (!exists)
+        entry->readers = (ReaderNumbers){0};
+    if (entry->readers.count == 0 || LAST(entry->readers) != reader)
+        PUSH(entry->readers) = reader;
+}
+
+/* Returns false if one of the monitor's processes takes rows of any tag. */
+static bool index_reader(Readers *readers, const MonitorRow *monitor, int reader)
+{
+    for (int process = 0; process < MAX_SLOTS; process++) {
+        if (monitor->sources[process] != readers->table)
+            continue;
+        const JsonbValue *tags =
+            monitor->tags ? getIthJsonbValueFromContainer(&monitor->tags->root, process) : NULL;
+        const TagIndex *index = tags && tags->type == jbvBinary
+                                    ? index_for(readers, text_at(tags->val.binary.data, 0))
+                                    : NULL;
+        if (!index)
+            return false;
+        for (uint32 place = 1; place < JsonContainerSize(tags->val.binary.data); place++)
+            add_tag(index, text_at(tags->val.binary.data, place), reader);
+    }
+    return true;
+}
+
+static void add_reader(Readers *readers, const MonitorRow *monitor)
+{
+    int process = 0;
+    while (monitor->sources[process] != readers->table)
+        process++;
+    PUSH(readers->all) = (Reader){.name = pstrdup(monitor->name),
+                                  .process = process,
+                                  .has_triggers = monitor->has_triggers,
+                                  .can_repair = monitor->can_repair};
+    if (!monitor->has_triggers)
+        return;
+    readers->hears_deletions |= monitor->can_repair;
+    if (!index_reader(readers, monitor, readers->all.count - 1))
+        PUSH(readers->of_any_row) = readers->all.count - 1;
+}
+
+static Readers *find_readers(Oid table)
+{
+    MemoryContext memory =
+        AllocSetContextCreate(TopMemoryContext, "predrel readers", ALLOCSET_START_SMALL_SIZES);
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel monitors", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+    Readers *readers = MemoryContextAllocZero(memory, sizeof(Readers));
+    ListCell *cell;
+    /* It is listed first, to be told of changes meanwhile, and has its table only once it is whole.
+     */
+    *readers = (Readers){.memory = memory, .is_valid = true};
+    cached = lappend(cached, readers);
+    MemoryContextSwitchTo(scratch);
+    announcer = monitor_announcer();
+    monitor_table = extension_relation("_monitor");
+    List *monitors = monitor_list();
+    Readers whole = {.memory = memory, .table = table};
+    MemoryContextSwitchTo(memory);
+    foreach (cell, monitors)
+        if (monitor_reads(lfirst(cell), table))
+            add_reader(&whole, lfirst(cell));
+    whole.is_valid = readers->is_valid;
+    *readers = whole;
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(scratch);
+    return readers;
+}
+
+const Readers *readers_of(Oid table)
+{
+    static bool is_listening = false;
+    ListCell *cell;
+    if (!is_listening) {
+        listen_for_relations(forget_readers);
+        RegisterXactCallback(free_forgotten, NULL);
+        is_listening = true;
+    }
+    foreach (cell, cached) {
+        const Readers *readers = lfirst(cell);
+        if (readers->is_valid && readers->table == table)
+            return readers;
+    }
+    return find_readers(table);
+}
