@@ -38,6 +38,7 @@ CREATE TABLE predrel._monitor (
     source_names text[],
     tags jsonb
 ) WITH (fillfactor = 50);
+CREATE INDEX _monitor_id_idx ON predrel._monitor (id);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
 
@@ -274,7 +275,7 @@ COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that ser
 -- after the first monitor that needed it.
 CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
-LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT s.source, coalesce(predrel._acting_trigger(s.source, kind.name)::text COLLATE "default",
@@ -306,7 +307,7 @@ END $$;
 COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing, or do not fire always';
 
 CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT DISTINCT part

@@ -135,18 +135,18 @@ BEGIN
         FROM predrel._monitor o
         WHERE id <> m.id AND array_remove(sources, 0) && m.sources
           AND (EXISTS (SELECT FROM predrel._broken_triggers(o)) OR EXISTS (SELECT FROM predrel._unguarded_tables(o)));
+        FOR t IN SELECT * FROM predrel._broken_triggers(m) ORDER BY source LOOP
+            EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s
+                            FOR EACH ROW EXECUTE FUNCTION predrel._collect()', t.name, t.events, t.source);
+            -- Logical replication fires no others.
+            EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+        END LOOP;
+        PERFORM predrel._place_guards(m);
     END IF;
-    FOR t IN SELECT * FROM predrel._broken_triggers(m) ORDER BY source LOOP
-        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION predrel._collect()',
-                       t.name, t.events, t.source);
-        -- Logical replication fires no others.
-        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
-    END LOOP;
     FOR t IN SELECT relname FROM pg_class WHERE oid IN (SELECT predrel._unwatched_parents(m)) LOOP
         RAISE 'cannot monitor spec "%": tables that inherit from "%" would not inherit its triggers', m.spec, t.relname
             USING ERRCODE = 'feature_not_supported', HINT = 'Use partitions instead, or predrel.maintain with poll.';
     END LOOP;
-    PERFORM predrel._place_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._place_triggers IS 'gives a monitor''s sources the triggers that it needs';
 

@@ -318,6 +318,8 @@ CREATE FUNCTION predrel.number(value text) RETURNS float8
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_number';
 COMMENT ON FUNCTION predrel.number IS 'the number that a text says, or NaN if it says none';
 
+CREATE INDEX _monitor_id_idx ON predrel._monitor (id);
+
 CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
 
 CREATE VIEW predrel._known_key WITH (security_barrier) AS
@@ -391,7 +393,7 @@ COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that ser
 
 CREATE OR REPLACE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
-LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT s.source, coalesce(predrel._acting_trigger(s.source, kind.name)::text COLLATE "default",
@@ -422,7 +424,7 @@ END $$;
 COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing, or do not fire always';
 
 CREATE OR REPLACE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT DISTINCT part
@@ -577,18 +579,18 @@ BEGIN
         FROM predrel._monitor o
         WHERE id <> m.id AND array_remove(sources, 0) && m.sources
           AND (EXISTS (SELECT FROM predrel._broken_triggers(o)) OR EXISTS (SELECT FROM predrel._unguarded_tables(o)));
+        FOR t IN SELECT * FROM predrel._broken_triggers(m) ORDER BY source LOOP
+            EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s
+                            FOR EACH ROW EXECUTE FUNCTION predrel._collect()', t.name, t.events, t.source);
+            -- Logical replication fires no others.
+            EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
+        END LOOP;
+        PERFORM predrel._place_guards(m);
     END IF;
-    FOR t IN SELECT * FROM predrel._broken_triggers(m) ORDER BY source LOOP
-        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION predrel._collect()',
-                       t.name, t.events, t.source);
-        -- Logical replication fires no others.
-        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', t.source, t.name);
-    END LOOP;
     FOR t IN SELECT relname FROM pg_class WHERE oid IN (SELECT predrel._unwatched_parents(m)) LOOP
         RAISE 'cannot monitor spec "%": tables that inherit from "%" would not inherit its triggers', m.spec, t.relname
             USING ERRCODE = 'feature_not_supported', HINT = 'Use partitions instead, or predrel.maintain with poll.';
     END LOOP;
-    PERFORM predrel._place_guards(m);
 END $$;
 
 CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,

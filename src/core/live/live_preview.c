@@ -11,6 +11,8 @@
  */
 #define LONGEST_WAIT (INT64_C(36525) * 24 * 60 * 60 * 1000 * 1000)
 #define CALENDAR_PERIODS 8
+/* A long window is followed only until this many of its samples have left it. */
+#define WINDOW_SAMPLES 256
 
 /* The rows that wait behind an ongoing one have been acted on too. */
 static void finish_flow(LiveDriver *driver)
@@ -131,19 +133,32 @@ static bool changes_by(LiveDriver *driver, Moment time)
     return changes;
 }
 
-/* Returns MOMENT_FUTURE if there is no calendar. */
-static Moment after_some_periods(const LiveDriver *driver, Moment from)
+static Moment after_some_periods(const LiveDriver *driver, const FlowNode *node, Moment from)
+{
+    for (int i = 0; i < CALENDAR_PERIODS; i++)
+        driver->options.evaluator->find_period(node->calendar, from, &from);
+    return from;
+}
+
+static Moment after_some_samples(const FlowCell *window)
+{
+    const TrackReader *leaving = &window->readers[1];
+    const TrackReader later = {leaving->track, leaving->next + WINDOW_SAMPLES};
+    return tick_moment(tick_add(reader_peek(&later), window->node->distance));
+}
+
+/* To look further ahead than this would cost more than to visit the key again. */
+static Moment end_of_cheap_future(const LiveDriver *driver, Moment from)
 {
     Moment earliest = MOMENT_FUTURE;
     if (!driver->flow)
         return earliest;
-    FOR_EACH (node, driver->flow->scope.plan->nodes) {
-        if (node->kind != FLOW_CALENDAR)
-            continue;
-        Moment next = from;
-        for (int i = 0; i < CALENDAR_PERIODS; i++)
-            driver->options.evaluator->find_period(node->calendar, next, &next);
-        earliest = min64(earliest, next);
+    FOR_EACH (cell, driver->flow->active) {
+        if ((*cell)->node->kind == FLOW_CALENDAR)
+            earliest = min64(earliest, after_some_periods(driver, (*cell)->node, from));
+        else if ((*cell)->node->kind == FLOW_WINDOW)
+            earliest =
+                min64(earliest, max64(after_some_samples(*cell), moment_add(from, FIRST_STEP)));
     }
     return earliest;
 }
@@ -175,7 +190,7 @@ Moment live_next_due(LiveDriver *driver, Moment known)
 
     const Duration behind = min64(DURATION_MAX, present->lag + skew);
     const Moment from = max64(present->shown, driver->advanced);
-    const Moment limit = min64(moment_add(known, -behind), after_some_periods(driver, from));
+    const Moment limit = min64(moment_add(known, -behind), end_of_cheap_future(driver, from));
     const Moment until = min64(moment_previous(limit), moment_add(from, LONGEST_WAIT));
     if (until <= from || !changes_by(driver, until))
         return moment_add(limit, behind);

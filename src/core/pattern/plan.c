@@ -106,6 +106,7 @@ PatternPlan *plan_compile(const Pattern *pattern)
     host_free(known);
     if (!any_possible)
         plan->clash = plan_describe_clash(plan, solver);
+    solver_free(solver);
 
     int kept = 0;
     for (int i = 0; i < plan->branches.count; i++)

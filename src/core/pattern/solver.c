@@ -59,6 +59,14 @@ Solver *solver_new(void)
     return solver;
 }
 
+void solver_free(Solver *solver)
+{
+    host_free(solver->bounds.items);
+    host_free(solver->trail.items);
+    host_free(solver->choices.items);
+    host_free(solver);
+}
+
 static Wide bound(const Solver *solver, int to, int from)
 {
     return solver->bounds.items[to * solver->size + from];

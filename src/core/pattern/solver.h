@@ -9,6 +9,7 @@
 typedef struct Solver Solver;
 
 Solver *solver_new(void);
+void solver_free(Solver *solver);
 /* Begins a question about the values in `slots`, or with `spans` NULL, about any intervals. */
 void solver_begin(Solver *solver, SlotSet slots, const Span *const *spans);
 void solver_require(Solver *solver, const Logic *logic, bool negated);

@@ -79,7 +79,7 @@ typedef struct Spec {
     const char *distrusted_owner; /* NULL if the caller trusts the owner: see trust.h */
     Jsonb *definition;
     Pattern *pattern;
-    Origin origins[MAX_SLOTS]; /* by process */
+    Origin *origins; /* by process */
     DetectionMode mode;
     Layout layout;
     bool is_on_citus;        /* the layout is that of its shards, not of foreign servers */

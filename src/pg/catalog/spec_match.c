@@ -168,6 +168,7 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, boo
     spec->call = &match->call;
     /* So that no process moves while a formula adds others. */
     RESERVE(spec->pattern->processes, MAX_SLOTS);
+    spec->origins = NEW_ARRAY(Origin, MAX_SLOTS);
     pattern_parse(spec->pattern, pattern);
     pattern_declare_processes(spec->pattern);
     const int mentioned = spec_process_count(spec);

@@ -151,6 +151,8 @@ static Spec *read_definition(const char *name, Jsonb *definition, const Oid *sou
     spec->time_zone = fields_required_text(&fields, "time_zone");
     spec->date_style = fields_required_text(&fields, "date_style");
     spec->pattern->within = fields_duration(&fields, "within", UNBOUNDED);
+    const JsonbContainer *processes = fields_container(&fields, "processes");
+    spec->origins = NEW_ARRAY(Origin, processes ? Min(JsonContainerSize(processes), MAX_SLOTS) : 0);
     for (int i = 0; (row = fields_list_item(&fields, "processes", i)); i++)
         add_process(spec, row, sources);
     if (text && is_whole)

@@ -29,7 +29,7 @@ SolutionRow *solution_row_new(const Pattern *pattern)
     }
     row->pattern = pattern;
     row->scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "predrel solution", ALLOCSET_DEFAULT_SIZES);
+        AllocSetContextCreate(CurrentMemoryContext, "predrel solution", ALLOCSET_START_SMALL_SIZES);
     row->intervalts = extension_type("intervalts");
     row->spans = span_array(row, values, NULL);
     row->no_ids = text_array(row, values, nulls);

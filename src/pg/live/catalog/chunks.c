@@ -121,9 +121,11 @@ void chunks_note_truncation(Oid chunk)
 
 void chunks_start_over(const MonitorRow *monitor)
 {
-    call_for_chunk("SELECT predrel._arm_chunks(m, "
-                   "ARRAY(SELECT chunk FROM predrel._child WHERE monitor = $1), true)" OF_MONITOR,
-                   monitor, InvalidOid);
+    if (may_have_chunks(monitor))
+        call_for_chunk(
+            "SELECT predrel._arm_chunks(m, "
+            "ARRAY(SELECT chunk FROM predrel._child WHERE monitor = $1), true)" OF_MONITOR,
+            monitor, InvalidOid);
     has_missed_chunks(monitor);
 }
 

@@ -139,31 +139,38 @@ static void check_columns(const LiveTable *table, const Oid *types)
     }
 }
 
-/* To plan a statement locks the table, so that waits until a solution is to be written. */
-static const LiveTable *with_plans(const LiveTable *given)
+static char *statement_text(const LiveTable *table, LiveStatement statement)
 {
-    LiveTable *table = unconstify(LiveTable *, given);
+    switch (statement) {
+    case STATEMENT_INSERT:
+        return psprintf("INSERT INTO %s (" ALL_COLUMNS ") SELECT " ALL_COLUMNS " FROM solutions",
+                        table->name);
+    case STATEMENT_UPDATE:
+        return psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4, start = $7, finish = $8, "
+                        "slots = $9" HAS_ID,
+                        table->name);
+    case STATEMENT_WITHDRAW:
+        return psprintf("DELETE FROM %s" HAS_ID, table->name);
+    default:
+        return psprintf("SELECT " ALL_COLUMNS " FROM %s" HAS_ID, table->name);
+    }
+}
+
+/* To plan a statement locks the table and takes memory, so that waits until it is needed. */
+static SPIPlanPtr plan_of(const LiveTable *table, LiveStatement statement)
+{
+    SPIPlanPtr *plan = &unconstify(LiveTable *, table)->plans[statement];
     Oid types[BUFFER_COLUMNS];
-    if (table->insert)
-        return table;
+    if (*plan)
+        return *plan;
     for (int i = 0; i < BUFFER_COLUMNS; i++)
         types[i] = TupleDescAttr(table->solution->tts_tupleDescriptor, i)->atttypid;
     SPI_connect();
     solution_buffer_register(&(SolutionBuffer){table});
-    table->update = spi_keep_plan(psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4, start = "
-                                           "$7, finish = $8, slots = $9" HAS_ID,
-                                           table->name),
-                                  BUFFER_COLUMNS, types);
-    table->withdraw =
-        spi_keep_plan(psprintf("DELETE FROM %s" HAS_ID, table->name), BUFFER_COLUMNS, types);
-    table->find = spi_keep_plan(psprintf("SELECT " ALL_COLUMNS " FROM %s" HAS_ID, table->name),
-                                BUFFER_COLUMNS, types);
-    table->insert = spi_keep_plan(psprintf("INSERT INTO %s (" ALL_COLUMNS ") SELECT " ALL_COLUMNS
-                                           " FROM solutions",
-                                           table->name),
-                                  0, NULL);
+    *plan = spi_keep_plan(statement_text(table, statement),
+                          statement == STATEMENT_INSERT ? 0 : BUFFER_COLUMNS, types);
     SPI_finish();
-    return table;
+    return *plan;
 }
 
 void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner)
@@ -191,10 +198,8 @@ void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner)
 
 void live_table_release(LiveTable *table)
 {
-    SPI_freeplan(table->insert);
-    SPI_freeplan(table->update);
-    SPI_freeplan(table->withdraw);
-    SPI_freeplan(table->find);
+    for (int i = 0; i < STATEMENT_COUNT; i++)
+        SPI_freeplan(table->plans[i]);
     SPI_freeplan(table->comparisons[0]);
     SPI_freeplan(table->comparisons[1]);
 }
@@ -247,12 +252,12 @@ static uint64 run_plan(const LiveTable *table, SPIPlanPtr plan, const TupleTable
 void live_table_insert(const LiveTable *table, SolutionBuffer *solutions)
 {
     if (solutions->rows)
-        run_plan(table, with_plans(table)->insert, table->solution, solutions);
+        run_plan(table, plan_of(table, STATEMENT_INSERT), table->solution, solutions);
 }
 
 bool live_table_update(const LiveTable *table, const TupleTableSlot *solution)
 {
-    return run_plan(table, with_plans(table)->update, solution, NULL) > 0;
+    return run_plan(table, plan_of(table, STATEMENT_UPDATE), solution, NULL) > 0;
 }
 
 static const TupleTableSlot *only_id(const LiveTable *table, int64 solution_id)
@@ -268,7 +273,7 @@ void live_table_withdraw(const LiveTable *table, int64 solution_id)
     withdrawing = table->relation;
     PG_TRY();
     {
-        run_plan(table, with_plans(table)->withdraw, only_id(table, solution_id), NULL);
+        run_plan(table, plan_of(table, STATEMENT_WITHDRAW), only_id(table, solution_id), NULL);
     }
     PG_FINALLY();
     {
@@ -302,8 +307,8 @@ static void use_rows(const LiveTable *table, SolutionUser use, void *context)
 void live_table_find_row(const LiveTable *table, int64 solution_id, SolutionUser use, void *context)
 {
     SPI_connect();
-    spi_check(SPI_execute_plan(with_plans(table)->find, only_id(table, solution_id)->tts_values,
-                               "nnnnn nnn", false, 1));
+    spi_check(SPI_execute_plan(plan_of(table, STATEMENT_FIND),
+                               only_id(table, solution_id)->tts_values, "nnnnn nnn", false, 1));
     use_rows(table, use, context);
 }
 

@@ -16,6 +16,14 @@ enum {
     BUFFER_COLUMNS
 };
 
+typedef enum LiveStatement {
+    STATEMENT_INSERT,
+    STATEMENT_UPDATE,
+    STATEMENT_WITHDRAW,
+    STATEMENT_FIND,
+    STATEMENT_COUNT
+} LiveStatement;
+
 typedef struct LiveTable {
     const char *spec;
     const char *name; /* qualified and quoted */
@@ -23,7 +31,7 @@ typedef struct LiveTable {
     Oid relation;
     Oid solution_ids;
     const char **slot_names;
-    SPIPlanPtr insert, update, withdraw, find;
+    SPIPlanPtr plans[STATEMENT_COUNT]; /* Each is NULL until its first use. */
     SPIPlanPtr comparisons[2]; /* A repair makes these, for the rows without a key and with one. */
     SolutionRow *row;
     TupleTableSlot *solution; /* the one at hand */
@@ -52,7 +60,7 @@ void solution_buffer_register(const SolutionBuffer *buffer);
 
 /* InvalidOid if the spec has none. */
 Oid live_table_find(const char *spec);
-/* Finds the table, and plans the statements. */
+/* Finds the table, and checks its owner and columns. */
 void live_table_prepare(LiveTable *table, const Spec *spec, Oid owner);
 void live_table_release(LiveTable *table);
 /* Locks it, since statements find it by name. Returns why it can't be used, or NULL. */

@@ -148,21 +148,31 @@ static bool is_impersonal(const Monitor *monitor)
     return result;
 }
 
+/* To analyse a formula can run its author's functions, so that comes after the change of role. */
+static Caller become_owner(const MonitorRow *stored)
+{
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel settings", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext memory = MemoryContextSwitchTo(scratch);
+    Spec *spec = spec_of_sources(stored->name, stored->definition, stored->sources);
+    spec->settings = stored->settings;
+    const Caller caller = spec_become_owner(spec, stored->owner);
+    MemoryContextSwitchTo(memory);
+    MemoryContextDelete(scratch);
+    return caller;
+}
+
 static void compile(void *context)
 {
     Monitor *monitor = context;
     if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(monitor->stored.owner)))
         RAISE(FAULT_UNKNOWN, "the role that owned the spec no longer exists");
-    Spec *spec =
-        spec_of_sources(monitor->stored.name, monitor->stored.definition, monitor->stored.sources);
-    spec->settings = monitor->stored.settings;
-
-    /* To analyse a formula can run its author's functions. */
-    Caller caller = spec_become_owner(spec, monitor->stored.owner);
+    const Caller caller = become_owner(&monitor->stored);
     PushActiveSnapshot(GetTransactionSnapshot());
-    monitor->spec = spec = spec_from_definition(monitor->stored.name, monitor->stored.definition,
-                                                monitor->stored.sources);
+    Spec *spec = spec_from_definition(monitor->stored.name, monitor->stored.definition,
+                                      monitor->stored.sources);
     spec->settings = monitor->stored.settings;
+    monitor->spec = spec;
     monitor->plan = plan_compile(spec->pattern);
     monitor->binding = binding_new(spec);
     monitor->processes = flow_plan_processes(spec->flow, monitor->plan->processes) &
@@ -199,7 +209,7 @@ static void compile_or_find_fault(Monitor *monitor, bool is_impatient)
 static Monitor *load(const char *name, bool is_for_writer)
 {
     MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "predrel monitor", ALLOCSET_START_SMALL_SIZES);
+        AllocSetContextCreate(CurrentMemoryContext, "predrel monitor", ALLOCSET_SMALL_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(context);
     const MonitorRow *stored = monitor_row_find(name);
     if (!stored) {

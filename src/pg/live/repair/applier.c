@@ -221,15 +221,15 @@ LiveDriver *applier_spare(Applier *applier, int which)
 static Applier *new_tools(const Monitor *monitor, Load *load)
 {
     MemoryContext context =
-        AllocSetContextCreate(CurrentMemoryContext, "predrel applier", ALLOCSET_DEFAULT_SIZES);
+        AllocSetContextCreate(CurrentMemoryContext, "predrel applier", ALLOCSET_SMALL_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(context);
     Applier *applier = NEW(Applier);
-    *applier = (Applier){.monitor = monitor,
-                         .load = load,
-                         .context = context,
-                         .key_memory =
-                             AllocSetContextCreate(context, "predrel key", ALLOCSET_DEFAULT_SIZES),
-                         .stretch = stretch_new(monitor->spec->pattern)};
+    *applier = (Applier){
+        .monitor = monitor,
+        .load = load,
+        .context = context,
+        .key_memory = AllocSetContextCreate(context, "predrel key", ALLOCSET_START_SMALL_SIZES),
+        .stretch = stretch_new(monitor->spec->pattern)};
     if (monitor->spec->flow) {
         applier->evaluator = evaluator_new(monitor->spec, load->ids);
         applier->evaluator->on_error = note_failure;
