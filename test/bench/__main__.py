@@ -5,7 +5,7 @@ import sys
 from bench import measure
 
 PARTS = ["reference", "values", "growth", "workers", "shapes", "windows", "indexes", "joins", "live", "present",
-         "repairs", "shards"]
+         "plant", "repairs", "shards"]
 
 unknown = set(sys.argv[1:]) - set(PARTS)
 if unknown:

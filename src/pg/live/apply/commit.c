@@ -21,6 +21,8 @@
 #define MAX_CANDIDATES 100000000
 #define MAX_ROUNDS 100
 #define PATIENCE_MS 50
+/* To write a live table locks it, its sequence and its indexes. This leaves a third of the room. */
+#define MAX_LIVE_TABLES (max_locks_per_xact * MaxBackends / 6)
 
 typedef struct BufferEntry {
     int32 monitor;
@@ -29,6 +31,7 @@ typedef struct BufferEntry {
 
 static List *buffers = NIL;
 static HTAB *buffers_by_id = NULL;
+static int locked_live_tables = 0;
 
 static void give_up(XactBuffer *buffer, MissReason reason, const char *cause)
 {
@@ -52,22 +55,50 @@ static Duration upstream_lag(const MonitorRow *monitor)
     return lag < 0 ? UNBOUNDED : lag;
 }
 
+/* The rows of all of these buffers get one notice. */
+static void queue_with_notice(List *run)
+{
+    ListCell *cell;
+    foreach (cell, run) {
+        XactBuffer *buffer = lfirst(cell);
+        queue_append(buffer->monitor, &buffer->batches, xact_tag());
+        if (buffer->lacks_rows)
+            queue_request_rebuild(buffer->monitor);
+        buffer->lacks_rows = false;
+    }
+    ereport(NOTICE,
+            list_length(run) == 1
+                ? errmsg("the monitor of spec \"%s\" is busy, so these rows wait in its queue",
+                         text_for_client(((XactBuffer *)linitial(run))->monitor->stored.name))
+                : errmsg("the server has too few locks left, so these rows wait in the queues of "
+                         "%d monitors",
+                         list_length(run)),
+            errhint("The worker, the next write or predrel.drain takes them from there."));
+}
+
 /* Without a worker, a writer also takes the rows that earlier ones had to leave, if its snapshot
  * lets it. */
 static void apply_own_rows(void *context)
 {
+    List *run = context;
     const bool may_take_queues = !IsolationUsesXactSnapshot() && !worker_is_running();
-    ListCell *cell;
-    foreach (cell, (List *)context) {
-        XactBuffer *buffer = lfirst(cell);
+    int done = 0;
+    for (; done < list_length(run); done++) {
+        XactBuffer *buffer = list_nth(run, done);
         const MonitorRow *monitor = &buffer->monitor->stored;
         const Duration lag = upstream_lag(monitor);
+        const bool was_locked = buffer->has_locked_live_table;
+        if (!was_locked && locked_live_tables >= MAX_LIVE_TABLES)
+            break;
         apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
                                                    .takes_queue = may_take_queues &&
                                                                   queue_has_work(monitor->id, true),
                                                    .is_commit = true,
                                                    .upstream_lag = &lag});
+        locked_live_tables += buffer->has_locked_live_table && !was_locked;
     }
+    if (done < list_length(run))
+        queue_with_notice(list_copy_tail(run, done));
 }
 
 /* A subscriber keeps the locks of a transaction that it has prepared, and only it can commit that
@@ -75,18 +106,6 @@ static void apply_own_rows(void *context)
 static bool could_wait_for_itself(void)
 {
     return MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED;
-}
-
-static void queue_with_notice(XactBuffer *buffer)
-{
-    queue_append(buffer->monitor, &buffer->batches, xact_tag());
-    if (buffer->lacks_rows)
-        queue_request_rebuild(buffer->monitor);
-    buffer->lacks_rows = false;
-    ereport(NOTICE,
-            errmsg("the monitor of spec \"%s\" is busy, so these rows wait in its queue",
-                   text_for_client(buffer->monitor->stored.name)),
-            errhint("The worker, the next write or predrel.drain takes them from there."));
 }
 
 /*
@@ -106,10 +125,12 @@ static void apply_or_queue(List *run)
     state_waits_for_keys = false;
     if (!error)
         return;
-    if (!error_is_conflict(error))
+    /* A full table of locks has this code too. */
+    const bool lacks_room = error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && monitor_locks_in_bulk;
+    if (!error_is_conflict(error) && !lacks_room)
         ReThrowError(error);
-    if (list_length(run) == 1)
-        queue_with_notice(linitial(run));
+    if (list_length(run) == 1 || lacks_room)
+        queue_with_notice(run);
     else
         foreach (cell, run)
             apply_or_queue(list_make1(lfirst(cell)));
@@ -149,7 +170,7 @@ static bool prepare_delivery(XactBuffer *buffer)
         return false;
 
     if (monitor->is_blocked || buffer->lacks_rows)
-        queue_with_notice(buffer);
+        queue_with_notice(list_make1(buffer));
     else if (monitor->fault)
         give_up(buffer, MISS_BROKEN, monitor->fault);
     else if (++buffer->effort.rounds > MAX_ROUNDS)
@@ -165,6 +186,7 @@ static void deliver(List *due)
 {
     List *run = NIL;
     ListCell *cell;
+    monitor_locks_in_bulk = list_length(buffers) > max_locks_per_xact;
     foreach (cell, due) {
         XactBuffer *buffer = lfirst(cell);
         CHECK_FOR_INTERRUPTS();
@@ -179,6 +201,7 @@ static void deliver(List *due)
         apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST, .is_commit = true});
     }
     apply_or_queue(run);
+    monitor_locks_in_bulk = false;
 }
 
 static bool is_empty(const XactBuffer *buffer)
@@ -269,6 +292,8 @@ static void at_transaction_event(XactEvent event, void *unused)
         hash_search(buffers_by_id, &((XactBuffer *)lfirst(cell))->monitor->stored.id, HASH_REMOVE,
                     NULL);
     buffers = NIL;
+    locked_live_tables = 0;
+    monitor_locks_in_bulk = false;
     xact_reset_tags();
 }
 

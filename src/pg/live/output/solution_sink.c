@@ -132,6 +132,7 @@ void sink_flush(SolutionSink *sink)
     if (sink->waiting == 0)
         return;
     const char *fault = live_table_hold(&monitor->live, RowExclusiveLock);
+    sink->buffer->has_locked_live_table = true;
     if (fault) {
         xact_add_miss(sink->buffer, xact_tag(), &(Miss){MISS_BROKEN, fault});
         sink_discard(sink);

@@ -329,6 +329,7 @@ static void compare_with_live_rows(Walk *walk)
 {
     const LiveTable *live = &walk->sink->buffer->monitor->live;
     const char *fault = live_table_hold(live, RowExclusiveLock);
+    walk->sink->buffer->has_locked_live_table = true;
     if (fault)
         RAISE(FAULT_UNKNOWN, fault);
     TupleDesc columns = CreateTemplateTupleDesc(ROW_COLUMNS);

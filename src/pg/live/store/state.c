@@ -5,7 +5,6 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -16,22 +15,6 @@
 #include "pg/common/extension.h"
 
 bool state_waits_for_keys = false;
-
-void monitor_lock(const Monitor *monitor, LOCKMODE mode)
-{
-    LockDatabaseObject(monitor->stored.table, (Oid)monitor->stored.id, 0, mode);
-}
-
-Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name))
-{
-    Monitor *monitor = find(name);
-    /* A refresh that this has to wait for can replace the monitor. */
-    for (int32 held = 0; monitor && monitor->stored.id != held; monitor = find(name)) {
-        monitor_lock(monitor, LOCK_AGAINST_REMOVAL);
-        held = monitor->stored.id;
-    }
-    return monitor;
-}
 
 static void report_conflict(void)
 {

@@ -1,29 +1,16 @@
-/*
- * A monitor's locks, and its rows in predrel._state: one for each key. The rows are read with the
- * newest snapshot, after locking.
- */
+/* A monitor has a row in predrel._state for each key. It is read with the newest snapshot, after
+ * locking. */
 #pragma once
 
 #include "core/live/key_present.h"
-#include "pg/live/catalog/monitor.h"
+#include "pg/live/store/monitor_lock.h"
 #include "pg/live/store/state_parts.h"
 
-#include "storage/lockdefs.h"
-
 #include "core/base/codec.h"
-
-#define LOCK_AGAINST_REMOVAL AccessShareLock
-#define LOCK_SOME_KEYS RowExclusiveLock
-#define LOCK_ALL_KEYS ExclusiveLock
-#define LOCK_FOR_REMOVAL AccessExclusiveLock
 
 /* While a commit sets this, lock_timeout does not apply to the wait for another writer of a key. */
 extern bool state_waits_for_keys;
 
-/* Until the transaction ends. */
-void monitor_lock(const Monitor *monitor, LOCKMODE mode);
-/* What monitor_find or monitor_require gives, locked against removal. */
-Monitor *monitor_hold(const char *name, Monitor *(*find)(const char *name));
 /* Returns the last advance, and makes it `to` if that is later. Needs a lock for keys. */
 Moment monitor_advance_row(const Monitor *monitor, Moment to);
 /* Under REPEATABLE READ and SERIALIZABLE, a row that the transaction cannot see is a conflict. */

@@ -58,6 +58,7 @@ typedef struct XactBuffer {
     SavepointLog changes;
     bool may_repeat; /* a repair may have read rows whose triggers have yet to fire */
     bool lacks_rows; /* Some rows could not be kept, since the monitor was blocked. */
+    bool has_locked_live_table;
     Effort effort;
 } XactBuffer;
 

@@ -1,0 +1,103 @@
+"""Many rules on one table, many keys in one commit, and a long window."""
+import itertools
+import json
+import pathlib
+import re
+import time
+
+from bench import measure
+from bench.measure import ms, ratio
+from support import harness
+
+DATABASE = "plant"
+# Each case has its number of rules, whether they are queued, and the percentage of the tags that are out of range.
+CASES = [(10, False, 1), (100, False, 1), (1000, False, 1), (1000, False, 10), (1000, True, 1), (5000, False, 1)]
+ROWS_IN_TURN = 200
+
+
+def private_megabytes(sql):
+    status = pathlib.Path(f"/proc/{sql.value('SELECT pg_backend_pid()')}/status").read_text()
+    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) // 1024
+
+
+def start_rules(sql, rules, is_queued):
+    for name, definition in sql("SELECT name, definition::text FROM rule WHERE number <= %s", rules):
+        sql("SELECT predrel.define(%s, %s), predrel.maintain(%s, queued => %s)", name, definition, name, is_queued)
+
+
+def race_writes(write, repeats):
+    """Returns the seconds without rules and with them. `write` gets the table, and how often it has had that one."""
+    def work(table):
+        turns = itertools.count()
+        return lambda: write(table, next(turns))
+    return [seconds for seconds, _ in measure.race(work("bare"), work("plant"), repeats=repeats)]
+
+
+def measure_plant(rules, is_queued, percent):
+    tags = max(200, rules // 5)
+    admin = measure.new_database(DATABASE)
+    harness.run("psql", "-Xq", "-v", f"tags={tags}", "-f", measure.HERE / "plant.sql", DATABASE)
+    origin = f"to_timestamp({time.time() - 600})"
+
+    def scan(table, turn):
+        sql(f"INSERT INTO {table} SELECT * FROM scan({turn + 2}, {origin}, {percent})")
+
+    def single_rows(table, turn):
+        for number in range(ROWS_IN_TURN):
+            sql(f"INSERT INTO {table} VALUES ({number % 20 + 1}, 'tag{number % (rules // 5) + 1}', "
+                f"{origin} + interval '{20 + turn + number / ROWS_IN_TURN} s', 50)")
+
+    sql = admin
+    scan("plant", -2)
+    starting, _ = measure.timed(lambda: start_rules(admin, rules, is_queued))
+    sql = measure.connect(DATABASE)
+    first, _ = measure.timed(lambda: scan("plant", -1))
+    bare_scan, scanning = race_writes(scan, 5)
+    bare_rows, rows = race_writes(single_rows, 3)
+    megabytes = private_megabytes(sql)
+    listing, stale = measure.timed(lambda: admin("SELECT spec FROM predrel.status WHERE stale"))
+    assert not stale
+    return (ratio(scanning, bare_scan), ratio(rows, bare_rows), f"{megabytes} MB", ratio(first, bare_scan),
+            f"{starting:.1f} s", ms(listing))
+
+
+def one_rule(sql, name, formula):
+    sql("SELECT predrel.define(%s, %s), predrel.maintain(%s)", name, json.dumps(
+        {"source": name, "stamp": "at", "key": "unit", "processes": {"x": {"value": "value"}, "alarm": formula}}), name)
+
+
+def tables_for_one_rule(rows):
+    sql = measure.new_database(DATABASE)
+    for table in "bare", "plant":
+        sql(f"CREATE TABLE {table} (unit int, at timestamptz, value float8); CREATE INDEX ON {table} (unit, at)")
+        sql(f"INSERT INTO {table} SELECT 1, now() - n * interval '1 s', 20 + random() "
+            f"FROM generate_series({rows}, 1, -1) n")
+    return sql
+
+
+def many_keys():
+    sql = tables_for_one_rule(0)
+    one_rule(sql, "plant", "x > 80")
+    return race_writes(
+        lambda table, _: sql(f"INSERT INTO {table} SELECT n, now(), 20 FROM generate_series(1, 5000) n"), 9)
+
+
+def long_window():
+    sql = tables_for_one_rule(2 * 86400)
+    for table, length in ("bare", "1 min"), ("plant", "1 day"):
+        one_rule(sql, table, f"x > avg(x, '{length}') + 3 * stddev(x, '{length}')")
+    return race_writes(lambda table, _: sql(f"INSERT INTO {table} VALUES (1, now(), 20.5)"), 19)
+
+
+def main():
+    row = measure.table("Rules on one table. Writes are multiples of the same write without a rule", "rules", "queued",
+                        "out of range", "a scan", "a single row", "private memory", "the first scan", "to start all",
+                        "status")
+    row("target for 1,000", "", "", "3", "3", "80 MB", "3", "10 s", "")
+    for rules, is_queued, percent in CASES:
+        row(rules, "yes" if is_queued else "no", f"{percent}%", *measure_plant(rules, is_queued, percent))
+    row = measure.table("One rule", "case", "time", "ratio", "target")
+    for name, case in (("5,000 keys in each commit, against no rule", many_keys),
+                       ("a window of a day at 1 Hz, against one of a minute", long_window)):
+        base, seconds = case()
+        row(name, ms(seconds), ratio(seconds, base), "2")
