@@ -267,7 +267,7 @@ CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS na
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT tgname FROM pg_trigger WHERE tgrelid = source AND tgparentid = 0
-              AND tgname ~ format('^predrel_[0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
+              AND tgname ~ format('^predrel_[0-9][0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
 END $$;
 COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that serves all monitors of a table, or NULL';
 

@@ -387,7 +387,7 @@ CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS na
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT tgname FROM pg_trigger WHERE tgrelid = source AND tgparentid = 0
-              AND tgname ~ format('^predrel_[0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
+              AND tgname ~ format('^predrel_[0-9][0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
 END $$;
 COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that serves all monitors of a table, or NULL';
 
@@ -529,7 +529,8 @@ BEGIN
              AND (t.tgrelid = ANY (o.sources::oid[]) AND (t.kind <> 'move' OR o.history IS NOT NULL OR EXISTS (
                       SELECT FROM pg_class WHERE oid = t.tgrelid AND (relkind = 'p' OR relispartition)))
                   OR t.kind = 'truncate' AND o.sources && ARRAY(SELECT pg_partition_ancestors(t.tgrelid))
-                  OR EXISTS (SELECT FROM predrel._chunk WHERE (monitor, chunk) = (o.id, t.tgrelid))))
+                  OR EXISTS (SELECT FROM predrel._chunk WHERE (monitor, chunk) = (o.id, t.tgrelid))
+                  OR EXISTS (SELECT FROM predrel._child WHERE (monitor, chunk) = (o.id, t.tgrelid))))
     ORDER BY t.tgrelid;
 END $$;
 COMMENT ON FUNCTION predrel._stray_triggers IS 'the triggers on these tables that no monitor needs';
@@ -540,7 +541,7 @@ DECLARE
     parts regclass[] := ARRAY(SELECT DISTINCT part FROM predrel._stray_triggers(m, tables) ORDER BY 1);
 BEGIN
     IF parts <> '{}' THEN
-        EXECUTE 'LOCK ONLY ' || array_to_string(parts, ', ONLY ');
+        EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', array_to_string(parts, ', ONLY '));
         PERFORM predrel._drop_trigger(id) FROM predrel._stray_triggers(m, tables);
     END IF;
 END $$;
@@ -550,12 +551,16 @@ CREATE OR REPLACE FUNCTION predrel._drop_triggers(spec_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE spec = spec_name);
+    source regclass;
 BEGIN
+    -- This lock keeps out those who start or end other monitors, so it is clear which triggers can go. To drop one
+    -- needs the strongest lock, which could deadlock with a writer if the lock that stops writers came before it.
+    FOR source IN SELECT oid FROM pg_class WHERE oid = ANY (m.sources) AND m.triggers ORDER BY oid LOOP
+        EXECUTE format('LOCK %s IN SHARE UPDATE EXCLUSIVE MODE', source);
+    END LOOP;
     m.triggers := false;
-    -- To drop a trigger needs a stronger lock, which could deadlock with a writer if it came second.
     PERFORM predrel._drop_stray_triggers(m, m.sources);
     PERFORM predrel._stop_writers(spec_name);
-    PERFORM predrel._drop_stray_triggers(m, m.sources);
     PERFORM predrel._drop_stray_triggers(m, ARRAY(
         SELECT chunk FROM predrel._chunk WHERE monitor = m.id
         UNION SELECT chunk FROM predrel._child WHERE monitor = m.id
@@ -572,12 +577,21 @@ DECLARE
     t record;
 BEGIN
     PERFORM predrel._stop_writers(m.spec COLLATE "default");
+    FOR t IN SELECT inhrelid::regclass, inhparent::regclass FROM pg_inherits JOIN pg_class c ON c.oid = inhparent
+             WHERE m.triggers AND inhrelid = ANY (m.sources::oid[]) AND relkind = 'r'
+               AND predrel._acting_trigger(inhparent, 'write') = predrel._acting_trigger(inhrelid, 'write')
+    LOOP
+        RAISE 'cannot monitor spec "%": its source % is a chunk of %', m.spec, t.inhrelid, t.inhparent
+            USING ERRCODE = 'feature_not_supported', HINT = 'Make the hypertable the source.';
+    END LOOP;
     -- Once the triggers are mended, nothing else would show that the other monitors may have missed rows.
     IF EXISTS (SELECT FROM predrel._broken_triggers(m)) OR EXISTS (SELECT FROM predrel._unguarded_tables(m)) THEN
         INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
         SELECT id, 'altered', 'A trigger on its source was missing or disabled.', clock_timestamp()
         FROM predrel._monitor o
-        WHERE id <> m.id AND array_remove(sources, 0) && m.sources
+        WHERE id <> m.id
+          AND EXISTS (SELECT FROM unnest(o.sources) theirs, unnest(m.sources) ours WHERE ours <> 0
+                      AND coalesce(pg_partition_root(theirs), theirs) = coalesce(pg_partition_root(ours), ours))
           AND (EXISTS (SELECT FROM predrel._broken_triggers(o)) OR EXISTS (SELECT FROM predrel._unguarded_tables(o)));
         FOR t IN SELECT * FROM predrel._broken_triggers(m) ORDER BY source LOOP
             EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s

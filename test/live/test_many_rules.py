@@ -2,12 +2,11 @@
 import itertools
 import json
 import random
-import unittest
-
-import psycopg2.errors
+import threading
 
 from support import harness
-from support.boiler import BoilerTest, define, hour
+from support.boiler import BoilerTest, define, hour, threshold
+from support.timescale import OnTimescale
 
 FILTERS = ["point = '{a}'", "'{a}' = point", "point IN ('{a}', '{b}')", "point = '{a}' OR point = '{b}'",
            "point = '{a}' AND value > 0", "point = '{a}' OR value > 90", "point <> '{a}'", "lower(point) = '{a}'",
@@ -16,11 +15,7 @@ FILTERS = ["point = '{a}'", "'{a}' = point", "point IN ('{a}', '{b}')", "point =
 POINTS = "pqrs"
 
 
-def threshold(point):
-    return {"x": {"filter": f"point = '{point}'", "value": "value"}, "hot": "x > 50"}
-
-
-class ManyRules(BoilerTest):
+class RulesTest(BoilerTest):
     def start(self, *points):
         for point in points:
             define(self.sql, threshold(point), point)
@@ -33,6 +28,8 @@ class ManyRules(BoilerTest):
     def stale(self):
         return [name for name, in self.sql("SELECT spec FROM predrel.status WHERE stale ORDER BY 1")]
 
+
+class ManyRules(RulesTest):
     def test_the_last_monitor_takes_the_triggers_with_it(self):
         self.start("p", "q")
         self.sql("SELECT predrel.monitor('s')")
@@ -89,6 +86,85 @@ class ManyRules(BoilerTest):
         self.sql(write(1))
         self.assertLess(self.sql.value("SELECT txid_current()") - before, 10)
 
+    def test_a_lock_on_one_live_table_does_not_count_the_work_of_another_twice(self):
+        self.sql("ALTER TABLE log ADD done timestamptz")
+        define(self.sql, {name: {"filter": f"point = '{name}'", "finish": "done"} for name in "ab"}, "p",
+               pattern="a before b")
+        self.maintain("changes => false", "p")
+        self.start("q")
+        operator = self.connect()
+        operator("BEGIN; LOCK predrel_live.q")
+        self.sql("INSERT INTO log SELECT 'k', ('{a, b, q}'::text[])[1 + n / 250], to_timestamp(2 * n), 60, "
+                 "to_timestamp(2 * n + 1) FROM generate_series(0, 500) n")
+        operator("COMMIT")
+        self.assertEqual((len(self.live("p")), self.stale()), (250 * 250, []))
+
+    def test_a_row_that_the_alarm_of_one_rule_writes_counts_once_in_a_repair_of_the_next(self):
+        self.sql("ALTER TABLE log ADD done timestamptz")
+        self.start("p")
+        define(self.sql, {"run": {"filter": "point = 'q'", "finish": "done"}}, "q")
+        self.maintain(name="q")
+        self.sql(f"""INSERT INTO log VALUES ('k', 'q', {hour(5)}, 0, {hour(6)});
+            CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO public.log VALUES ('k', 'q', {hour(10)}, 0, {hour(11)}); RETURN NULL; END $$;
+            CREATE TRIGGER run AFTER INSERT ON predrel_live.p FOR EACH ROW EXECUTE FUNCTION run()""")
+        self.sql(f"INSERT INTO log VALUES ('k', 'q', {hour(1)}, 0, {hour(2)}), ('k', 'p', {hour(1)}, 60, NULL)")
+        self.assertEqualsBatch(20, 3, name="q")
+
+    def test_an_open_transaction_follows_a_function_that_now_gives_another_tag(self):
+        replace = "CREATE OR REPLACE FUNCTION tag() RETURNS text IMMUTABLE LANGUAGE sql RETURN '{}'".format
+        self.sql(replace("a"))
+        define(self.sql, {"hot": {"filter": "point = public.tag()", "holds": "value > 50"}})
+        self.maintain()
+        self.sql(replace("b"))
+        writer = self.connect()
+        writer(f"BEGIN; INSERT INTO log VALUES ('k', 'b', {hour(1)}, 60)")
+        self.sql("SELECT predrel.refresh('s')")
+        writer("COMMIT")
+        self.assertEqualsBatch(2, 1)
+
+    def test_a_guard_that_a_refresh_of_the_parent_mends_leaves_a_partition_stale(self):
+        self.sql("CREATE TABLE whole (LIKE log) PARTITION BY RANGE (at)")
+        self.sql("ALTER TABLE whole ATTACH PARTITION log DEFAULT")
+        define(self.sql, threshold("p"), "p", source="whole")
+        self.maintain(name="p")
+        self.start("q")
+        guard = self.sql.value("SELECT tgname FROM pg_trigger WHERE tgrelid = 'log'::regclass AND tgname ~ 'truncate'")
+        self.sql(f"ALTER TABLE log DISABLE TRIGGER {guard}; SELECT predrel.refresh('p')")
+        self.assertEqual(self.stale(), ["q"])
+
+    def test_an_old_snapshot_drops_no_trigger_that_a_newer_monitor_needs(self):
+        self.start("p")
+        old = self.connect()
+        old("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        self.start("q")
+        with self.assertFails("40001"):
+            old("SELECT predrel.unmonitor('p')")
+        old("ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT predrel.unmonitor('p'); COMMIT")
+        self.assertEqual(self.stale(), [])
+
+    def test_two_calls_of_unmonitor_do_not_deadlock_with_a_writer(self):
+        self.start("p", "q")
+        first, second, writer = self.connect(), self.connect(), self.connect()
+        waits = "SELECT count(*) > 0 FROM pg_locks WHERE relation = 'log'::regclass AND NOT granted AND mode ~ %s"
+        first("BEGIN; SELECT predrel.unmonitor('p')")
+        writer("BEGIN; TABLE log")
+        thread = threading.Thread(target=second, args=["SELECT predrel.unmonitor('q')"])
+        thread.start()
+        harness.wait_for(lambda: self.sql.value(waits, "Share"))
+        first("COMMIT")
+        harness.wait_for(lambda: self.sql.value(waits, "AccessExclusive"))
+        writer("INSERT INTO log VALUES ('k', 'q', 'epoch', 60); COMMIT")
+        thread.join()
+        self.assertEqual((len(self.live("q")), self.triggers()), (1, []))
+
+    def test_a_trigger_of_the_user_with_a_like_name_stays(self):
+        self.sql("CREATE TRIGGER predrel_write BEFORE UPDATE ON log "
+                 "FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+        self.start("p")
+        self.write("1=60", point="p")
+        self.assertEqual((len(self.live("p")), self.triggers()), (1, ["move", "truncate", "write", "write"]))
+
     def check_random_rules(self, seed):
         chance = random.Random(seed)
         self.sql("DELETE FROM predrel.spec; DROP TABLE log CASCADE")
@@ -122,42 +198,20 @@ class ManyRules(BoilerTest):
         self.assertGreater(sum(map(self.check_random_rules, harness.seeds(3))), 30)
 
 
-class FewLocks(unittest.TestCase):
-    """This server has room for a few hundred locks, where a default one has room for some thousands."""
+class RulesOnAHypertable(OnTimescale, RulesTest):
+    def setUp(self):
+        super().setUp()
+        self.make_hypertable()
+        self.start("p", "q")
+        self.write("1=60", point="q")
 
-    RULES = 400
-    WRITE = f"INSERT INTO log SELECT %s, 'p' || n, to_timestamp(%s), %s FROM generate_series(1, {RULES}) n"
+    def test_an_empty_chunk_keeps_its_triggers_for_the_other_rules(self):
+        self.sql("""SELECT _timescaledb_functions.create_chunk('log', '{"at": [86400000000, 172800000000]}')""")
+        self.sql("SELECT predrel.unmonitor('p')")
+        self.write("30=1", point="q")
+        self.assertEqual((self.live("q"), self.stale()), ([(1, 1, 30)], []))
 
-    @classmethod
-    def setUpClass(cls):
-        server = harness.Server("few_locks")
-        server.shell("start_server", server.name, "-o", "-c max_locks_per_transaction=10 -c max_connections=10 "
-                     "-c max_worker_processes=2 -c max_wal_senders=0")
-        cls.addClassCleanup(server.stop)
-        server.create_database("plant")
-        cls.sql = server.connect("plant")
-        cls.sql("CREATE TABLE log (unit text, point text, at timestamptz, value float8)")
-        for number in range(1, cls.RULES + 1):
-            define(cls.sql, threshold(f"p{number}"), f"p{number}")
-            cls.sql("SELECT predrel.maintain(%s, clock => false)", f"p{number}")
-
-    def prepare_a_write(self, key):
-        self.sql("BEGIN; " + self.WRITE + "; PREPARE TRANSACTION 'scan'", key, 0, 1)
-        self.addCleanup(self.sql, "COMMIT PREPARED 'scan'")
-
-    def test_a_commit_does_not_keep_a_lock_for_each_monitor(self):
-        self.prepare_a_write("quiet")
-        self.assertLess(self.sql.value("SELECT count(*) FROM pg_locks WHERE pid IS NULL"), 20)
-
-    def test_a_call_that_needs_all_keys_still_waits_for_that_commit(self):
-        self.prepare_a_write("new")
-        with self.assertRaises(psycopg2.errors.LockNotAvailable):
-            self.sql("SET LOCAL lock_timeout = '50ms'; SELECT predrel.advance('p7', to_timestamp(0))")
-
-    def test_a_flood_of_alarms_fails_no_write_and_loses_no_alarm(self):
-        self.sql(self.WRITE, "flood", 1, 60)
-        self.assertIn("too few locks left", self.sql.notices[-1])
-        self.assertLess(self.sql.value("SELECT count(*) FROM predrel.status WHERE queue_length > 0"), self.RULES - 20)
-        for number in range(1, self.RULES + 1):
-            self.sql("SELECT predrel.drain(%s)", f"p{number}")
-            self.assertEqual(self.sql(f"SELECT key FROM predrel_live.p{number}"), [("flood",)])
+    def test_a_chunk_is_refused_as_a_source(self):
+        define(self.sql, threshold("r"), "r", source=self.sql.value("SELECT tableoid::regclass::text FROM log"))
+        with self.assertFails("0A000", "is a chunk of"):
+            self.maintain(name="r")

@@ -22,6 +22,10 @@ def define(sql, processes, name="s", **fields):
         json.dumps({"source": "log", "stamp": "at", "key": "unit", "processes": processes, **fields}))
 
 
+def threshold(point):
+    return {"x": {"filter": f"point = '{point}'", "value": "value"}, "hot": "x > 50"}
+
+
 def write(sql, text, unit="k", point="x", table="log"):
     """One INSERT, as in "0=20 1=60"."""
     sql(f"INSERT INTO {table} (unit, point, at, value) VALUES " + ", ".join(

@@ -277,10 +277,13 @@ static bool find_at(const OwnTable *table, ItemPointerData place, Snapshot snaps
     return has_key(table, row, key);
 }
 
-static bool find_by_index(const OwnTable *table, Snapshot snapshot, const Datum *key)
+/* Beside an old snapshot a row has many versions, and the newest tends to be the last in the index.
+ */
+static bool find_by_index(const OwnTable *table, const Datum *key)
 {
     ExecClearTuple(table->found);
-    OwnScan scan = own_scan_begin(table, snapshot, table->shape->key_count, key);
+    OwnScan scan =
+        own_scan_in_order(table, table->shape->key_count, key, 0, 0, BackwardScanDirection);
     TupleTableSlot *row = own_scan_next(&scan);
     if (row)
         slot_getallattrs(ExecCopySlot(table->found, row));
@@ -301,7 +304,7 @@ TupleTableSlot *own_table_find(OwnTable *table, const Datum *key)
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
     const bool is_found = (last.check == hash >> 16 && ItemPointerIsValid(&last.place) &&
                            find_at(table, last.place, snapshot, key)) ||
-                          find_by_index(table, snapshot, key);
+                          find_by_index(table, key);
     UnregisterSnapshot(snapshot);
     if (!is_found)
         return NULL;

@@ -97,11 +97,24 @@ Datum call_for_monitor(const char *sql, const Monitor *monitor, Datum types)
                              (Datum[]){CStringGetTextDatum(monitor->stored.name), types}, NULL);
 }
 
+/* Otherwise this transaction could drop the triggers of a monitor that it cannot see. */
+static void require_all_monitors_visible(void)
+{
+    OwnTable table = own_table_open(TABLE_MONITOR, AccessShareLock);
+    OwnScan scan = own_scan_begin(&table, NULL, 0, NULL);
+    for (TupleTableSlot *row; (row = own_scan_next(&scan));)
+        require_visible(table.relation, row);
+    own_scan_end(&scan);
+    own_table_close(&table);
+}
+
 void setup_shut_off(const Monitor *monitor, bool keeps_triggers)
 {
     call_for_monitor(keeps_triggers ? "SELECT predrel._stop_writers($1)"
                                     : "SELECT predrel._drop_triggers($1)",
                      monitor, 0);
+    if (!keeps_triggers && monitor->stored.has_triggers && IsolationUsesXactSnapshot())
+        require_all_monitors_visible();
     monitor_lock(monitor, LOCK_FOR_REMOVAL);
 }
 

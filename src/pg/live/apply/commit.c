@@ -90,6 +90,10 @@ static void apply_own_rows(void *context)
         const bool was_locked = buffer->has_locked_live_table;
         if (!was_locked && locked_live_tables >= MAX_LIVE_TABLES)
             break;
+        /* A trigger on an earlier live table can have added rows, which a repair would read. */
+        xact_sort_out(buffer);
+        if (buffer->monitor->fault)
+            continue;
         apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
                                                    .takes_queue = may_take_queues &&
                                                                   queue_has_work(monitor->id, true),
@@ -118,6 +122,8 @@ static void apply_or_queue(List *run)
     ListCell *cell;
     if (run == NIL)
         return;
+    foreach (cell, run)
+        ((XactBuffer *)lfirst(cell))->effort_before_run = ((XactBuffer *)lfirst(cell))->effort;
     LockTimeout = PATIENCE_MS;
     state_waits_for_keys = !could_wait_for_itself();
     ErrorData *error = attempt_anything(apply_own_rows, run);
@@ -129,6 +135,8 @@ static void apply_or_queue(List *run)
     const bool lacks_room = error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && monitor_locks_in_bulk;
     if (!error_is_conflict(error) && !lacks_room)
         ReThrowError(error);
+    foreach (cell, run)
+        ((XactBuffer *)lfirst(cell))->effort = ((XactBuffer *)lfirst(cell))->effort_before_run;
     if (list_length(run) == 1 || lacks_room)
         queue_with_notice(run);
     else

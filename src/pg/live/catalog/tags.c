@@ -79,6 +79,17 @@ static Tags tags_of(Node *filter)
     return found;
 }
 
+/* A user's function can be replaced while open transactions still go by its old result. */
+static Node *stable_filter(const Monitor *monitor, int process)
+{
+    for (int i = 0; monitor->watched && i < monitor->binding->sources.count; i++)
+        if ((monitor->watched[i].source->processes & SLOT_BIT(process)) &&
+            monitor->watched[i].is_built_in)
+            return eval_const_expressions(NULL,
+                                          monitor->binding->expressions[process][ROLE_FILTER]);
+    return NULL;
+}
+
 void tags_store(const Monitor *monitor)
 {
     StringInfoData json;
@@ -87,10 +98,7 @@ void tags_store(const Monitor *monitor)
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     for (int process = 0; process < spec_process_count(monitor->spec); process++) {
         const Oid source = monitor->stored.sources[process];
-        const Tags tags = tags_of(
-            OidIsValid(source)
-                ? eval_const_expressions(NULL, monitor->binding->expressions[process][ROLE_FILTER])
-                : NULL);
+        const Tags tags = tags_of(stable_filter(monitor, process));
         appendStringInfoChar(&json, process == 0 ? '[' : ',');
         if (!tags.column || get_attgenerated(source, tags.column->varattno)) {
             appendStringInfoString(&json, "null");

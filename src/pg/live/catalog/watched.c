@@ -123,7 +123,8 @@ const char *acting_trigger(Relation table, const char *suffix)
         if (trigger->tgisclone || strncmp(name, "predrel_", strlen("predrel_")) != 0)
             continue;
         name += strlen("predrel_");
-        if (strcmp(name + strspn(name, "0123456789_"), suffix) == 0)
+        if (isdigit((unsigned char)*name) &&
+            strcmp(name + strspn(name, "0123456789_"), suffix) == 0)
             return trigger->tgname;
     }
     return NULL;

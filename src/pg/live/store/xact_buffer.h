@@ -60,6 +60,7 @@ typedef struct XactBuffer {
     bool lacks_rows; /* Some rows could not be kept, since the monitor was blocked. */
     bool has_locked_live_table;
     Effort effort;
+    Effort effort_before_run; /* Work that is rolled back does not count. */
 } XactBuffer;
 
 /* For what is added to a buffer, or taken from it, now. */
