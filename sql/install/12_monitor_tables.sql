@@ -275,7 +275,8 @@ COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that ser
 -- after the first monitor that needed it.
 CREATE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
-LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT s.source, coalesce(predrel._acting_trigger(s.source, kind.name)::text COLLATE "default",
@@ -294,7 +295,7 @@ COMMENT ON FUNCTION predrel._wanted_triggers IS 'the triggers that a monitor nee
 
 CREATE FUNCTION predrel._broken_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text)
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
@@ -307,7 +308,8 @@ END $$;
 COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing, or do not fire always';
 
 CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT DISTINCT part
@@ -320,7 +322,7 @@ COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a ma
 
 -- TimescaleDB copies a hypertable's triggers to its chunks, but not that they fire always.
 CREATE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (m.sources::oid[])) THEN
         RETURN;

@@ -68,7 +68,7 @@ COMMENT ON FUNCTION predrel._drop_trigger IS 'drops a trigger, unless it has gon
 
 -- The monitor is given as it is to be. A chunk, also a detached one, keeps its triggers while a monitor lists it.
 CREATE FUNCTION predrel._stray_triggers(m predrel._monitor, tables regclass[]) RETURNS TABLE (id oid, part regclass)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
@@ -94,12 +94,14 @@ COMMENT ON FUNCTION predrel._stray_triggers IS 'the triggers on these tables tha
 CREATE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    parts regclass[] := ARRAY(SELECT DISTINCT part FROM predrel._stray_triggers(m, tables) ORDER BY 1);
+    -- Citus can turn a source into a shard, which it hides from pg_class and lets nobody lock.
+    parts regclass[] := ARRAY(SELECT oid FROM pg_class
+                              WHERE oid = ANY (ARRAY(SELECT part FROM predrel._stray_triggers(m, tables))) ORDER BY 1);
 BEGIN
     IF parts <> '{}' THEN
         EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', array_to_string(parts, ', ONLY '));
-        PERFORM predrel._drop_trigger(id) FROM predrel._stray_triggers(m, tables);
     END IF;
+    PERFORM predrel._drop_trigger(id) FROM predrel._stray_triggers(m, tables);
 END $$;
 COMMENT ON FUNCTION predrel._drop_stray_triggers IS 'drops those triggers';
 
@@ -120,9 +122,10 @@ BEGIN
     PERFORM predrel._drop_stray_triggers(m, ARRAY(
         SELECT chunk FROM predrel._chunk WHERE monitor = m.id
         UNION SELECT chunk FROM predrel._child WHERE monitor = m.id
-        -- These include the partitions that were detached.
+        -- A partition that was detached has lost its row triggers, but not its guard.
         UNION SELECT tgrelid FROM pg_trigger WHERE tgfoid = 'predrel._note_truncation'::regproc
-                AND tgrelid NOT IN (SELECT inhrelid FROM pg_inherits)));
+                AND tgrelid NOT IN (SELECT inhrelid FROM pg_inherits)
+                AND predrel._acting_trigger(tgrelid, 'write') IS NULL));
     PERFORM predrel._drop_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers that only this monitor needs';

@@ -393,7 +393,8 @@ COMMENT ON FUNCTION predrel._acting_trigger IS 'the trigger of one kind that ser
 
 CREATE OR REPLACE FUNCTION predrel._wanted_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text, process bigint)
-LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT s.source, coalesce(predrel._acting_trigger(s.source, kind.name)::text COLLATE "default",
@@ -411,7 +412,7 @@ END $$;
 
 CREATE FUNCTION predrel._broken_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text)
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
@@ -424,7 +425,8 @@ END $$;
 COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing, or do not fire always';
 
 CREATE OR REPLACE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT DISTINCT part
@@ -435,7 +437,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (m.sources::oid[])) THEN
         RETURN;
@@ -513,7 +515,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION predrel._stray_triggers(m predrel._monitor, tables regclass[]) RETURNS TABLE (id oid, part regclass)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
@@ -538,12 +540,14 @@ COMMENT ON FUNCTION predrel._stray_triggers IS 'the triggers on these tables tha
 CREATE OR REPLACE FUNCTION predrel._drop_stray_triggers(m predrel._monitor, tables regclass[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    parts regclass[] := ARRAY(SELECT DISTINCT part FROM predrel._stray_triggers(m, tables) ORDER BY 1);
+    -- Citus can turn a source into a shard, which it hides from pg_class and lets nobody lock.
+    parts regclass[] := ARRAY(SELECT oid FROM pg_class
+                              WHERE oid = ANY (ARRAY(SELECT part FROM predrel._stray_triggers(m, tables))) ORDER BY 1);
 BEGIN
     IF parts <> '{}' THEN
         EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', array_to_string(parts, ', ONLY '));
-        PERFORM predrel._drop_trigger(id) FROM predrel._stray_triggers(m, tables);
     END IF;
+    PERFORM predrel._drop_trigger(id) FROM predrel._stray_triggers(m, tables);
 END $$;
 COMMENT ON FUNCTION predrel._drop_stray_triggers IS 'drops those triggers';
 
@@ -564,9 +568,10 @@ BEGIN
     PERFORM predrel._drop_stray_triggers(m, ARRAY(
         SELECT chunk FROM predrel._chunk WHERE monitor = m.id
         UNION SELECT chunk FROM predrel._child WHERE monitor = m.id
-        -- These include the partitions that were detached.
+        -- A partition that was detached has lost its row triggers, but not its guard.
         UNION SELECT tgrelid FROM pg_trigger WHERE tgfoid = 'predrel._note_truncation'::regproc
-                AND tgrelid NOT IN (SELECT inhrelid FROM pg_inherits)));
+                AND tgrelid NOT IN (SELECT inhrelid FROM pg_inherits)
+                AND predrel._acting_trigger(tgrelid, 'write') IS NULL));
     PERFORM predrel._drop_guards(m);
 END $$;
 COMMENT ON FUNCTION predrel._drop_triggers IS 'drops the triggers that only this monitor needs';
