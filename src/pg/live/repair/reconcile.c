@@ -333,7 +333,7 @@ static void compare_with_live_rows(Walk *walk)
     if (fault)
         RAISE(FAULT_UNKNOWN, fault);
     TupleDesc columns = CreateTemplateTupleDesc(ROW_COLUMNS);
-    for (AttrNumber column = 1; column <= BUFFER_COLUMNS; column++)
+    for (AttrNumber column = 1; column <= (AttrNumber)BUFFER_COLUMNS; column++)
         TupleDescCopyEntry(columns, column, live->solution->tts_tupleDescriptor, column);
     TupleDescInitEntry(columns, ROW_SIDE + 1, NULL, INT4OID, -1, 0);
     TupleDescInitEntry(columns, ROW_RANK + 1, NULL, INT8OID, -1, 0);

@@ -124,7 +124,7 @@ bool turn_end(void)
     const bool was_cancelled = cancels > 0;
     if (turn)
         turn->used += GetCurrentTimestamp() - turn_began;
-    if (was_cancelled) {
+    if (turn && was_cancelled) {
         QueryCancelPending = false;
         note_slow(turn->role);
     }

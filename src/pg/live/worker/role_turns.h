@@ -7,7 +7,7 @@
 #include "pg/live/launch/worker_launch.h"
 
 /* The options must last as long as the process, since a successor gets them. */
-void turns_install(WorkerOptions *options);
+void turns_install(WorkerOptions *given);
 void turns_begin_round(void);
 /* Returns false if another process serves the role. Otherwise the turn is timed until it ends. */
 bool turn_begin(Oid role);
