@@ -120,7 +120,8 @@ class Restarts(unittest.TestCase):
         self.connect(SUPERUSER)("SELECT predrel.stop_worker()")
         sql = self.connect()
         sql("SELECT predrel.drain('s')")
-        self.assertEqual(sql("SELECT worker_alive FROM predrel.status"), [(False,)])
+        # The write can have started a second worker, which shows for a moment before it leaves.
+        wait_for(lambda: sql("SELECT worker_alive FROM predrel.status") == [(False,)])
 
     def test_maintain_starts_the_worker_for_any_role_and_it_leaves_with_the_last_monitor(self):
         SERVER.create_database("plant", worker=True)
