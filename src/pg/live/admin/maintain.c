@@ -88,8 +88,6 @@ Oid monitor_maintain(FunctionCallInfo fcinfo, const char *name)
     worker_request();
     AcceptInvalidationMessages();
     Monitor *before = monitor_find(name);
-    if (before)
-        worker_note_use(before);
     if (!before) {
         call_with_arguments("SELECT predrel._add_monitor($1, $2, $3, $4, false, $5, $6, $12)",
                             fcinfo, types);
@@ -98,6 +96,7 @@ Oid monitor_maintain(FunctionCallInfo fcinfo, const char *name)
         return monitor_catch_up(name);
     }
 
+    worker_note_use(before);
     const bool has_settings = DatumGetBool(call_with_arguments(
         "SELECT predrel._has_maintenance(" MAINTENANCE_SETTINGS ")", fcinfo, 0));
     const bool is_takeover = !before->stored.can_repair;

@@ -62,8 +62,7 @@ static void feed_key(Applier *applier)
     const bytea *past = key->state->bytes ? key->state->bytes : applier->template;
     const int64 repairs = key->state->repairs;
     load_present(applier);
-    key->earliest_new_end =
-        decided_by(applier->monitor, moment_add(key->present.edit_saw, RECORD_MARGIN));
+    key->earliest_new_end = first_end_after_edit(applier);
     if (!applier->step->rebuild)
         applier_load_key(applier, applier->driver, past);
     const int64 turns = live_shared_turns(applier->driver);

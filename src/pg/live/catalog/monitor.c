@@ -295,6 +295,16 @@ Monitor *monitor_require(const char *name)
     return monitor;
 }
 
+Watched *monitor_watched(const Monitor *monitor, int process)
+{
+    if (monitor->fault || !monitor->watched)
+        return NULL;
+    for (int i = 0; i < monitor->binding->sources.count; i++)
+        if (monitor->watched[i].source->processes & SLOT_BIT(process))
+            return &monitor->watched[i];
+    return NULL;
+}
+
 void monitor_lock_sources(const Monitor *monitor)
 {
     List *relations = NIL;

@@ -41,6 +41,9 @@ Monitor *monitor_require(const char *name);
  */
 void monitor_lock_sources(const Monitor *monitor);
 
+/* Returns NULL if the monitor has a fault or no triggers, or if the process has no source. */
+Watched *monitor_watched(const Monitor *monitor, int process);
+
 static inline bool is_polled(const Monitor *monitor)
 {
     return monitor->stored.poll != UNBOUNDED;

@@ -82,12 +82,10 @@ static Tags tags_of(Node *filter)
 /* A user's function can be replaced while open transactions still go by its old result. */
 static Node *stable_filter(const Monitor *monitor, int process)
 {
-    for (int i = 0; monitor->watched && i < monitor->binding->sources.count; i++)
-        if ((monitor->watched[i].source->processes & SLOT_BIT(process)) &&
-            monitor->watched[i].is_built_in)
-            return eval_const_expressions(NULL,
-                                          monitor->binding->expressions[process][ROLE_FILTER]);
-    return NULL;
+    const Watched *watched = monitor_watched(monitor, process);
+    if (!watched || !watched->is_built_in)
+        return NULL;
+    return eval_const_expressions(NULL, monitor->binding->expressions[process][ROLE_FILTER]);
 }
 
 void tags_store(const Monitor *monitor)

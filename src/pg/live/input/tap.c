@@ -41,9 +41,7 @@ static Tap *open_tap(const Reader *reader, const TriggerData *trigger, MemoryCon
     XactBuffer *buffer = monitor ? xact_for(monitor) : NULL;
     /* A buffer that is at work keeps the version of the monitor that it began with. */
     monitor = buffer ? buffer->monitor : NULL;
-    Watched *watched = monitor && !monitor->fault ? monitor->watched : NULL;
-    while (watched && !(watched->source->processes & SLOT_BIT(reader->process)))
-        watched++;
+    Watched *watched = monitor ? monitor_watched(monitor, reader->process) : NULL;
 
     List *columns = watched ? watched->columns : NIL;
     Oid table = RelationGetRelid(trigger->tg_relation);

@@ -126,13 +126,19 @@ void sink_warn_readers(const SolutionSink *sink)
     }
 }
 
+const char *sink_hold_live_table(SolutionSink *sink)
+{
+    const char *fault = live_table_hold(&sink->buffer->monitor->live, RowExclusiveLock);
+    sink->buffer->has_locked_live_table = true;
+    return fault;
+}
+
 void sink_flush(SolutionSink *sink)
 {
     const Monitor *monitor = sink->buffer->monitor;
     if (sink->waiting == 0)
         return;
-    const char *fault = live_table_hold(&monitor->live, RowExclusiveLock);
-    sink->buffer->has_locked_live_table = true;
+    const char *fault = sink_hold_live_table(sink);
     if (fault) {
         xact_add_miss(sink->buffer, xact_tag(), &(Miss){MISS_BROKEN, fault});
         sink_discard(sink);

@@ -31,3 +31,5 @@ void sink_report_ongoing(SolutionSink *sink);
 void sink_warn_readers(const SolutionSink *sink);
 /* Drops what waits. */
 void sink_discard(SolutionSink *sink);
+/* Calls live_table_hold for writing, and counts the lock against the commit's limit. */
+const char *sink_hold_live_table(SolutionSink *sink);

@@ -143,3 +143,9 @@ static inline Moment decided_by(const Monitor *monitor, Moment time)
 {
     return moment_add(time, -plan_longest_lookahead(monitor->plan));
 }
+
+/* The spec as it was before the key's last edit has decided the solutions that end earlier. */
+static inline Moment first_end_after_edit(const Applier *applier)
+{
+    return decided_by(applier->monitor, moment_add(applier->key.present.edit_saw, RECORD_MARGIN));
+}

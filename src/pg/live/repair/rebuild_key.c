@@ -163,8 +163,7 @@ void rebuild_key(Applier *applier, const bytea *past)
     else
         begin_later_piece(&key);
     CheckpointProgress *progress = &applier->driver->progress;
-    applier->key.earliest_new_end =
-        decided_by(applier->monitor, moment_add(applier->key.present.edit_saw, RECORD_MARGIN));
+    applier->key.earliest_new_end = first_end_after_edit(applier);
 
     if (!rebuild->has_live_rows && rebuild->is_first)
         replay_with_checkpoints(applier, applier->delivery.rows, &applier->delivery);

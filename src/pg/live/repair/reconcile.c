@@ -328,8 +328,7 @@ static void take_row(Walk *walk, TupleTableSlot *row)
 static void compare_with_live_rows(Walk *walk)
 {
     const LiveTable *live = &walk->sink->buffer->monitor->live;
-    const char *fault = live_table_hold(live, RowExclusiveLock);
-    walk->sink->buffer->has_locked_live_table = true;
+    const char *fault = sink_hold_live_table(walk->sink);
     if (fault)
         RAISE(FAULT_UNKNOWN, fault);
     TupleDesc columns = CreateTemplateTupleDesc(ROW_COLUMNS);
