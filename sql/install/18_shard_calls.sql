@@ -113,6 +113,8 @@ BEGIN
                coalesce(nullif(ids[4], ''), 'The server''s log may say more.') AS hint
         FROM predrel._gather(servers,
                              ARRAY(SELECT format('SELECT * FROM predrel._relay(%L)', call) FROM unnest(calls) call))
+             WITH ORDINALITY
+        ORDER BY array_position(servers, server), ordinality
     LOOP
         IF answer.ids IS NULL THEN
             RETURN NEXT answer.key;

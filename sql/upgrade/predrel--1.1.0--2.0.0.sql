@@ -1119,6 +1119,29 @@ LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue 
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
 WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 
+CREATE OR REPLACE FUNCTION predrel._command(servers text[], calls text[]) RETURNS SETOF text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    answer record;
+BEGIN
+    FOR answer IN
+        SELECT *, format('shard "%s": %s', server, concat_ws(' ', ids[2] || '.', nullif(ids[3], ''))) AS message,
+               coalesce(nullif(ids[4], ''), 'The server''s log may say more.') AS hint
+        FROM predrel._gather(servers,
+                             ARRAY(SELECT format('SELECT * FROM predrel._relay(%L)', call) FROM unnest(calls) call))
+             WITH ORDINALITY
+        ORDER BY array_position(servers, server), ordinality
+    LOOP
+        IF answer.ids IS NULL THEN
+            RETURN NEXT answer.key;
+        ELSIF answer.ids[1] = 'warning' THEN
+            RAISE WARNING '%', answer.message USING HINT = answer.hint;
+        ELSE
+            RAISE NOTICE '%', answer.message USING HINT = answer.hint;
+        END IF;
+    END LOOP;
+END $$;
+
 CREATE OR REPLACE FUNCTION predrel._parts(spec_name text)
 RETURNS TABLE (process text, is_keyed boolean, server text, table_name text, leaf regclass)
 LANGUAGE sql STABLE

@@ -33,12 +33,17 @@ class Shortcuts(BoilerTest):
         self.write("1=20")
         counts = ("SELECT sum(idx_scan), sum(n_tup_upd - n_tup_hot_upd) FROM pg_stat_user_tables "
                   "WHERE schemaname = 'predrel' AND relname IN ('_state', '_monitor')")
-        self.sql("SELECT pg_stat_force_next_flush()")
-        before = self.sql(counts)
-        for time in range(2, 30):
-            self.write(f"{time}=20")
-        self.sql("SELECT pg_stat_force_next_flush()")
-        self.assertEqual(self.sql(counts), before)
+
+        def growth(first_time):
+            self.sql("SELECT pg_stat_force_next_flush()")
+            before = self.sql(counts)[0]
+            for time in range(first_time, first_time + 28):
+                self.write(f"{time}=20")
+            self.sql("SELECT pg_stat_force_next_flush()")
+            return tuple(now - then for now, then in zip(self.sql(counts)[0], before))
+
+        # Autovacuum and the transactions of other tests can add to the counts, but never take from them.
+        self.assertIn((0, 0), (growth(2 + 28 * attempt) for attempt in range(20)))
 
     def test_a_state_that_has_moved(self):
         self.monitor()
