@@ -11,7 +11,7 @@ RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
 -- depth is kept for dumps of 1.0.0. A monitor with a history is maintained. repairs counts those of keys that are gone.
--- src/pg/live/catalog/tags.h explains tags.
+-- In src/pg/live/catalog, tags.h explains tags, plain_streams.h streams, and monitor_row.h wakings.
 CREATE TABLE predrel._monitor (
     spec text COLLATE "C" PRIMARY KEY,
     id serial,
@@ -36,7 +36,9 @@ CREATE TABLE predrel._monitor (
     repairs bigint,
     clock boolean,
     source_names text[],
-    tags jsonb
+    tags jsonb,
+    streams jsonb,
+    wakings integer
 ) WITH (fillfactor = 50);
 CREATE INDEX _monitor_id_idx ON predrel._monitor (id);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
@@ -55,10 +57,24 @@ CREATE TABLE predrel._state (
     due timestamptz,
     rows_ahead bigint,
     has_fast_clock boolean,
+    is_asleep boolean,
     PRIMARY KEY (monitor, identity)
 ) WITH (fillfactor = 30, toast_tuple_target = 4000);
 CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
 COMMENT ON TABLE predrel._state IS 'what a monitor still needs of the past, for each key';
+
+-- src/pg/live/store/sleep_record.h explains it. The key's column is '' for specs without keys.
+CREATE TABLE predrel._sleep (
+    source regclass,
+    key_column text COLLATE "C",
+    identity text COLLATE "C",
+    page integer,
+    page_count integer NOT NULL,
+    streams bytea NOT NULL,
+    PRIMARY KEY (source, key_column, identity, page)
+) WITH (fillfactor = 20, toast_tuple_target = 8000);
+ALTER TABLE predrel._sleep ALTER streams SET STORAGE EXTERNAL;
+COMMENT ON TABLE predrel._sleep IS 'the monitors that sleep for each key, and the last readings that they have skipped';
 
 CREATE VIEW predrel._known_key WITH (security_barrier) AS
 SELECT monitor, key FROM predrel._state JOIN predrel._monitor m ON m.id = monitor WHERE pg_has_role(m.owner, 'USAGE');
@@ -197,6 +213,7 @@ ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
 SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');
 SELECT pg_extension_config_dump('predrel._state', '');
+SELECT pg_extension_config_dump('predrel._sleep', '');
 SELECT pg_extension_config_dump('predrel._queue', '');
 SELECT pg_extension_config_dump('predrel._missed', '');
 SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');
@@ -240,6 +257,7 @@ COMMENT ON FUNCTION predrel._with_clock IS 'gives a monitor of release 1.1.0 the
 CREATE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     NEW.restored := true;
+    NEW.wakings := coalesce(NEW.wakings, 0) % 2147483647 + 1;
     RETURN predrel._with_clock(NEW);
 END $$;
 COMMENT ON FUNCTION predrel._note_restore

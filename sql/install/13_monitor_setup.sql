@@ -203,10 +203,23 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._add_monitor IS 'adds the row of a monitor, which predrel._renew_monitor then sets up';
 
+CREATE FUNCTION predrel._forget_sleep(tables regclass[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._sleep WHERE (source, key_column, identity) IN (
+        SELECT source, key_column, identity FROM predrel._sleep r
+        WHERE source = ANY (tables) AND page = 0
+          AND NOT EXISTS (SELECT FROM predrel._monitor m
+                          WHERE r.source = ANY (m.sources)
+                            AND (SELECT true FROM predrel._state s WHERE (monitor, s.identity) = (m.id, r.identity)))
+        FOR UPDATE SKIP LOCKED);
+END;
+COMMENT ON FUNCTION predrel._forget_sleep IS 'deletes the sleep records of the keys that no monitor knows any more';
+
 CREATE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
+    DELETE FROM predrel._state WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
+    SELECT predrel._forget_sleep(sources) FROM predrel._monitor WHERE spec = spec_name;
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
-         s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
          t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
@@ -239,8 +252,9 @@ BEGIN
     UPDATE predrel._monitor
     SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
         definition = predrel._without_sources(current_definition), sources = source_list,
-        source_names = predrel._names_of(source_list), tags = NULL
+        source_names = predrel._names_of(source_list), tags = NULL, streams = NULL
     WHERE spec = spec_name RETURNING * INTO m;
+    PERFORM predrel._forget_sleep(earlier.sources) WHERE earlier.sources <> m.sources;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
     PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);

@@ -8,6 +8,10 @@ COMMENT ON FUNCTION predrel._worker IS 'the process id of this database''s worke
 CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
 COMMENT ON FUNCTION predrel._now IS 'the clock as monitors see it';
 
+CREATE FUNCTION predrel._sleeping_horizon(spec text, identity text) RETURNS timestamptz
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_sleeping_horizon';
+COMMENT ON FUNCTION predrel._sleeping_horizon IS 'how far the skipped readings move the horizon of a sleeping key';
+
 -- Nothing is due for a restored or copied monitor before it is used.
 CREATE VIEW predrel._overdue AS
 SELECT m.id AS monitor, since
@@ -58,7 +62,10 @@ LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS sta
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
                      ELSE min(horizon) END AS horizon,
                 coalesce(sum(repairs), 0)::bigint AS repairs, coalesce(sum(rows_ahead), 0)::bigint AS rows_ahead
-         FROM predrel._state WHERE monitor = m.id) s,
+         FROM (SELECT key, state, repairs, rows_ahead,
+                      greatest(horizon, CASE WHEN is_asleep THEN predrel._sleeping_horizon(m.spec, identity) END)
+                          AS horizon
+               FROM predrel._state WHERE monitor = m.id) k) s,
 LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
 WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');

@@ -73,8 +73,10 @@ END $$;
 ALTER TABLE predrel._chunk ADD emptied oid;
 ALTER TABLE predrel._spec ADD description text;
 ALTER TABLE predrel._process ADD interpolation text, ADD description text;
-ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tags jsonb;
-ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean;
+ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tags jsonb, ADD streams jsonb,
+    ADD wakings integer;
+ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean,
+    ADD is_asleep boolean;
 ALTER TABLE predrel._queue ADD queued_at timestamptz;
 ALTER TABLE predrel._restart ADD is_automatic boolean NOT NULL DEFAULT false;
 COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
@@ -322,6 +324,18 @@ CREATE INDEX _monitor_id_idx ON predrel._monitor (id);
 
 CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;
 
+CREATE TABLE predrel._sleep (
+    source regclass,
+    key_column text COLLATE "C",
+    identity text COLLATE "C",
+    page integer,
+    page_count integer NOT NULL,
+    streams bytea NOT NULL,
+    PRIMARY KEY (source, key_column, identity, page)
+) WITH (fillfactor = 20, toast_tuple_target = 8000);
+ALTER TABLE predrel._sleep ALTER streams SET STORAGE EXTERNAL;
+COMMENT ON TABLE predrel._sleep IS 'the monitors that sleep for each key, and the last readings that they have skipped';
+
 CREATE VIEW predrel._known_key WITH (security_barrier) AS
 SELECT monitor, key FROM predrel._state JOIN predrel._monitor m ON m.id = monitor WHERE pg_has_role(m.owner, 'USAGE');
 COMMENT ON VIEW predrel._known_key IS 'the keys that your monitors have a state for';
@@ -344,6 +358,8 @@ CREATE INDEX _in_use_idx ON predrel._in_use (monitor, database);
 COMMENT ON TABLE predrel._in_use IS 'the monitors that have been started or written to in this database';
 COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a worker';
 ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
+
+SELECT pg_extension_config_dump('predrel._sleep', '');
 
 SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');
 
@@ -379,6 +395,7 @@ COMMENT ON FUNCTION predrel._with_clock IS 'gives a monitor of release 1.1.0 the
 CREATE OR REPLACE FUNCTION predrel._note_restore() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     NEW.restored := true;
+    NEW.wakings := coalesce(NEW.wakings, 0) % 2147483647 + 1;
     RETURN predrel._with_clock(NEW);
 END $$;
 COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
@@ -635,10 +652,23 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._add_monitor IS 'adds the row of a monitor, which predrel._renew_monitor then sets up';
 
+CREATE FUNCTION predrel._forget_sleep(tables regclass[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._sleep WHERE (source, key_column, identity) IN (
+        SELECT source, key_column, identity FROM predrel._sleep r
+        WHERE source = ANY (tables) AND page = 0
+          AND NOT EXISTS (SELECT FROM predrel._monitor m
+                          WHERE r.source = ANY (m.sources)
+                            AND (SELECT true FROM predrel._state s WHERE (monitor, s.identity) = (m.id, r.identity)))
+        FOR UPDATE SKIP LOCKED);
+END;
+COMMENT ON FUNCTION predrel._forget_sleep IS 'deletes the sleep records of the keys that no monitor knows any more';
+
 CREATE OR REPLACE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
+    DELETE FROM predrel._state WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
+    SELECT predrel._forget_sleep(sources) FROM predrel._monitor WHERE spec = spec_name;
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
-         s AS (DELETE FROM predrel._state WHERE monitor = (SELECT id FROM m)),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
          t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
@@ -670,8 +700,9 @@ BEGIN
     UPDATE predrel._monitor
     SET owner = (SELECT owner FROM predrel.spec WHERE name = spec_name), types = new_types,
         definition = predrel._without_sources(current_definition), sources = source_list,
-        source_names = predrel._names_of(source_list), tags = NULL
+        source_names = predrel._names_of(source_list), tags = NULL, streams = NULL
     WHERE spec = spec_name RETURNING * INTO m;
+    PERFORM predrel._forget_sleep(earlier.sources) WHERE earlier.sources <> m.sources;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
     PERFORM predrel._fit_live_table(m);
     PERFORM predrel._place_triggers(m);
@@ -1072,6 +1103,10 @@ COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has pas
 CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
 COMMENT ON FUNCTION predrel._now IS 'the clock as monitors see it';
 
+CREATE FUNCTION predrel._sleeping_horizon(spec text, identity text) RETURNS timestamptz
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_sleeping_horizon';
+COMMENT ON FUNCTION predrel._sleeping_horizon IS 'how far the skipped readings move the horizon of a sleeping key';
+
 CREATE VIEW predrel._overdue AS
 SELECT m.id AS monitor, since
 FROM predrel._monitor m, predrel._restart r JOIN pg_database d ON d.oid = r.database AND datname = current_database(),
@@ -1114,7 +1149,10 @@ LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS sta
                 CASE WHEN count(key) > 0 THEN min(horizon) FILTER (WHERE key IS NOT NULL)
                      ELSE min(horizon) END AS horizon,
                 coalesce(sum(repairs), 0)::bigint AS repairs, coalesce(sum(rows_ahead), 0)::bigint AS rows_ahead
-         FROM predrel._state WHERE monitor = m.id) s,
+         FROM (SELECT key, state, repairs, rows_ahead,
+                      greatest(horizon, CASE WHEN is_asleep THEN predrel._sleeping_horizon(m.spec, identity) END)
+                          AS horizon
+               FROM predrel._state WHERE monitor = m.id) k) s,
 LATERAL (SELECT coalesce(sum(row_count), 0) AS queue_length FROM predrel._queue WHERE monitor = m.id) q,
 LATERAL (SELECT count(*) AS missed_rows FROM predrel._all_missed WHERE monitor = m.id) x
 WHERE pg_has_role(m.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
@@ -1610,14 +1648,15 @@ DROP FUNCTION predrel._was_intact;
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
 WHERE relnamespace = 'predrel'::regnamespace
   AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner,_overdue,_known_key,
-                        _old_mark,_in_use}');
+                        _old_mark,_in_use,_sleep}');
 REVOKE CREATE ON SCHEMA predrel_live FROM PUBLIC;
 REVOKE ALL ON predrel._monitor FROM PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
 GRANT SELECT ON predrel.trusted_owner, predrel._caller, predrel._known_key TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
     predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due,
-    predrel._note_dropped, predrel._add_to_old_mark, predrel._add_monitor, predrel._lose_chunk FROM PUBLIC;
+    predrel._note_dropped, predrel._add_to_old_mark, predrel._add_monitor, predrel._lose_chunk,
+    predrel._forget_sleep FROM PUBLIC;
 
 -- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
 DO $$

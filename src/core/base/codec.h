@@ -73,6 +73,25 @@ static inline int64_t codec_number(Codec *codec, int64_t bits)
     return (int64_t)__builtin_bswap64(codec_unsigned(codec, __builtin_bswap64(bits)));
 }
 
+/* Eight bytes, lowest first, for a value that is seldom shorter. */
+static inline int64_t codec_word(Codec *codec, int64_t word)
+{
+    uint64_t value = 0;
+    if (codec->output) {
+        RESERVE(*codec->output, codec->output->count + 8);
+        uint8_t *place = codec->output->items + codec->output->count;
+        for (int i = 0; i < 8; i++)
+            place[i] = (uint8_t)((uint64_t)word >> (8 * i));
+        codec->output->count += 8;
+        return word;
+    }
+    codec_require(codec->end - codec->next >= 8);
+    for (int i = 0; i < 8; i++)
+        value |= (uint64_t)codec->next[i] << (8 * i);
+    codec->next += 8;
+    return (int64_t)value;
+}
+
 /* Of items that each take at least one byte. */
 static inline int codec_count(Codec *codec, int count)
 {

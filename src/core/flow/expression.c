@@ -2,10 +2,6 @@
 
 #include "core/base/decimal.h"
 
-/* Every integer type of PostgreSQL's but smallint holds what is below this, and a double does too.
- */
-#define SMALL_LIMIT 2147483647.0
-
 /* In a program NaN stands for NULL, so it gives up on any number that is not finite. */
 static inline bool combine(const Instruction *step, double *a, double b)
 {

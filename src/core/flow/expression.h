@@ -8,6 +8,9 @@
 #include "core/shape/interval.h"
 
 #define MAX_PROGRAM_DEPTH 32
+/* Every integer type of PostgreSQL's but smallint holds what is below this, and so does a double.
+ */
+#define SMALL_LIMIT 2147483647.0
 
 typedef enum Operation {
     PUSH_CONSTANT,

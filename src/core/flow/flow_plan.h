@@ -19,6 +19,7 @@ typedef enum FlowKind {
     FLOW_SPLITTER,  /* the same, but judged before its first row too */
     FLOW_PREDICATE, /* the intervals of a boolean formula, up to `min_count` */
     FLOW_STEPS,     /* the rest of a process's steps, and its measures */
+    /* The others are functions of the past of their input. */
     FLOW_AGO,
     FLOW_PREV,
     FLOW_RATE,

@@ -62,7 +62,7 @@ void present_code(Codec *codec, KeyPresent *present)
     ShapeCodec times = {.codec = codec};
     int64_t *const fields[] = {&present->newest,       &present->shown,      &present->written_at,
                                &present->retired_at,   &present->edited_at,  &present->edit_saw,
-                               &present->history_from, &present->ahead.first};
+                               &present->history_from, &present->exact_from, &present->ahead.first};
     for (int i = 0; i < LENGTH_OF(fields); i++)
         *fields[i] = shape_code_time(&times, *fields[i]);
     present->lag = shape_code_time(&(ShapeCodec){.codec = codec}, present->lag);

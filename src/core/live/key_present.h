@@ -31,6 +31,8 @@ typedef struct KeyPresent {
         edit_saw; /* The old spec had judged the rows up to here, which a skew can make earlier. */
     Moment history_from; /* Retention has taken rows from before this, so no repair goes back
                             further. */
+    Moment exact_from;   /* The key has slept through earlier rows, so a row among them needs a
+                            repair. */
     RowsAhead ahead;
 } KeyPresent;
 
@@ -43,6 +45,7 @@ typedef struct KeyPresent {
                   .edited_at = MOMENT_PAST,                                                        \
                   .edit_saw = MOMENT_PAST,                                                         \
                   .history_from = MOMENT_PAST,                                                     \
+                  .exact_from = MOMENT_PAST,                                                       \
                   .ahead = NO_ROWS_AHEAD})
 
 /* What one step of a monitor knows of the clock. It is the same for all keys. */

@@ -117,12 +117,14 @@ void live_preview(LiveDriver *driver)
     live_end_search(driver, MOMENT_FUTURE);
 }
 
-/* Whether a preview at that time would find a new solution, or know more of one. */
-static bool changes_by(LiveDriver *driver, Moment time)
+/* Counts the solutions of a preview at that time. Returns -1 if it knows one otherwise than
+ * reported. */
+static int count_unchanged(LiveDriver *driver, Moment time)
 {
     bool changes = false;
+    int count = 0;
     begin_preview(driver, time);
-    for (const Solution *solution; (solution = detector_next(driver->detector));) {
+    for (const Solution *solution; (solution = detector_next(driver->detector)); count++) {
         const LedgerEntry *entry = reported_find(&driver->reported, solution);
         changes |= !entry || entry->known != reported_describe(&driver->reported, solution).known;
         if (entry && entry->solution_id == DECLINED_SOLUTION)
@@ -130,7 +132,20 @@ static bool changes_by(LiveDriver *driver, Moment time)
     }
     end_preview(driver);
     reported_end_search(&driver->reported, MOMENT_PAST, MOMENT_PAST);
-    return changes;
+    return changes ? -1 : count;
+}
+
+/* Whether a preview at that time would find a new solution, or know more of one. */
+static bool changes_by(LiveDriver *driver, Moment time)
+{
+    return count_unchanged(driver, time) < 0;
+}
+
+bool live_shows_newest_row(LiveDriver *driver)
+{
+    const KeyPresent *present = driver->options.present;
+    return present->shown <= present->newest || driver->detector->is_finished ||
+           count_unchanged(driver, present->newest) == driver->reported.entries.count;
 }
 
 static Moment after_some_periods(const LiveDriver *driver, const FlowNode *node, Moment from)
@@ -178,6 +193,18 @@ static Moment last_unchanged(LiveDriver *driver, Moment unchanged, Moment change
     return unchanged;
 }
 
+Moment live_next_change(LiveDriver *driver, Moment limit)
+{
+    const Moment from = max64(driver->options.present->shown, driver->advanced);
+    if (driver->detector->is_finished)
+        return limit;
+    limit = min64(limit, end_of_cheap_future(driver, from));
+    const Moment until = min64(moment_previous(limit), moment_add(from, LONGEST_WAIT));
+    return until <= from || !changes_by(driver, until)
+               ? limit
+               : moment_next(last_unchanged(driver, from, until));
+}
+
 Moment live_next_due(LiveDriver *driver, Moment known)
 {
     const KeyPresent *present = driver->options.present;
@@ -187,12 +214,6 @@ Moment live_next_due(LiveDriver *driver, Moment known)
     known = min64(known > clock->now ? known : MOMENT_FUTURE, first_row);
     if (!present_moves(present, clock) || skew == UNBOUNDED || driver->detector->is_finished)
         return first_row;
-
     const Duration behind = min64(DURATION_MAX, present->lag + skew);
-    const Moment from = max64(present->shown, driver->advanced);
-    const Moment limit = min64(moment_add(known, -behind), end_of_cheap_future(driver, from));
-    const Moment until = min64(moment_previous(limit), moment_add(from, LONGEST_WAIT));
-    if (until <= from || !changes_by(driver, until))
-        return moment_add(limit, behind);
-    return moment_add(moment_next(last_unchanged(driver, from, until)), behind);
+    return moment_add(live_next_change(driver, moment_add(known, -behind)), behind);
 }

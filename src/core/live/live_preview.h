@@ -7,6 +7,10 @@
 #include "core/live/live_driver.h"
 
 void live_preview(LiveDriver *driver);
+/* After a preview, returns whether the time since the newest row has changed no solution. */
+bool live_shows_newest_row(LiveDriver *driver);
+/* After a preview, returns a time up to `limit` before which no solution changes without a row. */
+Moment live_next_change(LiveDriver *driver, Moment limit);
 /*
  * After a preview, returns what the clock will show when the key's solutions next change without a
  * new row, or a time before that. MOMENT_FUTURE means never. It returns `known` if that is no

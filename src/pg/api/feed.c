@@ -1,6 +1,7 @@
 /* predrel.feed, advance, drain, retire and take_changes. */
 #include "pg/live/apply/apply.h"
 
+#include "catalog/pg_authid.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -18,6 +19,7 @@
 #include "pg/live/launch/worker_launch.h"
 #include "pg/live/output/change_log.h"
 #include "pg/live/output/change_table.h"
+#include "pg/live/repair/key_sleep.h"
 #include "pg/live/store/queue_table.h"
 #include "pg/live/store/state.h"
 #include "pg/rows/key_identity.h"
@@ -277,6 +279,16 @@ SQL_FUNCTION(predrel_retire)
     xact_sort_out(buffer);
     monitor_advance(buffer, (ApplyRequest){.advances_to = MOMENT_PAST, .retirement = &retirement});
     PG_RETURN_BOOL(retirement.was_known);
+}
+
+SQL_FUNCTION(predrel_sleeping_horizon)
+{
+    const MonitorRow *monitor = monitor_row_find(PG_GETARG_STRING(0));
+    const Oid user = GetUserId();
+    if (!monitor || !(has_privs_of_role(user, monitor->owner) ||
+                      has_privs_of_role(user, ROLE_PG_READ_ALL_STATS)))
+        PG_RETURN_NULL();
+    PG_RETURN_TIMESTAMPTZ(key_sleep_horizon(monitor, PG_GETARG_STRING(1)));
 }
 
 SQL_FUNCTION(predrel_take_changes)

@@ -25,7 +25,7 @@
 #include "pg/common/invalidation.h"
 
 #define MAX_COLUMNS 16
-#define MAX_KEYS 4
+#define MAX_KEYS 6
 /* A type whose OID varies. */
 #define OUR_TYPE ANYOID
 #define PLACE_COUNT 16384
@@ -76,6 +76,10 @@ static const OwnTableShape shapes[] = {
     [TABLE_DISMISSED] = {"_dismissed", "_dismissed_idx", {INT4OID, TEXTOID, TIMESTAMPTZOID}},
     [TABLE_WORKER] = {"_restart", "_restart_pkey", {OIDOID, INTERVALOID}},
     [TABLE_IN_USE] = {"_in_use", "_in_use_idx", {INT4OID, OIDOID}},
+    [TABLE_SLEEP] = {"_sleep",
+                     "_sleep_pkey",
+                     {REGCLASSOID, TEXTOID, TEXTOID, INT4OID, INT4OID, BYTEAOID},
+                     .key_count = 4},
 };
 
 /* By table, until an invalidation. InvalidOid if it is not known. */
@@ -316,6 +320,20 @@ bool own_row_is_ours(TupleTableSlot *row)
 {
     return TransactionIdIsCurrentTransactionId(
         HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data));
+}
+
+bool own_row_lock(const OwnTable *table, TupleTableSlot *row, bool waits)
+{
+    TM_FailureData failure;
+    ItemPointerData place = row->tts_tid;
+    /* One that this transaction wrote is locked already. */
+    if (!own_row_is_ours(row) &&
+        table_tuple_lock(table->relation, &place, SnapshotAny, row, GetCurrentCommandId(true),
+                         LockTupleNoKeyExclusive, waits ? LockWaitBlock : LockWaitSkip,
+                         TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure) != TM_Ok)
+        return false;
+    slot_getallattrs(row);
+    return true;
 }
 
 /* Returns the caller's memory, for end_write. */

@@ -20,7 +20,8 @@ typedef enum OwnTableId {
     TABLE_CHANGE,
     TABLE_DISMISSED,
     TABLE_WORKER,
-    TABLE_IN_USE
+    TABLE_IN_USE,
+    TABLE_SLEEP
 } OwnTableId;
 
 /* The columns, from 0. Dumps name them, so they never move. */
@@ -49,6 +50,8 @@ enum {
     MONITOR_CLOCK,
     MONITOR_SOURCE_NAMES,
     MONITOR_TAGS,
+    MONITOR_STREAMS,
+    MONITOR_WAKINGS,
 };
 enum {
     STATE_MONITOR,
@@ -60,7 +63,16 @@ enum {
     STATE_PRESENT,
     STATE_DUE,
     STATE_ROWS_AHEAD,
-    STATE_HAS_FAST_CLOCK
+    STATE_HAS_FAST_CLOCK,
+    STATE_IS_ASLEEP
+};
+enum {
+    SLEEP_SOURCE,
+    SLEEP_KEY_COLUMN,
+    SLEEP_IDENTITY,
+    SLEEP_PAGE,
+    SLEEP_PAGE_COUNT,
+    SLEEP_STREAMS
 };
 enum { PART_MONITOR, PART_IDENTITY, PART_NUMBER, PART_BYTES };
 enum { QUEUE_MONITOR, QUEUE_ROW_COUNT, QUEUE_BATCH };
@@ -109,11 +121,16 @@ void own_scan_end(OwnScan *scan);
 /* Whether a row has these values in its first columns. */
 bool own_table_has_row(OwnTableId id, int count, const Datum *values);
 /*
- * The newest version of the row of _monitor or _state with this primary key, or NULL. It lasts
- * until the next find or write. The index is spared if the row is still where this backend last saw
- * it.
+ * The newest version of the row of _monitor, _state or _sleep with this primary key, or NULL. It
+ * lasts until the next find or write. The index is spared if the row is still where this backend
+ * last saw it.
  */
 TupleTableSlot *own_table_find(OwnTable *table, const Datum *key);
+/*
+ * Keeps other writers from a row that was just found, and makes it the newest version. Returns
+ * false if it is gone, or if another transaction has it and `waits` is false.
+ */
+bool own_row_lock(const OwnTable *table, TupleTableSlot *row, bool waits);
 /* Whether this transaction wrote the row. */
 bool own_row_is_ours(TupleTableSlot *row);
 

@@ -75,13 +75,18 @@ char *key_canonical_text(Oid type, Datum value)
     return datum_print(type, value);
 }
 
-const char *key_identity(const ValueType *type, Datum key, const char *label)
+const char *key_identity_of_text(const char *canonical)
 {
-    const char *canonical = type->class == VALUE_OTHER ? key_canonical_text(type->oid, key) : label;
     if (strlen(canonical) <= MAX_IDENTITY || pg_mbstrlen(canonical) <= MAX_IDENTITY)
         return psprintf("=%s", canonical);
     Datum digest =
         DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(text_for_storing(canonical)));
     return psprintf("#%s", TextDatumGetCString(DirectFunctionCall2(binary_encode, digest,
                                                                    CStringGetTextDatum("hex"))));
+}
+
+const char *key_identity(const ValueType *type, Datum key, const char *label)
+{
+    return key_identity_of_text(type->class == VALUE_OTHER ? key_canonical_text(type->oid, key)
+                                                           : label);
 }

@@ -12,5 +12,6 @@
 bool key_has_identity(const ValueType *type);
 /* Of a type that has an identity. */
 char *key_canonical_text(Oid type, Datum value);
+const char *key_identity_of_text(const char *canonical);
 /* `label` is the key as text. Under the spec's settings. */
 const char *key_identity(const ValueType *type, Datum key, const char *label);

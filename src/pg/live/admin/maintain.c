@@ -55,6 +55,7 @@ static void change_maintenance(FunctionCallInfo fcinfo, Monitor *before)
     setup_shut_off(before, true);
     before = monitor_require(name);
     setup_work_off(before, NULL);
+    setup_wake(before);
     change_log_publish(xact_for(before));
     History history = history_read(&before->stored);
     history_begin_at(&history, history.from);

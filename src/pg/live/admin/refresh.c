@@ -6,10 +6,10 @@
 #include "utils/snapmgr.h"
 
 #include "pg/common/extension.h"
+#include "pg/live/admin/routes.h"
 #include "pg/live/admin/setup.h"
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
-#include "pg/live/catalog/tags.h"
 #include "pg/live/input/poll.h"
 #include "pg/live/store/queue_table.h"
 
@@ -142,9 +142,10 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
     chunks_start_over(&monitor->stored);
     if (refresh->keys)
         rebuild.keys = parse_keys(monitor_require(name), refresh->keys);
-    if (is_renewed)
+    if (is_renewed) {
         setup_shut_off(monitor, true);
-    else if (!monitor->fault || is_part(&rebuild))
+        setup_wake(monitor);
+    } else if (!monitor->fault || is_part(&rebuild))
         added = work_off_first(monitor_require(name), &rebuild);
     note_monitor_as_it_was(monitor, refresh->types, &rebuild);
     xact_discard(xact_for(monitor));
@@ -154,8 +155,9 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
     clear_missed(monitor, &rebuild);
     monitor_announce_change(name);
     rebuild.is_refresh = true;
+    rebuild.has_stopped_writers = is_renewed;
     monitor = monitor_require(name);
-    tags_store(monitor);
+    routes_store(monitor);
     added += monitor_rebuild(monitor, rebuild);
     UnregisterSnapshot(rebuild.snapshot);
     /* This comes last, since it locks out even the readers of a table that is no longer a source.
@@ -170,13 +172,16 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
 
 Oid monitor_catch_up(const char *name)
 {
-    const Rebuild rebuild = {.history_from = MOMENT_PAST, .is_refresh = true, .is_first = true};
+    const Rebuild rebuild = {.history_from = MOMENT_PAST,
+                             .is_refresh = true,
+                             .is_first = true,
+                             .has_stopped_writers = true};
     monitor_announce_change(name);
     Monitor *monitor = monitor_require(name);
     chunks_start_over(&monitor->stored);
     if (missed_any(&monitor->stored))
         clear_missed(monitor, &rebuild);
-    tags_store(monitor);
+    routes_store(monitor);
     monitor_rebuild(monitor, rebuild);
     setup_advise(monitor);
     return monitor->stored.live_table;

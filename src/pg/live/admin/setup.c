@@ -158,10 +158,20 @@ int64 setup_work_off(Monitor *monitor, Snapshot snapshot)
 {
     XactBuffer *buffer = xact_for(monitor);
     xact_sort_out(buffer);
-    bool takes_queue = snapshot || queue_has_work(monitor->stored.id, false);
+    const bool takes_queue = snapshot || queue_has_work(monitor->stored.id, false);
     if (buffer->monitor->fault || (!takes_queue && log_is_empty(&buffer->batches)))
         return 0;
     return apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST,
                                                       .takes_queue = takes_queue,
+                                                      .wakes_all_keys = snapshot != NULL,
                                                       .snapshot = snapshot});
+}
+
+void setup_wake(Monitor *monitor)
+{
+    XactBuffer *buffer = xact_for(monitor);
+    if (buffer->monitor->fault || !buffer->monitor->streams)
+        return;
+    xact_sort_out(buffer);
+    apply_waiting_rows(buffer, &(ApplyRequest){.advances_to = MOMENT_PAST, .wakes_all_keys = true});
 }

@@ -22,3 +22,5 @@ bool setup_needs_renewal(const Monitor *monitor, Datum types);
 void setup_shut_off(const Monitor *monitor, bool keeps_triggers);
 /* Applies the rows that wait, and counts the new solutions. `snapshot` may be NULL. */
 int64 setup_work_off(Monitor *monitor, Snapshot snapshot);
+/* Gives all keys the readings that they have slept through, while the spec is still the same. */
+void setup_wake(Monitor *monitor);

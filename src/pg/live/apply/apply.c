@@ -8,6 +8,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/live/apply/apply_keys.h"
+#include "pg/live/repair/key_sleep.h"
 #include "pg/live/store/queue_table.h"
 #include "pg/scan/pieces.h"
 #include "pg/scan/row_codec.h"
@@ -113,9 +114,9 @@ static void apply_piece(const Pieces *pieces, MonitorStep *step, const ApplyRequ
     const Monitor *monitor = step->monitor;
     const Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
     /* Keys are locked in order only within one piece. */
-    const bool has_all_keys = request->takes_queue || request->advances_to != MOMENT_PAST ||
-                              !(pieces->is_first && pieces->is_last) ||
-                              has_shared_rows(pieces->load);
+    const bool has_all_keys =
+        request->takes_queue || request->wakes_all_keys || request->advances_to != MOMENT_PAST ||
+        !(pieces->is_first && pieces->is_last) || has_shared_rows(pieces->load);
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
     monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
     StateTable table = state_table_open(monitor, has_all_keys);
@@ -124,7 +125,8 @@ static void apply_piece(const Pieces *pieces, MonitorStep *step, const ApplyRequ
     step->distrusts_rows |= step->repaired_keys > 0;
     history_note(&step->history, advances_to);
     Applier *applier = applier_new(monitor, step, pieces->load, &table);
-    applier_set_advance(applier, monitor_advance_row(monitor, advances_to), advances_to);
+    applier_set_advance(applier, monitor_advance_row(monitor, advances_to, &step->wakings),
+                        advances_to);
     if (request->upstream_lag)
         applier->clock.upstream_lag = *request->upstream_lag;
     applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
@@ -151,6 +153,7 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
                         .memory = memory,
                         .sink = sink_new(buffer, request->echo),
                         .is_commit = request->is_commit,
+                        .wakes_all_keys = request->wakes_all_keys,
                         .began = GetCurrentTimestamp()};
     if (!monitor->is_impersonal || !request->is_commit)
         step_become_owner(&step);
@@ -177,6 +180,7 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
         apply_piece(&pieces, &step, request);
     pieces_close(&pieces);
     history_store(&step.history);
+    key_sleep_end_step(&step);
     buffer->may_repeat |=
         step.repaired_keys > 0 && !request->is_commit && has_pending_triggers(monitor);
     if (waiting.queue) {

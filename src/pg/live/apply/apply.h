@@ -11,7 +11,8 @@ typedef struct Retirement {
 typedef struct ApplyRequest {
     Moment advances_to; /* or MOMENT_PAST */
     bool takes_queue;
-    bool is_commit; /* Then the work is limited, since statement_timeout no longer applies. */
+    bool wakes_all_keys; /* A rebuild or a change of settings needs this first. */
+    bool is_commit;      /* Then the work is limited, since statement_timeout no longer applies. */
     const ReturnSetInfo *echo;
     Snapshot snapshot; /* for the queue, or NULL for the newest */
     int64

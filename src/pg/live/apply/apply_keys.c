@@ -5,6 +5,7 @@
 
 #include "core/live/live_preview.h"
 #include "pg/live/catalog/clock.h"
+#include "pg/live/repair/key_sleep.h"
 #include "pg/live/repair/rebuild_key.h"
 #include "pg/live/repair/repair.h"
 #include "pg/live/repair/short_retention.h"
@@ -22,6 +23,7 @@ static void load_present(Applier *applier)
     const bool has_own_rows = applier->delivery.processes & ~applier->driver->shared;
     KeyPresent *present = &applier->key.present;
     *present = state_present(state);
+    key_sleep_begin_waking(applier);
     present_follow(present, &applier->shared_present);
     if (!state->bytes) {
         present->ahead.first = applier->shared_present.ahead.first;
@@ -49,6 +51,10 @@ static void find_due_time(Applier *applier)
     KeyState *state = applier->key.state;
     const Moment known = state->present ? state->due : MOMENT_PAST;
     applier->key.destination = TO_NOWHERE;
+    state->is_asleep = key_sleep_try(applier);
+    applier->driver->has_news |= state->is_asleep || applier->key.was_asleep;
+    if (state->is_asleep)
+        return;
     applier->key.due = applier_is_at_template(applier) || applier->delivery.is_partial
                            ? applier->key.present.ahead.first
                            : live_next_due(applier->driver, known);
@@ -65,6 +71,7 @@ static void feed_key(Applier *applier)
     key->earliest_new_end = first_end_after_edit(applier);
     if (!applier->step->rebuild)
         applier_load_key(applier, applier->driver, past);
+    key_sleep_catch_up(applier);
     const int64 turns = live_shared_turns(applier->driver);
     const CheckpointProgress before = applier->driver->progress;
     if (applier->step->rebuild)
@@ -162,7 +169,8 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
     int64 rows = 0;
     applier->key = (KeyVisit){.state = state,
                               .label = state->label ? CStringGetTextDatum(state->label) : 0,
-                              .replays_after = MOMENT_PAST};
+                              .replays_after = MOMENT_PAST,
+                              .was_asleep = state->is_asleep};
     applier->checkpoints.identity = state->identity;
     FOR_SLOTS (process, applier->driver->sources)
         applier->key.floors[process] = MOMENT_PAST;
@@ -192,11 +200,13 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
     if (state->label && applier->key.is_idle) {
         checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
         state_delete(applier->table, state);
+        applier->step->has_forgotten_keys = true;
     } else if (applier->driver->has_news) {
         state->due = applier->key.due;
         state_write(applier->table, state, &applier->bytes, live_horizon(applier->driver),
                     applier->key.present);
     }
+    key_sleep_publish(applier);
     return true;
 }
 
@@ -253,15 +263,15 @@ void applier_visit_keys(Applier *applier)
         if (!visit(applier, &state, reader->keyed | reader->shared) && !state.bytes)
             state_delete(table, &state);
     }
-    if (has_keys && table->has_all_keys &&
-        (applier->delivery.advances_to != MOMENT_PAST || reader->shared ||
-         applier->step->rebuild)) {
+    const bool visits_all =
+        applier->delivery.advances_to != MOMENT_PAST || reader->shared || applier->step->rebuild;
+    if (has_keys && table->has_all_keys && (visits_all || applier->step->wakes_all_keys)) {
         KeyState state;
         MemoryContextSwitchTo(caller);
         state_begin_scan(table);
         for (MemoryContextSwitchTo(applier->key_memory); state_next_unwritten(table, &state);
              MemoryContextReset(applier->key_memory))
-            if (is_wanted(applier, &state))
+            if (is_wanted(applier, &state) && (visits_all || state.is_asleep))
                 visit(applier, &state, reader->shared);
     }
     MemoryContextSwitchTo(caller);
@@ -300,9 +310,16 @@ int64 applier_visit_due_keys(Applier *applier, int64 most)
     ListCell *cell;
     begin_second_visits(applier);
     List *identities = state_lock_due(applier->table, applier->clock.now, most);
-    foreach (cell, identities)
-        visit_stored_key(applier, lfirst(cell));
-    return list_length(identities);
+    int64 visited = 0;
+    foreach (cell, identities) {
+        /* The worker waits its turn rather than do nothing, or busy writers could starve a key. */
+        const bool waits = IsBackgroundWorker && visited == 0 && !lnext(identities, cell);
+        if (key_sleep_lock(applier, lfirst(cell), waits)) {
+            visit_stored_key(applier, lfirst(cell));
+            visited++;
+        }
+    }
+    return visited;
 }
 
 bool applier_retire_key(Applier *applier, const char *identity)

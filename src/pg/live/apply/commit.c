@@ -12,25 +12,19 @@
 #include "pg/common/extension.h"
 #include "pg/live/apply/apply.h"
 #include "pg/live/apply/commit_hook.h"
+#include "pg/live/apply/skipping.h"
 #include "pg/live/launch/worker_launch.h"
 #include "pg/live/output/change_log.h"
+#include "pg/live/store/held_records.h"
+#include "pg/live/store/monitor_lock.h"
 #include "pg/live/store/queue_table.h"
-#include "pg/live/store/state.h"
 
-#define MAX_SOLUTIONS 100000
-#define MAX_CANDIDATES 100000000
 #define MAX_ROUNDS 100
 #define PATIENCE_MS 50
 /* To write a live table locks it, its sequence and its indexes. This leaves a third of the room. */
 #define MAX_LIVE_TABLES (max_locks_per_xact * MaxBackends / 6)
 
-typedef struct BufferEntry {
-    int32 monitor;
-    XactBuffer *buffer;
-} BufferEntry;
-
-static List *buffers = NIL;
-static HTAB *buffers_by_id = NULL;
+static bool expects_rows = false;
 static int locked_live_tables = 0;
 
 static void give_up(XactBuffer *buffer, MissReason reason, const char *cause)
@@ -47,7 +41,7 @@ static Duration upstream_lag(const MonitorRow *monitor)
 {
     Duration lag = -1;
     ListCell *cell;
-    foreach (cell, monitor->depth > 1 ? buffers : NIL) {
+    foreach (cell, monitor->depth > 1 ? buffers_list() : NIL) {
         const XactBuffer *other = lfirst(cell);
         if (monitor_reads(monitor, other->monitor->stored.live_table))
             lag = max64(lag, other->lag);
@@ -112,23 +106,47 @@ static bool could_wait_for_itself(void)
     return MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED;
 }
 
+/* The commit waits only for other writers of its keys. Any other lock soon gives an error. */
+static ErrorData *attempt_impatiently(Work work, void *context)
+{
+    const int own_timeout = LockTimeout;
+    LockTimeout = PATIENCE_MS;
+    commit_waits_for_keys = !could_wait_for_itself();
+    ErrorData *error = attempt_anything(work, context);
+    LockTimeout = own_timeout;
+    commit_waits_for_keys = false;
+    return error;
+}
+
+/* If anything is in the way, all rows go to their monitors, which then meet the same obstacle. */
+static void skip_rows_of_sleepers(void)
+{
+    List *tables = held_rows_close();
+    if (tables == NIL)
+        return;
+    PushActiveSnapshot(GetTransactionSnapshot());
+    ErrorData *error = attempt_impatiently(skipping_decide, tables);
+    monitor_locks_in_bulk = false;
+    if (error && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+        ReThrowError(error);
+    if (error)
+        held_records_forget();
+    held_rows_hand_on(error != NULL);
+    PopActiveSnapshot();
+}
+
 /*
- * The commit waits only for other writers of its keys. If anything else is in the way, its rows are
- * queued. Many monitors share a subtransaction at first, since each would take a transaction id.
+ * If a lock or a conflict is in the way, the rows are queued. Many monitors share a subtransaction
+ * at first, since each would take a transaction id.
  */
 static void apply_or_queue(List *run)
 {
-    const int own_timeout = LockTimeout;
     ListCell *cell;
     if (run == NIL)
         return;
     foreach (cell, run)
         ((XactBuffer *)lfirst(cell))->effort_before_run = ((XactBuffer *)lfirst(cell))->effort;
-    LockTimeout = PATIENCE_MS;
-    state_waits_for_keys = !could_wait_for_itself();
-    ErrorData *error = attempt_anything(apply_own_rows, run);
-    LockTimeout = own_timeout;
-    state_waits_for_keys = false;
+    ErrorData *error = attempt_impatiently(apply_own_rows, run);
     if (!error)
         return;
     /* A full table of locks has this code too. */
@@ -168,7 +186,7 @@ static bool prepare_delivery(XactBuffer *buffer)
         xact_discard(buffer);
         buffer->lacks_rows = false;
     } else {
-        xact_sort_out(xact_for(monitor));
+        xact_sort_out(buffer_for(monitor));
         worker_note_use(monitor);
     }
     /* No savepoint is left that could undo its listing. */
@@ -194,7 +212,7 @@ static void deliver(List *due)
 {
     List *run = NIL;
     ListCell *cell;
-    monitor_locks_in_bulk = list_length(buffers) > max_locks_per_xact;
+    monitor_locks_in_bulk = list_length(buffers_list()) > max_locks_per_xact;
     foreach (cell, due) {
         XactBuffer *buffer = lfirst(cell);
         CHECK_FOR_INTERRUPTS();
@@ -230,7 +248,7 @@ static List *next_to_deliver(void)
     List *due = NIL;
     int least_depth = INT_MAX;
     ListCell *cell;
-    foreach (cell, buffers) {
+    foreach (cell, buffers_list()) {
         XactBuffer *buffer = lfirst(cell);
         const int depth = buffer->monitor->stored.depth;
         if (is_empty(buffer) || depth > least_depth)
@@ -259,12 +277,14 @@ static void deliver_all(void)
     bool was_read_only = XactReadOnly;
     ListCell *cell;
     XactReadOnly = false;
+    skip_rows_of_sleepers();
     for (List *due; (due = next_to_deliver());) {
         PushActiveSnapshot(GetTransactionSnapshot());
         deliver(due);
         PopActiveSnapshot();
     }
-    foreach (cell, buffers)
+    held_records_store();
+    foreach (cell, buffers_list())
         publish_changes(lfirst(cell));
     XactReadOnly = was_read_only;
 }
@@ -288,7 +308,7 @@ static void at_transaction_event(XactEvent event, void *unused)
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
         /* Only another extension's callback can have written since the hook. */
         deliver_all();
-        foreach (cell, buffers) {
+        foreach (cell, buffers_list()) {
             send_notifications(lfirst(cell), event == XACT_EVENT_PRE_PREPARE);
             log_close(&((XactBuffer *)lfirst(cell))->notifications);
             log_close(&((XactBuffer *)lfirst(cell))->batches);
@@ -296,10 +316,10 @@ static void at_transaction_event(XactEvent event, void *unused)
             log_close(&((XactBuffer *)lfirst(cell))->changes);
         }
     }
-    foreach (cell, buffers)
-        hash_search(buffers_by_id, &((XactBuffer *)lfirst(cell))->monitor->stored.id, HASH_REMOVE,
-                    NULL);
-    buffers = NIL;
+    buffers_forget();
+    held_rows_forget();
+    held_records_forget();
+    expects_rows = false;
     locked_live_tables = 0;
     monitor_locks_in_bulk = false;
     xact_reset_tags();
@@ -309,41 +329,31 @@ static void at_subtransaction_event(SubXactEvent event, SubTransactionId subtran
                                     SubTransactionId parent, void *unused)
 {
     ListCell *cell;
-    foreach (cell, event == SUBXACT_EVENT_ABORT_SUB ? buffers : NIL)
+    if (event != SUBXACT_EVENT_ABORT_SUB)
+        return;
+    foreach (cell, buffers_list())
         xact_roll_back(lfirst(cell), subtransaction);
+    held_rows_roll_back(subtransaction);
+    held_records_roll_back(subtransaction);
+}
+
+void commit_expect_rows(void)
+{
+    static bool is_listening = false;
+    if (!is_listening) {
+        RegisterXactCallback(at_transaction_event, NULL);
+        RegisterSubXactCallback(at_subtransaction_event, NULL);
+        is_listening = true;
+    }
+    run_before_commit(deliver_all);
+    if (!expects_rows)
+        worker_revive(true);
+    expects_rows = true;
 }
 
 XactBuffer *xact_for(Monitor *monitor)
 {
-    run_before_commit(deliver_all);
-    if (!buffers_by_id) {
-        buffers_by_id =
-            hash_create("predrel buffers", 16,
-                        &(HASHCTL){.keysize = sizeof(int32), .entrysize = sizeof(BufferEntry)},
-                        HASH_ELEM | HASH_BLOBS);
-        RegisterXactCallback(at_transaction_event, NULL);
-        RegisterSubXactCallback(at_subtransaction_event, NULL);
-    }
-    const BufferEntry *entry = hash_search(buffers_by_id, &monitor->stored.id, HASH_FIND, NULL);
-    if (entry && entry->buffer->monitor != monitor && !entry->buffer->busy_since) {
-        xact_evaluate(entry->buffer);
-        entry->buffer->monitor = monitor;
-    }
-    if (entry)
-        return entry->buffer;
-    worker_revive(true);
-    MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-    XactBuffer *buffer = NEW(XactBuffer);
-    buffer->monitor = monitor;
-    buffer->lag = -1;
-    buffer->effort = (Effort){MAX_SOLUTIONS, MAX_CANDIDATES};
-    buffer->raw_memory =
-        AllocSetContextCreate(TopTransactionContext, "predrel rows", ALLOCSET_START_SMALL_SIZES);
-    RESERVE(buffer->raw, 1);
-    RESERVE(buffer->values, 8);
-    buffers = lappend(buffers, buffer);
-    ((BufferEntry *)hash_search(buffers_by_id, &monitor->stored.id, HASH_ENTER, NULL))->buffer =
-        buffer;
-    MemoryContextSwitchTo(caller);
-    return buffer;
+    commit_expect_rows();
+    held_rows_release_all();
+    return buffer_for(monitor);
 }

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "pg/live/apply/evaluate_rows.h"
+#include "pg/live/apply/buffers.h"
 
-/* It lasts until the transaction ends. */
+/* Has the commit, and each rollback to a savepoint, look at the buffers and the held rows. */
+void commit_expect_rows(void);
+/* For a call that works on a monitor. Afterwards, the buffer has all rows of this transaction. */
 XactBuffer *xact_for(Monitor *monitor);

@@ -10,6 +10,7 @@
 #include "pg/live/apply/apply_keys.h"
 #include "pg/live/apply/commit.h"
 #include "pg/live/output/change_log.h"
+#include "pg/live/repair/key_sleep.h"
 #include "pg/live/repair/rebuild_key.h"
 #include "pg/live/store/marks.h"
 #include "pg/live/store/old_marks.h"
@@ -162,7 +163,7 @@ static void read_and_rebuild(void *context)
     selection.keys = rebuild->keys;
     monitor_lock(monitor, LOCK_ALL_KEYS);
     prepare_live_table(monitor, rebuild);
-    rebuild->advanced = monitor_advance_row(monitor, MOMENT_PAST);
+    rebuild->advanced = monitor_advance_row(monitor, MOMENT_PAST, &step->wakings);
     PushActiveSnapshot(rebuild->snapshot ? rebuild->snapshot : GetLatestSnapshot());
     if (!rebuild->snapshot)
         queue_clear(monitor, GetActiveSnapshot(), &step->sink.buffer->notifications, xact_tag());
@@ -177,6 +178,7 @@ static void read_and_rebuild(void *context)
     pieces_close(&rebuild->pieces);
     PopActiveSnapshot();
     history_store(&step->history);
+    key_sleep_end_step(step);
     if (step->sink.is_quiet)
         sink_report_ongoing(&step->sink);
 }

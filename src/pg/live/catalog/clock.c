@@ -5,8 +5,6 @@
 #include "pg/common/settings.h"
 #include "pg/types/datums.h"
 
-/* A sensor's clock may be this far ahead before its rows wait. */
-#define CLOCK_TOLERANCE USECS_PER_MINUTE
 /* After a restart of the server, gateways get this long to catch up. */
 #define RESTART_PAUSE USECS_PER_MINUTE
 

@@ -5,6 +5,9 @@
 
 #include "core/live/key_present.h"
 
+/* A sensor's clock may be this far ahead before its rows wait. */
+#define CLOCK_TOLERANCE USECS_PER_MINUTE
+
 /* Returns the wall clock, unless a test has set predrel.test_clock. */
 Moment monitor_now(void);
 /* `advanced` is the monitor's last advance. */

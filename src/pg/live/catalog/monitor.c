@@ -25,6 +25,8 @@
 
 /* A writer that gives up costs a rebuild, so it outwaits a vacuum that truncates a source. */
 #define SOURCE_PATIENCE_MS 200
+/* Of the monitors whose keys sleep, about so many stay compiled. */
+#define KEPT_SLEEPERS 128
 
 typedef struct NamedMonitor {
     NameData name;
@@ -35,6 +37,8 @@ static List *monitors = NIL;
 static HTAB *by_name = NULL;
 static bool are_in_use = false; /* This transaction may still hold invalid ones. */
 static bool some_are_invalid = false;
+static int64 uses = 0;
+static int loads_since_review = 0;
 
 static void invalidate(Monitor *monitor)
 {
@@ -95,6 +99,22 @@ static void free_invalid_monitors(void)
     some_are_invalid = false;
 }
 
+static int compare_last_uses(const ListCell *a, const ListCell *b)
+{
+    return compare64(((Monitor *)lfirst(b))->last_use, ((Monitor *)lfirst(a))->last_use);
+}
+
+static void invalidate_old_sleepers(void)
+{
+    int sleepers = 0;
+    ListCell *cell;
+    list_sort(monitors, compare_last_uses);
+    foreach (cell, monitors)
+        if (!((Monitor *)lfirst(cell))->is_needed_soon && ++sleepers > KEPT_SLEEPERS)
+            invalidate(lfirst(cell));
+    loads_since_review = 0;
+}
+
 static void begin_use(void)
 {
     static const int caches[] = {PROCOID, OPEROID, NAMESPACEOID,     AUTHOID,    AUTHMEMROLEMEM,
@@ -109,6 +129,8 @@ static void begin_use(void)
         CacheRegisterSyscacheCallback(TYPEOID, forget_for_type, 0);
         RegisterXactCallback(end_use, NULL);
     }
+    if (loads_since_review > KEPT_SLEEPERS / 8)
+        invalidate_old_sleepers();
     if (some_are_invalid)
         free_invalid_monitors();
     are_in_use = true;
@@ -186,6 +208,10 @@ static void compile(void *context)
     if (monitor->stored.has_triggers)
         monitor->watched = watch_sources(monitor->binding);
     monitor->is_impersonal = is_impersonal(monitor);
+    if (monitor->watched && !flow_plan_needs_host(spec->flow) &&
+        !has_live_table_among(monitor->stored.sources))
+        monitor->streams =
+            plain_streams_find(monitor->binding, monitor->watched, monitor->processes);
     live_table_prepare(&monitor->live, spec, monitor->stored.owner);
     PopActiveSnapshot();
     become_caller(caller);
@@ -218,7 +244,12 @@ static Monitor *load(const char *name, bool is_for_writer)
         return NULL;
     }
     Monitor *monitor = NEW(Monitor);
-    *monitor = (Monitor){.context = context, .is_valid = true, .stored = *stored};
+    *monitor = (Monitor){.context = context,
+                         .is_valid = true,
+                         .stored = *stored,
+                         .is_needed_soon = stored->is_queued,
+                         .last_use = ++uses};
+    loads_since_review++;
     monitor->relations = list_make2_oid(stored->table, stored->live_table);
     for (int i = 0; i < MAX_SLOTS; i++)
         if (OidIsValid(monitor->stored.sources[i]))
@@ -257,8 +288,10 @@ static Monitor *find(const char *name, bool is_for_writer)
         begin_use();
     const NamedMonitor *named =
         strlen(name) < NAMEDATALEN ? hash_search(by_name, name, HASH_FIND, NULL) : NULL;
-    if (named && named->monitor->is_valid && (is_for_writer || !named->monitor->is_blocked))
+    if (named && named->monitor->is_valid && (is_for_writer || !named->monitor->is_blocked)) {
+        named->monitor->last_use = ++uses;
         return named->monitor;
+    }
     if (named)
         invalidate(named->monitor);
     /* This transaction may have dropped the extension. */

@@ -4,7 +4,7 @@
 #include "pg/common/guard.h"
 #include "pg/live/catalog/live_table.h"
 #include "pg/live/catalog/monitor_row.h"
-#include "pg/live/catalog/watched.h"
+#include "pg/live/catalog/plain_streams.h"
 
 #include "core/pattern/plan.h"
 
@@ -22,13 +22,16 @@ typedef struct Monitor {
     const Spec *spec;
     const PatternPlan *plan;
     const Binding *binding;
-    SlotSet processes; /* those whose rows it uses */
-    Watched *watched;  /* by source */
+    SlotSet processes;           /* those whose rows it uses */
+    Watched *watched;            /* by source */
+    const PlainStreams *streams; /* This is NULL unless all of them are plain. */
     /* Until there is something to report, its work is the same for any role and any settings. */
     bool is_impersonal;
     LiveTable live;
     struct Applier *idle_applier; /* left by an earlier commit, or NULL */
     bool is_in_use;               /* This backend has seen it in predrel._in_use. */
+    bool is_needed_soon;          /* Otherwise its keys sleep, and it need not stay compiled. */
+    int64 last_use;
 } Monitor;
 
 /* NULL if the spec has no monitor. The result lasts until the transaction ends. */

@@ -27,6 +27,13 @@ static bool has_value(const TupleTableSlot *row, int column, Oid type)
            TupleDescAttr(row->tts_tupleDescriptor, column)->atttypid == type;
 }
 
+int32 monitor_row_wakings(const TupleTableSlot *row)
+{
+    return has_value(row, MONITOR_WAKINGS, INT4OID)
+               ? DatumGetInt32(row->tts_values[MONITOR_WAKINGS])
+               : 0;
+}
+
 static List *pinned_settings(const TupleTableSlot *row)
 {
     List *settings = NIL;
@@ -61,6 +68,9 @@ static MonitorRow *read_row(const TupleTableSlot *row)
     monitor->was_restored = DatumGetBool(values[MONITOR_RESTORED]);
     if (has_value(row, MONITOR_TAGS, JSONBOID))
         monitor->tags = DatumGetJsonbPCopy(values[MONITOR_TAGS]);
+    if (has_value(row, MONITOR_STREAMS, JSONBOID))
+        monitor->streams = DatumGetJsonbPCopy(values[MONITOR_STREAMS]);
+    monitor->wakings = monitor_row_wakings(row);
     monitor->settings = pinned_settings(row);
     monitor->can_repair = has_value(row, MONITOR_HISTORY, INTERVALOID);
     monitor->history = PLAIN_HISTORY;

@@ -24,7 +24,10 @@ typedef struct MonitorRow {
     bool has_clock;
     Oid sources[MAX_SLOTS]; /* by process; InvalidOid for a formula */
     Jsonb *definition;
-    Jsonb *tags;              /* tags.h explains this. It can be NULL. */
+    Jsonb *tags;    /* tags.h explains this. It can be NULL. */
+    Jsonb *streams; /* plain_streams.h explains this. It can be NULL. */
+    int32
+        wakings; /* Writers skip no row for a key that fell asleep when this was another number. */
     const char *stored_types; /* monitor_describe_types, when the state was made */
     List *settings;
     Oid live_table; /* whatever has its name, or InvalidOid */
@@ -33,6 +36,7 @@ typedef struct MonitorRow {
 
 /* Returns all but the depth, or NULL if the spec has no monitor. */
 MonitorRow *monitor_row_find(const char *name);
+int32 monitor_row_wakings(const TupleTableSlot *row);
 /* Sets and returns it, from the others as they are now. A circle is cut anywhere. */
 int monitor_find_depth(MonitorRow *monitor, List *all);
 /* All monitors, by depth and name. */
@@ -41,6 +45,13 @@ bool has_live_table_among(const Oid *sources);
 bool monitor_reads(const MonitorRow *monitor, Oid table);
 /* Whether rows of the spec's own live table would come back to it, through these sources. */
 bool monitor_would_loop(const char *name, const Oid *sources);
+
+/* A key sleeps only under the default settings, with which each commit shows its newest row. */
+static inline bool monitor_can_sleep(const MonitorRow *monitor)
+{
+    return monitor->can_repair && monitor->has_triggers && !monitor->is_queued &&
+           monitor->lateness == 0 && monitor->skew == 0 && monitor->delay == UNBOUNDED;
+}
 
 /* The order in which a commit takes their locks. */
 static inline int monitor_compare(const MonitorRow *a, const MonitorRow *b)

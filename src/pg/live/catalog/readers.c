@@ -1,8 +1,6 @@
 #include "pg/live/catalog/readers.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -10,6 +8,7 @@
 #include "pg/common/extension.h"
 #include "pg/common/invalidation.h"
 #include "pg/live/catalog/live_table.h"
+#include "pg/live/catalog/tags.h"
 
 typedef struct TagEntry {
     uint64 hash;
@@ -26,13 +25,18 @@ Oid monitor_announcer(void)
     return extension_relation("_monitor_id_seq");
 }
 
+void monitor_announce_to_writers(void)
+{
+    CacheInvalidateRelcacheByRelid(monitor_announcer());
+    CommandCounterIncrement();
+}
+
 void monitor_announce_change(const char *name)
 {
     const Oid live_table = live_table_find(name);
     if (OidIsValid(live_table))
         CacheInvalidateRelcacheByRelid(live_table);
-    CacheInvalidateRelcacheByRelid(monitor_announcer());
-    CommandCounterIncrement();
+    monitor_announce_to_writers();
 }
 
 static void forget_readers(Datum unused, Oid relation)
@@ -60,36 +64,11 @@ static void free_forgotten(XactEvent event, void *unused)
     }
 }
 
-bool can_be_tag(Oid type, Oid collation)
-{
-    if (type == TEXTOID || type == VARCHAROID)
-        return get_collation_isdeterministic(collation);
-    return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static uint64 hash_text(const char *bytes, int size)
-{
-    return hash_bytes_extended((const uint8 *)bytes, size, 0);
-}
-
 const ReaderNumbers *readers_of_tag(const TagIndex *index, Datum tag)
 {
-    uint64 hash;
-    if (index->type == TEXTOID || index->type == VARCHAROID) {
-        const text *value = DatumGetTextPP(tag);
-        hash = hash_text(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
-    } else
-        hash = index->type == INT8OID   ? DatumGetInt64(tag)
-               : index->type == INT4OID ? DatumGetInt32(tag)
-                                        : DatumGetInt16(tag);
+    const uint64 hash = stream_number_add_value(0, index->type, tag);
     const TagEntry *entry = hash_search(index->readers, &hash, HASH_FIND, NULL);
     return entry ? &entry->readers : NULL;
-}
-
-static char *text_at(JsonbContainer *array, uint32 place)
-{
-    const JsonbValue *value = getIthJsonbValueFromContainer(array, place);
-    return pnstrdup(value->val.string.val, value->val.string.len);
 }
 
 /* Returns NULL if the column is gone, or has become one that cannot hold tags. */
@@ -115,8 +94,7 @@ static TagIndex *index_for(Readers *readers, const char *column)
 
 static void add_tag(const TagIndex *index, const char *tag, int reader)
 {
-    const bool is_text = index->type == TEXTOID || index->type == VARCHAROID;
-    const uint64 hash = is_text ? hash_text(tag, (int)strlen(tag)) : (uint64)strtoll(tag, NULL, 10);
+    const uint64 hash = stream_number_add(0, tag, strlen(tag));
     bool exists;
     TagEntry *entry = hash_search(index->readers, &hash, HASH_ENTER, &exists);
     if (!exists)
@@ -134,12 +112,12 @@ static bool index_reader(Readers *readers, const MonitorRow *monitor, int reader
         const JsonbValue *tags =
             monitor->tags ? getIthJsonbValueFromContainer(&monitor->tags->root, process) : NULL;
         const TagIndex *index = tags && tags->type == jbvBinary
-                                    ? index_for(readers, text_at(tags->val.binary.data, 0))
+                                    ? index_for(readers, json_text_at(tags->val.binary.data, 0))
                                     : NULL;
         if (!index)
             return false;
         for (uint32 place = 1; place < JsonContainerSize(tags->val.binary.data); place++)
-            add_tag(index, text_at(tags->val.binary.data, place), reader);
+            add_tag(index, json_text_at(tags->val.binary.data, place), reader);
     }
     return true;
 }
@@ -150,12 +128,18 @@ static void add_reader(Readers *readers, const MonitorRow *monitor)
     while (monitor->sources[process] != readers->table)
         process++;
     PUSH(readers->all) = (Reader){.name = pstrdup(monitor->name),
+                                  .id = monitor->id,
+                                  .wakings = monitor->wakings,
                                   .process = process,
                                   .has_triggers = monitor->has_triggers,
                                   .can_repair = monitor->can_repair};
     if (!monitor->has_triggers)
         return;
     readers->hears_deletions |= monitor->can_repair;
+    LAST(readers->all).can_sleep =
+        monitor_can_sleep(monitor) && monitor->streams &&
+        stream_index_add(&readers->streams, monitor->streams, readers->all.count - 1);
+    readers->wakeful_count += !LAST(readers->all).can_sleep;
     if (!index_reader(readers, monitor, readers->all.count - 1))
         PUSH(readers->of_any_row) = readers->all.count - 1;
 }
@@ -177,7 +161,10 @@ static Readers *find_readers(Oid table)
     announcer = monitor_announcer();
     monitor_table = extension_relation("_monitor");
     List *monitors = monitor_list();
-    Readers whole = {.memory = memory, .table = table};
+    Readers whole = {.memory = memory,
+                     .table = table,
+                     .monitor_table = monitor_table,
+                     .streams = {.table = table, .scratch = scratch}};
     MemoryContextSwitchTo(memory);
     foreach (cell, monitors)
         if (monitor_reads(lfirst(cell), table))

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "pg/live/catalog/monitor_row.h"
+#include "pg/live/catalog/stream_index.h"
 
 #include "executor/tuptable.h"
 
 typedef struct Reader {
     const char *name;
+    int32 id;
+    int32 wakings;
     int process; /* This is its first process that has the table as its source. */
     bool has_triggers;
     bool can_repair;
+    bool can_sleep;
 } Reader;
-
-typedef VECTOR(int) ReaderNumbers;
 
 /* The readers that take only some values of one column. */
 typedef struct TagIndex {
@@ -24,10 +26,13 @@ typedef struct TagIndex {
 typedef struct Readers {
     MemoryContext memory;
     Oid table;
+    Oid monitor_table;
     bool is_valid;
     VECTOR(Reader) all;
     VECTOR(TagIndex) indexes;
     ReaderNumbers of_any_row; /* These have triggers, and are in no index. */
+    StreamIndex streams;      /* This has the streams of the readers that can sleep. */
+    int wakeful_count;        /* So many have triggers, and cannot sleep. */
     bool hears_deletions;
 } Readers;
 
@@ -35,9 +40,9 @@ typedef struct Readers {
 const Readers *readers_of(Oid table);
 /* Returns NULL if no reader has this tag. */
 const ReaderNumbers *readers_of_tag(const TagIndex *index, Datum tag);
-/* Whether equal values of this type and collation have equal bytes, or are integers. */
-bool can_be_tag(Oid type, Oid collation);
-/* Has every backend compile the spec's monitor anew, and look again which monitors read what. */
+/* Has every backend look again which monitors read what. */
+void monitor_announce_to_writers(void);
+/* The same, and has it compile the spec's monitor anew. */
 void monitor_announce_change(const char *name);
 /* An invalidation of this relation says that some monitor has come, gone or changed. */
 Oid monitor_announcer(void);

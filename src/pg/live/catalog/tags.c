@@ -1,25 +1,21 @@
 #include "pg/live/catalog/tags.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
-#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "pg/live/catalog/readers.h"
 #include "pg/types/datums.h"
 
-/* A row can pass the filter only if the column has one of the values. */
-typedef struct Tags {
-    const Var *column; /* This is NULL if the filter says no such thing. */
-    List *values;
-} Tags;
+bool can_be_tag(Oid type, Oid collation)
+{
+    if (type == TEXTOID || type == VARCHAROID)
+        return get_collation_isdeterministic(collation);
+    return type == INT2OID || type == INT4OID || type == INT8OID;
+}
 
 static Tags tags_of_comparison(Oid operator, Oid collation, Node *left, Node *right, bool is_list)
 {
@@ -48,7 +44,7 @@ static Tags tags_of_comparison(Oid operator, Oid collation, Node *left, Node *ri
     return tags;
 }
 
-static Tags tags_of(Node *filter)
+Tags tags_of_filter(Node *filter)
 {
     const OpExpr *test = (OpExpr *)filter;
     const ScalarArrayOpExpr *list = (ScalarArrayOpExpr *)filter;
@@ -66,7 +62,7 @@ static Tags tags_of(Node *filter)
     if (!is_andclause(filter) && !is_orclause(filter))
         return found;
     foreach (cell, ((BoolExpr *)filter)->args) {
-        const Tags part = tags_of(lfirst(cell));
+        const Tags part = tags_of_filter(lfirst(cell));
         if (is_orclause(filter) &&
             (!part.column || (found.column && found.column->varattno != part.column->varattno)))
             return (Tags){0};
@@ -79,43 +75,8 @@ static Tags tags_of(Node *filter)
     return found;
 }
 
-/* A user's function can be replaced while open transactions still go by its old result. */
-static Node *stable_filter(const Monitor *monitor, int process)
+char *json_text_at(JsonbContainer *array, uint32 place)
 {
-    const Watched *watched = monitor_watched(monitor, process);
-    if (!watched || !watched->is_built_in)
-        return NULL;
-    return eval_const_expressions(NULL, monitor->binding->expressions[process][ROLE_FILTER]);
-}
-
-void tags_store(const Monitor *monitor)
-{
-    StringInfoData json;
-    ListCell *cell;
-    initStringInfo(&json);
-    Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
-    for (int process = 0; process < spec_process_count(monitor->spec); process++) {
-        const Oid source = monitor->stored.sources[process];
-        const Tags tags = tags_of(stable_filter(monitor, process));
-        appendStringInfoChar(&json, process == 0 ? '[' : ',');
-        if (!tags.column || get_attgenerated(source, tags.column->varattno)) {
-            appendStringInfoString(&json, "null");
-            continue;
-        }
-        appendStringInfoChar(&json, '[');
-        escape_json(&json, get_attname(source, tags.column->varattno, false));
-        foreach (cell, tags.values) {
-            appendStringInfoChar(&json, ',');
-            escape_json(&json, lfirst(cell));
-        }
-        appendStringInfoChar(&json, ']');
-    }
-    become_caller(caller);
-    call_as_extension("UPDATE predrel._monitor SET tags = $2::jsonb WHERE spec = $1", 2,
-                      (Oid[]){TEXTOID, TEXTOID},
-                      (Datum[]){CStringGetTextDatum(monitor->stored.name),
-                                CStringGetTextDatum(psprintf("%s]", json.data))},
-                      NULL);
-    CacheInvalidateRelcacheByRelid(monitor_announcer());
-    CommandCounterIncrement();
+    const JsonbValue *value = getIthJsonbValueFromContainer(array, place);
+    return pnstrdup(value->val.string.val, value->val.string.len);
 }

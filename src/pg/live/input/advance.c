@@ -33,6 +33,7 @@ static void take_all_that_waits(void *context)
         monitor_lock_sources(monitor);
     monitor_lock(monitor, LOCK_ALL_KEYS);
     const bool is_asked_to_rebuild = queue_take_rebuild_requests(monitor);
+    request.wakes_all_keys = is_asked_to_rebuild;
     CommandCounterIncrement();
     request.snapshot = RegisterSnapshot(GetLatestSnapshot());
     const PollResult poll =

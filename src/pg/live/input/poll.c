@@ -117,7 +117,7 @@ static void read_and_compare(void *context)
     const Monitor *monitor = poll->buffer->monitor;
     StoredMarks stored = marks_read(monitor);
     const Moment history_from = history_read(&monitor->stored).from;
-    const Moment advanced = max64(monitor_advance_row(monitor, MOMENT_PAST), poll->to);
+    const Moment advanced = max64(monitor_advance_row(monitor, MOMENT_PAST, &(int32){0}), poll->to);
     const PollWindow window =
         poll_window(monitor, advanced, max64(stored.window.through, advanced));
     const Moment from = min64(stored.window.from, window.from);

@@ -2,15 +2,17 @@
  * The trigger on a source. It hands each row to the monitors that take its tag. It is a row
  * trigger, the one kind that new partitions inherit and that logical replication fires.
  */
-#include "pg/live/input/tap.h"
+#include "pg/live/apply/held_rows.h"
 
 #include "catalog/partition.h"
 #include "catalog/pg_subscription_rel.h"
 #include "replication/worker_internal.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "pg/common/extension.h"
+#include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/catalog/watched.h"
 #include "pg/types/datums.h"
@@ -26,7 +28,10 @@ typedef struct Dispatch {
     Recipient *recipients;  /* These go by reader. */
     AttrNumber
         *tag_columns; /* These go by index. A partition can have its columns in another order. */
+    HeldRows *held;   /* This is NULL if no row can be held. */
+    AttrNumber *held_columns; /* These go by the columns of the stream index. */
     int64 row;
+    bool is_held;     /* The readers that can sleep get the row at hand later, if at all. */
     bool skips_plain; /* The row at hand is one that a plain monitor does not hear of. */
 } Dispatch;
 
@@ -77,13 +82,35 @@ static const Readers *readers_to_feed(const TriggerData *trigger)
     return readers;
 }
 
+/* Returns false if this transaction has altered one of the columns since it first held a row. */
+static bool find_held_columns(Dispatch *dispatch, Relation table)
+{
+    const StreamIndex *index = &dispatch->held->readers->streams;
+    dispatch->held_columns = MemoryContextAlloc(GetMemoryChunkContext(dispatch),
+                                                sizeof(AttrNumber) * index->columns.count);
+    for (int i = 0; i < index->columns.count; i++) {
+        const AttrNumber number = get_attnum(RelationGetRelid(table), index->columns.items[i].name);
+        dispatch->held_columns[i] = number;
+        if (number <= 0 || TupleDescAttr(RelationGetDescr(table), number - 1)->atttypid !=
+                               index->columns.items[i].type)
+            return false;
+    }
+    return true;
+}
+
 static Dispatch *begin_statement(const TriggerData *trigger, MemoryContext memory)
 {
     const Readers *readers = readers_to_feed(trigger);
     Dispatch *dispatch = MemoryContextAllocZero(memory, sizeof(Dispatch));
-    dispatch->readers = readers;
-    if (!readers)
+    if (!readers || readers->all.count == 0)
         return dispatch;
+    commit_expect_rows();
+    dispatch->held = held_rows_for(readers);
+    if (dispatch->held && !find_held_columns(dispatch, trigger->tg_relation)) {
+        held_rows_release(dispatch->held);
+        dispatch->held = NULL;
+    }
+    readers = dispatch->readers = dispatch->held ? dispatch->held->readers : readers;
     dispatch->recipients = MemoryContextAllocZero(memory, sizeof(Recipient) * readers->all.count);
     dispatch->tag_columns = MemoryContextAlloc(memory, sizeof(AttrNumber) * readers->indexes.count);
     for (int i = 0; i < readers->indexes.count; i++)
@@ -97,7 +124,9 @@ static void hand_to(Dispatch *dispatch, const ReaderNumbers *numbers, const Trig
     FOR_EACH (number, *numbers) {
         const Reader *reader = &dispatch->readers->all.items[*number];
         Recipient *recipient = &dispatch->recipients[*number];
-        if (recipient->last_row == dispatch->row || (dispatch->skips_plain && !reader->can_repair))
+        if (recipient->last_row == dispatch->row ||
+            (dispatch->skips_plain && !reader->can_repair) ||
+            (dispatch->is_held && reader->can_sleep))
             continue;
         recipient->last_row = dispatch->row;
         tap_take_row(&recipient->tap, reader, trigger, GetMemoryChunkContext(dispatch));
@@ -131,9 +160,17 @@ SQL_FUNCTION(predrel_collect)
     if (!dispatch->readers || (dispatch->skips_plain && !dispatch->readers->hears_deletions))
         return PointerGetDatum(NULL);
     dispatch->row++;
+    dispatch->is_held = dispatch->held &&
+                        held_rows_take(dispatch->held, trigger->tg_trigslot, dispatch->held_columns,
+                                       TRIGGER_FIRED_BY_INSERT(trigger->tg_event));
+    if (dispatch->is_held && dispatch->readers->wakeful_count == 0)
+        return PointerGetDatum(NULL);
     hand_to(dispatch, &dispatch->readers->of_any_row, trigger);
     hand_on_by_tag(dispatch, trigger->tg_trigslot, trigger);
-    if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
-        hand_on_by_tag(dispatch, trigger->tg_newslot, trigger);
+    if (!TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
+        return PointerGetDatum(NULL);
+    if (dispatch->held)
+        held_rows_take(dispatch->held, trigger->tg_newslot, dispatch->held_columns, false);
+    hand_on_by_tag(dispatch, trigger->tg_newslot, trigger);
     return PointerGetDatum(NULL);
 }

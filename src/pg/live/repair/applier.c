@@ -10,11 +10,6 @@
 #include "pg/types/datums.h"
 
 #define MAX_IDLE_BYTES ((size_t)64 * 1024)
-/*
- * Where a key has several streams, their rows seldom come in order. So the last few stay unsettled,
- * and one that comes between them needs no repair. The preview shows them at once all the same.
- */
-#define GRACE USECS_PER_MINUTE
 
 void step_become_owner(MonitorStep *step)
 {

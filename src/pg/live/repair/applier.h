@@ -2,15 +2,23 @@
 #pragma once
 
 #include "core/live/live_shared.h"
+#include "core/live/live_sleep.h"
 #include "core/live/live_state.h"
 #include "core/live/live_streams.h"
 #include "core/live/stretch.h"
 #include "pg/live/output/solution_sink.h"
 #include "pg/live/store/checkpoints.h"
+#include "pg/live/store/held_records.h"
 #include "pg/live/store/history.h"
 #include "pg/live/store/state.h"
 #include "pg/rows/evaluator.h"
 #include "pg/scan/pieces.h"
+
+/*
+ * Where a key has several streams, their rows seldom come in order. So the last few stay unsettled,
+ * and one that comes between them needs no repair. The preview shows them at once all the same.
+ */
+#define GRACE USECS_PER_MINUTE
 
 /* What a rebuild is to recompute, and what it knows of the monitor as that was. */
 typedef struct Rebuild {
@@ -23,6 +31,7 @@ typedef struct Rebuild {
     bool trusts_states;  /* The stored states and checkpoints are those of this spec. */
     bool lacks_rows;     /* They may lack rows that no miss names. */
     bool is_edit;
+    bool has_stopped_writers;
     const Monitor *unedited; /* This is NULL unless the spec as it was still compiles. */
     Jsonb *first_misses; /* This has each key's earliest missed row of the history, or is NULL. */
     Snapshot snapshot;   /* The queue was drained under this, unless it is NULL. */
@@ -32,6 +41,7 @@ typedef struct Rebuild {
     Moment advanced;
     bool has_live_rows;
     bool finds_recent_log;
+    int64 sleepy_keys;
     struct Applier *unedited_applier;
 } Rebuild;
 
@@ -45,6 +55,11 @@ typedef struct MonitorStep {
     bool is_commit;   /* Then its work is limited, since statement_timeout no longer applies. */
     bool is_owner;    /* A commit puts off becoming the owner of an impersonal monitor. */
     Caller caller;
+    int32 wakings;
+    bool wakes_all_keys;
+    bool has_woken_unseen; /* It has woken a key whose sleep record does not say so. */
+    bool leaves_key_awake;
+    bool has_forgotten_keys;
 
     /* The rest is for repairs. */
     const Binding *binding;
@@ -70,6 +85,11 @@ typedef struct KeyVisit {
     Moment replays_after;    /* The driver has had the rows up to here, but for those that go on. */
     Moment unfinished_from;  /* This is the first start of those rows that is being read. */
     Moment floors[MAX_SLOTS]; /* A replay ends with these. See live_find_floors. */
+    bool was_asleep;
+    SleepRecord *sleep_record; /* This and the readings are NULL unless the key has been woken. */
+    SkippedReadings *skipped;  /* These go by the monitor's plain streams. */
+    bool has_locked_record;
+    SleepChange sleep_change;
 } KeyVisit;
 
 typedef struct Applier {

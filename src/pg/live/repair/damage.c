@@ -135,7 +135,8 @@ void triage_rows(Triage *triage, Applier *applier)
         const Moment admits = live_admits(driver, (int)process, delivery->advanced);
         triage->first_admitted = min64(triage->first_admitted, admits);
         triage->admits[process] =
-            max64(admits, applier->monitor->stored.can_repair ? history->from : MOMENT_PAST);
+            max64(max64(admits, applier->key.present.exact_from),
+                  applier->monitor->stored.can_repair ? history->from : MOMENT_PAST);
     }
     FOR_SLOTS (process, delivery->processes) {
         triage->process = (int)process;

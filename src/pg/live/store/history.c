@@ -91,6 +91,12 @@ void history_note(History *history, Moment time)
         present < moment_add(history->noted_present, -min64(margin, RETENTION_AGE / 4));
 }
 
+Moment history_next_note(const History *history)
+{
+    return moment_add(history->must_store ? history->newest : history->noted_newest,
+                      history->monitor->history / MARGINS);
+}
+
 void history_begin_at(History *history, Moment from)
 {
     history->from = max64(history->from, from);

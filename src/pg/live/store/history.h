@@ -23,6 +23,8 @@ History history_read(const MonitorRow *monitor);
 Moment history_exact_start(const MonitorRow *monitor);
 /* A row or an advance has come. */
 void history_note(History *history, Moment time);
+/* Returns the time from which a row must be noted, as it will be once this history is stored. */
+Moment history_next_note(const History *history);
 /* Rows before this may be gone, however recent they are. */
 void history_begin_at(History *history, Moment from);
 void history_store(const History *history);

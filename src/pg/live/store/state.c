@@ -14,8 +14,6 @@
 
 #include "pg/common/extension.h"
 
-bool state_waits_for_keys = false;
-
 static void report_conflict(void)
 {
     ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -30,7 +28,7 @@ void require_visible(Relation table, TupleTableSlot *slot)
         report_conflict();
 }
 
-Moment monitor_advance_row(const Monitor *monitor, Moment to)
+Moment monitor_advance_row(const Monitor *monitor, Moment to, int32 *wakings)
 {
     OwnTable table = own_table_open(TABLE_MONITOR, RowExclusiveLock);
     TupleTableSlot *row =
@@ -41,6 +39,7 @@ Moment monitor_advance_row(const Monitor *monitor, Moment to)
         require_visible(table.relation, row);
 
     Moment advanced = DatumGetTimestampTz(row->tts_values[MONITOR_ADVANCED]);
+    *wakings = monitor_row_wakings(row);
     if (to > advanced) {
         own_table_update(&table, row->tts_tid, MONITOR_ADVANCED, 1,
                          &(NullableDatum){TimestampTzGetDatum(to)});
@@ -87,19 +86,9 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
     }
     state->horizon =
         state->bytes ? DatumGetTimestampTz(row->tts_values[STATE_HORIZON]) : MOMENT_PAST;
+    state->is_asleep = !row->tts_isnull[STATE_IS_ASLEEP];
     state->is_stored = true;
     state->place = row->tts_tid;
-}
-
-static bool lock_row(const StateTable *table, TupleTableSlot *row)
-{
-    TM_FailureData failure;
-    ItemPointerData place = row->tts_tid;
-    /* One that this transaction wrote is locked already. */
-    return own_row_is_ours(row) ||
-           table_tuple_lock(table->rows.relation, &place, SnapshotAny, row,
-                            GetCurrentCommandId(true), LockTupleNoKeyExclusive, LockWaitBlock,
-                            TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure) == TM_Ok;
 }
 
 static void find_row(StateTable *table, KeyState *state, bool locks)
@@ -107,7 +96,7 @@ static void find_row(StateTable *table, KeyState *state, bool locks)
     TupleTableSlot *row =
         own_table_find(&table->rows, (Datum[]){Int32GetDatum(table->monitor->stored.id),
                                                CStringGetTextDatum(state->identity)});
-    if (row && (!locks || lock_row(table, row)))
+    if (row && (!locks || own_row_lock(&table->rows, row, true)))
         take_row(table, row, state);
 }
 
@@ -135,9 +124,7 @@ static void add_empty_row(const StateTable *table, const KeyState *state)
 
 void state_lock(StateTable *table, KeyState *state)
 {
-    const int timeout = LockTimeout;
-    if (state_waits_for_keys)
-        LockTimeout = 0;
+    const int timeout = begin_wait_for_key();
     find_row(table, state, !table->has_all_keys);
     while (!state->is_stored && !table->has_all_keys) {
         CHECK_FOR_INTERRUPTS();
@@ -241,7 +228,8 @@ void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment 
                               {present_datum(&present)},
                               {TimestampTzGetDatum(state->due), state->due == MOMENT_FUTURE},
                               {Int64GetDatum(present.ahead.count), present.ahead.count == 0},
-                              {BoolGetDatum(present.ahead.has_fast_clock)}};
+                              {BoolGetDatum(present.ahead.has_fast_clock)},
+                              {BoolGetDatum(true), !state->is_asleep}};
     const int count = lengthof(values);
     if (!state->is_stored) {
         own_table_insert(&table->rows, count, values);

@@ -8,11 +8,11 @@
 
 #include "core/base/codec.h"
 
-/* While a commit sets this, lock_timeout does not apply to the wait for another writer of a key. */
-extern bool state_waits_for_keys;
-
-/* Returns the last advance, and makes it `to` if that is later. Needs a lock for keys. */
-Moment monitor_advance_row(const Monitor *monitor, Moment to);
+/*
+ * Returns the last advance, and makes it `to` if that is later. It also reads the number of wakings
+ * as it is now. The caller needs a lock for keys.
+ */
+Moment monitor_advance_row(const Monitor *monitor, Moment to, int32 *wakings);
 /* Under REPEATABLE READ and SERIALIZABLE, a row that the transaction cannot see is a conflict. */
 void require_visible(Relation table, TupleTableSlot *slot);
 
@@ -27,6 +27,7 @@ typedef struct KeyState {
     int64 repairs;
     const bytea *present; /* This is the key's KeyPresent, or NULL if it has none yet. */
     Moment due;           /* This counts only with a present. MOMENT_FUTURE means never. */
+    bool is_asleep;       /* Writers may have skipped rows, of which predrel._sleep has the last. */
 } KeyState;
 
 typedef struct StateTable {

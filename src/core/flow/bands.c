@@ -1,0 +1,198 @@
+#include "core/flow/bands.h"
+
+#include "core/flow/draft.h"
+
+/* A larger flow is never taken to be steady. */
+#define MAX_BANDED_NODES 64
+#define ANY_COUNT 1e9
+/* The search finds the edge of a band to within a hundredth of its distance. */
+#define LEAST_DISTANCE 1e-12
+#define BISECTIONS 16
+
+typedef struct BandSearch {
+    const Flow *flow;
+    ValueRange known[MAX_BANDED_NODES]; /* Each node's readers have these, or will get them. */
+    ValueRange ranges[MAX_BANDED_NODES];
+} BandSearch;
+
+static int index_of(const BandSearch *search, const FlowCell *cell)
+{
+    return (int)(cell - search->flow->cells);
+}
+
+static void note_value(BandSearch *search, const FlowCell *cell, Scalar value)
+{
+    ValueRange *known = &search->known[index_of(search, cell)];
+    *known =
+        range_hull(*known, value.is_null                      ? NULL_RANGE
+                           : cell_kind(cell) == SCALAR_NUMBER ? range_of(word_as_number(value.word))
+                                                              : range_of((double)value.word));
+}
+
+static void note_known_values(BandSearch *search, const FlowCell *cell)
+{
+    search->known[index_of(search, cell)] = EMPTY_RANGE;
+    note_value(search, cell, cell->track.latest);
+    FOR_EACH (entry, cell->track.entries)
+        note_value(search, cell, (Scalar){entry->word, entry->is_null});
+    for (int i = 0; i < cell->node->inputs.count && cell->node->kind != FLOW_STEPS; i++)
+        if (cell->node->inputs.items[i].use != USE_EXTENT)
+            note_value(search, cell->inputs[i], cell->readers[i].value);
+}
+
+static ValueRange input_range(const BandSearch *search, const FlowCell *cell, int input)
+{
+    return search->ranges[index_of(search, cell->inputs[input])];
+}
+
+static bool evaluate(const BandSearch *search, const FlowCell *cell, const Expression *expression,
+                     ValueRange *result)
+{
+    ValueRange leaves[MAX_BANDED_NODES];
+    for (int i = 0; i < cell->node->inputs.count; i++) {
+        const Use use = cell->node->inputs.items[i].use;
+        ValueRange *leaf = &leaves[i];
+        *leaf = input_range(search, cell, i);
+        if (use == USE_TRUTH && range_has_numbers(*leaf))
+            *leaf = (ValueRange){leaf->low > 0, leaf->high > 0, leaf->may_be_null};
+        else if (use == USE_ACTIVE && leaf->may_be_null)
+            *leaf = (ValueRange){0, fmax(0, leaf->high), false};
+    }
+    return expression_range(expression, leaves, result);
+}
+
+static bool predicate_is_steady(const BandSearch *search, const FlowCell *cell, ValueRange *result)
+{
+    const Expression *releasing = cell->node->releases;
+    ValueRange holds;
+    ValueRange releases = EMPTY_RANGE;
+    if (!evaluate(search, cell, cell->node->expression, &holds) ||
+        (releasing && !evaluate(search, cell, releasing, &releases)))
+        return false;
+    *result = (ValueRange){0, 0, holds.may_be_null};
+    if (!((const Base *)cell->own)->shaper.is_open)
+        return !range_has(holds, 1);
+    return releasing ? !range_has(releases, 1) && !(releases.may_be_null && holds.may_be_null)
+                     : !range_has(holds, 0) && !holds.may_be_null;
+}
+
+/* An interval on its way changes the track as time passes, and its measures need every sample. */
+static bool steps_are_steady(const BandSearch *search, const FlowCell *cell, ValueRange *result)
+{
+    const Steps *steps = cell->own;
+    const Base *base = steps->base;
+    const ValueRange rows = input_range(search, cell, STEPS_BASE);
+    const bool has_interval = rows.high > 0 || base->shaper.is_open || steps->drafts.count > 0 ||
+                              base->shaper.chain.count > 0 || base->pieces.count > 0;
+    *result = (ValueRange){0, has_interval ? ANY_COUNT : 0, rows.may_be_null};
+    return !has_interval ||
+           (cell->node->inputs.count == STEPS_AGGREGATES && !steps_have_splitter(steps));
+}
+
+static ValueRange range_of_function(const BandSearch *search, const FlowCell *cell)
+{
+    const FlowNode *node = cell->node;
+    const bool is_window = node->kind == FLOW_WINDOW;
+    const ValueRange input = range_hull(input_range(search, cell, 0), NULL_RANGE);
+    if (node->kind == FLOW_AGO ||
+        (is_window && (node->aggregate == AGGREGATE_MIN || node->aggregate == AGGREGATE_MAX)))
+        return input;
+    return is_window && node->aggregate == AGGREGATE_AVG
+               ? range_with_rounding(input)
+               : (ValueRange){-ANY_NUMBER, ANY_NUMBER, true};
+}
+
+static bool cell_is_steady(const BandSearch *search, const FlowCell *cell, const ValueRange *inputs,
+                           ValueRange *result)
+{
+    switch (cell->node->kind) {
+    case FLOW_SIGNAL:
+    case FLOW_ROWS:
+        *result = inputs[cell->node->process];
+        return true;
+    case FLOW_CONSTANT:
+    case FLOW_FORMULA:
+    case FLOW_SPLITTER:
+        return evaluate(search, cell, cell->node->expression, result);
+    case FLOW_PREDICATE:
+        return predicate_is_steady(search, cell, result);
+    case FLOW_STEPS:
+        return steps_are_steady(search, cell, result);
+    case FLOW_CALENDAR:
+        return false;
+    default:
+        *result = range_of_function(search, cell);
+        return true;
+    }
+}
+
+static bool is_steady(BandSearch *search, const ValueRange *inputs)
+{
+    FOR_EACH (each, search->flow->active) {
+        const int index = index_of(search, *each);
+        ValueRange range;
+        if ((*each)->node->inputs.count > MAX_BANDED_NODES ||
+            !cell_is_steady(search, *each, inputs, &range))
+            return false;
+        search->ranges[index] = range_hull(range, search->known[index]);
+    }
+    return true;
+}
+
+/* Returns how far this bound alone can move in the direction of `sign`, and leaves it as it was. */
+static double room_of(BandSearch *search, ValueRange *inputs, double *bound, double sign)
+{
+    const double from = *bound;
+    double possible = LEAST_DISTANCE;
+    double impossible = ANY_NUMBER;
+    *bound = from + sign * ANY_NUMBER;
+    if (is_steady(search, inputs))
+        possible = ANY_NUMBER;
+    for (int i = 0; i < BISECTIONS && possible < impossible; i++) {
+        const double distance = sqrt(possible * impossible);
+        *bound = from + sign * distance;
+        *(is_steady(search, inputs) ? &possible : &impossible) = distance;
+    }
+    *bound = from;
+    return possible > LEAST_DISTANCE ? possible : 0;
+}
+
+bool flow_find_bands(const Flow *flow, SlotSet widened, ValueRange *inputs)
+{
+    static const double shares[] = {1, 0.49, 0.24, 0.06, 0};
+    BandSearch search;
+    ValueRange narrow[MAX_SLOTS];
+    double below[MAX_SLOTS];
+    double above[MAX_SLOTS];
+    if (flow->scope.plan->nodes.count > MAX_BANDED_NODES)
+        return false;
+    search.flow = flow;
+    FOR_EACH (cell, flow->active)
+        note_known_values(&search, *cell);
+    if (!is_steady(&search, inputs))
+        return false;
+    FOR_SLOTS (process, widened) {
+        narrow[process] = inputs[process];
+        below[process] = room_of(&search, inputs, &inputs[process].low, -1);
+        above[process] = room_of(&search, inputs, &inputs[process].high, 1);
+    }
+
+    /* Signals that meet in one comparison must share their room. */
+    for (int i = 0; i < LENGTH_OF(shares); i++) {
+        FOR_SLOTS (process, widened) {
+            inputs[process].low = narrow[process].low - shares[i] * below[process];
+            inputs[process].high = narrow[process].high + shares[i] * above[process];
+        }
+        if (is_steady(&search, inputs))
+            break;
+    }
+    return true;
+}
+
+bool flow_looks_back(const Flow *flow)
+{
+    FOR_EACH (cell, flow->active)
+        if ((*cell)->node->kind > FLOW_STEPS)
+            return true;
+    return flow->lead > 0;
+}
