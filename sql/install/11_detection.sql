@@ -58,6 +58,10 @@ CREATE FUNCTION predrel.timeline(spec text, since timestamptz DEFAULT NULL, unti
                                  key text DEFAULT NULL, format text DEFAULT 'text') RETURNS text
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_timeline';
 COMMENT ON FUNCTION predrel.timeline IS 'draws the intervals and solutions, as text or svg';
+CREATE FUNCTION predrel.samples(spec text, process text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL)
+RETURNS TABLE (key text, at timestamptz, value float8) LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_samples';
+COMMENT ON FUNCTION predrel.samples IS 'the samples of a signal or a formula of numbers';
 
 CREATE FUNCTION predrel.number(value text) RETURNS float8
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_number';

@@ -44,8 +44,8 @@ CREATE INDEX _monitor_id_idx ON predrel._monitor (id);
 COMMENT ON TABLE predrel._monitor IS 'each monitor, with its spec as it was when the monitor last caught up';
 COMMENT ON SEQUENCE predrel._monitor_id_seq IS 'numbers the monitors';
 
--- src/core/live/key_present.h explains `present`. `due` is what the clock will show when the key must be visited
--- without a new row, and is NULL for never.
+-- src/core/live/key_present.h explains `present`, and src/pg/live/store/state_pages.h the last two columns. `due` is
+-- what the clock will show when the key must be visited without a new row, and is NULL for never.
 CREATE TABLE predrel._state (
     monitor integer,
     identity text COLLATE "C",
@@ -58,6 +58,8 @@ CREATE TABLE predrel._state (
     rows_ahead bigint,
     has_fast_clock boolean,
     is_asleep boolean,
+    last_page bigint,
+    pages_checksum bigint,
     PRIMARY KEY (monitor, identity)
 ) WITH (fillfactor = 30, toast_tuple_target = 4000);
 CREATE INDEX _state_due_idx ON predrel._state (monitor, due) WHERE due IS NOT NULL;

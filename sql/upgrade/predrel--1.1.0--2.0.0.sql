@@ -76,7 +76,7 @@ ALTER TABLE predrel._process ADD interpolation text, ADD description text;
 ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tags jsonb, ADD streams jsonb,
     ADD wakings integer;
 ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean,
-    ADD is_asleep boolean;
+    ADD is_asleep boolean, ADD last_page bigint, ADD pages_checksum bigint;
 ALTER TABLE predrel._queue ADD queued_at timestamptz;
 ALTER TABLE predrel._restart ADD is_automatic boolean NOT NULL DEFAULT false;
 COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
@@ -315,6 +315,11 @@ options jsonb DEFAULT NULL,
 RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
                spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_match_episodes';
+
+CREATE FUNCTION predrel.samples(spec text, process text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL)
+RETURNS TABLE (key text, at timestamptz, value float8) LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_samples';
+COMMENT ON FUNCTION predrel.samples IS 'the samples of a signal or a formula of numbers';
 
 CREATE FUNCTION predrel.number(value text) RETURNS float8
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_number';

@@ -355,8 +355,8 @@ CALL spec('{"x": {"shift_start": "5 min"}, "hot": "x > 50"}');
 -- => error: ago(x
 CALL spec($${"hot": "avg(x, '30') > 50"}$$);
 -- => error: has no unit: '30'
-CALL spec('{"x": {"interpolation": "linear"}, "hot": "x > 50"}');
--- => error: "linear"
+CALL spec('{"x": {"interpolation": "cubic"}, "hot": "x > 50"}');
+-- => error: "cubic"
 CALL spec('{"p": {"interpolation": "none"}}');
 -- => error: a value
 CALL spec('{"all": {"formula": "true", "measures": {"n": "increase(x, 65536)"}}}');

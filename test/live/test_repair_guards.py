@@ -86,7 +86,8 @@ class Replays(GuardTest):
         self.assertEqual(self.missed(), [("error", "k", 50)])
 
     def test_the_history_moves_past_a_late_row_while_its_commit_waits(self):
-        self.maintain("history => '10 hours'")
+        # Without the skew its keys could sleep, and the commit would wait before it reads the history.
+        self.maintain("history => '10 hours', skew => '1 s'")
         self.write("0=60 2=60 4=60 6=60")
         self.sql("BEGIN")
         self.write("7=60")

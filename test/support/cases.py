@@ -13,7 +13,7 @@ def printed(value):
 
 
 def table(rows):
-    return "\n".join("|".join(map(printed, row)) for row in rows)
+    return "; ".join("|".join(map(printed, row)) for row in rows)
 
 
 def statements(case):
@@ -23,11 +23,24 @@ def statements(case):
         yield found.groups()
 
 
+def rounded(rows):
+    return [[round(value, 9) if isinstance(value, float) else value for value in row] for row in rows]
+
+
+def load_log(test, name):
+    if not (harness.SHARED_DATA / name).is_dir():
+        test.skipTest("../shared/data is missing")
+    harness.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", harness.MAIN.socket, "-U", harness.USER,
+                "-f", "load.sql", test.database, cwd=harness.SHARED_DATA / name)
+
+
 def case_test(case):
     def test(self):
         harness.MAIN.create_database(self.database, worker=True)
         sql = self.connect()
         sql((CASES / "setup.sql").read_text())
+        for name in re.findall(r"^-- load (\w+)", case, flags=re.MULTILINE):
+            load_log(self, name)
         for statement, answer in statements(case):
             if answer and answer.startswith("error: "):
                 with self.assertRaises(psycopg2.Error, msg=statement) as caught:
@@ -42,6 +55,9 @@ def case_test(case):
             rows = sql(statement)
             if answer and answer.startswith("message: "):
                 self.assertIn(answer.removeprefix("message: "), "".join(sql.notices), statement)
+            elif answer and answer.startswith("as "):
+                self.assertEqual(rounded(rows), rounded(sql(answer.removeprefix("as "))), statement)
+                self.assertTrue(rows, statement)
             elif answer is not None:
                 self.assertEqual(table(rows), answer, statement)
     return test

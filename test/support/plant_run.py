@@ -8,6 +8,8 @@ import itertools
 import json
 import random
 
+from oracle.stretches.cases import Case
+
 Reading = collections.namedtuple("Reading", "unit tag time value")
 UNITS, TAGS = "ab", "pqr"
 ORIGIN = 1700000000
@@ -23,10 +25,22 @@ ALARMS = [
     {"formula": "NOT (x < {high} AND y > {low})"}, {"formula": "avg(x, '{long} s') > 60"},
     {"formula": "max(x, '{long} s') - min(x, '{long} s') > 20"}, {"formula": "x - ago(x, '{short} s') > 20"},
     {"formula": "x > {high} AND count(y, '{long} s') > 3"}, {"formula": "y > {high} AND prev(x) < 51"},
-    {"formula": "hot AND y > {low}"}, {"formula": "NOT hot AND y < {low}"}, {"formula": "hot IS NULL"}]
+    {"formula": "hot AND y > {low}"}, {"formula": "NOT hot AND y < {low}"}, {"formula": "hot IS NULL"},
+    {"formula": "elapsed(x > {high}) > '{short} s'"}, {"formula": "time_avg(x, '{long} s') > {high}"}]
 READINGS = [{"holds": "value > {high}"}, {"holds": "value >= {high}", "releases": "value < 52"},
             {"holds": "value <= {high}", "min_duration": "{short} s"}, {"holds": "value > {high}", "merge_gap": "9 s"}]
 PATTERNS = ["hot", "hot", "hot intersects cold", "hot before cold within '40 s'", "no cold intersects hot"]
+
+
+def rule_with_stretches(chance):
+    """Any aggregate over any stretch, also of values with slopes."""
+    case = Case(chance.random())
+    processes = case.processes()
+    for name, tag in zip("xyz", chance.sample(TAGS, 3)):
+        processes[name]["filter"] = f"tag = '{tag}'"
+    processes["alarm"] = {"formula": f"{case.formula().text} AND (coalesce(x, y, z, 0) < 999 OR p)",
+                          "measures": {"some": chance.choice(list(case.measures()))}}
+    return json.dumps({"source": "log", "stamp": "at", "key": "unit", "pattern": "alarm", "processes": processes})
 
 
 def random_rule(chance):
@@ -50,10 +64,10 @@ def random_rule(chance):
 
 
 class PlantRun:
-    def __init__(self, test, sessions, seed, rule_count=10, seconds=150):
+    def __init__(self, test, sessions, seed, make_rule=random_rule, rule_count=10, seconds=150):
         self.test, self.sessions, self.seed, self.seconds = test, sessions, seed, seconds
         self.random = random.Random(f"plant {seed}")
-        self.rules = {f"rule{number}": random_rule(self.random) for number in range(rule_count)}
+        self.rules = {f"rule{number}": make_rule(self.random) for number in range(rule_count)}
         self.rows, self.numbers, self.script = {}, itertools.count(), []
         self.newest, self.advanced = {}, collections.defaultdict(int)
         self.clock = 0

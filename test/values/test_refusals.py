@@ -34,6 +34,23 @@ class Refusals(PlantTest):
                 (UNKNOWN, 'Did you mean "temp"', "temp > 0 AND tmep > 1")):
             self.refused(sqlstate, text, {"u": formula})
 
+    def test_stretches(self):
+        for sqlstate, text, formula in (
+                (INVALID, "between 0 and 1, not 95", "percentile(temp, 95, '1 h') > 1"),
+                (INVALID, "needs a stretch", "percentile(temp, 0.5) > 1"),
+                (INVALID, "not 0", "avg(temp, 0) > 1"), (INVALID, "not 2.5", "avg(temp, 2.5) > 1"),
+                (LIMIT, "1000000", "avg(temp, 1000001) > 1"),
+                (INVALID, "number of samples", "integral(temp, 9) > 1"),
+                (INVALID, "never reset", "sum(temp, since => 1) > 1"),
+                (INVALID, 'no argument "from"', 'sum(temp, "from" => fan) > 1'),
+                (INVALID, 'no argument "since"', "rate(temp, since => fan) > 1"),
+                (INVALID, 'no argument "wrap"', "sum(temp, '1 h', wrap => 5) > 1"),
+                (INVALID, "does not take 3", "sum(temp, '1 h', since => fan) > 1"),
+                (INVALID, "for measures", "time_of_max(temp) IS NULL"), (INVALID, "positive", "ewma(temp, '0') > 1"),
+                (TYPE, "elapsed()", "elapsed(temp) > '1 s'"), (TYPE, "median()", "median(word, 3) > 1"),
+                (LIMIT, "time_avg", " + ".join(f"time_avg(temp, '{n} s')" for n in range(1, 6)) + " > 1")):
+            self.refused(sqlstate, text, {"u": formula})
+
     def test_cycles(self):
         self.refused(INVALID, "itself", {"u": "v AND fan", "v": "ago(u, '1 s')"})
         self.refused(INVALID, "itself", {"u": reading("u", measures={"d": "duration(v)"}), "v": "NOT u"})

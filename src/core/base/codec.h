@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/base/scalar.h"
 #include "core/base/vector.h"
 
 typedef VECTOR(uint8_t) Bytes;
@@ -71,6 +72,11 @@ static inline bool codec_flag(Codec *codec, bool flag)
 static inline int64_t codec_number(Codec *codec, int64_t bits)
 {
     return (int64_t)__builtin_bswap64(codec_unsigned(codec, __builtin_bswap64(bits)));
+}
+
+static inline double codec_double(Codec *codec, double number)
+{
+    return word_as_number(codec_number(codec, scalar_of_number(number).word));
 }
 
 /* Eight bytes, lowest first, for a value that is seldom shorter. */

@@ -1,129 +1,112 @@
 #include "core/flow/accumulator.h"
 
-Accumulator accumulator_start(Aggregate aggregate, const FlowCell *input, const TrackReader *reader,
-                              Tick start)
+Accumulator accumulator_start(const FlowInput *use, const FlowCell *input,
+                              const TrackReader *reader, Tick start)
 {
-    return (Accumulator){aggregate, input, *reader, .since = start, .found = SCALAR_NULL};
+    return (Accumulator){summary_new(use->aggregate, use->fraction, input), *reader,
+                         .since = start};
 }
 
-static inline bool is_extreme(Aggregate aggregate)
+void accumulator_restart(Accumulator *accumulator, Tick start)
 {
-    return aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX;
+    summary_clear(&accumulator->summary);
+    accumulator->since = start;
+    accumulator->has_state = false;
 }
 
-static inline void offer_extreme(Accumulator *accumulator, Scalar value)
+static inline void pass_time(Accumulator *accumulator, Tick until)
 {
-    if (accumulator->found.is_null || aggregate_prefers(accumulator->aggregate, accumulator->input,
-                                                        value.word, accumulator->found.word))
-        accumulator->found = value;
-}
-
-/* An increase leaves out the rise at its start, which belongs to the interval before. */
-static inline void count_sample(Accumulator *accumulator, Scalar value)
-{
-    const Aggregate aggregate = accumulator->aggregate;
-    if (is_extreme(aggregate))
-        offer_extreme(accumulator, value);
-    else if (aggregate <= AGGREGATE_STDDEV ||
-             (aggregate == AGGREGATE_INCREASE && accumulator->has_state))
-        aggregate_add_to_sum(aggregate, accumulator->input, &accumulator->sum, value.word, 1);
-}
-
-static inline void cover(Accumulator *accumulator, Duration length)
-{
-    accumulator->covered += min64(length, UNBOUNDED - accumulator->covered);
-}
-
-/* Only at a change, so that rounding does not depend on how the rows were batched. */
-static inline void count_state(Accumulator *accumulator, Tick until)
-{
-    const Scalar value = accumulator->reader.value;
+    Summary *summary = &accumulator->summary;
+    const Aggregate aggregate = summary->aggregate;
     const Tick since = accumulator->since;
-    const Aggregate aggregate = accumulator->aggregate;
     const bool is_at_start = !accumulator->has_state;
     if (until <= since)
         return;
-    if (aggregate == AGGREGATE_AT_END || (aggregate == AGGREGATE_AT_START && is_at_start))
-        accumulator->found = value;
+    const TrackSegment segment = reader_segment(&accumulator->reader);
     accumulator->since = until;
     accumulator->has_state = true;
-    if (value.is_null)
+    if (aggregate == AGGREGATE_AT_END || (aggregate == AGGREGATE_AT_START && is_at_start))
+        summary->found =
+            segment_value_at(&segment, aggregate == AGGREGATE_AT_END ? until - 1 : since);
+    else if (segment.value.is_null)
         return;
+    else if (aggregate_is_over_time(aggregate)) {
+        summary_count_time(summary, &segment, since, until, 1);
+        summary->found = summary->covered > 0 || aggregate > AGGREGATE_INTEGRAL
+                             ? scalar_of_integer(0)
+                             : segment_value_at(&segment, since);
+    } else if (aggregate_is_extreme(aggregate) && is_at_start)
+        summary_offer(summary, since, segment_value_at(&segment, since).word);
+}
 
-    if (is_extreme(aggregate)) {
-        if (is_at_start)
-            offer_extreme(accumulator, value);
-    } else if (aggregate == AGGREGATE_TIME_AVG || aggregate == AGGREGATE_INTEGRAL) {
-        const Duration length = ticks_apart(since, until);
-        if (length > 0)
-            accumulator->total += word_as_number(value.word) * seconds_of(length);
-        cover(accumulator, length);
-        accumulator->found = value;
-    } else if (aggregate == AGGREGATE_DURATION)
-        cover(accumulator, value.word > 0 ? ticks_apart(since, until) : 0);
-    else if (aggregate == AGGREGATE_INCREASE)
-        accumulator->found = scalar_of_number(0);
+/* The value that a slope leads up to is no entry's, if a jump or the end of the stretch comes then.
+ */
+static void offer_limit(Accumulator *accumulator, Tick at)
+{
+    const TrackSegment segment = reader_segment(&accumulator->reader);
+    if (segment.motion && accumulator->has_state && moment_is_finite(at))
+        summary_offer(&accumulator->summary, at, segment_value_at(&segment, at).word);
 }
 
 void accumulator_advance(Accumulator *accumulator, Tick limit)
 {
     TrackReader *reader = &accumulator->reader;
+    Summary *summary = &accumulator->summary;
+    const bool has_only_samples = aggregate_has_only_samples(summary->aggregate);
     for (Tick at; (at = reader_peek(reader)) < limit;) {
-        if (accumulator->aggregate > AGGREGATE_STDDEV)
-            count_state(accumulator, at);
-        if (reader_take(reader)->is_sample)
-            count_sample(accumulator, reader->value);
+        if (!has_only_samples)
+            pass_time(accumulator, at);
+        if (summary->counts_corners && reader_next(reader)->is_jump)
+            offer_limit(accumulator, at);
+        const TrackEntry *entry = reader_take(reader);
+        /* An increase leaves out the rise at its start, which belongs to the stretch before. */
+        if (summary->aggregate != AGGREGATE_INCREASE || accumulator->has_state)
+            summary_count_entry(summary, entry, 1);
     }
+    /* Only whether there are any matters, and states that differ in no more must be equal. */
+    summary->known = summary->known > 0;
 }
 
-Scalar aggregate_of_sum(Aggregate aggregate, const FlowCell *cell, ExactSum *sum)
+Scalar accumulator_reach(Accumulator *accumulator, Tick limit)
 {
-    if (aggregate == AGGREGATE_COUNT)
-        return scalar_of_integer(sum->count);
-    if (aggregate == AGGREGATE_STDDEV)
-        return cell_round(cell, exact_sum_deviation(sum));
-    if (!cell->node->is_decimal || sum->count == 0)
-        return aggregate == AGGREGATE_AVG ? exact_sum_mean(sum) : exact_sum_total(sum);
-    /* Each term differs a little from its decimal, by more the greater it is. */
-    const double near = word_as_number(exact_sum_total(sum).word);
-    const double total = decimal_round(near, fmax(fabs(near), exact_sum_of_magnitudes(sum)));
-    return aggregate == AGGREGATE_AVG
-               ? cell_round(cell, scalar_of_number(total / (double)sum->count))
-               : scalar_of_number(total);
-}
-
-static Scalar weighted_by_time(const Accumulator *accumulator)
-{
-    if (accumulator->found.is_null || accumulator->input->node->is_discrete)
-        return SCALAR_NULL;
-    if (accumulator->aggregate == AGGREGATE_INTEGRAL)
-        return scalar_of_number(accumulator->total);
-    return accumulator->covered == 0
-               ? accumulator->found
-               : scalar_of_number(accumulator->total / seconds_of(accumulator->covered));
+    accumulator_advance(accumulator, limit);
+    if (!aggregate_has_only_samples(accumulator->summary.aggregate))
+        pass_time(accumulator, limit);
+    return summary_result(&accumulator->summary);
 }
 
 Scalar accumulator_finish(Accumulator *accumulator, Tick end, Tick frontier)
 {
-    const Aggregate aggregate = accumulator->aggregate;
-    if (aggregate >= AGGREGATE_AT_START)
+    Summary *summary = &accumulator->summary;
+    if (summary->aggregate >= AGGREGATE_INCREASE)
         end = min64(moment_add(tick_without_epsilon(end), 1), frontier);
-    accumulator_advance(accumulator, end);
-    if (aggregate <= AGGREGATE_STDDEV)
-        return aggregate_of_sum(aggregate, accumulator->input, &accumulator->sum);
-    count_state(accumulator, end);
+    const Scalar result = accumulator_reach(accumulator, end);
+    if (!summary->counts_corners)
+        return result;
+    const TrackEntry *next =
+        reader_peek(&accumulator->reader) == end ? reader_next(&accumulator->reader) : NULL;
+    if (next && !next->is_jump && !next->is_null && accumulator->has_state)
+        summary_offer(summary, end, next->word);
+    else
+        offer_limit(accumulator, end);
+    return summary_result(summary);
+}
 
-    switch (aggregate) {
-    case AGGREGATE_DURATION:
-        return (Scalar){accumulator->covered, accumulator->covered == UNBOUNDED};
-    case AGGREGATE_TIME_AVG:
-    case AGGREGATE_INTEGRAL:
-        return cell_round(accumulator->input, weighted_by_time(accumulator));
-    case AGGREGATE_INCREASE:
-        return accumulator->sum.count == 0
-                   ? accumulator->found
-                   : aggregate_of_sum(aggregate, accumulator->input, &accumulator->sum);
-    default:
-        return accumulator->found;
+Scalar accumulator_value_at(Accumulator *accumulator, Tick at, Tick frontier)
+{
+    if (!accumulator->has_state && at < frontier) {
+        reader_take_tick(&accumulator->reader, at);
+        const TrackSegment segment = reader_segment(&accumulator->reader);
+        accumulator->summary.found = segment_value_at(&segment, at);
+        accumulator->has_state = true;
     }
+    reader_skip_to(&accumulator->reader, frontier);
+    return accumulator->summary.found;
+}
+
+void accumulator_code(ShapeCodec *shapes, Accumulator *accumulator)
+{
+    accumulator->since = shape_code_time(shapes, accumulator->since);
+    accumulator->has_state = codec_flag(shapes->codec, accumulator->has_state);
+    summary_code(shapes, &accumulator->summary);
 }

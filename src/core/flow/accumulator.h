@@ -1,48 +1,28 @@
-/* One aggregate of a measure, over one interval. Its size does not grow with the samples. */
+/* One aggregate over a stretch that only grows: an interval, or the time since a reset. */
 #pragma once
 
-#include "core/flow/cell.h"
+#include "core/flow/summary.h"
 
 typedef struct Accumulator {
-    Aggregate aggregate;
-    const FlowCell *input;
+    Summary summary;
     TrackReader reader;
-    Tick since;     /* the reader's value has been in force from here */
-    Scalar found;   /* the extreme, the first or the latest value */
-    bool has_state; /* the reader has passed the interval's start */
-    double total;
-    Duration covered; /* UNBOUNDED if it is infinite */
-    ExactSum sum;
+    Tick since;     /* The time before this is in the summary. */
+    bool has_state; /* That is later than the start of the stretch. */
 } Accumulator;
 
 /* `reader` has taken all entries before `start`. */
-Accumulator accumulator_start(Aggregate aggregate, const FlowCell *input, const TrackReader *reader,
-                              Tick start);
-/* Takes the entries before `limit`, which must lie in the interval. */
+Accumulator accumulator_start(const FlowInput *use, const FlowCell *input,
+                              const TrackReader *reader, Tick start);
+/* Begins another stretch, at the tick up to which the reader has come. */
+void accumulator_restart(Accumulator *accumulator, Tick start);
+/* Takes the entries before `limit`, which must lie in the stretch. */
 void accumulator_advance(Accumulator *accumulator, Tick limit);
-/* For the ticks before `end`. The state at the end counts only if that is before `frontier`. Once.
- */
+/* The same, and counts the time up to there. Returns the aggregate so far. */
+Scalar accumulator_reach(Accumulator *accumulator, Tick limit);
+/* For the ticks before `end`. The state at the end counts only if that is before `frontier`. */
 Scalar accumulator_finish(Accumulator *accumulator, Tick end, Tick frontier);
-/* For count, sum, avg, stddev and increase, of the values of `cell`. */
-Scalar aggregate_of_sum(Aggregate aggregate, const FlowCell *cell, ExactSum *sum);
-
-/* For the same aggregates. `times` is 1, or -1 for a sample that leaves. */
-static inline void aggregate_add_to_sum(Aggregate aggregate, const FlowCell *cell, ExactSum *sum,
-                                        int64_t sample, int times)
-{
-    if (aggregate == AGGREGATE_COUNT)
-        sum->count += times;
-    else
-        exact_sum_add(sum, word_as_number(sample), times,
-                      aggregate == AGGREGATE_STDDEV ? SUM_OF_SQUARES
-                      : cell->node->is_decimal      ? SUM_OF_MAGNITUDES
-                                                    : NO_SECOND_SUM);
-}
-
-/* For min and max: whether `a` is strictly the more extreme of two values of `cell`. */
-static inline bool aggregate_prefers(Aggregate aggregate, const FlowCell *cell, int64_t a,
-                                     int64_t b)
-{
-    const int order = cell_compare(cell, a, b);
-    return aggregate == AGGREGATE_MIN ? order < 0 : order > 0;
-}
+/* In place of the last two, for a value after a bound. It is NULL until `at` is before `frontier`.
+ */
+Scalar accumulator_value_at(Accumulator *accumulator, Tick at, Tick frontier);
+/* This leaves out the reader. The caller has set the summary's aggregate and input. */
+void accumulator_code(ShapeCodec *shapes, Accumulator *accumulator);

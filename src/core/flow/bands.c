@@ -1,6 +1,7 @@
 #include "core/flow/bands.h"
 
 #include "core/flow/draft.h"
+#include "core/flow/windows.h"
 
 /* A larger flow is never taken to be steady. */
 #define MAX_BANDED_NODES 64
@@ -23,10 +24,25 @@ static int index_of(const BandSearch *search, const FlowCell *cell)
 static void note_value(BandSearch *search, const FlowCell *cell, Scalar value)
 {
     ValueRange *known = &search->known[index_of(search, cell)];
-    *known =
-        range_hull(*known, value.is_null                      ? NULL_RANGE
-                           : cell_kind(cell) == SCALAR_NUMBER ? range_of(word_as_number(value.word))
-                                                              : range_of((double)value.word));
+    *known = range_hull(*known, range_of_scalar(cell_kind(cell), value));
+}
+
+/* Such a function gives a value between the least and the greatest that it has kept. */
+static bool is_window_of_values(const FlowNode *node)
+{
+    const Aggregate aggregate = node->aggregate;
+    return node->kind == FLOW_AGO ||
+           ((node->kind == FLOW_WINDOW || node->kind == FLOW_LAST) &&
+            (aggregate == AGGREGATE_AVG || aggregate == AGGREGATE_PERCENTILE ||
+             aggregate == AGGREGATE_TIME_AVG || aggregate_is_extreme(aggregate)));
+}
+
+static ValueRange range_of_window(const FlowNode *node, ValueRange values)
+{
+    values.may_be_null = true;
+    return node->kind == FLOW_AGO || aggregate_is_extreme(node->aggregate)
+               ? values
+               : range_with_rounding(values);
 }
 
 static void note_known_values(BandSearch *search, const FlowCell *cell)
@@ -38,6 +54,10 @@ static void note_known_values(BandSearch *search, const FlowCell *cell)
     for (int i = 0; i < cell->node->inputs.count && cell->node->kind != FLOW_STEPS; i++)
         if (cell->node->inputs.items[i].use != USE_EXTENT)
             note_value(search, cell->inputs[i], cell->readers[i].value);
+    if (is_window_of_values(cell->node))
+        search->known[index_of(search, cell)] =
+            range_hull(search->known[index_of(search, cell)],
+                       range_of_window(cell->node, window_values(cell)));
 }
 
 static ValueRange input_range(const BandSearch *search, const FlowCell *cell, int input)
@@ -76,14 +96,19 @@ static bool predicate_is_steady(const BandSearch *search, const FlowCell *cell, 
                      : !range_has(holds, 0) && !holds.may_be_null;
 }
 
+static bool steps_have_interval(const Steps *steps)
+{
+    const Base *base = steps->base;
+    return base->shaper.is_open || base->shaper.chain.count > 0 || base->pieces.count > 0 ||
+           steps->drafts.count > 0;
+}
+
 /* An interval on its way changes the track as time passes, and its measures need every sample. */
 static bool steps_are_steady(const BandSearch *search, const FlowCell *cell, ValueRange *result)
 {
     const Steps *steps = cell->own;
-    const Base *base = steps->base;
     const ValueRange rows = input_range(search, cell, STEPS_BASE);
-    const bool has_interval = rows.high > 0 || base->shaper.is_open || steps->drafts.count > 0 ||
-                              base->shaper.chain.count > 0 || base->pieces.count > 0;
+    const bool has_interval = rows.high > 0 || steps_have_interval(steps);
     *result = (ValueRange){0, has_interval ? ANY_COUNT : 0, rows.may_be_null};
     return !has_interval ||
            (cell->node->inputs.count == STEPS_AGGREGATES && !steps_have_splitter(steps));
@@ -92,14 +117,14 @@ static bool steps_are_steady(const BandSearch *search, const FlowCell *cell, Val
 static ValueRange range_of_function(const BandSearch *search, const FlowCell *cell)
 {
     const FlowNode *node = cell->node;
-    const bool is_window = node->kind == FLOW_WINDOW;
-    const ValueRange input = range_hull(input_range(search, cell, 0), NULL_RANGE);
-    if (node->kind == FLOW_AGO ||
-        (is_window && (node->aggregate == AGGREGATE_MIN || node->aggregate == AGGREGATE_MAX)))
+    const ValueRange input = input_range(search, cell, 0);
+    if (is_window_of_values(node))
+        return range_of_window(node, input);
+    if (node->kind == FLOW_ELAPSED)
+        return (ValueRange){0, input.high > 0 ? ANY_NUMBER : 0, input.may_be_null};
+    if (node->kind == FLOW_LINE || node->kind == FLOW_HOLD)
         return input;
-    return is_window && node->aggregate == AGGREGATE_AVG
-               ? range_with_rounding(input)
-               : (ValueRange){-ANY_NUMBER, ANY_NUMBER, true};
+    return (ValueRange){-ANY_NUMBER, ANY_NUMBER, true};
 }
 
 static bool cell_is_steady(const BandSearch *search, const FlowCell *cell, const ValueRange *inputs,
@@ -113,6 +138,8 @@ static bool cell_is_steady(const BandSearch *search, const FlowCell *cell, const
     case FLOW_CONSTANT:
     case FLOW_FORMULA:
     case FLOW_SPLITTER:
+    case FLOW_CURVE:
+    case FLOW_CROSSING:
         return evaluate(search, cell, cell->node->expression, result);
     case FLOW_PREDICATE:
         return predicate_is_steady(search, cell, result);
@@ -192,7 +219,15 @@ bool flow_find_bands(const Flow *flow, SlotSet widened, ValueRange *inputs)
 bool flow_looks_back(const Flow *flow)
 {
     FOR_EACH (cell, flow->active)
-        if ((*cell)->node->kind > FLOW_STEPS)
+        if ((*cell)->node->kind >= FLOW_LINE)
             return true;
     return flow->lead > 0;
+}
+
+bool flow_has_intervals(const Flow *flow)
+{
+    FOR_EACH (cell, flow->active)
+        if ((*cell)->node->kind == FLOW_STEPS && steps_have_interval((*cell)->own))
+            return true;
+    return false;
 }

@@ -15,3 +15,5 @@
 bool flow_find_bands(const Flow *flow, SlotSet widened, ValueRange *inputs);
 /* Whether the flow will have a use for samples that are no longer in force. */
 bool flow_looks_back(const Flow *flow);
+/* Whether an interval has begun that the flow has yet to put out. */
+bool flow_has_intervals(const Flow *flow);

@@ -33,6 +33,36 @@ Extent cell_inputs_extent(const FlowCell *cell)
     return all;
 }
 
+Tick cell_next_entry(const FlowCell *cell)
+{
+    Tick next = TICK_FUTURE;
+    for (int i = 0; i < cell->node->inputs.count; i++)
+        if (cell->node->inputs.items[i].use != USE_EXTENT)
+            next = min64(next, reader_peek(&cell->readers[i]));
+    return next;
+}
+
+InputNews cell_take_tick(FlowCell *cell, Tick at)
+{
+    InputNews news = {false, false};
+    for (int i = 0; i < cell->node->inputs.count; i++) {
+        const Use use = cell->node->inputs.items[i].use;
+        TrackReader *reader = &cell->readers[i];
+        const Scalar before = reader->value;
+        if (use == USE_EXTENT)
+            continue;
+        while (reader_peek(reader) == at) {
+            const TrackEntry *entry = reader_take(reader);
+            news.is_sampled |= entry->is_sample && (use == USE_SAMPLES || use == USE_CLOCK);
+            news.has_jumped |= entry->is_jump && use != USE_CLOCK;
+        }
+        if (use != USE_CLOCK && !reader->track->has_slopes)
+            news.has_jumped |= before.is_null != reader->value.is_null ||
+                               (!before.is_null && before.word != reader->value.word);
+    }
+    return news;
+}
+
 const Process *cell_process(const FlowCell *cell)
 {
     static const Process in_place = {.name = "", .shaping = {SHAPING_DEFAULT_FIELDS}};

@@ -2,11 +2,18 @@
 #pragma once
 
 #include "core/base/decimal.h"
-#include "core/flow/exact_sum.h"
 #include "core/flow/flow_plan.h"
 #include "core/flow/track.h"
 #include "core/shape/producer.h"
 #include "core/shape/shape_codec.h"
+
+/* Where a monitor keeps the middle of long queues. It is zeroed in a query. */
+typedef struct PageStore {
+    void *context;
+    int64_t (*put)(void *context, const Bytes *page); /* This returns the page's number. */
+    Codec (*get)(void *context, int64_t number);
+    IdPrinter printer;
+} PageStore;
 
 /* What all the cells of a flow share. */
 typedef struct FlowScope {
@@ -17,7 +24,9 @@ typedef struct FlowScope {
     /* The log runs on to as_of, but split_by and provisional measures stop at the last row. */
     bool is_current;
     bool wants_measures;
-    Tick cut; /* rows that end before it were not read; or TICK_PAST */
+    Tick cut;                /* rows that end before it were not read; or TICK_PAST */
+    bool shows_only_certain; /* Then a line waits for its next sample, even at the end. */
+    PageStore pages;
 } FlowScope;
 
 typedef struct FlowCell {
@@ -46,6 +55,16 @@ typedef struct Base {
 
 /* The extent of all its inputs together. Keyed ones alone say when the key began. */
 Extent cell_inputs_extent(const FlowCell *cell);
+/* Returns the tick of the next entry of any input that it reads. */
+Tick cell_next_entry(const FlowCell *cell);
+
+typedef struct InputNews {
+    bool is_sampled; /* An input whose samples count has one. */
+    bool has_jumped; /* An input whose value counts has changed, other than along a slope. */
+} InputNews;
+
+/* Takes the entries of all inputs at this tick. */
+InputNews cell_take_tick(FlowCell *cell, Tick at);
 const Process *cell_process(const FlowCell *cell);
 
 void base_start(Base *base, const FlowCell *cell, IdOrder ids);

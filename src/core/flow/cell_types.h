@@ -20,8 +20,8 @@ extern const CellType cell_types[FLOW_KIND_COUNT];
 
 /* The longest time for which one of its functions looks back. */
 Duration flow_plan_longest_window(const FlowPlan *plan);
-/* How long after a row its windows and shifts can still depend on it. `plan` may be NULL. */
-Duration flow_plan_memory(const FlowPlan *plan);
+/* Whether a window can do without the start of the log. */
+bool flow_plan_has_bounded_past(const FlowPlan *plan);
 
 static inline const CellType *cell_type(const FlowCell *cell)
 {

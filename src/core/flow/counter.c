@@ -79,7 +79,8 @@ void rise_run(FlowCell *cell)
         const bool is_sampled = reader_take_tick(reader, at) && !reader->value.is_null;
         const double sample = word_as_number(reader->value.word);
         const double rise = is_sampled ? rise_to(cell, sample) : 0;
-        if (rise != 0 || reader->value.is_null != cell->track.latest.is_null)
+        if (rise != 0 || (is_sampled && cell->node->is_spread) ||
+            reader->value.is_null != cell->track.latest.is_null)
             track_add(&cell->track, at,
                       reader->value.is_null ? SCALAR_NULL : scalar_of_number(rise), rise != 0);
         if (is_sampled)
@@ -94,6 +95,5 @@ void rise_code(ShapeCodec *shapes, FlowCell *cell)
     Counter *counter = cell->own;
     counter->previous = shape_code_scalar(shapes, SCALAR_NUMBER, counter->previous);
     counter->before_zeros = shape_code_scalar(shapes, SCALAR_NUMBER, counter->before_zeros);
-    counter->last_rise =
-        word_as_number(codec_number(shapes->codec, scalar_of_number(counter->last_rise).word));
+    counter->last_rise = codec_double(shapes->codec, counter->last_rise);
 }

@@ -4,15 +4,7 @@
  */
 #pragma once
 
-#include "core/base/codec.h"
-#include "core/base/scalar.h"
-
-/* The sum of digits[i] * 2^(32 * (low + i)). Carries wait until it is read. */
-typedef struct Digits {
-    VECTOR(int64_t) digits;
-    int low;
-    int additions; /* since the last carry */
-} Digits;
+#include "core/flow/big_number.h"
 
 /* What is added up beside the numbers themselves. */
 typedef enum SecondSum { NO_SECOND_SUM, SUM_OF_SQUARES, SUM_OF_MAGNITUDES } SecondSum;
@@ -21,18 +13,42 @@ typedef enum SecondSum { NO_SECOND_SUM, SUM_OF_SQUARES, SUM_OF_MAGNITUDES } Seco
 typedef struct ExactSum {
     int64_t count;
     int64_t infinities[2]; /* negative, positive */
-    Digits sum;
-    Digits second;
+    BigNumber sum;
+    BigNumber second;
 } ExactSum;
 
 /* `times` is 1 or -1. The number is not NaN. */
-void exact_sum_add(ExactSum *sum, double number, int times, SecondSum second);
+static inline void exact_sum_add(ExactSum *sum, double number, int times, SecondSum second)
+{
+    ASSERT(!isnan(number));
+    sum->count += times;
+    if (isinf(number)) {
+        sum->infinities[number > 0] += times;
+        return;
+    }
+    const Term term = term_of(number);
+    big_add(&sum->sum, term, times);
+    if (second == SUM_OF_MAGNITUDES)
+        big_add(&sum->second, term_of(fabs(number)), times);
+    if (second == SUM_OF_SQUARES)
+        big_add(&sum->second, term_product(term, term), times);
+}
+
+/* Adds number * weight, and does not count it. A negative weight takes back a positive one. */
+void exact_sum_add_weighted(ExactSum *sum, double number, int64_t weight);
 void exact_sum_clear(ExactSum *sum);
 void exact_sum_free(ExactSum *sum);
 /* Equal sums have equal bytes. */
 void exact_sum_code(Codec *codec, ExactSum *sum);
-/* Each is NULL where SQL's aggregate is. */
-Scalar exact_sum_total(ExactSum *sum);
-Scalar exact_sum_mean(ExactSum *sum);
-Scalar exact_sum_deviation(ExactSum *sum);
-double exact_sum_of_magnitudes(ExactSum *sum);
+/* The same, after the count. */
+void exact_sum_code_sums(Codec *codec, ExactSum *sum);
+
+double exact_sum_divided(const ExactSum *sum, int64_t divisor);
+/* It is NULL where SQL's aggregate is. */
+Scalar exact_sum_deviation(const ExactSum *sum);
+double exact_sum_of_magnitudes(const ExactSum *sum);
+
+static inline bool exact_sum_is_finite(const ExactSum *sum)
+{
+    return !sum->infinities[0] && !sum->infinities[1];
+}

@@ -31,6 +31,7 @@ typedef enum Operation {
     COMPARE,
     LOGICAL_AND,
     LOGICAL_OR,
+    GREATER_OF, /* This skips a NULL, and is only for values with slopes. */
 } Operation;
 
 enum { ACCEPTS_LESS = 1, ACCEPTS_EQUAL = 2, ACCEPTS_GREATER = 4, ACCEPTS_ALL = 7 };

@@ -2,6 +2,7 @@
 
 #include "core/flow/cell_types.h"
 #include "core/flow/sources.h"
+#include "core/flow/windows.h"
 
 static void check_as_of(Moment as_of)
 {
@@ -85,9 +86,9 @@ static void choose_cells(Flow *flow, SlotSet processes, SlotSet watched)
 static void start_cell(Flow *flow, FlowCell *cell, SlotSet processes)
 {
     const FlowNode *node = cell->node;
-    cell->track =
-        (Track){cell->track.entries, .latest = SCALAR_NULL, EXTENT_UNKNOWN, cell->track.is_read};
-    cell->track.entries.count = 0;
+    cell->track = (Track){cell->track.entries, .latest = SCALAR_NULL, EXTENT_UNKNOWN,
+                          cell->track.is_read, node->has_slope,       cell->track.motions};
+    cell->track.entries.count = cell->track.motions.count = 0;
     cell->has_begun = false;
     for (int i = 0; i < node->inputs.count; i++)
         cell->readers[i] = (TrackReader){&cell->inputs[i]->track, 0, SCALAR_NULL};
@@ -181,14 +182,22 @@ static void read_rows(Flow *flow, int process)
     announce_next_row(flow, process);
 }
 
+/* A line that waits for its next sample has its source read ahead, so that no other track piles up.
+ */
 static void feed_laggard(Flow *flow)
 {
     FlowCell *laggard = NULL;
+    Tick least = TICK_FUTURE;
     FOR_EACH (each, flow->active) {
-        const Extent *extent = &(*each)->track.extent;
-        if (!cell_type(*each)->run && !extent->is_finished &&
-            (!laggard || extent->frontier < laggard->track.extent.frontier))
-            laggard = *each;
+        FlowCell *source = *each;
+        while (source->node->kind == FLOW_LINE ||
+               ((*each)->node->kind == FLOW_LINE && source->node->kind == FLOW_RISE))
+            source = source->inputs[0];
+        if (cell_type(source)->run || source->track.extent.is_finished ||
+            (laggard && (*each)->track.extent.frontier >= least))
+            continue;
+        laggard = source;
+        least = (*each)->track.extent.frontier;
     }
     if (laggard && laggard->node->kind == FLOW_CALENDAR)
         calendar_advance(laggard, flow->earliest);
@@ -215,12 +224,17 @@ static void run_cell(FlowCell *cell)
 
 static void drop_read_entries(Track *track)
 {
-    int unneeded = (int)(track_first_needed(track) - track->dropped);
+    const int unneeded = (int)(track_first_needed(track) - track->dropped);
     if (unneeded > 0 && unneeded >= track->entries.count / 2) {
         track->entries.count -= unneeded;
         track->dropped += unneeded;
         memmove(track->entries.items, track->entries.items + unneeded,
                 sizeof(TrackEntry) * track->entries.count);
+        if (track->has_slopes) {
+            track->motions.count -= unneeded;
+            memmove(track->motions.items, track->motions.items + unneeded,
+                    sizeof(Motion) * track->motions.count);
+        }
     }
     track->keep_from = INT64_MAX;
 }
@@ -299,8 +313,8 @@ bool flow_has_rows_after(const Flow *flow, Moment time)
 {
     FOR_EACH (each, flow->active) {
         const Extent *extent = &(*each)->track.extent;
-        if (cell_type(*each)->judges_formula && extent->first != TICK_FUTURE &&
-            extent->last <= tick_add(tick_of(time), flow->lead))
+        if ((cell_type(*each)->judges_formula || (*each)->node->kind == FLOW_LINE) &&
+            extent->first != TICK_FUTURE && extent->last <= tick_add(tick_of(time), flow->lead))
             return false;
     }
     return true;
@@ -324,4 +338,13 @@ bool flow_saw_conflict(const Flow *flow, int process)
     const int steps = flow->scope.plan->steps_of[process];
     const Base *base = steps == NO_NODE ? NULL : flow->cells[steps].inputs[STEPS_BASE]->own;
     return base && base->shaper.ties.saw_conflict;
+}
+
+int64_t flow_queued_entries(const Flow *flow)
+{
+    int64_t count = 0;
+    FOR_EACH (cell, flow->active)
+        if (cell_type(*cell)->start == window_start)
+            count += queue_length(&((const SlidingWindow *)(*cell)->own)->entries);
+    return count;
 }

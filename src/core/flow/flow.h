@@ -64,3 +64,5 @@ bool flow_has_rows_after(const Flow *flow, Moment time);
 bool flow_knows_its_last_rows(const Flow *flow);
 /* Whether readings of the process disagreed at one time. */
 bool flow_saw_conflict(const Flow *flow, int process);
+/* Returns how many entries its windows have, also in pages. */
+int64_t flow_queued_entries(const Flow *flow);

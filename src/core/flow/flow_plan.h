@@ -7,6 +7,7 @@
 #define MAX_FLOW_NODES 1024
 #define MAX_AGGREGATES 64 /* of one process */
 #define MAX_PREV 1000
+#define MAX_LAST_SAMPLES 1000000
 #define NO_NODE (-1)
 
 /* Each has a row in the table of cell_types.c. */
@@ -19,12 +20,20 @@ typedef enum FlowKind {
     FLOW_SPLITTER,  /* the same, but judged before its first row too */
     FLOW_PREDICATE, /* the intervals of a boolean formula, up to `min_count` */
     FLOW_STEPS,     /* the rest of a process's steps, and its measures */
-    /* The others are functions of the past of their input. */
+    FLOW_CURVE,     /* arithmetic on values with slopes */
+    FLOW_CROSSING,  /* a comparison of such values */
+    FLOW_HOLD,      /* such a value, read at the sample times of the other inputs */
+    FLOW_ELAPSED,
+    /* The others need earlier samples of their input. */
+    FLOW_LINE, /* a signal's samples joined by lines, or a counter's rises spread between them */
     FLOW_AGO,
     FLOW_PREV,
     FLOW_RATE,
-    FLOW_WINDOW,
-    FLOW_RISE, /* how far a counter rose at each of its samples */
+    FLOW_EWMA,
+    FLOW_WINDOW,  /* an aggregate over a sliding stretch of time */
+    FLOW_LAST,    /* one over the last samples */
+    FLOW_RUNNING, /* one since the last reset, which is its second input */
+    FLOW_RISE,    /* how far a counter rose at each of its samples */
     FLOW_KIND_COUNT
 } FlowKind;
 
@@ -33,17 +42,23 @@ typedef enum Aggregate {
     AGGREGATE_SUM,
     AGGREGATE_AVG,
     AGGREGATE_STDDEV,
-    /* The others go by the values in force. These two also go by the samples. */
+    AGGREGATE_PERCENTILE,
+    AGGREGATE_SLOPE,
+    /* The others go by the values in force. These four also go by the samples. */
     AGGREGATE_MIN,
     AGGREGATE_MAX,
-    /* The others are only for measures. */
+    AGGREGATE_TIME_OF_MIN,
+    AGGREGATE_TIME_OF_MAX,
     AGGREGATE_TIME_AVG,
     AGGREGATE_INTEGRAL,
     AGGREGATE_DURATION,
-    /* These include the state at the end. */
+    /* These include the state at the end of an interval. */
+    AGGREGATE_INCREASE, /* its input has the rises */
     AGGREGATE_AT_START,
     AGGREGATE_AT_END,
-    AGGREGATE_INCREASE, /* its input is a FLOW_RISE */
+    /* These give the value some time after a bound. */
+    AGGREGATE_AFTER_START,
+    AGGREGATE_AFTER_END,
     /* These read no track. */
     AGGREGATE_LENGTH,
     AGGREGATE_MERGED,
@@ -56,6 +71,7 @@ typedef enum Use {
     USE_TRUTH,   /* of a process */
     USE_ACTIVE,  /* of a process: 0 for NULL */
     USE_SAMPLES, /* a formula has a sample wherever this has */
+    USE_CLOCK,   /* only the times of its samples count */
     USE_EXTENT,  /* no entry is read */
 } Use;
 
@@ -65,6 +81,8 @@ typedef struct FlowInput {
     /* For the steps. A stored state has one accumulator for each name of a function. */
     Aggregate aggregate;
     int function;
+    double fraction; /* of a percentile */
+    Duration offset; /* from the bound */
 } FlowInput;
 
 /*
@@ -92,7 +110,12 @@ typedef struct FlowNode {
     bool is_discrete;              /* each of its values is in force only at its own instant */
     bool maps_samples;             /* plain arithmetic on one signal */
     bool is_in_condition;          /* a clause reads its measures */
+    bool has_slope;                /* its value moves between the entries of its track */
+    bool is_spread;                /* its rises will be spread, so those of 0 count too */
+    bool is_duration;              /* its numbers are seconds, which formulas see as an interval */
+    int bends;                     /* its motions have at most this many */
     Aggregate aggregate;
+    double fraction;  /* of a percentile */
     int64_t distance; /* a duration, or how many samples back */
     double wrap;      /* of a counter; 0 if it has none */
     const void *calendar;
@@ -121,6 +144,21 @@ bool flow_plan_needs_host(const FlowPlan *plan);
 static inline int flow_node_payload_width(const FlowNode *steps)
 {
     return PAYLOAD_OF_INPUT(steps->inputs.count);
+}
+
+static inline bool aggregate_has_only_samples(Aggregate aggregate)
+{
+    return aggregate < AGGREGATE_MIN;
+}
+
+static inline bool aggregate_is_extreme(Aggregate aggregate)
+{
+    return aggregate >= AGGREGATE_MIN && aggregate <= AGGREGATE_TIME_OF_MAX;
+}
+
+static inline bool aggregate_is_over_time(Aggregate aggregate)
+{
+    return aggregate >= AGGREGATE_TIME_AVG && aggregate <= AGGREGATE_INCREASE;
 }
 
 /* An aggregate that later rows can only raise, or only lower. Any other gives 0. */

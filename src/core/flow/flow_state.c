@@ -2,6 +2,7 @@
 
 #include "core/flow/cell_types.h"
 #include "core/flow/old_counters.h"
+#include "core/flow/old_states.h"
 #include "core/flow/steps_state.h"
 
 void flow_code_process(ShapeCodec *shapes, const Flow *flow, const Lane *lanes, int process)
@@ -23,13 +24,13 @@ static void code_track(ShapeCodec *shapes, FlowCell *cell)
     const int count = codec_count(codec, track->entries.count - first);
     RESERVE(track->entries, first + count);
     track->entries.count = first + count;
-    for (TrackEntry *entry = track->entries.items + first; entry <= &LAST(track->entries);
-         entry++) {
-        const TrackEntry was = codec->output ? *entry : (TrackEntry){0};
-        const Tick at = shape_code_time(shapes, was.at);
-        Scalar value = shape_code_scalar(shapes, cell_kind(cell), (Scalar){was.word, was.is_null});
-        *entry = (TrackEntry){at, value.word, value.is_null, codec_flag(codec, was.is_sample)};
+    if (track->has_slopes) {
+        RESERVE(track->motions, first + count);
+        track->motions.count = first + count;
     }
+    for (int i = first; i < first + count; i++)
+        entry_code(shapes, cell_kind(cell), &track->entries.items[i],
+                   track->has_slopes ? &track->motions.items[i] : NULL);
     if (!codec->output)
         track->keep_from = 0;
     track->latest = shape_code_scalar(shapes, cell_kind(cell), track->latest);
@@ -48,7 +49,9 @@ static void code_cell(ShapeCodec *shapes, FlowCell *cell)
     for (int i = 0; i < node->inputs.count; i++)
         if (node->inputs.items[i].use != USE_EXTENT)
             reader_code(shapes, cell->inputs[i], &cell->readers[i]);
-    if (cell_type(cell)->code)
+    if (shapes->version < STATE_WITH_RISES && node->kind > FLOW_STEPS)
+        old_function_read(shapes, cell);
+    else if (cell_type(cell)->code)
         cell_type(cell)->code(shapes, cell);
 }
 

@@ -1,18 +1,13 @@
 #include "core/flow/functions.h"
 
-#include "core/flow/accumulator.h"
-
 typedef struct Remembered {
     Tick at;
     int64_t word;
 } Remembered;
 
 typedef struct FunctionState {
-    /* From `first` on: the last values in force, or the samples that can yet be a window's extreme.
-     */
-    VECTOR(Remembered) kept;
+    VECTOR(Remembered) kept; /* From `first` on, these are the last values in force. */
     int first;
-    ExactSum sum;
     int sure_samples;
     Tick sure_from;
 } FunctionState;
@@ -23,9 +18,6 @@ void function_start(FlowCell *cell)
     state->kept.count = state->first = 0;
     state->sure_samples = 0;
     state->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
-    exact_sum_clear(&state->sum);
-    if (cell->node->kind == FLOW_WINDOW && cell->node->aggregate == AGGREGATE_COUNT)
-        track_add(&cell->track, TICK_PAST, scalar_of_integer(0), false);
 }
 
 static void forget_oldest(FunctionState *state)
@@ -48,22 +40,6 @@ static void follow_input(FlowCell *cell, Tick sure_from)
 {
     cell->track.extent = cell->inputs[0]->track.extent;
     cell->track.extent.sure_from = sure_from;
-}
-
-static void follow_input_by_distance(FlowCell *cell)
-{
-    follow_input(cell, tick_add(cell->inputs[0]->track.extent.sure_from, cell->node->distance));
-}
-
-void ago_run(FlowCell *cell)
-{
-    const Tick frontier = input_frontier(cell);
-    TrackReader *reader = &cell->readers[0];
-    for (Tick at; (at = tick_add(reader_peek(reader), cell->node->distance)) < frontier;) {
-        reader_take(reader);
-        track_change(&cell->track, at, reader->value);
-    }
-    follow_input_by_distance(cell);
 }
 
 static Scalar rate_between(const FlowCell *cell, const Remembered *before, const Remembered *latest)
@@ -104,60 +80,61 @@ void prev_run(FlowCell *cell)
     follow_input(cell, state->sure_from);
 }
 
-static inline void count_sample(const FlowCell *cell, const TrackEntry *entry, int times)
-{
-    FunctionState *state = cell->own;
-    const Aggregate aggregate = cell->node->aggregate;
-    if (!entry->is_sample)
-        return;
-    if (aggregate != AGGREGATE_MIN && aggregate != AGGREGATE_MAX)
-        aggregate_add_to_sum(aggregate, cell, &state->sum, entry->word, times);
-    else if (times < 0) {
-        if (state->first < state->kept.count && state->kept.items[state->first].at == entry->at)
-            forget_oldest(state);
-    } else {
-        while (state->kept.count > state->first &&
-               !aggregate_prefers(aggregate, cell, LAST(state->kept).word, entry->word))
-            state->kept.count--;
-        PUSH(state->kept) = (Remembered){entry->at, entry->word};
-    }
-}
-
-static inline Scalar window_value(const FlowCell *cell, Scalar at_start)
-{
-    FunctionState *state = cell->own;
-    const Aggregate aggregate = cell->node->aggregate;
-    if (aggregate != AGGREGATE_MIN && aggregate != AGGREGATE_MAX)
-        return aggregate_of_sum(aggregate, cell, &state->sum);
-    if (cell->inputs[0]->node->is_discrete)
-        at_start = SCALAR_NULL;
-    if (state->first == state->kept.count)
-        return at_start;
-    const int64_t sample = state->kept.items[state->first].word;
-    return !at_start.is_null && aggregate_prefers(aggregate, cell, at_start.word, sample)
-               ? at_start
-               : scalar_of_integer(sample);
-}
-
-/*
- * A window has the same input twice: one reader for the samples that enter, and one for those that
- * leave. The second therefore has the value that is in force at the window's start.
- */
-void window_run(FlowCell *cell)
+/* It remembers what it was at the last sample. Like prev, it forgets that at a NULL. */
+void ewma_run(FlowCell *cell)
 {
     const Tick frontier = input_frontier(cell);
-    const Duration length = cell->node->distance;
-    TrackReader *entering = &cell->readers[0];
-    TrackReader *leaving = &cell->readers[1];
-    for (Tick at;
-         (at = min64(reader_peek(entering), tick_add(reader_peek(leaving), length))) < frontier;) {
-        while (reader_peek(entering) == at)
-            count_sample(cell, reader_take(entering), 1);
-        while (tick_add(reader_peek(leaving), length) == at)
-            count_sample(cell, reader_take(leaving), -1);
-        track_change(&cell->track, at, window_value(cell, leaving->value));
+    const double length = seconds_of(cell->node->distance);
+    FunctionState *state = cell->own;
+    TrackReader *reader = &cell->readers[0];
+    for (Tick at; (at = reader_peek(reader)) < frontier;) {
+        const bool is_sampled = reader_take_tick(reader, at) && !reader->value.is_null;
+        if (reader->value.is_null && !cell->inputs[0]->node->is_discrete) {
+            state->kept.count = 0;
+            track_change(&cell->track, at, SCALAR_NULL);
+        }
+        if (!is_sampled)
+            continue;
+        double number = word_as_number(reader->value.word);
+        if (state->kept.count > 0) {
+            const Remembered *before = &state->kept.items[0];
+            const double gap = word_as_number(before->word) - number;
+            number +=
+                isfinite(gap) ? gap * exp(-seconds_of(ticks_apart(before->at, at)) / length) : 0;
+        }
+        state->kept.count = 0;
+        PUSH(state->kept) = (Remembered){at, scalar_of_number(number).word};
+        track_change(&cell->track, at, cell_round(cell, scalar_of_number(number)));
     }
-    follow_input_by_distance(cell);
+    follow_input(cell, state->sure_from);
+}
+
+/* Its track has an entry wherever the process begins or ceases to be true, or to be NULL. */
+void elapsed_run(FlowCell *cell)
+{
+    const Extent *extent = &cell->inputs[0]->track.extent;
+    FunctionState *state = cell->own;
+    TrackReader *reader = &cell->readers[0];
+    for (;;) {
+        const Tick at = reader_peek(reader);
+        const Scalar before = reader->value;
+        if (state->sure_from == TICK_FUTURE && !scalar_is_true(before) &&
+            min64(at, extent->frontier) > extent->sure_from)
+            state->sure_from = extent->sure_from;
+        if (at >= extent->frontier)
+            break;
+        reader_take_tick(reader, at);
+        const bool holds = scalar_is_true(reader->value);
+        if (state->sure_from == TICK_FUTURE && !holds && at >= extent->sure_from)
+            state->sure_from = tick_add(tick_without_epsilon(at), 1);
+        if (holds != scalar_is_true(before) || reader->value.is_null != before.is_null)
+            track_add_curve(&cell->track,
+                            (TrackEntry){.at = at,
+                                         .is_null = reader->value.is_null,
+                                         .is_jump = !holds || before.is_null},
+                            &(Motion){.slope = holds && at != TICK_PAST});
+    }
+    follow_input(cell, state->sure_from);
 }
 
 void function_code(ShapeCodec *shapes, FlowCell *cell)
@@ -173,5 +150,4 @@ void function_code(ShapeCodec *shapes, FlowCell *cell)
         kept->word =
             shape_code_scalar(shapes, cell_kind(cell->inputs[0]), scalar_of_integer(was.word)).word;
     }
-    exact_sum_code(shapes->codec, &state->sum);
 }

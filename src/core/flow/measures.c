@@ -16,8 +16,8 @@ static void release_accumulators(const Steps *steps, Draft *draft)
 {
     if (!draft->accumulators)
         return;
-    FOR_TRACKED(input, steps)
-    exact_sum_free(&draft->accumulators[input].sum);
+    FOR_TRACKED (input, steps)
+        summary_free(&draft->accumulators[input].summary);
     host_free(draft->accumulators);
     draft->accumulators = NULL;
 }
@@ -34,12 +34,10 @@ static void begin(const Steps *steps, Draft *draft, const Outlook *outlook)
     const FlowCell *cell = steps->cell;
     const Tick start = interval_start(&draft->interval);
     draft->accumulators = NEW_ARRAY(Accumulator, cell->node->inputs.count);
-    FOR_TRACKED(input, steps)
-    {
+    FOR_TRACKED (input, steps) {
         reader_skip_to(&cell->readers[input], min64(start, outlook->frontier));
-        draft->accumulators[input] =
-            accumulator_start(cell->node->inputs.items[input].aggregate, cell->inputs[input],
-                              &cell->readers[input], start);
+        draft->accumulators[input] = accumulator_start(
+            &cell->node->inputs.items[input], cell->inputs[input], &cell->readers[input], start);
     }
 }
 
@@ -63,13 +61,31 @@ static Tick provisional_end(const Steps *steps, const Draft *draft, const Outloo
                  moment_add(as_shifted(steps, draft, outlook, time), 1));
 }
 
-static Scalar aggregate_until(const Draft *draft, Aggregate aggregate, Accumulator *accumulator,
+static bool is_after_bound(const FlowInput *use)
+{
+    return use->aggregate == AGGREGATE_AFTER_START || use->aggregate == AGGREGATE_AFTER_END;
+}
+
+/* Returns the time whose value it gives. While the interval goes on, that can still rise. */
+static Tick time_after_bound(const Draft *draft, const FlowInput *use)
+{
+    const TimeInterval *interval = &draft->interval;
+    return tick_add(use->aggregate == AGGREGATE_AFTER_START ? interval_start(interval)
+                                                            : interval_finish(interval),
+                    use->offset);
+}
+
+static Scalar aggregate_until(const Draft *draft, const FlowInput *use, Accumulator *accumulator,
                               Tick end, Tick frontier)
 {
     const Duration length = ticks_apart(interval_start(&draft->interval), end);
-    return aggregate == AGGREGATE_MERGED   ? scalar_of_integer(draft->merged)
-           : aggregate == AGGREGATE_LENGTH ? (Scalar){length, length == UNBOUNDED}
-                                           : accumulator_finish(accumulator, end, frontier);
+    if (use->aggregate == AGGREGATE_AFTER_END && interval_is_ongoing(&draft->interval))
+        return SCALAR_NULL;
+    if (is_after_bound(use))
+        return accumulator_value_at(accumulator, time_after_bound(draft, use), frontier);
+    return use->aggregate == AGGREGATE_MERGED   ? scalar_of_integer(draft->merged)
+           : use->aggregate == AGGREGATE_LENGTH ? (Scalar){length, length == UNBOUNDED}
+                                                : accumulator_finish(accumulator, end, frontier);
 }
 
 static bool is_true_of(const Steps *steps, const Draft *draft, const Expression *test,
@@ -94,12 +110,27 @@ static void decide_early(const Steps *steps, Draft *draft, const Outlook *outloo
         Accumulator copy = draft->accumulators[input];
         payload[PAYLOAD_OF_INPUT(input)] =
             aggregate_direction(aggregate) != 0 || aggregate == AGGREGATE_AT_START
-                ? aggregate_until(draft, aggregate, &copy, end, outlook->frontier)
+                ? aggregate_until(draft, &node->inputs.items[input], &copy, end, outlook->frontier)
                 : SCALAR_NULL;
     }
     draft->is_surely_kept = is_true_of(steps, draft, node->surely_kept, payload);
     if (is_true_of(steps, draft, node->surely_dropped, payload))
         draft->fate = FATE_DROPPED;
+}
+
+/* Whether the interval has ended, and the inputs are known for all of it. */
+static bool is_complete(const Draft *draft, const Outlook *outlook)
+{
+    return draft->is_final && !interval_is_ongoing(&draft->interval) &&
+           interval_finish(&draft->interval) < outlook->frontier;
+}
+
+static bool awaits_later_value(const Steps *steps, const Draft *draft, const Outlook *outlook)
+{
+    FOR_EACH (use, steps->cell->node->inputs)
+        if (is_after_bound(use) && time_after_bound(draft, use) >= outlook->frontier)
+            return true;
+    return false;
 }
 
 static void finish(const Steps *steps, Draft *draft, const Outlook *outlook, bool is_provisional)
@@ -108,25 +139,24 @@ static void finish(const Steps *steps, Draft *draft, const Outlook *outlook, boo
     Tick end = interval_end(&draft->interval);
     if (is_provisional) {
         decide_early(steps, draft, outlook);
-        end = provisional_end(steps, draft, outlook, outlook->present);
+        if (!is_complete(draft, outlook))
+            end = provisional_end(steps, draft, outlook, outlook->present);
         draft->interval.flags |= INTERVAL_PROVISIONAL;
     }
     draft->payload = NEW_ARRAY(Scalar, flow_node_payload_width(node));
     draft->payload[PAYLOAD_VALUE] = scalar_of_integer(draft->interval.payload);
     for (int input = STEPS_AGGREGATES; input < node->inputs.count; input++)
-        draft->payload[PAYLOAD_OF_INPUT(input)] =
-            aggregate_until(draft, node->inputs.items[input].aggregate, &draft->accumulators[input],
-                            end, outlook->frontier);
+        draft->payload[PAYLOAD_OF_INPUT(input)] = aggregate_until(
+            draft, &node->inputs.items[input], &draft->accumulators[input], end, outlook->frontier);
     release_accumulators(steps, draft);
 }
 
 static void measure(const Steps *steps, Draft *draft, const Outlook *outlook)
 {
     const TimeInterval *interval = &draft->interval;
-    const bool has_ended = draft->is_final && !interval_is_ongoing(interval);
     if (!draft->accumulators)
         begin(steps, draft, outlook);
-    if (has_ended && interval_finish(interval) < outlook->frontier)
+    if (is_complete(draft, outlook) && !awaits_later_value(steps, draft, outlook))
         finish(steps, draft, outlook, false);
     else if (draft->is_final && outlook->is_over)
         finish(steps, draft, outlook, true);
@@ -134,10 +164,17 @@ static void measure(const Steps *steps, Draft *draft, const Outlook *outlook)
         Tick limit =
             min64(min64(outlook->frontier, as_shifted(steps, draft, outlook, outlook->present)),
                   interval_lasts_forever(interval) ? TICK_FUTURE : interval_finish(interval));
-        FOR_TRACKED(input, steps)
-        {
-            accumulator_advance(&draft->accumulators[input], limit);
-            reader_keep_place(&draft->accumulators[input].reader);
+        FOR_TRACKED (input, steps) {
+            const FlowInput *use = &steps->cell->node->inputs.items[input];
+            Accumulator *accumulator = &draft->accumulators[input];
+            if (!is_after_bound(use))
+                accumulator_advance(accumulator, limit);
+            else if (use->aggregate == AGGREGATE_AFTER_START)
+                accumulator_value_at(accumulator, time_after_bound(draft, use), outlook->frontier);
+            else
+                reader_skip_to(&accumulator->reader,
+                               min64(outlook->frontier, time_after_bound(draft, use)));
+            reader_keep_place(&accumulator->reader);
         }
     }
 }
@@ -152,8 +189,7 @@ void measures_run(Steps *steps)
                        .present = scope->is_current ? min64(steps->extent.last, now) : now};
     Tick stop = TICK_FUTURE;
     Tick next_start = tick_add(steps->unseen_from, steps->shaping->shift_start);
-    FOR_TRACKED(input, steps)
-    {
+    FOR_TRACKED (input, steps) {
         outlook.frontier = min64(outlook.frontier, cell->inputs[input]->track.extent.frontier);
         stop = min64(stop, cell->inputs[input]->track.extent.stop);
     }
@@ -171,6 +207,6 @@ void measures_run(Steps *steps)
         measure(steps, draft, &outlook);
         host_check_interrupts();
     }
-    FOR_TRACKED(input, steps)
-    reader_skip_to(&cell->readers[input], min64(next_start, outlook.frontier));
+    FOR_TRACKED (input, steps)
+        reader_skip_to(&cell->readers[input], min64(next_start, outlook.frontier));
 }

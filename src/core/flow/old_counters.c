@@ -21,22 +21,6 @@ void old_counters_bypass(Flow *flow)
     visit_increases(flow, bypass);
 }
 
-/* The total lacked the step to the value that is still in force. Any fall was a restart. */
-static void keep_total(Accumulator *accumulator)
-{
-    const Scalar latest = accumulator->reader.value;
-    const double before = word_as_number(accumulator->found.word);
-    const double number = word_as_number(latest.word);
-    double total = accumulator->total;
-    if (!latest.is_null && !accumulator->found.is_null && number != before)
-        total += number > before ? number - before : number;
-    if (total != 0 && !isnan(total))
-        aggregate_add_to_sum(AGGREGATE_INCREASE, accumulator->input, &accumulator->sum,
-                             scalar_of_number(total).word, 1);
-    accumulator->found = (Scalar){0, accumulator->found.is_null};
-    accumulator->total = 0;
-}
-
 static void move_reader(TrackReader *reader, FlowCell *rises)
 {
     const bool is_in_use = reader->next != INT64_MAX;
@@ -57,7 +41,7 @@ static void convert(FlowCell *cell, int input)
         const Accumulator *accumulator = draft->accumulators ? &draft->accumulators[input] : NULL;
         if (accumulator && accumulator->reader.next <= earliest->next) {
             *earliest = accumulator->reader;
-            previous = earliest->value.is_null ? accumulator->found : earliest->value;
+            previous = earliest->value.is_null ? accumulator->summary.found : earliest->value;
         }
     }
     if (!previous.is_null)
@@ -70,7 +54,6 @@ static void convert(FlowCell *cell, int input)
     FOR_EACH (draft, steps->drafts) {
         if (!draft->accumulators)
             continue;
-        keep_total(&draft->accumulators[input]);
         move_reader(&draft->accumulators[input].reader, rises);
     }
 }

@@ -1,11 +1,12 @@
 #include "core/flow/steps_state.h"
 
 #include "core/flow/draft.h"
+#include "core/flow/old_states.h"
 
 static ScalarKind kind_of_aggregate(const FlowCell *steps, int input)
 {
     const Aggregate aggregate = steps->node->inputs.items[input].aggregate;
-    return aggregate == AGGREGATE_AT_START || aggregate == AGGREGATE_AT_END ||
+    return (aggregate >= AGGREGATE_AT_START && aggregate <= AGGREGATE_AFTER_END) ||
                    aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX
                ? cell_kind(steps->inputs[input])
                : SCALAR_NUMBER;
@@ -23,19 +24,14 @@ void steps_code_payload(ShapeCodec *shapes, const FlowCell *steps, Scalar *paylo
 static void code_accumulator(ShapeCodec *shapes, FlowCell *steps, int input,
                              Accumulator *accumulator)
 {
-    Codec *codec = shapes->codec;
-    accumulator->aggregate = steps->node->inputs.items[input].aggregate;
-    accumulator->input = steps->inputs[input];
-    accumulator->reader.track = steps->readers[input].track;
+    if (!shapes->codec->output)
+        *accumulator = accumulator_start(&steps->node->inputs.items[input], steps->inputs[input],
+                                         &steps->readers[input], TICK_PAST);
     reader_code(shapes, steps->inputs[input], &accumulator->reader);
-    accumulator->since = shape_code_time(shapes, accumulator->since);
-    accumulator->found =
-        shape_code_scalar(shapes, kind_of_aggregate(steps, input), accumulator->found);
-    accumulator->has_state = codec_flag(codec, accumulator->has_state);
-    accumulator->total =
-        word_as_number(codec_number(codec, scalar_of_number(accumulator->total).word));
-    accumulator->covered = codec_signed(codec, accumulator->covered);
-    exact_sum_code(codec, &accumulator->sum);
+    if (shapes->version < STATE_WITH_RISES)
+        old_accumulator_read(shapes, accumulator, kind_of_aggregate(steps, input));
+    else
+        accumulator_code(shapes, accumulator);
 }
 
 static void code_draft(ShapeCodec *shapes, FlowCell *steps, Draft *draft)

@@ -5,7 +5,7 @@
 
 #include "core/base/scalar.h"
 #include "core/base/vector.h"
-#include "core/time/moment.h"
+#include "core/flow/curve.h"
 
 /* Twice a moment, plus 1 for the epsilon after it. The infinities are those of moments. */
 typedef int64_t Tick;
@@ -60,6 +60,7 @@ typedef struct TrackEntry {
     int64_t word;
     bool is_null;
     bool is_sample; /* for a process: one of its intervals starts */
+    bool is_jump;   /* In a track with slopes, the entry before does not lead up to this one. */
 } TrackEntry;
 
 /* How far a track is known, and the rows that it rests on. None of these has an epsilon. */
@@ -83,6 +84,8 @@ typedef struct Track {
     Scalar latest;     /* of the last entry */
     Extent extent;
     bool is_read; /* otherwise only its extent matters */
+    bool has_slopes;
+    VECTOR(Motion) motions; /* With slopes, these say how each entry moves on. */
 } Track;
 
 typedef struct TrackReader {
@@ -107,14 +110,24 @@ static inline void track_change(Track *track, Tick at, Scalar value)
         track_add(track, at, value, false);
 }
 
+/* For a track with slopes. */
+static inline void track_add_curve(Track *track, TrackEntry entry, const Motion *motion)
+{
+    track_add(track, entry.at, (Scalar){entry.word, entry.is_null}, entry.is_sample);
+    LAST(track->entries).is_jump = entry.is_jump;
+    PUSH(track->motions) = *motion;
+}
+
 static inline int64_t track_end(const Track *track)
 {
     return track->dropped + track->entries.count;
 }
 
+/* With slopes, the cell itself needs its last entry. */
 static inline int64_t track_first_needed(const Track *track)
 {
-    return min64(track->keep_from, track_end(track));
+    return min64(track->keep_from,
+                 track_end(track) - (track->has_slopes && track->entries.count > 0));
 }
 
 /* The tick of the next entry, or TICK_FUTURE. */
@@ -124,6 +137,12 @@ static inline Tick reader_peek(const TrackReader *reader)
     ASSERT(reader->next >= track->dropped);
     return reader->next < track_end(track) ? track->entries.items[reader->next - track->dropped].at
                                            : TICK_FUTURE;
+}
+
+/* There must be one. */
+static inline const TrackEntry *reader_next(const TrackReader *reader)
+{
+    return &reader->track->entries.items[reader->next - reader->track->dropped];
 }
 
 static inline const TrackEntry *reader_take(TrackReader *reader)
@@ -149,7 +168,48 @@ static inline bool reader_take_tick(TrackReader *reader, Tick at)
     return reader_skip_to(reader, at + 1);
 }
 
+/* With slopes, it also needs the entry that it has taken last. */
 static inline void reader_keep_place(const TrackReader *reader)
 {
-    reader->track->keep_from = min64(reader->track->keep_from, reader->next);
+    Track *track = reader->track;
+    track->keep_from = min64(track->keep_from,
+                             reader->next - (track->has_slopes && reader->next > track->dropped));
+}
+
+/* The state of a track from one entry on. */
+typedef struct TrackSegment {
+    Scalar value;
+    Tick from;
+    const Motion *motion; /* This is NULL if it does not move. */
+} TrackSegment;
+
+static inline TrackSegment segment_of(const TrackEntry *entry, const Motion *motion)
+{
+    return (TrackSegment){{entry->word, entry->is_null},
+                          entry->at,
+                          motion && !entry->is_null && !motion_is_still(motion) ? motion : NULL};
+}
+
+/* The result lasts until the track changes. */
+static inline TrackSegment reader_segment(const TrackReader *reader)
+{
+    const Track *track = reader->track;
+    const int64_t last = reader->next - track->dropped - 1;
+    return track->has_slopes && last >= 0
+               ? segment_of(&track->entries.items[last], &track->motions.items[last])
+               : (TrackSegment){.value = reader->value};
+}
+
+static inline double segment_seconds(const TrackSegment *segment, Tick at)
+{
+    return seconds_of(ticks_apart(segment->from, at));
+}
+
+static inline Scalar segment_value_at(const TrackSegment *segment, Tick at)
+{
+    if (!segment->motion)
+        return segment->value;
+    const double number = word_as_number(segment->value.word) +
+                          motion_distance(segment->motion, segment_seconds(segment, at));
+    return isnan(number) ? SCALAR_NULL : scalar_of_number(number);
 }

@@ -76,6 +76,8 @@ static ValueRange combine_numbers(const Instruction *step, ValueRange a, ValueRa
 
 static ValueRange combine(const Instruction *step, ValueRange a, ValueRange b)
 {
+    if (step->operation == GREATER_OF)
+        return range_hull(a, b);
     if (step->operation == LOGICAL_AND)
         return conjunction(a, b);
     if (step->operation == LOGICAL_OR)

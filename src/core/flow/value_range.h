@@ -34,6 +34,13 @@ static inline ValueRange range_of(double number)
     return isnan(number) ? NULL_RANGE : (ValueRange){number, number, false};
 }
 
+static inline ValueRange range_of_scalar(ScalarKind kind, Scalar value)
+{
+    return value.is_null
+               ? NULL_RANGE
+               : range_of(kind == SCALAR_NUMBER ? word_as_number(value.word) : (double)value.word);
+}
+
 static inline ValueRange range_hull(ValueRange a, ValueRange b)
 {
     return (ValueRange){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,

@@ -8,6 +8,8 @@ static void add_flow(LiveDriver *driver)
     driver->flow = flow_new(options->flow, options->evaluator, NULL, lanes);
     flow_set_end(driver->flow, MOMENT_PAST, false);
     driver->flow->scope.wants_measures = true;
+    driver->flow->scope.shows_only_certain = options->shows_only_certain;
+    driver->flow->scope.pages = options->pages;
     const SlotSet filled = flow_start(driver->flow, members, 0);
     driver->shaped = members & ~filled;
     driver->sources = driver->shaped | driver->flow->sources;

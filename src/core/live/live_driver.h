@@ -45,6 +45,9 @@ typedef struct LiveOptions {
     SlotSet keyless_sources; /* The rows of these have no key, even where a formula gives one. */
     const StepClock *clock;  /* All drivers of a key share this and the present. */
     KeyPresent *present;
+    PageStore pages;
+    const bool *shuns_pages; /* Other keys begin as copies of the state at hand. */
+    bool shows_only_certain;
 } LiveOptions;
 
 /* How far a key's checkpoints have come. */
@@ -88,6 +91,7 @@ typedef struct LiveDriver {
     CheckpointProgress progress;
     bool has_news;      /* The same promises would not bring this state about again. */
     Bytes settled_flow; /* This is empty unless a preview has run the flow on. */
+    PageNumbers pages;  /* The flow had these when it was last kept, or saved whole. */
 
     /* The rest matters only during a feed. */
     RowReader *rows;

@@ -1,5 +1,6 @@
 #include "core/live/live_preview.h"
 
+#include "core/flow/windows.h"
 #include "core/live/live_search.h"
 #include "core/live/live_state.h"
 #include "core/live/live_streams.h"
@@ -11,8 +12,6 @@
  */
 #define LONGEST_WAIT (INT64_C(36525) * 24 * 60 * 60 * 1000 * 1000)
 #define CALENDAR_PERIODS 8
-/* A long window is followed only until this many of its samples have left it. */
-#define WINDOW_SAMPLES 256
 
 /* The rows that wait behind an ongoing one have been acted on too. */
 static void finish_flow(LiveDriver *driver)
@@ -155,13 +154,6 @@ static Moment after_some_periods(const LiveDriver *driver, const FlowNode *node,
     return from;
 }
 
-static Moment after_some_samples(const FlowCell *window)
-{
-    const TrackReader *leaving = &window->readers[1];
-    const TrackReader later = {leaving->track, leaving->next + WINDOW_SAMPLES};
-    return tick_moment(tick_add(reader_peek(&later), window->node->distance));
-}
-
 /* To look further ahead than this would cost more than to visit the key again. */
 static Moment end_of_cheap_future(const LiveDriver *driver, Moment from)
 {
@@ -171,9 +163,9 @@ static Moment end_of_cheap_future(const LiveDriver *driver, Moment from)
     FOR_EACH (cell, driver->flow->active) {
         if ((*cell)->node->kind == FLOW_CALENDAR)
             earliest = min64(earliest, after_some_periods(driver, (*cell)->node, from));
-        else if ((*cell)->node->kind == FLOW_WINDOW)
-            earliest =
-                min64(earliest, max64(after_some_samples(*cell), moment_add(from, FIRST_STEP)));
+        else if ((*cell)->node->kind == FLOW_WINDOW || (*cell)->node->kind == FLOW_AGO)
+            earliest = min64(earliest,
+                             max64(window_after_some_entries(*cell), moment_add(from, FIRST_STEP)));
     }
     return earliest;
 }

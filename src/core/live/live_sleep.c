@@ -95,6 +95,18 @@ static bool look_at_stream(LiveDriver *driver, int process, Moment present, Slee
     return is_steady;
 }
 
+static bool has_intervals(const LiveDriver *driver)
+{
+    FOR_SLOTS (process, driver->detector->plan->processes)
+        if (driver->detector->lanes[process].intervals.count > 0)
+            return true;
+    FOR_SLOTS (process, driver->shaped)
+        if (driver->streams[process].shaper.is_open ||
+            driver->streams[process].shaper.chain.count > 0)
+            return true;
+    return driver->flow && flow_has_intervals(driver->flow);
+}
+
 bool live_plan_sleep(LiveDriver *driver, SleepPlan *plan)
 {
     const KeyPresent *present = driver->options.present;
@@ -128,6 +140,8 @@ bool live_plan_sleep(LiveDriver *driver, SleepPlan *plan)
     /* A new row could take back what the time since the newest one has shown. */
     if (!live_shows_newest_row(driver))
         return false;
+    plan->awaits_only_silence =
+        slot_set_size(driver->sources) == 1 && !plan->needs_every_reading && !has_intervals(driver);
     plan->until = live_next_change(driver, plan->until);
     return true;
 }

@@ -14,6 +14,7 @@ typedef struct SleepPlan {
     ValueRange bands[MAX_SLOTS]; /* The values of each signal must stay in its band. */
     Moment from[MAX_SLOTS];      /* The next reading of each process must not be earlier. */
     Moment until; /* From this time on, a solution can change or a sensor fall silent. */
+    bool awaits_only_silence; /* Then each skipped reading puts `until` off. */
     bool needs_every_reading; /* Otherwise only the last one of each process matters. */
 } SleepPlan;
 

@@ -60,6 +60,11 @@ static void code_flow(LiveDriver *driver, Codec codec, StateForm form, StateVers
 {
     ShapeCodec shapes = shapes_for(driver, &codec, form);
     shapes.version = version;
+    if (codec.output && form == STATE_WHOLE) {
+        driver->pages.count = 0;
+        shapes.used_pages =
+            driver->options.pages.put && !*driver->options.shuns_pages ? &driver->pages : NULL;
+    }
     flow_code(&shapes, driver->flow);
     codec_require(codec.next == codec.end);
 }
@@ -139,9 +144,12 @@ void live_save(LiveDriver *driver, StateForm form, Bytes *bytes)
         code_flow(driver, codec_writer(bytes), form, STATE_CURRENT);
         return;
     }
+    /* A checkpoint outlasts the pages, so it has their entries itself. */
+    if (form == STATE_CHECKPOINT)
+        live_restore_flow(driver);
     const bool is_previewed = settled->count > 0;
     if (!is_previewed)
-        live_keep_flow(driver);
+        code_flow(driver, codec_writer(settled), form, STATE_CURRENT);
     codec_unsigned(&codec, checksum(settled->items, settled->count));
     RESERVE(*bytes, (int64_t)bytes->count + settled->count);
     memcpy(bytes->items + bytes->count, settled->items, settled->count);

@@ -45,8 +45,8 @@ static void check_process(const Process *process)
                 "holds", subject);
     check_needs(shaping->max_silence != UNBOUNDED, "max_silence",
                 shaping->readings || process->is_signal, "holds", subject);
-    check_needs(process->is_discrete, "interpolation", process->is_signal && !process->has_formula,
-                "a source and a value", subject);
+    check_needs(process->is_discrete || process->is_linear, "interpolation",
+                process->is_signal && !process->has_formula, "a source and a value", subject);
     if (process->is_discrete && shaping->max_silence != UNBOUNDED)
         RAISE(FAULT_INVALID, host_format("%s has max_silence, but no interpolation", subject),
               .hint = "Its values are in force only at their instants. To find a silence, write "

@@ -67,6 +67,7 @@ typedef struct Process {
     bool is_signal;
     bool is_constant; /* a signal whose formula always has the same value */
     bool is_discrete; /* a signal whose interpolation is none */
+    bool is_linear;   /* one whose interpolation is linear */
     bool is_used;     /* by another process */
 } Process;
 

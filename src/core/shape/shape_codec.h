@@ -23,12 +23,16 @@ typedef enum StateVersion {
     STATE_CURRENT = STATE_WITH_RISES
 } StateVersion;
 
+typedef VECTOR(int64_t) PageNumbers;
+
 typedef struct ShapeCodec {
     Codec *codec;
     IdPrinter printer;
     StateVersion version;
     bool is_digest; /* it leaves out what no later solution depends on, and is never read */
     int64_t last_tick;
+    PageNumbers
+        *used_pages; /* If this is set, long queues go to pages, and it gets their numbers. */
 
     /* The process at hand. */
     int process;

@@ -1,16 +1,18 @@
 #include "core/window/lane_bounds.h"
 
+#include "core/drive/sample_walk.h"
 #include "core/flow/cell_types.h"
 #include "core/window/scan_bounds.h"
 
-bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow)
+bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow, SlotSet signals)
 {
-    FOR_SLOTS (process, flow_plan_processes(flow, plan->processes)) {
+    FOR_SLOTS (process, flow_plan_processes(flow, plan->processes | signals)) {
         const Shaping *shaping = &plan->pattern->processes.items[process].shaping;
         if (shaping->cooldown != 0 || shaping->sampled)
             return false;
     }
-    return plan_look_back(plan) != UNBOUNDED && !plan_has_keyless_branch(plan);
+    return flow_plan_has_bounded_past(flow) && plan_look_back(plan) != UNBOUNDED &&
+           !plan_has_keyless_branch(plan);
 }
 
 static Duration longest_lookahead(const PatternPlan *plan)
@@ -71,8 +73,18 @@ static void extend(const LaneBounds *bounds, Range touched, Range *reach)
     host_check_interrupts();
 }
 
+static bool has_all_samples(const LaneBounds *bounds, BatchProducer *batch)
+{
+    const Extent extent = walk_entries(batch, __builtin_ctzll(bounds->signals), NULL, NULL);
+    return (bounds->since == MOMENT_PAST || extent.sure_from <= tick_of(bounds->since)) &&
+           (bounds->until == MOMENT_FUTURE || (extent.frontier > tick_of(bounds->until) &&
+                                               flow_has_rows_after(batch->flow, bounds->until)));
+}
+
 bool lane_bounds_is_enough(LaneBounds *bounds, BatchProducer *batch)
 {
+    if (bounds->signals)
+        return has_all_samples(bounds, batch);
     const PatternPlan *plan = bounds->plan;
     const Duration look_back = plan_look_back(plan);
     Producer *producer = batch_producer_start(batch, plan->processes);

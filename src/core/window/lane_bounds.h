@@ -14,10 +14,12 @@ typedef struct LaneBounds {
     Moment since; /* the solutions wanted end here or later; MOMENT_PAST without a lower cut */
     Moment until; /* they start here or earlier; MOMENT_FUTURE without an upper cut */
     size_t memory;
+    SlotSet signals;       /* If this has a process, its samples are wanted, and no solutions. */
     VECTOR(Range) outside; /* the intervals that end before `since`, or start after `until` */
 } LaneBounds;
 
-bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow);
+/* `signals` are wanted beside the processes of the plan. */
+bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow, SlotSet signals);
 bool plan_can_be_cut_short(const PatternPlan *plan);
 /* How long before `since` the rows must begin at least. */
 Duration flow_look_back(const PatternPlan *plan, const FlowPlan *flow);

@@ -19,13 +19,13 @@ Moment last_row_time(const Pattern *pattern, RowReader *reader, SlotSet processe
 }
 
 /* What the intervals of one run come to. */
-typedef struct Summary {
+typedef struct LaneSummary {
     uint64_t checksum; /* it does not depend on their order */
     Moment last_end;
     bool has_unfinished;
-} Summary;
+} LaneSummary;
 
-static void add_interval(Summary *summary, int process, const TimeInterval *interval)
+static void add_interval(LaneSummary *summary, int process, const TimeInterval *interval)
 {
     const Span *span = &interval->span;
     const int64_t words[] = {process,      span->start_lo, span->start_hi,
@@ -40,9 +40,10 @@ static void add_interval(Summary *summary, int process, const TimeInterval *inte
     summary->has_unfinished |= interval_is_unfinished(interval);
 }
 
-static Summary summarise(const PatternPlan *plan, BatchProducer *batch, LogEnd end, Moment last_end)
+static LaneSummary summarise(const PatternPlan *plan, BatchProducer *batch, LogEnd end,
+                             Moment last_end)
 {
-    Summary summary = {.last_end = MOMENT_PAST};
+    LaneSummary summary = {.last_end = MOMENT_PAST};
     batch->end = end;
     Producer *producer = batch_producer_start(batch, plan->processes);
     while (producer->pullable && !summary.has_unfinished) {
@@ -71,11 +72,11 @@ static bool has_calendar(const Flow *flow)
 
 bool log_end_matters(const PatternPlan *plan, BatchProducer *batch, LogEnd end, Moment last_end)
 {
-    const Summary over = summarise(plan, batch, LOG_IS_OVER, last_end);
+    const LaneSummary over = summarise(plan, batch, LOG_IS_OVER, last_end);
     /* To run a calendar on for years would take longer than to ask. */
     if (over.has_unfinished || (batch->flow && has_calendar(batch->flow)))
         return true;
-    const Summary current = summarise(plan, batch, end, last_end);
+    const LaneSummary current = summarise(plan, batch, end, last_end);
     if (current.has_unfinished || current.checksum != over.checksum)
         return true;
     FOR_SLOTS (process, plan->witnesses)

@@ -1,10 +1,12 @@
-/* predrel.explain and predrel.timeline. */
+/* predrel.explain, predrel.timeline and predrel.samples. */
 #include "pg/chart/explain.h"
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 
+#include "pg/chart/samples.h"
 #include "pg/chart/timeline.h"
+#include "pg/exec/call.h"
 #include "pg/types/arguments.h"
 
 SQL_FUNCTION(predrel_explain)
@@ -33,4 +35,12 @@ SQL_FUNCTION(predrel_timeline)
             psprintf("since is not before until: %s, %s", moment_print(since), moment_print(until)),
             .hint = "Give the earlier time first.");
     PG_RETURN_TEXT_P(cstring_to_text(timeline_draw(spec, since, until, keys, is_svg)));
+}
+
+SQL_FUNCTION(predrel_samples)
+{
+    const Request request = request_from_samples(fcinfo);
+    InitMaterializedSRF(fcinfo, 0);
+    samples_list(request, required_text(fcinfo, 1, "process"), fcinfo);
+    return (Datum)0;
 }

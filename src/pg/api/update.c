@@ -12,17 +12,12 @@ static void add_change(StringInfo changes, bool applies, const char *change)
         appendStringInfo(changes, "%s%s", changes->len > 0 ? "; " : "", change);
 }
 
-static bool is_extreme(Aggregate aggregate)
-{
-    return aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_MAX;
-}
-
 static void list_changes_of_formulas(StringInfo changes, const FlowPlan *flow)
 {
     FOR_EACH (node, flow->nodes) {
-        bool has_extreme = node->kind == FLOW_WINDOW && is_extreme(node->aggregate);
+        bool has_extreme = node->kind == FLOW_WINDOW && aggregate_is_extreme(node->aggregate);
         FOR_EACH (input, node->inputs)
-            has_extreme |= is_extreme(input->aggregate);
+            has_extreme |= aggregate_is_extreme(input->aggregate);
         add_change(changes, has_extreme, "min and max count the value in force at the start");
         add_change(changes, node->kind == FLOW_RISE,
                    "increase allows for jitter and dropouts, and looks back past its start");

@@ -9,6 +9,8 @@ typedef struct FlowBuilder {
     Spec *spec;
     FlowPlan *plan;
     SlotSet states_begun; /* with no node yet, its name is part of a cycle */
+    SlotSet has_line;
+    int line_of[MAX_SLOTS]; /* The name of a signal with linear interpolation stands for this. */
 } FlowBuilder;
 
 /* One text, or a formula written in place in it, on its way to a node. */
@@ -21,6 +23,9 @@ typedef struct NodeText {
     int nesting;
     /* Gives the node of a function's argument. */
     int (*argument)(struct NodeText *text, Node *raw);
+    /* Adds all processes that the text names to a node, which then begins as the formula does. */
+    void (*add_extents)(struct NodeText *text, FlowNode *node);
+    bool has_slopes;
 } NodeText;
 
 static inline const FlowNode *builder_node(const FlowBuilder *builder, int index)
@@ -37,6 +42,34 @@ static inline int builder_add_node(FlowBuilder *builder, FlowNode node)
         node.is_keyed |= builder_node(builder, input->node)->is_keyed;
     PUSH(builder->plan->nodes) = node;
     return builder->plan->nodes.count - 1;
+}
+
+/* Returns the node with the same samples that need not wait for the next one. */
+static inline int builder_samples_of(const FlowBuilder *builder, int index)
+{
+    const FlowNode *node = builder_node(builder, index);
+    return node->kind == FLOW_LINE ? node->inputs.items[0].node : index;
+}
+
+/* Returns a node whose values are of the same type as those of its one input, but have no slope. */
+static inline FlowNode builder_node_over(const FlowBuilder *builder, FlowKind kind, int input)
+{
+    const FlowNode *from = builder_node(builder, input);
+    FlowNode node = {kind,
+                     from->values,
+                     .process = -1,
+                     .type = from->type,
+                     .is_decimal = from->is_decimal,
+                     .is_duration = from->is_duration};
+    PUSH(node.inputs) = (FlowInput){input};
+    return node;
+}
+
+static inline int builder_add_line(FlowBuilder *builder, int input)
+{
+    FlowNode line = builder_node_over(builder, FLOW_LINE, input);
+    line.has_slope = true;
+    return builder_add_node(builder, line);
 }
 
 /* Returns its place. Those before `first` are not shared. */

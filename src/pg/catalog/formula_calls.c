@@ -2,12 +2,12 @@
 
 #include "mb/pg_wchar.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "parser/parse_expr.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "pg/catalog/call_arguments.h"
 #include "pg/catalog/signal_type.h"
+#include "pg/catalog/slope_nodes.h"
 #include "pg/types/calendar.h"
 
 #define NUMBERS SLOT_BIT(SCALAR_NUMBER)
@@ -17,11 +17,13 @@
 typedef struct Function {
     const char *name;
     SlotSet takes; /* kinds of scalars */
-    FlowKind kind; /* in a formula; FLOW_STEPS if it is only for measures */
+    /* This is FLOW_WINDOW for an aggregate over any stretch, and FLOW_STEPS for one only of
+     * measures. */
+    FlowKind kind;
     Aggregate aggregate;
-    int least_arguments; /* in a formula, like the next two */
+    int least_arguments; /* These two leave out an aggregate's stretch. */
     int most_arguments;
-    const char *usage;
+    const char *usage; /* This is NULL for an aggregate that has only one operand. */
 } Function;
 
 /* A function with a new kind of node also needs a row in core/flow/cell_types.c. */
@@ -29,26 +31,31 @@ static const Function functions[] = {
     {"prev", SIGNALS, FLOW_PREV, 0, 1, 2, "prev(x) or prev(x, 2)"},
     {"rate", NUMBERS, FLOW_RATE, 0, 1, 1, "rate(x)"},
     {"ago", SIGNALS | PROCESSES, FLOW_AGO, 0, 2, 2, "ago(x, '5 min')"},
+    {"ewma", NUMBERS, FLOW_EWMA, 0, 2, 2, "ewma(x, '1 h')"},
+    {"elapsed", PROCESSES, FLOW_ELAPSED, 0, 1, 1, "elapsed(x > 80)"},
     {"active", PROCESSES, FLOW_FORMULA, 0, 1, 1, "active(p)"},
     {"period", 0, FLOW_CALENDAR, 0, 1, 2,
      "period('1 day') or period('8 hours', '2024-01-01 06:00')"},
-    {"count", SIGNALS | PROCESSES, FLOW_WINDOW, AGGREGATE_COUNT, 2, 2, "count(x, '5 min')"},
-    {"sum", NUMBERS, FLOW_WINDOW, AGGREGATE_SUM, 2, 2, "sum(x, '5 min')"},
-    {"avg", NUMBERS, FLOW_WINDOW, AGGREGATE_AVG, 2, 2, "avg(x, '5 min')"},
-    {"min", SIGNALS, FLOW_WINDOW, AGGREGATE_MIN, 2, 2,
-     "min(x, '5 min'). The lesser of two is least(x, y)"},
-    {"max", SIGNALS, FLOW_WINDOW, AGGREGATE_MAX, 2, 2,
-     "max(x, '5 min'). The greater of two is greatest(x, y)"},
-    {"time_min", SIGNALS, FLOW_WINDOW, AGGREGATE_MIN, 2, 2, "time_min(x, '5 min')"},
-    {"time_max", SIGNALS, FLOW_WINDOW, AGGREGATE_MAX, 2, 2, "time_max(x, '5 min')"},
-    {"stddev", NUMBERS, FLOW_WINDOW, AGGREGATE_STDDEV, 2, 2, "stddev(x, '5 min')"},
-    {"time_avg", NUMBERS, FLOW_STEPS, AGGREGATE_TIME_AVG},
-    {"integral", NUMBERS, FLOW_STEPS, AGGREGATE_INTEGRAL},
-    {"duration", PROCESSES, FLOW_STEPS, AGGREGATE_DURATION},
-    {"at_start", SIGNALS, FLOW_STEPS, AGGREGATE_AT_START},
-    {"at_end", SIGNALS, FLOW_STEPS, AGGREGATE_AT_END},
-    {"increase", NUMBERS, FLOW_STEPS, AGGREGATE_INCREASE,
-     .usage = "increase(x) or increase(x, wrap => 65536)"},
+    {"count", SIGNALS | PROCESSES, FLOW_WINDOW, AGGREGATE_COUNT, 1, 1},
+    {"sum", NUMBERS, FLOW_WINDOW, AGGREGATE_SUM, 1, 1},
+    {"avg", NUMBERS, FLOW_WINDOW, AGGREGATE_AVG, 1, 1},
+    {"stddev", NUMBERS, FLOW_WINDOW, AGGREGATE_STDDEV, 1, 1},
+    {"min", SIGNALS, FLOW_WINDOW, AGGREGATE_MIN, 1, 1},
+    {"max", SIGNALS, FLOW_WINDOW, AGGREGATE_MAX, 1, 1},
+    {"time_min", SIGNALS, FLOW_WINDOW, AGGREGATE_MIN, 1, 1},
+    {"time_max", SIGNALS, FLOW_WINDOW, AGGREGATE_MAX, 1, 1},
+    {"median", NUMBERS, FLOW_WINDOW, AGGREGATE_PERCENTILE, 1, 1},
+    {"percentile", NUMBERS, FLOW_WINDOW, AGGREGATE_PERCENTILE, 2, 2},
+    {"slope", NUMBERS, FLOW_WINDOW, AGGREGATE_SLOPE, 1, 1},
+    {"time_avg", NUMBERS, FLOW_WINDOW, AGGREGATE_TIME_AVG, 1, 1},
+    {"integral", NUMBERS, FLOW_WINDOW, AGGREGATE_INTEGRAL, 1, 1},
+    {"duration", PROCESSES, FLOW_WINDOW, AGGREGATE_DURATION, 1, 1},
+    {"increase", NUMBERS, FLOW_WINDOW, AGGREGATE_INCREASE, 1, 1},
+    {"time_of_min", SIGNALS, FLOW_STEPS, AGGREGATE_TIME_OF_MIN, 1, 1},
+    {"time_of_max", SIGNALS, FLOW_STEPS, AGGREGATE_TIME_OF_MAX, 1, 1},
+    {"at_start", SIGNALS, FLOW_STEPS, AGGREGATE_AT_START, 1, 2,
+     "at_start(x) or at_start(x, '-5 min')"},
+    {"at_end", SIGNALS, FLOW_STEPS, AGGREGATE_AT_END, 1, 2, "at_end(x) or at_end(x, '5 min')"},
 };
 
 static const Function *find_function(const char *name)
@@ -67,9 +74,49 @@ List *own_function_names(void)
     return names;
 }
 
-static int operand(NodeText *text, const FuncCall *call, const Function *function)
+static bool takes_count(Aggregate aggregate)
 {
-    int node = text->argument(text, linitial(call->args));
+    return aggregate_has_only_samples(aggregate) || aggregate_is_extreme(aggregate);
+}
+
+static const char *usage_of(const Function *function, bool is_in_measure)
+{
+    const Aggregate aggregate = function->aggregate;
+    const char *head = psprintf("%s(%s", function->name,
+                                function->least_arguments > 1  ? "x, 0.95"
+                                : function->takes == PROCESSES ? "p"
+                                                               : "x");
+    if (function->usage)
+        return function->usage;
+    if (is_in_measure)
+        return aggregate == AGGREGATE_INCREASE ? "increase(x) or increase(x, wrap => 65536)"
+                                               : psprintf("%s)", head);
+    return psprintf("%s, '5 min')%s or %s, since => period('1 day'))%s", head,
+                    takes_count(aggregate) ? psprintf(", %s, 10)", head) : "", head,
+                    aggregate == AGGREGATE_MIN   ? ". The lesser of two is least(x, y)"
+                    : aggregate == AGGREGATE_MAX ? ". The greater of two is greatest(x, y)"
+                                                 : "");
+}
+
+static void check_arguments(const CallArguments *arguments, const Function *function, int least,
+                            int most, const char *where)
+{
+    const int count = list_length(arguments->call->args);
+    if (arguments->wrap && function->aggregate != AGGREGATE_INCREASE)
+        arguments_refuse(arguments, arguments->wrap,
+                         psprintf("%s() has no argument \"wrap\"", function->name));
+    if (arguments->since && function->kind != FLOW_WINDOW)
+        arguments_refuse(arguments, arguments->since,
+                         psprintf("%s() has no argument \"since\"", function->name));
+    if (list_length(arguments->plain) < least || list_length(arguments->plain) > most)
+        arguments_refuse(arguments, NULL,
+                         psprintf("in a %s, %s() does not take %d %s", where, function->name, count,
+                                  count == 1 ? "argument" : "arguments"));
+}
+
+static int operand(NodeText *text, const CallArguments *arguments, const Function *function)
+{
+    int node = text->argument(text, linitial(arguments->plain));
     const ScalarKind kind = builder_node(text->builder, node)->values;
     const Oid type = node_type(builder_node(text->builder, node)).oid;
     if (!(function->takes & SLOT_BIT(kind)))
@@ -85,97 +132,177 @@ static int operand(NodeText *text, const FuncCall *call, const Function *functio
                             ? "Compare it with something, as in x > 0 or x = true."
                         : kind == SCALAR_TRUTH ? "Give the process a value, or write p::int."
                                                : "Cast it to a number."),
-                errposition(pg_mbstrlen_with_len(text->text.subject.text, call->location) + 1));
+                errposition(
+                    pg_mbstrlen_with_len(text->text.subject.text, arguments->call->location) + 1));
     return node;
 }
 
-static bool varies(Node *node, void *unused)
+static int calendar_node(const CallArguments *arguments)
 {
-    return node && (IsA(node, ColumnRef) || IsA(node, SubLink) || IsA(node, ParamRef) ||
-                    raw_expression_tree_walker(node, varies, NULL));
-}
-
-static Datum constant(const NodeText *text, Node *raw, Oid type, const Function *function)
-{
-    ParseState *parser = make_parsestate(NULL);
-    parser->p_sourcetext = text->text.subject.text;
-    Node *value = varies(raw, NULL) ? NULL
-                                    : sql_cast(parser, transformExpr(parser, raw, EXPR_KIND_WHERE),
-                                               type, COERCION_ASSIGNMENT);
-    if (value) {
-        Spec *spec = text->builder->spec;
-        spec->unsimplified = lappend(spec->unsimplified, copyObjectImpl(value));
-        value = (Node *)expression_planner((Expr *)value);
-    }
-    if (!value || !IsA(value, Const) || ((Const *)value)->constisnull)
-        formula_text_refuse(
-            &text->text, FAULT_INVALID, exprLocation(raw),
-            psprintf("%s() needs a constant of type %s here", function->name, format_type_be(type)),
-            psprintf("Write it like %s.", function->usage));
-    return ((Const *)value)->constvalue;
-}
-
-static Duration length(const NodeText *text, Node *raw, const Function *function)
-{
-    const A_Const *literal = (const A_Const *)raw;
-    Duration duration =
-        IsA(raw, A_Const) && !literal->isnull && IsA(&literal->val, String)
-            ? host_parse_duration(literal->val.sval.sval, text->text.subject.text,
-                                  literal->location)
-            : duration_from_interval(DatumGetIntervalP(constant(text, raw, INTERVALOID, function)),
-                                     psprintf("the duration of %s()", function->name));
-    if (duration < (function->kind == FLOW_WINDOW))
-        formula_text_refuse(&text->text, FAULT_INVALID, exprLocation(raw),
-                            psprintf("the duration of %s() must be positive: '%s'", function->name,
-                                     host_print_duration(duration)),
-                            "A formula can only look back.");
-    return duration;
-}
-
-static int64 samples_back(const NodeText *text, Node *raw, const Function *function)
-{
-    int64 count = DatumGetInt64(constant(text, raw, INT8OID, function));
-    if (count < 1 || count > MAX_PREV)
-        formula_text_refuse(
-            &text->text, count < 1 ? FAULT_INVALID : FAULT_LIMIT, exprLocation(raw),
-            psprintf("prev() goes back 1 to %d samples, not " INT64_FORMAT, MAX_PREV, count),
-            "To go back by a duration, use ago().");
-    return count;
-}
-
-static Node *leaf(const NodeText *text, int node, Use use, Oid type)
-{
-    return leaf_param(node_add_input(text->node, 0, (FlowInput){node, use}), type, InvalidOid);
-}
-
-/* A node whose values are of the same type as those of its one input. */
-static FlowNode node_over(const NodeText *text, FlowKind kind, int input)
-{
-    const FlowNode *from = builder_node(text->builder, input);
-    FlowNode node = {kind,
-                     from->values,
-                     .process = -1,
-                     .type = from->type,
-                     .is_decimal = from->is_decimal,
-                     .is_discrete = from->is_discrete && kind != FLOW_WINDOW};
-    PUSH(node.inputs) = (FlowInput){input};
-    return node;
-}
-
-static Node *period(const NodeText *text, const FuncCall *call, const Function *function)
-{
-    const A_Const *literal = linitial(call->args);
+    const A_Const *literal = linitial(arguments->plain);
     if (IsA(literal, A_Const) && !literal->isnull && IsA(&literal->val, String))
         duration_check_text(literal->val.sval.sval, "the length of period()");
     const Calendar *calendar = calendar_new(
-        DatumGetIntervalP(constant(text, linitial(call->args), INTERVALOID, function)),
-        list_length(call->args) > 1
-            ? DatumGetTimestamp(constant(text, lsecond(call->args), TIMESTAMPOID, function))
-            : CALENDAR_ORIGIN);
-    return leaf(text,
-                builder_add_node(text->builder, (FlowNode){FLOW_CALENDAR, SCALAR_INTEGER, -1,
-                                                           .calendar = calendar}),
-                USE_VALUE, TIMESTAMPTZOID);
+        DatumGetIntervalP(argument_constant(arguments, linitial(arguments->plain), INTERVALOID)),
+        list_length(arguments->plain) > 1 ? DatumGetTimestamp(argument_constant(
+                                                arguments, lsecond(arguments->plain), TIMESTAMPOID))
+                                          : CALENDAR_ORIGIN);
+    return builder_add_node(arguments->text->builder,
+                            (FlowNode){FLOW_CALENDAR, SCALAR_INTEGER, -1, .calendar = calendar});
+}
+
+static int ago_node(FlowBuilder *builder, int input, Duration distance)
+{
+    const FlowNode *from = builder_node(builder, input);
+    FlowNode node = builder_node_over(builder, FLOW_AGO, input);
+    node.distance = distance;
+    node.is_discrete = from->is_discrete;
+    node.has_slope = from->has_slope;
+    node.bends = from->bends;
+    return builder_add_node(builder, node);
+}
+
+/* Calls of increase that are alike share their rises, as they share an accumulator. */
+static int rises_of(const NodeText *text, int counter, double wrap)
+{
+    FlowBuilder *builder = text->builder;
+    FlowNode node = builder_node_over(builder, FLOW_RISE, builder_samples_of(builder, counter));
+    node.wrap = wrap;
+    node.is_discrete = builder_node(builder, counter)->is_discrete;
+    node.is_spread = builder_node(builder, counter)->has_slope;
+    FOR_EACH (input, text->node->inputs) {
+        const FlowNode *other = builder_node(builder, input->node);
+        if (other->kind == FLOW_RISE && other->inputs.items[0].node == counter &&
+            other->wrap == wrap)
+            return input->node;
+    }
+    const int rises = builder_add_node(builder, node);
+    return node.is_spread ? builder_add_line(builder, rises) : rises;
+}
+
+/* Returns the node that an aggregate reads, whatever its stretch. */
+static FlowInput aggregate_input(NodeText *text, const CallArguments *arguments,
+                                 const Function *function, bool has_only_samples)
+{
+    FlowInput input = {.use = USE_VALUE,
+                       .aggregate = function->aggregate,
+                       .function = (int)(function - functions)};
+    const double wrap = argument_wrap(arguments);
+    if (function->aggregate == AGGREGATE_PERCENTILE)
+        input.fraction = function->least_arguments > 1
+                             ? argument_fraction(arguments, lsecond(arguments->plain))
+                             : 0.5;
+    input.node = operand(text, arguments, function);
+    if (function->aggregate == AGGREGATE_INCREASE)
+        input.node = rises_of(text, input.node, wrap);
+    else if (has_only_samples || aggregate_has_only_samples(function->aggregate))
+        input.node = builder_samples_of(text->builder, input.node);
+    return input;
+}
+
+/* `node` has the type of the aggregate's input. */
+static void set_result_type(FlowNode *node, Aggregate aggregate)
+{
+    if (aggregate == AGGREGATE_COUNT || aggregate == AGGREGATE_DURATION) {
+        node->values = aggregate == AGGREGATE_COUNT ? SCALAR_INTEGER : SCALAR_NUMBER;
+        node->type = NULL;
+    }
+    node->is_duration = aggregate == AGGREGATE_DURATION ||
+                        (node->is_duration && aggregate != AGGREGATE_COUNT &&
+                         aggregate != AGGREGATE_SLOPE && aggregate != AGGREGATE_INTEGRAL);
+}
+
+/* An aggregate over time moves evenly while its input does not. So does that of spread rises. */
+static void set_motion(FlowNode *node, const FlowNode *input)
+{
+    const Aggregate aggregate = node->aggregate;
+    node->has_slope = aggregate_is_over_time(aggregate) &&
+                      (aggregate == AGGREGATE_INCREASE ? input->has_slope
+                                                       : !input->has_slope && !input->is_discrete);
+    node->bends = node->has_slope && aggregate == AGGREGATE_TIME_AVG;
+}
+
+static int resets_of(NodeText *text, Node *raw)
+{
+    const FuncCall *call = (const FuncCall *)raw;
+    if (IsA(raw, FuncCall) && list_length(call->funcname) == 1 &&
+        strcmp(strVal(linitial(call->funcname)), "period") == 0) {
+        const Function *period = find_function("period");
+        const CallArguments arguments = arguments_of(text, call, period->usage);
+        check_arguments(&arguments, period, period->least_arguments, period->most_arguments,
+                        "formula");
+        return calendar_node(&arguments);
+    }
+    const int node = builder_samples_of(text->builder, text->argument(text, raw));
+    if (builder_node(text->builder, node)->kind == FLOW_CONSTANT)
+        formula_text_refuse(&text->text, FAULT_INVALID, exprLocation(raw),
+                            "since is a constant, which would never reset",
+                            "Give a process, a signal, or a call such as period('1 day').");
+    return slopes_hold(text, node);
+}
+
+static int aggregate_node(NodeText *text, const CallArguments *arguments, const Function *function)
+{
+    FlowBuilder *builder = text->builder;
+    Node *stretch = arguments->since ? NULL : llast(arguments->plain);
+    const FlowKind kind = !stretch                                ? FLOW_RUNNING
+                          : argument_is_count(arguments, stretch) ? FLOW_LAST
+                                                                  : FLOW_WINDOW;
+    if (kind == FLOW_LAST && !takes_count(function->aggregate))
+        arguments_refuse(arguments, stretch,
+                         psprintf("%s() cannot be taken over a number of samples", function->name));
+    const int64 distance = kind == FLOW_LAST ? argument_count(arguments, stretch, MAX_LAST_SAMPLES)
+                           : kind == FLOW_WINDOW ? argument_duration(arguments, stretch, 1)
+                                                 : 0;
+    const FlowInput input = aggregate_input(text, arguments, function, kind == FLOW_LAST);
+    FlowNode node = builder_node_over(builder, kind, input.node);
+    node.aggregate = input.aggregate;
+    node.fraction = input.fraction;
+    node.distance = distance;
+    set_result_type(&node, node.aggregate);
+    set_motion(&node, builder_node(builder, input.node));
+    if (kind == FLOW_RUNNING) {
+        const int resets = resets_of(text, arguments->since);
+        PUSH(node.inputs) = (FlowInput){resets};
+        text->add_extents(text, &node);
+    }
+    const int index = builder_add_node(builder, node);
+    if (kind == FLOW_LAST || !aggregate_is_extreme(node.aggregate) ||
+        !builder_node(builder, input.node)->has_slope)
+        return index;
+    /* The node has the extreme of the corners. A slope can have its own at either end. */
+    const int parts[] = {input.node, index,
+                         kind == FLOW_WINDOW ? ago_node(builder, input.node, distance) : NO_NODE};
+    return slopes_extreme(text, parts, kind == FLOW_WINDOW ? 3 : 2,
+                          node.aggregate == AGGREGATE_MIN);
+}
+
+static int function_node(NodeText *text, const CallArguments *arguments, const Function *function)
+{
+    FlowBuilder *builder = text->builder;
+    const FlowKind kind = function->kind;
+    const int64 distance =
+        list_length(arguments->plain) == 1 ? 1
+        : kind == FLOW_PREV
+            ? argument_count(arguments, lsecond(arguments->plain), MAX_PREV)
+            : argument_duration(arguments, lsecond(arguments->plain), kind == FLOW_EWMA);
+    const int input = operand(text, arguments, function);
+    if (kind == FLOW_AGO)
+        return ago_node(builder, input, distance);
+    FlowNode node = builder_node_over(builder, kind, builder_samples_of(builder, input));
+    node.distance = distance;
+    node.is_discrete = builder_node(builder, input)->is_discrete && kind != FLOW_EWMA;
+    node.is_duration &= kind != FLOW_RATE;
+    if (kind == FLOW_ELAPSED) {
+        node.values = SCALAR_NUMBER;
+        node.has_slope = node.is_duration = true;
+    }
+    return builder_add_node(builder, node);
+}
+
+static int add_input(const NodeText *text, int node, Use use)
+{
+    return node_add_input(text->node, 0, (FlowInput){node, use});
 }
 
 Node *call_in_formula(FormulaText *formula_text, const FuncCall *call)
@@ -183,123 +310,110 @@ Node *call_in_formula(FormulaText *formula_text, const FuncCall *call)
     NodeText *text = (NodeText *)formula_text;
     const Function *function = find_function(strVal(linitial(call->funcname)));
     const FlowKind kind = function->kind;
-    const int count = list_length(call->args);
+    const CallArguments arguments = arguments_of(text, call, usage_of(function, false));
+    const int stretches = kind == FLOW_WINDOW && !arguments.since;
     if (kind == FLOW_STEPS)
         formula_text_refuse(formula_text, FAULT_INVALID, call->location,
                             psprintf("%s() is for measures, not for formulas", function->name),
                             "Put it in the measures of a process, and test it with keep_if.");
-    if (count < function->least_arguments || count > function->most_arguments)
+    if (stretches && list_length(arguments.plain) == function->least_arguments)
         formula_text_refuse(formula_text, FAULT_INVALID, call->location,
-                            psprintf("in a formula, %s() does not take %d %s", function->name,
-                                     count, count == 1 ? "argument" : "arguments"),
-                            psprintf("Write it like %s.", function->usage));
+                            psprintf("in a formula, %s() needs a stretch", function->name),
+                            psprintf("Write it like %s. For one figure of each interval, put it in "
+                                     "the measures of a process.",
+                                     arguments.usage));
+    check_arguments(&arguments, function, function->least_arguments + stretches,
+                    function->most_arguments + stretches, "formula");
     if (kind == FLOW_CALENDAR)
-        return period(text, call, function);
-
-    int64 distance = count == 1          ? 1
-                     : kind == FLOW_PREV ? samples_back(text, lsecond(call->args), function)
-                                         : length(text, lsecond(call->args), function);
-    int input = operand(text, call, function);
+        return leaf_param(add_input(text, calendar_node(&arguments), USE_VALUE), TIMESTAMPTZOID,
+                          InvalidOid);
     if (kind == FLOW_FORMULA)
-        return leaf(text, input, USE_ACTIVE, INT8OID);
-    FlowNode node = node_over(text, kind, input);
-    node.aggregate = function->aggregate;
-    node.distance = distance;
-    if (kind == FLOW_WINDOW)
-        PUSH(node.inputs) = (FlowInput){input};
-    if (kind == FLOW_WINDOW && function->aggregate == AGGREGATE_COUNT) {
-        node.values = SCALAR_INTEGER;
-        node.type = NULL;
-    }
-    const FlowInput result = {builder_add_node(text->builder, node),
-                              node.values == SCALAR_TRUTH ? USE_TRUTH : USE_VALUE};
-    return node_leaf(node_add_input(text->node, 0, result), &node);
+        return leaf_param(add_input(text, operand(text, &arguments, function), USE_ACTIVE), INT8OID,
+                          InvalidOid);
+    const int index =
+        (kind == FLOW_WINDOW ? aggregate_node : function_node)(text, &arguments, function);
+    const FlowNode *node = builder_node(text->builder, index);
+    return node_leaf(add_input(text, index, node->values == SCALAR_TRUTH ? USE_TRUTH : USE_VALUE),
+                     node);
 }
 
-static double wrap_of(const NodeText *text, Node *raw, const Function *function)
+static bool counts_its_own(const CallArguments *arguments, const Function *function)
 {
-    const NamedArgExpr *named = (const NamedArgExpr *)raw;
-    const double wrap =
-        IsA(raw, NamedArgExpr) && strcmp(named->name, "wrap") == 0
-            ? DatumGetFloat8(constant(text, (Node *)named->arg, FLOAT8OID, function))
-            : 0;
-    if (!(wrap > 0) || isinf(wrap))
-        formula_text_refuse(&text->text, FAULT_INVALID, exprLocation(raw),
-                            "the second argument of increase() must be a positive wrap",
-                            psprintf("Write it like %s.", function->usage));
-    return wrap;
-}
-
-/* Calls of increase that are alike share their rises, as they share an accumulator. */
-static int rises_of(NodeText *text, const FuncCall *call, const Function *function)
-{
-    const int counter = operand(text, call, function);
-    FlowNode node = node_over(text, FLOW_RISE, counter);
-    node.wrap = list_length(call->args) > 1 ? wrap_of(text, lsecond(call->args), function) : 0;
-    FOR_EACH (input, text->node->inputs) {
-        const FlowNode *other = builder_node(text->builder, input->node);
-        if (other->kind == FLOW_RISE && other->inputs.items[0].node == counter &&
-            other->wrap == node.wrap)
-            return input->node;
-    }
-    return builder_add_node(text->builder, node);
-}
-
-static bool counts_its_own(const NodeText *text, const FuncCall *call, const Function *function)
-{
+    const NodeText *text = arguments->text;
     const Spec *spec = text->builder->spec;
     const Process *owner = spec_process(spec, text->owner);
-    const ColumnRef *name = linitial(call->args);
+    const ColumnRef *name = linitial(arguments->plain);
     if (function->aggregate != AGGREGATE_COUNT || owner->is_signal || !IsA(name, ColumnRef) ||
         list_length(name->fields) != 1 || !IsA(linitial(name->fields), String) ||
         formula_text_find_process(&text->text, spec->pattern, name) != text->owner)
         return false;
     if (spec->origins[text->owner].split_by && owner->shaping.merge_gap != NO_MERGING)
         formula_text_refuse(
-            &text->text, FAULT_UNSUPPORTED, call->location,
+            &text->text, FAULT_UNSUPPORTED, arguments->call->location,
             "a piece that split_by cuts off cannot count what was merged into the whole",
             "Give the same rows to a second process without steps, and count that one.");
     return true;
+}
+
+/* The value some time before a bound is what `ago` gives at the bound. */
+static FlowInput measure_input(NodeText *text, const CallArguments *arguments,
+                               const Function *function)
+{
+    const int base = text->node->inputs.items[STEPS_BASE].node;
+    if (arguments->plain == NIL || counts_its_own(arguments, function))
+        return (FlowInput){base, USE_EXTENT,
+                           arguments->plain == NIL ? AGGREGATE_LENGTH : AGGREGATE_MERGED,
+                           (int)(function - functions)};
+    const Duration offset =
+        list_length(arguments->plain) > function->least_arguments
+            ? argument_duration(arguments, lsecond(arguments->plain), -UNBOUNDED)
+            : 0;
+    FlowInput input = aggregate_input(text, arguments, function, false);
+    if (offset < 0)
+        input.node = ago_node(text->builder, input.node, -offset);
+    else if (offset > 0) {
+        input.aggregate =
+            input.aggregate == AGGREGATE_AT_START ? AGGREGATE_AFTER_START : AGGREGATE_AFTER_END;
+        input.offset = offset;
+    }
+    return input;
 }
 
 Node *call_in_measure(FormulaText *formula_text, const FuncCall *call)
 {
     NodeText *text = (NodeText *)formula_text;
     const Function *function = find_function(strVal(linitial(call->funcname)));
-    const int count = list_length(call->args);
-    FlowInput input = {text->node->inputs.items[STEPS_BASE].node, USE_EXTENT, function->aggregate,
-                       (int)(function - functions)};
-    if (function->kind != FLOW_STEPS && (function->kind != FLOW_WINDOW || count == 2))
+    const Aggregate aggregate = function->aggregate;
+    const CallArguments arguments = arguments_of(text, call, usage_of(function, true));
+    const bool has_stretch =
+        arguments.since || list_length(arguments.plain) == function->most_arguments + 1;
+    if (function->kind != FLOW_STEPS && (function->kind != FLOW_WINDOW || has_stretch))
         formula_text_refuse(
             formula_text, FAULT_INVALID, call->location,
             psprintf("%s() gives a value at each time, not one for an interval", function->name),
-            "Put it inside a function of measures, as in max(rate(x)). For the day of an interval, "
-            "use its start.");
-    if (count != 1 && !(count == 0 && function->aggregate == AGGREGATE_DURATION) &&
-        !(count == 2 && function->aggregate == AGGREGATE_INCREASE))
-        formula_text_refuse(
-            formula_text, FAULT_INVALID, call->location,
-            psprintf("in a measure, %s() does not take %d arguments", function->name, count),
-            psprintf("Write it like %s(x).", function->name));
-    if (count == 0)
-        input.aggregate = AGGREGATE_LENGTH;
-    else if (counts_its_own(text, call, function))
-        input.aggregate = AGGREGATE_MERGED;
-    else {
-        input.use = USE_VALUE;
-        input.node = function->aggregate == AGGREGATE_INCREASE ? rises_of(text, call, function)
-                                                               : operand(text, call, function);
-    }
+            has_stretch && function->kind == FLOW_WINDOW
+                ? psprintf("Write it like %s, or put it inside a function of measures.",
+                           arguments.usage)
+                : "Put it inside a function of measures, as in max(rate(x)). For the day of an "
+                  "interval, "
+                  "use its start.");
+    check_arguments(&arguments, function,
+                    aggregate == AGGREGATE_DURATION ? 0 : function->least_arguments,
+                    function->most_arguments, "measure");
 
-    int place = node_add_input(text->node, STEPS_AGGREGATES, input);
+    const FlowInput input = measure_input(text, &arguments, function);
+    const int place = node_add_input(text->node, STEPS_AGGREGATES, input);
     if (place == STEPS_AGGREGATES + MAX_AGGREGATES)
         formula_text_refuse(
             formula_text, FAULT_LIMIT, call->location,
             psprintf("the measures of a process call more than %d functions", MAX_AGGREGATES),
             "Move some to a second process.");
-    if (function->aggregate == AGGREGATE_COUNT || function->aggregate == AGGREGATE_DURATION)
+    if (aggregate == AGGREGATE_DURATION || aggregate == AGGREGATE_TIME_OF_MIN ||
+        aggregate == AGGREGATE_TIME_OF_MAX)
         return leaf_param(PAYLOAD_OF_INPUT(place),
-                          function->aggregate == AGGREGATE_COUNT ? INT8OID : INTERVALOID,
+                          aggregate == AGGREGATE_DURATION ? INTERVALOID : TIMESTAMPTZOID,
                           InvalidOid);
-    return node_leaf(PAYLOAD_OF_INPUT(place), builder_node(text->builder, input.node));
+    FlowNode result = *builder_node(text->builder, input.node);
+    set_result_type(&result, aggregate);
+    return node_leaf(PAYLOAD_OF_INPUT(place), &result);
 }

@@ -22,16 +22,18 @@ static void read_text(const Fields *fields, const char *column, void *place)
     *(const char **)place = fields_text(fields, column);
 }
 
-static void read_interpolation(const Fields *fields, const char *column, void *is_discrete)
+static void read_interpolation(const Fields *fields, const char *column, void *place)
 {
+    Process *process = place;
     const char *text = fields_text(fields, column);
     const char *word = text ? typed_with_plain_blanks(text) : "step";
-    *(bool *)is_discrete = pg_strcasecmp(word, "none") == 0;
-    if (!*(bool *)is_discrete && pg_strcasecmp(word, "step") != 0)
+    process->is_discrete = pg_strcasecmp(word, "none") == 0;
+    process->is_linear = pg_strcasecmp(word, "linear") == 0;
+    if (!process->is_discrete && !process->is_linear && pg_strcasecmp(word, "step") != 0)
         RAISE(FAULT_INVALID, psprintf("unknown %s \"%s\" for %s", column, text, fields->subject),
               .hint =
-                  "With step, a value stays in force until the next one. With none, for amounts "
-                  "and events, it is in force only at its own instant.");
+                  "With step, a value stays in force until the next one. With linear, a line leads "
+                  "to the next one. With none, it is in force only at its own instant.");
 }
 
 static void read_measures(const Fields *fields, const char *column, void *place)
@@ -87,7 +89,7 @@ typedef struct ProcessColumn {
 /* A new column needs a row here, and its place in the SQL table. */
 static const ProcessColumn columns[] = {
     {"formula", read_text, PLACE(origin.formula)},
-    {"interpolation", read_interpolation, PLACE(process.is_discrete)},
+    {"interpolation", read_interpolation, PLACE(process)},
     {"max_silence", read_duration, PLACE(process.shaping.max_silence)},
     {"merge_gap", read_duration, PLACE(process.shaping.merge_gap), .is_step = true},
     {"min_count", read_count, PLACE(process.shaping.min_count), .is_step = true},

@@ -4,12 +4,14 @@
 #include "optimizer/clauses.h"
 #include "parser/parse_collate.h"
 #include "parser/scansup.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "core/base/suggest.h"
 #include "pg/catalog/early_decision.h"
 #include "pg/catalog/formula_calls.h"
 #include "pg/catalog/signal_type.h"
+#include "pg/catalog/slope_nodes.h"
 
 static int state_of(FlowBuilder *builder, int index);
 static int argument_node(NodeText *outer, Node *raw);
@@ -45,6 +47,14 @@ static void refuse_dotted_name(const NodeText *text, const ColumnRef *name)
                                 : psprintf("the name %s has a dot in it", whole),
                         psprintf("%sA name with a dot in it needs double quotes: \"%s\".",
                                  is_part ? "A process's name stands for its value. " : "", whole));
+}
+
+static int line_of(FlowBuilder *builder, int process)
+{
+    if (!(builder->has_line & SLOT_BIT(process)))
+        builder->line_of[process] = builder_add_line(builder, builder->plan->state_of[process]);
+    builder->has_line |= SLOT_BIT(process);
+    return builder->line_of[process];
 }
 
 static int named_node(NodeText *text, const ColumnRef *name)
@@ -88,7 +98,7 @@ static int named_node(NodeText *text, const ColumnRef *name)
     error_context_stack = entered;
     if (!spec->origins[process].constant)
         text->named |= SLOT_BIT(process);
-    return node;
+    return spec_process(spec, process)->is_linear ? line_of(text->builder, process) : node;
 }
 
 static Node *constant_of(const FlowBuilder *builder, int index)
@@ -152,6 +162,29 @@ static Node *name_in_keep_if(FormulaText *formula_text, const ColumnRef *name)
                         "Add it to the measures, or use a function, as in max(temp) > 50."));
 }
 
+/* `with_measures` is the origin whose measures the text can name, or NULL. */
+static void add_extents_of_names(NodeText *text, FlowNode *node, const Origin *with_measures)
+{
+    FlowBuilder *builder = text->builder;
+    ListCell *cell;
+    foreach (cell, formula_text_names(&text->text, with_measures)) {
+        if (formula_text_find_process(&text->text, builder->spec->pattern, lfirst(cell)) ==
+            text->owner)
+            continue;
+        const int named = builder_samples_of(builder, named_node(text, lfirst(cell)));
+        if (builder_node(builder, named)->kind != FLOW_CONSTANT)
+            node_add_input(node, 0, (FlowInput){named, USE_EXTENT});
+    }
+}
+
+static void add_extents(NodeText *text, FlowNode *node)
+{
+    const Origin *origin = &text->builder->spec->origins[text->owner];
+    const SlotSet named = text->named;
+    add_extents_of_names(text, node, text->text.subject.text == origin->keep_if ? origin : NULL);
+    text->named = named;
+}
+
 /* Until subject_leave. */
 static void enter_text(NodeText *text, FlowBuilder *builder, int owner, FlowNode *node,
                        const char *part, const char *source)
@@ -164,7 +197,8 @@ static void enter_text(NodeText *text, FlowBuilder *builder, int owner, FlowNode
         builder,
         owner,
         node,
-        .argument = argument_node};
+        .argument = argument_node,
+        .add_extents = add_extents};
     subject_enter(&text->text.subject);
 }
 
@@ -186,6 +220,14 @@ static const Expression *expression_of(const NodeText *text, Node *tree)
     return &formula_new(text->builder->spec, tree, text->text.subject.what, NULL)->expression;
 }
 
+/* Returns the analysed tree, in which no leaf has a slope. */
+static Node *without_slopes(NodeText *text, Node *tree)
+{
+    tree = slopes_resolve(text, tree);
+    slopes_stop_reading(text, tree);
+    return tree;
+}
+
 static void make_signal(const NodeText *text, Node *tree)
 {
     node_set_type(text->node, signal_type_of(tree));
@@ -196,18 +238,10 @@ static void take_rows_of_names(NodeText *outer, const char *part, const char *so
                                const Origin *with_measures)
 {
     NodeText text;
-    ListCell *cell;
     if (!source)
         return;
     enter_text(&text, outer->builder, outer->owner, outer->node, part, source);
-    foreach (cell, formula_text_names(&text.text, with_measures)) {
-        if (formula_text_find_process(&text.text, outer->builder->spec->pattern, lfirst(cell)) ==
-            outer->owner)
-            continue;
-        const int node = named_node(&text, lfirst(cell));
-        if (builder_node(outer->builder, node)->kind != FLOW_CONSTANT)
-            node_add_input(outer->node, 0, (FlowInput){node, USE_EXTENT});
-    }
+    add_extents_of_names(&text, outer->node, with_measures);
     outer->named |= text.named;
     subject_leave(&text.text.subject);
 }
@@ -259,6 +293,11 @@ static Node *analyse_formula(NodeText *text, Node *raw)
                             "Nothing would say when it begins, or for which keys. For calendar "
                             "periods, give the formula true a split_by and measures.");
     node->kind = !text->named ? FLOW_CONSTANT : is_boolean ? FLOW_PREDICATE : FLOW_FORMULA;
+    if (slopes_moves(text, tree)) {
+        slopes_make_curve(text, tree);
+        return tree;
+    }
+    tree = without_slopes(text, tree);
     if (node->kind == FLOW_PREDICATE) {
         node->expression = expression_of(text, tree);
         node->values = SCALAR_TRUTH;
@@ -294,7 +333,8 @@ static int argument_node(NodeText *outer, Node *raw)
                      &node,
                      0,
                      outer->nesting + 1,
-                     argument_node};
+                     argument_node,
+                     add_extents};
     if (text.nesting >= MAX_CALL_NESTING)
         formula_text_refuse(&outer->text, FAULT_LIMIT, exprLocation(raw),
                             psprintf("functions are nested more than %d deep", MAX_CALL_NESTING),
@@ -312,7 +352,8 @@ static int splitter_node(FlowBuilder *builder, int process, int base)
     NodeText text;
     enter_text(&text, builder, process, &node, "split_by",
                builder->spec->origins[process].split_by);
-    Node *tree = formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text));
+    Node *tree = without_slopes(
+        &text, formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text)));
     Oid type = exprType(tree);
     if (type == BOOLOID || type == TIMESTAMPTZOID || type == INT8OID) {
         node.expression = expression_of(&text, tree);
@@ -411,7 +452,8 @@ static int formula_node(FlowBuilder *builder, int index)
     check_steps_of_formula(process, origin);
     if (origin->expressions[ROLE_RELEASES]) {
         enter_text(&text, builder, index, &node, "releases", origin->expressions[ROLE_RELEASES]);
-        tree = formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text));
+        tree = without_slopes(
+            &text, formula_text_analyse(&text.text, sql_parse_raw(text.text.subject.text)));
         node.releases = expression_of(&text, formula_text_require_boolean(&text.text, tree));
         subject_leave(&text.text.subject);
     }
@@ -428,6 +470,13 @@ static int source_node(FlowBuilder *builder, int process, FlowKind kind)
         origin->value_type = signal_type_of(source_expression(builder->spec, process, ROLE_VALUE));
         node.is_discrete = spec_process(builder->spec, process)->is_discrete;
         node_set_type(&node, origin->value_type);
+        if (spec_process(builder->spec, process)->is_linear && node.values != SCALAR_NUMBER)
+            ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                    errmsg("process \"%s\" has linear interpolation, but its values are of type %s",
+                           spec_process(builder->spec, process)->name,
+                           format_type_be(origin->value_type.oid)),
+                    errhint("Only numbers can be joined by lines. Cast the value, or leave "
+                            "interpolation out."));
     }
     return builder_add_node(builder, node);
 }

@@ -6,12 +6,12 @@
 
 #include "pg/catalog/trust.h"
 
-typedef struct Running {
+typedef struct RunningSpec {
     const char *name;
-    const struct Running *caller;
-} Running;
+    const struct RunningSpec *caller;
+} RunningSpec;
 
-static const Running *running = NULL;
+static const RunningSpec *running = NULL;
 
 /* Citus decodes the text in a worker's binary rows as if our client had sent it. */
 static void keep_text_from_shards_whole(void)
@@ -52,9 +52,9 @@ Caller spec_become_owner(const Spec *spec, Oid owner)
 
 void spec_run(const Spec *spec, void (*work)(void *context), void *context)
 {
-    Running self = {spec->name, running};
+    RunningSpec self = {spec->name, running};
     check_stack_depth();
-    for (const Running *caller = running; caller && spec->name; caller = caller->caller)
+    for (const RunningSpec *caller = running; caller && spec->name; caller = caller->caller)
         if (caller->name && strcmp(caller->name, spec->name) == 0)
             ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION),
                     errmsg("spec \"%s\" is its own source", spec->name),

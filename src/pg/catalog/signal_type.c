@@ -1,7 +1,9 @@
 #include "pg/catalog/signal_type.h"
 
 #include "catalog/pg_collation.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "pg/catalog/formula.h"
@@ -78,6 +80,14 @@ SignalType node_type(const FlowNode *node)
 Node *node_leaf(int place, const FlowNode *node)
 {
     const SignalType type = node_type(node);
+    if (node->is_duration) {
+        Const *second =
+            makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval),
+                      PointerGetDatum(interval_from_duration(USECS_PER_SEC)), false, false);
+        return (Node *)makeFuncExpr(F_INTERVAL_MUL, INTERVALOID,
+                                    list_make2(second, leaf_param(place, FLOAT8OID, InvalidOid)),
+                                    InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+    }
     return node->values == SCALAR_TEXT ? signal_leaf(place, type)
                                        : leaf_param(place, type.oid, InvalidOid);
 }

@@ -15,7 +15,7 @@ static bool cut_past(const KeyCursor *cursor, bool knows_keys, Selection *select
     const bool is_wide = cursor->binding->format.is_wide;
     ScanBounds bounds = {cursor->plan, TRIAL_TIME, MOMENT_FUTURE, .is_wide = is_wide,
                          .knows_keys = knows_keys};
-    if (flow ? is_wide || !flow_can_be_cut(cursor->plan, flow) ||
+    if (flow ? is_wide || !flow_can_be_cut(cursor->plan, flow, 0) ||
                    (!knows_keys && (cursor->binding->keyed & selection->processes))
              : !scan_bounds_cut(&bounds, 0))
         return false;

@@ -1,5 +1,6 @@
 #include "pg/chart/timeline.h"
 
+#include "core/drive/sample_walk.h"
 #include "pg/chart/chart.h"
 #include "pg/exec/detect_cursor.h"
 
@@ -27,31 +28,31 @@ static void include_time(Drawing *drawing, Moment time)
     }
 }
 
+typedef struct Levels {
+    Chart *chart;
+    ChartLane *lane;
+    TrackEntry last;
+} Levels;
+
+static void draw_level_until(void *context, const TrackEntry *entry)
+{
+    Levels *levels = context;
+    if (!levels->last.is_null)
+        chart_add_level(levels->chart, levels->lane, tick_moment(levels->last.at),
+                        tick_moment(entry->at), word_as_number(levels->last.word));
+    levels->last = *entry;
+}
+
 /* `lane` is NULL to find only how far it reaches. Its last value is drawn up to its last row. */
 static void walk_signal(Drawing *drawing, int process, ChartLane *lane)
 {
-    Flow *flow = drawing->cursor->intervals->flow;
-    TrackReader reader = {flow_track(flow, process), 0, SCALAR_NULL};
-    const Extent *extent = &reader.track->extent;
-    Tick since = TICK_PAST;
-    flow_start(flow, 0, SLOT_BIT(process));
-    do {
-        flow_step(flow);
-        while (reader_peek(&reader) < extent->frontier) {
-            if (lane && !reader.value.is_null)
-                chart_add_level(&drawing->chart, lane, tick_moment(since),
-                                tick_moment(reader_peek(&reader)),
-                                word_as_number(reader.value.word));
-            since = reader_take(&reader)->at;
-        }
-        reader_keep_place(&reader);
-    } while (!extent->is_finished);
-    if (lane && !reader.value.is_null)
-        chart_add_level(&drawing->chart, lane, tick_moment(since),
-                        tick_moment(min64(extent->frontier, max64(since, extent->last))),
-                        word_as_number(reader.value.word));
-    include_time(drawing, tick_moment(extent->first));
-    include_time(drawing, tick_moment(extent->last));
+    Levels levels = {&drawing->chart, lane, {.is_null = true}};
+    const Extent extent =
+        walk_entries(drawing->cursor->intervals, process, lane ? draw_level_until : NULL, &levels);
+    draw_level_until(&levels,
+                     &(TrackEntry){min64(extent.frontier, max64(levels.last.at, extent.last))});
+    include_time(drawing, tick_moment(extent.first));
+    include_time(drawing, tick_moment(extent.last));
 }
 
 static void measure_keys(void *context)

@@ -163,6 +163,7 @@ static void set_keys(const OwnTable *table, ScanKeyData *keys, int count, const 
         ScanKeyInit(&keys[i], (AttrNumber)(i + 1), BTEqualStrategyNumber,
                     type == TEXTOID   ? F_TEXTEQ
                     : type == INT4OID ? F_INT4EQ
+                    : type == INT8OID ? F_INT8EQ
                                       : F_OIDEQ,
                     values[i]);
     }
@@ -174,15 +175,16 @@ OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values,
     ScanKeyData keys[MAX_KEYS];
     const AttrNumber next = (AttrNumber)(count + 1);
     const bool is_timed = table->shape->types[count] == TIMESTAMPTZOID;
+    const bool has_bounds = is_timed || table->shape->types[count] == INT8OID;
     Relation index = index_open(index_of(table), AccessShareLock);
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
     set_keys(table, keys, count, values);
-    ScanKeyInit(&keys[count], next, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
-                Int64GetDatum(from));
-    ScanKeyInit(&keys[count + 1], next, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
-                Int64GetDatum(to));
+    ScanKeyInit(&keys[count], next, BTGreaterEqualStrategyNumber,
+                is_timed ? F_TIMESTAMPTZ_GE : F_INT8GE, Int64GetDatum(from));
+    ScanKeyInit(&keys[count + 1], next, BTLessEqualStrategyNumber,
+                is_timed ? F_TIMESTAMPTZ_LE : F_INT8LE, Int64GetDatum(to));
     return (OwnScan){
-        systable_beginscan_ordered(table->relation, index, snapshot, count + 2 * is_timed, keys),
+        systable_beginscan_ordered(table->relation, index, snapshot, count + 2 * has_bounds, keys),
         snapshot, index, direction};
 }
 

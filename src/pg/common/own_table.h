@@ -64,7 +64,9 @@ enum {
     STATE_DUE,
     STATE_ROWS_AHEAD,
     STATE_HAS_FAST_CLOCK,
-    STATE_IS_ASLEEP
+    STATE_IS_ASLEEP,
+    STATE_LAST_PAGE,
+    STATE_PAGES_CHECKSUM
 };
 enum {
     SLEEP_SOURCE,
@@ -112,7 +114,7 @@ typedef struct OwnScan {
 
 /* The rows whose first `count` columns have these values. Without a snapshot, the newest. */
 OwnScan own_scan_begin(const OwnTable *table, Snapshot snapshot, int count, const Datum *values);
-/* The same, in the order of the next column. If that is a time, from `from` to `to`. */
+/* The same, in the order of the next column. If that is a time or a bigint, from `from` to `to`. */
 OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values, int64 from,
                           int64 to, ScanDirection direction);
 /* With all columns extracted. NULL after the last. */

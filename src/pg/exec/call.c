@@ -7,6 +7,19 @@
 /* A shard is also told what time it is. */
 enum { LAST_AS_OF, LAST_MAYBE, LAST_MAX_SOLUTIONS, LAST_ENDED, LAST_NOW };
 
+static void take_as_of(FunctionCallInfo fcinfo, int n, Request *request)
+{
+    const Spec *spec = request->spec;
+    request->as_of = optional_moment(fcinfo, n, MOMENT_FUTURE);
+    if (spec->flow && !PG_ARGISNULL(n) && !moment_is_finite(request->as_of))
+        FOR_EACH (node, spec->flow->nodes)
+            if (node->kind == FLOW_CALENDAR)
+                RAISE(
+                    FAULT_INVALID,
+                    psprintf("period() needs a finite as_of, not %s", moment_print(request->as_of)),
+                    .hint = "Use now(), or leave it out.");
+}
+
 /* All these functions end with the same arguments, from the place `as_of` on. */
 static Request request_from_call(FunctionCallInfo fcinfo, const Spec *spec, const char *mode,
                                  int as_of)
@@ -14,14 +27,7 @@ static Request request_from_call(FunctionCallInfo fcinfo, const Spec *spec, cons
     Request request = request_for(spec);
     request.search.mode = mode ? mode_from_name(mode) : spec->mode;
     request.search.maybe = !PG_ARGISNULL(as_of + LAST_MAYBE) && PG_GETARG_BOOL(as_of + LAST_MAYBE);
-    request.as_of = optional_moment(fcinfo, as_of, MOMENT_FUTURE);
-    if (spec->flow && !PG_ARGISNULL(as_of) && !moment_is_finite(request.as_of))
-        FOR_EACH (node, spec->flow->nodes)
-            if (node->kind == FLOW_CALENDAR)
-                RAISE(
-                    FAULT_INVALID,
-                    psprintf("period() needs a finite as_of, not %s", moment_print(request.as_of)),
-                    .hint = "Use now(), or leave it out.");
+    take_as_of(fcinfo, as_of, &request);
     if (!PG_ARGISNULL(as_of + LAST_MAX_SOLUTIONS))
         request.max_solutions = PG_GETARG_INT64(as_of + LAST_MAX_SOLUTIONS);
     if (request.max_solutions < 0)
@@ -58,6 +64,19 @@ Request request_from_detect(FunctionCallInfo fcinfo)
     request.search.first_end = since;
     request.search.last_end = PG_ARGISNULL(3) ? MOMENT_FUTURE : moment_previous(until);
     request.keys = PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P(4);
+    return request;
+}
+
+Request request_from_samples(FunctionCallInfo fcinfo)
+{
+    Request request = request_for(spec_load(required_text(fcinfo, 0, "spec")));
+    request.search.mode = MODE_ALL;
+    request.search.first_end = request.since = optional_moment(fcinfo, 2, MOMENT_PAST);
+    request.until = optional_moment(fcinfo, 3, MOMENT_FUTURE);
+    check_window(request.since, request.until);
+    request.keys = PG_ARGISNULL(4) ? NULL : PG_GETARG_ARRAYTYPE_P(4);
+    take_as_of(fcinfo, 5, &request);
+    request.age = PG_ARGISNULL(5) ? LOG_UNTESTED : LOG_OVER;
     return request;
 }
 

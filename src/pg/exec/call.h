@@ -5,6 +5,7 @@
 
 Request request_from_detect(FunctionCallInfo fcinfo);
 Request request_from_episodes(FunctionCallInfo fcinfo);
+Request request_from_samples(FunctionCallInfo fcinfo);
 Request request_from_match(FunctionCallInfo fcinfo);
 Request request_from_match_episodes(FunctionCallInfo fcinfo);
 

@@ -75,8 +75,9 @@ static void choose_end_of_key(KeyCursor *cursor)
     if (cursor->round->as_of != MOMENT_FUTURE)
         return;
     if (cursor->tally.age == LOG_UNTESTED &&
-        log_end_matters(cursor->plan, cursor->intervals, end_in_current_log(cursor),
-                        cursor->request->search.last_end))
+        (cursor->request->signals ||
+         log_end_matters(cursor->plan, cursor->intervals, end_in_current_log(cursor),
+                         cursor->request->search.last_end)))
         test_age(cursor);
     cursor->tally.has_ended_key |= cursor->tally.age == LOG_OVER;
     cursor->intervals->end =
@@ -230,7 +231,8 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
     const FlowPlan *flow = request->spec->flow;
     const Moment since = request->search.first_end;
     const Moment until = flow ? min64(request->until, request->search.last_end) : request->until;
-    LaneBounds lanes = {cursor->plan, MOMENT_PAST, MOMENT_FUTURE, (size_t)work_mem * 1024};
+    LaneBounds lanes = {cursor->plan, MOMENT_PAST, MOMENT_FUTURE, (size_t)work_mem * 1024,
+                        request->signals};
     Moment upper_cut = moment_add(moment_add(until, round->slack),
                                   min64(plan_look_back(cursor->plan), DURATION_MAX));
     if (upper_cut < min64(request->as_of, LAST_MOMENT_WITH_TICK) && upper_cut > MOMENT_MIN &&
@@ -241,7 +243,7 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
     }
     /* A key that fell silent long ago can still have an ongoing interval. */
     if (flow && since < LAST_MOMENT_WITH_TICK && (request->keys || !has_keys(cursor)) &&
-        !cursor->binding->format.is_wide && flow_can_be_cut(cursor->plan, flow)) {
+        !cursor->binding->format.is_wide && flow_can_be_cut(cursor->plan, flow, request->signals)) {
         round->flow_cut =
             moment_floor(moment_widen(since) - flow_look_back(cursor->plan, flow) - round->slack);
         lanes.since = round->flow_cut == MOMENT_PAST ? MOMENT_PAST : since;

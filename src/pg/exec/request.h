@@ -24,6 +24,7 @@ typedef struct Request {
     Moment since;
     Moment until;
     const char *process; /* if the spec is that one's intervals alone */
+    SlotSet signals;     /* This has the process whose samples are wanted, in place of solutions. */
 } Request;
 
 /* For everything, in the spec's mode. */

@@ -32,7 +32,8 @@ session operator
 step lock_row { BEGIN; SELECT solution_id FROM predrel_live.s FOR UPDATE; }
 step alter_live_table { BEGIN; ALTER TABLE predrel_live.s ADD note text; }
 step refresh { BEGIN; SELECT predrel.refresh('s'); }
-step write_first { CALL put(2, 70); }
+# The second row repeats a time, so that the key cannot sleep through this step.
+step write_first { CALL put(2, 70); CALL put(2, 70); }
 step alter_other_source { BEGIN; ALTER TABLE limits ADD note text; }
 step advance { BEGIN; SELECT predrel.advance('s', to_timestamp(2 * 3600)); }
 step work_on_another_key { BEGIN; INSERT INTO log VALUES ('b', 'epoch', 1); SELECT predrel.drain('s'); }

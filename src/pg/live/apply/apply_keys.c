@@ -170,6 +170,7 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
     applier->key = (KeyVisit){.state = state,
                               .label = state->label ? CStringGetTextDatum(state->label) : 0,
                               .replays_after = MOMENT_PAST,
+                              .is_template = !state->label && applier->driver->shared,
                               .was_asleep = state->is_asleep};
     applier->checkpoints.identity = state->identity;
     FOR_SLOTS (process, applier->driver->sources)
@@ -203,8 +204,8 @@ static bool visit(Applier *applier, KeyState *state, SlotSet processes)
         applier->step->has_forgotten_keys = true;
     } else if (applier->driver->has_news) {
         state->due = applier->key.due;
-        state_write(applier->table, state, &applier->bytes, live_horizon(applier->driver),
-                    applier->key.present);
+        state_write(applier->table, state, &applier->bytes, &applier->driver->pages,
+                    live_horizon(applier->driver), applier->key.present);
     }
     key_sleep_publish(applier);
     return true;
@@ -229,11 +230,21 @@ static void take_template(Applier *applier, const KeyState *state)
     applier->shared_present = state_present(state);
 }
 
+static void lock_key(Applier *applier, KeyState *state)
+{
+    if (!applier->step->is_commit)
+        key_sleep_lock(applier, state->identity, true);
+    state_lock(applier->table, state);
+}
+
 static void visit_keyless(Applier *applier, bool has_keys)
 {
     KeyState state = {.identity = NO_KEY_IDENTITY};
     const bool changes = !has_keys || (applier->table->has_all_keys && !only_keys(applier));
-    (changes ? state_lock : state_read)(applier->table, &state);
+    if (changes)
+        lock_key(applier, &state);
+    else
+        state_read(applier->table, &state);
     if (changes && visit(applier, &state, applier->reader->shared))
         applier->first_shared_end = live_first_shared_end(applier->driver);
     take_template(applier, &state);
@@ -259,7 +270,7 @@ void applier_visit_keys(Applier *applier)
         KeyState state = current_key(applier);
         if (!is_wanted(applier, &state))
             continue;
-        state_lock(table, &state);
+        lock_key(applier, &state);
         if (!visit(applier, &state, reader->keyed | reader->shared) && !state.bytes)
             state_delete(table, &state);
     }
@@ -281,7 +292,7 @@ static bool visit_stored_key(Applier *applier, const char *identity)
 {
     MemoryContext caller = MemoryContextSwitchTo(applier->key_memory);
     KeyState state = {identity};
-    state_lock(applier->table, &state);
+    lock_key(applier, &state);
     if (state.bytes)
         visit(applier, &state, 0);
     else

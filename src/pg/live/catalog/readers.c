@@ -166,9 +166,15 @@ static Readers *find_readers(Oid table)
                      .monitor_table = monitor_table,
                      .streams = {.table = table, .scratch = scratch}};
     MemoryContextSwitchTo(memory);
-    foreach (cell, monitors)
-        if (monitor_reads(lfirst(cell), table))
-            add_reader(&whole, lfirst(cell));
+    foreach (cell, monitors) {
+        const MonitorRow *monitor = lfirst(cell);
+        if (monitor_reads(monitor, table))
+            add_reader(&whole, monitor);
+        for (int process = 0; process < MAX_SLOTS; process++)
+            if (OidIsValid(monitor->sources[process]))
+                whole.all_sources =
+                    list_append_unique_oid(whole.all_sources, monitor->sources[process]);
+    }
     whole.is_valid = readers->is_valid;
     *readers = whole;
     MemoryContextSwitchTo(caller);
@@ -178,6 +184,7 @@ static Readers *find_readers(Oid table)
 
 const Readers *readers_of(Oid table)
 {
+    static const Readers none = {.is_valid = true};
     static bool is_listening = false;
     ListCell *cell;
     if (!is_listening) {
@@ -189,6 +196,9 @@ const Readers *readers_of(Oid table)
         const Readers *readers = lfirst(cell);
         if (readers->is_valid && readers->table == table)
             return readers;
+        if (readers->is_valid && OidIsValid(readers->table) &&
+            !list_member_oid(readers->all_sources, table))
+            return &none;
     }
     return find_readers(table);
 }

@@ -34,6 +34,7 @@ typedef struct Readers {
     StreamIndex streams;      /* This has the streams of the readers that can sleep. */
     int wakeful_count;        /* So many have triggers, and cannot sleep. */
     bool hears_deletions;
+    List *all_sources; /* No monitor reads another table, such as most live tables. */
 } Readers;
 
 /* The result lasts until the transaction ends. */

@@ -31,8 +31,8 @@ void change_table_take(const MonitorRow *monitor, int64 most, FunctionCallInfo f
     SET_LOCKTAG_OBJECT(takers, MyDatabaseId, RelationGetRelid(table.relation), monitor->id, 0);
     (void)LockAcquire(&takers, ExclusiveLock, false, false);
     CommandCounterIncrement();
-    OwnScan scan = own_scan_in_order(&table, 1, (Datum[]){Int32GetDatum(monitor->id)}, 0, 0,
-                                     ForwardScanDirection);
+    OwnScan scan = own_scan_in_order(&table, 1, (Datum[]){Int32GetDatum(monitor->id)}, PG_INT64_MIN,
+                                     PG_INT64_MAX, ForwardScanDirection);
     for (const TupleTableSlot *row; count < most && (row = own_scan_next(&scan)); count++) {
         const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
         /* Release 1.1.0 stored infinite times. */

@@ -168,6 +168,26 @@ static Id parse_id(void *context, int process, const char *text)
     return id;
 }
 
+static int64_t put_page(void *context, const Bytes *page)
+{
+    const Applier *applier = context;
+    MemoryContext caller = MemoryContextSwitchTo(applier->key_memory);
+    const int64 number = state_pages_put(&applier->key.state->pages, page);
+    MemoryContextSwitchTo(caller);
+    return number;
+}
+
+static Codec get_page(void *context, int64_t number)
+{
+    const Applier *applier = context;
+    KeyState *state = applier->key.state;
+    MemoryContext caller = MemoryContextSwitchTo(applier->key_memory);
+    const Codec page =
+        state_pages_get(&state->pages, applier->monitor->stored.id, state->identity, number);
+    MemoryContextSwitchTo(caller);
+    return page;
+}
+
 static size_t driver_memory(void)
 {
     return (size_t)work_mem * 1024 / 4;
@@ -178,23 +198,26 @@ LiveDriver *applier_new_driver(Applier *applier)
     const Monitor *monitor = applier->monitor;
     const MonitorRow *stored = &monitor->stored;
     const Duration skew = stored->can_repair ? max64(stored->skew, stored->lateness) : stored->skew;
-    const LiveOptions options = {.mode = monitor->spec->mode,
-                                 .lateness = stored->lateness,
-                                 .skew = skew,
-                                 .grace = stored->can_repair && skew == 0 ? GRACE : 0,
-                                 .skew_covers_shared = stored->can_repair,
-                                 .memory = driver_memory(),
-                                 .context = applier,
-                                 .add = add_solution,
-                                 .update = update_solution,
-                                 .miss = note_problem,
-                                 .printer = {applier, print_id, parse_id},
-                                 .flow = monitor->spec->flow,
-                                 .evaluator = applier->evaluator ? &applier->evaluator->core : NULL,
-                                 .keyless_sources =
-                                     binding_processes(monitor->binding) & ~monitor->binding->keyed,
-                                 .clock = &applier->clock,
-                                 .present = &applier->key.present};
+    const LiveOptions options = {
+        .mode = monitor->spec->mode,
+        .lateness = stored->lateness,
+        .skew = skew,
+        .grace = stored->can_repair && skew == 0 ? GRACE : 0,
+        .skew_covers_shared = stored->can_repair,
+        .memory = driver_memory(),
+        .context = applier,
+        .add = add_solution,
+        .update = update_solution,
+        .miss = note_problem,
+        .printer = {applier, print_id, parse_id},
+        .flow = monitor->spec->flow,
+        .evaluator = applier->evaluator ? &applier->evaluator->core : NULL,
+        .keyless_sources = binding_processes(monitor->binding) & ~monitor->binding->keyed,
+        .clock = &applier->clock,
+        .present = &applier->key.present,
+        .pages = {applier, put_page, get_page, {applier, print_id, parse_id}},
+        .shuns_pages = &applier->key.is_template,
+        .shows_only_certain = !stored->can_repair};
     MemoryContext caller = MemoryContextSwitchTo(applier->context);
     LiveDriver *driver = live_new(monitor->plan, &options, applier->load->ids->orders);
     MemoryContextSwitchTo(caller);

@@ -77,6 +77,7 @@ typedef enum Destination { TO_LIVE_TABLE, TO_COMPARISON, TO_NOWHERE } Destinatio
 typedef struct KeyVisit {
     KeyState *state;
     Datum label; /* This is a text, or 0 for the state without a key. */
+    bool is_template;
     KeyPresent present;
     Moment due;   /* The key must be visited again by then. */
     bool is_idle; /* The key could begin anew, so its state is deleted. */
@@ -149,7 +150,7 @@ void step_become_owner(MonitorStep *step);
 
 static inline bool applier_is_at_template(const Applier *applier)
 {
-    return !applier->key.label && applier->driver->shared;
+    return applier->key.is_template;
 }
 
 /* Returns where the history of the key at hand begins. */

@@ -6,6 +6,8 @@
 
 /* Between two checkpoints there are at least this many rows, and one for each of their bytes. */
 #define SPACING 1000
+/* A checkpoint takes about so many bytes for each entry of a window. */
+#define BYTES_OF_ENTRY 10
 /* Where no checkpoint is needed. */
 #define LONG_STRETCH 16
 
@@ -134,7 +136,9 @@ static void give_up_checkpoints(Applier *applier)
 
 static int64 rows_between_checkpoints(const Applier *applier)
 {
-    const int64 size = Max(applier->bytes.count, SPACING);
+    const Flow *flow = applier->driver->flow;
+    const int64 queued = flow ? flow_queued_entries(flow) * BYTES_OF_ENTRY : 0;
+    const int64 size = Max(Max(applier->bytes.count, queued), SPACING);
     return Max(1, within_work_mem(SPACING) * size / SPACING);
 }
 

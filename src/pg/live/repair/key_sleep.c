@@ -36,15 +36,14 @@ static SleepRecord *open_record(Applier *applier, OwnTable *table, const char *i
 
 bool key_sleep_lock(Applier *applier, const char *identity, bool waits)
 {
-    KeyState state = {identity};
-    if (!applier->monitor->streams || reads_without_lock(applier))
+    const Monitor *monitor = applier->monitor;
+    if (!monitor->streams || !monitor_can_sleep(&monitor->stored) || reads_without_lock(applier))
         return true;
-    state_read(applier->table, &state);
-    if (!state.is_asleep)
-        return true;
+    MemoryContext caller = MemoryContextSwitchTo(applier->key_memory);
     OwnTable table = own_table_open(TABLE_SLEEP, RowExclusiveLock);
     const bool is_locked = open_record(applier, &table, identity, waits) != NULL;
     own_table_close(&table);
+    MemoryContextSwitchTo(caller);
     return is_locked;
 }
 
@@ -144,20 +143,26 @@ static SleepTerms terms_of_history(const Applier *applier)
         .least_lag = -min64(CLOCK_TOLERANCE, history->monitor->max_future)};
 }
 
-/* The key must be visited before its present reaches `until`, whichever readings it skips. */
-static void add_deadline(const Applier *applier, SleepTerms *terms, Moment until)
+/* The key must be visited before its present reaches the plan's end, whichever readings it skips.
+ */
+static void add_deadline(const Applier *applier, SleepTerms *terms, const SleepPlan *plan)
 {
     const KeyPresent *present = &applier->key.present;
-    const Duration length = (Duration)Min(DURATION_MAX, moment_difference(until, present->newest));
+    const Duration length =
+        (Duration)Min(DURATION_MAX, moment_difference(plan->until, present->newest));
     const Duration margin = length / LAG_MARGIN_SHARE;
     /* Writers wake it before it is due, and each monitor at a time of its own. */
     const Duration spread = 2 * margin + margin / 64 * (applier->monitor->stored.id % 128);
-    terms->until = min64(terms->until, moment_add(until, -spread));
-    if (present_moves(present, &applier->clock)) {
-        terms->due = moment_add(until, present->lag - margin);
+    terms->until = min64(terms->until, moment_add(plan->until, -spread));
+    if (!present_moves(present, &applier->clock)) {
+        if (applier->clock.time_passes)
+            terms->least_lag = MAX_LAG + 1;
+    } else if (plan->awaits_only_silence)
+        terms->due = moment_add(plan->until, present->lag);
+    else {
+        terms->due = moment_add(plan->until, present->lag - margin);
         terms->least_lag = max64(terms->least_lag, present->lag - margin);
-    } else if (applier->clock.time_passes)
-        terms->least_lag = MAX_LAG + 1;
+    }
 }
 
 /* While a rebuild keeps the writers out, it holds up nobody by locking a record. */
@@ -196,7 +201,7 @@ bool key_sleep_try(Applier *applier)
         return false;
     SleepTerms common = terms_of_history(applier);
     if (plan.until != MOMENT_FUTURE)
-        add_deadline(applier, &common, plan.until);
+        add_deadline(applier, &common, &plan);
     if (common.until <= moment_next(key->present.newest) || common.due <= applier->clock.now)
         return false;
 

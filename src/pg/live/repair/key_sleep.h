@@ -4,8 +4,8 @@
 #include "pg/live/repair/applier.h"
 
 /*
- * Returns false if the key is asleep, another transaction has its sleep record, and `waits` is
- * false. The visit would wait for that lock.
+ * A call that visits a key outside a commit locks its sleep record, as a commit does before it
+ * locks the state. Returns false if another transaction has the record and `waits` is false.
  */
 bool key_sleep_lock(Applier *applier, const char *identity, bool waits);
 /* Reads what the key has slept through, and moves its present there. */

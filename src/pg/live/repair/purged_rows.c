@@ -17,7 +17,7 @@ static void note_end(void *context, const Row *row)
 }
 
 /* No row of the sources starts between the piece at hand and the time that this returns. */
-static Moment end_of_piece(const Applier *applier)
+Moment end_of_piece(const Applier *applier)
 {
     const Pieces *pieces = &applier->step->rebuild->pieces;
     return pieces->is_last ? MOMENT_FUTURE : moment_next(pieces->sieve->to);
@@ -40,7 +40,7 @@ Moment first_row_end(const Applier *applier)
     return first;
 }
 
-static Moment first_row_start(const Applier *applier)
+Moment first_row_start(const Applier *applier)
 {
     Moment first = end_of_piece(applier);
     FOR_SLOTS (process, applier->delivery.processes)
@@ -121,64 +121,5 @@ Purge find_purge(Applier *applier)
         if (!next.state)
             return purge;
         from = moment_next(next.cut);
-    }
-}
-
-/* Returns the same signal in the spec as it was, or -1. */
-static int unedited_signal(const Spec *spec, int process, const Spec *old)
-{
-    const Process *signal = spec_process(spec, process);
-    const Origin *origin = &spec->origins[process];
-    for (int was = 0; was < spec_process_count(old) && signal->is_signal && !signal->has_finish;
-         was++) {
-        const Origin *before = &old->origins[was];
-        bool is_same = before->relation == origin->relation &&
-                       before->value_type.oid == origin->value_type.oid;
-        for (Role role = 0; role < ROLE_COUNT && is_same; role++)
-            is_same = texts_are_equal(before->expressions[role], origin->expressions[role]);
-        if (is_same)
-            return was;
-    }
-    return -1;
-}
-
-typedef struct OldState {
-    Applier *applier;
-    const bytea *bytes;
-} OldState;
-
-static void load_old_state(void *context)
-{
-    const OldState *state = context;
-    applier_load(state->applier->driver, state->bytes);
-}
-
-void carry_over_purged_values(Applier *applier, const bytea *old_state)
-{
-    Applier *old = applier->step->rebuild->unedited_applier;
-    LiveDriver *driver = applier->driver;
-    const SlotSet without_rows =
-        applier->monitor->binding->signals & driver->sources & ~applier->delivery.processes;
-    const Moment cut = moment_previous(first_row_start(applier));
-    if (!old || !old->driver->flow || !without_rows ||
-        attempt(load_old_state, &(OldState){old, old_state}))
-        return;
-    FOR_SLOTS (process, without_rows) {
-        const int was = unedited_signal(applier->monitor->spec, (int)process, old->monitor->spec);
-        Row sample;
-        if (was < 0 || !live_last_sample(old->driver, was, &sample) ||
-            sample.span.start_lo >= end_of_piece(applier))
-            continue;
-        if (applier->monitor->binding->text_signals & SLOT_BIT(process))
-            sample.value =
-                text_encode(applier->load->ids, id_decode(&old->load->ids->texts, sample.value));
-        reorder_add(&driver->streams[process], &sample);
-        driver->streams[process].newest = min64(sample.span.start_lo, cut);
-    }
-    /* A repair must find these values too. */
-    if (live_cut(driver) != MOMENT_PAST) {
-        save_checkpoint(applier, live_cut(driver));
-        applier->key.present.history_from =
-            max64(applier->key.present.history_from, moment_next(live_cut(driver)));
     }
 }

@@ -22,6 +22,7 @@ typedef struct Purge {
 Purge find_purge(Applier *applier);
 /* Returns the first end among the rows of the key at hand, or MOMENT_FUTURE. */
 Moment first_row_end(const Applier *applier);
-/* Gives a new driver the last values of the signals that an edit left alone, if their rows are
- * gone. */
-void carry_over_purged_values(Applier *applier, const bytea *old_state);
+/* The same for their starts. It is at most the end of the piece. */
+Moment first_row_start(const Applier *applier);
+/* Returns the time at which the rows of the rebuild's next piece begin, or MOMENT_FUTURE. */
+Moment end_of_piece(const Applier *applier);

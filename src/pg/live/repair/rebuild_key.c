@@ -1,6 +1,7 @@
 #include "pg/live/repair/rebuild_key.h"
 
 #include "core/window/scan_bounds.h"
+#include "pg/live/repair/carry_over.h"
 #include "pg/live/repair/checkpointing.h"
 #include "pg/live/repair/purged_rows.h"
 #include "pg/live/repair/reconcile.h"
@@ -56,12 +57,16 @@ static void go_back_to_history(void *context)
     checkpoints_delete(&applier->checkpoints, from, MOMENT_FUTURE);
 }
 
-static void begin_from_nothing(KeyRebuild *key)
+static void forget_checkpoints(Applier *applier)
 {
-    Applier *applier = key->applier;
-    live_reset(applier->driver);
     checkpoints_delete(&applier->checkpoints, MOMENT_PAST, MOMENT_FUTURE);
     applier->key.replays_after = MOMENT_PAST;
+}
+
+static void begin_from_nothing(KeyRebuild *key)
+{
+    live_reset(key->applier->driver);
+    forget_checkpoints(key->applier);
 }
 
 /* An edit applies from the key's newest row on. The old spec may have had no row of this key. */
@@ -92,7 +97,9 @@ static void begin_first_piece(KeyRebuild *key)
         begin_from_nothing(key);
     } else if (rebuild->is_edit) {
         note_edit(applier);
-        begin_from_nothing(key);
+        live_reset(applier->driver);
+        carry_over_totals(applier, key->past);
+        forget_checkpoints(applier);
         carry_over_purged_values(applier, key->past);
     } else if (!rebuild->trusts_states || attempt(go_back_to_history, key)) {
         /* A refresh is also the cure for a damaged state. */
@@ -193,8 +200,10 @@ void rebuild_key(Applier *applier, const bytea *past)
 void rebuild_vanished_key(Applier *applier, Datum label)
 {
     const Rebuild *rebuild = applier->step->rebuild;
-    applier->key =
-        (KeyVisit){.label = label, .present = NO_PRESENT, .earliest_new_end = MOMENT_PAST};
+    applier->key = (KeyVisit){.label = label,
+                              .is_template = !label && applier->driver->shared,
+                              .present = NO_PRESENT,
+                              .earliest_new_end = MOMENT_PAST};
     live_reset(applier->driver);
     RowComparison comparison = compare_with_record(applier);
     if (!rebuild->has_since) {

@@ -266,6 +266,10 @@ static bool may_contradict_live_rows(Applier *applier, const Triage *triage)
                                 applier->key.present.ahead.first == MOMENT_FUTURE;
     if (applier->driver->reported.entries.count == 0)
         return false;
+    /* A sample revises the line that leads up to it. */
+    FOR_SLOTS (process, applier->delivery.processes)
+        if (spec_process(applier->monitor->spec, (int)process)->is_linear)
+            return true;
     return triage->first_time <= applier->key.present.shown &&
            (!has_only_spans || !takes_all_rows || trial_finds_contradiction(applier));
 }

@@ -86,6 +86,9 @@ static void take_row(const StateTable *table, TupleTableSlot *row, KeyState *sta
     }
     state->horizon =
         state->bytes ? DatumGetTimestampTz(row->tts_values[STATE_HORIZON]) : MOMENT_PAST;
+    if (!row->tts_isnull[STATE_LAST_PAGE])
+        state->pages = (StatePages){DatumGetInt64(row->tts_values[STATE_LAST_PAGE]),
+                                    DatumGetInt64(row->tts_values[STATE_PAGES_CHECKSUM])};
     state->is_asleep = !row->tts_isnull[STATE_IS_ASLEEP];
     state->is_stored = true;
     state->place = row->tts_tid;
@@ -214,11 +217,13 @@ static Datum present_datum(KeyPresent *present)
     return PointerGetDatum(cstring_to_text_with_len((const char *)bytes.items, bytes.count));
 }
 
-void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
-                 KeyPresent present)
+void state_write(StateTable *table, KeyState *state, const Bytes *bytes, const PageNumbers *pages,
+                 Moment horizon, KeyPresent present)
 {
     state->parts.monitor = table->monitor->stored.id;
     state->parts.identity = state->identity;
+    state_pages_write(&state->pages, table->monitor->stored.id, state->identity, pages);
+    const bool has_pages = state->pages.last_number != 0;
     NullableDatum values[] = {{Int32GetDatum(table->monitor->stored.id)},
                               nullable_text(state->identity),
                               nullable_text(state->label),
@@ -229,7 +234,9 @@ void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment 
                               {TimestampTzGetDatum(state->due), state->due == MOMENT_FUTURE},
                               {Int64GetDatum(present.ahead.count), present.ahead.count == 0},
                               {BoolGetDatum(present.ahead.has_fast_clock)},
-                              {BoolGetDatum(true), !state->is_asleep}};
+                              {BoolGetDatum(true), !state->is_asleep},
+                              {Int64GetDatum(state->pages.last_number), !has_pages},
+                              {Int64GetDatum(state->pages.checksum), !has_pages}};
     const int count = lengthof(values);
     if (!state->is_stored) {
         own_table_insert(&table->rows, count, values);
@@ -244,6 +251,7 @@ void state_delete(StateTable *table, KeyState *state)
     if (state->is_stored)
         own_table_delete(&table->rows, state->place);
     state_parts_write(&state->parts, &(Bytes){(uint8 *)""});
+    state_pages_write(&state->pages, table->monitor->stored.id, state->identity, &(PageNumbers){0});
     if (state->repairs > 0)
         call_as_extension(
             "UPDATE predrel._monitor SET repairs = coalesce(repairs, 0) + $2 WHERE id = $1", 2,

@@ -4,6 +4,7 @@
 
 #include "core/live/key_present.h"
 #include "pg/live/store/monitor_lock.h"
+#include "pg/live/store/state_pages.h"
 #include "pg/live/store/state_parts.h"
 
 #include "core/base/codec.h"
@@ -23,6 +24,7 @@ typedef struct KeyState {
     bool is_stored;
     ItemPointerData place;
     StateParts parts;
+    StatePages pages;
     Moment horizon;
     int64 repairs;
     const bytea *present; /* This is the key's KeyPresent, or NULL if it has none yet. */
@@ -52,6 +54,6 @@ bool state_has_due_keys(const MonitorRow *monitor, Moment now);
 /* Locks and returns the identities of up to `most` keys that are due, and waits for none. */
 List *state_lock_due(const StateTable *table, Moment now, int64 most);
 KeyPresent state_present(const KeyState *state);
-void state_write(StateTable *table, KeyState *state, const Bytes *bytes, Moment horizon,
-                 KeyPresent present);
+void state_write(StateTable *table, KeyState *state, const Bytes *bytes, const PageNumbers *pages,
+                 Moment horizon, KeyPresent present);
 void state_delete(StateTable *table, KeyState *state);

@@ -35,7 +35,7 @@ static void read_stored(StateParts *parts)
     OwnTable table = own_table_open(TABLE_STATE_PART, AccessShareLock);
     OwnScan scan = own_scan_in_order(
         &table, 2, (Datum[]){Int32GetDatum(parts->monitor), CStringGetTextDatum(parts->identity)},
-        0, 0, ForwardScanDirection);
+        0, PG_INT64_MAX, ForwardScanDirection);
     for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
         const bytea *bytes = DatumGetByteaPCopy(row->tts_values[PART_BYTES]);
         PUSH(parts->stored) =
