@@ -8,7 +8,7 @@ import statistics
 import threading
 import time
 
-from support import harness
+from support import harness, timescale
 
 HERE = pathlib.Path(__file__).parent
 REPEATS = 7
@@ -62,7 +62,7 @@ def server(name="main"):
         admin(f"ALTER SYSTEM SET {setting} = '{value}'")
     admin.close()
     found.stop()
-    return found.start()
+    return timescale.start(found) if name == "timescale" else found.start()
 
 
 def connect(database, on="main"):

@@ -1,4 +1,5 @@
 """Many rules on one table, many keys in one commit, and a long window."""
+import collections
 import itertools
 import json
 import pathlib
@@ -7,11 +8,12 @@ import time
 
 from bench import measure
 from bench.measure import ms, ratio
-from support import harness
+from support import harness, timescale
 
 DATABASE = "plant"
-# Each case has its number of rules, whether they are queued, and the percentage of the tags that are out of range.
-CASES = [(10, False, 1), (100, False, 1), (1000, False, 1), (1000, False, 10), (1000, True, 1), (5000, False, 1)]
+Case = collections.namedtuple("Case", "rules percent_out_of_range layout", defaults=[1, "direct"])
+CASES = [Case(10), Case(100), Case(1000), Case(1000, 10), Case(1000, layout="queued"), Case(1000, layout="wide"),
+         Case(1000, layout="hypertable"), Case(5000)]
 ROWS_IN_TURN = 200
 
 
@@ -33,10 +35,26 @@ def race_writes(write, repeats):
     return [seconds for seconds, _ in measure.race(work("bare"), work("plant"), repeats=repeats)]
 
 
-def measure_plant(rules, is_queued, percent):
-    tags = max(200, rules // 5)
-    admin = measure.new_database(DATABASE)
-    harness.run("psql", "-Xq", "-v", f"tags={tags}", "-f", measure.HERE / "plant.sql", DATABASE)
+def new_plant(tags, layout):
+    """Returns the name of the server, or None if it lacks TimescaleDB."""
+    server = "timescale" if layout == "hypertable" else "main"
+    if server == "timescale" and not timescale.is_installed():
+        return None
+    admin = measure.new_database(DATABASE, server)
+    harness.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-v", f"tags={tags}", "-h", measure.server(server).socket,
+                "-f", measure.HERE / "plant.sql", *["-f", measure.HERE / "wide_plant.sql"] * (layout == "wide"),
+                DATABASE)
+    if server == "timescale":
+        admin("CREATE EXTENSION timescaledb; SELECT create_hypertable(name, by_range('at')) "
+              "FROM unnest('{plant, bare}'::regclass[]) name")
+    return server
+
+
+def measure_plant(rules, percent, layout):
+    server = new_plant(max(200, rules // 5), layout)
+    if not server:
+        return ["TimescaleDB is not installed"]
+    admin = measure.connect(DATABASE, server)
     origin = f"to_timestamp({time.time() - 600})"
 
     def scan(table, turn):
@@ -44,21 +62,24 @@ def measure_plant(rules, is_queued, percent):
 
     def single_rows(table, turn):
         for number in range(ROWS_IN_TURN):
-            sql(f"INSERT INTO {table} VALUES ({number % 20 + 1}, 'tag{number % (rules // 5) + 1}', "
-                f"{origin} + interval '{20 + turn + number / ROWS_IN_TURN} s', 50)")
+            tag = f"tag{number % (rules // 5) + 1}"
+            columns, values = (tag, "50") if layout == "wide" else ("tag, value", f"'{tag}', 50")
+            sql(f"INSERT INTO {table} (unit, at, {columns}) VALUES ({number % 20 + 1}, "
+                f"{origin} + interval '{20 + turn + number / ROWS_IN_TURN} s', {values})")
 
     sql = admin
     scan("plant", -2)
-    starting, _ = measure.timed(lambda: start_rules(admin, rules, is_queued))
-    sql = measure.connect(DATABASE)
+    starting, _ = measure.timed(lambda: start_rules(admin, rules, layout == "queued"))
+    sql = measure.connect(DATABASE, server)
     first, _ = measure.timed(lambda: scan("plant", -1))
     bare_scan, scanning = race_writes(scan, 5)
     bare_rows, rows = race_writes(single_rows, 3)
     megabytes = private_megabytes(sql)
     listing, stale = measure.timed(lambda: admin("SELECT spec FROM predrel.status WHERE stale"))
     assert not stale
+    dumping, _ = measure.timed(lambda: harness.run("pg_dump", "-h", measure.server(server).socket, DATABASE))
     return (ratio(scanning, bare_scan), ratio(rows, bare_rows), f"{megabytes} MB", ratio(first, bare_scan),
-            f"{starting:.1f} s", ms(listing))
+            f"{starting:.1f} s", ms(listing), f"{dumping:.1f} s")
 
 
 def one_rule(sql, name, formula):
@@ -90,12 +111,12 @@ def long_window():
 
 
 def main():
-    row = measure.table("Rules on one table. Writes are multiples of the same write without a rule", "rules", "queued",
-                        "out of range", "a scan", "a single row", "private memory", "the first scan", "to start all",
-                        "status")
-    row("target for 1,000", "", "", "3", "3", "80 MB", "3", "10 s", "")
-    for rules, is_queued, percent in CASES:
-        row(rules, "yes" if is_queued else "no", f"{percent}%", *measure_plant(rules, is_queued, percent))
+    row = measure.table("Rules on one table. Writes are multiples of the same write without a rule", "rules",
+                        "out of range", "layout", "a scan", "a single row", "private memory", "the first scan",
+                        "to start all", "status", "pg_dump")
+    row("target for 1,000", "", "", "3", "3", "80 MB", "3", "10 s", "", "")
+    for case in CASES:
+        row(case.rules, f"{case.percent_out_of_range}%", case.layout, *measure_plant(*case))
     row = measure.table("One rule", "case", "time", "ratio", "target")
     for name, case in (("5,000 keys in each commit, against no rule", many_keys),
                        ("a window of a day at 1 Hz, against one of a minute", long_window)):

@@ -1,7 +1,9 @@
 """A rule sleeps for a key while the readings stay in a band, and users can't tell."""
 import collections
+import threading
 
 from support import harness
+from support.boiler import BoilerTest, define, hour, hours, live, threshold, write
 from support.plant_run import PlantRun
 
 
@@ -14,3 +16,68 @@ class RandomPlants(harness.DatabaseTest):
             print(self.id(), dict(totals), flush=True)
         self.assertGreater(totals["sleepers"], 5 * totals["commits"])
         self.assertGreater(totals["episodes"], totals["comparisons"] / 4)
+
+
+class SleepingRules(BoilerTest):
+    def setUp(self):
+        super().setUp()
+        self.write("0=20")
+        self.maintain()
+
+    def state(self):
+        return self.admin("SELECT xmin::text, is_asleep FROM predrel._state WHERE key = 'k'")
+
+    def test_readings_in_the_band_leave_the_state_alone(self):
+        before = self.state()
+        for minute in range(1, 9):
+            self.write(f"{minute / 60}={20 + minute}")
+        self.assertEqual((self.state(), before[0][1]), (before, True))
+        self.assertEqual(self.status(hours("horizon")), (8 / 60,))
+        self.write("0.25=60")
+        self.assertEqual(self.live(), [(1, 0.25, None)])
+
+    def test_an_edit_applies_after_the_skipped_readings(self):
+        self.write("0.1=40")
+        self.write("0.2=20")
+        define(self.sql, {**threshold("x"), "hot": "x > 30"})
+        self.maintain()
+        self.write("0.3=40")
+        self.assertEqual(self.live(), [(1, 0.3, None)])
+
+    def test_a_dump_keeps_the_skipped_readings(self):
+        define(self.sql, {**threshold("x"), "hot": "x > 50 AND avg(x, '1 h') < 30"})
+        self.maintain()
+        for minute in range(1, 9):
+            self.write(f"{minute / 60}=10")
+        self.assertTrue(self.state()[0][1])
+        harness.MAIN.create_database("restored", extension=False)
+        harness.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "restored", input=harness.run("pg_dump", self.database))
+        restored = harness.MAIN.connect("restored")
+        self.addCleanup(restored.close)
+        write(restored, "0.25=60")
+        self.assertEqual(live(restored), [(1, 0.25, None)])
+        self.assertEqual(restored("SELECT stale, repairs FROM predrel.status"), [(False, 0)])
+
+    def test_the_last_monitor_takes_the_records_with_it(self):
+        count = "SELECT count(*) FROM predrel._sleep"
+        self.assertGreater(self.admin.value(count), 0)
+        self.sql("SELECT predrel.unmonitor('s')")
+        self.assertEqual(self.admin.value(count), 0)
+
+    def test_writers_of_one_key_lose_no_alarm(self):
+        points = "pqr"
+        for point in points:
+            define(self.sql, threshold(point), point)
+            self.maintain(name=point)
+
+        def sensor(session, point):
+            for step in range(150):
+                session(f"INSERT INTO log VALUES ('k', '{point}', {hour(step / 1000)}, {60 if step % 30 == 9 else 20})")
+
+        threads = [threading.Thread(target=sensor, args=(self.connect(), point)) for point in points]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        for point in points:
+            self.assertEqualsBatch(1, 5, name=point)

@@ -5,16 +5,25 @@ import unittest
 from support import harness
 
 
+def is_installed():
+    return (pathlib.Path(harness.pg_config("sharedir")) / "extension" / "timescaledb.control").exists()
+
+
+def start(server):
+    server.shell("start_server", server.name, "-o",
+                 "-c shared_preload_libraries=timescaledb -c timescaledb.telemetry_level=off")
+    return server
+
+
 class OnTimescale:
     """Put it before a DatabaseTest among the bases of a class, to run that on TimescaleDB."""
     server = harness.Server("timescale")
 
     @classmethod
     def setUpClass(cls):
-        if not (pathlib.Path(harness.pg_config("sharedir")) / "extension" / "timescaledb.control").exists():
+        if not is_installed():
             raise unittest.SkipTest("TimescaleDB is not installed")
-        cls.server.shell("start_server", cls.server.name, "-o",
-                         "-c shared_preload_libraries=timescaledb -c timescaledb.telemetry_level=off")
+        start(cls.server)
         cls.addClassCleanup(cls.server.stop)
         cls.database = "plant"
         cls.server.create_database(cls.database)

@@ -89,12 +89,16 @@ Rounded big_round(const BigNumber *number)
 static inline void add_multiple(uint64_t *place, const uint64_t *end, Magnitude a, uint64_t factor,
                                 bool subtracts)
 {
-    uint64_t carry = 0;
-    for (int i = 0; i < a.count || (carry != 0 && place < end); i++, place++) {
-        const TwoLimbs part = (i < a.count ? (TwoLimbs)a.limbs[i] * factor : 0) + carry;
-        carry = (uint64_t)(part >> LIMB_BITS) +
-                (subtracts ? __builtin_sub_overflow(*place, (uint64_t)part, place)
-                           : __builtin_add_overflow(*place, (uint64_t)part, place));
+    /* To subtract from a number is to add to its complement. */
+    const uint64_t flip = subtracts ? UINT64_MAX : 0;
+    TwoLimbs sum = 0;
+    for (int i = 0; i < a.count; i++, place++, sum >>= LIMB_BITS) {
+        sum += (TwoLimbs)a.limbs[i] * factor + (*place ^ flip);
+        *place = (uint64_t)sum ^ flip;
+    }
+    for (; sum != 0 && place < end; place++, sum >>= LIMB_BITS) {
+        sum += *place ^ flip;
+        *place = (uint64_t)sum ^ flip;
     }
 }
 
