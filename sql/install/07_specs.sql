@@ -65,7 +65,7 @@ CREATE TABLE predrel._process (
     description text,
     CONSTRAINT process_pkey PRIMARY KEY (spec, name),
     CONSTRAINT source_is_given CHECK (source IS NOT NULL OR dropped_source IS NOT NULL OR formula IS NOT NULL),
-    CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL)
+    CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL OR value IS NOT NULL)
 );
 COMMENT ON TABLE predrel._process IS 'implements predrel.process';
 ALTER SEQUENCE predrel.process_ordinal_seq OWNED BY predrel._process.ordinal;

@@ -8,7 +8,7 @@ COMMENT ON FUNCTION predrel._detect_support IS 'for the planner';
 CREATE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
                                until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
                                maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL,
-                               ended boolean DEFAULT NULL)
+                               ended boolean DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict)
 LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_detect';
@@ -23,7 +23,8 @@ COMMENT ON FUNCTION predrel.match IS 'the solutions of a pattern in the rows of 
 CREATE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
                                  keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
                                  as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
-                                 max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+                                 max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL,
+                                 options jsonb DEFAULT NULL)
 RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
                spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_episodes';

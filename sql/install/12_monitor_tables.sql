@@ -78,6 +78,17 @@ CREATE TABLE predrel._sleep (
 ALTER TABLE predrel._sleep ALTER streams SET STORAGE EXTERNAL;
 COMMENT ON TABLE predrel._sleep IS 'the monitors that sleep for each key, and the last readings that they have skipped';
 
+-- src/pg/live/store/asset_copy.h explains it.
+CREATE TABLE predrel._asset (
+    monitor integer,
+    identity text COLLATE "C",
+    key text,
+    texts text[] NOT NULL,
+    is_repeated boolean NOT NULL,
+    PRIMARY KEY (monitor, identity)
+);
+COMMENT ON TABLE predrel._asset IS 'the attributes of each key, as a monitor last read them';
+
 CREATE VIEW predrel._known_key WITH (security_barrier) AS
 SELECT monitor, key FROM predrel._state JOIN predrel._monitor m ON m.id = monitor WHERE pg_has_role(m.owner, 'USAGE');
 COMMENT ON VIEW predrel._known_key IS 'the keys that your monitors have a state for';
@@ -124,7 +135,8 @@ CREATE TABLE predrel._checkpoint (
     state bytea NOT NULL,
     PRIMARY KEY (monitor, identity, cut)
 );
-COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a monitor''s keys, from which a repair starts';
+COMMENT ON TABLE predrel._checkpoint
+    IS 'earlier states of a monitor''s keys and the values of its groups, from which a repair starts';
 
 CREATE TABLE predrel._present (monitor integer NOT NULL, newest timestamptz NOT NULL, came timestamptz NOT NULL,
                                history_from timestamptz NOT NULL);
@@ -216,6 +228,7 @@ SELECT pg_extension_config_dump('predrel._monitor', '');
 SELECT pg_extension_config_dump('predrel._monitor_id_seq', '');
 SELECT pg_extension_config_dump('predrel._state', '');
 SELECT pg_extension_config_dump('predrel._sleep', '');
+SELECT pg_extension_config_dump('predrel._asset', '');
 SELECT pg_extension_config_dump('predrel._queue', '');
 SELECT pg_extension_config_dump('predrel._missed', '');
 SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');

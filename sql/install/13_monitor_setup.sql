@@ -215,12 +215,24 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION predrel._forget_sleep IS 'deletes the sleep records of the keys that no monitor knows any more';
 
+CREATE FUNCTION predrel._forget_groups(monitor_id integer, kept text[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._state
+    WHERE monitor = monitor_id AND identity >= 'group' AND identity NOT IN (SELECT unnest(kept));
+    DELETE FROM predrel._state_part
+    WHERE monitor = monitor_id AND identity >= 'group' AND identity NOT IN (SELECT unnest(kept));
+    DELETE FROM predrel._checkpoint
+    WHERE monitor = monitor_id AND identity >= 'group' AND identity NOT IN (SELECT unnest(kept));
+END;
+COMMENT ON FUNCTION predrel._forget_groups IS 'deletes the states and the values of the groups that are gone';
+
 CREATE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM predrel._state WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
     SELECT predrel._forget_sleep(sources) FROM predrel._monitor WHERE spec = spec_name;
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         a AS (DELETE FROM predrel._asset WHERE monitor = (SELECT id FROM m)),
          t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
@@ -254,6 +266,7 @@ BEGIN
         definition = predrel._without_sources(current_definition), sources = source_list,
         source_names = predrel._names_of(source_list), tags = NULL, streams = NULL
     WHERE spec = spec_name RETURNING * INTO m;
+    DELETE FROM predrel._asset WHERE monitor = m.id AND (earlier.definition, earlier.types) <> (m.definition, m.types);
     PERFORM predrel._forget_sleep(earlier.sources) WHERE earlier.sources <> m.sources;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
     PERFORM predrel._fit_live_table(m);

@@ -32,6 +32,10 @@ SELECT monitor, NULL, NULL, NULL, NULL, 'overdue',
        format('Its work has waited since %s. See whether the worker runs, or call predrel.drain.', since), now()
 FROM predrel._overdue
 UNION ALL
+SELECT monitor, NULL, key, NULL, NULL, 'repeated',
+       'An attribute has several rows for this key, and keeps its old value until it has one.', now()
+FROM predrel._asset WHERE is_repeated
+UNION ALL
 SELECT monitor, NULL, key, NULL, NULL, 'future',
        format('%s rows wait for their time, so a sensor''s clock seems to be ahead.', rows_ahead), now()
 FROM predrel._state s JOIN predrel._monitor m ON m.id = s.monitor WHERE has_fast_clock AND max_future IS NOT NULL;

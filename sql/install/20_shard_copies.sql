@@ -31,7 +31,7 @@ BEGIN ATOMIC
         LEFT JOIN pg_foreign_table f ON f.ftrelid = c.oid
             AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attfdwoptions IS NOT NULL)
         LEFT JOIN pg_foreign_server v ON v.oid = f.ftserver AND v.srvname::text = ANY (s.servers)
-        WHERE p.spec = spec_name
+        WHERE p.spec = spec_name AND p.stamp IS NOT NULL
     )
     SELECT name, is_keyed, server,
            CASE WHEN server IS NULL THEN predrel._qualified_name(relid) ELSE remote_name END, relid

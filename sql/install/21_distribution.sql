@@ -3,7 +3,7 @@
 
 CREATE FUNCTION predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
                                       as_of timestamptz, maybe boolean, max_solutions bigint,
-                                      ended boolean, now timestamptz)
+                                      ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect';
@@ -11,17 +11,18 @@ COMMENT ON FUNCTION predrel._shard_detect IS 'on a shard: its solutions and its 
 -- It has the arguments of predrel.episodes, which are one more.
 CREATE FUNCTION predrel._shard_detect(spec text, since timestamptz, until timestamptz, keys text[], process text,
                                       mode text, as_of timestamptz, maybe boolean, max_solutions bigint,
-                                      ended boolean, now timestamptz)
+                                      ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
-                                          bigint, boolean, timestamptz) IS 'on a shard: its episodes and its keys';
+                                          bigint, boolean, jsonb, timestamptz)
+    IS 'on a shard: its episodes and its keys';
 -- The shards of Citus have no copies. These two are given one, and then the arguments of the two above.
 CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, mode text,
                                             since timestamptz, until timestamptz, keys text[], as_of timestamptz,
                                             maybe boolean, max_solutions bigint,
-                                            ended boolean, now timestamptz)
+                                            ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect_given';
@@ -29,12 +30,12 @@ COMMENT ON FUNCTION predrel._shard_detect_given IS 'on a shard: the solutions of
 CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, since timestamptz,
                                             until timestamptz, keys text[], process text, mode text,
                                             as_of timestamptz, maybe boolean, max_solutions bigint,
-                                            ended boolean, now timestamptz)
+                                            ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes_given';
 COMMENT ON FUNCTION predrel._shard_detect_given(jsonb, regclass[], text, timestamptz, timestamptz, text[], text, text,
-                                                timestamptz, boolean, bigint, boolean, timestamptz)
+                                                timestamptz, boolean, bigint, boolean, jsonb, timestamptz)
     IS 'on a shard: the episodes of a definition in its tables';
 CREATE FUNCTION predrel._shard_rows(spec text, definition jsonb, source regclass, keys text[], as_of timestamptz,
                                     condenses boolean)
@@ -158,7 +159,7 @@ BEGIN
         named AS (SELECT key, server FROM answer WHERE verdict IS NULL AND payload IS NULL),
         probe(asked, questions) AS (
             SELECT array_agg(s), array_agg(format(
-                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0, true, NULL)',
+                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0, true, NULL, NULL)',
                 spec_name, keys))
             FROM unnest(servers) s, LATERAL (SELECT array_agg(key) FROM named WHERE server <> s) k(keys)
             WHERE is_cut AND keys IS NOT NULL),

@@ -28,9 +28,10 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._source_named IS 'the table that a name means under a search path';
 
-CREATE FUNCTION predrel._implied_names(definition jsonb, source regclass) RETURNS SETOF text
+CREATE FUNCTION predrel._implied_names(definition jsonb, source regclass, assets regclass)
+RETURNS TABLE (name text, is_asset boolean)
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_implied_names';
-COMMENT ON FUNCTION predrel._implied_names IS 'the columns or tags that a definition only names';
+COMMENT ON FUNCTION predrel._implied_names IS 'the columns or tags that a definition only names; assets can be 0';
 
 -- In a long table, a process has the rows of its name. In a wide one, it has the column of its name.
 CREATE FUNCTION predrel._fields_by_name(definition jsonb, source regclass, process_name text, fields jsonb)
@@ -60,9 +61,11 @@ DECLARE
     defaults jsonb := jsonb_build_object('source', definition -> 'source', 'stamp', definition -> 'stamp',
                                          'key', definition -> 'key', 'id', definition -> 'id');
     default_source regclass := predrel._source_named(definition ->> 'source', path);
+    assets jsonb := nullif(definition -> 'assets', 'null');
     given jsonb := coalesce(definition -> 'processes', CASE WHEN definition ? 'pattern' THEN '{}'::jsonb END);
     process_name text;
     fields jsonb;
+    is_attribute boolean;
     processes predrel.process[] := '{}';
 BEGIN
     IF jsonb_typeof(given) IS DISTINCT FROM 'object' THEN
@@ -74,6 +77,12 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                   HINT = 'For a long table, also name the column of its tags, as in "process": "tag".';
     END IF;
+    PERFORM predrel._check_fields(assets, '{source,key,filter}', 'assets');
+    IF assets IS NOT NULL AND assets ->> 'source' IS NULL THEN
+        RAISE 'the assets of spec "%" have no source', spec_name
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Write them like {"source": "pump", "key": "id"}.';
+    END IF;
+    assets := jsonb_build_object('key', definition -> 'key', 'stamp', NULL) || assets;
     FOR process_name, fields IN SELECT * FROM jsonb_each(given) LOOP
         IF jsonb_typeof(fields) IN ('string', 'number', 'boolean') THEN
             fields := jsonb_build_object('formula', fields #>> '{}');
@@ -83,12 +92,17 @@ BEGIN
     END LOOP;
     FOR process_name, fields IN
         SELECT * FROM jsonb_each(given) UNION ALL
-        SELECT name, '{"is_implied": true}'
-        FROM predrel._implied_names(definition || jsonb_build_object('processes', given), default_source) name
+        SELECT name, CASE WHEN is_asset THEN assets || jsonb_build_object('value', quote_ident(name))
+                          ELSE '{"is_implied": true}' END
+        FROM predrel._implied_names(definition || jsonb_build_object('processes', given), default_source,
+                                    coalesce(predrel._source_named(assets ->> 'source', path), 0))
     LOOP
         IF fields ->> 'formula' IS NULL THEN
-            fields := defaults || predrel._fields_by_name(definition, default_source, process_name, fields) || fields;
-            IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL THEN
+            -- A stamp is missing by mistake unless the process declines it, and so is an attribute.
+            is_attribute := fields -> 'stamp' = 'null' AND fields ->> 'value' IS NOT NULL;
+            fields := CASE WHEN is_attribute THEN defaults - 'id' ELSE defaults END
+                      || predrel._fields_by_name(definition, default_source, process_name, fields) || fields;
+            IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL AND is_attribute IS NOT TRUE THEN
                 RAISE 'process "%" has no %', process_name,
                     CASE WHEN fields ->> 'source' IS NULL THEN 'source' ELSE 'stamp' END
                     USING ERRCODE = 'invalid_parameter_value',
@@ -170,7 +184,7 @@ BEGIN
             USING ERRCODE = 'null_value_not_allowed', HINT = 'To remove a spec, delete its row of predrel.spec.';
     END IF;
     PERFORM predrel._check_fields(definition,
-        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id,process,value}'::text[],
+        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id,process,value,assets}'::text[],
         format('spec "%s"', spec_name));
     relations := predrel._defined_relations(spec_name, definition);
     processes := predrel._defined_processes(spec_name, definition, path);
@@ -222,17 +236,20 @@ BEGIN
         PERFORM predrel._report_unknown_spec(spec);
     END IF;
     RETURN jsonb_strip_nulls(to_jsonb(s) - 'name' || jsonb_build_object(
-        'processes', (SELECT jsonb_object_agg(name, fields || jsonb_build_object(
-                          'ordinal', CASE WHEN NOT go_by_name THEN place END))
-                      FROM (SELECT *, bool_and(place = place_by_name) OVER () AS go_by_name
-                            FROM (SELECT name, row_number() OVER (ORDER BY ordinal, name COLLATE "C") AS place,
-                                         row_number() OVER (ORDER BY name COLLATE "C") AS place_by_name,
-                                         to_jsonb(p) - '{spec,name,dropped_source}'::text[] || jsonb_build_object(
-                                             'source', coalesce(predrel._qualified_name(source), dropped_source),
-                                             'sampled', nullif(sampled, false),
-                                             'absent', nullif(absent, false)) AS fields
-                                  FROM predrel.process p WHERE p.spec = s.name) placed) compared),
         'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r::text COLLATE "C")
-                      FROM predrel.relation r WHERE r.spec = s.name)));
+                      FROM predrel.relation r WHERE r.spec = s.name)))
+        || coalesce((
+        SELECT jsonb_build_object('processes', jsonb_object_agg(name,
+                   jsonb_strip_nulls(fields || jsonb_build_object('ordinal', CASE WHEN NOT go_by_name THEN place END))
+                   || CASE WHEN is_attribute THEN jsonb '{"stamp": null}' ELSE '{}' END))
+        FROM (SELECT *, bool_and(place = place_by_name) OVER () AS go_by_name
+              FROM (SELECT name, row_number() OVER (ORDER BY ordinal, name COLLATE "C") AS place,
+                           row_number() OVER (ORDER BY name COLLATE "C") AS place_by_name,
+                           stamp IS NULL AND formula IS NULL AS is_attribute,
+                           to_jsonb(p) - '{spec,name,dropped_source}'::text[] || jsonb_build_object(
+                               'source', coalesce(predrel._qualified_name(source), dropped_source),
+                               'sampled', nullif(sampled, false), 'absent', nullif(absent, false)) AS fields
+                    FROM predrel.process p WHERE p.spec = s.name) placed) compared
+        HAVING count(*) > 0), '{}');
 END $$;
 COMMENT ON FUNCTION predrel.definition IS 'a spec as one value, from which predrel.define makes it again';

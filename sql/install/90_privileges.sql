@@ -27,5 +27,6 @@ REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._f
     predrel._fit_live_table, predrel._place_guards, predrel._drop_guards, predrel._cure_miss, predrel._prune,
     predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger,
     predrel._guard_name, predrel._index_live_table, predrel._run_as, predrel._update_live_table, predrel._lock_if_free,
-    predrel._make_keys_due, predrel._note_dropped, predrel._add_to_old_mark, predrel._forget_sleep
+    predrel._make_keys_due, predrel._note_dropped, predrel._add_to_old_mark, predrel._forget_sleep,
+    predrel._forget_groups
 FROM PUBLIC;

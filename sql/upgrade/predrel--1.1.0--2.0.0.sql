@@ -36,6 +36,8 @@ CREATE FUNCTION predrel._add_argument(changed regproc, name text, type regtype) 
 $$;
 SELECT predrel._add_argument(changed, 'ended', 'boolean')
 FROM unnest('{predrel.detect,predrel.match,predrel.episodes,predrel.match_episodes}'::regproc[]) changed;
+SELECT predrel._add_argument(changed, 'options', 'jsonb')
+FROM unnest('{predrel.detect,predrel.episodes}'::regproc[]) changed;
 SELECT predrel._add_argument('predrel.maintain', 'clock', 'boolean');
 DROP FUNCTION predrel._add_argument, predrel._has_maintenance, predrel._set_maintenance;
 
@@ -72,7 +74,8 @@ BEGIN
 END $$;
 ALTER TABLE predrel._chunk ADD emptied oid;
 ALTER TABLE predrel._spec ADD description text;
-ALTER TABLE predrel._process ADD interpolation text, ADD description text;
+ALTER TABLE predrel._process ADD interpolation text, ADD description text, DROP CONSTRAINT stamp_is_given,
+    ADD CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL OR value IS NOT NULL);
 ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tags jsonb, ADD streams jsonb,
     ADD wakings integer;
 ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean,
@@ -288,7 +291,7 @@ CREATE TRIGGER guard_name AFTER INSERT OR UPDATE OF name OR DELETE ON predrel._s
 CREATE OR REPLACE FUNCTION predrel.detect(spec text, mode text DEFAULT NULL, since timestamptz DEFAULT NULL,
                                until timestamptz DEFAULT NULL, keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL,
                                maybe boolean DEFAULT false, max_solutions bigint DEFAULT NULL,
-                               ended boolean DEFAULT NULL)
+                               ended boolean DEFAULT NULL, options jsonb DEFAULT NULL)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict)
 LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_detect';
@@ -303,7 +306,8 @@ LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel
 CREATE OR REPLACE FUNCTION predrel.episodes(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
                                  keys text[] DEFAULT NULL, process text DEFAULT NULL, mode text DEFAULT NULL,
                                  as_of timestamptz DEFAULT NULL, maybe boolean DEFAULT false,
-                                 max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL)
+                                 max_solutions bigint DEFAULT NULL, ended boolean DEFAULT NULL,
+                                 options jsonb DEFAULT NULL)
 RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, span @extschema@.intervalts,
                spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_episodes';
@@ -341,11 +345,22 @@ CREATE TABLE predrel._sleep (
 ALTER TABLE predrel._sleep ALTER streams SET STORAGE EXTERNAL;
 COMMENT ON TABLE predrel._sleep IS 'the monitors that sleep for each key, and the last readings that they have skipped';
 
+CREATE TABLE predrel._asset (
+    monitor integer,
+    identity text COLLATE "C",
+    key text,
+    texts text[] NOT NULL,
+    is_repeated boolean NOT NULL,
+    PRIMARY KEY (monitor, identity)
+);
+COMMENT ON TABLE predrel._asset IS 'the attributes of each key, as a monitor last read them';
+
 CREATE VIEW predrel._known_key WITH (security_barrier) AS
 SELECT monitor, key FROM predrel._state JOIN predrel._monitor m ON m.id = monitor WHERE pg_has_role(m.owner, 'USAGE');
 COMMENT ON VIEW predrel._known_key IS 'the keys that your monitors have a state for';
 COMMENT ON TABLE predrel._oldest IS 'takes rows from the dumps of release 1.1.0, and is never read';
-COMMENT ON TABLE predrel._checkpoint IS 'earlier states of a monitor''s keys, from which a repair starts';
+COMMENT ON TABLE predrel._checkpoint
+    IS 'earlier states of a monitor''s keys and the values of its groups, from which a repair starts';
 COMMENT ON TABLE predrel._present IS 'a monitor''s newest row or advance, and when that came';
 
 CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
@@ -365,6 +380,8 @@ COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a wo
 ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._sleep', '');
+
+SELECT pg_extension_config_dump('predrel._asset', '');
 
 SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');
 
@@ -669,12 +686,24 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION predrel._forget_sleep IS 'deletes the sleep records of the keys that no monitor knows any more';
 
+CREATE FUNCTION predrel._forget_groups(monitor_id integer, kept text[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM predrel._state
+    WHERE monitor = monitor_id AND identity >= 'group' AND identity NOT IN (SELECT unnest(kept));
+    DELETE FROM predrel._state_part
+    WHERE monitor = monitor_id AND identity >= 'group' AND identity NOT IN (SELECT unnest(kept));
+    DELETE FROM predrel._checkpoint
+    WHERE monitor = monitor_id AND identity >= 'group' AND identity NOT IN (SELECT unnest(kept));
+END;
+COMMENT ON FUNCTION predrel._forget_groups IS 'deletes the states and the values of the groups that are gone';
+
 CREATE OR REPLACE FUNCTION predrel._remove_monitor(spec_name text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM predrel._state WHERE monitor = (SELECT id FROM predrel._monitor WHERE spec = spec_name);
     SELECT predrel._forget_sleep(sources) FROM predrel._monitor WHERE spec = spec_name;
     WITH m AS (DELETE FROM predrel._monitor WHERE spec = spec_name RETURNING id),
          o AS (DELETE FROM predrel._oldest WHERE monitor = (SELECT id FROM m)),
+         a AS (DELETE FROM predrel._asset WHERE monitor = (SELECT id FROM m)),
          t AS (DELETE FROM predrel._state_part WHERE monitor = (SELECT id FROM m)),
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
@@ -707,6 +736,7 @@ BEGIN
         definition = predrel._without_sources(current_definition), sources = source_list,
         source_names = predrel._names_of(source_list), tags = NULL, streams = NULL
     WHERE spec = spec_name RETURNING * INTO m;
+    DELETE FROM predrel._asset WHERE monitor = m.id AND (earlier.definition, earlier.types) <> (m.definition, m.types);
     PERFORM predrel._forget_sleep(earlier.sources) WHERE earlier.sources <> m.sources;
     PERFORM predrel._add_live_table(spec_name, m.owner, earlier.owner);
     PERFORM predrel._fit_live_table(m);
@@ -1131,6 +1161,10 @@ SELECT monitor, NULL, NULL, NULL, NULL, 'overdue',
        format('Its work has waited since %s. See whether the worker runs, or call predrel.drain.', since), now()
 FROM predrel._overdue
 UNION ALL
+SELECT monitor, NULL, key, NULL, NULL, 'repeated',
+       'An attribute has several rows for this key, and keeps its old value until it has one.', now()
+FROM predrel._asset WHERE is_repeated
+UNION ALL
 SELECT monitor, NULL, key, NULL, NULL, 'future',
        format('%s rows wait for their time, so a sensor''s clock seems to be ahead.', rows_ahead), now()
 FROM predrel._state s JOIN predrel._monitor m ON m.id = s.monitor WHERE has_fast_clock AND max_future IS NOT NULL;
@@ -1201,7 +1235,7 @@ BEGIN ATOMIC
         LEFT JOIN pg_foreign_table f ON f.ftrelid = c.oid
             AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attfdwoptions IS NOT NULL)
         LEFT JOIN pg_foreign_server v ON v.oid = f.ftserver AND v.srvname::text = ANY (s.servers)
-        WHERE p.spec = spec_name
+        WHERE p.spec = spec_name AND p.stamp IS NOT NULL
     )
     SELECT name, is_keyed, server,
            CASE WHEN server IS NULL THEN predrel._qualified_name(relid) ELSE remote_name END, relid
@@ -1277,7 +1311,7 @@ END $$;
 
 CREATE FUNCTION predrel._shard_detect(spec text, mode text, since timestamptz, until timestamptz, keys text[],
                                       as_of timestamptz, maybe boolean, max_solutions bigint,
-                                      ended boolean, now timestamptz)
+                                      ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect';
@@ -1285,17 +1319,18 @@ COMMENT ON FUNCTION predrel._shard_detect IS 'on a shard: its solutions and its 
 
 CREATE FUNCTION predrel._shard_detect(spec text, since timestamptz, until timestamptz, keys text[], process text,
                                       mode text, as_of timestamptz, maybe boolean, max_solutions bigint,
-                                      ended boolean, now timestamptz)
+                                      ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes';
 COMMENT ON FUNCTION predrel._shard_detect(text, timestamptz, timestamptz, text[], text, text, timestamptz, boolean,
-                                          bigint, boolean, timestamptz) IS 'on a shard: its episodes and its keys';
+                                          bigint, boolean, jsonb, timestamptz)
+    IS 'on a shard: its episodes and its keys';
 
 CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, mode text,
                                             since timestamptz, until timestamptz, keys text[], as_of timestamptz,
                                             maybe boolean, max_solutions bigint,
-                                            ended boolean, now timestamptz)
+                                            ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_detect_given';
@@ -1304,12 +1339,12 @@ COMMENT ON FUNCTION predrel._shard_detect_given IS 'on a shard: the solutions of
 CREATE FUNCTION predrel._shard_detect_given(definition jsonb, sources regclass[], spec text, since timestamptz,
                                             until timestamptz, keys text[], process text, mode text,
                                             as_of timestamptz, maybe boolean, max_solutions bigint,
-                                            ended boolean, now timestamptz)
+                                            ended boolean, options jsonb, now timestamptz)
 RETURNS TABLE (key text, span @extschema@.intervalts, spans @extschema@.intervalts[], ids text[],
                verdict predrel.verdict, payload bytea)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_shard_episodes_given';
 COMMENT ON FUNCTION predrel._shard_detect_given(jsonb, regclass[], text, timestamptz, timestamptz, text[], text, text,
-                                                timestamptz, boolean, bigint, boolean, timestamptz)
+                                                timestamptz, boolean, bigint, boolean, jsonb, timestamptz)
     IS 'on a shard: the episodes of a definition in its tables';
 
 CREATE OR REPLACE FUNCTION predrel._check_parts(spec_name text, by_key boolean) RETURNS void
@@ -1413,7 +1448,7 @@ BEGIN
         named AS (SELECT key, server FROM answer WHERE verdict IS NULL AND payload IS NULL),
         probe(asked, questions) AS (
             SELECT array_agg(s), array_agg(format(
-                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0, true, NULL)',
+                'SELECT * FROM predrel._shard_detect(%L, NULL, NULL, NULL, %L, NULL, false, 0, true, NULL, NULL)',
                 spec_name, keys))
             FROM unnest(servers) s, LATERAL (SELECT array_agg(key) FROM named WHERE server <> s) k(keys)
             WHERE is_cut AND keys IS NOT NULL),
@@ -1469,9 +1504,10 @@ BEGIN
     RETURN found_source;
 END $$;
 
-CREATE FUNCTION predrel._implied_names(definition jsonb, source regclass) RETURNS SETOF text
+CREATE FUNCTION predrel._implied_names(definition jsonb, source regclass, assets regclass)
+RETURNS TABLE (name text, is_asset boolean)
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_implied_names';
-COMMENT ON FUNCTION predrel._implied_names IS 'the columns or tags that a definition only names';
+COMMENT ON FUNCTION predrel._implied_names IS 'the columns or tags that a definition only names; assets can be 0';
 
 CREATE FUNCTION predrel._fields_by_name(definition jsonb, source regclass, process_name text, fields jsonb)
 RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -1500,9 +1536,11 @@ DECLARE
     defaults jsonb := jsonb_build_object('source', definition -> 'source', 'stamp', definition -> 'stamp',
                                          'key', definition -> 'key', 'id', definition -> 'id');
     default_source regclass := predrel._source_named(definition ->> 'source', path);
+    assets jsonb := nullif(definition -> 'assets', 'null');
     given jsonb := coalesce(definition -> 'processes', CASE WHEN definition ? 'pattern' THEN '{}'::jsonb END);
     process_name text;
     fields jsonb;
+    is_attribute boolean;
     processes predrel.process[] := '{}';
 BEGIN
     IF jsonb_typeof(given) IS DISTINCT FROM 'object' THEN
@@ -1514,6 +1552,12 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value',
                   HINT = 'For a long table, also name the column of its tags, as in "process": "tag".';
     END IF;
+    PERFORM predrel._check_fields(assets, '{source,key,filter}', 'assets');
+    IF assets IS NOT NULL AND assets ->> 'source' IS NULL THEN
+        RAISE 'the assets of spec "%" have no source', spec_name
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Write them like {"source": "pump", "key": "id"}.';
+    END IF;
+    assets := jsonb_build_object('key', definition -> 'key', 'stamp', NULL) || assets;
     FOR process_name, fields IN SELECT * FROM jsonb_each(given) LOOP
         IF jsonb_typeof(fields) IN ('string', 'number', 'boolean') THEN
             fields := jsonb_build_object('formula', fields #>> '{}');
@@ -1523,12 +1567,17 @@ BEGIN
     END LOOP;
     FOR process_name, fields IN
         SELECT * FROM jsonb_each(given) UNION ALL
-        SELECT name, '{"is_implied": true}'
-        FROM predrel._implied_names(definition || jsonb_build_object('processes', given), default_source) name
+        SELECT name, CASE WHEN is_asset THEN assets || jsonb_build_object('value', quote_ident(name))
+                          ELSE '{"is_implied": true}' END
+        FROM predrel._implied_names(definition || jsonb_build_object('processes', given), default_source,
+                                    coalesce(predrel._source_named(assets ->> 'source', path), 0))
     LOOP
         IF fields ->> 'formula' IS NULL THEN
-            fields := defaults || predrel._fields_by_name(definition, default_source, process_name, fields) || fields;
-            IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL THEN
+            -- A stamp is missing by mistake unless the process declines it, and so is an attribute.
+            is_attribute := fields -> 'stamp' = 'null' AND fields ->> 'value' IS NOT NULL;
+            fields := CASE WHEN is_attribute THEN defaults - 'id' ELSE defaults END
+                      || predrel._fields_by_name(definition, default_source, process_name, fields) || fields;
+            IF fields ->> 'source' IS NULL OR fields ->> 'stamp' IS NULL AND is_attribute IS NOT TRUE THEN
                 RAISE 'process "%" has no %', process_name,
                     CASE WHEN fields ->> 'source' IS NULL THEN 'source' ELSE 'stamp' END
                     USING ERRCODE = 'invalid_parameter_value',
@@ -1609,7 +1658,7 @@ BEGIN
             USING ERRCODE = 'null_value_not_allowed', HINT = 'To remove a spec, delete its row of predrel.spec.';
     END IF;
     PERFORM predrel._check_fields(definition,
-        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id,process,value}'::text[],
+        predrel._fields('predrel.spec') || '{processes,relations,source,stamp,key,id,process,value,assets}'::text[],
         format('spec "%s"', spec_name));
     relations := predrel._defined_relations(spec_name, definition);
     processes := predrel._defined_processes(spec_name, definition, path);
@@ -1647,13 +1696,39 @@ BEGIN
     RETURN NOT has_parts OR is_described_anew OR to_jsonb(stored) <> to_jsonb(wanted);
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel.definition(spec text) RETURNS jsonb
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET intervalstyle = postgres AS $$
+DECLARE
+    s predrel.spec := (SELECT x FROM predrel.spec x WHERE name = definition.spec);
+BEGIN
+    IF s.name IS NULL THEN
+        PERFORM predrel._report_unknown_spec(spec);
+    END IF;
+    RETURN jsonb_strip_nulls(to_jsonb(s) - 'name' || jsonb_build_object(
+        'relations', (SELECT jsonb_agg(to_jsonb(r) - 'spec' ORDER BY r::text COLLATE "C")
+                      FROM predrel.relation r WHERE r.spec = s.name)))
+        || coalesce((
+        SELECT jsonb_build_object('processes', jsonb_object_agg(name,
+                   jsonb_strip_nulls(fields || jsonb_build_object('ordinal', CASE WHEN NOT go_by_name THEN place END))
+                   || CASE WHEN is_attribute THEN jsonb '{"stamp": null}' ELSE '{}' END))
+        FROM (SELECT *, bool_and(place = place_by_name) OVER () AS go_by_name
+              FROM (SELECT name, row_number() OVER (ORDER BY ordinal, name COLLATE "C") AS place,
+                           row_number() OVER (ORDER BY name COLLATE "C") AS place_by_name,
+                           stamp IS NULL AND formula IS NULL AS is_attribute,
+                           to_jsonb(p) - '{spec,name,dropped_source}'::text[] || jsonb_build_object(
+                               'source', coalesce(predrel._qualified_name(source), dropped_source),
+                               'sampled', nullif(sampled, false), 'absent', nullif(absent, false)) AS fields
+                    FROM predrel.process p WHERE p.spec = s.name) placed) compared
+        HAVING count(*) > 0), '{}');
+END $$;
+
 DROP FUNCTION predrel._was_intact;
 
 -- What an administrator has granted or revoked on the public objects stays as it is.
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
 WHERE relnamespace = 'predrel'::regnamespace
   AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner,_overdue,_known_key,
-                        _old_mark,_in_use,_sleep}');
+                        _old_mark,_in_use,_sleep,_asset}');
 REVOKE CREATE ON SCHEMA predrel_live FROM PUBLIC;
 REVOKE ALL ON predrel._monitor FROM PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
@@ -1661,7 +1736,7 @@ GRANT SELECT ON predrel.trusted_owner, predrel._caller, predrel._known_key TO PU
 REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
     predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due,
     predrel._note_dropped, predrel._add_to_old_mark, predrel._add_monitor, predrel._lose_chunk,
-    predrel._forget_sleep FROM PUBLIC;
+    predrel._forget_sleep, predrel._forget_groups FROM PUBLIC;
 
 -- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
 DO $$

@@ -23,6 +23,10 @@ CREATE PROCEDURE spec(processes jsonb, more jsonb DEFAULT '{}') BEGIN ATOMIC
         WHERE processes::text || more::text ~ ('\m' || name || '\M'))));
 END;
 
+CREATE PROCEDURE add_pumps() LANGUAGE sql AS $$
+    CREATE TABLE pump AS SELECT * FROM (VALUES ('a', 'north', 50::float8, interval '0'), ('b', 'north', 80, '5 min'),
+        ('c', 'north', 80, '5 min'), ('d', 'south', 80, '5 min')) v(id, station, hi, on_delay) $$;
+
 -- Episodes as text: "a 5-10 peak=81; a 20-".
 CREATE FUNCTION shown(episodes text) RETURNS text LANGUAGE plpgsql AS $f$
 DECLARE result text;

@@ -19,3 +19,19 @@ Extent walk_entries(BatchProducer *batch, int process, EntryUser use, void *cont
     } while (!extent->is_finished);
     return *extent;
 }
+
+static bool has_gathered_all(const Flow *flow)
+{
+    FOR_EACH (cell, flow->active)
+        if ((*cell)->node->kind == FLOW_GROUP && !(*cell)->track.extent.is_finished)
+            return false;
+    return true;
+}
+
+void walk_gathered(BatchProducer *batch)
+{
+    flow_set_end(batch->flow, batch->end.as_of, batch->end.now != MOMENT_FUTURE);
+    flow_start(batch->flow, 0, 0);
+    while (!has_gathered_all(batch->flow))
+        flow_step(batch->flow);
+}

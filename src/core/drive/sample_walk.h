@@ -7,3 +7,5 @@ typedef void (*EntryUser)(void *context, const TrackEntry *entry);
 
 /* `use` may be NULL. Returns how far the signal is known. */
 Extent walk_entries(BatchProducer *batch, int process, EntryUser use, void *context);
+/* Runs what the key gives to the aggregates over its group, whose host must be gathering. */
+void walk_gathered(BatchProducer *batch);

@@ -1,6 +1,7 @@
 #include "core/flow/bands.h"
 
 #include "core/flow/draft.h"
+#include "core/flow/leaps.h"
 #include "core/flow/windows.h"
 
 /* A larger flow is never taken to be steady. */
@@ -65,35 +66,19 @@ static ValueRange input_range(const BandSearch *search, const FlowCell *cell, in
     return search->ranges[index_of(search, cell->inputs[input])];
 }
 
-static bool evaluate(const BandSearch *search, const FlowCell *cell, const Expression *expression,
-                     ValueRange *result)
+static void find_leaves(const BandSearch *search, const FlowCell *cell, ValueRange *leaves)
 {
-    ValueRange leaves[MAX_BANDED_NODES];
-    for (int i = 0; i < cell->node->inputs.count; i++) {
-        const Use use = cell->node->inputs.items[i].use;
-        ValueRange *leaf = &leaves[i];
-        *leaf = input_range(search, cell, i);
-        if (use == USE_TRUTH && range_has_numbers(*leaf))
-            *leaf = (ValueRange){leaf->low > 0, leaf->high > 0, leaf->may_be_null};
-        else if (use == USE_ACTIVE && leaf->may_be_null)
-            *leaf = (ValueRange){0, fmax(0, leaf->high), false};
-    }
-    return expression_range(expression, leaves, result);
+    for (int i = 0; i < cell->node->inputs.count; i++)
+        leaves[i] = range_as_leaf(cell->node->inputs.items[i].use, input_range(search, cell, i));
 }
 
-static bool predicate_is_steady(const BandSearch *search, const FlowCell *cell, ValueRange *result)
+static bool stays_as_it_is(const FlowCell *cell, const ValueRange *leaves, ValueRange *result)
 {
-    const Expression *releasing = cell->node->releases;
     ValueRange holds;
-    ValueRange releases = EMPTY_RANGE;
-    if (!evaluate(search, cell, cell->node->expression, &holds) ||
-        (releasing && !evaluate(search, cell, releasing, &releases)))
+    if (!predicate_is_steady(cell, leaves, &holds))
         return false;
     *result = (ValueRange){0, 0, holds.may_be_null};
-    if (!((const Base *)cell->own)->shaper.is_open)
-        return !range_has(holds, 1);
-    return releasing ? !range_has(releases, 1) && !(releases.may_be_null && holds.may_be_null)
-                     : !range_has(holds, 0) && !holds.may_be_null;
+    return true;
 }
 
 static bool steps_have_interval(const Steps *steps)
@@ -130,6 +115,8 @@ static ValueRange range_of_function(const BandSearch *search, const FlowCell *ce
 static bool cell_is_steady(const BandSearch *search, const FlowCell *cell, const ValueRange *inputs,
                            ValueRange *result)
 {
+    ValueRange leaves[MAX_BANDED_NODES];
+    find_leaves(search, cell, leaves);
     switch (cell->node->kind) {
     case FLOW_SIGNAL:
     case FLOW_ROWS:
@@ -140,12 +127,16 @@ static bool cell_is_steady(const BandSearch *search, const FlowCell *cell, const
     case FLOW_SPLITTER:
     case FLOW_CURVE:
     case FLOW_CROSSING:
-        return evaluate(search, cell, cell->node->expression, result);
+        return expression_range(cell->node->expression, leaves, result);
     case FLOW_PREDICATE:
-        return predicate_is_steady(search, cell, result);
+        return stays_as_it_is(cell, leaves, result);
     case FLOW_STEPS:
         return steps_are_steady(search, cell, result);
+    case FLOW_ATTRIBUTE:
+        *result = range_of_scalar(cell_kind(cell), cell->scope->attributes[cell->node->process]);
+        return true;
     case FLOW_CALENDAR:
+    case FLOW_GROUP:
         return false;
     default:
         *result = range_of_function(search, cell);

@@ -2,7 +2,7 @@
 
 Extent cell_inputs_extent(const FlowCell *cell)
 {
-    Extent all = {TICK_FUTURE, TICK_FUTURE, TICK_FUTURE, TICK_PAST, true, TICK_PAST};
+    Extent all = EXTENT_TIMELESS;
     for (int i = 0; i < cell->node->inputs.count; i++) {
         const FlowCell *input = cell->inputs[i];
         const Extent *extent = &input->track.extent;

@@ -7,6 +7,8 @@
 #include "core/shape/producer.h"
 #include "core/shape/shape_codec.h"
 
+struct FlowCell;
+
 /* Where a monitor keeps the middle of long queues. It is zeroed in a query. */
 typedef struct PageStore {
     void *context;
@@ -14,6 +16,15 @@ typedef struct PageStore {
     Codec (*get)(void *context, int64_t number);
     IdPrinter printer;
 } PageStore;
+
+/* How a flow learns of the other keys of its group. Both calls can return NULL. */
+typedef struct GroupHost {
+    void *context;
+    /* Returns where the key's own values are to go, while the host gathers those of all keys. */
+    struct Gathering *(*gathering)(void *context, const struct FlowCell *cell);
+    /* Returns the aggregate, with all of its entries from this tick on. */
+    const struct GroupSignal *(*signal)(void *context, const struct FlowCell *cell, Tick from);
+} GroupHost;
 
 /* What all the cells of a flow share. */
 typedef struct FlowScope {
@@ -27,6 +38,9 @@ typedef struct FlowScope {
     Tick cut;                /* rows that end before it were not read; or TICK_PAST */
     bool shows_only_certain; /* Then a line waits for its next sample, even at the end. */
     PageStore pages;
+    const Scalar *attributes; /* These are the key's, by process. */
+    GroupHost groups;
+    bool is_settling; /* A monitor stores what this run does, so it takes only what is settled. */
 } FlowScope;
 
 typedef struct FlowCell {

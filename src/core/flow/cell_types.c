@@ -3,6 +3,7 @@
 #include "core/flow/counter.h"
 #include "core/flow/formulas.h"
 #include "core/flow/functions.h"
+#include "core/flow/groups.h"
 #include "core/flow/lines.h"
 #include "core/flow/running.h"
 #include "core/flow/slopes.h"
@@ -24,6 +25,8 @@ const CellType cell_types[FLOW_KIND_COUNT] = {
     [FLOW_CROSSING] = {slopes_start, slopes_run, slopes_code, .judges_formula = true},
     [FLOW_HOLD] = {hold_start, hold_run, NULL},
     [FLOW_ELAPSED] = {function_start, elapsed_run, NULL},
+    [FLOW_ATTRIBUTE] = {NULL, attribute_run, NULL},
+    [FLOW_GROUP] = {group_start, group_run, NULL},
     [FLOW_LINE] = {line_start, line_run, line_code},
     [FLOW_AGO] = {window_start, ago_run, window_code, .looks_back = true, .delays = true},
     [FLOW_PREV] = {function_start, prev_run, function_code},
@@ -47,7 +50,7 @@ Duration flow_plan_longest_window(const FlowPlan *plan)
 bool flow_plan_has_bounded_past(const FlowPlan *plan)
 {
     FOR_EACH (node, plan->nodes)
-        if (node->kind == FLOW_EWMA ||
+        if (node->kind == FLOW_EWMA || node->kind == FLOW_GROUP ||
             (node->kind == FLOW_RUNNING &&
              plan->nodes.items[node->inputs.items[RUNNING_RESETS].node].kind != FLOW_CALENDAR))
             return false;

@@ -54,14 +54,17 @@ static void choose_cells(Flow *flow, SlotSet processes, SlotSet watched)
 {
     const FlowPlan *plan = flow->scope.plan;
     const CellChoice choice = {processes, watched, flow->scope.cut != TICK_PAST};
-    if (choice.processes == flow->choice.processes && choice.watched == flow->choice.watched &&
-        choice.has_cut == flow->choice.has_cut)
+    const bool only_gathers = !processes && !watched;
+    if (flow->active.count > 0 && choice.processes == flow->choice.processes &&
+        choice.watched == flow->choice.watched && choice.has_cut == flow->choice.has_cut)
         return;
     flow->choice = choice;
 
     bool is_needed[MAX_FLOW_NODES] = {false};
-    for (int index = 0; index < plan->nodes.count; index++)
+    for (int index = 0; index < plan->nodes.count; index++) {
         flow->cells[index].track.is_read = false;
+        is_needed[index] = only_gathers && plan->nodes.items[index].kind == FLOW_GROUP;
+    }
     FOR_SLOTS (process, processes)
         is_needed[plan->steps_of[process]] =
             choice.has_cut || !needs_only_a_shaper(&flow->cells[plan->steps_of[process]]);
@@ -86,8 +89,9 @@ static void choose_cells(Flow *flow, SlotSet processes, SlotSet watched)
 static void start_cell(Flow *flow, FlowCell *cell, SlotSet processes)
 {
     const FlowNode *node = cell->node;
-    cell->track = (Track){cell->track.entries, .latest = SCALAR_NULL, EXTENT_UNKNOWN,
-                          cell->track.is_read, node->has_slope,       cell->track.motions};
+    cell->track =
+        (Track){cell->track.entries, .latest = SCALAR_NULL, EXTENT_UNKNOWN,    cell->track.is_read,
+                node->has_slope,     cell->track.motions,   cell->track.lender};
     cell->track.entries.count = cell->track.motions.count = 0;
     cell->has_begun = false;
     for (int i = 0; i < node->inputs.count; i++)
@@ -209,6 +213,9 @@ static void run_cell(FlowCell *cell)
 {
     const FlowNode *node = cell->node;
     Extent *extent = &cell->track.extent;
+    for (int i = 0; i < node->inputs.count && cell->scope->attributes; i++)
+        if (cell->inputs[i]->node->kind == FLOW_ATTRIBUTE)
+            cell->readers[i].value = cell->scope->attributes[cell->inputs[i]->node->process];
     cell_type(cell)->run(cell);
     if (extent->is_finished)
         extent->stop = extent->frontier;
@@ -225,7 +232,11 @@ static void run_cell(FlowCell *cell)
 static void drop_read_entries(Track *track)
 {
     const int unneeded = (int)(track_first_needed(track) - track->dropped);
-    if (unneeded > 0 && unneeded >= track->entries.count / 2) {
+    if (track->lender) {
+        track->entries.items += unneeded;
+        track->entries.capacity = track->entries.count -= unneeded;
+        track->dropped += unneeded;
+    } else if (unneeded > 0 && unneeded >= track->entries.count / 2) {
         track->entries.count -= unneeded;
         track->dropped += unneeded;
         memmove(track->entries.items, track->entries.items + unneeded,
@@ -287,6 +298,7 @@ void flow_run(Flow *flow, const Moment *frontiers, Moment pace, bool finishes)
         present = max64(present, frontiers[process]);
     check_as_of(moment_previous(present));
     flow->scope.as_of = tick_of(moment_previous(present));
+    flow->scope.is_settling = !finishes;
     FOR_SLOTS (process, flow->sources)
         FOR_EACH (cell, flow->inlets[process].cells)
             source_advance(*cell, frontiers[process], finishes ? SOURCE_FINISHED : SOURCE_WAITS);

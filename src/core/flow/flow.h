@@ -42,7 +42,7 @@ void flow_set_end(Flow *flow, Moment as_of, bool is_current);
 /*
  * Begins the reader's current key, for the lanes of `processes` and the states of `watched`.
  * Returns those whose lanes it will fill. The others need only a shaper, and it leaves their rows
- * alone.
+ * alone. With neither set, it runs only what the key gives its group.
  */
 SlotSet flow_start(Flow *flow, SlotSet processes, SlotSet watched);
 /* Takes a few rows of the source that lags most through all cells. */

@@ -9,19 +9,57 @@ void flow_plan_close(const FlowPlan *plan, bool *is_needed)
         }
 }
 
+static void mark_needed(const FlowPlan *plan, SlotSet processes, bool *is_needed)
+{
+    FOR_SLOTS (process, processes)
+        is_needed[plan->steps_of[process] == NO_NODE ? plan->state_of[process]
+                                                     : plan->steps_of[process]] = true;
+    flow_plan_close(plan, is_needed);
+}
+
 SlotSet flow_plan_processes(const FlowPlan *plan, SlotSet processes)
 {
     bool is_needed[MAX_FLOW_NODES] = {false};
     if (!plan)
         return processes;
-    FOR_SLOTS (process, processes)
-        is_needed[plan->steps_of[process] == NO_NODE ? plan->state_of[process]
-                                                     : plan->steps_of[process]] = true;
-    flow_plan_close(plan, is_needed);
+    mark_needed(plan, processes, is_needed);
     FOR_EACH (node, plan->nodes)
         if (is_needed[node - plan->nodes.items] && node->process >= 0)
             processes |= SLOT_BIT(node->process);
     return processes;
+}
+
+bool flow_plan_uses_groups(const FlowPlan *plan, SlotSet processes)
+{
+    bool is_needed[MAX_FLOW_NODES] = {false};
+    if (!plan || plan->group_node_count == 0)
+        return false;
+    mark_needed(plan, processes, is_needed);
+    FOR_EACH (node, plan->nodes)
+        if (is_needed[node - plan->nodes.items] && node->kind == FLOW_GROUP)
+            return true;
+    return false;
+}
+
+static bool waits_for_later_rows(const FlowPlan *plan, const FlowNode *node)
+{
+    if (node->kind != FLOW_STEPS || node->process < 0)
+        return node->kind == FLOW_LINE;
+    const Shaping *shaping = &plan->pattern->processes.items[node->process].shaping;
+    return node->expression || shaping->merge_gap != NO_MERGING || shaping->min_duration > 0 ||
+           shaping->max_duration != UNBOUNDED || shaping_needs_flow(shaping);
+}
+
+bool flow_plan_gathers_promptly(const FlowPlan *plan)
+{
+    bool is_needed[MAX_FLOW_NODES];
+    for (int index = 0; index < plan->nodes.count; index++)
+        is_needed[index] = plan->nodes.items[index].kind == FLOW_GROUP;
+    flow_plan_close(plan, is_needed);
+    FOR_EACH (node, plan->nodes)
+        if (is_needed[node - plan->nodes.items] && waits_for_later_rows(plan, node))
+            return false;
+    return true;
 }
 
 static Duration add_shifts(const FlowPlan *plan, Duration (*shift)(const Shaping *))

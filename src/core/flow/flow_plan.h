@@ -24,6 +24,8 @@ typedef enum FlowKind {
     FLOW_CROSSING,  /* a comparison of such values */
     FLOW_HOLD,      /* such a value, read at the sample times of the other inputs */
     FLOW_ELAPSED,
+    FLOW_ATTRIBUTE, /* a value that the host gives each key */
+    FLOW_GROUP,     /* an aggregate of its input over the keys of a group */
     /* The others need earlier samples of their input. */
     FLOW_LINE, /* a signal's samples joined by lines, or a counter's rises spread between them */
     FLOW_AGO,
@@ -117,6 +119,7 @@ typedef struct FlowNode {
     Aggregate aggregate;
     double fraction;  /* of a percentile */
     int64_t distance; /* a duration, or how many samples back */
+    int group_place;  /* This counts the nodes of FLOW_GROUP before it. */
     double wrap;      /* of a counter; 0 if it has none */
     const void *calendar;
 } FlowNode;
@@ -126,12 +129,18 @@ typedef struct FlowPlan {
     VECTOR(FlowNode) nodes;
     int steps_of[MAX_SLOTS]; /* by process; NO_NODE for a signal made by a formula */
     int state_of[MAX_SLOTS]; /* what its name stands for */
+    int group_node_count;
 } FlowPlan;
 
 /* These processes, and all that they use. `plan` may be NULL. */
 SlotSet flow_plan_processes(const FlowPlan *plan, SlotSet processes);
 /* Adds to `is_needed`, by node, all that those in it use. */
 void flow_plan_close(const FlowPlan *plan, bool *is_needed);
+
+/* Whether one of these processes rests on an aggregate over keys. `plan` may be NULL. */
+bool flow_plan_uses_groups(const FlowPlan *plan, SlotSet processes);
+/* Whether a row can change what a key gives its group only from that row's own time on. */
+bool flow_plan_gathers_promptly(const FlowPlan *plan);
 
 /* How long before its rows an interval can start at most. `plan` may be NULL, here and below. */
 Duration flow_plan_lead(const FlowPlan *plan);

@@ -1,5 +1,7 @@
 #include "core/flow/formulas.h"
 
+#include "core/flow/leaps.h"
+
 #include <math.h>
 
 typedef struct FormulaState {
@@ -7,6 +9,7 @@ typedef struct FormulaState {
     Scalar *leaves;
     Tick judged;        /* the last tick */
     bool is_failing[2]; /* the formula, and its releases */
+    int stride;         /* See predicate_leap. */
 } FormulaState;
 
 void formula_start(FlowCell *cell)
@@ -141,6 +144,7 @@ static void judge_changes(FlowCell *cell, const Extent *extent)
     const FlowInput *inputs = cell->node->inputs.items;
     const int count = cell->node->inputs.count;
     const bool can_skip = is_threshold(cell->node);
+    const int leaping = leaping_input(cell);
     Tick next = !cell->has_begun ? TICK_PAST : TICK_FUTURE;
     for (int i = 0; i < count; i++)
         if (inputs[i].use != USE_EXTENT)
@@ -169,7 +173,14 @@ static void judge_changes(FlowCell *cell, const Extent *extent)
             judge_signal(cell, extent, at, is_sampled);
         cell->has_begun = true;
         state->judged = at;
-        if (can_skip && !extent_is_tolerant(extent, at)) {
+        if (leaping >= 0) {
+            /* The formula must still be judged at its first row. */
+            predicate_leap(cell, leaping,
+                           at < extent->first ? min64(extent->first, extent->frontier)
+                                              : extent->frontier,
+                           &state->stride);
+            next = cell_next_entry(cell);
+        } else if (can_skip && !extent_is_tolerant(extent, at)) {
             skip_same_side(cell, extent->frontier);
             next = reader_peek(&cell->readers[0]);
         }
@@ -210,12 +221,7 @@ void constant_run(FlowCell *cell)
         track_change(&cell->track, TICK_PAST, value);
     }
     cell->has_begun = true;
-    cell->track.extent = (Extent){.frontier = TICK_FUTURE,
-                                  .stop = TICK_FUTURE,
-                                  .first = TICK_FUTURE,
-                                  .last = TICK_PAST,
-                                  .is_finished = true,
-                                  .sure_from = TICK_PAST};
+    cell->track.extent = EXTENT_TIMELESS;
 }
 
 void formula_code(ShapeCodec *shapes, FlowCell *cell)

@@ -77,15 +77,22 @@ typedef struct Extent {
 #define EXTENT_UNKNOWN                                                                             \
     ((Extent){TICK_PAST, TICK_FUTURE, TICK_FUTURE, TICK_PAST, false, TICK_FUTURE})
 
+/* This is the extent of a value that is always in force, and rests on no rows. */
+#define EXTENT_TIMELESS                                                                            \
+    ((Extent){TICK_FUTURE, TICK_FUTURE, TICK_FUTURE, TICK_PAST, true, TICK_PAST})
+
+typedef VECTOR(TrackEntry) TrackEntries;
+
 typedef struct Track {
-    VECTOR(TrackEntry) entries;
+    TrackEntries entries;
     int64_t dropped;   /* entries are numbered from the key's first */
     int64_t keep_from; /* the first that a reader still needs, found anew in each round */
     Scalar latest;     /* of the last entry */
     Extent extent;
     bool is_read; /* otherwise only its extent matters */
     bool has_slopes;
-    VECTOR(Motion) motions; /* With slopes, these say how each entry moves on. */
+    VECTOR(Motion) motions;           /* With slopes, these say how each entry moves on. */
+    const struct GroupSignal *lender; /* If this is set, the entries lie among its own. */
 } Track;
 
 typedef struct TrackReader {

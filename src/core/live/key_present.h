@@ -56,6 +56,8 @@ typedef struct StepClock {
     Moment settles_until;  /* No stream's rows settle another stream beyond this. */
     Moment restarted_at;   /* Keys that were written before this stand still for now. */
     Duration upstream_lag; /* The rows come from live tables with this lag, or it is UNBOUNDED. */
+    const Moment
+        *group_present; /* If this is set, a key is shown as of then, like all its group. */
     bool time_passes;
     bool finds_rows;       /* The rows were there before, so they count as written on time. */
     bool finds_recent_log; /* Then even a key without a recent row moves on with the clock. */

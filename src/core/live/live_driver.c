@@ -10,6 +10,8 @@ static void add_flow(LiveDriver *driver)
     driver->flow->scope.wants_measures = true;
     driver->flow->scope.shows_only_certain = options->shows_only_certain;
     driver->flow->scope.pages = options->pages;
+    driver->flow->scope.attributes = options->attributes;
+    driver->flow->scope.groups = options->groups;
     const SlotSet filled = flow_start(driver->flow, members, 0);
     driver->shaped = members & ~filled;
     driver->sources = driver->shaped | driver->flow->sources;

@@ -46,6 +46,8 @@ typedef struct LiveOptions {
     const StepClock *clock;  /* All drivers of a key share this and the present. */
     KeyPresent *present;
     PageStore pages;
+    const Scalar *attributes;
+    GroupHost groups;
     const bool *shuns_pages; /* Other keys begin as copies of the state at hand. */
     bool shows_only_certain;
 } LiveOptions;

@@ -113,10 +113,12 @@ static void check_slots_are_mentioned(const Pattern *pattern)
 
 void process_require_intervals(const Process *process)
 {
-    if (process->is_signal && process->has_formula)
+    if ((process->is_signal && process->has_formula) || process->is_attribute)
         RAISE(FAULT_INVALID,
-              host_format("process \"%s\" has no intervals, since its formula is %s", process->name,
-                          process->is_constant ? "a constant" : "not boolean"),
+              host_format("process \"%s\" has no intervals, since %s", process->name,
+                          process->is_attribute  ? "it has no stamp"
+                          : process->is_constant ? "its formula is a constant"
+                                                 : "its formula is not boolean"),
               .hint = host_format("Compare it with something, as in %s > 0.",
                                   pattern_print_name(process->name)));
 }

@@ -65,10 +65,11 @@ typedef struct Process {
     bool has_finish;
     bool has_formula;
     bool is_signal;
-    bool is_constant; /* a signal whose formula always has the same value */
-    bool is_discrete; /* a signal whose interpolation is none */
-    bool is_linear;   /* one whose interpolation is linear */
-    bool is_used;     /* by another process */
+    bool is_constant;  /* a signal whose formula always has the same value */
+    bool is_attribute; /* a signal with a source, but without a stamp */
+    bool is_discrete;  /* a signal whose interpolation is none */
+    bool is_linear;    /* one whose interpolation is linear */
+    bool is_used;      /* by another process */
 } Process;
 
 /* Whether its rows say how things stand, as readings and values do, rather than what happened. */

@@ -51,44 +51,52 @@ typedef struct Naming {
     FunctionCallInfo call;
     Pattern *pattern;  /* it gains a process for each such name */
     TupleDesc columns; /* of a wide source; NULL for a long one */
+    TupleDesc assets;  /* This is NULL without them. */
 } Naming;
 
-/* Returns NULL if no name is even close. The analysis of the spec then reports that. */
-static const FormData_pg_attribute *find_column(const Naming *naming, const Event *mention,
-                                                const char *text)
+/* Returns NULL if no column has the name. It offers those that there are to the suggestion. */
+static const char *find_column(TupleDesc table, const Event *mention, Suggestion *suggestion)
 {
-    const char *name = mention->name;
-    Suggestion suggestion = {.wanted = name};
     Pattern *columns = pattern_new();
-    for (int i = 0; i < naming->columns->natts; i++) {
-        const FormData_pg_attribute *column = TupleDescAttr(naming->columns, i);
+    for (int i = 0; table && i < table->natts; i++) {
+        const FormData_pg_attribute *column = TupleDescAttr(table, i);
         PUSH(columns->processes) =
             (Process){.name = column->attisdropped ? "" : NameStr(column->attname)};
-        suggestion_offer(&suggestion, LAST(columns->processes).name);
+        suggestion_offer(suggestion, LAST(columns->processes).name);
     }
-    const int found = pattern_match_process(columns, name, mention->quoted, -1);
-    const char *column = suggestion.best;
+    const int found = pattern_match_process(columns, mention->name, mention->quoted, -1);
+    return found < 0 ? NULL : columns->processes.items[found].name;
+}
+
+/* If no column is even close, the analysis of the spec reports the name. */
+static void suggest_column(const Naming *naming, const Event *mention, const char *text,
+                           Suggestion *suggestion)
+{
+    const char *column = suggestion->best;
     FOR_EACH (process, naming->pattern->processes)
-        suggestion_offer(&suggestion, process->name);
-    if (found < 0 && column && suggestion.best == column)
-        RAISE(FAULT_UNKNOWN, psprintf("unknown process or column \"%s\"", name),
-              .hint = suggestion_hint(&suggestion, NULL), .source = text,
-              .offset = mention->offset);
-    return found < 0 ? NULL : TupleDescAttr(naming->columns, found);
+        suggestion_offer(suggestion, process->name);
+    if (column && suggestion->best == column)
+        RAISE(FAULT_UNKNOWN, psprintf("unknown process or column \"%s\"", mention->name),
+              .hint = suggestion_hint(suggestion, NULL), .source = text, .offset = mention->offset);
 }
 
 /* `text` is the one that the mention stands in, or NULL. */
 static void take_name(const Naming *naming, const Event *mention, const char *text)
 {
-    const char *name = mention->name;
-    if (pattern_match_process(naming->pattern, name, mention->quoted, -1) >= 0)
+    Suggestion suggestion = {.wanted = mention->name};
+    if (pattern_match_process(naming->pattern, mention->name, mention->quoted, -1) >= 0)
         return;
-    const FormData_pg_attribute *column =
-        naming->columns ? find_column(naming, mention, text) : NULL;
-    if (naming->columns && !column)
-        return;
-    name = pattern_add_process(naming->pattern, column ? NameStr(column->attname) : name)->name;
-    RESULT_PUT(naming->call, nullable_text(name));
+    const char *column = find_column(naming->columns, mention, &suggestion);
+    const char *attribute = column ? NULL : find_column(naming->assets, mention, &suggestion);
+    const char *name = column            ? column
+                       : attribute       ? attribute
+                       : naming->columns ? NULL
+                                         : mention->name;
+    if (name)
+        RESULT_PUT(naming->call, nullable_text(pattern_add_process(naming->pattern, name)->name),
+                   {BoolGetDatum(attribute != NULL)});
+    else
+        suggest_column(naming, mention, text, &suggestion);
 }
 
 static void take_names(const Naming *naming, const Fields *fields, const char *part,
@@ -99,7 +107,7 @@ static void take_names(const Naming *naming, const Fields *fields, const char *p
     if (!source)
         return;
     subject_enter(&text.subject);
-    foreach (cell, formula_text_names(&text, with_measures))
+    foreach (cell, formula_text_names(&text, with_measures, ALL_NAMES))
         take_name(naming,
                   event_named(formula_text_name(&text, lfirst(cell), 0),
                               formula_text_is_quoted(&text, lfirst(cell), 0),
@@ -126,8 +134,11 @@ SQL_FUNCTION(predrel_implied_names)
 {
     const Fields definition = {&PG_GETARG_JSONB_P(0)->root, "the definition"};
     Relation source = relation_open(PG_GETARG_OID(1), AccessShareLock);
+    Relation assets =
+        OidIsValid(PG_GETARG_OID(2)) ? relation_open(PG_GETARG_OID(2), AccessShareLock) : NULL;
     const Naming naming = {fcinfo, pattern_new(),
-                           fields_text(&definition, "process") ? NULL : RelationGetDescr(source)};
+                           fields_text(&definition, "process") ? NULL : RelationGetDescr(source),
+                           assets ? RelationGetDescr(assets) : NULL};
     const JsonbValue *processes = fields_value(&definition, "processes");
     JsonbContainer *relation;
     JsonbValue value;
@@ -151,5 +162,7 @@ SQL_FUNCTION(predrel_implied_names)
         take_name(&naming, event_named(fields_required_text(&sides, "b"), false, -1), NULL);
     }
     relation_close(source, NoLock);
+    if (assets)
+        relation_close(assets, NoLock);
     return (Datum)0;
 }

@@ -43,7 +43,7 @@ SQL_FUNCTION(predrel_monitor)
                         "predrel._renew_monitor($1, $8)",
                         fcinfo,
                         setup_check_spec(name, setup_claim_spec(name, "predrel.monitor"),
-                                         PG_GETARG_BOOL(MONITOR_ARGUMENT_TRIGGERS)));
+                                         PG_GETARG_BOOL(MONITOR_ARGUMENT_TRIGGERS), false));
     PG_RETURN_OID(monitor_catch_up(name));
 }
 
@@ -116,7 +116,8 @@ SQL_FUNCTION(predrel_refresh)
     setup_require_read_committed("predrel.refresh");
     Oid owner = setup_claim_spec(name, "predrel.refresh");
     Monitor *monitor = setup_existing_monitor(name);
-    refresh.types = setup_check_spec(name, owner, monitor->stored.has_triggers);
+    refresh.types =
+        setup_check_spec(name, owner, monitor->stored.has_triggers, monitor->stored.can_repair);
     PG_RETURN_INT64(monitor_refresh(monitor, &refresh));
 }
 

@@ -152,7 +152,7 @@ SQL_FUNCTION(predrel_create_view)
     initStringInfo(&sql);
     appendStringInfo(&sql, "CREATE OR REPLACE VIEW %s AS SELECT key%s AS key, span",
                      quote_qualified_identifier(view->schemaname, view->relname),
-                     cast_to(binding->key));
+                     cast_to(spec_has_group_episodes(spec) ? NULL : binding->key));
     for (int slot = 0; slot < pattern->slot_count; slot++)
         appendStringInfo(&sql, ", spans[%s] AS %s", slot_subscript(spec, slot),
                          column_name(&taken, pattern_slot_name(pattern, slot), ""));

@@ -43,6 +43,11 @@ static Node *name_in_condition(FormulaText *formula_text, const ColumnRef *name)
 {
     const ConditionText *text = (ConditionText *)formula_text;
     const int named = formula_text_find_process(formula_text, text->spec->pattern, name);
+    if (list_length(name->fields) == 1 && named >= 0 &&
+        (flow_plan_processes(text->spec->flow, SLOT_BIT(named)) & text->spec->attributes))
+        formula_text_refuse(
+            formula_text, FAULT_UNSUPPORTED, name->location, "a condition cannot name an attribute",
+            "Make it a measure of one side, as in {\"limit\": \"hi\"}, and name that.");
     if (list_length(name->fields) == 1 && named >= 0 && text->spec->origins[named].constant)
         return copyObjectImpl(text->spec->origins[named].constant);
     const int side_index = side_named(text, name);
@@ -129,6 +134,8 @@ static void analyse_values(void *context)
     /* In predrel.match, a formula can add processes. */
     for (int process = 0; process < spec_process_count(spec); process++)
         build_process(&builder, process);
+    /* A worker would have neither the attributes nor the other keys. */
+    spec->is_parallel_unsafe |= spec_is_fleet(spec);
     pattern_resolve(spec->pattern);
     pattern_check(spec->pattern);
     check_steps_of_signals(spec);

@@ -25,7 +25,10 @@ typedef struct NodeText {
     int (*argument)(struct NodeText *text, Node *raw);
     /* Adds all processes that the text names to a node, which then begins as the formula does. */
     void (*add_extents)(struct NodeText *text, FlowNode *node);
+    /* Gives the node of an aggregate's argument under OVER. It is a signal of numbers. */
+    int (*gathered)(struct NodeText *text, const FuncCall *call, bool only_counts);
     bool has_slopes;
+    bool has_unnamed_rows; /* It rests on a group's rows, or on its key's through an attribute. */
 } NodeText;
 
 static inline const FlowNode *builder_node(const FlowBuilder *builder, int index)
@@ -39,9 +42,15 @@ static inline int builder_add_node(FlowBuilder *builder, FlowNode node)
         RAISE(FAULT_LIMIT, psprintf("the formulas have more than %d parts", MAX_FLOW_NODES),
               .hint = "Give a part that recurs a process of its own.");
     FOR_EACH (input, node.inputs)
-        node.is_keyed |= builder_node(builder, input->node)->is_keyed;
+        node.is_keyed |= builder_node(builder, input->node)->is_keyed && node.kind != FLOW_GROUP;
     PUSH(builder->plan->nodes) = node;
     return builder->plan->nodes.count - 1;
+}
+
+/* Such a node rests on no rows. Its value is in force at all times. */
+static inline bool node_is_timeless(const FlowNode *node)
+{
+    return node->kind == FLOW_CONSTANT || node->kind == FLOW_ATTRIBUTE;
 }
 
 /* Returns the node with the same samples that need not wait for the next one. */

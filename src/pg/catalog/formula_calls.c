@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/catalog/call_arguments.h"
+#include "pg/catalog/group_nodes.h"
 #include "pg/catalog/signal_type.h"
 #include "pg/catalog/slope_nodes.h"
 #include "pg/types/calendar.h"
@@ -300,6 +301,38 @@ static int function_node(NodeText *text, const CallArguments *arguments, const F
     return builder_add_node(builder, node);
 }
 
+static int over_keys(NodeText *text, const FuncCall *call, const Function *function)
+{
+    const Aggregate aggregate = function->aggregate;
+    const CallArguments arguments = arguments_of(
+        text, call,
+        function->least_arguments > 1 ? "percentile(x, 0.95) OVER (PARTITION BY station)"
+                                      : "avg(x) OVER (PARTITION BY station) or avg(x) OVER ()");
+    if (function->kind != FLOW_WINDOW || aggregate == AGGREGATE_SLOPE ||
+        aggregate_is_over_time(aggregate))
+        formula_text_refuse(&text->text, FAULT_INVALID, call->location,
+                            psprintf("%s() cannot be taken over keys", function->name),
+                            "OVER goes with count, sum, avg, min, max, stddev, median and "
+                            "percentile. Put this call inside one of those.");
+    if (arguments.since || list_length(call->args) != function->least_arguments)
+        formula_text_refuse(
+            &text->text, FAULT_INVALID, call->location,
+            psprintf("with OVER, %s() takes the values in force, and no stretch", function->name),
+            "To have both, nest two calls, as in avg(avg(x, '5 min')) OVER ().");
+    /* Values leave in any order, so the extremes are taken from the ranks too. */
+    const bool is_ranked = aggregate == AGGREGATE_PERCENTILE || aggregate_is_extreme(aggregate);
+    const double fraction = function->least_arguments > 1
+                                ? argument_fraction(&arguments, lsecond(arguments.plain))
+                            : aggregate == AGGREGATE_PERCENTILE ? 0.5
+                                                                : aggregate == AGGREGATE_MAX;
+    FlowNode node = group_node_over(text, call, aggregate == AGGREGATE_COUNT);
+    node.aggregate = is_ranked ? AGGREGATE_PERCENTILE : aggregate;
+    node.fraction = fraction;
+    node.is_decimal &= aggregate != AGGREGATE_COUNT;
+    node.is_duration &= aggregate != AGGREGATE_COUNT;
+    return builder_add_node(text->builder, node);
+}
+
 static int add_input(const NodeText *text, int node, Use use)
 {
     return node_add_input(text->node, 0, (FlowInput){node, use});
@@ -310,6 +343,10 @@ Node *call_in_formula(FormulaText *formula_text, const FuncCall *call)
     NodeText *text = (NodeText *)formula_text;
     const Function *function = find_function(strVal(linitial(call->funcname)));
     const FlowKind kind = function->kind;
+    if (call->over) {
+        const int group = over_keys(text, call, function);
+        return node_leaf(add_input(text, group, USE_SAMPLES), builder_node(text->builder, group));
+    }
     const CallArguments arguments = arguments_of(text, call, usage_of(function, false));
     const int stretches = kind == FLOW_WINDOW && !arguments.since;
     if (kind == FLOW_STEPS)
@@ -387,7 +424,8 @@ Node *call_in_measure(FormulaText *formula_text, const FuncCall *call)
     const CallArguments arguments = arguments_of(text, call, usage_of(function, true));
     const bool has_stretch =
         arguments.since || list_length(arguments.plain) == function->most_arguments + 1;
-    if (function->kind != FLOW_STEPS && (function->kind != FLOW_WINDOW || has_stretch))
+    if (call->over ||
+        (function->kind != FLOW_STEPS && (function->kind != FLOW_WINDOW || has_stretch)))
         formula_text_refuse(
             formula_text, FAULT_INVALID, call->location,
             psprintf("%s() gives a value at each time, not one for an interval", function->name),

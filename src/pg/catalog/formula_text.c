@@ -55,8 +55,9 @@ static bool take_calls(Node *node, void *context)
         formula_text_refuse(text, FAULT_UNSUPPORTED, exprLocation(node),
                             psprintf("%s has a %s", text->subject.what,
                                      IsA(node, SubLink) ? "subquery" : "parameter"),
-                            "Its value must follow from the processes alone. To bring in a table, "
-                            "make it a process.");
+                            "Its value must follow from the processes alone. To look a value up in "
+                            "a table, make it an attribute: a process with a source, a key and a "
+                            "value, but no stamp.");
     const bool is_ours = IsA(node, FuncCall) && list_length(call->funcname) == 1 &&
                          list_member(text->functions, linitial(call->funcname));
     if (IsA(node, FuncCall) && !is_ours)
@@ -64,12 +65,13 @@ static bool take_calls(Node *node, void *context)
     if (!is_ours)
         return raw_expression_tree_walker(node, take_calls, text);
 
-    if (call->agg_star || call->agg_distinct || call->agg_order || call->agg_filter || call->over ||
-        call->func_variadic)
+    if (call->agg_star || call->agg_distinct || call->agg_order ||
+        (call->agg_filter && !call->over) || call->func_variadic)
         formula_text_refuse(
             text, FAULT_SYNTAX, call->location,
             psprintf("%s() takes plain arguments here", strVal(linitial(call->funcname))),
-            "It has no *, DISTINCT, ORDER BY, FILTER or OVER. Write it like count(alarm) or "
+            "It has no *, DISTINCT or ORDER BY, and FILTER needs OVER. Write it like count(alarm) "
+            "or "
             "max(temp, '5 min').");
     FuncCall *copy = NEW(FuncCall);
     *copy = *call;
@@ -209,24 +211,33 @@ const char *formula_text_name(const FormulaText *text, const ColumnRef *name, in
     return pg_strncasecmp(whole.data, parsed, strlen(parsed)) == 0 ? whole.data : parsed;
 }
 
-static bool collect_names(Node *node, void *names)
+typedef struct NameSearch {
+    List *names;
+    NameScope scope;
+} NameSearch;
+
+static bool collect_names(Node *node, void *context)
 {
+    NameSearch *search = context;
     const ColumnRef *name = (const ColumnRef *)node;
-    if (node && IsA(node, ColumnRef) && list_length(name->fields) == 1 &&
+    if (!node || IsA(node, SubLink) ||
+        (IsA(node, FuncCall) && ((FuncCall *)node)->over && search->scope == NAMES_OF_OWN_KEY))
+        return false;
+    if (IsA(node, ColumnRef) && list_length(name->fields) == 1 &&
         IsA(linitial(name->fields), String))
-        *(List **)names = lappend(*(List **)names, node);
-    return node && !IsA(node, SubLink) && raw_expression_tree_walker(node, collect_names, names);
+        search->names = lappend(search->names, node);
+    return raw_expression_tree_walker(node, collect_names, search);
 }
 
-List *formula_text_names(const FormulaText *text, const Origin *with_measures)
+List *formula_text_names(const FormulaText *text, const Origin *with_measures, NameScope scope)
 {
-    List *names = NIL;
+    NameSearch search = {NIL, scope};
     ListCell *cell;
-    collect_names(sql_parse_raw(text->subject.text), &names);
-    foreach (cell, names)
+    collect_names(sql_parse_raw(text->subject.text), &search);
+    foreach (cell, search.names)
         if (with_measures && formula_text_find_measure(text, with_measures, lfirst(cell)))
-            names = foreach_delete_current(names, cell);
-    return names;
+            search.names = foreach_delete_current(search.names, cell);
+    return search.names;
 }
 
 int formula_text_find_process(const FormulaText *text, const Pattern *pattern,

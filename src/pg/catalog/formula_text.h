@@ -16,6 +16,9 @@ typedef struct FormulaText {
     List *leaves; /* of the calls, once they are made */
 } FormulaText;
 
+/* The names inside a call with OVER stand for the processes of all keys of the group. */
+typedef enum NameScope { NAMES_OF_OWN_KEY, ALL_NAMES } NameScope;
+
 /* Within its subject. It changes the raw tree. */
 Node *formula_text_analyse(FormulaText *text, Node *raw);
 /* With an error unless it is boolean. */
@@ -25,7 +28,7 @@ bool formula_text_is_quoted(const FormulaText *text, const ColumnRef *name, int 
 /* That part as it was typed: in its letter case, and not cut to 63 bytes. */
 const char *formula_text_name(const FormulaText *text, const ColumnRef *name, int place);
 /* The ColumnRefs of one part in the text, other than the measures of an origin if one is given. */
-List *formula_text_names(const FormulaText *text, const Origin *with_measures);
+List *formula_text_names(const FormulaText *text, const Origin *with_measures, NameScope scope);
 /* `location` is in the text, or -1. */
 __attribute__((noreturn)) void formula_text_refuse(const FormulaText *text, FaultKind kind,
                                                    int location, const char *message,

@@ -143,5 +143,7 @@ void process_take_origin(Spec *spec, int index)
     process->is_signal = origin->expressions[ROLE_VALUE] != NULL;
     process->shaping.readings = origin->expressions[ROLE_HOLDS] != NULL;
     process->shaping.has_releases = origin->expressions[ROLE_RELEASES] != NULL;
-    spec->computed |= origin->formula ? SLOT_BIT(index) : 0;
+    process->is_attribute = !origin->formula && !origin->expressions[ROLE_STAMP];
+    spec->attributes |= process->is_attribute ? SLOT_BIT(index) : 0;
+    spec->computed |= origin->formula || process->is_attribute ? SLOT_BIT(index) : 0;
 }

@@ -1,10 +1,12 @@
 #include "pg/catalog/process_nodes.h"
 
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "parser/parse_collate.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "core/base/suggest.h"
@@ -15,6 +17,8 @@
 
 static int state_of(FlowBuilder *builder, int index);
 static int argument_node(NodeText *outer, Node *raw);
+static int gathered_node(NodeText *outer, const FuncCall *call, bool only_counts);
+static int signal_of_timeless(NodeText *outer, int index);
 
 static void refuse_uncertain(const Process *process, bool counts_clock_error, const char *what)
 {
@@ -96,17 +100,44 @@ static int named_node(NodeText *text, const ColumnRef *name)
     subject_leave(&text->text.subject);
     int node = state_of(text->builder, process);
     error_context_stack = entered;
-    if (!spec->origins[process].constant)
+    if (!node_is_timeless(builder_node(text->builder, node)))
         text->named |= SLOT_BIT(process);
     return spec_process(spec, process)->is_linear ? line_of(text->builder, process) : node;
 }
 
-static Node *constant_of(const FlowBuilder *builder, int index)
+typedef struct Inlining {
+    NodeText *text;
+    int constant;
+    int (*place_of)(NodeText *text, int attribute);
+} Inlining;
+
+static Node *move_attributes(Node *node, void *context)
 {
-    const FlowNode *node = builder_node(builder, index);
-    return node->kind == FLOW_CONSTANT
-               ? copyObjectImpl(builder->spec->origins[node->process].constant)
-               : NULL;
+    const Inlining *inlining = context;
+    node = expression_tree_mutator(node, move_attributes, context);
+    if (node && IsA(node, Param)) {
+        const FlowNode *constant = builder_node(inlining->text->builder, inlining->constant);
+        ((Param *)node)->paramid =
+            1 + inlining->place_of(inlining->text,
+                                   constant->inputs.items[leaf_place((Param *)node)].node);
+    }
+    return node;
+}
+
+/* Returns the tree that a constant or an attribute stands for. `place_of` gives the leaves. */
+static Node *timeless_tree(NodeText *text, int index,
+                           int (*place_of)(NodeText *text, int attribute))
+{
+    const FlowNode node = *builder_node(text->builder, index);
+    if (node.kind == FLOW_ATTRIBUTE)
+        return node_leaf(place_of(text, index), &node);
+    return move_attributes(text->builder->spec->origins[node.process].constant,
+                           &(Inlining){text, index, place_of});
+}
+
+static int place_in_formula(NodeText *text, int attribute)
+{
+    return node_add_input(text->node, 0, (FlowInput){attribute, USE_VALUE});
 }
 
 static Node *name_in_formula(FormulaText *formula_text, const ColumnRef *name)
@@ -115,8 +146,14 @@ static Node *name_in_formula(FormulaText *formula_text, const ColumnRef *name)
     const int index = named_node(text, name);
     const FlowNode *node = builder_node(text->builder, index);
     const FlowInput input = {index, node->values == SCALAR_TRUTH ? USE_TRUTH : USE_SAMPLES};
-    return node->kind == FLOW_CONSTANT ? constant_of(text->builder, index)
-                                       : node_leaf(node_add_input(text->node, 0, input), node);
+    return node_is_timeless(node) ? timeless_tree(text, index, place_in_formula)
+                                  : node_leaf(node_add_input(text->node, 0, input), node);
+}
+
+static int place_in_measure(NodeText *text, int attribute)
+{
+    const FlowInput input = {signal_of_timeless(text, attribute), USE_VALUE, AGGREGATE_AT_START};
+    return PAYLOAD_OF_INPUT(node_add_input(text->node, STEPS_AGGREGATES, input));
 }
 
 static Node *name_in_measure(FormulaText *text, const ColumnRef *name)
@@ -124,11 +161,9 @@ static Node *name_in_measure(FormulaText *text, const ColumnRef *name)
     NodeText *within = (NodeText *)text;
     const char *word = strVal(llast(name->fields));
     const int process = formula_text_find_process(text, within->builder->spec->pattern, name);
-    Node *constant = process >= 0 && process != within->owner
-                         ? constant_of(within->builder, named_node(within, name))
-                         : NULL;
-    if (constant)
-        return constant;
+    const int node = process >= 0 && process != within->owner ? named_node(within, name) : NO_NODE;
+    if (node != NO_NODE && node_is_timeless(builder_node(within->builder, node)))
+        return timeless_tree(within, node, place_in_measure);
     if (process < 0 &&
         formula_text_find_measure(text, &within->builder->spec->origins[within->owner], name))
         formula_text_refuse(
@@ -167,12 +202,12 @@ static void add_extents_of_names(NodeText *text, FlowNode *node, const Origin *w
 {
     FlowBuilder *builder = text->builder;
     ListCell *cell;
-    foreach (cell, formula_text_names(&text->text, with_measures)) {
+    foreach (cell, formula_text_names(&text->text, with_measures, NAMES_OF_OWN_KEY)) {
         if (formula_text_find_process(&text->text, builder->spec->pattern, lfirst(cell)) ==
             text->owner)
             continue;
         const int named = builder_samples_of(builder, named_node(text, lfirst(cell)));
-        if (builder_node(builder, named)->kind != FLOW_CONSTANT)
+        if (!node_is_timeless(builder_node(builder, named)))
             node_add_input(node, 0, (FlowInput){named, USE_EXTENT});
     }
 }
@@ -198,7 +233,8 @@ static void enter_text(NodeText *text, FlowBuilder *builder, int owner, FlowNode
         owner,
         node,
         .argument = argument_node,
-        .add_extents = add_extents};
+        .add_extents = add_extents,
+        .gathered = gathered_node};
     subject_enter(&text->text.subject);
 }
 
@@ -276,6 +312,51 @@ static bool is_discrete(const NodeText *text, Node *tree)
     return has_discrete_input && !contain_nonstrict_functions(tree);
 }
 
+static bool has_rows(const FlowBuilder *builder, const FlowNode *node, bool needs_key)
+{
+    FOR_EACH (input, node->inputs) {
+        const FlowNode *from = builder_node(builder, input->node);
+        if (!node_is_timeless(from) && (from->is_keyed || !needs_key))
+            return true;
+    }
+    return false;
+}
+
+static bool has_keyed_input(const FlowBuilder *builder, const FlowNode *node)
+{
+    FOR_EACH (input, node->inputs)
+        if (builder_node(builder, input->node)->is_keyed)
+            return true;
+    return false;
+}
+
+/* An attribute begins no formula. Where nothing else does, that begins with the key's first row. */
+static void begin_with_key(const NodeText *text, FlowNode *node, bool needs_key)
+{
+    FlowBuilder *builder = text->builder;
+    const Spec *spec = builder->spec;
+    SlotSet sources = 0;
+    SlotSet signals = 0;
+    needs_key |= has_keyed_input(builder, node);
+    if (has_rows(builder, node, needs_key))
+        return;
+    FOR_SLOTS (process, first_slots(spec_process_count(spec)) & ~spec->computed) {
+        const bool is_begun = (builder->states_begun & SLOT_BIT(process)) &&
+                              builder->plan->state_of[process] == NO_NODE;
+        if (is_begun || (needs_key && !spec->origins[process].expressions[ROLE_KEY]))
+            continue;
+        sources |= SLOT_BIT(process);
+        signals |= spec_process(spec, (int)process)->is_signal ? SLOT_BIT(process) : 0;
+    }
+    if (!sources)
+        formula_text_refuse(&text->text, FAULT_INVALID, -1,
+                            psprintf("%s needs %s, but no process with a stamp has any",
+                                     text->text.subject.what, needs_key ? "keys" : "rows"),
+                            "Give the readings a key. An attribute alone makes no key exist.");
+    FOR_SLOTS (process, signals ? signals : sources)
+        node_add_input(node, 0, (FlowInput){state_of(builder, (int)process), USE_EXTENT});
+}
+
 /* Fills in the text's node, as a predicate, a signal or a constant. Returns the analysed tree. */
 static Node *analyse_formula(NodeText *text, Node *raw)
 {
@@ -284,15 +365,23 @@ static Node *analyse_formula(NodeText *text, Node *raw)
     const int location = exprLocation(raw);
     Node *tree = formula_text_analyse(&text->text, raw);
     const bool is_boolean = exprType(tree) == BOOLOID;
-    if (!text->named && is_boolean && text->nesting == 0)
+    if (!text->named && !text->has_unnamed_rows && is_boolean && text->nesting == 0)
         take_rows_of_measures(text);
-    if (!text->named && node->inputs.count > 0)
-        formula_text_refuse(&text->text, FAULT_INVALID, location,
-                            psprintf("%s names no process",
-                                     text->nesting > 0 ? "an argument" : text->text.subject.what),
-                            "Nothing would say when it begins, or for which keys. For calendar "
-                            "periods, give the formula true a split_by and measures.");
-    node->kind = !text->named ? FLOW_CONSTANT : is_boolean ? FLOW_PREDICATE : FLOW_FORMULA;
+    const bool is_constant = !text->named && !text->has_unnamed_rows;
+    FOR_EACH (input, node->inputs)
+        if (is_constant && !node_is_timeless(builder_node(text->builder, input->node)))
+            formula_text_refuse(&text->text, FAULT_INVALID, location,
+                                psprintf("%s names no process", text->nesting > 0
+                                                                    ? "an argument"
+                                                                    : text->text.subject.what),
+                                "Nothing would say when it begins, or for which keys. For calendar "
+                                "periods, give the formula true a split_by and measures.");
+    /* A function cannot take the formula of attributes as it takes a plain constant. */
+    node->kind = is_constant && (text->nesting == 0 || node->inputs.count == 0) ? FLOW_CONSTANT
+                 : is_boolean                                                   ? FLOW_PREDICATE
+                                                                                : FLOW_FORMULA;
+    if (node->kind != FLOW_CONSTANT)
+        begin_with_key(text, node, false);
     if (slopes_moves(text, tree)) {
         slopes_make_curve(text, tree);
         return tree;
@@ -322,28 +411,107 @@ static FlowNode steps_on(int base, int process)
     return steps;
 }
 
-static int argument_node(NodeText *outer, Node *raw)
+static NodeText inner_text(const NodeText *outer, FlowNode *node, int location)
 {
-    if (IsA(raw, ColumnRef))
-        return named_node(outer, (ColumnRef *)raw);
-    FlowNode node = {.process = -1};
-    NodeText text = {{outer->text.subject, name_in_formula, own_function_names(), call_in_formula},
-                     outer->builder,
-                     outer->owner,
-                     &node,
-                     0,
-                     outer->nesting + 1,
-                     argument_node,
-                     add_extents};
-    if (text.nesting >= MAX_CALL_NESTING)
-        formula_text_refuse(&outer->text, FAULT_LIMIT, exprLocation(raw),
+    if (outer->nesting + 1 >= MAX_CALL_NESTING)
+        formula_text_refuse(&outer->text, FAULT_LIMIT, location,
                             psprintf("functions are nested more than %d deep", MAX_CALL_NESTING),
                             "Give an inner part a process of its own.");
+    return (NodeText){{outer->text.subject, name_in_formula, own_function_names(), call_in_formula},
+                      outer->builder,
+                      outer->owner,
+                      node,
+                      .nesting = outer->nesting + 1,
+                      .argument = argument_node,
+                      .add_extents = add_extents,
+                      .gathered = gathered_node};
+}
+
+/* Returns a node that has an attribute's value as a signal has, or that of a formula of those. */
+static int signal_of_timeless(NodeText *outer, int index)
+{
+    FlowNode node = {FLOW_FORMULA, .process = -1};
+    NodeText text = inner_text(outer, &node, -1);
+    Node *tree = timeless_tree(&text, index, place_in_formula);
+    if (node.inputs.count == 0)
+        return index;
+    begin_with_key(&text, &node, false);
+    make_signal(&text, tree);
+    outer->has_unnamed_rows = true;
+    return builder_add_node(outer->builder, node);
+}
+
+static int argument_node(NodeText *outer, Node *raw)
+{
+    if (IsA(raw, ColumnRef)) {
+        const int named = named_node(outer, (ColumnRef *)raw);
+        return node_is_timeless(builder_node(outer->builder, named))
+                   ? signal_of_timeless(outer, named)
+                   : named;
+    }
+    FlowNode node = {.process = -1};
+    NodeText text = inner_text(outer, &node, exprLocation(raw));
     analyse_formula(&text, raw);
     outer->named |= text.named;
+    outer->has_unnamed_rows |= text.has_unnamed_rows || (!text.named && node.kind != FLOW_CONSTANT);
     int index = builder_add_node(outer->builder, node);
     return node.kind == FLOW_PREDICATE ? builder_add_node(outer->builder, steps_on(index, -1))
                                        : index;
+}
+
+/* Returns `value` where `condition` is true, and NULL elsewhere. */
+static Node *only_where(Node *condition, Node *value)
+{
+    CaseWhen *branch = makeNode(CaseWhen);
+    CaseExpr *choice = makeNode(CaseExpr);
+    *branch = (CaseWhen){branch->xpr, (Expr *)condition, (Expr *)value, -1};
+    choice->casetype = exprType(value);
+    choice->args = list_make1(branch);
+    choice->defresult = (Expr *)makeNullConst(choice->casetype, -1, exprCollation(value));
+    choice->location = -1;
+    return (Node *)choice;
+}
+
+/* Returns 1 where a condition is true, or where a value of another type is not NULL. */
+static Node *counted(Node *tree)
+{
+    NullTest *test = makeNode(NullTest);
+    *test = (NullTest){test->xpr, (Expr *)tree, IS_NOT_NULL, .location = -1};
+    return only_where(exprType(tree) == BOOLOID ? tree : (Node *)test,
+                      (Node *)makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
+                                        Float8GetDatum(1), false, true));
+}
+
+/* Returns the one leaf that the tree is, or NO_NODE. */
+static int lone_input(const FlowNode *node, const Node *tree)
+{
+    const FuncExpr *scaled = (const FuncExpr *)tree;
+    if (IsA(tree, FuncExpr) && scaled->funcid == F_INTERVAL_MUL && scaled->location < 0)
+        tree = lsecond(scaled->args);
+    return IsA(tree, Param) ? node->inputs.items[leaf_place((const Param *)tree)].node : NO_NODE;
+}
+
+/* It has a value only from its first row on, since a key counts for its group only from then. */
+static int gathered_node(NodeText *outer, const FuncCall *call, bool only_counts)
+{
+    FlowNode node = {FLOW_FORMULA, .process = -1};
+    NodeText text = inner_text(outer, &node, call->location);
+    Node *tree = formula_text_analyse(&text.text, linitial(call->args));
+    if (only_counts && signal_carrier(signal_type_of(tree).oid) != FLOAT8OID)
+        tree = counted(tree);
+    if (call->agg_filter)
+        tree = only_where(formula_text_require_boolean(
+                              &text.text, formula_text_analyse(&text.text, call->agg_filter)),
+                          tree);
+    const int lone = lone_input(&node, tree);
+    const FlowNode *signal =
+        lone == NO_NODE ? NULL
+                        : builder_node(outer->builder, builder_samples_of(outer->builder, lone));
+    if (signal && signal->kind == FLOW_SIGNAL && signal->is_keyed)
+        return builder_samples_of(outer->builder, lone);
+    begin_with_key(&text, &node, true);
+    make_signal(&text, without_slopes(&text, tree));
+    return builder_add_node(outer->builder, node);
 }
 
 static int splitter_node(FlowBuilder *builder, int process, int base)
@@ -362,6 +530,7 @@ static int splitter_node(FlowBuilder *builder, int process, int base)
         make_signal(&text, tree);
     subject_leave(&text.text.subject);
     PUSH(node.inputs) = (FlowInput){base, USE_EXTENT};
+    begin_with_key(&text, &node, false);
     return builder_add_node(builder, node);
 }
 
@@ -457,6 +626,14 @@ static int formula_node(FlowBuilder *builder, int index)
         node.releases = expression_of(&text, formula_text_require_boolean(&text.text, tree));
         subject_leave(&text.text.subject);
     }
+    if (node.releases)
+        begin_with_key(&text, &node, false);
+    /* A group's signal is then read where it is, and not copied for each key. */
+    const int lone = node.kind == FLOW_FORMULA ? lone_input(&node, tree) : NO_NODE;
+    if (lone != NO_NODE && builder_node(builder, lone)->kind == FLOW_GROUP) {
+        builder->plan->nodes.items[lone].process = index;
+        return lone;
+    }
     int base = builder_add_node(builder, node);
     process->keyed = builder_node(builder, base)->is_keyed;
     return process->is_signal ? base : steps_node(builder, index, base);
@@ -481,6 +658,18 @@ static int source_node(FlowBuilder *builder, int process, FlowKind kind)
     return builder_add_node(builder, node);
 }
 
+/* A duration is carried as its seconds, so that `elapsed` can cross it at an exact time. */
+static int attribute_node(FlowBuilder *builder, int process)
+{
+    Origin *origin = &builder->spec->origins[process];
+    FlowNode node = {FLOW_ATTRIBUTE, SCALAR_NUMBER, process, origin->expressions[ROLE_KEY] != NULL};
+    origin->value_type = signal_type_of(source_expression(builder->spec, process, ROLE_VALUE));
+    node.is_duration = origin->value_type.oid == INTERVALOID;
+    if (!node.is_duration)
+        node_set_type(&node, origin->value_type);
+    return builder_add_node(builder, node);
+}
+
 static int state_of(FlowBuilder *builder, int index)
 {
     const Process *process = spec_process(builder->spec, index);
@@ -489,7 +678,8 @@ static int state_of(FlowBuilder *builder, int index)
     if (*state != NO_NODE)
         return *state;
     builder->states_begun |= SLOT_BIT(index);
-    return *state = process->has_formula ? formula_node(builder, index)
+    return *state = process->has_formula    ? formula_node(builder, index)
+                    : process->is_attribute ? attribute_node(builder, index)
                     : process->is_signal
                         ? source_node(builder, index, FLOW_SIGNAL)
                         : steps_node(builder, index, source_node(builder, index, FLOW_ROWS));
@@ -499,6 +689,6 @@ void build_process(FlowBuilder *builder, int process)
 {
     state_of(builder, process);
     if (spec_process(builder->spec, process)->is_signal &&
-        !spec_process(builder->spec, process)->has_formula)
+        !(builder->spec->computed & SLOT_BIT(process)))
         steps_node(builder, process, source_node(builder, process, FLOW_ROWS));
 }

@@ -70,7 +70,7 @@ bool nodes_are_same(const Spec *spec, const FlowNode *node, const Spec *other_sp
         !expressions_are_same(node->releases, other->releases) ||
         !shapings_are_same(shaping_of(spec, node), shaping_of(other_spec, other)))
         return false;
-    if (node->kind == FLOW_SIGNAL || node->kind == FLOW_ROWS)
+    if (node->kind == FLOW_SIGNAL || node->kind == FLOW_ROWS || node->kind == FLOW_ATTRIBUTE)
         return origins_are_same(&spec->origins[node->process],
                                 &other_spec->origins[other->process]);
     for (int i = 0; i < deciding_inputs(node); i++) {

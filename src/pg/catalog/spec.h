@@ -56,13 +56,15 @@ typedef struct Origin {
     const char *first_step; /* the name of a step that it has, or NULL */
     const char *tie_column; /* on a shard: the coordinator's choice, or NULL */
     SignalType value_type;  /* of a signal with a source */
-    Node *constant;         /* what the name of a constant stands for */
+    Node *constant;         /* The name of a constant stands for this. Its leaves are attributes. */
 } Origin;
 
 static inline bool origin_is_split_or_measured(const Origin *origin)
 {
     return origin->split_by || origin->keep_if || origin->measures.count > 0;
 }
+
+#define NO_PARTITION (-1)
 
 typedef enum Layout { LAYOUT_LOCAL, LAYOUT_KEY, LAYOUT_SPLIT } Layout;
 
@@ -93,7 +95,9 @@ typedef struct Spec {
     /* For predrel.match: adds a process that only a formula names. */
     int (*declare)(struct Spec *spec, const char *name, bool is_quoted);
 
-    SlotSet computed; /* the processes with a formula */
+    SlotSet computed; /* These processes have no rows: the formulas and the attributes. */
+    SlotSet attributes;
+    int partition;  /* OVER groups the keys by this attribute, or it is NO_PARTITION. */
     FlowPlan *flow; /* NULL if it has no values, formulas, steps from split_by on, or conditions */
     VECTOR(struct Formula *) formulas;
     List *unsimplified; /* their trees and constants, with the calls that planning would remove */
@@ -103,6 +107,8 @@ typedef struct Spec {
 Jsonb *spec_load_definition(const char *name);
 /* With the caller's rights and snapshot. To analyse a formula can run functions of its author's. */
 Spec *spec_load(const char *name);
+/* The same, with some columns of its processes overruled. `options` may be NULL. */
+Spec *spec_load_with_options(const char *name, Jsonb *options);
 /* Calls `work`, whose first spec_load gets `spec`. For a shard that keeps no copy. */
 void spec_lend(Spec *spec, void (*work)(void *context), void *context);
 /* `sources` replaces the definition's, unless it is NULL. */
@@ -131,6 +137,26 @@ static inline SlotSet spec_processes_with_intervals(const Spec *spec)
     FOR_SLOTS (process, flow_plan_processes(spec->flow, members))
         processes |= spec_process(spec, (int)process)->is_signal ? 0 : SLOT_BIT(process);
     return processes;
+}
+
+static inline bool spec_has_groups(const Spec *spec)
+{
+    return spec->flow && spec->flow->group_node_count > 0;
+}
+
+static inline bool spec_is_fleet(const Spec *spec)
+{
+    return spec->attributes || spec_has_groups(spec);
+}
+
+/* Whether the keys count only through OVER, so that there is one episode for each group. */
+static inline bool spec_has_group_episodes(const Spec *spec)
+{
+    const SlotSet members = pattern_members(spec->pattern);
+    FOR_SLOTS (process, members)
+        if (spec_process(spec, (int)process)->keyed)
+            return false;
+    return flow_plan_uses_groups(spec->flow, members);
 }
 
 /* ownership.c: raises an error unless the current role may act as the owner. */

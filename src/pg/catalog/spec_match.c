@@ -11,6 +11,7 @@
 #include "core/base/suggest.h"
 #include "pg/catalog/analysis.h"
 #include "pg/catalog/match_query.h"
+#include "pg/catalog/options.h"
 #include "pg/common/extension.h"
 
 typedef struct MatchSpec {
@@ -36,17 +37,6 @@ static void apply_switch(const Fields *fields, const char *name, Origin *origin,
               psprintf("option \"%s\" for %s needs a column \"%s\"", name, fields->subject,
                        role_names[role]),
               .hint = "Add the column to the query.");
-}
-
-static JsonbIterator *iterate_options(const JsonbValue *value)
-{
-    JsonbIterator *iterator = json_iterate_object(value);
-    if (!iterator)
-        RAISE(
-            FAULT_INVALID,
-            psprintf("options must be an object for each process, not %s", json_scalar_text(value)),
-            .hint = "Write them like {\"hot\": {\"merge_gap\": \"10 s\"}}.");
-    return iterator;
 }
 
 static Fields read_options(Spec *spec, const char *name, const JsonbValue *options)
@@ -163,6 +153,7 @@ Spec *spec_for_match(const char *pattern, const char *query, Jsonb *options, boo
     JsonbValue value;
     char *name;
     spec->pattern = pattern_new();
+    spec->partition = NO_PARTITION;
     spec->declare = declare;
     match->call = (MatchCall){pattern, query, options, reads_values};
     spec->call = &match->call;

@@ -11,6 +11,7 @@
 #include "core/base/typed_text.h"
 #include "pg/catalog/analysis.h"
 #include "pg/catalog/citus_layout.h"
+#include "pg/catalog/options.h"
 #include "pg/catalog/trust.h"
 #include "pg/common/extension.h"
 #include "pg/types/datums.h"
@@ -70,6 +71,20 @@ static void check_formula_is_alone(const Fields *fields, const Origin *origin)
               .hint = "A formula reads other processes, not rows. It has their key.");
 }
 
+static void check_attribute(const Fields *fields, const Process *process, const Origin *origin)
+{
+    const char *extra = origin->expressions[ROLE_FINISH]             ? "finish"
+                        : origin->expressions[ROLE_ID]               ? "id"
+                        : process->shaping.max_silence != UNBOUNDED  ? "max_silence"
+                        : process->is_discrete || process->is_linear ? "interpolation"
+                        : origin->measures.count > 0                 ? "measures"
+                                                                     : origin->first_step;
+    if (extra)
+        RAISE(FAULT_INVALID, psprintf("%s has %s, but no stamp", fields->subject, extra),
+              .hint = "Without a stamp it is an attribute, whose value is in force at all times. "
+                      "Give it a stamp to make it a signal.");
+}
+
 static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
 {
     int index = spec_process_count(spec);
@@ -83,7 +98,8 @@ static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
         origin->relation = find_source(&fields, sources ? &sources[index] : NULL);
         origin->alias = fields_text(&fields, "alias");
         origin->tie_column = fields_text(&fields, "tie_column");
-        fields_required_text(&fields, role_names[ROLE_STAMP]);
+        if (!fields_text(&fields, role_names[ROLE_VALUE]))
+            fields_required_text(&fields, role_names[ROLE_STAMP]);
     }
     for (Role role = 0; role < WRITTEN_ROLES; role++)
         origin->expressions[role] = fields_text(&fields, role_names[role]);
@@ -97,6 +113,8 @@ static void add_process(Spec *spec, JsonbContainer *row, const Oid *sources)
               .hint = "With holds, rows are readings and have no end. To choose among rows with an "
                       "end, use filter.");
     process_take_origin(spec, index);
+    if (process->is_attribute)
+        check_attribute(&fields, process, origin);
 }
 
 static void add_relation(Spec *spec, JsonbContainer *row)
@@ -142,6 +160,7 @@ static Spec *read_definition(const char *name, Jsonb *definition, const Oid *sou
     spec->distrusted_owner = fields_text(&fields, "distrusted_owner");
     spec->definition = definition;
     spec->pattern = pattern_new();
+    spec->partition = NO_PARTITION;
     spec->mode = mode_from_name(fields_required_text(&fields, "mode"));
     if (fields_container(&fields, "servers"))
         spec->layout =
@@ -252,17 +271,38 @@ void spec_lend(Spec *spec, void (*work)(void *context), void *context)
     PG_END_TRY();
 }
 
-Spec *spec_load(const char *name)
+/* A shard has neither the options, nor the attributes, nor the other keys of a group. */
+static void choose_layout(Spec *spec, bool has_options)
+{
+    const char *layout = fields_text(&(Fields){&spec->definition->root, "a spec"}, "layout");
+    const bool is_fleet = spec_is_fleet(spec);
+    if (layout && strcmp(layout, "citus") == 0)
+        trust_own_sql(find_citus_layout, spec);
+    if (spec->layout == LAYOUT_KEY && is_fleet && !has_options && !spec->is_on_citus)
+        RAISE(FAULT_UNSUPPORTED,
+              psprintf("spec \"%s\" has %s, so its shards cannot detect alone", spec->name,
+                       spec->attributes ? "attributes" : "an aggregate with OVER"),
+              .hint = "Use the layout 'split'. To monitor it, call predrel.maintain with poll.");
+    if (spec->layout == LAYOUT_KEY && (is_fleet || has_options))
+        spec->layout = LAYOUT_SPLIT;
+}
+
+Spec *spec_load_with_options(const char *name, Jsonb *options)
 {
     Spec *spec = lent;
     lent = NULL;
     if (spec)
         return spec;
-    spec = spec_from_definition(name, spec_load_definition(name), NULL);
-    const char *layout = fields_text(&(Fields){&spec->definition->root, "a spec"}, "layout");
-    if (layout && strcmp(layout, "citus") == 0)
-        trust_own_sql(find_citus_layout, spec);
+    Jsonb *definition = spec_load_definition(name);
+    spec = spec_from_definition(
+        name, options ? definition_with_options(definition, options) : definition, NULL);
+    choose_layout(spec, options != NULL);
     return spec;
+}
+
+Spec *spec_load(const char *name)
+{
+    return spec_load_with_options(name, NULL);
 }
 
 SQL_FUNCTION(predrel_report_unknown_spec)

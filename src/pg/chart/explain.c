@@ -15,6 +15,7 @@ typedef struct Explanation {
     int64 intervals[MAX_SLOTS];
     int64 *rejected; /* by origin - ORIGIN_WITHIN */
     int64 keys;
+    int64 unlisted_keys[MAX_SLOTS]; /* By attribute, so many keys have no row. */
     int64 solutions;
     LookBack look_back;
 } Explanation;
@@ -26,6 +27,16 @@ static void put_row(const Explanation *explanation, const char *topic, const cha
                nullable_text(finding), {Int64GetDatum(count), count == NO_COUNT});
 }
 
+static void count_unlisted_keys(Explanation *explanation)
+{
+    const KeyCursor *keys = &explanation->cursor->keys;
+    const Attributes *attributes = keys->fleet->attributes;
+    for (RunReader *reader = load_read(keys->load); run_reader_skip_key(reader);)
+        FOR_SLOTS (process, keys->request->spec->attributes & ~attributes->shared.listed &
+                                ~attributes_find(attributes, reader->key)->listed)
+            explanation->unlisted_keys[process]++;
+}
+
 static void count_keys(void *context)
 {
     Explanation *explanation = context;
@@ -33,9 +44,11 @@ static void count_keys(void *context)
     const Pattern *pattern = explanation->pattern;
     explanation->look_back = look_back_of(&cursor->keys);
     while (cursor_next_key(cursor)) {
-        explanation->keys++;
+        if (explanation->keys++ == 0 && cursor->keys.fleet)
+            count_unlisted_keys(explanation);
         FOR_SLOTS (process, spec_processes_with_intervals(cursor->request.spec)) {
-            if (explanation->keys > 1 && !pattern->processes.items[process].keyed)
+            if (explanation->keys > 1 && !pattern->processes.items[process].keyed &&
+                !cursor->keys.goes_by_groups)
                 continue;
             Producer *producer = cursor_intervals(cursor, SLOT_BIT(process));
             for (int place = 0; producer_next(producer, (int)process, &place);)
@@ -116,6 +129,11 @@ static void put_process(const Explanation *explanation, const RowCounts *counts,
     const bool is_member = pattern_members(pattern) & SLOT_BIT(index);
     if (process->is_signal && !process->is_used && !is_member) {
         put_row(explanation, "process", process->name, "a signal that nothing uses", NO_COUNT);
+        return;
+    }
+    if (process->is_attribute) {
+        put_row(explanation, "process", process->name, "an attribute: keys without a row",
+                explanation->unlisted_keys[index]);
         return;
     }
     if (!process->has_formula) {
@@ -210,7 +228,8 @@ void explain_spec(const Spec *spec, FunctionCallInfo call)
         put_process(&explanation, &keys->tally.counts[process], (int)process);
     put_clauses(&explanation);
     if (keys->binding->key)
-        put_row(&explanation, "result", NULL, "keys", explanation.keys);
+        put_row(&explanation, "result", NULL, keys->goes_by_groups ? "groups" : "keys",
+                explanation.keys);
     put_row(&explanation, "result", NULL,
             explanation.cursor->solutions_left == 0 ? "solutions, at least" : "solutions",
             explanation.solutions);

@@ -208,8 +208,12 @@ char *timeline_draw(const Spec *spec, Moment since, Moment until, ArrayType *key
                        .first = MOMENT_FUTURE,
                        .last = MOMENT_PAST};
     StringInfoData out;
-    FOR_SLOTS (process, flow_plan_processes(spec->flow, drawing.with_intervals))
+    FOR_SLOTS (process, spec_has_group_episodes(spec) ? drawing.with_intervals : 0)
+        if (spec_process(spec, (int)process)->keyed)
+            drawing.with_intervals &= ~SLOT_BIT(process);
+    FOR_SLOTS (process, flow_plan_processes(spec->flow, drawing.with_intervals) & ~spec->attributes)
         if (spec_process(spec, (int)process)->is_signal &&
+            !(spec_has_group_episodes(spec) && spec_process(spec, (int)process)->keyed) &&
             spec->flow->nodes.items[spec->flow->state_of[process]].values == SCALAR_NUMBER)
             drawing.signals |= SLOT_BIT(process);
     draw(&drawing, spec, keys, is_svg ? SVG_TICKS : TEXT_TICKS);

@@ -36,3 +36,9 @@ static inline bool texts_are_equal(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
+
+/* NULL comes first. */
+static inline int compare_texts_or_null(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}

@@ -80,6 +80,10 @@ static const OwnTableShape shapes[] = {
                      "_sleep_pkey",
                      {REGCLASSOID, TEXTOID, TEXTOID, INT4OID, INT4OID, BYTEAOID},
                      .key_count = 4},
+    [TABLE_ASSET] = {"_asset",
+                     "_asset_pkey",
+                     {INT4OID, TEXTOID, TEXTOID, TEXTARRAYOID, BOOLOID},
+                     .key_count = 2},
 };
 
 /* By table, until an invalidation. InvalidOid if it is not known. */

@@ -21,7 +21,8 @@ typedef enum OwnTableId {
     TABLE_DISMISSED,
     TABLE_WORKER,
     TABLE_IN_USE,
-    TABLE_SLEEP
+    TABLE_SLEEP,
+    TABLE_ASSET
 } OwnTableId;
 
 /* The columns, from 0. Dumps name them, so they never move. */
@@ -76,6 +77,7 @@ enum {
     SLEEP_PAGE_COUNT,
     SLEEP_STREAMS
 };
+enum { ASSET_MONITOR, ASSET_IDENTITY, ASSET_LABEL, ASSET_TEXTS, ASSET_IS_REPEATED };
 enum { PART_MONITOR, PART_IDENTITY, PART_NUMBER, PART_BYTES };
 enum { QUEUE_MONITOR, QUEUE_ROW_COUNT, QUEUE_BATCH };
 enum {

@@ -4,8 +4,15 @@
 
 #include "pg/types/arguments.h"
 
-/* A shard is also told what time it is. */
-enum { LAST_AS_OF, LAST_MAYBE, LAST_MAX_SOLUTIONS, LAST_ENDED, LAST_NOW };
+/* Only a stored spec has its options here. A shard is also told what time it is. */
+enum { LAST_AS_OF, LAST_MAYBE, LAST_MAX_SOLUTIONS, LAST_ENDED, LAST_OPTIONS, LAST_NOW };
+
+static const Spec *stored_spec(FunctionCallInfo fcinfo, int as_of)
+{
+    const int options = as_of + LAST_OPTIONS;
+    return spec_load_with_options(required_text(fcinfo, 0, "spec"),
+                                  PG_ARGISNULL(options) ? NULL : PG_GETARG_JSONB_P(options));
+}
 
 static void take_as_of(FunctionCallInfo fcinfo, int n, Request *request)
 {
@@ -56,8 +63,8 @@ static void check_window(Moment since, Moment until)
 
 Request request_from_detect(FunctionCallInfo fcinfo)
 {
-    Request request = request_from_call(fcinfo, spec_load(required_text(fcinfo, 0, "spec")),
-                                        optional_text(fcinfo, 1), 5);
+    Request request =
+        request_from_call(fcinfo, stored_spec(fcinfo, 5), optional_text(fcinfo, 1), 5);
     Moment since = optional_moment(fcinfo, 2, MOMENT_PAST);
     Moment until = optional_moment(fcinfo, 3, MOMENT_FUTURE);
     check_window(since, until);
@@ -95,7 +102,7 @@ const Spec *spec_of_process(const Spec *whole, const char *name)
 
 Request request_from_episodes(FunctionCallInfo fcinfo)
 {
-    const Spec *spec = spec_load(required_text(fcinfo, 0, "spec"));
+    const Spec *spec = stored_spec(fcinfo, 6);
     const char *process = optional_text(fcinfo, 4);
     Request request = request_from_call(fcinfo, process ? spec_of_process(spec, process) : spec,
                                         optional_text(fcinfo, 5), 6);

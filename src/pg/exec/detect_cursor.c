@@ -203,7 +203,7 @@ static char *print_request(const Request *request, LogAge age)
                            ? "NULL"
                            : quote_literal_cstr(moment_print(moment_next(search->last_end))),
                        keys);
-    return psprintf("%s, %s, %s, %s, " INT64_FORMAT ", %s, %s",
+    return psprintf("%s, %s, %s, %s, " INT64_FORMAT ", %s, NULL, %s",
                     quote_literal_cstr(request->spec->name), middle,
                     quote_moment(request->as_of, MOMENT_FUTURE), search->maybe ? "true" : "false",
                     request->max_solutions, ended, quote_literal_cstr(moment_print(request->now)));

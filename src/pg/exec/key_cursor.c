@@ -1,6 +1,7 @@
 #include "pg/exec/key_cursor.h"
 
 #include "access/relation.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -75,13 +76,13 @@ static void choose_end_of_key(KeyCursor *cursor)
     if (cursor->round->as_of != MOMENT_FUTURE)
         return;
     if (cursor->tally.age == LOG_UNTESTED &&
-        (cursor->request->signals ||
+        (cursor->request->signals || cursor->uses_groups ||
          log_end_matters(cursor->plan, cursor->intervals, end_in_current_log(cursor),
                          cursor->request->search.last_end)))
         test_age(cursor);
     cursor->tally.has_ended_key |= cursor->tally.age == LOG_OVER;
-    cursor->intervals->end =
-        cursor->tally.age == LOG_CURRENT ? end_in_current_log(cursor) : LOG_IS_OVER;
+    const LogEnd end = cursor->tally.age == LOG_CURRENT ? end_in_current_log(cursor) : LOG_IS_OVER;
+    cursor->intervals->end = cursor->fleet ? fleet_end(cursor->fleet, end) : end;
 }
 
 static bool is_covered(const KeyCursor *cursor)
@@ -133,9 +134,37 @@ static bool next_key_with_rows(const KeyCursor *cursor)
     return true;
 }
 
+static bool is_wanted_group(const KeyCursor *cursor, const char *name)
+{
+    Datum wanted;
+    bool is_null;
+    if (!cursor->request->keys)
+        return true;
+    for (ArrayIterator each = array_create_iterator(cursor->request->keys, 0, NULL);
+         array_iterate(each, &wanted, &is_null);)
+        if (!is_null && texts_are_equal(TextDatumGetCString(wanted), name))
+            return true;
+    return false;
+}
+
+static bool next_group(KeyCursor *cursor)
+{
+    Fleet *fleet = cursor->fleet;
+    for (fleet->group = fleet->group ? fleet->group + 1 : fleet->groups.items;
+         fleet->group <= &LAST(fleet->groups); fleet->group++) {
+        if (!fleet->group->has_rows || !is_wanted_group(cursor, fleet->group->name))
+            continue;
+        choose_end_of_key(cursor);
+        return true;
+    }
+    return false;
+}
+
 static bool next_key_of_round(KeyCursor *cursor)
 {
     Round *round = cursor->round;
+    if (cursor->goes_by_groups)
+        return next_group(cursor);
     if (!round->has_begun) {
         round->has_begun = true;
         if (!has_keys(cursor))
@@ -153,6 +182,8 @@ static bool next_key_of_round(KeyCursor *cursor)
         if (!is_wanted(cursor, cursor->reader->key))
             continue;
         defer_keys_without_rows(cursor, &cursor->reader->key);
+        if (cursor->fleet)
+            fleet_choose(cursor->fleet, &cursor->reader->key);
         choose_end_of_key(cursor);
         if (is_covered(cursor))
             return true;
@@ -168,7 +199,7 @@ static void select_rows(const KeyCursor *cursor, Round *round)
     Selection *selection = &round->selection;
     *selection = selection_of_all(cursor->binding);
     selection->processes = cursor->request->processes;
-    selection->keys = round->wanted;
+    selection->keys = cursor->uses_groups ? NULL : round->wanted;
     selection->now = cursor->request->now;
     FOR_SLOTS (process, selection->processes) {
         if (round->bounds)
@@ -275,6 +306,15 @@ static void make_producer(KeyCursor *cursor)
                             request->is_for_episodes);
     cursor->intervals->flow->scope.cut = tick_of(cursor->round->flow_cut);
     cursor->intervals->flow->rows_at_once = within_work_mem(ROWS_AT_ONCE);
+    if (spec_is_fleet(spec))
+        cursor->fleet = fleet_new(cursor->load, cursor->intervals);
+}
+
+static void gather_groups(KeyCursor *cursor)
+{
+    choose_end_of_key(cursor);
+    fleet_gather(cursor->fleet, cursor->reader, cursor->request->processes, cursor->intervals->end);
+    run_reader_restart(cursor->reader);
 }
 
 static Load *load_rows(const KeyCursor *cursor, const Selection *selection)
@@ -309,7 +349,7 @@ static void begin_round(KeyCursor *cursor)
     round->has_begun = false;
     cut_nothing(cursor, round);
     if (cursor->round_number++ >= MAX_CUT_ROUNDS || round->has_last_done ||
-        cursor->request->reads_all_times || !cut_round(cursor, round))
+        cursor->request->reads_all_times || cursor->uses_groups || !cut_round(cursor, round))
         cut_nothing(cursor, round);
     select_rows(cursor, round);
     cursor->load = load_rows(cursor, &round->selection);
@@ -318,6 +358,8 @@ static void begin_round(KeyCursor *cursor)
     cursor->figures.rounds += !cursor->shared;
     cursor->reader = load_read(cursor->load);
     make_producer(cursor);
+    if (cursor->uses_groups)
+        gather_groups(cursor);
     FOR_SLOTS (process, cursor->round_number == 1 ? cursor->request->processes : 0) {
         const char *near_name = cursor->load->near_names[process];
         cursor->tally.counts[process] = cursor->load->counts[process];
@@ -347,6 +389,12 @@ void key_cursor_open(KeyCursor *cursor)
     Wide window = moment_difference(min64(request->until, request->search.last_end),
                                     request->search.first_end);
     cursor->binding = binding_new(request->spec);
+    const SlotSet wanted =
+        request->signals ? request->signals : pattern_members(request->spec->pattern);
+    cursor->goes_by_groups = cursor->uses_groups =
+        flow_plan_uses_groups(request->spec->flow, wanted);
+    FOR_SLOTS (process, wanted)
+        cursor->goes_by_groups &= !spec_process(request->spec, (int)process)->keyed;
     cursor->tally.age = request->age;
     cursor->tally.stamps.has_future = cursor->shared && cursor->shared->has_future;
     if (request->keys && !cursor->binding->key)
@@ -361,7 +409,9 @@ void key_cursor_open(KeyCursor *cursor)
     *cursor->round =
         (Round){CurrentMemoryContext,
                 window < DURATION_MAX ? Max(MIN_SLACK, (Duration)window / 4) : MIN_SLACK,
-                .wanted = request->keys ? keys_parse(cursor->binding->key, request->keys) : NULL};
+                .wanted = request->keys && !cursor->goes_by_groups
+                              ? keys_parse(cursor->binding->key, request->keys)
+                              : NULL};
 }
 
 bool key_cursor_read_whole(KeyCursor *cursor)
@@ -397,6 +447,8 @@ bool key_cursor_next(KeyCursor *cursor)
 
 char *key_cursor_label(const KeyCursor *cursor)
 {
+    if (cursor->goes_by_groups)
+        return cursor->fleet->group->name ? pstrdup(cursor->fleet->group->name) : NULL;
     return has_keys(cursor) ? value_print(cursor->binding->key, cursor->reader->key) : NULL;
 }
 

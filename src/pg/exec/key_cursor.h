@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pg/exec/request.h"
+#include "pg/exec/fleet.h"
 #include "pg/rows/evaluator.h"
 #include "pg/scan/load_parts.h"
 
@@ -25,8 +26,10 @@ typedef struct KeyCursor {
     const Request *request;
     const PatternPlan *plan;
     const Binding *binding;
-    SharedKeys *shared; /* NULL unless it takes only some of the keys */
-    List *sources;      /* open, so that none is altered between two fetches */
+    bool uses_groups;
+    bool goes_by_groups; /* What is asked for belongs to the groups, which take the keys' place. */
+    SharedKeys *shared;  /* NULL unless it takes only some of the keys */
+    List *sources;       /* open, so that none is altered between two fetches */
     Tally tally;
     Figures figures;
     const char *near_names[MAX_SLOTS];
@@ -38,6 +41,7 @@ typedef struct KeyCursor {
     RunReader *reader;
     BatchProducer *intervals;
     HostEvaluator *evaluator; /* NULL without a flow */
+    Fleet *fleet;             /* This is NULL without attributes and OVER. */
     bool is_cut_short;        /* what is undecided lies after the window */
     struct Round *round;
 } KeyCursor;

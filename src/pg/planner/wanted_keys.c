@@ -52,7 +52,7 @@ static void answer(void *context)
 {
     KeyQuestion *question = context;
     question->key = binding_new(question->spec)->key;
-    if (!question->key || !values_name_keys(question))
+    if (!question->key || spec_has_groups(question->spec) || !values_name_keys(question))
         return;
     int count = 0;
     for (int i = 0; i < question->count; i++)

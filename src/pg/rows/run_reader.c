@@ -125,7 +125,9 @@ RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int proc
                           ValueType *key_type)
 {
     RunReader *reader = NEW(RunReader);
-    RunCursor *cursors = NEW_ARRAY(RunCursor, count);
+    reader->runs = runs;
+    reader->run_count = count;
+    reader->cursors = NEW_ARRAY(RunCursor, count);
     reader->rows = (RowReader){format, rewind_stream, read_stream};
     reader->context = CurrentMemoryContext;
     reader->key_type = key_type;
@@ -134,10 +136,22 @@ RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int proc
     reader->streams = NEW_ARRAY(StreamReader, process_count);
     for (int process = 0; process < process_count; process++)
         reader->streams[process].budget = (size_t)work_mem * 1024 / 2 / process_count;
+    run_reader_restart(reader);
+    return reader;
+}
 
-    for (int i = 0; i < count; i++) {
-        RunCursor *cursor = &cursors[i];
-        cursor->run = runs[i];
+void run_reader_restart(RunReader *reader)
+{
+    MemoryContext caller = MemoryContextSwitchTo(reader->context);
+    FOR_SLOTS (process, reader->keyed | reader->shared)
+        reader->streams[process].segments.count = 0;
+    reader->keyed = reader->shared = 0;
+    reader->at_key.count = 0;
+    binaryheap_reset(reader->waiting);
+    for (int i = 0; i < reader->run_count; i++) {
+        RunCursor *cursor = &reader->cursors[i];
+        *cursor = (RunCursor){reader->runs[i], .window = cursor->window};
+        cursor->window.count = 0;
         bool has_key = read_record(reader, cursor);
         if (has_key && cursor->record->is_shared) {
             reader->shared |= cursor->record->processes;
@@ -147,7 +161,7 @@ RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int proc
         if (has_key)
             binaryheap_add(reader->waiting, PointerGetDatum(cursor));
     }
-    return reader;
+    MemoryContextSwitchTo(caller);
 }
 
 static bool move_on(RunReader *reader, bool needs_rows)

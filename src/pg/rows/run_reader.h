@@ -16,6 +16,9 @@ typedef struct RunReader {
     MemoryContext context;
     ValueType *key_type;
     int64 window_budget; /* for what is read at once from each run */
+    const Run *runs;
+    int run_count;
+    RunCursor *cursors; /* These go by run. */
     StreamReader *streams;
     binaryheap *waiting;
     VECTOR(RunCursor *) at_key;
@@ -24,6 +27,8 @@ typedef struct RunReader {
 /* Begins before the first key, where only the shared processes have rows. */
 RunReader *run_reader_new(const Run *runs, int count, RowFormat format, int process_count,
                           ValueType *key_type);
+/* Goes back to before the first key. */
+void run_reader_restart(RunReader *reader);
 bool run_reader_next_key(RunReader *reader);
 /* The same, for a key whose rows are not wanted. */
 bool run_reader_skip_key(RunReader *reader);

@@ -157,6 +157,49 @@ static void bind_keys(Binding *binding)
         type_of(binding->expressions[first][ROLE_KEY], describe(binding->spec, first, ROLE_KEY));
 }
 
+/* An attribute's key takes the type of the others, so that their indexes still serve. */
+static Node *cast_like(Node *key, const Node *model)
+{
+    if (!IsA(key, RowExpr) || !IsA(model, RowExpr))
+        return sql_cast(NULL, key, exprType(model), COERCION_ASSIGNMENT);
+    List *fields = ((RowExpr *)key)->args;
+    const List *models = ((const RowExpr *)model)->args;
+    ListCell *cell;
+    foreach (cell, fields)
+        if (list_length(fields) != list_length(models) ||
+            !(lfirst(cell) =
+                  cast_like(lfirst(cell), list_nth(models, foreach_current_index(cell)))))
+            return NULL;
+    return key;
+}
+
+static void bind_attribute(Binding *binding, int process)
+{
+    const Spec *spec = binding->spec;
+    Node **key = &binding->expressions[process][ROLE_KEY];
+    ParseState *parser = source_parser(spec, process);
+    PUSH(binding->attribute_sources) =
+        (Source){spec->origins[process].relation, parser, SLOT_BIT(process)};
+    for (Role role = 0; role < WRITTEN_ROLES; role++)
+        bind_expression(binding, parser, process, role);
+    if (!*key)
+        return;
+    if (!binding->key)
+        RAISE(FAULT_INVALID,
+              psprintf("attribute \"%s\" has a key, but no process with a stamp has one",
+                       spec_process(spec, process)->name),
+              .hint = "Give the readings a key too.");
+    const Oid given = exprType(*key);
+    *key = cast_like(*key, binding->expressions[__builtin_ctzll(binding->keyed)][ROLE_KEY]);
+    if (!*key)
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("%s has type %s, but the other keys have type %s",
+                       describe(spec, process, ROLE_KEY), format_type_be(given),
+                       format_type_be(binding->key->oid)),
+                errhint("Cast one of them."));
+    assign_expr_collations(parser, *key);
+}
+
 Binding *binding_new(const Spec *spec)
 {
     Binding *binding = NEW(Binding);
@@ -192,6 +235,8 @@ Binding *binding_new(const Spec *spec)
     }
     if (binding->keyed)
         bind_keys(binding);
+    FOR_SLOTS (process, spec->attributes)
+        bind_attribute(binding, (int)process);
     binding->format =
         row_format(binding->format.is_wide, binding->format.has_id, binding->signals != 0);
     return binding;
@@ -231,10 +276,16 @@ Query *source_query(const Source *source, List *columns, Node *condition)
     return copyObject(query);
 }
 
+static void check_access(const Source *source)
+{
+    Query *query = source_query(source, NIL, NULL);
+    (void)QUERY_PERMISSIONS_OK(query);
+}
+
 void binding_check_access(const Binding *binding)
 {
-    FOR_EACH (source, binding->sources) {
-        Query *query = source_query(source, NIL, NULL);
-        (void)QUERY_PERMISSIONS_OK(query);
-    }
+    FOR_EACH (source, binding->sources)
+        check_access(source);
+    FOR_EACH (source, binding->attribute_sources)
+        check_access(source);
 }

@@ -20,6 +20,7 @@ typedef struct Source {
 typedef struct Binding {
     const Spec *spec;
     VECTOR(Source) sources;
+    VECTOR(Source) attribute_sources; /* Each attribute has one of its own. */
     /*
      * By process. Stamps and finishes have type timestamptz or intervalts. For predrel.match, the
      * filter is the row's process name.

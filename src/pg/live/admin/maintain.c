@@ -85,7 +85,7 @@ Oid monitor_maintain(FunctionCallInfo fcinfo, const char *name)
 {
     setup_require_read_committed("predrel.maintain");
     const Datum types = setup_check_spec(name, setup_claim_spec(name, "predrel.maintain"),
-                                         PG_ARGISNULL(MAINTAIN_POLL));
+                                         PG_ARGISNULL(MAINTAIN_POLL), true);
     worker_request();
     AcceptInvalidationMessages();
     Monitor *before = monitor_find(name);
@@ -98,6 +98,8 @@ Oid monitor_maintain(FunctionCallInfo fcinfo, const char *name)
     }
 
     worker_note_use(before);
+    if (!before->fault && spec_has_groups(before->spec))
+        fcinfo->args[MAINTAIN_QUEUED].value = BoolGetDatum(true);
     const bool has_settings = DatumGetBool(call_with_arguments(
         "SELECT predrel._has_maintenance(" MAINTENANCE_SETTINGS ")", fcinfo, 0));
     const bool is_takeover = !before->stored.can_repair;

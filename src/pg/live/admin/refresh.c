@@ -8,6 +8,7 @@
 #include "pg/common/extension.h"
 #include "pg/live/admin/routes.h"
 #include "pg/live/admin/setup.h"
+#include "pg/live/apply/asset_changes.h"
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/input/poll.h"
@@ -18,6 +19,12 @@ static const Keys *parse_keys(const Monitor *monitor, ArrayType *texts)
     if (!monitor->binding->key)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", monitor->stored.name),
               .hint = "Give its processes a key, or ask for none.");
+    if (spec_has_groups(monitor->spec))
+        RAISE(
+            FAULT_UNSUPPORTED,
+            psprintf("cannot refresh some keys of spec \"%s\", since OVER ties them to the others",
+                     monitor->stored.name),
+            .hint = "Leave the keys out.");
     Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
     const Keys *keys = keys_parse(monitor->binding->key, texts);
     become_caller(caller);
@@ -103,7 +110,7 @@ static int64 work_off_first(Monitor *monitor, Rebuild *rebuild)
         monitor_lock(monitor, LOCK_FOR_REMOVAL);
     monitor_lock(monitor, LOCK_ALL_KEYS);
     if (!is_part(rebuild))
-        queue_take_rebuild_requests(monitor);
+        queue_take_requests(monitor, REQUEST_REBUILD);
     CommandCounterIncrement();
     rebuild->snapshot = RegisterSnapshot(GetLatestSnapshot());
     /* What has changed outside the part must be repaired before it is marked as seen. */
@@ -158,6 +165,14 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
     rebuild.has_stopped_writers = is_renewed;
     monitor = monitor_require(name);
     routes_store(monitor);
+    if (rebuild.trusts_states && monitor->spec->attributes) {
+        const Snapshot snapshot =
+            RegisterSnapshot(rebuild.snapshot ? rebuild.snapshot : GetLatestSnapshot());
+        const int64 raised = assets_follow(monitor, snapshot);
+        added += Max(raised, 0);
+        UnregisterSnapshot(snapshot);
+    } else
+        assets_copy(monitor, rebuild.snapshot);
     added += monitor_rebuild(monitor, rebuild);
     UnregisterSnapshot(rebuild.snapshot);
     /* This comes last, since it locks out even the readers of a table that is no longer a source.
@@ -182,6 +197,7 @@ Oid monitor_catch_up(const char *name)
     if (missed_any(&monitor->stored))
         clear_missed(monitor, &rebuild);
     routes_store(monitor);
+    assets_copy(monitor, NULL);
     monitor_rebuild(monitor, rebuild);
     setup_advise(monitor);
     return monitor->stored.live_table;

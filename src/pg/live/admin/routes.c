@@ -47,12 +47,13 @@ static char *print_tags(const Monitor *monitor)
 void routes_store(const Monitor *monitor)
 {
     const PlainStreams *streams = monitor->streams;
-    call_as_extension(
-        "UPDATE predrel._monitor SET tags = $2::jsonb, streams = $3::jsonb WHERE spec = $1", 3,
-        (Oid[]){TEXTOID, TEXTOID, TEXTOID},
-        (Datum[]){CStringGetTextDatum(monitor->stored.name),
-                  CStringGetTextDatum(print_tags(monitor)),
-                  streams ? CStringGetTextDatum(plain_streams_print(streams)) : 0},
-        streams ? NULL : "  n");
+    call_as_extension("UPDATE predrel._monitor SET tags = $2::jsonb, streams = $3::jsonb, queued = "
+                      "$4 WHERE spec = $1",
+                      4, (Oid[]){TEXTOID, TEXTOID, TEXTOID, BOOLOID},
+                      (Datum[]){CStringGetTextDatum(monitor->stored.name),
+                                CStringGetTextDatum(print_tags(monitor)),
+                                streams ? CStringGetTextDatum(plain_streams_print(streams)) : 0,
+                                BoolGetDatum(monitor->stored.is_queued)},
+                      streams ? NULL : "  n ");
     monitor_announce_to_writers();
 }

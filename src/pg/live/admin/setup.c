@@ -57,7 +57,7 @@ static void check_triggers(Oid source)
                     "Call this in a statement of its own, after SET CONSTRAINTS ALL IMMEDIATE."));
 }
 
-Datum setup_check_spec(const char *name, Oid owner, bool has_triggers)
+Datum setup_check_spec(const char *name, Oid owner, bool has_triggers, bool can_repair)
 {
     PushActiveSnapshot(GetLatestSnapshot());
     Caller caller = become_role(owner, SAFE_SEARCH_PATH);
@@ -67,10 +67,9 @@ Datum setup_check_spec(const char *name, Oid owner, bool has_triggers)
     caller = spec_become_owner(spec, owner);
     const Binding *binding = spec_validate(spec);
     monitor_check(binding, plan, has_triggers);
-    monitor_check_new(binding, has_triggers);
-    FOR_EACH (source, binding->sources)
-        if (has_triggers)
-            check_triggers(source->relation);
+    monitor_check_new(binding, has_triggers, can_repair);
+    FOR_SLOTS (process, has_triggers ? binding_processes(binding) | spec->attributes : 0)
+        check_triggers(spec->origins[process].relation);
     Datum types = CStringGetTextDatum(monitor_describe_types(binding));
     become_caller(caller);
     PopActiveSnapshot();

@@ -9,7 +9,7 @@
 Oid setup_claim_spec(const char *name, const char *function);
 void setup_require_read_committed(const char *function);
 /* Checks the spec with its owner's rights, and returns the types that stored states depend on. */
-Datum setup_check_spec(const char *name, Oid owner, bool has_triggers);
+Datum setup_check_spec(const char *name, Oid owner, bool has_triggers, bool can_repair);
 /* Gives the notices for a monitor that has just been started. */
 void setup_advise(const Monitor *monitor);
 /* This also returns a monitor that has a fault. */

@@ -7,7 +7,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/live/apply/apply_keys.h"
 #include "pg/live/repair/key_sleep.h"
 #include "pg/live/store/queue_table.h"
 #include "pg/scan/pieces.h"
@@ -114,9 +113,10 @@ static void apply_piece(const Pieces *pieces, MonitorStep *step, const ApplyRequ
     const Monitor *monitor = step->monitor;
     const Moment advances_to = pieces->is_last ? request->advances_to : MOMENT_PAST;
     /* Keys are locked in order only within one piece. */
-    const bool has_all_keys =
-        request->takes_queue || request->wakes_all_keys || request->advances_to != MOMENT_PAST ||
-        !(pieces->is_first && pieces->is_last) || has_shared_rows(pieces->load);
+    const bool has_all_keys = request->takes_queue || request->wakes_all_keys ||
+                              request->advances_to != MOMENT_PAST ||
+                              !(pieces->is_first && pieces->is_last) ||
+                              has_shared_rows(pieces->load) || spec_has_groups(monitor->spec);
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(pieces->load));
     monitor_lock(monitor, has_all_keys ? LOCK_ALL_KEYS : LOCK_SOME_KEYS);
     StateTable table = state_table_open(monitor, has_all_keys);
@@ -130,11 +130,8 @@ static void apply_piece(const Pieces *pieces, MonitorStep *step, const ApplyRequ
     if (request->upstream_lag)
         applier->clock.upstream_lag = *request->upstream_lag;
     applier->delivery.updates_ongoing = advances_to != MOMENT_PAST;
-    applier_visit_keys(applier);
-    if (pieces->is_last && request->due_keys)
-        *request->due_keys = applier_visit_due_keys(applier, *request->due_keys);
-    if (pieces->is_last && request->retirement)
-        request->retirement->was_known = applier_retire_key(applier, request->retirement->identity);
+    applier_visit_keys(applier, pieces->is_last ? request->due_keys : NULL,
+                       pieces->is_last ? request->retirement : NULL);
     /* As the owner, it may have repaired, or left solutions in its memory. */
     if (!step->is_owner)
         applier_suspend(applier);
@@ -174,7 +171,8 @@ int64 apply_waiting_rows(XactBuffer *buffer, const ApplyRequest *request)
         step.command = step.snapshot->curcid;
         /* A direct monitor repairs without regard to its queue. */
         step.distrusts_rows =
-            !monitor->stored.is_queued && queue_has_work(monitor->stored.id, true);
+            request->follows_rebuild ||
+            (!monitor->stored.is_queued && queue_has_work(monitor->stored.id, true));
     }
     while (pieces_next(&pieces))
         apply_piece(&pieces, &step, request);

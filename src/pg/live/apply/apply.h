@@ -1,18 +1,14 @@
 /* One step of a monitor: takes waiting rows, and brings the keys that they concern up to date. */
 #pragma once
 
-#include "pg/live/output/solution_sink.h"
-
-typedef struct Retirement {
-    const char *identity;
-    bool was_known; /* The step sets this if the monitor has that key. */
-} Retirement;
+#include "pg/live/apply/apply_keys.h"
 
 typedef struct ApplyRequest {
     Moment advances_to; /* or MOMENT_PAST */
     bool takes_queue;
-    bool wakes_all_keys; /* A rebuild or a change of settings needs this first. */
-    bool is_commit;      /* Then the work is limited, since statement_timeout no longer applies. */
+    bool wakes_all_keys;  /* A rebuild or a change of settings needs this first. */
+    bool is_commit;       /* Then the work is limited, since statement_timeout no longer applies. */
+    bool follows_rebuild; /* That may have read some of the rows already. */
     const ReturnSetInfo *echo;
     Snapshot snapshot; /* for the queue, or NULL for the newest */
     int64

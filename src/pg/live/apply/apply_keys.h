@@ -3,10 +3,14 @@
 
 #include "pg/live/repair/applier.h"
 
-/* Feeds the rows to their keys. With all locked, the others get shared rows and the advance. */
-void applier_visit_keys(Applier *applier);
-/* Afterwards: brings up to `most` keys that are due up to their presents, and counts them. */
-int64 applier_visit_due_keys(Applier *applier, int64 most);
-/* Afterwards: clears the key's open episodes, and stops its time until its next row. Returns false
- * if there is no such key. */
-bool applier_retire_key(Applier *applier, const char *identity);
+typedef struct Retirement {
+    const char *identity;
+    bool was_known; /* The step sets this if the monitor has that key. */
+} Retirement;
+
+/*
+ * Feeds the rows to their keys. With all locked, the others get shared rows and the advance. Then
+ * it brings up to `*due_keys` keys that are due up to their presents, and counts them there. Last,
+ * it clears the open episodes of a key that is retired. Both of those may be NULL.
+ */
+void applier_visit_keys(Applier *applier, int64 *due_keys, Retirement *retirement);

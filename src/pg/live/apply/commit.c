@@ -13,6 +13,7 @@
 #include "pg/live/apply/apply.h"
 #include "pg/live/apply/commit_hook.h"
 #include "pg/live/apply/skipping.h"
+#include "pg/live/apply/waiting_work.h"
 #include "pg/live/launch/worker_launch.h"
 #include "pg/live/output/change_log.h"
 #include "pg/live/store/held_records.h"
@@ -57,7 +58,7 @@ static void queue_with_notice(List *run)
         XactBuffer *buffer = lfirst(cell);
         queue_append(buffer->monitor, &buffer->batches, xact_tag());
         if (buffer->lacks_rows)
-            queue_request_rebuild(buffer->monitor);
+            queue_request(buffer->monitor, REQUEST_REBUILD);
         buffer->lacks_rows = false;
     }
     ereport(NOTICE,
@@ -175,6 +176,24 @@ static bool awaits_update(const Monitor *monitor)
     return true;
 }
 
+static void take_queue(void *buffer)
+{
+    take_all_that_waits(buffer, (ApplyRequest){.advances_to = MOMENT_PAST}, NULL);
+}
+
+/* The rows go through the queue, to follow the attributes. After any error, both wait there. */
+static void deliver_attributes(XactBuffer *buffer)
+{
+    const Monitor *monitor = buffer->monitor;
+    queue_append(monitor, &buffer->batches, xact_tag());
+    queue_request(monitor, REQUEST_ATTRIBUTES);
+    if (monitor->stored.is_queued || IsolationUsesXactSnapshot())
+        return;
+    ErrorData *error = attempt_impatiently(take_queue, buffer);
+    if (error && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+        ReThrowError(error);
+}
+
 /* Returns whether the buffer has rows that are to be applied now. */
 static bool prepare_delivery(XactBuffer *buffer)
 {
@@ -192,6 +211,12 @@ static bool prepare_delivery(XactBuffer *buffer)
     /* No savepoint is left that could undo its listing. */
     buffer->batches.overflowed = buffer->misses.overflowed = buffer->changes.overflowed =
         InvalidSubTransactionId;
+    const bool has_new_attributes = buffer->has_new_attributes && !is_gone;
+    buffer->has_new_attributes = false;
+    if (has_new_attributes && monitor->fault)
+        queue_request(monitor, REQUEST_ATTRIBUTES);
+    else if (has_new_attributes)
+        deliver_attributes(buffer);
     if (is_gone || (log_is_empty(&buffer->batches) && !buffer->lacks_rows))
         return false;
 
@@ -233,7 +258,8 @@ static void deliver(List *due)
 static bool is_empty(const XactBuffer *buffer)
 {
     return buffer->raw.count == 0 && log_is_empty(&buffer->batches) &&
-           log_is_empty(&buffer->misses) && !buffer->batches.overflowed && !buffer->lacks_rows;
+           log_is_empty(&buffer->misses) && !buffer->batches.overflowed && !buffer->lacks_rows &&
+           !buffer->has_new_attributes;
 }
 
 static int compare_buffers(const ListCell *a, const ListCell *b)

@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -9,6 +10,7 @@
 
 #include "pg/live/apply/apply_keys.h"
 #include "pg/live/apply/commit.h"
+#include "pg/live/apply/fleet_step.h"
 #include "pg/live/output/change_log.h"
 #include "pg/live/repair/key_sleep.h"
 #include "pg/live/repair/rebuild_key.h"
@@ -67,11 +69,16 @@ static void rebuild_vanished_keys(Applier *applier)
 {
     const Monitor *monitor = applier->monitor;
     const Rebuild *rebuild = applier->step->rebuild;
+    ArrayBuildState *groups = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    ListCell *cell;
+    foreach (cell, monitor->has_group_episodes ? rebuild->visited_groups : NIL)
+        accumArrayResult(groups, nullable_text(lfirst(cell)).value, !lfirst(cell), TEXTOID,
+                         CurrentMemoryContext);
     const Datum values[] = {
-        Int32GetDatum(monitor->stored.id),
+        Int32GetDatum(monitor->has_group_episodes ? 0 : monitor->stored.id),
         TimestampTzGetDatum(rebuild->has_since ? rebuild->since : MOMENT_FUTURE),
         rebuild->keys ? PointerGetDatum(keys_print(rebuild->keys, monitor->binding->key)) : 0,
-        BoolGetDatum(monitor->binding->key != NULL)};
+        BoolGetDatum(monitor->binding->key != NULL), makeArrayResult(groups, CurrentMemoryContext)};
     const int level = NewGUCNestLevel();
     setting_override("search_path", SAFE_SEARCH_PATH);
     SPI_connect();
@@ -79,10 +86,10 @@ static void rebuild_vanished_keys(Applier *applier)
         psprintf("SELECT key FROM %s WHERE (finish IS NULL OR finish >= $2) AND ($3 IS NULL OR key "
                  "= ANY ($3)) "
                  "EXCEPT SELECT key FROM predrel._known_key WHERE monitor = $1 AND (key IS NOT "
-                 "NULL) = $4",
+                 "NULL) = $4 EXCEPT SELECT unnest($5)",
                  monitor->live.name),
-        lengthof(values), (Oid[]){INT4OID, TIMESTAMPTZOID, TEXTARRAYOID, BOOLOID},
-        unconstify(Datum *, &values[0]), rebuild->keys ? NULL : "  n ", false, 0));
+        lengthof(values), (Oid[]){INT4OID, TIMESTAMPTZOID, TEXTARRAYOID, BOOLOID, TEXTARRAYOID},
+        unconstify(Datum *, &values[0]), rebuild->keys ? NULL : "  n  ", false, 0));
     AtEOXact_GUC(true, level);
     const SPITupleTable *keys = SPI_tuptable;
     for (uint64 i = 0; i < keys->numvals; i++) {
@@ -109,9 +116,11 @@ static void rebuild_piece(MonitorStep *step)
     applier->delivery.updates_ongoing = pieces->is_last;
     applier_set_advance(applier, MOMENT_PAST,
                         pieces->is_last ? step->rebuild->advanced : MOMENT_PAST);
-    applier_visit_keys(applier);
+    applier_visit_keys(applier, NULL, NULL);
     state_table_close(&table);
-    if (pieces->is_last && rebuild->has_live_rows)
+    if (pieces->is_last && !rebuild->keys && !rebuild->is_first)
+        fleet_forget_other_groups(step->monitor, rebuild->visited_groups);
+    if (pieces->is_last && rebuild->has_live_rows && !rebuild->groups)
         rebuild_vanished_keys(applier);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);

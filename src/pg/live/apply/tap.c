@@ -42,7 +42,8 @@ static Tap *open_tap(const Reader *reader, MemoryContext memory)
     XactBuffer *buffer = monitor ? buffer_for(monitor) : NULL;
     /* A buffer that is at work keeps the version of the monitor that it began with. */
     monitor = buffer ? buffer->monitor : NULL;
-    Watched *watched = monitor ? monitor_watched(monitor, reader->process) : NULL;
+    Watched *watched =
+        monitor && reader->process >= 0 ? monitor_watched(monitor, reader->process) : NULL;
     const int count = watched ? list_length(watched->columns) : 0;
     Tap *tap = MemoryContextAllocZero(memory, sizeof(Tap) + sizeof(AttrNumber) * count);
     *tap = (Tap){monitor, buffer, watched, count};
@@ -189,9 +190,11 @@ void tap_take_row(Tap **tap, const Reader *reader, const TriggerData *trigger, M
         find_columns_in_table(opened, RelationGetRelid(trigger->tg_relation));
         *tap = opened;
     }
+    if (reader->reads_attributes && (*tap)->buffer)
+        (*tap)->buffer->has_new_attributes = true;
     if ((*tap)->watched)
         collect(*tap, trigger);
-    else
+    else if (reader->process >= 0)
         lose_row(*tap, xact_tag(),
                  !TRIGGER_FIRED_BY_DELETE(trigger->tg_event) || reader->can_repair);
 }

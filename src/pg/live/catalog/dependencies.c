@@ -55,7 +55,7 @@ static void add_stored(List **types, Node *value)
 Dependencies dependencies_of(const Binding *binding)
 {
     Dependencies found = {NIL};
-    FOR_SLOTS (process, binding_processes(binding)) {
+    FOR_SLOTS (process, binding_processes(binding) | binding->spec->attributes) {
         for (Role role = 0; role < ROLE_COUNT; role++)
             add_node(binding->expressions[process][role], &found);
         add_stored(&found.stored_types, binding->expressions[process][ROLE_KEY]);

@@ -1,6 +1,8 @@
 #include "pg/live/catalog/eligibility.h"
 
+#include "catalog/dependency.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "nodes/nodeFuncs.h"
@@ -10,6 +12,7 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
@@ -21,6 +24,8 @@
 #include "pg/rows/key_identity.h"
 
 #define POLL_HINT "Use predrel.maintain with poll, which needs no triggers."
+#define ATTRIBUTE_HINT                                                                             \
+    "To look a value up in another table, make it an attribute, as with \"assets\"."
 
 static void refuse(const Binding *binding, const char *reason, const char *hint)
 {
@@ -101,7 +106,8 @@ static void check_expression(const Binding *binding, int process, Role role)
         refuse(binding,
                psprintf("%s of process \"%s\" %s", role_names[role],
                         spec_process(binding->spec, process)->name, flaw),
-               "Its value must follow from the row's columns alone. Or: " POLL_HINT);
+               "Its value must follow from the row's columns alone. " ATTRIBUTE_HINT
+               " Or: " POLL_HINT);
 }
 
 /* Ids are stored as text. */
@@ -122,6 +128,12 @@ void monitor_check(const Binding *binding, const PatternPlan *plan, bool has_tri
     FOR_EACH (source, binding->sources)
         if (has_triggers)
             check_source(binding, source);
+    FOR_EACH (source, binding->attribute_sources) {
+        if (has_triggers)
+            check_source(binding, source);
+        for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
+            check_expression(binding, __builtin_ctzll(source->processes), role);
+    }
     FOR_SLOTS (index, binding_processes(binding)) {
         const Process *process = spec_process(binding->spec, (int)index);
         for (Role role = 0; role < ROLE_COUNT && has_triggers; role++)
@@ -164,7 +176,18 @@ static bool reads_a_setting(Node *node, void *unused)
                     expression_tree_walker(node, reads_a_setting, NULL));
 }
 
-void monitor_check_new(const Binding *binding, bool has_triggers)
+/* Nothing would tell the monitor when a table that such a function reads has changed. */
+static void check_function(const Binding *binding, Oid function)
+{
+    if (func_volatile(function) != PROVOLATILE_IMMUTABLE &&
+        !OidIsValid(getExtensionOfObject(ProcedureRelationId, function)))
+        refuse(
+            binding, psprintf("function %s is not immutable", format_procedure(function)),
+            "If its result follows from its arguments alone, declare it IMMUTABLE. " ATTRIBUTE_HINT
+            " Or: " POLL_HINT);
+}
+
+void monitor_check_new(const Binding *binding, bool has_triggers, bool can_repair)
 {
     Oid sources[MAX_SLOTS] = {0};
     ListCell *cell;
@@ -186,8 +209,13 @@ void monitor_check_new(const Binding *binding, bool has_triggers)
                             (*formula)->what),
                    "Write the value into the expression.");
     /* This loads their libraries, whose settings the monitor is about to pin. */
-    foreach (cell, dependencies_of(binding).functions)
+    foreach (cell, dependencies_of(binding).functions) {
+        if (has_triggers)
+            check_function(binding, lfirst_oid(cell));
         fmgr_info(lfirst_oid(cell), &(FmgrInfo){0});
+    }
+    if (!can_repair && spec_is_fleet(binding->spec))
+        refuse(binding, "it has attributes or OVER, which need repairs", "Use predrel.maintain.");
     if (monitor_would_loop(binding->spec->name, sources))
         ereport(
             ERROR, errcode(ERRCODE_INVALID_RECURSION),

@@ -195,6 +195,8 @@ static void compile(void *context)
                                       monitor->stored.sources);
     spec->settings = monitor->stored.settings;
     monitor->spec = spec;
+    monitor->has_group_episodes = spec_has_group_episodes(spec);
+    monitor->stored.is_queued |= spec_has_groups(spec);
     monitor->plan = plan_compile(spec->pattern);
     monitor->binding = binding_new(spec);
     monitor->processes = flow_plan_processes(spec->flow, monitor->plan->processes) &
@@ -208,7 +210,7 @@ static void compile(void *context)
     if (monitor->stored.has_triggers)
         monitor->watched = watch_sources(monitor->binding);
     monitor->is_impersonal = is_impersonal(monitor);
-    if (monitor->watched && !flow_plan_needs_host(spec->flow) &&
+    if (monitor->watched && !flow_plan_needs_host(spec->flow) && !spec_is_fleet(spec) &&
         !has_live_table_among(monitor->stored.sources))
         monitor->streams =
             plain_streams_find(monitor->binding, monitor->watched, monitor->processes);
@@ -341,7 +343,7 @@ Watched *monitor_watched(const Monitor *monitor, int process)
 void monitor_lock_sources(const Monitor *monitor)
 {
     List *relations = NIL;
-    FOR_SLOTS (process, monitor->processes)
+    FOR_SLOTS (process, monitor->processes | monitor->spec->attributes)
         relations = list_append_unique_oid(relations, monitor->stored.sources[process]);
     for (int i = 0; i < list_length(relations); i++) {
         const Oid id = list_nth_oid(relations, i);

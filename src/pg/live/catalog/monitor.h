@@ -27,6 +27,7 @@ typedef struct Monitor {
     const PlainStreams *streams; /* This is NULL unless all of them are plain. */
     /* Until there is something to report, its work is the same for any role and any settings. */
     bool is_impersonal;
+    bool has_group_episodes;
     LiveTable live;
     struct Applier *idle_applier; /* left by an earlier commit, or NULL */
     bool is_in_use;               /* This backend has seen it in predrel._in_use. */

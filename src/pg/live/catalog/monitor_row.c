@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "pg/catalog/definition.h"
 #include "pg/live/catalog/live_table.h"
 
 /* predrel.monitor has no argument for it. Only a refresh goes back. */
@@ -179,4 +180,18 @@ bool monitor_would_loop(const char *name, const Oid *sources)
         }
     }
     return false;
+}
+
+SlotSet monitor_processes_of(const MonitorRow *monitor, Oid table, bool have_stamp)
+{
+    const Fields definition = {&monitor->definition->root, "a spec"};
+    SlotSet processes = 0;
+    for (int process = 0; process < MAX_SLOTS; process++) {
+        JsonbContainer *row = monitor->sources[process] == table
+                                  ? fields_list_item(&definition, "processes", process)
+                                  : NULL;
+        if (row && (fields_value(&(Fields){row}, "stamp") != NULL) == have_stamp)
+            processes |= SLOT_BIT(process);
+    }
+    return processes;
 }

@@ -43,6 +43,8 @@ int monitor_find_depth(MonitorRow *monitor, List *all);
 List *monitor_list(void);
 bool has_live_table_among(const Oid *sources);
 bool monitor_reads(const MonitorRow *monitor, Oid table);
+/* Returns the processes that have this table as their source, of those with or without a stamp. */
+SlotSet monitor_processes_of(const MonitorRow *monitor, Oid table, bool have_stamp);
 /* Whether rows of the spec's own live table would come back to it, through these sources. */
 bool monitor_would_loop(const char *name, const Oid *sources);
 

@@ -124,15 +124,15 @@ static bool index_reader(Readers *readers, const MonitorRow *monitor, int reader
 
 static void add_reader(Readers *readers, const MonitorRow *monitor)
 {
-    int process = 0;
-    while (monitor->sources[process] != readers->table)
-        process++;
-    PUSH(readers->all) = (Reader){.name = pstrdup(monitor->name),
-                                  .id = monitor->id,
-                                  .wakings = monitor->wakings,
-                                  .process = process,
-                                  .has_triggers = monitor->has_triggers,
-                                  .can_repair = monitor->can_repair};
+    const SlotSet with_rows = monitor_processes_of(monitor, readers->table, true);
+    PUSH(readers->all) =
+        (Reader){.name = pstrdup(monitor->name),
+                 .id = monitor->id,
+                 .wakings = monitor->wakings,
+                 .process = with_rows ? __builtin_ctzll(with_rows) : -1,
+                 .reads_attributes = monitor_processes_of(monitor, readers->table, false) != 0,
+                 .has_triggers = monitor->has_triggers,
+                 .can_repair = monitor->can_repair};
     if (!monitor->has_triggers)
         return;
     readers->hears_deletions |= monitor->can_repair;

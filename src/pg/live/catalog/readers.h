@@ -10,7 +10,8 @@ typedef struct Reader {
     const char *name;
     int32 id;
     int32 wakings;
-    int process; /* This is its first process that has the table as its source. */
+    int process; /* This is its first process that takes the table's rows, or -1. */
+    bool reads_attributes;
     bool has_triggers;
     bool can_repair;
     bool can_sleep;

@@ -1,15 +1,11 @@
 #include "pg/live/input/advance.h"
 
-#include "access/xact.h"
-#include "utils/snapmgr.h"
-
 #include "pg/live/apply/commit.h"
-#include "pg/live/apply/rebuild.h"
+#include "pg/live/apply/waiting_work.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/catalog/clock.h"
 #include "pg/live/catalog/readers.h"
 #include "pg/live/input/poll.h"
-#include "pg/live/store/queue_table.h"
 
 typedef struct Advance {
     XactBuffer *buffer;
@@ -17,35 +13,13 @@ typedef struct Advance {
     int64 added;
 } Advance;
 
-static void take_all_that_waits(void *context)
+static void advance_once(void *context)
 {
     Advance *advance = context;
-    Monitor *monitor = advance->buffer->monitor;
-    ApplyRequest request = advance->request;
-    const bool polls = is_polled(monitor) && request.advances_to != MOMENT_PAST;
-    request.takes_queue =
-        polls || monitor->stored.is_queued || queue_has_work(monitor->stored.id, false);
-    if (!request.takes_queue) {
-        advance->added = apply_waiting_rows(advance->buffer, &request);
-        return;
-    }
-    if (polls)
-        monitor_lock_sources(monitor);
-    monitor_lock(monitor, LOCK_ALL_KEYS);
-    const bool is_asked_to_rebuild = queue_take_rebuild_requests(monitor);
-    request.wakes_all_keys = is_asked_to_rebuild;
-    CommandCounterIncrement();
-    request.snapshot = RegisterSnapshot(GetLatestSnapshot());
-    const PollResult poll =
-        polls ? poll_sources(advance->buffer, request.advances_to, request.snapshot) : POLL_DONE;
-    if (poll != POLL_FAILED)
-        advance->added = apply_waiting_rows(advance->buffer, &request);
-    if (is_asked_to_rebuild || poll == POLL_FOUND_OLD_CHANGE)
-        advance->added += monitor_rebuild(
-            monitor, (Rebuild){.trusts_states = true,
-                               .history_from = history_exact_start(&monitor->stored),
-                               .snapshot = request.snapshot});
-    UnregisterSnapshot(request.snapshot);
+    const bool polls =
+        is_polled(advance->buffer->monitor) && advance->request.advances_to != MOMENT_PAST;
+    advance->added =
+        take_all_that_waits(advance->buffer, advance->request, polls ? poll_sources : NULL);
 }
 
 /* They follow only as far as the clock, since an advance cannot be taken back. */
@@ -71,7 +45,7 @@ int64 monitor_advance(XactBuffer *buffer, ApplyRequest request)
     check_stack_depth();
     chunks_review(stored);
     /* A repair under the snapshot of a queue or a poll fails if it finds that rows have moved. */
-    retry_serialization_failures(take_all_that_waits, &advance);
+    retry_serialization_failures(advance_once, &advance);
     if (request.advances_to != MOMENT_PAST)
         advance_readers(stored, request.advances_to);
     return advance.added;

@@ -6,11 +6,7 @@
 
 #include "pg/live/store/xact_buffer.h"
 
-typedef enum PollResult {
-    POLL_FAILED, /* The monitor is stale until the sources can be read. */
-    POLL_DONE,
-    POLL_FOUND_OLD_CHANGE
-} PollResult;
+#include "pg/live/apply/waiting_work.h"
 
 /* All keys must be locked. `to` can be MOMENT_PAST. */
 PollResult poll_sources(XactBuffer *buffer, Moment to, Snapshot snapshot);

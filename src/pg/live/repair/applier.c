@@ -40,7 +40,7 @@ static int64_t add_solution(void *context, const Solution *solution)
     Applier *applier = context;
     if (applier->step->is_commit && applier->step->sink.buffer->effort.solutions-- <= 0)
         RAISE(FAULT_LIMIT, "the rows give more solutions than one commit may write");
-    if (applier->key.destination == TO_NOWHERE ||
+    if (applier->key.destination == TO_NOWHERE || applier->key.is_mute ||
         solution_span(solution, applier->monitor->plan->slot_count).end_hi <
             applier->key.earliest_new_end)
         return UNLISTED_SOLUTION;
@@ -56,7 +56,7 @@ static int64_t add_solution(void *context, const Solution *solution)
 static void update_solution(void *context, int64_t solution_id, const Solution *solution)
 {
     Applier *applier = context;
-    if (applier->key.destination == TO_NOWHERE)
+    if (applier->key.destination == TO_NOWHERE || applier->key.is_mute)
         return;
     take_solution(applier, solution);
     if (applier->key.destination == TO_COMPARISON)
@@ -80,7 +80,8 @@ void applier_miss(Applier *applier, int process, const Row *row, Miss miss)
 {
     step_become_owner(applier->step);
     /* Every key meets a shared row. It is listed once, for the state without a key. */
-    if (row && (applier->driver->shared & SLOT_BIT(process)) && applier->key.state->label)
+    if (applier->is_gathering ||
+        (row && (applier->driver->shared & SLOT_BIT(process)) && applier->key.state->label))
         return;
     miss.key = applier->key.state->label;
     if (row) {
@@ -188,6 +189,22 @@ static Codec get_page(void *context, int64_t number)
     return page;
 }
 
+static Gathering *find_gathering(void *context, const FlowCell *cell)
+{
+    const Applier *applier = context;
+    return applier->is_gathering && cell->scope == &applier->driver->flow->scope
+               ? &applier->group->gatherings[cell->node->group_place]
+               : NULL;
+}
+
+static const GroupSignal *find_signal(void *context, const FlowCell *cell, Tick from)
+{
+    const Applier *applier = context;
+    if (applier_reads_group(applier))
+        return group_values_from(&applier->group->values[cell->node->group_place], from);
+    return applier->group && !applier->is_gathering ? &applier->group->blank : NULL;
+}
+
 static size_t driver_memory(void)
 {
     return (size_t)work_mem * 1024 / 4;
@@ -216,6 +233,8 @@ LiveDriver *applier_new_driver(Applier *applier)
         .clock = &applier->clock,
         .present = &applier->key.present,
         .pages = {applier, put_page, get_page, {applier, print_id, parse_id}},
+        .attributes = applier->attributes,
+        .groups = {applier, find_gathering, find_signal},
         .shuns_pages = &applier->key.is_template,
         .shows_only_certain = !stored->can_repair};
     MemoryContext caller = MemoryContextSwitchTo(applier->context);
@@ -298,6 +317,8 @@ Applier *applier_new(const Monitor *monitor, MonitorStep *step, Load *load, Stat
                          .stretch = applier->stretch,
                          .bytes = applier->bytes,
                          .checkpoints = {.monitor = monitor->stored.id}};
+    FOR_SLOTS (process, monitor->spec->attributes)
+        applier->attributes[process] = SCALAR_NULL;
     return applier;
 }
 
@@ -325,7 +346,7 @@ bool applier_holds_back(Applier *applier, int process, const Row *row)
         return false;
     /* The state without a key counts the shared rows. A key only needs to know when they are due.
      */
-    if (applier->key.label && (applier->driver->shared & SLOT_BIT(process)))
+    if (applier->key.state->label && (applier->driver->shared & SLOT_BIT(process)))
         applier->key.present.ahead.first =
             min64(applier->key.present.ahead.first, row->span.start_lo);
     else

@@ -8,10 +8,12 @@
 #include "core/live/stretch.h"
 #include "pg/live/output/solution_sink.h"
 #include "pg/live/store/checkpoints.h"
+#include "pg/live/store/group_values.h"
 #include "pg/live/store/held_records.h"
 #include "pg/live/store/history.h"
 #include "pg/live/store/state.h"
 #include "pg/rows/evaluator.h"
+#include "pg/rows/key_identity.h"
 #include "pg/scan/pieces.h"
 
 /*
@@ -31,6 +33,7 @@ typedef struct Rebuild {
     bool trusts_states;  /* The stored states and checkpoints are those of this spec. */
     bool lacks_rows;     /* They may lack rows that no miss names. */
     bool is_edit;
+    List *groups; /* With keys, a spec with OVER names their groups here. A name can be NULL. */
     bool has_stopped_writers;
     const Monitor *unedited; /* This is NULL unless the spec as it was still compiles. */
     Jsonb *first_misses; /* This has each key's earliest missed row of the history, or is NULL. */
@@ -43,6 +46,7 @@ typedef struct Rebuild {
     bool finds_recent_log;
     int64 sleepy_keys;
     struct Applier *unedited_applier;
+    List *visited_groups;
 } Rebuild;
 
 /* A step is one commit, advance or rebuild of a monitor. It can need several loads of rows. */
@@ -71,6 +75,22 @@ typedef struct MonitorStep {
     bool has_advised_to_retire;
 } MonitorStep;
 
+/* The keys whose values an aggregate with OVER takes together. apply/fleet_step.h explains it. */
+typedef struct LiveGroup {
+    const char *name;     /* This can be NULL. */
+    const char *identity; /* The group has a state of its own, which is its keys' template. */
+    GroupValues *values;  /* These and the gatherings go by node. */
+    Gathering *gatherings;
+    GroupSignal blank; /* This has no entries, and serves the keys that only give values. */
+    Moment present;
+    Moment promised;     /* Its keys are advanced to here. */
+    Moment newest_taken; /* This was its newest row before the step. */
+    Moment damaged_from; /* Each of its keys is repaired from here on, or this is MOMENT_FUTURE. */
+    bool has_rows;
+    bool has_settled_more;
+    bool moves; /* Its present moves with the clock. */
+} LiveGroup;
+
 typedef enum Destination { TO_LIVE_TABLE, TO_COMPARISON, TO_NOWHERE } Destination;
 
 /* What an applier knows of the key at hand. It begins anew with each key. */
@@ -78,6 +98,9 @@ typedef struct KeyVisit {
     KeyState *state;
     Datum label; /* This is a text, or 0 for the state without a key. */
     bool is_template;
+    bool is_mute; /* The live table has no rows of it, or this visit must leave them alone. */
+    Moment damaged_from; /* This is the first time that its own rows have damaged. */
+    bool was_purged;
     KeyPresent present;
     Moment due;   /* The key must be visited again by then. */
     bool is_idle; /* The key could begin anew, so its state is deleted. */
@@ -104,6 +127,13 @@ typedef struct Applier {
     StepClock clock;
     bool retires; /* The keys that it visits are retired. */
     KeyVisit key;
+
+    Scalar attributes[MAX_SLOTS];
+    const char **shared_texts; /* This and the table are NULL without attributes. */
+    OwnTable *assets;
+    LiveGroup *group;  /* This is the key's, or NULL for a spec without OVER. */
+    bool is_gathering; /* The visits only take the keys' values for their groups, and write nothing.
+                        */
 
     /* The template is the state without a key, as it was stored. A new key begins as its copy. */
     const bytea *template;
@@ -147,6 +177,18 @@ bool applier_holds_back(Applier *applier, int process, const Row *row);
 void applier_miss(Applier *applier, int process, const Row *row, Miss miss);
 /* Whatever a role or a setting can affect must call this first. */
 void step_become_owner(MonitorStep *step);
+
+static inline const char *applier_template_identity(const Applier *applier)
+{
+    return applier->group ? applier->group->identity : NO_KEY_IDENTITY;
+}
+
+/* Whether the key at hand reads the aggregates over its group. */
+static inline bool applier_reads_group(const Applier *applier)
+{
+    return applier->group && !applier->is_gathering &&
+           (applier->key.is_template || !applier->monitor->has_group_episodes);
+}
 
 static inline bool applier_is_at_template(const Applier *applier)
 {

@@ -1,7 +1,6 @@
 #include "pg/live/repair/checkpointing.h"
 
 #include "pg/exec/request.h"
-#include "pg/rows/key_identity.h"
 #include "pg/types/datums.h"
 
 /* Between two checkpoints there are at least this many rows, and one for each of their bytes. */
@@ -25,6 +24,8 @@ static void load_checkpoint(LiveDriver *driver, const bytea *state, Moment cut)
 static void add_checkpoint(Applier *applier, LiveDriver *driver, Moment cut)
 {
     ASSERT(live_cut(driver) <= cut);
+    if (applier->is_gathering)
+        return;
     live_save(driver, STATE_CHECKPOINT, &applier->bytes);
     checkpoints_add(&applier->checkpoints, cut, driver->detector->next_end, &applier->bytes);
 }
@@ -54,9 +55,27 @@ static bool is_due_before(const Applier *applier, Moment time)
            history_cell_end(history_of(applier), unsaved_from) < time;
 }
 
+/* A key goes through its group's values also while it has no rows, and those are pruned too. */
+static void follow_group_through_cells(Applier *applier, Moment time)
+{
+    const History *history = history_of(applier);
+    const Moment before = min64(time, applier->group->promised);
+    Moment from =
+        max64(live_cut(applier->driver), moment_next(applier->driver->progress.last_checkpoint));
+    for (Moment cut;
+         moment_is_finite(history->keeps_from) && (cut = history_cell_end(history, from)) < before;
+         from = moment_next(cut)) {
+        applier_feed(applier, applier->driver,
+                     &(Delivery){.advanced = MOMENT_PAST, .advances_to = cut, .is_partial = true});
+        add_own_checkpoint(applier, cut);
+    }
+}
+
 static void leave_cells_before(Applier *applier, Moment time)
 {
     const CheckpointProgress *progress = &applier->driver->progress;
+    if (applier->group && !applier->is_gathering)
+        follow_group_through_cells(applier, time);
     while (is_due_before(applier, time))
         add_own_checkpoint(applier,
                            max64(live_cut(applier->driver),
@@ -188,6 +207,13 @@ static void save_if_spaced(Applier *applier)
         save_checkpoint(applier, cut);
 }
 
+static bool passes_cell(const Applier *applier, Moment time)
+{
+    return is_due_before(applier, time) ||
+           (applier->group &&
+            history_cell_end(history_of(applier), live_cut(applier->driver)) < time);
+}
+
 void feed_with_checkpoints(Applier *applier, RowReader *rows, const Delivery *last, RowFilter keeps,
                            void *context)
 {
@@ -204,7 +230,8 @@ void feed_with_checkpoints(Applier *applier, RowReader *rows, const Delivery *la
         else
             leave_cells_before(applier, max64(last->advanced, last->advances_to));
         has_rows = takes_rows && stretch_peek(stretch, &next);
-        is_last = !has_rows && (last->is_partial || !is_due_before(applier, last->advances_to));
+        is_last = !has_rows &&
+                  (last->is_partial || !takes_rows || !passes_cell(applier, last->advances_to));
 
         Delivery delivery = takes_rows ? stretch_deliver(stretch, MOMENT_FUTURE) : (Delivery){0};
         delivery.advanced = last->advanced;
@@ -296,7 +323,7 @@ void go_back_to_checkpoint(Applier *applier, Moment time)
         load_before(applier, applier->key.state->identity, applier->key.state->bytes, time);
     /* Without a checkpoint, the key has no row in an earlier cell, nor before its history. */
     if (cut == MOMENT_FUTURE && applier->key.state->label)
-        cut = load_before(applier, NO_KEY_IDENTITY, applier->template,
+        cut = load_before(applier, applier_template_identity(applier), applier->template,
                           max64(history_cell_start(history, time),
                                 min64(time, applier->key.present.history_from)));
     if (cut == MOMENT_FUTURE) {

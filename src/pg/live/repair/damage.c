@@ -117,7 +117,7 @@ static bool needs_replay(const Triage *triage)
     const KeyState *state = applier->key.state;
     if (triage->lagging > MAX_LAGGING_ROWS || applier->step->distrusts_rows)
         return triage->newest != MOMENT_PAST;
-    return applier->driver->shared && state->label &&
+    return (applier->driver->shared || applier->group) && state->label &&
            belongs_in_checkpoint(applier, triage->first_time) &&
            !checkpoint_before(&applier->checkpoints, state->identity, triage->first_time).state;
 }
@@ -159,6 +159,11 @@ void triage_rows(Triage *triage, Applier *applier)
         add_damage(triage, applier->key.present.newest, MOMENT_FUTURE);
     if (applier->monitor->stored.can_repair && needs_replay(triage))
         add_damage(triage, min64(triage->first_time, moment_next(triage->cut)), MOMENT_FUTURE);
+    FOR_EACH (damage, triage->damages)
+        applier->key.damaged_from = min64(applier->key.damaged_from, damage->from);
+    if ((applier->is_gathering || applier_reads_group(applier)) &&
+        applier->group->damaged_from != MOMENT_FUTURE)
+        add_damage(triage, applier->group->damaged_from, MOMENT_FUTURE);
     /* A replay that goes on to the end takes these rows from the sources too. */
     FOR_EACH (damage, triage->damages)
         damage->from =

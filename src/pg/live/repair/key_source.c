@@ -31,7 +31,7 @@ void key_source_open(KeySource *source, Applier *applier)
                           .selection = selection_of_all(step->binding),
                           .settings_level = NewGUCNestLevel()};
     source->selection.processes =
-        label || !applier->driver->shared ? applier->driver->sources : applier->driver->shared;
+        applier_is_at_template(applier) ? applier->driver->shared : applier->driver->sources;
     if (label) {
         PUSH(source->key) = value_parse(monitor->binding->key, label);
         source->selection.keys = &source->key;

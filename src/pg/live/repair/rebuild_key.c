@@ -73,9 +73,10 @@ static void begin_from_nothing(KeyRebuild *key)
 static void note_edit(Applier *applier)
 {
     KeyPresent *present = &applier->key.present;
-    Moment newest = present->newest;
+    const Moment taken = applier->group ? applier->group->newest_taken : present->newest;
+    Moment newest = taken;
     FOR_SLOTS (process, applier->delivery.processes)
-        if (present->newest == MOMENT_PAST)
+        if (taken == MOMENT_PAST)
             newest = max64(newest, applier->delivery.newest[process]);
     present->edited_at = present->edit_saw = min64(newest, applier->clock.now);
     if (applier->key.state->bytes)
@@ -186,9 +187,6 @@ void rebuild_key(Applier *applier, const bytea *past)
             comparison.until = live_open_from(applier->driver);
             comparison.takes_ongoing = applier->driver->detector->is_finished;
         }
-        /* The template has no live rows. */
-        if (applier_is_at_template(applier))
-            comparison.since = MOMENT_FUTURE;
         /* What was spared lies before the key's history from now on. */
         const Moment spared_before = moment_add(comparison_end(&comparison), 1);
         progress->final_before = max64(progress->final_before, spared_before);

@@ -385,7 +385,7 @@ Moment comparison_end(const RowComparison *comparison)
     applier->key.destination = TO_LIVE_TABLE;
     walk.sink->is_revising = comparison->is_revising;
     number_entries(&walk);
-    if (comparison->since != MOMENT_FUTURE)
+    if (comparison->since != MOMENT_FUTURE && !applier->key.is_mute)
         compare_with_live_rows(&walk);
     sink_flush(walk.sink);
     walk.sink->is_revising = false;

@@ -174,7 +174,7 @@ static bool mend(Repair *repair)
     LiveDriver *driver = applier->driver;
     go_back_to_checkpoint(applier, repair->triage->damages.items[repair->damage].from);
     driver->progress.final_before = repair->present->progress.final_before;
-    repair->may_rejoin = !take_back_failures(repair);
+    repair->may_rejoin = !take_back_failures(repair) && !applier->is_gathering;
     RowComparison comparison = comparison_begin(applier);
     comparison.known_until = repair->known_until;
     comparison.is_revising = true;
@@ -264,8 +264,10 @@ static bool may_contradict_live_rows(Applier *applier, const Triage *triage)
     const bool has_only_spans = !applier->driver->flow && !applier->monitor->binding->format.has_id;
     const bool takes_all_rows = triage->damages.count == 0 && !triage->purged &&
                                 applier->key.present.ahead.first == MOMENT_FUTURE;
-    if (applier->driver->reported.entries.count == 0)
+    if (applier->driver->reported.entries.count == 0 || applier->key.is_mute)
         return false;
+    if (applier->group)
+        return applier->group->has_rows;
     /* A sample revises the line that leads up to it. */
     FOR_SLOTS (process, applier->delivery.processes)
         if (spec_process(applier->monitor->spec, (int)process)->is_linear)

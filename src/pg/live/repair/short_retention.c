@@ -99,8 +99,9 @@ SlotSet take_short_retention(Applier *applier)
         purged |= SLOT_BIT(process);
         last_end = max64(last_end, deleted.last_end);
     }
-    if (!purged)
-        return 0;
+    applier->key.was_purged = purged && last_end >= applier_history_from(applier);
+    if (!purged || applier->is_gathering)
+        return purged;
     begin_history_after(applier, purged, last_end);
     if (last_end >= applier->key.present.newest)
         advise_to_retire(applier);

@@ -46,6 +46,8 @@ Checkpoint checkpoint_from(Checkpoints *checkpoints, Moment time, int64 skipped)
 
 void checkpoints_add(Checkpoints *checkpoints, Moment cut, Moment final_before, const Bytes *state)
 {
+    if (checkpoints->is_frozen)
+        return;
     PUSH(checkpoints->waiting) = (Checkpoint){
         cut, final_before, cstring_to_text_with_len((const char *)state->items, state->count)};
     checkpoints->waiting_size += state->count;
@@ -55,6 +57,8 @@ void checkpoints_add(Checkpoints *checkpoints, Moment cut, Moment final_before, 
 
 void checkpoints_delete(Checkpoints *checkpoints, Moment from, Moment through)
 {
+    if (checkpoints->is_frozen)
+        return;
     checkpoints_flush(checkpoints);
     OwnTable table = own_table_open(TABLE_CHECKPOINT, RowExclusiveLock);
     OwnScan scan =

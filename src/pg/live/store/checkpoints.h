@@ -20,6 +20,7 @@ typedef struct Checkpoints {
     const char *identity;
     VECTOR(Checkpoint) waiting;
     size_t waiting_size;
+    bool is_frozen; /* Then none is added or deleted. */
 } Checkpoints;
 
 /* The last one with a cut before `time`, of this key or another. */

@@ -33,26 +33,33 @@ static void append(const Monitor *monitor, SavepointLog *log, SubTransactionId t
     own_table_close(&table);
 }
 
-/* A request for a rebuild counts as one row, and has no bytes. */
-void queue_request_rebuild(const Monitor *monitor)
+/* A request counts as one row. Its kind is its number of bytes, which are fewer than any batch's.
+ */
+void queue_request(const Monitor *monitor, QueueRequest request)
 {
     OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
-    insert_entry(&table, monitor, 1, &(Bytes){(uint8 *)""});
+    insert_entry(&table, monitor, 1, &(Bytes){(uint8 *)"", (int)request});
     own_table_close(&table);
+}
+
+static size_t entry_size(const TupleTableSlot *row)
+{
+    return toast_raw_datum_size(row->tts_values[QUEUE_BATCH]) - VARHDRSZ;
 }
 
 static bool is_request(const TupleTableSlot *row)
 {
-    return toast_raw_datum_size(row->tts_values[QUEUE_BATCH]) == VARHDRSZ;
+    return entry_size(row) <= REQUEST_ATTRIBUTES &&
+           DatumGetInt32(row->tts_values[QUEUE_ROW_COUNT]) == 1;
 }
 
-bool queue_take_rebuild_requests(const Monitor *monitor)
+bool queue_take_requests(const Monitor *monitor, QueueRequest request)
 {
     bool found = false;
     OwnTable table = own_table_open(TABLE_QUEUE, RowExclusiveLock);
     OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){Int32GetDatum(monitor->stored.id)});
     for (const TupleTableSlot *row; (row = own_scan_next(&scan));) {
-        if (!is_request(row))
+        if (!is_request(row) || entry_size(row) != request)
             continue;
         own_table_delete(&table, row->tts_tid);
         found = true;

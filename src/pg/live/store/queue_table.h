@@ -1,7 +1,7 @@
 /*
  * What waits for a monitor in predrel._queue: batches of rows, notifications that a prepared
- * transaction could not send, and requests for a rebuild from writers that could not keep their
- * rows.
+ * transaction could not send, requests for a rebuild from writers that could not keep their rows,
+ * and requests to read the attributes again.
  */
 #pragma once
 
@@ -15,9 +15,11 @@ void queue_append(const Monitor *monitor, SavepointLog *batches, SubTransactionI
 void queue_append_notifications(const Monitor *monitor, SavepointLog *payloads,
                                 SubTransactionId tag);
 
-void queue_request_rebuild(const Monitor *monitor);
+typedef enum QueueRequest { REQUEST_REBUILD, REQUEST_ATTRIBUTES } QueueRequest;
+
+void queue_request(const Monitor *monitor, QueueRequest request);
 /* Deletes those requests, and returns whether there was one. All keys must be locked. */
-bool queue_take_rebuild_requests(const Monitor *monitor);
+bool queue_take_requests(const Monitor *monitor, QueueRequest request);
 /* Whether it has anything, or with `only_rows`, any batch. */
 bool queue_has_work(int32 monitor, bool only_rows);
 /* Passes on each batch that the snapshot sees. */

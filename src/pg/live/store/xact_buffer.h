@@ -56,8 +56,9 @@ typedef struct XactBuffer {
     SavepointLog misses; /* each with a RowTally; one without a reason has only that */
     SavepointLog notifications;
     SavepointLog changes;
-    bool may_repeat; /* a repair may have read rows whose triggers have yet to fire */
-    bool lacks_rows; /* Some rows could not be kept, since the monitor was blocked. */
+    bool may_repeat;         /* a repair may have read rows whose triggers have yet to fire */
+    bool lacks_rows;         /* Some rows could not be kept, since the monitor was blocked. */
+    bool has_new_attributes; /* The transaction has written to the source of an attribute. */
     bool has_locked_live_table;
     Effort effort;
     Effort effort_before_run; /* Work that is rolled back does not count. */

@@ -68,6 +68,10 @@ static bool changes_values(const Alteration *alteration, const Binding *binding)
         if (list_member_oid(alteration->tables, source->relation) &&
             source_uses_column(binding, source, alteration->column))
             return true;
+    FOR_EACH (source, binding->attribute_sources)
+        if (list_member_oid(alteration->tables, source->relation) &&
+            source_uses_column(binding, source, alteration->column))
+            return true;
     foreach (cell, alteration->function ? dependencies.functions : NIL)
         if (was_just_replaced(lfirst_oid(cell), alteration->function))
             return true;

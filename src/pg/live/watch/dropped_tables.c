@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "pg/common/extension.h"
+#include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/catalog/missed.h"
 #include "pg/live/catalog/monitor.h"
@@ -109,7 +110,13 @@ static bool take_for_retention(const Monitor *monitor, Oid partition, bool is_dr
 
 static void note_purge(const MonitorRow *listed, Oid table, const char *how)
 {
-    const Monitor *monitor = monitor_find(listed->name);
+    Monitor *monitor = monitor_find(listed->name);
+    const Oid source =
+        get_rel_relispartition(table) ? llast_oid(get_partition_ancestors(table)) : table;
+    if (monitor && monitor_processes_of(listed, source, false))
+        xact_for(monitor)->has_new_attributes = true;
+    if (monitor_processes_of(listed, source, false) && !monitor_processes_of(listed, source, true))
+        return;
     if (monitor && (monitor_reads(listed, table) || monitor->fault || !extension_is_current() ||
                     !take_for_retention(monitor, table, strcmp(how, "truncated") != 0)))
         missed_note(listed, &(Miss){MISS_ALTERED, psprintf("Table %s was %s, within the history.",

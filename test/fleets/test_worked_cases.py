@@ -1,0 +1,6 @@
+from support import cases, harness
+
+
+@cases.from_file("fleets.sql")
+class CasesOfFleets(harness.DatabaseTest):
+    pass
