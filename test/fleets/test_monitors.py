@@ -110,7 +110,8 @@ class FleetRun:
 
     def run(self, end=2400):
         self.say("DELETE FROM predrel.spec; DROP TABLE IF EXISTS log, asset, predrel_live.s; "
-                 "CREATE TABLE log (unit text, tag text, at timestamptz, value float8); CREATE INDEX ON log (unit, at); "
+                 "CREATE TABLE log (unit text, tag text, at timestamptz, value float8); "
+                 "CREATE INDEX ON log (unit, at); "
                  "CREATE TABLE asset (id text, station text, hi int, on_delay interval)")
         for unit, station in self.stations.items():
             self.say("INSERT INTO asset VALUES (%s, %s, 5, '30 s')", unit, station)

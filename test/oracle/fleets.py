@@ -56,8 +56,10 @@ def samples_since(fleet, key, time, length):
 ARGUMENTS = {
     "x": ("x", lambda fleet, key, time: fleet.value(key, "x", time)),
     "x + y": ("xy", lambda fleet, key, time: apply(lambda x, y: x + y, *(fleet.value(key, tag, time) for tag in "xy"))),
-    "x - hi": ("x", lambda fleet, key, time: apply(lambda x, hi: x - hi, fleet.value(key, "x", time), fleet.limit(key))),
-    "sum(x, '5 s')": ("x", lambda fleet, key, time: sum(found) if (found := samples_since(fleet, key, time, 5)) else None),
+    "x - hi": ("x", lambda fleet, key, time:
+               apply(lambda x, hi: x - hi, fleet.value(key, "x", time), fleet.limit(key))),
+    "sum(x, '5 s')": ("x", lambda fleet, key, time:
+                      sum(found) if (found := samples_since(fleet, key, time, 5)) else None),
     "(y > 4)::int": ("y", lambda fleet, key, time: apply(lambda y: int(y > 4), fleet.value(key, "y", time))),
 }
 

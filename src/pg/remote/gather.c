@@ -16,7 +16,7 @@
 #include "pg/scan/progress.h"
 #include "pg/scan/row_codec.h"
 
-typedef struct Gathering {
+typedef struct ShardAnswers {
     DestReceiver methods;
     const Spec *spec;
     MemoryContext scratch;
@@ -25,7 +25,7 @@ typedef struct Gathering {
     Load *load; /* for rows */
     Tuplestorestate *solutions;
     TupleTableSlot *solution;
-} Gathering;
+} ShardAnswers;
 
 /* A batch is read with the coordinator's types. */
 static void check_types(const Binding *binding, const Report *report, Datum server)
@@ -44,7 +44,7 @@ static void check_types(const Binding *binding, const Report *report, Datum serv
                 errhint("Give the columns the same types everywhere."));
 }
 
-static void add_report(Gathering *gathering, const bytea *payload, Datum server)
+static void add_report(ShardAnswers *gathering, const bytea *payload, Datum server)
 {
     Codec codec = codec_reader(VARDATA_ANY(payload), VARSIZE_ANY_EXHDR(payload));
     Tally *total = &gathering->total;
@@ -71,7 +71,7 @@ static void add_report(Gathering *gathering, const bytea *payload, Datum server)
 /* The server's name follows a shard's columns. */
 static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
-    Gathering *gathering = (Gathering *)self;
+    ShardAnswers *gathering = (ShardAnswers *)self;
     MemoryContext caller = MemoryContextSwitchTo(gathering->scratch);
     slot_getallattrs(slot);
     const bytea *payload = slot->tts_isnull[SHARD_PAYLOAD] || !slot->tts_isnull[SOLUTION_VERDICT]
@@ -106,7 +106,7 @@ static void run_shard_query(void *context)
     SPI_finish();
 }
 
-static void run_gathering(Gathering *gathering, const char *sql, int count, const Oid *types,
+static void run_gathering(ShardAnswers *gathering, const char *sql, int count, const Oid *types,
                           const NullableDatum *arguments)
 {
     ParamListInfo parameters = makeParamList(count);
@@ -149,7 +149,7 @@ static char *print_arguments(FunctionCallInfo fcinfo, const OwnArgument *own)
 TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, bool is_cut,
                               Tuplestorestate *solutions, Tally *tally)
 {
-    Gathering gathering = {.spec = binding->spec, .solutions = solutions};
+    ShardAnswers gathering = {.spec = binding->spec, .solutions = solutions};
     binding_check_access(binding);
     run_gathering(&gathering,
                   binding->spec->is_on_citus
@@ -165,7 +165,7 @@ TupleTableSlot *shards_detect(const Binding *binding, const char *arguments, boo
 
 static Load *gather_rows(const Binding *binding, const Selection *selection, bool thins)
 {
-    Gathering gathering = {.spec = binding->spec, .load = load_new(binding, selection, NULL)};
+    ShardAnswers gathering = {.spec = binding->spec, .load = load_new(binding, selection, NULL)};
     NullableDatum arguments[] = {
         {CStringGetTextDatum(binding->spec->name)},
         {UInt64GetDatum(selection->processes)},

@@ -64,7 +64,8 @@ static void change_maintenance(FunctionCallInfo fcinfo, Monitor *before)
     monitor_announce_change(name);
     Monitor *monitor = monitor_require(name);
     if (monitor->stored.history != before->stored.history)
-        monitor_rebuild(monitor, (Rebuild){.trusts_states = true, .history_from = history.from});
+        monitor_rebuild(xact_for(monitor),
+                        (Rebuild){.trusts_states = true, .history_from = history.from});
     /* The keys may now be shown further on, and their due times differ. */
     call_with_arguments("SELECT predrel._make_keys_due($1)", fcinfo, 0);
     int64 due_keys = INT64_MAX;

@@ -168,12 +168,12 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
     if (rebuild.trusts_states && monitor->spec->attributes) {
         const Snapshot snapshot =
             RegisterSnapshot(rebuild.snapshot ? rebuild.snapshot : GetLatestSnapshot());
-        const int64 raised = assets_follow(monitor, snapshot);
+        const int64 raised = assets_follow(xact_for(monitor), snapshot);
         added += Max(raised, 0);
         UnregisterSnapshot(snapshot);
     } else
         assets_copy(monitor, rebuild.snapshot);
-    added += monitor_rebuild(monitor, rebuild);
+    added += monitor_rebuild(xact_for(monitor), rebuild);
     UnregisterSnapshot(rebuild.snapshot);
     /* This comes last, since it locks out even the readers of a table that is no longer a source.
      */
@@ -198,7 +198,7 @@ Oid monitor_catch_up(const char *name)
         clear_missed(monitor, &rebuild);
     routes_store(monitor);
     assets_copy(monitor, NULL);
-    monitor_rebuild(monitor, rebuild);
+    monitor_rebuild(xact_for(monitor), rebuild);
     setup_advise(monitor);
     return monitor->stored.live_table;
 }

@@ -89,11 +89,13 @@ static bool choose_keys(const Monitor *monitor, const List *changes, Rebuild *re
     return true;
 }
 
-int64 assets_follow(Monitor *monitor, Snapshot snapshot)
+int64 assets_follow(XactBuffer *buffer, Snapshot snapshot)
 {
-    Rebuild rebuild = {.is_edit = true, .unedited = monitor, .snapshot = snapshot};
+    const Monitor *monitor = buffer->monitor;
+    Rebuild rebuild = {
+        .is_edit = true, .precedes_queue = true, .unedited = monitor, .snapshot = snapshot};
     if (!choose_keys(monitor, assets_copy(monitor, snapshot), &rebuild))
         return -1;
     rebuild.history_from = history_exact_start(&monitor->stored);
-    return monitor_rebuild(monitor, rebuild);
+    return monitor_rebuild(buffer, rebuild);
 }

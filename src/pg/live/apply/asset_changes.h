@@ -1,7 +1,7 @@
 /* A change of an attribute applies to its keys from now on, as an edit of the spec does. */
 #pragma once
 
-#include "pg/live/catalog/monitor.h"
+#include "pg/live/store/xact_buffer.h"
 
 #include "utils/snapshot.h"
 
@@ -11,4 +11,4 @@ List *assets_copy(const Monitor *monitor, Snapshot snapshot);
  * The same, and rebuilds the keys that it concerns. All keys must be locked, and the transaction's
  * own rows must be in the queue. Returns the number of new solutions, or -1 if it rebuilt no key.
  */
-int64 assets_follow(Monitor *monitor, Snapshot snapshot);
+int64 assets_follow(XactBuffer *buffer, Snapshot snapshot);

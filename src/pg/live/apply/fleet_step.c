@@ -24,6 +24,7 @@ typedef struct FleetStep {
     int node_count;
     Moment advances_to;
     const char *retired;
+    KeyState root; /* This has the shared rows alone, as a group without keys would. */
 } FleetStep;
 
 static const char *values_identity(int place, const char *group)
@@ -91,7 +92,7 @@ static void open_groups(FleetStep *step)
                 applier->monitor->stored.id, values_identity(place, group->live.identity));
     }
     /* This is mostly what the visits will find, so that one gathering is enough. */
-    applier->clock.finds_rows = applier->step->rebuild != NULL;
+    applier->clock.finds_rows = step_finds_old_rows(applier->step);
     applier->clock.finds_recent_log =
         applier->step->rebuild && applier->step->rebuild->finds_recent_log;
     FOR_EACH (member, step->roster.members)
@@ -106,7 +107,7 @@ static void visit(FleetStep *step, RosterGroup *group, const KeyState *stored, S
     Applier *applier = step->applier;
     KeyState state = *stored;
     MemoryContext caller = MemoryContextSwitchTo(applier->key_memory);
-    applier_take_template(applier, state.label ? &group->state : &(KeyState){0});
+    applier_take_template(applier, state.label && group->state.bytes ? &group->state : &step->root);
     applier->loaded_template = group->loaded_template;
     applier->has_shared_turns = group->has_shared_turns;
     applier->group = &group->live;
@@ -237,7 +238,22 @@ static void find_values(const FleetStep *step, RosterGroup *group)
                                    -SPARE_CELLS * history_cell_length(history->monitor->history)));
     }
     live->blank = (GroupSignal){.settled = settled, .frontier = TICK_FUTURE, .last = TICK_PAST};
-    live->damaged_from = tick_moment(changed_from);
+    /* A new group begins as the root, which may have gone past its first values. */
+    live->damaged_from = tick_moment(!group->state.bytes && step->root.bytes ? from : changed_from);
+}
+
+static void visit_root(FleetStep *step)
+{
+    Applier *applier = step->applier;
+    const Rebuild *rebuild = applier->step->rebuild;
+    KeyState state = step->root;
+    applier->group = NULL;
+    applier->clock.group_present = NULL;
+    applier->delivery.advances_to = step->advances_to;
+    applier_take_template(applier, &(KeyState){0});
+    if (rebuild ? applier->driver->shared && !rebuild->keys
+                : applier->reader->shared || (state.present && state.due <= applier->clock.now))
+        applier_visit(applier, &state, applier->reader->shared, NULL);
 }
 
 static void remember_groups(const FleetStep *step)
@@ -254,12 +270,18 @@ static void remember_groups(const FleetStep *step)
 
 bool fleet_step(Applier *applier, const char *retired)
 {
-    FleetStep step = {applier, roster_read(applier), applier->monitor->spec->flow->group_node_count,
-                      applier->delivery.advances_to, retired};
+    FleetStep step = {applier,
+                      roster_read(applier),
+                      applier->monitor->spec->flow->group_node_count,
+                      applier->delivery.advances_to,
+                      retired,
+                      {NO_KEY_IDENTITY}};
     bool has_retired_key = false;
     FOR_EACH (member, step.roster.members)
         if (texts_are_equal(member->state.identity, retired))
             has_retired_key = member->group->is_active = true;
+    state_read(applier->table, &step.root);
+    applier->root_template = step.root.bytes;
     open_groups(&step);
     applier->is_gathering = true;
     for (int count = 1; gather(&step) && count < MAX_GATHERINGS;)
@@ -267,6 +289,7 @@ bool fleet_step(Applier *applier, const char *retired)
     applier->is_gathering = false;
 
     run_reader_restart(applier->reader);
+    visit_root(&step);
     FOR_EACH (group, step.roster.groups) {
         if (!group->is_active)
             continue;

@@ -9,7 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/live/apply/apply_keys.h"
-#include "pg/live/apply/commit.h"
+#include "pg/live/apply/evaluate_rows.h"
 #include "pg/live/apply/fleet_step.h"
 #include "pg/live/output/change_log.h"
 #include "pg/live/repair/key_sleep.h"
@@ -192,9 +192,9 @@ static void read_and_rebuild(void *context)
         sink_report_ongoing(&step->sink);
 }
 
-int64 monitor_rebuild(Monitor *monitor, Rebuild rebuild)
+int64 monitor_rebuild(XactBuffer *buffer, Rebuild rebuild)
 {
-    XactBuffer *buffer = xact_for(monitor);
+    const Monitor *monitor = buffer->monitor;
     MonitorStep step = {.monitor = monitor,
                         .memory = CurrentMemoryContext,
                         .sink = sink_new(buffer, NULL),

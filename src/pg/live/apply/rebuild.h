@@ -7,4 +7,4 @@
 #include "pg/live/repair/applier.h"
 
 /* Returns the number of new solutions. */
-int64 monitor_rebuild(Monitor *monitor, Rebuild rebuild);
+int64 monitor_rebuild(XactBuffer *buffer, Rebuild rebuild);

@@ -43,7 +43,7 @@ static void load_present(Applier *applier)
             applier->advanced, min64(present->shown, moment_previous(applier->step->history.from)));
     applier->delivery.updates_measures =
         has_own_rows || (applier->group && applier->group->has_rows);
-    applier->clock.finds_rows = applier->step->rebuild || !applier->delivery.processes;
+    applier->clock.finds_rows = step_finds_old_rows(applier->step) || !applier->delivery.processes;
     applier->clock.finds_recent_log =
         applier->step->rebuild && applier->step->rebuild->finds_recent_log;
 }
@@ -184,7 +184,8 @@ const char **applier_find_attributes(Applier *applier, const char *identity)
 static KeyVisit begin_visit(const Applier *applier, KeyState *state)
 {
     const bool is_template = !state->label && (applier->driver->shared || applier->group);
-    const bool has_live_rows = is_template == applier->monitor->has_group_episodes;
+    const bool has_live_rows =
+        applier->monitor->has_group_episodes ? is_template && applier->group : !is_template;
     const char *label = is_template && has_live_rows ? applier->group->name : state->label;
     return (KeyVisit){.state = state,
                       .label = label ? CStringGetTextDatum(label) : 0,

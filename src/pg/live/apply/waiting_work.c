@@ -29,7 +29,7 @@ int64 take_all_that_waits(XactBuffer *buffer, ApplyRequest request, Poller poll)
     request.wakes_all_keys = is_asked_to_rebuild;
     CommandCounterIncrement();
     request.snapshot = RegisterSnapshot(GetLatestSnapshot());
-    int64 added = reads_attributes ? assets_follow(monitor, request.snapshot) : -1;
+    int64 added = reads_attributes ? assets_follow(buffer, request.snapshot) : -1;
     request.follows_rebuild = added >= 0;
     added = Max(added, 0);
     const PollResult polled =
@@ -37,10 +37,10 @@ int64 take_all_that_waits(XactBuffer *buffer, ApplyRequest request, Poller poll)
     if (polled != POLL_FAILED)
         added += apply_waiting_rows(buffer, &request);
     if (is_asked_to_rebuild || polled == POLL_FOUND_OLD_CHANGE)
-        added += monitor_rebuild(monitor,
-                                 (Rebuild){.trusts_states = true,
-                                           .history_from = history_exact_start(&monitor->stored),
-                                           .snapshot = request.snapshot});
+        added +=
+            monitor_rebuild(buffer, (Rebuild){.trusts_states = true,
+                                              .history_from = history_exact_start(&monitor->stored),
+                                              .snapshot = request.snapshot});
     UnregisterSnapshot(request.snapshot);
     return added;
 }

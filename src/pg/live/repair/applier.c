@@ -80,8 +80,8 @@ void applier_miss(Applier *applier, int process, const Row *row, Miss miss)
 {
     step_become_owner(applier->step);
     /* Every key meets a shared row. It is listed once, for the state without a key. */
-    if (applier->is_gathering ||
-        (row && (applier->driver->shared & SLOT_BIT(process)) && applier->key.state->label))
+    if (applier->is_gathering || (row && (applier->driver->shared & SLOT_BIT(process)) &&
+                                  applier_borrows_shared_rows(applier)))
         return;
     miss.key = applier->key.state->label;
     if (row) {
@@ -100,7 +100,7 @@ static void note_problem(void *context, RowProblem problem, int process, const R
     Miss miss = {MISS_UPDATED, row ? "It finishes a row that the monitor does not have."
                                    : "A solution no longer holds, because an ongoing row became an "
                                      "instant."};
-    if (applier->key.destination == TO_NOWHERE)
+    if (applier->key.destination == TO_NOWHERE || (applier->key.is_mute && !row))
         return;
     step_become_owner(applier->step);
     MemoryContextReset(scratch);
@@ -346,7 +346,7 @@ bool applier_holds_back(Applier *applier, int process, const Row *row)
         return false;
     /* The state without a key counts the shared rows. A key only needs to know when they are due.
      */
-    if (applier->key.state->label && (applier->driver->shared & SLOT_BIT(process)))
+    if (applier_borrows_shared_rows(applier) && (applier->driver->shared & SLOT_BIT(process)))
         applier->key.present.ahead.first =
             min64(applier->key.present.ahead.first, row->span.start_lo);
     else

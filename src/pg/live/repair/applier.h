@@ -34,6 +34,7 @@ typedef struct Rebuild {
     bool lacks_rows;     /* They may lack rows that no miss names. */
     bool is_edit;
     List *groups; /* With keys, a spec with OVER names their groups here. A name can be NULL. */
+    bool precedes_queue; /* The rows that it reads beyond the states have only just come. */
     bool has_stopped_writers;
     const Monitor *unedited; /* This is NULL unless the spec as it was still compiles. */
     Jsonb *first_misses; /* This has each key's earliest missed row of the history, or is NULL. */
@@ -137,6 +138,8 @@ typedef struct Applier {
 
     /* The template is the state without a key, as it was stored. A new key begins as its copy. */
     const bytea *template;
+    const bytea
+        *root_template; /* With OVER, a group's state is its keys' template, and begins as this. */
     LiveDriver *loaded_template;
     KeyPresent shared_present;
     bool has_shared_turns;
@@ -177,6 +180,18 @@ bool applier_holds_back(Applier *applier, int process, const Row *row);
 void applier_miss(Applier *applier, int process, const Row *row, Miss miss);
 /* Whatever a role or a setting can affect must call this first. */
 void step_become_owner(MonitorStep *step);
+
+/* Whether the step's rows were there before, and so say nothing of how far their sensors lag. */
+static inline bool step_finds_old_rows(const MonitorStep *step)
+{
+    return step->rebuild && !step->rebuild->precedes_queue;
+}
+
+/* Whether another state stands for the shared rows, and lists what is to be said of them. */
+static inline bool applier_borrows_shared_rows(const Applier *applier)
+{
+    return applier->key.state->label || applier->group;
+}
 
 static inline const char *applier_template_identity(const Applier *applier)
 {

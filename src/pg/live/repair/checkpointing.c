@@ -239,7 +239,8 @@ void feed_with_checkpoints(Applier *applier, RowReader *rows, const Delivery *la
         delivery.updates_ongoing = is_last && last->updates_ongoing;
         delivery.updates_measures = is_last && last->updates_measures;
         delivery.is_partial = !is_last || last->is_partial;
-        delivery.floors = delivery.is_partial ? NULL : applier->key.floors;
+        /* A group takes its promise back when a key turns out to lag. */
+        delivery.floors = delivery.is_partial || applier->group ? NULL : applier->key.floors;
         applier_feed(applier, applier->driver, &delivery);
         if (has_rows || (is_last && !last->is_partial))
             save_if_spaced(applier);
@@ -322,10 +323,13 @@ void go_back_to_checkpoint(Applier *applier, Moment time)
     Moment cut =
         load_before(applier, applier->key.state->identity, applier->key.state->bytes, time);
     /* Without a checkpoint, the key has no row in an earlier cell, nor before its history. */
+    const Moment joined_from =
+        max64(history_cell_start(history, time), min64(time, applier->key.present.history_from));
     if (cut == MOMENT_FUTURE && applier->key.state->label)
         cut = load_before(applier, applier_template_identity(applier), applier->template,
-                          max64(history_cell_start(history, time),
-                                min64(time, applier->key.present.history_from)));
+                          joined_from);
+    if (cut == MOMENT_FUTURE && applier->group)
+        cut = load_before(applier, NO_KEY_IDENTITY, applier->root_template, joined_from);
     if (cut == MOMENT_FUTURE) {
         live_reset(driver);
         cut = MOMENT_PAST;
