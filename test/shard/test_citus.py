@@ -226,6 +226,16 @@ class Answers:
             self.assertEqual(list(ask(layout="citus")), expected, column)
             self.assertEqual(self.division("s"), division)
 
+    def test_a_fleet_is_detected_on_the_coordinator(self):
+        self.sql(f"{plant.TABLE}; INSERT INTO log SELECT id, unit, point, to_timestamp(at), value FROM (VALUES "
+                 + ", ".join(self.sql.cursor.mogrify("%s", [row]).decode() for row in test_shard_values.rows())
+                 + ") r(id, unit, point, at, value) WHERE unit IS NOT NULL")
+        expected = test_shard_values.define_fleet(self)
+        self.spread("log", "unit")
+        self.sql("SELECT predrel.distribute('s')")
+        self.assertEqual(self.division("s"), THINS)
+        self.assertEqual([self.answer(call) for call in test_shard_values.FLEET_CALLS], expected)
+
     def test_which_keys_let_the_shards_detect(self):
         self.write_fires()
         self.sql("CREATE TABLE other AS TABLE reading")

@@ -32,17 +32,34 @@ def rows():
     return [(number, *row) for number, row in enumerate(found, 1)]
 
 
+FLEET_CALLS = ["episodes('s')", "episodes('s', keys => '{a}')", """episodes('s', options => '{"margin": 1}')"""]
+
+
+def define_fleet(test):
+    """Returns the answers to FLEET_CALLS on one server."""
+    test.sql("DROP TABLE IF EXISTS asset; CREATE TABLE asset AS SELECT 'a' AS unit, 0 AS margin UNION SELECT 'b', 0.5")
+    test.sql("SELECT predrel.define('s', %s)", json.dumps({
+        "source": "log", "stamp": "at", "key": "unit", "assets": {"source": "asset"},
+        "processes": {"x": {"value": "value"}, "odd": "x > avg(x) OVER () + margin"}}))
+    answers = [test.answer(call) for call in FLEET_CALLS]
+    test.assertTrue(all(answers))
+    return answers
+
+
 class ShardValues(test_shards.ShardTest):
     def answer(self, call):
         return sorted(self.sql(f"SELECT r::text FROM predrel.{call} r"))
 
-    def compare(self, layout, is_on):
+    def fill(self, is_on):
         for name, session in {None: self.sql, **self.shards}.items():
             session(f"DROP TABLE IF EXISTS log; {TABLE}")
             session("INSERT INTO log SELECT id, unit, point, to_timestamp(at), value "
                     "FROM (VALUES %s) r(id, unit, point, at, value)" % ", ".join(
                         session.cursor.mogrify("%s", [row]).decode() for row in rows()
                         if not name or is_on(name == "east", *row[:4])))
+
+    def compare(self, layout, is_on):
+        self.fill(is_on)
         for pattern in PATTERNS:
             self.sql("DELETE FROM predrel.spec")
             self.sql("SELECT predrel.define('s', %s)", json.dumps(definition(needed(PROCESSES, pattern), pattern)))
@@ -101,3 +118,11 @@ class ShardValues(test_shards.ShardTest):
 
     def test_split_at_random(self):
         self.compare("split", lambda east, id, unit, point, at: east == (id % 3 == 0))
+
+    def test_a_fleet_is_detected_on_the_coordinator(self):
+        self.fill(lambda east, id, unit, point, at: unit is None or east == (unit == "a"))
+        expected = define_fleet(self)
+        with self.assertFails("0A000", "Use the layout 'split'"):
+            self.sql("SELECT predrel.distribute('s', '{east,west}', 'key')")
+        self.sql("SELECT predrel.distribute('s', '{east,west}', 'split')")
+        self.assertEqual([self.answer(call) for call in FLEET_CALLS], expected)
