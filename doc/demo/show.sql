@@ -49,3 +49,33 @@ TABLE alarm_changes;
 INSERT INTO reading VALUES ('store', 'temp', '2024-03-01 12:05+00', 24), ('store', 'door', '2024-03-01 12:05+00', 0);
 \set ECHO none
 TABLE alarm_changes;
+
+\echo An alarm has levels, and a dead sensor is one too. These readings are stamped now.
+\echo
+\set ECHO queries
+CREATE TABLE boiler (name text, at timestamptz, bar float8, PRIMARY KEY (name, at));
+SELECT predrel.define('pressure', $${
+    "source": "boiler", "stamp": "at", "key": "name", "processes": {
+        "high": {"formula": "bar > 8", "measures": {"severity": "CASE WHEN max(bar) > 10 THEN 2 ELSE 1 END"}}}}$$),
+    predrel.maintain('pressure', changes => true);
+SELECT predrel.define('silent', $${
+    "source": "boiler", "stamp": "at", "key": "name", "processes": {
+        "bar": {"max_silence": "2 s"}, "dead": "bar IS NULL"}}$$),
+    predrel.maintain('silent', changes => true);
+INSERT INTO boiler VALUES ('west', now(), 9);
+INSERT INTO boiler VALUES ('west', now(), 11);
+SELECT predrel.acknowledge('pressure', 1, 'venting');
+SELECT kind, slots['high']['severity'] AS severity, note FROM predrel.journal('pressure');
+\set ECHO none
+\echo Now the sensor stops. Nothing is written or called, and we only look at the list until its alarm is there.
+\echo
+DO $$
+BEGIN
+    FOR attempt IN 1..600 LOOP
+        EXIT WHEN EXISTS (SELECT FROM predrel.alarms WHERE spec = 'silent');
+        PERFORM pg_sleep(0.1);
+    END LOOP;
+END $$;
+\set ECHO queries
+SELECT spec, key, severity, state FROM predrel.alarms WHERE key = 'west' ORDER BY spec;
+\set ECHO none

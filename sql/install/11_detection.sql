@@ -49,7 +49,7 @@ COMMENT ON FUNCTION predrel._slot IS 'the place in spans and ids of one slot of 
 CREATE FUNCTION predrel._field(spec text, process text, mention integer, field text) RETURNS text[]
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_field';
 COMMENT ON FUNCTION predrel._field IS 'the path in slots to the value or a measure of one slot of a process';
-CREATE FUNCTION predrel.create_view(spec text, view_name text) RETURNS regclass
+CREATE FUNCTION predrel.create_view(spec text, view_name text, live boolean DEFAULT false) RETURNS regclass
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_create_view';
 COMMENT ON FUNCTION predrel.create_view IS 'creates a view of the solutions, with a column for each slot';
 CREATE FUNCTION predrel.explain(spec text) RETURNS TABLE (topic text, subject text, finding text, count bigint)

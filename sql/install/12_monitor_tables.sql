@@ -143,19 +143,40 @@ CREATE TABLE predrel._present (monitor integer NOT NULL, newest timestamptz NOT 
 CREATE INDEX _present_idx ON predrel._present (monitor, newest, history_from);
 COMMENT ON TABLE predrel._present IS 'a monitor''s newest row or advance, and when that came';
 
+-- sql/install/23_on_call.sql explains the next four.
 CREATE TABLE predrel._change (
     monitor integer,
     change_id bigint,
     kind text NOT NULL,
     changed_at timestamptz NOT NULL,
-    solution_id bigint NOT NULL,
+    solution_id bigint,
     key text,
     start timestamptz,
     finish timestamptz,
     slots jsonb,
+    actor text,
+    note text,
+    is_taken boolean NOT NULL DEFAULT false,
+    is_shelved boolean NOT NULL DEFAULT false,
     PRIMARY KEY (monitor, change_id)
 );
-COMMENT ON TABLE predrel._change IS 'the changes of live tables that wait for predrel.take_changes';
+CREATE INDEX _change_waiting_idx ON predrel._change (monitor, change_id) WHERE NOT is_taken;
+CREATE INDEX _change_solution_idx ON predrel._change (monitor, solution_id, change_id);
+CREATE INDEX _change_time_idx ON predrel._change (monitor, changed_at);
+COMMENT ON TABLE predrel._change IS 'the journal: the changes of live tables, and what operators have done';
+
+CREATE TABLE predrel._ongoing (monitor integer, solution_id bigint, PRIMARY KEY (monitor, solution_id));
+COMMENT ON TABLE predrel._ongoing IS 'the episodes that were raised, and have not ended';
+
+CREATE TABLE predrel._unacknowledged (monitor integer, solution_id bigint, change_id bigint, start timestamptz NOT NULL,
+                                      PRIMARY KEY (monitor, solution_id, change_id));
+CREATE INDEX _unacknowledged_start_idx ON predrel._unacknowledged (monitor, start);
+COMMENT ON TABLE predrel._unacknowledged IS 'the changes that have raised or escalated an alarm, and await an operator';
+
+CREATE TABLE predrel._shelf (monitor integer NOT NULL, key text, until timestamptz NOT NULL);
+CREATE INDEX _shelf_idx ON predrel._shelf (monitor);
+COMMENT ON TABLE predrel._shelf IS 'the keys whose new alarms are held back; a NULL key stands for all';
+
 CREATE SEQUENCE predrel._change_id_seq;
 COMMENT ON SEQUENCE predrel._change_id_seq IS 'numbers the changes';
 
@@ -222,6 +243,7 @@ ALTER TABLE predrel._present REPLICA IDENTITY FULL;
 ALTER TABLE predrel._dismissed REPLICA IDENTITY FULL;
 ALTER TABLE predrel._chunk REPLICA IDENTITY FULL;
 ALTER TABLE predrel._mark REPLICA IDENTITY FULL;
+ALTER TABLE predrel._shelf REPLICA IDENTITY FULL;
 ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._monitor', '');
@@ -237,6 +259,9 @@ SELECT pg_extension_config_dump('predrel._checkpoint', '');
 SELECT pg_extension_config_dump('predrel._present', '');
 SELECT pg_extension_config_dump('predrel._change', '');
 SELECT pg_extension_config_dump('predrel._change_id_seq', '');
+SELECT pg_extension_config_dump('predrel._ongoing', '');
+SELECT pg_extension_config_dump('predrel._unacknowledged', '');
+SELECT pg_extension_config_dump('predrel._shelf', '');
 SELECT pg_extension_config_dump('predrel._dismissed', '');
 SELECT pg_extension_config_dump('predrel._chunk', '');
 SELECT pg_extension_config_dump('predrel._mark', '');

@@ -18,7 +18,18 @@ CREATE FUNCTION predrel.take_changes(spec text, max_changes bigint DEFAULT NULL)
 RETURNS TABLE (change_id bigint, kind text, changed_at timestamptz, solution_id bigint, key text, start timestamptz,
                finish timestamptz, slots jsonb)
 LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'predrel_take_changes';
-COMMENT ON FUNCTION predrel.take_changes IS 'returns and removes the changes of a maintained live table';
+COMMENT ON FUNCTION predrel.take_changes IS 'returns the changes of a maintained live table that nobody has taken';
+CREATE FUNCTION predrel.take_all_changes(max_changes bigint DEFAULT NULL)
+RETURNS TABLE (spec text, change_id bigint, kind text, changed_at timestamptz, solution_id bigint, key text,
+               start timestamptz, finish timestamptz, slots jsonb)
+LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'predrel_take_all_changes';
+COMMENT ON FUNCTION predrel.take_all_changes IS 'the same, for all monitors that the caller may take from';
+CREATE FUNCTION predrel.acknowledge(spec text, solution_id bigint, note text DEFAULT NULL) RETURNS boolean
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_acknowledge';
+COMMENT ON FUNCTION predrel.acknowledge IS 'records that an operator has seen an alarm; false if one had already';
+CREATE FUNCTION predrel.shelve(spec text, key text, until timestamptz, note text DEFAULT NULL) RETURNS void
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_shelve';
+COMMENT ON FUNCTION predrel.shelve IS 'holds back the alarms that are raised for a key until that time';
 CREATE FUNCTION predrel.unmonitor(spec text) RETURNS void LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_unmonitor';
 COMMENT ON FUNCTION predrel.unmonitor IS 'removes a monitor''s triggers and state, and keeps its live table';
 CREATE FUNCTION predrel.refresh(spec text) RETURNS bigint LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_refresh';

@@ -61,9 +61,9 @@ CREATE FUNCTION predrel._readable_finish(span @extschema@.intervalts) RETURNS ti
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_readable_finish';
 COMMENT ON FUNCTION predrel._readable_finish IS 'the column finish of an episode with this span';
 
-CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS void
+CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_run_as';
-COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, whose triggers it may fire';
+COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, and returns the first value of its result, if any';
 
 -- Release 1.1.0 indexed the key itself, stored infinite times, and gave some live tables three columns fewer.
 CREATE FUNCTION predrel._update_live_table(live regclass) RETURNS void
@@ -207,5 +207,13 @@ BEGIN ATOMIC
           AND finish < (SELECT predrel._repairable_from(monitor_id)
                         WHERE EXISTS (SELECT FROM predrel._dismissed WHERE monitor = monitor_id))
         FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._unacknowledged WHERE ctid = ANY (ARRAY(
+        SELECT u.ctid FROM predrel._unacknowledged u,
+             (SELECT max(history_from) FROM predrel._present WHERE monitor = monitor_id) h(history_from)
+        WHERE monitor = monitor_id AND start < history_from
+          AND NOT EXISTS (SELECT FROM predrel._ongoing o WHERE (o.monitor, o.solution_id) = (monitor_id, u.solution_id))
+          AND NOT EXISTS (SELECT FROM predrel._change c WHERE (c.monitor, c.solution_id) = (monitor_id, u.solution_id)
+                                                          AND finish >= history_from)
+        FOR UPDATE OF u SKIP LOCKED));
 END;
 COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has passed, without waiting';

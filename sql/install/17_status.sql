@@ -59,7 +59,8 @@ SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.trigge
        m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
        (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
        coalesce(m.repairs, 0) + s.repairs AS repairs,
-       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id AND NOT is_taken AND NOT is_shelved)
+           AS changes_waiting,
        (SELECT predrel._worker() IS NOT NULL) AS worker_alive, coalesce(m.clock, false) AS clock, s.rows_ahead
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,

@@ -16,7 +16,8 @@ REVOKE ALL ON predrel._spec, predrel._process, predrel._relation, predrel._monit
 GRANT SELECT, INSERT, UPDATE, DELETE ON predrel.spec, predrel.process, predrel.relation TO PUBLIC;
 GRANT SELECT, USAGE ON predrel.process_ordinal_seq TO PUBLIC;
 GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel.trusted_owner, predrel._caller,
-    predrel._monitor_id_seq, predrel._dismissal, predrel._known_key TO PUBLIC;
+    predrel._monitor_id_seq, predrel._dismissal, predrel._known_key, predrel._readable_monitor,
+    predrel._journal, predrel.alarms TO PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
 
 REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._forget_dropped_sources,
@@ -28,5 +29,7 @@ REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._f
     predrel._fire_always, predrel._arm_chunks, predrel._review_chunks, predrel._lose_chunk, predrel._drop_trigger,
     predrel._guard_name, predrel._index_live_table, predrel._run_as, predrel._update_live_table, predrel._lock_if_free,
     predrel._make_keys_due, predrel._note_dropped, predrel._add_to_old_mark, predrel._forget_sleep,
-    predrel._forget_groups
+    predrel._forget_groups, predrel._announce, predrel._publish, predrel._release, predrel._lock_takers,
+    predrel._prune_journal, predrel._take, predrel._acknowledge, predrel._end_shelves, predrel._shelve,
+    predrel._adopt_alarms
 FROM PUBLIC;

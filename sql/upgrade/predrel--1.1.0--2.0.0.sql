@@ -38,6 +38,7 @@ SELECT predrel._add_argument(changed, 'ended', 'boolean')
 FROM unnest('{predrel.detect,predrel.match,predrel.episodes,predrel.match_episodes}'::regproc[]) changed;
 SELECT predrel._add_argument(changed, 'options', 'jsonb')
 FROM unnest('{predrel.detect,predrel.episodes}'::regproc[]) changed;
+SELECT predrel._add_argument('predrel.create_view', 'live', 'boolean');
 SELECT predrel._add_argument('predrel.maintain', 'clock', 'boolean');
 DROP FUNCTION predrel._add_argument, predrel._has_maintenance, predrel._set_maintenance;
 
@@ -80,6 +81,8 @@ ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tag
     ADD wakings integer;
 ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean,
     ADD is_asleep boolean, ADD last_page bigint, ADD pages_checksum bigint;
+ALTER TABLE predrel._change ALTER solution_id DROP NOT NULL, ADD actor text, ADD note text,
+    ADD is_taken boolean NOT NULL DEFAULT false, ADD is_shelved boolean NOT NULL DEFAULT false;
 ALTER TABLE predrel._queue ADD queued_at timestamptz;
 ALTER TABLE predrel._restart ADD is_automatic boolean NOT NULL DEFAULT false;
 COMMENT ON TABLE predrel._spec IS 'implements predrel.spec';
@@ -320,6 +323,9 @@ RETURNS TABLE (key text, start timestamptz, finish timestamptz, slots jsonb, spa
                spans @extschema@.intervalts[], ids text[], verdict predrel.verdict)
 LANGUAGE c STABLE SUPPORT predrel._detect_support AS 'MODULE_PATHNAME', 'predrel_match_episodes';
 
+CREATE OR REPLACE FUNCTION predrel.create_view(spec text, view_name text, live boolean DEFAULT false) RETURNS regclass
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_create_view';
+
 CREATE FUNCTION predrel.samples(spec text, process text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
                                 keys text[] DEFAULT NULL, as_of timestamptz DEFAULT NULL)
 RETURNS TABLE (key text, at timestamptz, value float8) LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_samples';
@@ -363,6 +369,27 @@ COMMENT ON TABLE predrel._checkpoint
     IS 'earlier states of a monitor''s keys and the values of its groups, from which a repair starts';
 COMMENT ON TABLE predrel._present IS 'a monitor''s newest row or advance, and when that came';
 
+CREATE INDEX _change_waiting_idx ON predrel._change (monitor, change_id) WHERE NOT is_taken;
+
+CREATE INDEX _change_solution_idx ON predrel._change (monitor, solution_id, change_id);
+
+CREATE INDEX _change_time_idx ON predrel._change (monitor, changed_at);
+COMMENT ON TABLE predrel._change IS 'the journal: the changes of live tables, and what operators have done';
+
+CREATE TABLE predrel._ongoing (monitor integer, solution_id bigint, PRIMARY KEY (monitor, solution_id));
+COMMENT ON TABLE predrel._ongoing IS 'the episodes that were raised, and have not ended';
+
+CREATE TABLE predrel._unacknowledged (monitor integer, solution_id bigint, change_id bigint, start timestamptz NOT NULL,
+                                      PRIMARY KEY (monitor, solution_id, change_id));
+
+CREATE INDEX _unacknowledged_start_idx ON predrel._unacknowledged (monitor, start);
+COMMENT ON TABLE predrel._unacknowledged IS 'the changes that have raised or escalated an alarm, and await an operator';
+
+CREATE TABLE predrel._shelf (monitor integer NOT NULL, key text, until timestamptz NOT NULL);
+
+CREATE INDEX _shelf_idx ON predrel._shelf (monitor);
+COMMENT ON TABLE predrel._shelf IS 'the keys whose new alarms are held back; a NULL key stands for all';
+
 CREATE INDEX _dismissed_idx ON predrel._dismissed (monitor, hashtext(key), finish);
 
 CREATE OR REPLACE VIEW predrel._dismissal WITH (security_barrier) AS
@@ -377,6 +404,7 @@ CREATE TABLE predrel._in_use (monitor integer NOT NULL, database oid NOT NULL);
 CREATE INDEX _in_use_idx ON predrel._in_use (monitor, database);
 COMMENT ON TABLE predrel._in_use IS 'the monitors that have been started or written to in this database';
 COMMENT ON TABLE predrel._restart IS 'says whether this database is to have a worker';
+ALTER TABLE predrel._shelf REPLICA IDENTITY FULL;
 ALTER TABLE predrel._in_use REPLICA IDENTITY FULL;
 
 SELECT pg_extension_config_dump('predrel._sleep', '');
@@ -384,6 +412,12 @@ SELECT pg_extension_config_dump('predrel._sleep', '');
 SELECT pg_extension_config_dump('predrel._asset', '');
 
 SELECT pg_extension_config_dump('predrel._oldest', 'WHERE false');
+
+SELECT pg_extension_config_dump('predrel._ongoing', '');
+
+SELECT pg_extension_config_dump('predrel._unacknowledged', '');
+
+SELECT pg_extension_config_dump('predrel._shelf', '');
 
 SELECT pg_extension_config_dump('predrel._old_mark', '');
 
@@ -708,6 +742,9 @@ BEGIN ATOMIC
          k AS (DELETE FROM predrel._checkpoint WHERE monitor = (SELECT id FROM m)),
          p AS (DELETE FROM predrel._present WHERE monitor = (SELECT id FROM m)),
          c AS (DELETE FROM predrel._change WHERE monitor = (SELECT id FROM m)),
+         g AS (DELETE FROM predrel._ongoing WHERE monitor = (SELECT id FROM m)),
+         n AS (DELETE FROM predrel._unacknowledged WHERE monitor = (SELECT id FROM m)),
+         s AS (DELETE FROM predrel._shelf WHERE monitor = (SELECT id FROM m)),
          d AS (DELETE FROM predrel._dismissed WHERE monitor = (SELECT id FROM m)),
          h AS (DELETE FROM predrel._chunk WHERE monitor = (SELECT id FROM m)),
          r AS (DELETE FROM predrel._mark WHERE monitor = (SELECT id FROM m)),
@@ -943,6 +980,21 @@ CREATE OR REPLACE FUNCTION predrel.maintain(spec text, lateness interval DEFAULT
                                  history interval DEFAULT '7 days', max_future interval DEFAULT '1 day',
                                  poll interval DEFAULT NULL, clock boolean DEFAULT NULL) RETURNS regclass
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_maintain';
+COMMENT ON FUNCTION predrel.take_changes IS 'returns the changes of a maintained live table that nobody has taken';
+
+CREATE FUNCTION predrel.take_all_changes(max_changes bigint DEFAULT NULL)
+RETURNS TABLE (spec text, change_id bigint, kind text, changed_at timestamptz, solution_id bigint, key text,
+               start timestamptz, finish timestamptz, slots jsonb)
+LANGUAGE c VOLATILE ROWS 10 AS 'MODULE_PATHNAME', 'predrel_take_all_changes';
+COMMENT ON FUNCTION predrel.take_all_changes IS 'the same, for all monitors that the caller may take from';
+
+CREATE FUNCTION predrel.acknowledge(spec text, solution_id bigint, note text DEFAULT NULL) RETURNS boolean
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_acknowledge';
+COMMENT ON FUNCTION predrel.acknowledge IS 'records that an operator has seen an alarm; false if one had already';
+
+CREATE FUNCTION predrel.shelve(spec text, key text, until timestamptz, note text DEFAULT NULL) RETURNS void
+LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_shelve';
+COMMENT ON FUNCTION predrel.shelve IS 'holds back the alarms that are raised for a key until that time';
 COMMENT ON FUNCTION predrel.drain IS 'works off the waiting rows and the due keys, and counts the new solutions';
 
 CREATE FUNCTION predrel.retire(spec text, key text) RETURNS boolean
@@ -1012,9 +1064,9 @@ CREATE FUNCTION predrel._readable_finish(span @extschema@.intervalts) RETURNS ti
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_readable_finish';
 COMMENT ON FUNCTION predrel._readable_finish IS 'the column finish of an episode with this span';
 
-CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS void
+CREATE FUNCTION predrel._run_as(role regrole, command text) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_run_as';
-COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, whose triggers it may fire';
+COMMENT ON FUNCTION predrel._run_as IS 'runs a command as a role, and returns the first value of its result, if any';
 
 CREATE FUNCTION predrel._update_live_table(live regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1132,6 +1184,14 @@ BEGIN ATOMIC
           AND finish < (SELECT predrel._repairable_from(monitor_id)
                         WHERE EXISTS (SELECT FROM predrel._dismissed WHERE monitor = monitor_id))
         FOR UPDATE SKIP LOCKED));
+    DELETE FROM predrel._unacknowledged WHERE ctid = ANY (ARRAY(
+        SELECT u.ctid FROM predrel._unacknowledged u,
+             (SELECT max(history_from) FROM predrel._present WHERE monitor = monitor_id) h(history_from)
+        WHERE monitor = monitor_id AND start < history_from
+          AND NOT EXISTS (SELECT FROM predrel._ongoing o WHERE (o.monitor, o.solution_id) = (monitor_id, u.solution_id))
+          AND NOT EXISTS (SELECT FROM predrel._change c WHERE (c.monitor, c.solution_id) = (monitor_id, u.solution_id)
+                                                          AND finish >= history_from)
+        FOR UPDATE OF u SKIP LOCKED));
 END;
 COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has passed, without waiting';
 
@@ -1181,7 +1241,8 @@ SELECT m.spec COLLATE "default", m.owner, m.lateness, m.skew, m.queued, m.trigge
        m.history IS NOT NULL AS maintained, coalesce(m.changes, false) AS changes, m.history, m.max_future, m.poll,
        (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from,
        coalesce(m.repairs, 0) + s.repairs AS repairs,
-       (SELECT count(*) FROM predrel._change WHERE monitor = m.id) AS changes_waiting,
+       (SELECT count(*) FROM predrel._change WHERE monitor = m.id AND NOT is_taken AND NOT is_shelved)
+           AS changes_waiting,
        (SELECT predrel._worker() IS NOT NULL) AS worker_alive, coalesce(m.clock, false) AS clock, s.rows_ahead
 FROM predrel._monitor m,
 LATERAL (SELECT count(key) AS keys, coalesce(sum(octet_length(state)), 0) AS state_bytes,
@@ -1722,21 +1783,354 @@ BEGIN
         HAVING count(*) > 0), '{}');
 END $$;
 
+CREATE FUNCTION predrel._severity(slots jsonb) RETURNS numeric
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'predrel_severity';
+COMMENT ON FUNCTION predrel._severity IS 'the greatest number that a measure named severity has in an episode';
+
+CREATE VIEW predrel._open_shelf AS SELECT * FROM predrel._shelf WHERE until > (SELECT predrel._now());
+COMMENT ON VIEW predrel._open_shelf IS 'the shelves that have not ended';
+
+CREATE VIEW predrel._held_back AS SELECT * FROM predrel._change WHERE kind = 'raised' AND is_shelved;
+COMMENT ON VIEW predrel._held_back IS 'the changes `raised` that no taker has been given, because of a shelf';
+
+CREATE FUNCTION predrel._announce(m predrel._monitor, payload text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT pg_notify(m.spec, payload), pg_notify('predrel', '') WHERE m.notify;
+END;
+COMMENT ON FUNCTION predrel._announce IS 'notifies a monitor''s listeners of what an operator has done';
+
+CREATE FUNCTION predrel._publish(monitor_id integer, kinds text[], solution_ids bigint[], keys text[],
+                                 starts timestamptz[], finishes timestamptz[], all_slots jsonb[]) RETURNS SETOF text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
+SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY
+    WITH added AS (
+        INSERT INTO predrel._change (monitor, change_id, kind, changed_at, solution_id, key, start, finish, slots,
+                                     is_shelved)
+        SELECT monitor_id, nextval('predrel._change_id_seq'),
+               CASE WHEN kind <> 'escalated' THEN kind
+                    WHEN (SELECT max(predrel._severity(c.slots)) FROM predrel._change c
+                          WHERE (c.monitor, c.solution_id) = (monitor_id, n.solution_id)) >= predrel._severity(slots)
+                    THEN 'revised' ELSE kind END,
+               clock_timestamp(), solution_id, key, start, finish, slots,
+               EXISTS (SELECT FROM predrel._open_shelf s
+                       WHERE monitor = monitor_id AND (s.key IS NULL OR s.key = n.key))
+        FROM unnest(kinds, solution_ids, keys, starts, finishes, all_slots)
+             n(kind, solution_id, key, start, finish, slots)
+        RETURNING change_id, kind, solution_id, start, is_shelved, finish IS NULL AND kind <> 'withdrawn' AS is_open),
+    opened AS (
+        INSERT INTO predrel._ongoing SELECT monitor_id, solution_id FROM added WHERE is_open ON CONFLICT DO NOTHING),
+    closed AS (
+        DELETE FROM predrel._ongoing
+        WHERE monitor = monitor_id AND solution_id = ANY (ARRAY(SELECT solution_id FROM added WHERE NOT is_open))),
+    awaiting AS (
+        INSERT INTO predrel._unacknowledged
+        SELECT monitor_id, solution_id, change_id, coalesce(start, '-infinity') FROM added
+        WHERE kind IN ('raised', 'escalated'))
+    SELECT kind || ' ' || solution_id FROM added a
+    WHERE NOT is_shelved
+       OR (SELECT NOT is_shelved FROM predrel._change c
+           WHERE (c.monitor, c.solution_id, c.kind) = (monitor_id, a.solution_id, 'raised') AND a.kind <> 'raised'
+           ORDER BY change_id DESC LIMIT 1)
+    ORDER BY change_id;
+END $$;
+COMMENT ON FUNCTION predrel._publish IS 'adds a transaction''s changes to the journal, and returns their notifications';
+
+CREATE FUNCTION predrel._release(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off AS $$
+DECLARE
+    held predrel._change;
+    latest predrel._change;
+    later predrel._change;
+    is_over boolean;
+    is_open boolean;
+BEGIN
+    FOR held IN
+        SELECT DISTINCT ON (change_id) r.* FROM predrel._change w, LATERAL (
+            SELECT * FROM predrel._held_back WHERE (monitor, solution_id) = (m.id, w.solution_id) OFFSET 0) r
+        WHERE w.monitor = m.id AND NOT w.is_taken
+    LOOP
+        is_over := NOT EXISTS (SELECT FROM predrel._open_shelf
+                               WHERE monitor = m.id AND (key IS NULL OR key = held.key));
+        FOR later IN SELECT * FROM predrel._change
+                     WHERE (monitor, solution_id) = (m.id, held.solution_id) AND change_id >= held.change_id
+                     ORDER BY change_id
+        LOOP
+            IF is_open AND NOT later.is_shelved AND NOT later.is_taken AND later.change_id > held.change_id THEN
+                is_over := true;
+                EXIT;
+            ELSIF later.kind <> 'acknowledged' THEN
+                latest := later;
+                is_open := later.finish IS NULL AND later.kind <> 'withdrawn';
+            END IF;
+            UPDATE predrel._change SET is_taken = true
+            WHERE (monitor, change_id) = (m.id, later.change_id) AND change_id > held.change_id AND NOT is_taken;
+        END LOOP;
+        IF is_open AND is_over THEN
+            UPDATE predrel._change SET (is_taken, is_shelved, start, finish, slots)
+                                       = (false, false, latest.start, NULL, latest.slots)
+            WHERE (monitor, change_id) = (m.id, held.change_id);
+            PERFORM predrel._announce(m, 'raised ' || held.solution_id);
+        ELSIF held.is_taken = is_open THEN
+            UPDATE predrel._change SET is_taken = NOT is_open WHERE (monitor, change_id) = (m.id, held.change_id);
+        END IF;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._release IS 'decides which held episodes a monitor''s takers get; it needs their lock';
+
+CREATE FUNCTION predrel._lock_takers(monitor_id integer, waits boolean) RETURNS boolean
+LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'predrel_lock_takers';
+COMMENT ON FUNCTION predrel._lock_takers IS 'keeps other takers from a monitor until the transaction ends';
+
+CREATE FUNCTION predrel._prune_journal(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    ids bigint[] := ARRAY(SELECT DISTINCT solution_id FROM predrel._change
+                          WHERE monitor = m.id AND is_taken AND changed_at < now() - m.history);
+BEGIN
+    ids := predrel._run_as(m.owner, format(
+        'SELECT array_agg(id) FROM unnest(%L::bigint[]) id WHERE NOT EXISTS (SELECT FROM predrel_live.%I
+                                                                             WHERE solution_id = id)', ids, m.spec))
+    WHERE ids <> '{}' AND (SELECT relowner = m.owner AND has_table_privilege(relowner, oid, 'SELECT') FROM pg_class
+                           WHERE oid = to_regclass(format('predrel_live.%I', m.spec)));
+    DELETE FROM predrel._change WHERE monitor = m.id AND is_taken AND changed_at < now() - m.history
+                                  AND ids IS NOT NULL AND (solution_id IS NULL OR solution_id IN (SELECT unnest(ids)));
+END $$;
+COMMENT ON FUNCTION predrel._prune_journal IS 'deletes the entries that are taken and old, if their episodes are gone';
+
+CREATE FUNCTION predrel._may_take(m predrel._monitor, taker oid) RETURNS boolean LANGUAGE sql STABLE
+RETURN pg_has_role(taker, m.owner, 'USAGE')
+    OR coalesce((SELECT relowner = m.owner AND has_table_privilege(taker, oid, 'DELETE') FROM pg_class
+                 WHERE oid = to_regclass(format('predrel_live.%I', m.spec))), false);
+COMMENT ON FUNCTION predrel._may_take IS 'whether a role may take a monitor''s changes';
+
+CREATE FUNCTION predrel._take(monitor_id integer, taker oid, most bigint)
+RETURNS TABLE (spec text, change_id bigint, kind text, changed_at timestamptz, solution_id bigint, key text,
+               start timestamptz, finish timestamptz, slots jsonb)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    m predrel._monitor;
+    chosen integer[] := '{}';
+BEGIN
+    FOR m IN
+        WITH RECURSIVE waiting(id) AS (
+            SELECT coalesce(monitor_id, (SELECT min(monitor) FROM predrel._change WHERE NOT is_taken))
+            UNION ALL
+            SELECT (SELECT min(monitor) FROM predrel._change WHERE NOT is_taken AND monitor > id)
+            FROM waiting WHERE monitor_id IS NULL AND id IS NOT NULL)
+        SELECT x.* FROM waiting w, LATERAL (SELECT * FROM predrel._monitor WHERE id = w.id OFFSET 0) x
+        WHERE predrel._may_take(x, taker) ORDER BY x.id % 256
+    LOOP
+        PERFORM predrel._lock_takers(m.id, true), predrel._release(m);
+        chosen := chosen || m.id;
+        -- This is true once in each tenth of the history.
+        IF (SELECT date_bin(m.history / 10, changed_at, 'epoch') < date_bin(m.history / 10, now(), 'epoch')
+            FROM predrel._change WHERE monitor = m.id AND is_taken AND m.history >= '1 s'
+              AND EXISTS (SELECT FROM predrel._change WHERE monitor = m.id AND NOT is_taken AND NOT is_shelved)
+              AND change_id < (SELECT min(change_id) FROM predrel._change
+                               WHERE monitor = m.id AND NOT is_taken AND NOT is_shelved)
+            ORDER BY change_id DESC LIMIT 1) THEN
+            PERFORM predrel._prune_journal(m);
+        END IF;
+    END LOOP;
+    RETURN QUERY
+    WITH taken AS (
+        UPDATE predrel._change SET is_taken = true WHERE ctid = ANY (ARRAY(
+            SELECT w.ctid FROM unnest(chosen) id, LATERAL (
+                SELECT ctid, change_id FROM predrel._change c
+                WHERE monitor = id AND NOT is_taken
+                  AND NOT EXISTS (SELECT FROM predrel._held_back h
+                                  WHERE (h.monitor, h.solution_id) = (id, c.solution_id) OFFSET 0)
+                ORDER BY change_id LIMIT most) w
+            ORDER BY change_id LIMIT most))
+        RETURNING *)
+    -- Release 1.1.0 stored infinite times.
+    SELECT (SELECT x.spec::text COLLATE "default" FROM predrel._monitor x WHERE id = monitor), change_id, kind,
+           changed_at, solution_id, key, nullif(start, '-infinity'), nullif(finish, 'infinity'), slots
+    FROM taken ORDER BY change_id;
+END $$;
+COMMENT ON FUNCTION predrel._take IS 'implements predrel.take_changes and predrel.take_all_changes';
+
+CREATE FUNCTION predrel._acknowledge(monitor_id integer, episode bigint, actor text, note text) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    m predrel._monitor := (SELECT x FROM predrel._monitor x WHERE id = monitor_id);
+    c predrel._change := (SELECT x FROM predrel._change x
+                          WHERE (monitor, solution_id) = (monitor_id, episode) AND kind <> 'acknowledged'
+                          ORDER BY change_id DESC LIMIT 1);
+BEGIN
+    IF c.change_id IS NULL THEN
+        RAISE 'spec "%" has raised no alarm with the solution_id %', m.spec, episode
+            USING ERRCODE = 'undefined_object', HINT = 'predrel.alarms lists the alarms.';
+    END IF;
+    DELETE FROM predrel._unacknowledged
+    WHERE (monitor, solution_id) = (monitor_id, episode) AND change_id <= c.change_id;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    c.is_shelved := EXISTS (SELECT FROM predrel._held_back JOIN predrel._open_shelf s USING (monitor)
+                            WHERE (monitor, solution_id) = (monitor_id, episode) AND (s.key IS NULL OR s.key = c.key));
+    INSERT INTO predrel._change
+    VALUES (monitor_id, nextval('predrel._change_id_seq'), 'acknowledged', clock_timestamp(), episode, c.key, c.start,
+            c.finish, c.slots, actor, note, false, c.is_shelved);
+    PERFORM predrel._announce(m, 'acknowledged ' || episode) WHERE NOT c.is_shelved;
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION predrel._acknowledge IS 'implements predrel.acknowledge';
+
+CREATE FUNCTION predrel._end_shelves(monitor_id integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    m predrel._monitor;
+BEGIN
+    FOR m IN SELECT * FROM predrel._monitor WHERE id = coalesce(monitor_id, id)
+             AND id IN (SELECT monitor FROM predrel._shelf WHERE until <= predrel._now())
+    LOOP
+        CONTINUE WHEN NOT predrel._lock_takers(m.id, false);
+        PERFORM predrel._release(m);
+        DELETE FROM predrel._shelf WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM predrel._shelf WHERE monitor = m.id AND until < predrel._now() - interval '1 min'
+            FOR UPDATE SKIP LOCKED));
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION predrel._end_shelves IS 'tells listeners of the alarms whose shelves have ended; NULL is for all';
+
+CREATE FUNCTION predrel._shelve(monitor_id integer, shelved_key text, new_end timestamptz, actor text, note text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kind text := CASE WHEN new_end > predrel._now() THEN 'shelved' ELSE 'unshelved' END;
+BEGIN
+    -- What an earlier shelf has held back must not pass to this one.
+    PERFORM predrel._end_shelves(monitor_id);
+    DELETE FROM predrel._shelf WHERE monitor = monitor_id AND key IS NOT DISTINCT FROM shelved_key;
+    INSERT INTO predrel._shelf VALUES (monitor_id, shelved_key, greatest(new_end, predrel._now()));
+    INSERT INTO predrel._change (monitor, change_id, kind, changed_at, key, finish, actor, note)
+    VALUES (monitor_id, nextval('predrel._change_id_seq'), kind, clock_timestamp(), shelved_key,
+            CASE WHEN isfinite(new_end) THEN new_end END, actor, note);
+    PERFORM predrel._announce(m, kind), predrel._end_shelves(monitor_id) FROM predrel._monitor m WHERE id = monitor_id;
+END $$;
+COMMENT ON FUNCTION predrel._shelve IS 'implements predrel.shelve';
+
+CREATE FUNCTION predrel._adopt_alarms(m predrel._monitor) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    open_rows jsonb := predrel._run_as(m.owner, format(
+        'SELECT jsonb_agg(r) FROM (SELECT solution_id, key, start, slots FROM predrel_live.%I WHERE finish IS NULL) r',
+        m.spec));
+BEGIN
+    WITH adopted AS (
+        INSERT INTO predrel._ongoing SELECT m.id, solution_id FROM jsonb_to_recordset(open_rows) r(solution_id bigint)
+        ON CONFLICT DO NOTHING RETURNING solution_id),
+    raised AS (
+        INSERT INTO predrel._change (monitor, change_id, kind, changed_at, solution_id, key, start, slots, is_taken)
+        SELECT m.id, nextval('predrel._change_id_seq'), 'raised', clock_timestamp(), r.*, true
+        FROM jsonb_to_recordset(open_rows) r(solution_id bigint, key text, start timestamptz, slots jsonb)
+        JOIN adopted USING (solution_id)
+        WHERE NOT EXISTS (SELECT FROM predrel._change c
+                          WHERE (c.monitor, c.solution_id, c.kind) = (m.id, r.solution_id, 'raised')))
+    INSERT INTO predrel._unacknowledged SELECT m.id, solution_id, 0, '-infinity' FROM adopted ON CONFLICT DO NOTHING;
+END $$;
+COMMENT ON FUNCTION predrel._adopt_alarms IS 'lists the open episodes of a live table that the journal lacks';
+
+CREATE VIEW predrel._readable_monitor WITH (security_barrier) AS
+SELECT id, spec COLLATE "default", history, row_security_active(live) AS has_policy
+FROM predrel._monitor m, to_regclass(format('predrel_live.%I', spec)) live
+WHERE has_table_privilege(live, 'SELECT') AND (SELECT relowner = m.owner FROM pg_class WHERE oid = live);
+COMMENT ON VIEW predrel._readable_monitor IS 'the monitors whose live tables the current role may read';
+
+CREATE VIEW predrel._journal WITH (security_barrier) AS
+SELECT c.*, m.spec, is_taken AND changed_at < now() - history AS is_old
+FROM predrel._readable_monitor m JOIN predrel._change c ON c.monitor = m.id WHERE NOT has_policy;
+COMMENT ON VIEW predrel._journal IS 'implements predrel.journal';
+
+CREATE FUNCTION predrel.journal(spec text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
+RETURNS TABLE (change_id bigint, kind text, changed_at timestamptz, solution_id bigint, key text, start timestamptz,
+               finish timestamptz, slots jsonb, actor text, note text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    monitor_id integer := (SELECT id FROM predrel._readable_monitor m WHERE m.spec = journal.spec AND NOT has_policy);
+BEGIN
+    IF spec IS NULL THEN
+        RAISE 'spec must not be NULL' USING ERRCODE = 'null_value_not_allowed', HINT = 'Give it a value.';
+    ELSIF NOT EXISTS (SELECT FROM predrel._monitor m WHERE m.spec = journal.spec) THEN
+        PERFORM predrel.definition(spec);
+        RAISE 'no monitor keeps the changes of spec "%"', spec
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call predrel.maintain with changes => true.';
+    ELSIF monitor_id IS NULL THEN
+        RAISE 'permission denied for the journal of spec "%"', spec
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = 'It needs the SELECT privilege on the live table, without row security.';
+    END IF;
+    RETURN QUERY EXECUTE format($query$
+        SELECT change_id, kind, changed_at, solution_id, key, nullif(start, '-infinity'), nullif(finish, 'infinity'),
+               slots, actor, note
+        FROM predrel._journal j WHERE monitor = $1 AND changed_at >= $2 AND changed_at < $3
+          AND (NOT is_old OR EXISTS (SELECT FROM predrel_live.%I WHERE solution_id = j.solution_id))
+        ORDER BY change_id$query$, spec)
+    USING monitor_id, coalesce(since, '-infinity'), coalesce(until, 'infinity');
+END $$;
+COMMENT ON FUNCTION predrel.journal IS 'the changes of a maintained live table, whether they were taken or not';
+
+CREATE FUNCTION predrel._live_rows(spec text, solution_ids bigint[])
+RETURNS TABLE (solution_id bigint, key text, start timestamptz, finish timestamptz, slots jsonb)
+LANGUAGE plpgsql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY EXECUTE format(
+        'SELECT solution_id, key, start, finish, slots FROM predrel_live.%I WHERE solution_id = ANY ($1)', spec)
+    USING solution_ids;
+END $$;
+COMMENT ON FUNCTION predrel._live_rows IS 'some rows of a live table, read with the caller''s rights';
+
+CREATE VIEW predrel.alarms WITH (security_barrier) AS
+SELECT spec, description, solution_id, key, start, finish, predrel._severity(slots) AS severity, state, slots
+FROM (
+    SELECT m.spec, m.description, r.*,
+           CASE WHEN finish IS NULL THEN
+                    CASE WHEN EXISTS (SELECT FROM predrel._held_back h JOIN predrel._open_shelf s USING (monitor)
+                                      WHERE (monitor, h.solution_id) = (m.id, r.solution_id)
+                                        AND (s.key IS NULL OR s.key = r.key) OFFSET 0) THEN 'shelved'
+                         WHEN awaits THEN 'unacknowledged' ELSE 'acknowledged' END
+                WHEN awaits AND finish >= coalesce(history_from, '-infinity') AND NOT EXISTS (
+                    SELECT FROM predrel._held_back h JOIN predrel._change c USING (monitor, solution_id)
+                    WHERE (monitor, solution_id, c.kind) = (m.id, r.solution_id, 'cleared') AND c.is_shelved OFFSET 0)
+                THEN 'returned' END AS state
+    FROM (SELECT m.id, m.spec, ids, (SELECT description FROM predrel._spec WHERE name = m.spec) AS description,
+                 (SELECT history_from FROM predrel._history WHERE monitor = m.id) AS history_from
+          FROM (SELECT monitor, array_agg(solution_id) AS ids
+                FROM (TABLE predrel._ongoing UNION SELECT monitor, solution_id FROM predrel._unacknowledged) listed
+                GROUP BY monitor) l,
+          LATERAL (SELECT * FROM predrel._readable_monitor WHERE id = l.monitor OFFSET 0) m
+          WHERE (SELECT changes FROM predrel._monitor WHERE id = m.id) OFFSET 0) m,
+    predrel._live_rows(m.spec, ids) r,
+    LATERAL (SELECT EXISTS (SELECT FROM predrel._unacknowledged u
+                            WHERE (u.monitor, u.solution_id) = (m.id, r.solution_id) OFFSET 0) AS awaits) a
+    OFFSET 0) a
+WHERE state IS NOT NULL;
+COMMENT ON VIEW predrel.alarms IS 'the alarms that are open, or have ended without being acknowledged';
+
 DROP FUNCTION predrel._was_intact;
 
 -- What an administrator has granted or revoked on the public objects stays as it is.
 SELECT predrel._revoke_defaults('TABLE', oid::regclass::text, relacl) FROM pg_class
 WHERE relnamespace = 'predrel'::regnamespace
   AND relname = ANY ('{spec,process,relation,trusted_owner,_caller,_hidden_spec,_last_owner,_overdue,_known_key,
-                        _old_mark,_in_use,_sleep,_asset}');
+                        _old_mark,_in_use,_sleep,_asset,_ongoing,_unacknowledged,_shelf,_open_shelf,_held_back,
+                        _readable_monitor,_journal,alarms}');
 REVOKE CREATE ON SCHEMA predrel_live FROM PUBLIC;
 REVOKE ALL ON predrel._monitor FROM PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
-GRANT SELECT ON predrel.trusted_owner, predrel._caller, predrel._known_key TO PUBLIC;
+GRANT SELECT ON predrel.trusted_owner, predrel._caller, predrel._known_key, predrel._readable_monitor,
+    predrel._journal, predrel.alarms TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION predrel._arm_chunks, predrel._guard_name, predrel._index_live_table, predrel._run_as,
     predrel._update_live_table, predrel._lock_if_free, predrel._set_maintenance, predrel._make_keys_due,
     predrel._note_dropped, predrel._add_to_old_mark, predrel._add_monitor, predrel._lose_chunk,
-    predrel._forget_sleep, predrel._forget_groups FROM PUBLIC;
+    predrel._forget_sleep,
+    predrel._forget_groups, predrel._announce, predrel._publish, predrel._release, predrel._lock_takers,
+    predrel._prune_journal, predrel._take, predrel._acknowledge, predrel._end_shelves, predrel._shelve,
+    predrel._adopt_alarms FROM PUBLIC;
 
 -- The views of the specs get the privileges that their tables had. A dump must show how those differ from the usual.
 DO $$
@@ -1795,6 +2189,11 @@ END $$;
 
 SELECT predrel._update_live_table(oid) FROM pg_class
 WHERE relnamespace = 'predrel_live'::regnamespace AND relkind IN ('r', 'p');
+SELECT predrel._adopt_alarms(m) FROM predrel._monitor m
+WHERE changes AND (SELECT count(*) = 5 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+                   WHERE c.oid = to_regclass(format('predrel_live.%I', spec)) AND relowner = m.owner
+                     AND has_table_privilege(relowner, c.oid, 'SELECT')
+                     AND attname IN ('solution_id', 'key', 'start', 'finish', 'slots'));
 INSERT INTO predrel._in_use SELECT id, d.oid FROM predrel._monitor, pg_database d WHERE datname = current_database();
 -- One trigger of each kind now serves all monitors of a table. One that was missing or disabled must not be forgotten.
 INSERT INTO predrel._missed (monitor, reason, detail, missed_at)

@@ -191,12 +191,12 @@ class LiveFaults(FireTest):
         self.assertRefreshCures(1)
 
     def test_a_function_that_takes_the_place_of_another(self):
-        self.sql("""CREATE FUNCTION high(v float8) RETURNS boolean STABLE RETURN v > 0.5;
-                    CREATE FUNCTION spare(v float8) RETURNS boolean STABLE RETURN true;
+        self.sql("""CREATE FUNCTION high(v float8) RETURNS boolean IMMUTABLE RETURN v > 0.5;
+                    CREATE FUNCTION spare(v float8) RETURNS boolean IMMUTABLE RETURN true;
                     UPDATE predrel.process SET holds = 'high(value)'""")
         self.monitor()
         write(self.sql, "lab temp 1 1; lab smoke 1 1")
-        self.sql("DROP FUNCTION high; CREATE FUNCTION high(v float8) RETURNS boolean STABLE RETURN v > 5")
+        self.sql("DROP FUNCTION high; CREATE FUNCTION high(v float8) RETURNS boolean IMMUTABLE RETURN v > 5")
         self.assertRefreshCures(0)
         self.sql("DROP FUNCTION high; ALTER FUNCTION spare RENAME TO high")
         self.assertRefreshCures(1)

@@ -8,7 +8,7 @@ class LivePrivileges(FireTest):
         self.other = self.other_role("sensor")
 
     def test_a_writer_needs_only_insert_and_lends_no_rights(self):
-        self.sql("""CREATE FUNCTION is_high(float8) RETURNS boolean STABLE LANGUAGE sql AS $$
+        self.sql("""CREATE FUNCTION is_high(float8) RETURNS boolean IMMUTABLE LANGUAGE sql AS $$
                         SELECT $1 > 0.5 AND current_user = 'analyst' AND set_config('work_mem', '1MB', false) <> '' $$;
                     UPDATE predrel.process SET holds = 'is_high(value)', id = $$at::date$$;
                     GRANT INSERT ON reading TO sensor; CREATE SCHEMA trap; GRANT USAGE ON SCHEMA trap TO sensor;

@@ -65,7 +65,8 @@ class Roles(FireTest):
                  """define('peaks', '{"search_path": "public", "source": "reading", "stamp": "at", "processes": {
                     "x": {"value": "value"}, "a": {"formula": "x > 0", "measures": {"peak": "max(x)"}}}}')""",
                  "create_view('peaks', 'public.peaks')", "maintain('peaks', changes => true)", "take_changes('peaks')",
-                 "refresh('peaks', 'epoch')", "retire('peaks', NULL)",
+                 "refresh('peaks', 'epoch')", "retire('peaks', NULL)", "take_all_changes()", "journal('peaks')",
+                 "acknowledge('peaks', 1)", "shelve('peaks', NULL, now())", "alarms", "samples('peaks', 'x')",
                  "maintain('fire')", "maintain('fire', history => '1 h', changes => true)"]
         for call in calls:
             sql(f"SELECT * FROM predrel.{call}")

@@ -57,7 +57,7 @@ class Surroundings(FireTest):
         self.assertRefreshCures(1)
 
     def test_columns_and_functions_that_change(self):
-        self.sql("""CREATE FUNCTION is_high(v float8) RETURNS boolean STABLE RETURN v > 0.3;
+        self.sql("""CREATE FUNCTION is_high(v float8) RETURNS boolean IMMUTABLE RETURN v > 0.3;
                     ALTER TABLE reading ADD unused float8; UPDATE predrel.process SET holds = 'is_high(value)'""")
         self.monitor()
         write(self.sql, "lab temp 1 0.4; lab smoke 1 1")
@@ -69,7 +69,7 @@ class Surroundings(FireTest):
                               ("ALTER TABLE reading DROP value, ADD value float8 DEFAULT 1", 1),
                               ("ALTER TABLE reading RENAME value TO old; ALTER TABLE reading ADD value float8 "
                                "DEFAULT 0", 0),
-                              ("CREATE OR REPLACE FUNCTION is_high(v float8) RETURNS boolean STABLE RETURN v < 0.3",
+                              ("CREATE OR REPLACE FUNCTION is_high(v float8) RETURNS boolean IMMUTABLE RETURN v < 0.3",
                                1)]:
             self.sql(change)
             self.assertWarned("is stale")

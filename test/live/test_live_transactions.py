@@ -65,7 +65,7 @@ class LiveTransactions(FireTest):
         self.assertLiveEqualsBatch(1, 2)
 
     def test_a_timeout_in_the_middle_of_evaluation(self):
-        self.sql("""CREATE FUNCTION is_high(value float8) RETURNS boolean STABLE LANGUAGE plpgsql AS
+        self.sql("""CREATE FUNCTION is_high(value float8) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS
                         $$BEGIN PERFORM pg_sleep(600) WHERE value > 5; RETURN value > 0.5; END$$;
                     UPDATE predrel.process SET holds = 'is_high(value)'""")
         self.monitor()

@@ -72,14 +72,16 @@ class Examples(unittest.TestCase):
     def test_the_timeline_is_the_demos(self):
         self.check_picture("timeline.svg", "demo/building.sql", "SELECT predrel.timeline('fire', format => 'svg')")
 
-    def test_the_demo_repairs_an_alarm(self):
-        self.prepare("")
+    def test_the_demo_repairs_and_escalates_an_alarm(self):
+        MAIN.create_database("examples", worker=True)
         shown = run("psql", "-XAq", "-v", "ON_ERROR_STOP=1", "-f", ROOT / "doc/demo/building.sql",
                     "-f", ROOT / "doc/demo/show.sql", "examples")
         self.assertNotRegex(shown, "WARNING|NOTICE")
         self.assertEqual(re.findall(r"^(?:raised|revised|cleared|withdrawn)\|.*", shown.replace(" ", ""), re.MULTILINE),
                          ["raised|6|store|11:48:00||67", "revised|6|store|11:47:30||93",
-                          "cleared|6|store|11:47:30|12:05:00|93"])
+                          "cleared|6|store|11:47:30|12:05:00|93", "raised|1|"])
+        self.assertIn("escalated|2|\nacknowledged|2|venting", shown)
+        self.assertIn("pressure|west|2|acknowledged\nsilent|west||unacknowledged", shown)
 
     def test_the_plot_is_the_simulations(self):
         self.check_picture("tracking.svg", "tracking.sql", "TABLE plot")

@@ -1,4 +1,4 @@
-/* predrel.feed, advance, drain, retire and take_changes. */
+/* predrel.feed, advance, drain and retire. */
 #include "pg/live/apply/apply.h"
 
 #include "catalog/pg_authid.h"
@@ -17,8 +17,6 @@
 #include "pg/live/catalog/clock.h"
 #include "pg/live/input/advance.h"
 #include "pg/live/launch/worker_launch.h"
-#include "pg/live/output/change_log.h"
-#include "pg/live/output/change_table.h"
 #include "pg/live/repair/key_sleep.h"
 #include "pg/live/store/queue_table.h"
 #include "pg/live/store/state.h"
@@ -289,34 +287,4 @@ SQL_FUNCTION(predrel_sleeping_horizon)
                       has_privs_of_role(user, ROLE_PG_READ_ALL_STATS)))
         PG_RETURN_NULL();
     PG_RETURN_TIMESTAMPTZ(key_sleep_horizon(monitor, PG_GETARG_STRING(1)));
-}
-
-SQL_FUNCTION(predrel_take_changes)
-{
-    const char *name = required_text(fcinfo, 0, "spec");
-    const int64 most = PG_ARGISNULL(1) ? INT64_MAX : PG_GETARG_INT64(1);
-    if (most < 0)
-        RAISE(FAULT_INVALID, psprintf("max_changes must not be negative: " INT64_FORMAT, most),
-              .hint = "Leave it out to take all.");
-    extension_require_current();
-    PreventCommandIfReadOnly("predrel.take_changes");
-    Monitor *monitor = monitor_hold(name, monitor_find);
-    if (!monitor)
-        spec_load_definition(name);
-    if (!monitor || !(monitor->stored.keeps_changes || change_table_has_any(&monitor->stored)))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("no monitor keeps the changes of spec \"%s\"", name),
-                errhint("Call predrel.maintain with changes => true."));
-    if (!has_privs_of_role(GetUserId(), monitor->stored.owner) &&
-        (monitor->fault ||
-         pg_class_aclcheck(monitor->live.relation, GetUserId(), ACL_DELETE) != ACLCHECK_OK))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("permission denied to take the changes of spec \"%s\"", name),
-                errhint("It needs the DELETE privilege on the live table."));
-    XactBuffer *buffer = xact_for(monitor);
-    xact_require_idle(buffer);
-    InitMaterializedSRF(fcinfo, 0);
-    change_log_publish(buffer);
-    change_table_take(&monitor->stored, most, fcinfo);
-    return (Datum)0;
 }

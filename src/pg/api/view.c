@@ -12,6 +12,7 @@
 #include "utils/varlena.h"
 
 #include "pg/catalog/trust.h"
+#include "pg/live/catalog/live_table.h"
 #include "pg/rows/slots_json.h"
 #include "pg/types/arguments.h"
 
@@ -146,9 +147,17 @@ SQL_FUNCTION(predrel_create_view)
     RangeVar *view = view_named(required_text(fcinfo, 1, "view_name"));
     const Binding *binding = spec_validate(spec);
     const Pattern *pattern = spec->pattern;
+    const bool is_live = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
     List *taken = list_make2(makeString("key"), makeString("span"));
     StringInfoData sql;
 
+    if (is_live && !OidIsValid(live_table_find(spec->name)))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("spec \"%s\" has no live table", spec->name),
+                errhint("Call predrel.maintain first."));
+    if (is_live)
+        taken = list_concat(taken, list_make3(makeString("solution_id"), makeString("start"),
+                                              makeString("finish")));
     initStringInfo(&sql);
     appendStringInfo(&sql, "CREATE OR REPLACE VIEW %s AS SELECT key%s AS key, span",
                      quote_qualified_identifier(view->schemaname, view->relname),
@@ -162,8 +171,12 @@ SQL_FUNCTION(predrel_create_view)
                              cast_to(binding->ids[pattern->process_of[slot]]),
                              column_name(&taken, pattern_slot_name(pattern, slot), "_id"));
     const char *function = add_value_columns(&sql, spec, &taken) ? "episodes" : "detect";
-    appendStringInfo(&sql, " FROM predrel.%s(%s::pg_catalog.text)", function,
-                     quote_literal_cstr(spec->name));
+    if (is_live)
+        appendStringInfo(&sql, ", solution_id, start, finish FROM %s",
+                         quote_qualified_identifier("predrel_live", spec->name));
+    else
+        appendStringInfo(&sql, " FROM predrel.%s(%s::pg_catalog.text)", function,
+                         quote_literal_cstr(spec->name));
 
     SPI_connect();
     spi_check(SPI_execute(sql.data, false, 0));

@@ -17,12 +17,12 @@ typedef enum OwnTableId {
     TABLE_STATE_PART,
     TABLE_CHECKPOINT,
     TABLE_PRESENT,
-    TABLE_CHANGE,
     TABLE_DISMISSED,
     TABLE_WORKER,
     TABLE_IN_USE,
     TABLE_SLEEP,
-    TABLE_ASSET
+    TABLE_ASSET,
+    TABLE_SHELF
 } OwnTableId;
 
 /* The columns, from 0. Dumps name them, so they never move. */
@@ -88,7 +88,6 @@ enum {
     CHECKPOINT_STATE
 };
 enum { PRESENT_MONITOR, PRESENT_NEWEST, PRESENT_CAME, PRESENT_HISTORY_FROM };
-enum { CHANGE_MONITOR, CHANGE_ID, CHANGE_COLUMNS = 9 };
 enum { WORKER_DATABASE, WORKER_EVERY, WORKER_IS_AUTOMATIC };
 
 typedef struct OwnTable {

@@ -12,6 +12,7 @@
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/input/poll.h"
+#include "pg/live/output/change_log.h"
 #include "pg/live/store/queue_table.h"
 
 static const Keys *parse_keys(const Monitor *monitor, ArrayType *texts)
@@ -175,6 +176,11 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
         assets_copy(monitor, rebuild.snapshot);
     added += monitor_rebuild(xact_for(monitor), rebuild);
     UnregisterSnapshot(rebuild.snapshot);
+    if (monitor->stored.keeps_changes) {
+        change_log_publish(xact_for(monitor));
+        call_for_monitor("SELECT predrel._adopt_alarms(m) FROM predrel._monitor m WHERE spec = $1",
+                         monitor, 0);
+    }
     /* This comes last, since it locks out even the readers of a table that is no longer a source.
      */
     if (is_renewed)

@@ -323,6 +323,8 @@ static void send_notifications(XactBuffer *buffer, bool is_prepared)
         queue_append_notifications(buffer->monitor, &buffer->notifications, xact_tag());
         PopActiveSnapshot();
     }
+    if (!log_is_empty(&buffer->notifications) && buffer->monitor->stored.keeps_changes)
+        Async_Notify("predrel", "");
     while (log_take(&buffer->notifications, xact_tag(), &payload))
         Async_Notify(buffer->monitor->stored.name,
                      pnstrdup((const char *)payload.items, payload.count));

@@ -5,6 +5,7 @@
 
 #include "core/live/live_preview.h"
 #include "pg/live/catalog/clock.h"
+#include "pg/live/output/severity.h"
 #include "pg/live/repair/key_sleep.h"
 #include "pg/live/repair/rebuild_key.h"
 #include "pg/live/repair/repair.h"
@@ -16,6 +17,8 @@
 #define CANDIDATES_PER_ROW 10000
 /* A device whose clock was not set can leave decades between two rows. */
 #define MAX_PERIODS 1000000
+/* This leaves the worker time to look at each severity once a minute. */
+#define SEVERITY_ROUND (50 * USECS_PER_SEC)
 /* While its time passes, a group is due again after this long. */
 #define GROUP_ROUND (USECS_PER_SEC / 2)
 
@@ -42,10 +45,22 @@ static void load_present(Applier *applier)
         applier->delivery.advanced = max64(
             applier->advanced, min64(present->shown, moment_previous(applier->step->history.from)));
     applier->delivery.updates_measures =
-        has_own_rows || (applier->group && applier->group->has_rows);
+        has_own_rows || (applier->group && applier->group->has_rows) ||
+        (state->due <= applier->clock.now && spec_has_severity(applier->monitor->spec));
     applier->clock.finds_rows = step_finds_old_rows(applier->step) || !applier->delivery.processes;
     applier->clock.finds_recent_log =
         applier->step->rebuild && applier->step->rebuild->finds_recent_log;
+}
+
+/* Whether the key has an open episode whose severity can change as time passes. */
+static bool may_get_worse(const Applier *applier)
+{
+    const bool moves = applier->group ? applier->group->moves
+                                      : present_moves(&applier->key.present, &applier->clock);
+    FOR_EACH (entry, applier->driver->reported.entries)
+        if (entry->end == MOMENT_FUTURE && entry->solution_id > UNLISTED_SOLUTION)
+            return moves && spec_has_severity(applier->monitor->spec);
+    return false;
 }
 
 /* The key is stored again only if its due time has come or must be earlier. */
@@ -62,6 +77,8 @@ static void find_due_time(Applier *applier)
         applier_is_at_template(applier) || applier->group || applier->delivery.is_partial
             ? applier->key.present.ahead.first
             : live_next_due(applier->driver, known);
+    if (may_get_worse(applier))
+        applier->key.due = min64(applier->key.due, applier->clock.now + SEVERITY_ROUND);
     /* No key can tell when the others will change its group's values. */
     if (applier->group && applier->group->moves && applier_is_at_template(applier))
         applier->key.due = min64(applier->key.due, applier->clock.now + GROUP_ROUND);

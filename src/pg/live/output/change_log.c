@@ -2,17 +2,19 @@
 
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "pg/common/integer_sort.h"
 #include "pg/live/output/change_table.h"
+#include "pg/live/output/severity.h"
 
 typedef struct Image {
     bool exists;
     bool is_finished;
     Datum start;
-    uint64 digest; /* of its start, finish and slots */
+    double severity; /* This is -infinity for none. */
+    uint64 digest;   /* of its start, finish and slots */
 } Image;
 
 /* It is followed by the key and the slots of the last row that there was. */
@@ -44,7 +46,11 @@ static Image image_of(const TupleTableSlot *row)
     const struct varlena *slots = value_of(row, SOLUTION_SLOTS);
     uint64 seed =
         hash_combine64(time_of(row, SOLUTION_START).value, time_of(row, SOLUTION_FINISH).value);
+    Numeric severity = slots ? severity_of(unconstify(Jsonb *, (const Jsonb *)slots)) : NULL;
     return (Image){true, !row->tts_isnull[SOLUTION_FINISH], time_of(row, SOLUTION_START).value,
+                   severity ? DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow,
+                                                                 NumericGetDatum(severity)))
+                            : -INFINITY,
                    slots ? hash_bytes_extended((const uint8 *)slots, (int)VARSIZE(slots), seed)
                          : seed};
 }
@@ -78,7 +84,7 @@ void change_log_add(XactBuffer *buffer, const TupleTableSlot *before, const Tupl
 
 typedef struct NetChange {
     XactBuffer *buffer;
-    OwnTable table;
+    JournalBatch journal;
     LoggedChange net; /* of the solution at hand */
     NullableDatum key;
     NullableDatum slots;
@@ -89,29 +95,34 @@ static void publish_kind(NetChange *report, const char *kind)
     const MonitorRow *monitor = &report->buffer->monitor->stored;
     const LoggedChange *net = &report->net;
     if (monitor->keeps_changes)
-        change_table_add(&report->table, monitor,
-                         (NullableDatum[]){nullable_text(kind),
-                                           {TimestampTzGetDatum(GetCurrentTimestamp())},
-                                           {Int64GetDatum(net->solution_id)},
-                                           report->key,
-                                           net->start,
-                                           net->finish,
-                                           report->slots});
-    if (monitor->notifies)
+        journal_add(&report->journal, report->buffer,
+                    (NullableDatum[]){nullable_text(kind),
+                                      {Int64GetDatum(net->solution_id)},
+                                      report->key,
+                                      net->start,
+                                      net->finish,
+                                      report->slots});
+    else if (monitor->notifies)
         xact_notify(report->buffer, psprintf("%s " INT64_FORMAT, kind, net->solution_id));
 }
 
+/* New rows alone revise no ongoing episode, unless they move its start or change its severity. */
 static void publish_solution(NetChange *report)
 {
     const Image *before = &report->net.before;
     const Image *after = &report->net.after;
+    const bool has_changed = before->exists && after->exists && before->digest != after->digest;
+    const bool is_worse = has_changed && !after->is_finished && after->severity > before->severity;
     if (before->exists != after->exists)
         publish_kind(report, after->exists ? "raised" : "withdrawn");
     if (after->is_finished && !before->is_finished)
         publish_kind(report, "cleared");
-    else if (before->exists && after->exists && before->digest != after->digest &&
-             (report->net.is_revision || before->is_finished || before->start != after->start))
+    else if (has_changed &&
+             (before->is_finished || before->start != after->start ||
+              (!is_worse && (report->net.is_revision || after->severity != before->severity))))
         publish_kind(report, "revised");
+    if (is_worse)
+        publish_kind(report, "escalated");
 }
 
 static NullableDatum copy_value(const char *bytes, int size)
@@ -136,7 +147,7 @@ void change_log_publish(XactBuffer *buffer)
     if (log_is_empty(&buffer->changes))
         return;
     IntegerSort sort = integer_sort_begin(2, 3, (Oid[]){INT8OID, INT8OID, BYTEAOID});
-    NetChange report = {buffer, own_table_open(TABLE_CHANGE, RowExclusiveLock)};
+    NetChange report = {buffer, {.memory = CurrentMemoryContext}};
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "predrel change", ALLOCSET_DEFAULT_SIZES);
     Bytes entry = {0};
@@ -158,6 +169,6 @@ void change_log_publish(XactBuffer *buffer)
     }
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
-    own_table_close(&report.table);
+    journal_flush(&report.journal, buffer);
     integer_sort_end(&sort);
 }

@@ -1,54 +1,82 @@
 #include "pg/live/output/change_table.h"
 
-#include "access/xact.h"
-#include "storage/lmgr.h"
-#include "utils/rel.h"
+#include "catalog/pg_type.h"
+#include "executor/tstoreReceiver.h"
+#include "storage/lock.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "pg/common/extension.h"
-#include "pg/common/sequence.h"
-#include "pg/rows/slots_json.h"
+#include "pg/types/datums.h"
 
-#define CHANGE_START (CHANGE_ID + 5)
-#define CHANGE_FINISH (CHANGE_ID + 6)
+#define BATCH_CHANGES 1000
+/* Monitors share these locks, so that a taker of all cannot use up the server's. */
+#define TAKER_LOCKS 256
 
-void change_table_add(OwnTable *table, const MonitorRow *monitor, const NullableDatum *columns)
+static const Oid column_types[JOURNAL_COLUMNS] = {TEXTOID,        INT8OID,        TEXTOID,
+                                                  TIMESTAMPTZOID, TIMESTAMPTZOID, JSONBOID};
+
+void journal_add(JournalBatch *batch, XactBuffer *buffer, const NullableDatum *columns)
 {
-    Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
-    NullableDatum values[CHANGE_COLUMNS] = {
-        {Int32GetDatum(monitor->id)},
-        {Int64GetDatum(sequence_next(extension_relation("_change_id_seq")))}};
-    become_caller(caller);
-    memcpy(values + CHANGE_ID + 1, columns, sizeof(*columns) * (CHANGE_COLUMNS - CHANGE_ID - 1));
-    own_table_insert(table, CHANGE_COLUMNS, values);
+    for (int i = 0; i < JOURNAL_COLUMNS; i++)
+        batch->columns[i] = accumArrayResult(batch->columns[i], columns[i].value, columns[i].isnull,
+                                             column_types[i], batch->memory);
+    if (batch->columns[0]->nelems >= BATCH_CHANGES)
+        journal_flush(batch, buffer);
 }
 
-/* No change is passed over, since each is deleted as it is taken. */
-void change_table_take(const MonitorRow *monitor, int64 most, FunctionCallInfo fcinfo)
+void journal_flush(JournalBatch *batch, XactBuffer *buffer)
 {
-    OwnTable table = own_table_open(TABLE_CHANGE, RowExclusiveLock);
-    LOCKTAG takers;
-    int64 count = 0;
-    SET_LOCKTAG_OBJECT(takers, MyDatabaseId, RelationGetRelid(table.relation), monitor->id, 0);
-    (void)LockAcquire(&takers, ExclusiveLock, false, false);
-    CommandCounterIncrement();
-    OwnScan scan = own_scan_in_order(&table, 1, (Datum[]){Int32GetDatum(monitor->id)}, PG_INT64_MIN,
-                                     PG_INT64_MAX, ForwardScanDirection);
-    for (const TupleTableSlot *row; count < most && (row = own_scan_next(&scan)); count++) {
-        const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-        /* Release 1.1.0 stored infinite times. */
-        row->tts_isnull[CHANGE_START] |=
-            readable_start((Moment)row->tts_values[CHANGE_START]).isnull;
-        row->tts_isnull[CHANGE_FINISH] |=
-            readable_finish((Moment)row->tts_values[CHANGE_FINISH]).isnull;
-        tuplestore_putvalues(result->setResult, result->setDesc, row->tts_values + CHANGE_ID,
-                             row->tts_isnull + CHANGE_ID);
-        own_table_delete(&table, row->tts_tid);
+    static SPIPlanPtr plan = NULL;
+    const MonitorRow *monitor = &buffer->monitor->stored;
+    Datum values[1 + JOURNAL_COLUMNS] = {Int32GetDatum(monitor->id)};
+    Oid types[1 + JOURNAL_COLUMNS] = {INT4OID};
+    if (!batch->columns[0])
+        return;
+    const Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
+    SPI_connect();
+    for (int i = 0; i < JOURNAL_COLUMNS; i++) {
+        values[1 + i] = makeArrayResult(batch->columns[i], CurrentMemoryContext);
+        types[1 + i] = get_array_type(column_types[i]);
+        batch->columns[i] = NULL;
     }
-    own_scan_end(&scan);
-    own_table_close(&table);
+    if (!plan)
+        plan = spi_keep_plan("SELECT predrel._publish($1, $2, $3, $4, $5, $6, $7)", lengthof(types),
+                             types);
+    spi_check(SPI_execute_plan(plan, values, NULL, false, 0));
+    for (uint64 i = 0; i < SPI_processed && monitor->notifies; i++)
+        xact_notify(buffer, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+    SPI_finish();
+    become_caller(caller);
 }
 
-bool change_table_has_any(const MonitorRow *monitor)
+void journal_take(const MonitorRow *monitor, NullableDatum most, FunctionCallInfo fcinfo)
 {
-    return own_table_has_row(TABLE_CHANGE, 1, (Datum[]){Int32GetDatum(monitor->id)});
+    const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    ParamListInfo arguments = makeParamList(3);
+    DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
+    SetTuplestoreDestReceiverParams(receiver, result->setResult, CurrentMemoryContext, true, NULL,
+                                    NULL);
+    arguments->params[0] =
+        (ParamExternData){Int32GetDatum(monitor ? monitor->id : 0), !monitor, 0, INT4OID};
+    arguments->params[1] = (ParamExternData){ObjectIdGetDatum(GetUserId()), false, 0, OIDOID};
+    arguments->params[2] = (ParamExternData){most.value, most.isnull, 0, INT8OID};
+    const Caller caller = become_role(extension_owner(), SAFE_SEARCH_PATH);
+    SPI_connect();
+    spi_check(SPI_execute_extended(
+        psprintf("SELECT %s change_id, kind, changed_at, solution_id, key, start, finish, slots "
+                 "FROM predrel._take($1, $2, $3)",
+                 monitor ? "" : "spec,"),
+        &(SPIExecuteOptions){.params = arguments, .dest = receiver}));
+    SPI_finish();
+    become_caller(caller);
+}
+
+SQL_FUNCTION(predrel_lock_takers)
+{
+    LOCKTAG takers;
+    SET_LOCKTAG_OBJECT(takers, MyDatabaseId, extension_relation("_change"),
+                       PG_GETARG_INT32(0) % TAKER_LOCKS, 0);
+    PG_RETURN_BOOL(LockAcquire(&takers, ExclusiveLock, false, !PG_GETARG_BOOL(1)) !=
+                   LOCKACQUIRE_NOT_AVAIL);
 }

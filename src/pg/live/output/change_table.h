@@ -1,10 +1,24 @@
-/* predrel._change: the changes of a live table that wait to be taken. */
+/* Writes to the journal, and takes from it. sql/install/23_on_call.sql does the work. */
 #pragma once
 
-#include "pg/live/catalog/monitor_row.h"
+#include "pg/live/store/xact_buffer.h"
 
-/* `columns` are those of take_changes from `kind` on. */
-void change_table_add(OwnTable *table, const MonitorRow *monitor, const NullableDatum *columns);
-/* Puts out and deletes the oldest. It waits for other takers until their transactions end. */
-void change_table_take(const MonitorRow *monitor, int64 most, FunctionCallInfo fcinfo);
-bool change_table_has_any(const MonitorRow *monitor);
+#include "utils/array.h"
+
+/* These are the kind, the solution's id, and its key, start, finish and slots. */
+#define JOURNAL_COLUMNS 6
+
+/* The changes that wait to be written together. It begins with only its memory set. */
+typedef struct JournalBatch {
+    ArrayBuildState *columns[JOURNAL_COLUMNS];
+    MemoryContext memory;
+} JournalBatch;
+
+void journal_add(JournalBatch *batch, XactBuffer *buffer, const NullableDatum *columns);
+/* Writes what the batch has, and leaves the notifications in the buffer. */
+void journal_flush(JournalBatch *batch, XactBuffer *buffer);
+/*
+ * Puts out the oldest changes of one monitor, or with NULL, of all that the current role may take
+ * from. It waits for other takers until their transactions end.
+ */
+void journal_take(const MonitorRow *monitor, NullableDatum most, FunctionCallInfo fcinfo);

@@ -143,7 +143,12 @@ SQL_FUNCTION(predrel_run_as)
     Caller caller = become_role(PG_GETARG_OID(0), SAFE_SEARCH_PATH);
     SPI_connect();
     spi_check(SPI_execute(PG_GETARG_STRING(1), false, 0));
+    const char *value = SPI_tuptable && SPI_processed > 0
+                            ? SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)
+                            : NULL;
+    const Datum result = value ? SPI_datumTransfer(CStringGetTextDatum(value), false, -1) : 0;
     SPI_finish();
     become_caller(caller);
-    PG_RETURN_VOID();
+    fcinfo->isnull = !result;
+    return result;
 }

@@ -95,6 +95,8 @@ static List *monitors_with_work(Worker *worker)
         ereport(FATAL,
                 errmsg("the predrel worker stops, since the extension is not installed here"),
                 errhint("If it was just created, commit that first."));
+    if (!options->only_role && extension_is_current() && own_table_has_row(TABLE_SHELF, 0, NULL))
+        call_as_extension("SELECT predrel._end_shelves(NULL)", 0, NULL, NULL, NULL);
     MemoryContextSwitchTo(worker->memory);
     List *all = extension_is_current() ? monitor_list() : NIL;
     worker->has_several_roles = false;
