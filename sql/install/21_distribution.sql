@@ -331,7 +331,7 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM predrel._report_unknown_spec(spec);
     ELSIF listed IS NOT NULL THEN
-        PERFORM predrel._check_parts(spec, lower(layout) = 'key');
+        PERFORM predrel.validate(spec), predrel._check_parts(spec, lower(layout) = 'key');
         PERFORM predrel._send_copies(spec) WHERE lower(layout) = 'key';
         PERFORM predrel._command(listed, array_fill(format(probe, spec), ARRAY[cardinality(listed)]));
     END IF;

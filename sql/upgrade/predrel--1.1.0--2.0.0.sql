@@ -58,6 +58,8 @@ WHERE d.refclassid = 'pg_class'::regclass
   AND d.refobjid = ANY ('{predrel.spec,predrel.process,predrel.relation}'::regclass[])
   AND coalesce(f.pronamespace, v.relnamespace) <> 'predrel'::regnamespace;
 
+ALTER TABLE predrel.process DROP CONSTRAINT stamp_is_given,
+    ADD CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL OR value IS NOT NULL);
 ALTER TABLE predrel.spec RENAME TO _spec;
 ALTER TABLE predrel.process RENAME TO _process;
 ALTER TABLE predrel.relation RENAME TO _relation;
@@ -75,8 +77,7 @@ BEGIN
 END $$;
 ALTER TABLE predrel._chunk ADD emptied oid;
 ALTER TABLE predrel._spec ADD description text;
-ALTER TABLE predrel._process ADD interpolation text, ADD description text, DROP CONSTRAINT stamp_is_given,
-    ADD CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL OR value IS NOT NULL);
+ALTER TABLE predrel._process ADD interpolation text, ADD description text;
 ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tags jsonb, ADD streams jsonb,
     ADD wakings integer;
 ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean,
@@ -1547,6 +1548,31 @@ BEGIN
                          array_agg(format('SELECT predrel.%I(%s) WHERE predrel._require_copy(%L, %L)',
                                           function_name, arguments, spec_name, definition))
                   FROM predrel._copies(spec_name)) c(servers, calls), predrel._command(servers, calls) result);
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel.distribute(spec text, servers text[], layout text DEFAULT 'key') RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    listed text[] := (SELECT array_agg(server ORDER BY place)
+                      FROM (SELECT server, min(place) FROM unnest(servers) WITH ORDINALITY u(server, place)
+                            WHERE server IS NOT NULL GROUP BY server) u(server, place));
+    probe text := CASE lower(layout) WHEN 'key' THEN 'predrel.validate(%L)' ELSE 'predrel._definition(%L)' END;
+BEGIN
+    IF lower(layout) IS NULL OR lower(layout) NOT IN ('key', 'split') THEN
+        RAISE 'unknown layout "%"', layout
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'The layouts are key and split. For Citus, give only the spec.';
+    END IF;
+    PERFORM predrel._refuse_monitored(spec), predrel.validate(spec) WHERE listed IS NOT NULL;
+    UPDATE predrel.spec s SET servers = listed, layout = CASE WHEN listed IS NOT NULL THEN lower(distribute.layout) END
+    WHERE s.name = distribute.spec;
+    IF NOT FOUND THEN
+        PERFORM predrel._report_unknown_spec(spec);
+    ELSIF listed IS NOT NULL THEN
+        PERFORM predrel.validate(spec), predrel._check_parts(spec, lower(layout) = 'key');
+        PERFORM predrel._send_copies(spec) WHERE lower(layout) = 'key';
+        PERFORM predrel._command(listed, array_fill(format(probe, spec), ARRAY[cardinality(listed)]));
+    END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION predrel._source_named(source text, path text) RETURNS oid

@@ -39,6 +39,24 @@ class Queries(FleetTest):
                     hot="x > top")
         self.assertEqual(self.episodes(), [("k", 1, 2)])
 
+    def test_an_interval_in_measures(self):
+        self.write("0=60 1=0 2=60 5=0")
+        self.sql("ALTER TABLE asset ADD delay interval DEFAULT '2 h'")
+        self.define(hot={"formula": "x > 50", "keep_if": "duration() > delay",
+                         "measures": {"a": "delay", "b": "at_start(delay)"}})
+        self.assertEqual(self.sql("SELECT slots #>> '{hot,a}', slots #>> '{hot,b}' FROM predrel.episodes('s')"),
+                         [("02:00:00", "02:00:00")])
+        self.sql("UPDATE asset SET delay = '1 month'")
+        with self.assertFails("22023", "month"):
+            self.episodes()
+
+    def test_equal_values_are_one_group(self):
+        self.write("0=60")
+        self.write("0=0", "l")
+        self.sql("UPDATE asset SET hi = CASE id WHEN 'k' THEN 1.0 ELSE 1.00 END")
+        self.define(hot="x > avg(x) OVER (PARTITION BY hi)")
+        self.assertEqual(self.episodes(), [("k", 0, None)])
+
     def test_two_rows_for_a_key(self):
         self.write("0=60")
         self.define(hot="x > hi")
@@ -76,6 +94,7 @@ class Queries(FleetTest):
                 ("22023", "one attribute", "avg(x) OVER (PARTITION BY x) > 1"),
                 ("22023", "one attribute", "avg(x) OVER (PARTITION BY station, hi) > 1"),
                 ("42601", "only PARTITION BY", "avg(x) OVER (ORDER BY x) > 1"),
+                ("0A000", "over keys", "rank() OVER () > 1"),
                 ("22023", "no stretch", "avg(x, '1 h') OVER () > 1"), ("22023", "over keys", "rate(x) OVER () > 1"),
                 ("42601", "FILTER needs OVER", "avg(x, '1 h') FILTER (WHERE x > 0) > 1"),
                 ("42804", "needs numbers", "max(x::text) OVER () > 'a'"),
@@ -119,6 +138,55 @@ class Monitors(FleetTest):
         self.sql("DELETE FROM asset WHERE hi = 50")
         self.write("1=60")
         self.assertEqual(([row for row in self.live() if row[2] is None], self.status("stale")), ([], (False,)))
+
+    def test_a_row_that_cannot_be_read_makes_it_stale_until_it_is_corrected(self):
+        self.define(top={"source": "asset", "stamp": None, "key": "id", "value": "hi / station"}, hot="x > top")
+        self.maintain()
+        self.sql("UPDATE asset SET station = 0 WHERE id = 'm'")
+        self.write("0=60")
+        self.assertEqual((self.live(), self.missed()), ([("k", 0, None)], [("attribute", None, None)]))
+        self.sql("UPDATE asset SET station = 1, hi = 70")
+        self.assertEqual(([row for row in self.live() if row[2] is None], self.status("stale")), ([], (False,)))
+
+    def test_retention_in_a_replay(self):
+        self.write("0=60")
+        self.write("1.5=70")
+        self.sql("DELETE FROM log WHERE value = 60")
+        self.assertEqual(self.live(), [("k", 0, None)])
+
+    def watch_siblings(self):
+        self.define(hot="x > avg(x) OVER (PARTITION BY station) + 2")
+        self.maintain()
+        for unit in "klm":
+            self.write("0=1", unit)
+        self.sql("SELECT predrel.drain('s')")
+
+    def test_a_retired_key_does_not_hold_up_its_group(self):
+        self.watch_siblings()
+        self.sql("SELECT predrel.retire('s', 'l')")
+        for readings in "1=1", "2=20":
+            self.write(readings)
+            self.sql("SELECT predrel.drain('s')")
+        self.assertEqual(self.live(), [("k", 2, None)])
+
+    def test_a_change_applies_to_a_lagging_sibling_from_its_own_newest_row(self):
+        self.watch_siblings()
+        self.write("3=1", "l")
+        self.sql("SELECT predrel.drain('s'); UPDATE asset SET station = 1")
+        self.sql("SELECT predrel.drain('s')")
+        self.write("1=9 2=1")
+        self.sql("SELECT predrel.drain('s')")
+        self.assertEqual(self.live(), [("k", 1, 2)])
+
+    def test_a_refresh_of_groups_that_lacks_room_fails(self):
+        self.watch_siblings()
+        self.sql("INSERT INTO log SELECT unit, point, at + n * interval '1 s', n * ascii(unit) % 10 "
+                 "FROM log, generate_series(1, 10000) n")
+        self.sql("SELECT predrel.drain('s')")
+        self.admin(f"GRANT SET ON PARAMETER temp_file_limit TO {harness.USER}")
+        with self.assertFails("53400", "temp_file_limit"):
+            self.sql("SET work_mem = '64kB'; SET temp_file_limit = '200kB'; "
+                     "SELECT predrel.refresh('s', since => '-infinity')")
 
     def test_a_change_under_a_fixed_snapshot_waits_in_the_queue(self):
         self.write("0=40")

@@ -97,7 +97,9 @@ class Server:
             admin(f"CREATE DATABASE {name} OWNER {USER}")
         if extension:
             with contextlib.closing(self.connect(name, SUPERUSER)) as admin:
-                admin("CREATE EXTENSION predrel" + ("" if worker else "; SELECT predrel.stop_worker()"))
+                admin("CREATE EXTENSION predrel")
+                if not worker:
+                    admin("SELECT predrel.stop_worker()")
 
 
 MAIN = Server("main")

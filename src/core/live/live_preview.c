@@ -97,7 +97,7 @@ static Moment move_present(const LiveDriver *driver)
     const StepClock *clock = driver->options.clock;
     const Duration skew = driver->options.skew;
     present_note_newest(present, clock, row_times(driver).newest);
-    if (clock->group_present && !present_is_retired(present))
+    if (clock->group_present)
         present->shown = *clock->group_present;
     else if (skew != UNBOUNDED)
         present->shown = max64(present->shown, moment_add(present_time(present, clock), -skew));

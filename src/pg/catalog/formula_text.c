@@ -60,6 +60,11 @@ static bool take_calls(Node *node, void *context)
                             "value, but no stamp.");
     const bool is_ours = IsA(node, FuncCall) && list_length(call->funcname) == 1 &&
                          list_member(text->functions, linitial(call->funcname));
+    if (IsA(node, FuncCall) && !is_ours && call->over)
+        formula_text_refuse(
+            text, FAULT_UNSUPPORTED, call->location,
+            psprintf("%s() cannot be taken over keys", strVal(llast(call->funcname))),
+            "OVER takes predrel's aggregates, such as avg, median, max and count.");
     if (IsA(node, FuncCall) && !is_ours)
         refuse_unknown_function(text, call);
     if (!is_ours)

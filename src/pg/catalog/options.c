@@ -34,7 +34,8 @@ static Datum object_of(const char *name, JsonbValue value)
 static Datum overruled(Jsonb *row, const char *name, JsonbValue *options)
 {
     const Fields stored = {&row->root, psprintf("process \"%s\"", name)};
-    const bool is_formula = options->type == jbvString || options->type == jbvNumeric;
+    const bool is_formula =
+        options->type == jbvString || options->type == jbvNumeric || options->type == jbvBool;
     if (!is_formula) {
         iterate_options(options);
         fields_check_names(&(Fields){options->val.binary.data, stored.subject}, "option",

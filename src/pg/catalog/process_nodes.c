@@ -436,7 +436,8 @@ static int signal_of_timeless(NodeText *outer, int index)
     if (node.inputs.count == 0)
         return index;
     begin_with_key(&text, &node, false);
-    make_signal(&text, tree);
+    node.is_duration = builder_node(outer->builder, index)->is_duration;
+    make_signal(&text, node.is_duration ? leaf_param(0, FLOAT8OID, InvalidOid) : tree);
     outer->has_unnamed_rows = true;
     return builder_add_node(outer->builder, node);
 }

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/float.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "pg/catalog/signal_type.h"
@@ -33,10 +34,45 @@ static const char *text_of_value(const FlowNode *node, const TupleTableSlot *row
     if (row->tts_isnull[COLUMN_CARRIED])
         return NULL;
     if (node->is_duration)
-        return float8out_internal(DatumGetFloat8(DirectFunctionCall2(
-            interval_part, CStringGetTextDatum("epoch"), row->tts_values[COLUMN_WRITTEN])));
+        return float8out_internal(
+            (double)duration_from_interval(DatumGetIntervalP(row->tts_values[COLUMN_WRITTEN]),
+                                           "an attribute") /
+            USECS_PER_SEC);
     return node->values == SCALAR_NUMBER ? float8out_internal(DatumGetFloat8(carried))
                                          : TextDatumGetCString(carried);
+}
+
+typedef struct GroupName {
+    Datum value;
+    const char *text;
+    int row;
+} GroupName;
+
+typedef VECTOR(GroupName) GroupNames;
+
+static int compare_names(const void *a, const void *b, void *type)
+{
+    const GroupName *first = a;
+    const GroupName *second = b;
+    const int order = value_order_keys(type, first->value, second->value);
+    return order ? order : strcmp(first->text, second->text);
+}
+
+/* Equal values can print differently, as 1.0 and 1.00 do. Their group takes the first text. */
+static void name_groups(GroupNames *names, ValueType *type, AttributeRows *rows)
+{
+    const GroupName *first = names->items;
+    host_sort(names->items, names->count, sizeof(GroupName), compare_names, type);
+    FOR_EACH (name, *names) {
+        if (value_order_keys(type, first->value, name->value) != 0)
+            first = name;
+        rows->items[name->row].group = first->text;
+    }
+}
+
+static Datum copy_value(const ValueType *type, Datum value)
+{
+    return datumCopy(value_flatten(type, value), type->by_value, type->length);
 }
 
 static void read_rows(const Binding *binding, const Source *source, AttributeRows *rows)
@@ -52,20 +88,27 @@ static void read_rows(const Binding *binding, const Source *source, AttributeRow
     trust_check_query(query);
     QueryDesc *scan = source_scan_start(
         &(SourceScan){source, .plan = pg_plan_query(query, "predrel attributes", 0, NULL)});
+    const ValueType *key = expressions[ROLE_KEY] ? binding->key : NULL;
+    ValueType *group =
+        process != spec->partition
+            ? NULL
+            : value_type_new(getBaseType(exprType(written)), exprTypmod(written),
+                             exprCollation(written), "the attribute of PARTITION BY");
+    GroupNames names = {0};
     for (TupleTableSlot *row = ExecProcNode(scan->planstate); !TupIsNull(row);
          row = ExecProcNode(scan->planstate)) {
         slot_getallattrs(row);
-        const ValueType *type = expressions[ROLE_KEY] ? binding->key : NULL;
-        const bool has_group = process == spec->partition && !row->tts_isnull[COLUMN_WRITTEN];
-        if (!row->tts_isnull[COLUMN_KEY])
-            PUSH(*rows) = (AttributeRow){
-                type ? datumCopy(value_flatten(type, row->tts_values[COLUMN_KEY]), type->by_value,
-                                 type->length)
-                     : 0,
-                process,
-                text_of_value(&spec->flow->nodes.items[spec->flow->state_of[process]], row),
-                has_group ? datum_print(exprType(written), row->tts_values[COLUMN_WRITTEN]) : NULL};
+        if (row->tts_isnull[COLUMN_KEY])
+            continue;
+        if (group && !row->tts_isnull[COLUMN_WRITTEN])
+            PUSH(names) =
+                (GroupName){copy_value(group, row->tts_values[COLUMN_WRITTEN]),
+                            value_print(group, row->tts_values[COLUMN_WRITTEN]), rows->count};
+        PUSH(*rows) = (AttributeRow){
+            key ? copy_value(key, row->tts_values[COLUMN_KEY]) : 0, process,
+            text_of_value(&spec->flow->nodes.items[spec->flow->state_of[process]], row)};
     }
+    name_groups(&names, group, rows);
     source_scan_end(scan);
 }
 

@@ -45,7 +45,7 @@ bool pieces_next(Pieces *pieces)
     if (pieces->load && pieces->is_last)
         return false;
     pieces->is_first = !pieces->load;
-    if (pieces->is_first && spool_allowance() != INT64_MAX)
+    if (pieces->is_first && !pieces->must_be_whole && spool_allowance() != INT64_MAX)
         start_sieve(pieces);
     do {
         if (pieces->load)

@@ -11,6 +11,7 @@ typedef struct Pieces {
     const Selection *selection;
     void (*read)(void *context, Load *load); /* adds all rows, the same each time */
     void *context;
+    bool must_be_whole; /* Too many rows are then an error. */
 
     Load *load;
     bool is_first;

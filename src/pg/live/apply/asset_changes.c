@@ -5,7 +5,9 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "pg/common/guard.h"
 #include "pg/live/apply/rebuild.h"
+#include "pg/live/catalog/missed.h"
 #include "pg/live/store/asset_copy.h"
 
 List *assets_copy(const Monitor *monitor, Snapshot snapshot)
@@ -89,12 +91,40 @@ static bool choose_keys(const Monitor *monitor, const List *changes, Rebuild *re
     return true;
 }
 
+typedef struct Copying {
+    const Monitor *monitor;
+    Snapshot snapshot;
+    List *changes;
+} Copying;
+
+static void copy(void *context)
+{
+    Copying *copying = context;
+    copying->changes = assets_copy(copying->monitor, copying->snapshot);
+}
+
+/* While the attributes can't be read, the monitor goes on with their old values, and is stale. */
+static List *copy_or_go_stale(const Monitor *monitor, Snapshot snapshot)
+{
+    Copying copying = {monitor, snapshot};
+    const ErrorData *error = attempt(copy, &copying);
+    if (missed_any(&monitor->stored))
+        call_as_extension("DELETE FROM predrel._missed WHERE monitor = $1 AND reason = 'attribute'",
+                          1, (Oid[]){INT4OID}, (Datum[]){Int32GetDatum(monitor->stored.id)}, NULL);
+    if (error)
+        missed_note(&monitor->stored,
+                    &(Miss){MISS_ATTRIBUTE,
+                            psprintf("The attributes keep their old values: %s.", error->message),
+                            .hint = "Correct that row in the table of the attributes."});
+    return copying.changes;
+}
+
 int64 assets_follow(XactBuffer *buffer, Snapshot snapshot)
 {
     const Monitor *monitor = buffer->monitor;
     Rebuild rebuild = {
         .is_edit = true, .precedes_queue = true, .unedited = monitor, .snapshot = snapshot};
-    if (!choose_keys(monitor, assets_copy(monitor, snapshot), &rebuild))
+    if (!choose_keys(monitor, copy_or_go_stale(monitor, snapshot), &rebuild))
         return -1;
     rebuild.history_from = history_exact_start(&monitor->stored);
     return monitor_rebuild(buffer, rebuild);

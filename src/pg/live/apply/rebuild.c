@@ -176,7 +176,10 @@ static void read_and_rebuild(void *context)
     PushActiveSnapshot(rebuild->snapshot ? rebuild->snapshot : GetLatestSnapshot());
     if (!rebuild->snapshot)
         queue_clear(monitor, GetActiveSnapshot(), &step->sink.buffer->notifications, xact_tag());
-    rebuild->pieces = (Pieces){.binding = binding, .selection = &selection, .read = read_sources};
+    rebuild->pieces = (Pieces){.binding = binding,
+                               .selection = &selection,
+                               .read = read_sources,
+                               .must_be_whole = spec_has_groups(monitor->spec)};
     begin_history(step);
     rebuild->finds_recent_log =
         monitor->stored.has_clock && sources_have_recent_row(binding, step->history.clock);

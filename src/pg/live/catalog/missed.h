@@ -14,6 +14,7 @@
     ROW(MISS_ALTERED, "altered")                                                                   \
     ROW(MISS_UNREADABLE, "unreadable")                                                             \
     ROW(MISS_WITHDRAWN, "withdrawn")                                                               \
+    ROW(MISS_ATTRIBUTE, "attribute")                                                               \
     ROW(MISS_LIMIT, "limit")                                                                       \
     ROW(MISS_BROKEN, "monitor broken")
 

@@ -73,7 +73,10 @@ static void begin_from_nothing(KeyRebuild *key)
 static void note_edit(Applier *applier)
 {
     KeyPresent *present = &applier->key.present;
-    const Moment taken = applier->group ? applier->group->newest_taken : present->newest;
+    Moment taken = applier->group ? applier->group->newest_taken : present->newest;
+    /* A key that lags behind its group has yet to report that time. */
+    if (applier->group && !applier->key.is_template)
+        taken = min64(taken, present_time(present, &applier->clock));
     Moment newest = taken;
     FOR_SLOTS (process, applier->delivery.processes)
         if (taken == MOMENT_PAST)

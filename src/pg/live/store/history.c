@@ -88,7 +88,8 @@ void history_note(History *history, Moment time)
         max64(history->keeps_from, history_start(history->monitor->history, present));
     history->must_store |=
         history->keeps_from > history->from || time > moment_add(history->noted_newest, margin) ||
-        present < moment_add(history->noted_present, -min64(margin, RETENTION_AGE / 4));
+        present < moment_add(history->noted_present, -min64(margin, RETENTION_AGE / 4)) ||
+        present > moment_add(history->noted_present, RETENTION_AGE / 4);
 }
 
 Moment history_next_note(const History *history)
