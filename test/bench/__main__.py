@@ -4,8 +4,8 @@ import sys
 
 from bench import measure
 
-PARTS = ["reference", "values", "functions", "fleets", "growth", "workers", "shapes", "windows", "indexes", "joins",
-         "live", "present", "plant", "on_call", "repairs", "shards"]
+PARTS = ["reference", "values", "functions", "fleets", "schemas", "interfaces", "growth", "workers", "shapes",
+         "windows", "indexes", "joins", "live", "present", "plant", "on_call", "repairs", "shards"]
 
 unknown = set(sys.argv[1:]) - set(PARTS)
 if unknown:

@@ -16,10 +16,11 @@ class FewLocks(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         server = harness.Server("few_locks")
+        server.start().create_database("plant")
+        server.stop()
         server.shell("start_server", server.name, "-o", "-c max_locks_per_transaction=10 -c max_connections=10 "
                      "-c max_worker_processes=2 -c max_wal_senders=0")
         cls.addClassCleanup(server.stop)
-        server.create_database("plant")
         cls.sql = server.connect("plant")
         cls.sql("CREATE TABLE log (unit text, point text, at timestamptz, value float8)")
         for number in range(1, cls.RULES + 1):

@@ -76,7 +76,7 @@ class Examples(unittest.TestCase):
         MAIN.create_database("examples", worker=True)
         shown = run("psql", "-XAq", "-v", "ON_ERROR_STOP=1", "-f", ROOT / "doc/demo/building.sql",
                     "-f", ROOT / "doc/demo/show.sql", "examples")
-        self.assertNotRegex(shown, "WARNING|NOTICE")
+        self.assertNotRegex(shown, "WARNING|NOTICE(?!.*after a restart)")
         self.assertEqual(re.findall(r"^(?:raised|revised|cleared|withdrawn)\|.*", shown.replace(" ", ""), re.MULTILINE),
                          ["raised|6|store|11:48:00||67", "revised|6|store|11:47:30||93",
                           "cleared|6|store|11:47:30|12:05:00|93", "raised|1|"])

@@ -6,6 +6,8 @@ from support.harness import MAIN, ROOT, SUPERUSER, run
 
 DUMPS = sorted((ROOT / "test" / "upgrade").glob("*/alarms.sql"))
 SPECS = "direct", "patient", "polled", "queued"
+# The states of 1.1.0 have rounded sums, so the mean of an episode that was open can differ in its last digit.
+ROUNDED = EPISODE.replace("slots::text", r"regexp_replace(slots::text, '(\.\d{10})\d+', '\1', 'g')")
 TABLES = "_checkpoint", "_state_part", "_present", "_change", "_dismissed", "_queue", "_mark"
 
 
@@ -33,11 +35,11 @@ class FrozenAlarms(unittest.TestCase):
         sql("CALL write_trend(1421, 1600)")
         for name in SPECS:
             sql("SELECT predrel.advance(%s, to_timestamp(1600 * 60))", name)
-            batch = sql(f"SELECT {EPISODE} FROM predrel.episodes(%s, as_of => to_timestamp(1600 * 60)) "
+            batch = sql(f"SELECT {ROUNDED} FROM predrel.episodes(%s, as_of => to_timestamp(1600 * 60)) "
                         "ORDER BY finish, key", name)
             self.assertGreater(len(batch), 10)
             dismissed = 1 if name == "direct" else 0
-            self.assertCountEqual(sql(f"SELECT {EPISODE} FROM predrel_live.{name}"), batch[dismissed:], name)
+            self.assertCountEqual(sql(f"SELECT {ROUNDED} FROM predrel_live.{name}"), batch[dismissed:], name)
             ids = sql(f"SELECT solution_id FROM predrel_live.{name}")
             self.assertLessEqual(set(open_ids[name]), set(ids), name)
             kinds = dict(sql("SELECT solution_id, kind FROM predrel.take_changes(%s) ORDER BY change_id", name))

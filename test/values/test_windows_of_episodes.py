@@ -61,6 +61,9 @@ class WindowsOfEpisodes(RandomSpecs):
     def test_steps_and_measures(self):
         self.check(cases.WITH_MEASURES.but(cooldown=0.03), 80)
 
+    def test_sensors_that_fall_silent(self):
+        self.check(cases.EVERYTHING.but(cooldown=0, max_silence=1.0), 50)
+
     def test_patterns(self):
         self.check(cases.EVERYTHING.but(cooldown=0.03), 50)
 

@@ -19,7 +19,11 @@ Tick doubt_run(Steps *steps)
     const Tick until = max64(steps->base->sure_from, tick_add(steps->extent.sure_from, lead));
     bool is_over = steps->unseen_from > until;
     FOR_EACH (draft, steps->drafts) {
-        draft->is_in_doubt |= interval_start(&draft->uncut) <= until;
+        const Tick start = interval_start(&draft->uncut);
+        /* The inputs of its measures say nothing about a draft until they have got as far. */
+        const bool awaits_inputs =
+            steps->extent.sure_from == TICK_FUTURE && steps->extent.frontier <= start && lead == 0;
+        draft->is_in_doubt |= start <= (awaits_inputs ? steps->base->sure_from : until);
         if (!draft->is_in_doubt)
             continue;
         is_over &= draft->is_final;

@@ -114,8 +114,9 @@ typedef struct FlowNode {
     bool is_in_condition;          /* a clause reads its measures */
     bool has_slope;                /* its value moves between the entries of its track */
     bool is_spread;                /* its rises will be spread, so those of 0 count too */
-    bool is_duration;              /* its numbers are seconds, which formulas see as an interval */
-    int bends;                     /* its motions have at most this many */
+    bool needs_keyed_value; /* This predicate cannot hold while all signals of its key are NULL. */
+    bool is_duration;       /* its numbers are seconds, which formulas see as an interval */
+    int bends;              /* its motions have at most this many */
     Aggregate aggregate;
     double fraction;  /* of a percentile */
     int64_t distance; /* a duration, or how many samples back */

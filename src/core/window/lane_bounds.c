@@ -15,6 +15,25 @@ bool flow_can_be_cut(const PatternPlan *plan, const FlowPlan *flow, SlotSet sign
            !plan_has_keyless_branch(plan);
 }
 
+bool flow_ignores_silent_keys(const PatternPlan *plan, const FlowPlan *flow)
+{
+    FOR_SLOTS (index, flow_plan_processes(flow, plan->processes)) {
+        const Process *process = &plan->pattern->processes.items[index];
+        if (process->keyed && !process->has_formula && !process->is_attribute &&
+            process->shaping.max_silence == UNBOUNDED)
+            return false;
+    }
+    FOR_SLOTS (index, plan->processes) {
+        const FlowNode *steps = &flow->nodes.items[flow->steps_of[index]];
+        const FlowNode *base = &flow->nodes.items[steps->inputs.items[STEPS_BASE].node];
+        if (steps->is_keyed &&
+            !(base->kind == FLOW_ROWS ? base->is_keyed
+                                      : base->needs_keyed_value && !base->releases))
+            return false;
+    }
+    return true;
+}
+
 static Duration longest_lookahead(const PatternPlan *plan)
 {
     Duration longest = 0;
@@ -81,6 +100,17 @@ static bool has_all_samples(const LaneBounds *bounds, BatchProducer *batch)
                                                flow_has_rows_after(batch->flow, bounds->until)));
 }
 
+/* Returns the time from which a key without rows after the cut has no interval of the process. */
+static Moment silent_from(const PatternPlan *plan, const Flow *flow, const Process *process)
+{
+    Duration silence = 0;
+    FOR_EACH (source, plan->pattern->processes)
+        if (source->shaping.max_silence != UNBOUNDED)
+            silence = max64(silence, source->shaping.max_silence);
+    return moment_ceiling(moment_widen(tick_moment(flow->scope.cut)) + silence +
+                          shaping_delay(&process->shaping) + process->shaping.clock_error + 1);
+}
+
 bool lane_bounds_is_enough(LaneBounds *bounds, BatchProducer *batch)
 {
     if (bounds->signals)
@@ -101,12 +131,16 @@ bool lane_bounds_is_enough(LaneBounds *bounds, BatchProducer *batch)
 
     FOR_SLOTS (process, plan->processes) {
         const Lane *lane = &producer->lanes[process];
-        if ((bounds->since != MOMENT_PAST && lane->sure_from > touched.min) ||
+        const Process *of = &plan->pattern->processes.items[process];
+        const Moment sure_from = bounds->ignores_key && of->keyed && of->has_formula
+                                     ? silent_from(plan, batch->flow, of)
+                                     : lane->sure_from;
+        if ((bounds->since != MOMENT_PAST && sure_from > touched.min) ||
             (bounds->until != MOMENT_FUTURE && lane->horizon <= max64(touched.max, reach.max)))
             return false;
     }
-    return !batch->flow ||
-           ((bounds->since == MOMENT_PAST || flow_knows_its_last_rows(batch->flow)) &&
-            (bounds->until == MOMENT_FUTURE ||
-             flow_has_rows_after(batch->flow, max64(touched.max, reach.max))));
+    return !batch->flow || ((bounds->since == MOMENT_PAST || bounds->ignores_key ||
+                             flow_knows_its_last_rows(batch->flow)) &&
+                            (bounds->until == MOMENT_FUTURE ||
+                             flow_has_rows_after(batch->flow, max64(touched.max, reach.max))));
 }

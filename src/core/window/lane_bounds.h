@@ -16,6 +16,7 @@ typedef struct LaneBounds {
     size_t memory;
     SlotSet signals;       /* If this has a process, its samples are wanted, and no solutions. */
     VECTOR(Range) outside; /* the intervals that end before `since`, or start after `until` */
+    bool ignores_key;      /* The key at hand has no rows, and flow_ignores_silent_keys is true. */
 } LaneBounds;
 
 /* `signals` are wanted beside the processes of the plan. */
@@ -25,3 +26,5 @@ bool plan_can_be_cut_short(const PatternPlan *plan);
 Duration flow_look_back(const PatternPlan *plan, const FlowPlan *flow);
 /* Runs the producer on its current key. */
 bool lane_bounds_is_enough(LaneBounds *bounds, BatchProducer *batch);
+/* Whether max_silence ends all intervals of a key that has no more rows. */
+bool flow_ignores_silent_keys(const PatternPlan *plan, const FlowPlan *flow);

@@ -12,6 +12,7 @@
 #include "utils/varlena.h"
 
 #include "pg/catalog/trust.h"
+#include "pg/common/extension.h"
 #include "pg/live/catalog/live_table.h"
 #include "pg/rows/slots_json.h"
 #include "pg/types/arguments.h"
@@ -147,6 +148,7 @@ SQL_FUNCTION(predrel_create_view)
     RangeVar *view = view_named(required_text(fcinfo, 1, "view_name"));
     const Binding *binding = spec_validate(spec);
     const Pattern *pattern = spec->pattern;
+    extension_require_current();
     const bool is_live = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
     List *taken = list_make2(makeString("key"), makeString("span"));
     StringInfoData sql;

@@ -312,6 +312,27 @@ static bool is_discrete(const NodeText *text, Node *tree)
     return has_discrete_input && !contain_nonstrict_functions(tree);
 }
 
+static bool names_keyed_signal(Node *node, void *context)
+{
+    const NodeText *text = context;
+    if (!node || !IsA(node, Param))
+        return expression_tree_walker(node, names_keyed_signal, context);
+    const FlowNode *input =
+        builder_node(text->builder, text->node->inputs.items[leaf_place((Param *)node)].node);
+    return input->kind == FLOW_SIGNAL && input->is_keyed;
+}
+
+static bool needs_keyed_value(Node *condition, NodeText *text)
+{
+    ListCell *cell;
+    if (!is_andclause(condition))
+        return !contain_nonstrict_functions(condition) && names_keyed_signal(condition, text);
+    foreach (cell, ((BoolExpr *)condition)->args)
+        if (needs_keyed_value(lfirst(cell), text))
+            return true;
+    return false;
+}
+
 static bool has_rows(const FlowBuilder *builder, const FlowNode *node, bool needs_key)
 {
     FOR_EACH (input, node->inputs) {
@@ -390,6 +411,7 @@ static Node *analyse_formula(NodeText *text, Node *raw)
     if (node->kind == FLOW_PREDICATE) {
         node->expression = expression_of(text, tree);
         node->values = SCALAR_TRUTH;
+        node->needs_keyed_value = needs_keyed_value(without_null_ifs(tree, NULL), text);
         return tree;
     }
     make_signal(text, tree);

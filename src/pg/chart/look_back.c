@@ -3,6 +3,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/window/lane_bounds.h"
+#include "pg/scan/key_list.h"
 #include "pg/scan/scan.h"
 
 /* A window after all rows, where an index serves if it ever does. */
@@ -16,7 +17,8 @@ static bool cut_past(const KeyCursor *cursor, bool knows_keys, Selection *select
     ScanBounds bounds = {cursor->plan, TRIAL_TIME, MOMENT_FUTURE, .is_wide = is_wide,
                          .knows_keys = knows_keys};
     if (flow ? is_wide || !flow_can_be_cut(cursor->plan, flow, 0) ||
-                   (!knows_keys && (cursor->binding->keyed & selection->processes))
+                   (!knows_keys && (cursor->binding->keyed & selection->processes) &&
+                    !flow_ignores_silent_keys(cursor->plan, flow))
              : !scan_bounds_cut(&bounds, 0))
         return false;
     FOR_SLOTS (process, selection->processes) {
@@ -41,7 +43,10 @@ LookBack look_back_of(const KeyCursor *cursor)
         return (LookBack){"unbounded: even with since, the log is read from its start"};
 
     Selection without_keys = selection;
-    LookBack result = {cut_past(cursor, false, &without_keys) ? "bounded"
+    const bool needs_keys = !cut_past(cursor, false, &without_keys);
+    if (spec->layout == LAYOUT_LOCAL && (binding->keyed & selection.processes))
+        selection.keys = keys_of_sources(binding, selection.processes, MAX_DEFERRED_KEYS);
+    LookBack result = {!needs_keys || selection.keys ? "bounded"
                        : spec->flow ? "bounded with keys: since alone reads the log from its start"
                                     : "bounded with keys, or detect's until"};
     FOR_EACH (source, binding->sources)

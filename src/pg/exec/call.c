@@ -2,6 +2,7 @@
 
 #include "utils/timestamp.h"
 
+#include "pg/common/extension.h"
 #include "pg/types/arguments.h"
 
 /* Only a stored spec has its options here. A shard is also told what time it is. */
@@ -10,6 +11,8 @@ enum { LAST_AS_OF, LAST_MAYBE, LAST_MAX_SOLUTIONS, LAST_ENDED, LAST_OPTIONS, LAS
 static const Spec *stored_spec(FunctionCallInfo fcinfo, int as_of)
 {
     const int options = as_of + LAST_OPTIONS;
+    /* Until the update, the call has fewer arguments. */
+    extension_require_current();
     return spec_load_with_options(required_text(fcinfo, 0, "spec"),
                                   PG_ARGISNULL(options) ? NULL : PG_GETARG_JSONB_P(options));
 }

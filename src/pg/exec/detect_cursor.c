@@ -164,7 +164,7 @@ SolutionRow *cursor_next_row_of_key(DetectCursor *cursor)
         pfree(label);
     }
     solution_row_fill(cursor->row, cursor->label, solution, cursor->keys.load->ids);
-    if (cursor->request.is_for_episodes) {
+    if (cursor->request.is_for_episodes && !cursor->request.skips_slots) {
         MemoryContext caller = MemoryContextSwitchTo(cursor->row->scratch);
         put_slots(cursor->row,
                   PointerGetDatum(slots_json(cursor->request.spec, cursor->slot_names, solution,

@@ -9,6 +9,7 @@
 #include "core/window/log_end.h"
 #include "pg/exec/odd_stamps.h"
 #include "pg/remote/gather.h"
+#include "pg/scan/key_list.h"
 #include "pg/scan/progress.h"
 #include "pg/scan/recent_rows.h"
 
@@ -17,7 +18,6 @@
 #define MAX_CUT_ROUNDS 10
 /* An episode that is still going on has no end to be found, so few rounds look for one. */
 #define MAX_SHORT_ROUNDS 2
-#define MAX_DEFERRED_KEYS 10000
 
 typedef struct Round {
     MemoryContext lasting;
@@ -30,6 +30,7 @@ typedef struct Round {
     Moment as_of;    /* the request's, or an upper cut */
     int passed;      /* of the wanted keys, while those without rows are deferred; otherwise -1 */
     Keys *deferred;
+    bool has_sought_keys;
     bool has_begun;
     bool repeats; /* the next round takes the same keys as this one */
     bool is_last;
@@ -85,10 +86,19 @@ static void choose_end_of_key(KeyCursor *cursor)
     cursor->intervals->end = cursor->fleet ? fleet_end(cursor->fleet, end) : end;
 }
 
+static bool ignores_silent_keys(const KeyCursor *cursor)
+{
+    const FlowPlan *flow = cursor->request->spec->flow;
+    return flow && has_keys(cursor) && !cursor->request->signals &&
+           flow_ignores_silent_keys(cursor->plan, flow);
+}
+
 static bool is_covered(const KeyCursor *cursor)
 {
     ScanBounds *bounds = cursor->round->bounds;
     LaneBounds *lanes = cursor->round->lanes;
+    if (lanes)
+        lanes->ignores_key = !cursor->round->has_begun && ignores_silent_keys(cursor);
     return (!bounds ||
             scan_bounds_is_enough(bounds, &cursor->reader->rows, cursor->load->ids->orders)) &&
            (!lanes || lane_bounds_is_enough(lanes, cursor->intervals));
@@ -166,12 +176,12 @@ static bool next_key_of_round(KeyCursor *cursor)
     if (cursor->goes_by_groups)
         return next_group(cursor);
     if (!round->has_begun) {
-        round->has_begun = true;
         if (!has_keys(cursor))
             choose_end_of_key(cursor);
         /* Before the first key, the reader stands for all keys that have no rows within the cuts.
          */
         round->repeats = !is_covered(cursor);
+        round->has_begun = true;
         if (!has_keys(cursor))
             return !round->repeats;
         round->passed =
@@ -228,7 +238,7 @@ static void cut_rows(const KeyCursor *cursor, Round *round)
                                   request->search.last_end,
                                   request->search.maybe,
                                   cursor->binding->format.is_wide,
-                                  request->keys != NULL,
+                                  round->wanted != NULL,
                                   has_as_of};
     if (has_as_of)
         scan_bounds_include_open(round->bounds, round->as_of);
@@ -273,7 +283,8 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
         round->as_of = upper_cut;
     }
     /* A key that fell silent long ago can still have an ongoing interval. */
-    if (flow && since < LAST_MOMENT_WITH_TICK && (request->keys || !has_keys(cursor)) &&
+    if (flow && since < LAST_MOMENT_WITH_TICK &&
+        (round->wanted || !has_keys(cursor) || ignores_silent_keys(cursor)) &&
         !cursor->binding->format.is_wide && flow_can_be_cut(cursor->plan, flow, request->signals)) {
         round->flow_cut =
             moment_floor(moment_widen(since) - flow_look_back(cursor->plan, flow) - round->slack);
@@ -285,6 +296,36 @@ static bool cut_round(const KeyCursor *cursor, Round *round)
         *(round->lanes = NEW(LaneBounds)) = lanes;
     select_rows(cursor, round);
     return (round->bounds || round->lanes) && selection_pays(&round->selection, cursor->binding);
+}
+
+static bool cuts_past_of_keys(const KeyCursor *cursor, const Round *round)
+{
+    FOR_SLOTS (process, cursor->binding->keyed & cursor->request->processes)
+        if (round->selection.cuts[process].from == MOMENT_PAST)
+            return false;
+    return true;
+}
+
+/* Where only a list of the keys lets a window spare the past, the sources are asked for it. */
+static bool cut_round_with_any_keys(const KeyCursor *cursor, Round *round)
+{
+    const Request *request = cursor->request;
+    const bool cuts = cut_round(cursor, round);
+    if (round->wanted || round->has_sought_keys || !has_keys(cursor) ||
+        request->search.first_end == MOMENT_PAST || request->spec->layout != LAYOUT_LOCAL ||
+        cursor->binding->format.is_wide || plan_look_back(cursor->plan) == UNBOUNDED ||
+        (cuts && cuts_past_of_keys(cursor, round)))
+        return cuts;
+    round->has_sought_keys = true;
+    Round listed = *round;
+    MemoryContext caller = MemoryContextSwitchTo(round->lasting);
+    listed.wanted = keys_of_sources(cursor->binding, request->processes, MAX_DEFERRED_KEYS);
+    MemoryContextSwitchTo(caller);
+    cut_nothing(cursor, &listed);
+    if (!listed.wanted || !cut_round(cursor, &listed) || !cuts_past_of_keys(cursor, &listed))
+        return cuts;
+    *round = listed;
+    return true;
 }
 
 static void make_producer(KeyCursor *cursor)
@@ -349,7 +390,8 @@ static void begin_round(KeyCursor *cursor)
     round->has_begun = false;
     cut_nothing(cursor, round);
     if (cursor->round_number++ >= MAX_CUT_ROUNDS || round->has_last_done ||
-        cursor->request->reads_all_times || cursor->uses_groups || !cut_round(cursor, round))
+        cursor->request->reads_all_times || cursor->uses_groups ||
+        !cut_round_with_any_keys(cursor, round))
         cut_nothing(cursor, round);
     select_rows(cursor, round);
     cursor->load = load_rows(cursor, &round->selection);

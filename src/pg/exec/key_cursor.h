@@ -57,3 +57,6 @@ bool key_cursor_next(KeyCursor *cursor);
 /* NULL without keys. */
 char *key_cursor_label(const KeyCursor *cursor);
 void key_cursor_close(KeyCursor *cursor);
+
+/* A round names fewer keys than this. */
+#define MAX_DEFERRED_KEYS 10000

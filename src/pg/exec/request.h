@@ -21,6 +21,7 @@ typedef struct Request {
 
     /* For episodes: they have slots, and their spans share time with since .. until. */
     bool is_for_episodes;
+    bool skips_slots; /* The query does not read them. */
     Moment since;
     Moment until;
     const char *process; /* if the spec is that one's intervals alone */

@@ -4,6 +4,8 @@
 #include "pg/exec/detect_cursor.h"
 
 #define MAX_RESULT_COLUMNS 8
+/* This is the place of `slots` among the columns of an episode. */
+#define EPISODE_SLOTS 3
 
 typedef struct Results Results;
 

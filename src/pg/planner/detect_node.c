@@ -177,6 +177,14 @@ static void end_detection(DetectNode *node)
     MemoryContextReset(node->memory);
 }
 
+static bool reads_column(const DetectNode *node, int source)
+{
+    for (int i = 0; i < node->width; i++)
+        if (node->columns[i].source == source)
+            return true;
+    return false;
+}
+
 static void pull_batch(DetectNode *node)
 {
     const EState *executor = node->state.ss.ps.state;
@@ -193,6 +201,7 @@ static void pull_batch(DetectNode *node)
     if (!node->results) {
         Request request = evaluate_call(node);
         narrowing_apply(&node->narrowing, &request);
+        request.skips_slots = !reads_column(node, EPISODE_SLOTS);
         node->results = results_new(&request, private_item(node, DETECT_WANTS_ALL));
     }
     node->has_ended = !results_pull(node->results, node->kept ? add_to_kept : add_to_batch, node);

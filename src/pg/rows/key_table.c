@@ -53,7 +53,7 @@ static Bytespan bytes_of(const ValueType *type, Datum key)
                               : (Bytespan){value, (uint32)value_size(type, key)};
 }
 
-static uint32 find(KeyTable *table, Datum key)
+static uint32 find(KeyTable *table, Datum key, bool adds)
 {
     const ValueType *type = table->type;
     const Bytespan bytes = type->by_value ? (Bytespan){"", 0} : bytes_of(type, key);
@@ -65,6 +65,8 @@ static uint32 find(KeyTable *table, Datum key)
              memcmp(bytes_of(type, table->keys.items[entry->number]).data, bytes.data,
                     bytes.size) == 0))
             return entry->number;
+    if (!adds)
+        return 0;
 
     if (!type->by_value) {
         MemoryContext caller = MemoryContextSwitchTo(table->copies);
@@ -91,14 +93,14 @@ static Datum without_spare_bytes(const ValueType *type, Datum key)
                                            : CharGetDatum(DatumGetChar(key));
 }
 
-uint32 key_table_find(KeyTable *table, Datum key)
+uint32 key_table_find(KeyTable *table, Datum key, bool adds)
 {
     if (table->type->by_value)
-        return find(table, without_spare_bytes(table->type, key));
+        return find(table, without_spare_bytes(table->type, key), adds);
     if (table->type->length != -1 || !varlena_is_toasted(DatumGetPointer(key)))
-        return find(table, key);
+        return find(table, key, adds);
     Datum flat = value_flatten(table->type, key);
-    uint32 number = find(table, flat);
+    uint32 number = find(table, flat, adds);
     pfree(DatumGetPointer(flat));
     return number;
 }

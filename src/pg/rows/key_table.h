@@ -23,8 +23,8 @@ typedef struct KeyTable {
 
 void key_table_init(KeyTable *table, ValueType *type);
 void key_table_clear(KeyTable *table);
-/* Adds the key if it is new. */
-uint32 key_table_find(KeyTable *table, Datum key);
+/* Returns 0 for a new key, unless it `adds` that. */
+uint32 key_table_find(KeyTable *table, Datum key, bool adds);
 
 static inline KeyEntry *key_table_home(const KeyTable *table, Fingerprint print)
 {
@@ -36,15 +36,19 @@ static inline KeyEntry *key_table_next(const KeyTable *table, const KeyEntry *en
     return &table->entries[(entry - table->entries + 1) & (UINT64_MAX >> table->shift)];
 }
 
+static pg_attribute_always_inline uint32 key_table_peek_by_value(const KeyTable *table, Datum key)
+{
+    const KeyEntry *entry = key_table_home(table, (Fingerprint){key, 0});
+    return likely(entry->print.head == key) ? entry->number : 0;
+}
+
 /* The same for nearly all keys that are not new, and quicker. For the others, 0. */
 static pg_attribute_always_inline uint32 key_table_peek(const KeyTable *table, Datum key)
 {
     const ValueType *type = table->type;
     const char *value = DatumGetPointer(key);
-    if (type->by_value) {
-        const KeyEntry *entry = key_table_home(table, (Fingerprint){key, 0});
-        return likely(entry->print.head == key) ? entry->number : 0;
-    }
+    if (type->by_value)
+        return key_table_peek_by_value(table, key);
     if (type->length > 0 || (type->length == -1 && !varlena_is_toasted(value))) {
         const Bytespan bytes =
             type->length > 0 ? (Bytespan){value, type->length} : varlena_bytes(value);

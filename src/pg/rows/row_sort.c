@@ -27,15 +27,38 @@ static int compare_rows(const void *a, const void *b, void *format)
     return row_compare(a, b, ((const RowFormat *)format)->is_wide);
 }
 
-void rows_sort(int64 *words, int64 count, const RowFormat *format)
+static bool is_sorted(const int64 *row, const int64 *last, const RowFormat *format)
 {
     const ptrdiff_t width = format->width;
-    const int64 *last = words + (count - 1) * width;
-    const int64 *row = words;
     while (row < last &&
            (likely(row[0] < row[width]) || row_compare(row, row + width, format->is_wide) <= 0))
         row += width;
-    if (row >= last)
+    return row >= last;
+}
+
+/* A compressed chunk of TimescaleDB has its newest row first. */
+static void reverse_descending_runs(int64 *first, const int64 *last, ptrdiff_t width)
+{
+    for (int64 *end = first; first < last; first = end += width) {
+        while (end < last && end[0] > end[width])
+            end += width;
+        for (int64 *low = first, *high = end; low < high; low += width, high -= width) {
+            for (int i = 0; i < width; i++) {
+                const int64 word = low[i];
+                low[i] = high[i];
+                high[i] = word;
+            }
+        }
+    }
+}
+
+void rows_sort(int64 *words, int64 count, const RowFormat *format)
+{
+    const int64 *last = words + (count - 1) * format->width;
+    if (is_sorted(words, last, format))
+        return;
+    reverse_descending_runs(words, last, format->width);
+    if (is_sorted(words, last, format))
         return;
     if (format->width > 3)
         host_sort(words, count, sizeof(int64) * format->width, compare_rows,

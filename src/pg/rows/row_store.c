@@ -61,7 +61,7 @@ static bool is_full_of_keys(const RowStore *store)
 
 uint32 row_store_number_key(RowStore *store, Datum key)
 {
-    const uint32 number = key_table_find(&store->keys, key);
+    const uint32 number = key_table_find(&store->keys, key, true);
     add_streams(store);
     if (is_full_of_keys(store))
         store->limit = store->next_stream + 1;

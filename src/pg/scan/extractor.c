@@ -5,27 +5,29 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
 #include "pg/types/datums.h"
 
-static void plan_routing(Extractor *extractor, List *filters)
+static void plan_routing(Extractor *extractor, List *filters, int remembered)
 {
-    Bitmapset *columns = NULL;
-    int member;
-    if (contain_mutable_functions((Node *)filters))
-        return;
-    pull_varattnos((Node *)filters, 1, &columns);
-    extractor->has_one_route = extractor->binding->spec->query && filters && bms_is_empty(columns);
-    if (!bms_get_singleton_member(columns, &member) ||
-        member + FirstLowInvalidHeapAttributeNumber <= 0)
-        return;
-    const Var *column = linitial(pull_var_clause((Node *)filters, 0));
-    extractor->route_column = column->varattno - 1;
-    extractor->route_by_value = get_typbyval(column->vartype);
-    if (extractor->route_by_value || get_typlen(column->vartype) == -1)
-        extractor->routes = NEW_ARRAY(KnownRoute, ROUTE_COUNT);
+    extractor->has_one_route = extractor->binding->spec->query && filters &&
+                               !contain_mutable_functions((Node *)filters) &&
+                               !contain_var_clause((Node *)filters);
+    extractor->routes = memo_new((Node *)filters, remembered);
+}
+
+/* Processes with the same key share its memo. */
+static Memo *memo_of_keys(const Extractor *extractor, Expressions *expressions, int process,
+                          int remembered)
+{
+    FOR_SLOTS (other, extractor->processes & (SLOT_BIT(process) - 1))
+        if (equal(expressions[other][ROLE_KEY], expressions[process][ROLE_KEY]))
+            return extractor->of[other].keys;
+    return extractor->of[process].probes[ROLE_KEY].kind == PROBE_GENERAL
+               ? memo_new(expressions[process][ROLE_KEY], remembered)
+               : NULL;
 }
 
 /* The timestamp under a cast that the binding has added, or NULL. */
@@ -51,7 +53,8 @@ static void choose_stampers(Extractor *extractor, Expressions *expressions)
     }
 }
 
-Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions)
+Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions,
+                         int remembered)
 {
     Extractor *extractor = NEW(Extractor);
     List *filters = NIL;
@@ -70,6 +73,7 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
             of->probes[role] = fast_expr_compile(local ? local : given[role]);
             pull_varattnos(given[role], 1, &columns);
         }
+        of->keys = memo_of_keys(extractor, expressions, (int)process, remembered);
         of->stamp_is_span = exprType(given[ROLE_STAMP]) != TIMESTAMPTZOID;
         of->finish_is_span = given[ROLE_FINISH] && exprType(given[ROLE_FINISH]) != TIMESTAMPTZOID;
         of->stamp_is_local = local_time_of(given[ROLE_STAMP]) != NULL;
@@ -84,7 +88,7 @@ Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions 
         Max(0, bms_prev_member(columns, -1) + FirstLowInvalidHeapAttributeNumber);
     extractor->steady_times = NEW(SteadyTimes);
     choose_stampers(extractor, expressions);
-    plan_routing(extractor, filters);
+    plan_routing(extractor, filters, remembered);
     return extractor;
 }
 
@@ -136,34 +140,32 @@ SlotSet extractor_route_slowly(Extractor *extractor)
     const TupleTableSlot *slot = extractor->context->ecxt_scantuple;
     if (extractor->has_one_route)
         return extractor->processes = extractor->unfiltered = run_filters(extractor);
-    if (!extractor->routes || slot->tts_isnull[extractor->route_column])
+    Answer *route = extractor->routes ? memo_find(extractor->routes, slot) : NULL;
+    if (!route)
         return run_filters(extractor);
+    if (!route->is_known)
+        *route = (Answer){run_filters(extractor), .is_known = true};
+    return route->value;
+}
 
-    const Datum value = slot->tts_values[extractor->route_column];
-    Bytespan bytes = {"", 0};
-    Fingerprint print = {value, 0};
-    if (!extractor->route_by_value) {
-        if (varlena_is_toasted(DatumGetPointer(value)))
-            return run_filters(extractor);
-        bytes = varlena_bytes(DatumGetPointer(value));
-        if (bytes.size > ROUTE_BYTES)
-            return run_filters(extractor);
-        print = fingerprint_of(bytes);
+Answer extractor_remembered_key(const Extractor *extractor, const ProcessProbes *of)
+{
+    const ValueType *type = extractor->binding->key;
+    Answer *kept = memo_find(of->keys, extractor->context->ecxt_scantuple);
+    Answer key = {.is_known = true};
+    if (kept && kept->is_known)
+        return *kept;
+    key.value = fast_expr_run_slowly(&of->probes[ROLE_KEY], extractor->context, &key.is_null);
+    if (!kept)
+        return key;
+    if (!key.is_null) {
+        MemoryContext caller = MemoryContextSwitchTo(extractor->context->ecxt_per_tuple_memory);
+        const Datum flat = value_flatten(type, key.value);
+        MemoryContextSwitchTo(GetMemoryChunkContext(of->keys));
+        key.value = datumCopy(flat, type->by_value, type->length);
+        MemoryContextSwitchTo(caller);
     }
-    KnownRoute *pair[] = {&extractor->routes[route_home(print)],
-                          &extractor->routes[route_home(print) ^ 1]};
-    for (size_t i = 0; i < lengthof(pair); i++)
-        if (route_is_for(pair[i], print, bytes.size) &&
-            memcmp(pair[i]->bytes, bytes.data, bytes.size) == 0)
-            return pair[i]->processes;
-    KnownRoute *route = pair[pair[0]->is_set];
-    const SlotSet processes = run_filters(extractor);
-    const int sole = !processes                      ? MAX_SLOTS
-                     : slot_set_size(processes) == 1 ? __builtin_ctzll(processes)
-                                                     : -1;
-    *route = (KnownRoute){print, processes, true, (uint8)bytes.size, (int8)sole};
-    memcpy(route->bytes, bytes.data, bytes.size);
-    return route->processes;
+    return *kept = key;
 }
 
 void extractor_set_period(const Binding *binding, int process, Extracted *result,

@@ -1,31 +1,18 @@
 /* Turns the tuples of one source into rows of its processes, for a scan and for a trigger alike. */
 #pragma once
 
-#include "pg/rows/fingerprint.h"
 #include "pg/scan/binding.h"
 #include "pg/scan/fast_expr.h"
 #include "pg/scan/local_time.h"
+#include "pg/scan/memo.h"
 
 #include "catalog/pg_type.h"
 
 #include "core/base/suggest.h"
 
-#define ROUTE_BITS 8
-#define ROUTE_COUNT (1 << ROUTE_BITS)
-#define ROUTE_BYTES 69
-
-/* The processes that one value of the deciding column goes to. */
-typedef struct KnownRoute {
-    Fingerprint print; /* of a value that is passed by value, its Datum and 0 */
-    SlotSet processes;
-    bool is_set;
-    uint8 size;
-    int8 sole; /* its one process, MAX_SLOTS for none, or -1 for several */
-    char bytes[ROUTE_BYTES];
-} KnownRoute;
-
 typedef struct ProcessProbes {
     FastExpr probes[ROLE_COUNT];
+    Memo *keys;         /* This is set if the key is computed from one column. */
     bool stamp_is_span; /* rather than timestamptz */
     bool finish_is_span;
     bool stamp_is_local; /* its probe gives a timestamp without a zone */
@@ -44,9 +31,7 @@ typedef struct Extractor {
     int column_count; /* to extract from each tuple */
 
     /* If one column decides all filters, their answers are remembered. */
-    KnownRoute *routes; /* a value is at its home, or at the other place of that pair */
-    int route_column;
-    bool route_by_value;
+    Memo *routes;
     bool has_one_route; /* a query gives the same name in every row */
 } Extractor;
 
@@ -60,42 +45,19 @@ typedef struct Extracted {
     bool lacks_value;   /* it is ignored, rather than skipped */
 } Extracted;
 
-/* The variables of `expressions`, which go by process, are the columns of the tuples to come. */
-Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions);
+/*
+ * The variables of `expressions`, which go by process, are the columns of the tuples to come. The
+ * routes and keys of up to `remembered` values of a column are computed only once.
+ */
+Extractor *extractor_new(const Binding *binding, SlotSet processes, Expressions *expressions,
+                         int remembered);
 /* For predrel.match: whether rows with this name are the process's. */
 bool process_answers_to(const Process *process, const char *name);
 SlotSet extractor_route_slowly(Extractor *extractor);
+Answer extractor_remembered_key(const Extractor *extractor, const ProcessProbes *of);
 /* The general case of a row's time. `finish` is NULL for a row that has not ended. */
 void extractor_set_period(const Binding *binding, int process, Extracted *result,
                           const Span *finish);
-
-static inline size_t route_home(Fingerprint print)
-{
-    return fingerprint_hash(print) >> (64 - ROUTE_BITS);
-}
-
-static inline bool route_is_for(const KnownRoute *route, Fingerprint print, uint32 size)
-{
-    return fingerprints_equal(route->print, print) && route->size == size && route->is_set;
-}
-
-/* For a value of the deciding column that is not NULL. NULL unless it is short and at its home. */
-static pg_attribute_always_inline const KnownRoute *find_known_route(const KnownRoute *routes,
-                                                                     bool by_value, Datum value)
-{
-    if (by_value) {
-        const KnownRoute *route = &routes[route_home((Fingerprint){value, 0})];
-        return likely(route->print.head == value && route->is_set) ? route : NULL;
-    }
-    if (unlikely(varlena_is_toasted(DatumGetPointer(value))))
-        return NULL;
-    const Bytespan bytes = varlena_bytes(DatumGetPointer(value));
-    if (bytes.size > FINGERPRINT_BYTES)
-        return NULL;
-    const Fingerprint print = fingerprint_of(bytes);
-    const KnownRoute *route = &routes[route_home(print)];
-    return likely(route_is_for(route, print, bytes.size)) ? route : NULL;
-}
 
 /* Frees the values of the tuple before. */
 static inline void extractor_begin_tuple(const Extractor *extractor, TupleTableSlot *slot)
@@ -111,11 +73,11 @@ static pg_attribute_always_inline SlotSet extractor_route(Extractor *extractor,
                                                           TupleTableSlot *slot)
 {
     extractor_begin_tuple(extractor, slot);
-    const KnownRoute *route = extractor->routes && !slot->tts_isnull[extractor->route_column]
-                                  ? find_known_route(extractor->routes, extractor->route_by_value,
-                                                     slot->tts_values[extractor->route_column])
-                                  : NULL;
-    return route                                           ? route->processes
+    Memo *routes = extractor->routes;
+    const Answer *route = routes && !slot->tts_isnull[routes->column]
+                              ? memo_peek(routes, slot->tts_values[routes->column])
+                              : NULL;
+    return route && route->is_known                        ? route->value
            : extractor->unfiltered == extractor->processes ? extractor->processes
                                                            : extractor_route_slowly(extractor);
 }
@@ -168,7 +130,12 @@ static pg_attribute_always_inline bool extractor_extract(const Extractor *extrac
         return false;
     result->row.flags = 0;
     result->has_id = false;
-    if (probes[ROLE_KEY].kind != PROBE_NONE) {
+    if (unlikely(of->keys)) {
+        const Answer key = extractor_remembered_key(extractor, of);
+        result->key = key.value;
+        if (key.is_null)
+            return false;
+    } else if (probes[ROLE_KEY].kind != PROBE_NONE) {
         result->key = fast_expr_run(&probes[ROLE_KEY], slot, context, &is_null);
         if (unlikely(is_null))
             return false;

@@ -9,6 +9,7 @@
 #include "utils/numeric.h"
 
 #include "pg/catalog/formula.h"
+#include "pg/scan/json_field.h"
 #include "pg/types/numbers.h"
 
 static const Var *as_column(const Node *node)
@@ -109,20 +110,63 @@ static const Var *carried_column(const Node *expression)
                : NULL;
 }
 
-FastExpr fast_expr_compile(Node *expression)
+/* Returns PROBE_GENERAL, without a state, if the expression needs the executor. */
+static FastExpr compile_planned(Node *planned)
 {
-    FastExpr probe = {PROBE_NONE};
-    if (!expression)
-        return probe;
-    Expr *planned = expression_planner((Expr *)expression);
-    const Var *column = as_column((Node *)planned);
+    FastExpr probe;
+    const Var *column = as_column(planned);
     if (column)
         return (FastExpr){PROBE_COLUMN, column->varattno - 1};
-    if ((column = carried_column((Node *)planned)))
+    if ((column = carried_column(planned)))
         return (FastExpr){PROBE_TO_FLOAT8, column->varattno - 1, getBaseType(column->vartype)};
-    if (IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe))
-        return probe;
-    return (FastExpr){.kind = PROBE_GENERAL, .state = ExecInitExpr(planned, NULL)};
+    return IsA(planned, OpExpr) && compile_comparison((OpExpr *)planned, &probe)
+               ? probe
+               : (FastExpr){PROBE_GENERAL};
+}
+
+typedef struct FieldProbe {
+    JsonField field;
+    FastExpr rest; /* This takes the field's number as its column. */
+} FieldProbe;
+
+static const FieldProbe *compile_for_field(Node *planned)
+{
+    FieldProbe *probe = NEW(FieldProbe);
+    probe->rest = compile_planned(json_field_take_out(planned, &probe->field));
+    /* A numeric would not outlive the copy of the payload. */
+    const bool gives_numeric = probe->rest.kind == PROBE_COLUMN && probe->field.type == NUMERICOID;
+    return probe->rest.kind == PROBE_GENERAL || gives_numeric ? NULL : probe;
+}
+
+FastExpr fast_expr_compile(Node *expression)
+{
+    if (!expression)
+        return (FastExpr){PROBE_NONE};
+    Expr *planned = expression_planner((Expr *)expression);
+    FastExpr probe = compile_planned((Node *)planned);
+    if (probe.kind == PROBE_GENERAL) {
+        probe.state = ExecInitExpr(planned, NULL);
+        probe.on_field = compile_for_field((Node *)planned);
+    }
+    return probe;
+}
+
+/* Returns false if the tuple has no number in that field. */
+static bool run_on_field(const FieldProbe *probe, TupleTableSlot *slot, Datum *result)
+{
+    JsonCopy copy;
+    bool is_null;
+    const Datum payload = slot_getattr(slot, probe->field.column->varattno, &is_null);
+    const Datum number = is_null ? 0 : json_field_find(&probe->field, payload, &copy);
+    if (!number)
+        return false;
+    /* JSON has no NaN. */
+    *result = probe->rest.kind == PROBE_IS_NAN
+                  ? BoolGetDatum(false)
+                  : fast_expr_apply(&probe->rest, probe->field.type == FLOAT8OID
+                                                      ? Float8GetDatum(decimal_of_numeric(number))
+                                                      : number);
+    return true;
 }
 
 Datum fast_expr_apply_slowly(const FastExpr *probe, Datum value)
@@ -148,6 +192,10 @@ Datum fast_expr_apply_slowly(const FastExpr *probe, Datum value)
 
 Datum fast_expr_run_slowly(const FastExpr *probe, ExprContext *context, bool *is_null)
 {
+    Datum result;
+    *is_null = false;
+    if (probe->on_field && run_on_field(probe->on_field, context->ecxt_scantuple, &result))
+        return result;
     if (probe->kind == PROBE_GENERAL)
         return ExecEvalExprSwitchContext(probe->state, context, is_null);
     *is_null = context->ecxt_scantuple->tts_isnull[probe->column];

@@ -1,6 +1,6 @@
 /*
  * One expression, ready to run. It needs no executor if it is a column, or a number column that is
- * compared with a constant or made a float8.
+ * compared with a constant or made a float8. A number in a field of a jsonb counts as a column.
  */
 #pragma once
 
@@ -27,6 +27,7 @@ typedef struct FastExpr {
     double real;   /* never NaN */
     Datum numeric; /* the same constant, for a column of that type */
     ExprState *state;
+    const struct FieldProbe *on_field; /* This spares `state` for most values of a jsonb column. */
 } FastExpr;
 
 /* Its variables are the columns of the context's scan tuple. `expression` may be NULL. */

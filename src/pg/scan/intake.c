@@ -91,7 +91,8 @@ static bool receive_tuple(TupleTableSlot *slot, DestReceiver *self)
 static Intake begin_intake(Load *load, const SourceScan *scan, Expressions *expressions)
 {
     Intake intake = {receiver_for(receive_tuple), load, scan->processes,
-                     extractor_new(load->binding, scan->processes, expressions)};
+                     extractor_new(load->binding, scan->processes, expressions,
+                                   (int)((int64)work_mem * 1024 / 4 / MEMO_BYTES_PER_VALUE))};
     FOR_SLOTS (process, scan->processes)
         if (spec_process(load->binding->spec, (int)process)->shaping.readings)
             intake.readings |= SLOT_BIT(process);
@@ -113,29 +114,44 @@ static SlotSet route_tuple(const Intake *intake, const HeapReader *reader, int p
     return extractor_route(intake->extractor, heap_reader_tuple(reader, place));
 }
 
-/* `routed` goes by process, and has one more place for the tuples that none takes. */
-static pg_attribute_always_inline void route_rows(const Intake *intake, const HeapReader *reader,
-                                                  const bool by_value, PageRows *routed)
+/* It stops at a row whose route is not known, or leads to several processes. */
+static pg_attribute_always_inline const uint16 *
+route_known_rows(const Memo routes, const bool by_value, const PageColumn *column,
+                 const uint16 *next, const uint16 *end, PageRows *routed)
 {
-    const KnownRoute *routes = intake->extractor->routes;
-    const PageColumn *column = routes ? reader->columns[intake->extractor->route_column] : NULL;
+    for (; next < end && likely(!column->nulls[*next]); next++) {
+        const Datum value = column->values[*next];
+        const Answer route =
+            routes.answers.items[by_value ? key_table_peek_by_value(&routes.values, value)
+                                          : key_table_peek(&routes.values, value)];
+        if (unlikely(!route.is_known || (route.value & (route.value - 1))))
+            break;
+        /* No branch depends on the process, since that can seldom be predicted. */
+        PageRows *rows =
+            &routed[__builtin_ctzll(route.value | SLOT_BIT(MAX_SLOTS - 1)) + !route.value];
+        rows->places[rows->count++] = *next;
+    }
+    return next;
+}
+
+/* `routed` goes by process, and has one more place for the tuples that none takes. */
+static void route_rows(const Intake *intake, const HeapReader *reader, PageRows *routed)
+{
+    const Memo *routes = intake->extractor->routes;
+    const PageColumn *column = routes ? reader->columns[routes->column] : NULL;
     const uint16 *end = reader->rows.places + reader->rows.count;
     for (const uint16 *next = reader->rows.places; next < end; next++) {
-        const uint16 place = *next;
-        const KnownRoute *route = likely(column && !column->nulls[place])
-                                      ? find_known_route(routes, by_value, column->values[place])
-                                      : NULL;
-        /* No branch depends on the process, since that can seldom be predicted. */
-        if (likely(route && route->sole >= 0)) {
-            PageRows *rows = &routed[route->sole];
-            rows->places[rows->count++] = place;
-            continue;
-        }
-        const SlotSet processes = route ? route->processes : route_tuple(intake, reader, place);
+        if (routes)
+            next = routes->values.type->by_value
+                       ? route_known_rows(*routes, true, column, next, end, routed)
+                       : route_known_rows(*routes, false, column, next, end, routed);
+        if (next == end)
+            break;
+        const SlotSet processes = route_tuple(intake, reader, *next);
         FOR_SLOTS (process, processes)
-            routed[process].places[routed[process].count++] = place;
+            routed[process].places[routed[process].count++] = *next;
         if (!processes)
-            routed[MAX_SLOTS].places[routed[MAX_SLOTS].count++] = place;
+            routed[MAX_SLOTS].places[routed[MAX_SLOTS].count++] = *next;
     }
 }
 
@@ -192,10 +208,8 @@ static void read_pages(Load *load, const SourceScan *scan, PlanState *table, Tab
         routed[MAX_SLOTS].count = 0;
         FOR_SLOTS (process, scan->processes)
             routed[process].count = 0;
-        if (!all_take_all && extractor->route_by_value)
-            route_rows(&intake, reader, true, routed);
-        else if (!all_take_all)
-            route_rows(&intake, reader, false, routed);
+        if (!all_take_all)
+            route_rows(&intake, reader, routed);
         FOR_SLOTS (process, extractor->processes)
             take_rows(&intake, reader, plain[process], (int)process,
                       all_take_all ? &reader->rows : &routed[process]);
@@ -208,18 +222,16 @@ static void read_pages(Load *load, const SourceScan *scan, PlanState *table, Tab
     end_intake(&intake, scan, READ_DIRECTLY);
 }
 
-static void pull_tuples(Load *load, const SourceScan *scan, PlanState *table, TableScanDesc pages)
+static void pull_tuples(Load *load, const SourceScan *scan, PlanState *table)
 {
     Intake intake = begin_intake(load, scan, scan->expressions);
     MemoryContext caller = MemoryContextSwitchTo(table->state->es_query_cxt);
-    table_scan_of(table)->ss_currentScanDesc = pages;
     for (;;) {
         TupleTableSlot *slot = ExecProcNode(table);
         if (TupIsNull(slot))
             break;
         receive_tuple(slot, &intake.methods);
     }
-    table_scan_of(table)->ss_currentScanDesc = NULL;
     MemoryContextSwitchTo(caller);
     end_intake(&intake, scan, READ_BY_EXECUTOR);
 }
@@ -235,11 +247,32 @@ void intake_table(Load *load, const SourceScan *scan, PlanState *table, BlockRan
         heap_setscanlimits(pages, blocks.first, blocks.count);
     if (scan->is_direct)
         read_pages(load, scan, table, pages);
-    else
-        pull_tuples(load, scan, table, pages);
+    else {
+        table_scan_of(table)->ss_currentScanDesc = pages;
+        pull_tuples(load, scan, table);
+        table_scan_of(table)->ss_currentScanDesc = NULL;
+    }
     table_endscan(pages);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
+}
+
+void intake_parts(Load *load, const SourceScan *scan, const AppendState *append)
+{
+    SourceScan direct = *scan;
+    direct.is_direct = true;
+    for (int i = 0; i < append->as_nplans; i++) {
+        if (part_is_direct(append->appendplans[i])) {
+            intake_table(load, &direct, append->appendplans[i], ALL_BLOCKS);
+            continue;
+        }
+        MemoryContext memory =
+            AllocSetContextCreate(CurrentMemoryContext, "predrel table", ALLOCSET_DEFAULT_SIZES);
+        MemoryContext caller = MemoryContextSwitchTo(memory);
+        pull_tuples(load, scan, append->appendplans[i]);
+        MemoryContextSwitchTo(caller);
+        MemoryContextDelete(memory);
+    }
 }
 
 void intake_plan(Load *load, const SourceScan *scan, QueryDesc *query)

@@ -14,3 +14,5 @@ typedef struct BlockRange {
 void intake_table(Load *load, const SourceScan *scan, PlanState *table, BlockRange blocks);
 /* Runs a started plan of any shape. */
 void intake_plan(Load *load, const SourceScan *scan, QueryDesc *query);
+/* This reads a mixed scan, each part in the way that suits it. */
+void intake_parts(Load *load, const SourceScan *scan, const AppendState *append);

@@ -1,11 +1,18 @@
 #include "pg/scan/keys.h"
 
 #include "catalog/pg_type.h"
+#include "lib/qunique.h"
 #include "utils/builtins.h"
 
 static int compare_keys(const void *a, const void *b, void *type)
 {
     return value_order_keys(type, *(const Datum *)a, *(const Datum *)b);
+}
+
+void keys_sort(Keys *keys, ValueType *type)
+{
+    host_sort(keys->items, keys->count, sizeof(Datum), compare_keys, type);
+    keys->count = (int)qunique_arg(keys->items, keys->count, sizeof(Datum), compare_keys, type);
 }
 
 static void name_argument(void *type)
@@ -25,7 +32,7 @@ const Keys *keys_parse(ValueType *type, ArrayType *texts)
         if (!is_null)
             PUSH(*keys) = value_parse(type, TextDatumGetCString(element));
     error_context_stack = callback.previous;
-    host_sort(keys->items, keys->count, sizeof(Datum), compare_keys, type);
+    keys_sort(keys, type);
     return keys;
 }
 

@@ -13,3 +13,5 @@ typedef VECTOR(Datum) Keys;
 const Keys *keys_parse(ValueType *type, ArrayType *texts);
 ArrayType *keys_print(const Keys *keys, ValueType *type);
 bool keys_include(const Keys *keys, ValueType *type, Datum key);
+/* This also drops the keys that repeat. */
+void keys_sort(Keys *keys, ValueType *type);

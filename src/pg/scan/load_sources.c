@@ -17,7 +17,9 @@ static void read_source(Load *load, const SourceScan *scan)
     List *tables = source_scan_tables(query);
     ListCell *cell;
     if (!read_in_parallel(load, scan, tables)) {
-        if (tables == NIL || !scan->is_direct)
+        if (scan->is_mixed)
+            intake_parts(load, scan, castNode(AppendState, query->planstate));
+        else if (tables == NIL || !scan->is_direct)
             intake_plan(load, scan, query);
         else
             foreach (cell, tables)

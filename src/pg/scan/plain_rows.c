@@ -13,6 +13,7 @@ struct PlainProcess {
     const PageColumn *details; /* the stamps if there are none */
     const PageColumn *keys;    /* NULL if there are none, like the next */
     const PageColumn *ids;
+    Memo *known_keys; /* If this is set, `keys` has the values from which they are computed. */
 };
 
 static const PageColumn *column_of(const HeapReader *reader, const FastExpr *probe)
@@ -36,7 +37,8 @@ const PlainProcess *plain_process_new(Load *load, const ProcessProbes *of, int p
     if (load->sieve || load->binding->format.is_wide || of->stamp_is_span || of->finish_is_span ||
         of->stamp_is_local || of->finish_is_local ||
         (load->binding->text_signals & SLOT_BIT(process)) ||
-        probes[ROLE_STAMP].kind != PROBE_COLUMN || probes[ROLE_KEY].kind > PROBE_COLUMN ||
+        probes[ROLE_STAMP].kind != PROBE_COLUMN ||
+        (probes[ROLE_KEY].kind > PROBE_COLUMN && !of->keys) ||
         probes[ROLE_ID].kind > PROBE_COLUMN || probes[ROLE_RELEASES].kind != PROBE_NONE ||
         (probes[ROLE_IS_NAN].kind != PROBE_NONE &&
          (probes[ROLE_IS_NAN].kind != PROBE_IS_NAN ||
@@ -50,8 +52,10 @@ const PlainProcess *plain_process_new(Load *load, const ProcessProbes *of, int p
                             probes[ROLE_IS_NAN].type,
                             column_of(reader, &probes[ROLE_STAMP]),
                             column_of(reader, &probes[roles[kind]]),
-                            column_of(reader, &probes[ROLE_KEY]),
-                            column_of(reader, &probes[ROLE_ID])};
+                            of->keys ? reader->columns[of->keys->column]
+                                     : column_of(reader, &probes[ROLE_KEY]),
+                            column_of(reader, &probes[ROLE_ID]),
+                            of->keys};
     return plain;
 }
 
@@ -83,15 +87,20 @@ static pg_attribute_always_inline const uint16 *add_rows(const PlainProcess plai
                      (kind == DETAIL_HOLDS && is_nan(plain.compared_type, detail)) ||
                      !cut_keeps(&cut, &row.span, kind == DETAIL_HOLDS)))
             break;
+        const Datum *key = plain.keys ? &plain.keys->values[place] : NULL;
+        if (unlikely(key && plain.known_keys)) {
+            const Answer *known = memo_peek(plain.known_keys, *key);
+            if (!known->is_known || known->is_null)
+                break;
+            key = &known->value;
+        }
         if (kind == DETAIL_HOLDS)
             row.flags = DatumGetBool(fast_expr_apply(&plain.probe, detail)) ? ROW_HOLDS : 0;
         else if (kind == DETAIL_VALUE)
             row.value = (int64)fast_expr_apply(&plain.probe, detail);
         if (has_ids && plain.ids && !plain.ids->nulls[place])
             row.id = id_encode(codec, plain.ids->values[place]);
-        row_pack(
-            &format, kind == DETAIL_HOLDS, &row,
-            row_store_add(store, plain.process, plain.keys ? &plain.keys->values[place] : NULL));
+        row_pack(&format, kind == DETAIL_HOLDS, &row, row_store_add(store, plain.process, key));
     }
     return next;
 }

@@ -61,7 +61,7 @@ void batch_write(BatchWriter *writer, int process, const Extracted *extracted)
         binding->text_signals & SLOT_BIT(process)
             ? text_for_storing(TextDatumGetCString((Datum)extracted->row.value))
             : NULL;
-    uint32 key = is_keyed ? key_table_find(&writer->keys, extracted->key) : 0;
+    uint32 key = is_keyed ? key_table_find(&writer->keys, extracted->key, true) : 0;
     const char *key_text = key > writer->written_keys
                                ? text_for_storing(value_print(binding->key, extracted->key))
                                : NULL;

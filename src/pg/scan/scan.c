@@ -105,7 +105,7 @@ static PlannedStmt *make_plan(SourceScan *scan, Node *condition)
     return pg_plan_query(query, SCAN_TEXT, 0, NULL);
 }
 
-static bool is_all_local(const PlannedStmt *plan)
+bool plan_is_all_local(const PlannedStmt *plan)
 {
     ListCell *cell;
     foreach (cell, plan->rtable)
@@ -166,6 +166,17 @@ static bool only_reads_columns(const Plan *plan)
                                   only_reads_columns(subquery->subplan));
 }
 
+/* TimescaleDB reads a compressed chunk with such a node, which unpacks each column that is asked
+ * for. */
+static bool has_custom_scan(const Plan *plan)
+{
+    ListCell *cell;
+    foreach (cell, IsA(plan, Append) ? ((const Append *)plan)->appendplans : NIL)
+        if (has_custom_scan(lfirst(cell)))
+            return true;
+    return IsA(plan, CustomScan);
+}
+
 /*
  * The rows of some keys lie in pages that a scan of all keys would visit too, in the same order. At
  * the price of random access, the planner would rather read all keys than use (key, stamp).
@@ -217,7 +228,7 @@ static void choose_plan(SourceScan *scan, Node *condition, const Selection *sele
     if (!filtered)
         return;
     const Plan *whole = scan->plan->planTree;
-    scan->is_cheap = !is_all_local(scan->plan) || !enable_seqscan ||
+    scan->is_cheap = !plan_is_all_local(scan->plan) || !enable_seqscan ||
                      filtered->planTree->total_cost < CHEAP_FRACTION * whole->total_cost;
     if (scan->is_cheap || filtered->planTree->plan_rows < PUSHDOWN_SELECTIVITY * whole->plan_rows) {
         scan->plan = filtered;
@@ -237,15 +248,18 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
     else
         choose_plan(scan, selection_condition(selection, binding, source), selection);
     unpivot_remove(binding->spec, scan->processes, scan->plan, scan->expressions);
-    scan->is_direct = scan->plan->subplans == NIL && only_reads_columns(scan->plan->planTree) &&
-                      !has_view_or_policy(scan->plan);
+    const Plan *top = scan->plan->planTree;
+    const bool is_plain = scan->plan->subplans == NIL && !has_view_or_policy(scan->plan);
+    scan->is_direct = is_plain && only_reads_columns(top);
+    scan->is_mixed =
+        is_plain && IsA(top, Append) && has_custom_scan(top) && plan_is_all_local(scan->plan);
     if (scan->is_direct)
         scan->plan->jitFlags = PGJIT_NONE;
     scan->only_filters = !binding->spec->query && !selection_is_partial(selection);
 
     /* Unused columns cost nothing in a local heap scan, but much in an index-only or remote one. */
     List *physical = OidIsValid(source->relation) && !scan->is_direct && !scan->is_cheap &&
-                             is_all_local(scan->plan)
+                             !has_custom_scan(top) && plan_is_all_local(scan->plan)
                          ? physical_columns(source->relation)
                          : NIL;
     if (physical != NIL && list_difference(scan->columns, physical) == NIL) {
@@ -254,7 +268,7 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
         scan->plan = make_plan(scan, scan->condition);
     }
     /* Each worker would run a subquery for itself, and a query's could give each another answer. */
-    scan->is_parallel_safe &= is_all_local(scan->plan) && !has_temporary_table(scan->plan) &&
+    scan->is_parallel_safe &= plan_is_all_local(scan->plan) && !has_temporary_table(scan->plan) &&
                               (!binding->spec->query || scan->plan->subplans == NIL);
     FOR_SLOTS (process, scan->processes)
         for (Role role = 0; role < ROLE_COUNT; role++)
@@ -291,6 +305,12 @@ static bool collect_tables(PlanState *node, List **tables)
         if (!collect_tables(append->appendplans[i], tables))
             return false;
     return true;
+}
+
+bool part_is_direct(PlanState *part)
+{
+    List *tables = NIL;
+    return table_scan_of(part) && only_reads_columns(part->plan) && collect_tables(part, &tables);
 }
 
 List *source_scan_tables(const QueryDesc *query)

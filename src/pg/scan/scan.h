@@ -14,6 +14,7 @@ typedef struct SourceScan {
     PlannedStmt *plan;
     bool is_parallel_safe;
     bool is_direct;    /* its tables' pages can be read without the executor */
+    bool is_mixed;     /* It appends parts, of which some may be read so. */
     bool only_filters; /* the plan drops no row that the filters would take */
     bool is_cheap; /* it costs far less than reading the whole source, or the source is remote */
 } SourceScan;
@@ -25,6 +26,9 @@ SourceScan *source_scan_plan(const Binding *binding, const Source *source,
 QueryDesc *source_scan_start(const SourceScan *scan);
 /* If the plan only reads heap tables one after another, its PlanState for each. Otherwise NIL. */
 List *source_scan_tables(const QueryDesc *query);
+/* Whether the pages of this part of a mixed scan can be read without the executor. */
+bool part_is_direct(PlanState *part);
+bool plan_is_all_local(const PlannedStmt *plan);
 /* The sequential scan at the bottom of one of those. */
 ScanState *table_scan_of(PlanState *table);
 void source_scan_end(QueryDesc *query);

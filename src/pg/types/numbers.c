@@ -21,7 +21,9 @@
 #define WEIGHT_MASK 0x003F
 #define GROUP_BASE 10000
 #define GROUP_DIGITS 4
-#define MAX_GROUPS 4
+#define MAX_GROUPS 6
+/* A quotient of 128 bits by this power of ten has more bits than a double. */
+#define MAX_DIVIDED_PLACES 20
 
 /* To print and read a real takes ten times as long as to try its 6 to 9 digits. */
 double decimal_of_real(float real)
@@ -42,37 +44,73 @@ double decimal_of_real(float real)
     return DatumGetFloat8(DirectFunctionCall1(float8in, CStringGetDatum(printed)));
 }
 
+/* A number is `whole` divided by ten to the power of `places`. */
+typedef struct Digits {
+    Wide whole;
+    int places;
+    bool is_negative;
+} Digits;
+
 /* PostgreSQL's own cast goes through text, and takes longer than all else that a row costs. */
-bool decimal_of_short_numeric(Datum numeric, double *decimal)
+static pg_attribute_always_inline bool read_digits(Datum numeric, Digits *digits)
 {
     const struct varlena *stored = (const struct varlena *)DatumGetPointer(numeric);
-    uint16 words[1 + MAX_GROUPS];
+    uint16 header;
     if (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored) ||
-        VARSIZE_ANY_EXHDR(stored) > sizeof(words))
+        VARSIZE_ANY_EXHDR(stored) > (1 + MAX_GROUPS) * sizeof(uint16))
         return false;
     const int groups = (int)(VARSIZE_ANY_EXHDR(stored) / sizeof(uint16)) - 1;
-    int64 whole = 0;
-    memcpy(words, VARDATA_ANY(stored), sizeof(uint16));
+    memcpy(&header, VARDATA_ANY(stored), sizeof(header));
+    const int weight = (header & WEIGHT_MASK) - (header & WEIGHT_SIGN);
+    *digits = (Digits){0, GROUP_DIGITS * (groups - 1 - weight), header & IS_NEGATIVE};
     for (int i = 1; i <= groups; i++) {
-        memcpy(&words[i], VARDATA_ANY(stored) + i * sizeof(uint16), sizeof(uint16));
-        whole = whole * GROUP_BASE + words[i];
+        uint16 group;
+        memcpy(&group, VARDATA_ANY(stored) + i * sizeof(group), sizeof(group));
+        digits->whole = digits->whole * GROUP_BASE + group;
     }
-    const int weight = (words[0] & WEIGHT_MASK) - (words[0] & WEIGHT_SIGN);
-    const int places = GROUP_DIGITS * (groups - 1 - weight);
-    if ((words[0] & FORM_MASK) != SHORT_FORM || abs(places) > MAX_DECIMAL_PLACES ||
-        (double)whole >= powers_of_ten[DECIMAL_DIGITS])
+    return (header & FORM_MASK) == SHORT_FORM;
+}
+
+static inline bool decimal_of_few_digits(const Digits *digits, double *decimal)
+{
+    const int places = digits->places;
+    if (abs(places) > MAX_DECIMAL_PLACES || digits->whole >= (int64)powers_of_ten[DECIMAL_DIGITS])
         return false;
-    const double signed_whole = (double)(words[0] & IS_NEGATIVE ? -whole : whole);
-    *decimal =
-        places > 0 ? signed_whole / powers_of_ten[places] : signed_whole * powers_of_ten[-places];
+    const double whole = (double)(int64)(digits->is_negative ? -digits->whole : digits->whole);
+    *decimal = places > 0 ? whole / powers_of_ten[places] : whole * powers_of_ten[-places];
     return true;
+}
+
+/* This serves a double that was printed in full, as in JSON. Its digits are not all 0. */
+static double nearest_double(const Digits *digits)
+{
+    const uint64 high = (uint64)(digits->whole >> 64);
+    const int shift =
+        (high ? __builtin_clzll(high) : 64 + __builtin_clzll((uint64)digits->whole)) - 1;
+    const Wide dividend = digits->whole << shift;
+    const Wide divisor = (Wide)powers_of_ten[digits->places];
+    const Wide quotient = dividend / divisor;
+    /* The last bit tells a remainder from a tie. */
+    const double magnitude = ldexp((double)(quotient | (quotient * divisor != dividend)), -shift);
+    return digits->is_negative ? -magnitude : magnitude;
+}
+
+bool decimal_of_short_numeric(Datum numeric, double *decimal)
+{
+    Digits digits;
+    return read_digits(numeric, &digits) && decimal_of_few_digits(&digits, decimal);
 }
 
 double decimal_of_numeric(Datum numeric)
 {
+    Digits digits;
     double decimal;
-    if (decimal_of_short_numeric(numeric, &decimal))
-        return decimal;
+    if (read_digits(numeric, &digits)) {
+        if (decimal_of_few_digits(&digits, &decimal))
+            return decimal;
+        if (digits.places >= 0 && digits.places <= MAX_DIVIDED_PLACES)
+            return nearest_double(&digits);
+    }
     Pointer whole = (Pointer)PG_DETOAST_DATUM(numeric);
     decimal = DatumGetFloat8(DirectFunctionCall1(numeric_float8, PointerGetDatum(whole)));
     if (whole != DatumGetPointer(numeric))

@@ -9,6 +9,9 @@
 #include "pg/live/apply/row_versions.h"
 #include "pg/types/datums.h"
 
+/* A session can have thousands of monitors, so each remembers little. */
+#define REMEMBERED_VALUES 256
+
 typedef struct RowEvaluation {
     XactBuffer *buffer;
     const RawRow *next;
@@ -29,8 +32,8 @@ static Extractor *extractor_for(RowEvaluation *evaluation, Watched *watched)
     if (unlikely(!*extractor)) {
         MemoryContext caller =
             MemoryContextSwitchTo(watched->is_built_in ? monitor->context : CurrentMemoryContext);
-        *extractor =
-            extractor_new(monitor->binding, watched->source->processes, watched->expressions);
+        *extractor = extractor_new(monitor->binding, watched->source->processes,
+                                   watched->expressions, REMEMBERED_VALUES);
         MemoryContextSwitchTo(caller);
     }
     return *extractor;
