@@ -1,10 +1,10 @@
-"""detect beside a bare scan, expert SQL and DuckDB; and with uncertain clocks."""
+"""episodes and detect beside a bare scan, expert SQL and DuckDB; and with uncertain clocks."""
 import re
 
 from bench import measure, other_forms
 from bench.measure import BASELINES, FEW_REPEATS, INTERVALS, PATTERNS, detect, floor, ms, race_queries, ratio
 
-TARGETS = {"chain": 0.8, "clique": 1.5, "readings": 0.5}
+TARGETS = {"chain": 0.6, "clique": 1.3, "readings": 0.5}
 
 
 def duckdb_times(sql):
@@ -20,13 +20,17 @@ def main():
         "query",
         "solutions",
         "floor",
-        "`detect`",
+        "`episodes`",
         "target",
+        "with `slots` read",
+        "`detect`",
         "expert SQL",
         "DuckDB",
     )
     for name in PATTERNS:
-        (base, _), (ours, count) = race_queries(sql, floor(name), detect(name))
+        (base, _), (ours, count), (with_slots, _), (detected, _) = race_queries(
+            sql, floor(name), *(f"SELECT count({column}) FROM predrel.episodes('{name}')"
+                                for column in ("start", "slots")), detect(name))
         (its_base, _), (plain, expected) = race_queries(sql, floor(name), BASELINES[name], repeats=FEW_REPEATS)
         assert count == expected == duckdb.get(name, (0, count))[1], name
         row(
@@ -35,6 +39,8 @@ def main():
             ms(base),
             ratio(ours, base),
             f"{TARGETS[name]}",
+            ratio(with_slots, base),
+            ratio(detected, base),
             ratio(plain, its_base),
             ratio(duckdb[name][0], base) if duckdb else "-",
         )

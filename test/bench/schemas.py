@@ -2,7 +2,7 @@
 import json
 
 from bench import measure, values
-from bench.measure import PATTERNS, ms, race, race_queries, ratio
+from bench.measure import ms, race, race_queries, ratio
 from support import harness, timescale
 
 # By table: the condition of its bare scan, the target, the definition's defaults, and the columns of sensor {n}.
@@ -32,16 +32,6 @@ def define(sql, name, source, columns, **defaults):
 
 def last_minute(sql):
     return f", since => '{sql.value('SELECT max(at) FROM reading')}'::timestamptz - interval '1 min'"
-
-
-def patterns(sql):
-    row = measure.table("`episodes` on a million rows, as multiples of the floor", "query", "floor", "`episodes`",
-                        "target", "with `slots` read")
-    for name, target in zip(PATTERNS, (0.6, 1.3, 0.5)):
-        (base, _), (ours, _), (read, _) = race_queries(
-            sql, measure.floor(name), *(f"SELECT count({what}) FROM predrel.episodes('{name}')"
-                                        for what in ("start", "slots")))
-        row(name, ms(base), ratio(ours, base), f"{target}", ratio(read, base))
 
 
 def schemas(sql):
@@ -100,7 +90,6 @@ def chunks():
 
 def main():
     small = measure.connect(measure.workload(1))
-    patterns(small)
     schemas(small)
     windows([small, measure.connect(measure.workload(10 * values.SMALL))])
     if timescale.is_installed():
