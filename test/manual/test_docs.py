@@ -80,8 +80,8 @@ class Examples(unittest.TestCase):
         self.assertEqual(re.findall(r"^(?:raised|revised|cleared|withdrawn)\|.*", shown.replace(" ", ""), re.MULTILINE),
                          ["raised|6|store|11:48:00||67", "revised|6|store|11:47:30||93",
                           "cleared|6|store|11:47:30|12:05:00|93", "raised|1|"])
-        self.assertIn("escalated|2|\nacknowledged|2|venting", shown)
-        self.assertIn("pressure|west|2|acknowledged\nsilent|west||unacknowledged", shown)
+        self.assertIn("escalated|2|\nacknowledged|2|venting", shown.replace(" ", ""))
+        self.assertIn("pressure|west|2|acknowledged\nsilent|west||unacknowledged", shown.replace(" ", ""))
 
     def test_the_plot_is_the_simulations(self):
         self.check_picture("tracking.svg", "tracking.sql", "TABLE plot")

@@ -155,6 +155,8 @@ class Reading(PlanTest):
             return self.sql("SELECT subject, finding FROM predrel.explain('s') WHERE topic = 'look-back'")
 
         define(self.sql)
+        self.assertEqual(look_back(), [(None, "bounded")])
+        define(self.sql, key="ROW(k)")
         self.assertEqual(look_back(), [(None, "bounded with keys, or detect's until")])
         define(self.sql, steps={"max_silence": "1 min"})
         self.assertEqual(look_back(), [(None, "bounded")])

@@ -83,9 +83,9 @@ Scalar accumulator_finish(Accumulator *accumulator, Tick end, Tick frontier)
     const Scalar result = accumulator_reach(accumulator, end);
     if (!summary->counts_corners)
         return result;
-    const TrackEntry *next =
-        reader_peek(&accumulator->reader) == end ? reader_next(&accumulator->reader) : NULL;
-    if (next && !next->is_jump && !next->is_null && accumulator->has_state)
+    const bool has_next = reader_peek(&accumulator->reader) == end;
+    const TrackEntry *next = has_next ? reader_next(&accumulator->reader) : NULL;
+    if (has_next && !next->is_jump && !next->is_null && accumulator->has_state)
         summary_offer(summary, end, next->word);
     else
         offer_limit(accumulator, end);

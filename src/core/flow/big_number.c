@@ -116,8 +116,7 @@ Rounded big_cross(int64_t count, const BigNumber *a, const BigNumber *b, const B
     const int length =
         (int)max64(x_low + x.count + 1, product_low + (has_product ? y.count + z.count : 0)) + 1 -
         low;
-    for (int i = 0; i < length; i++)
-        result[i] = 0;
+    memset(result, 0, sizeof(uint64_t) * length);
     add_multiple(result + (x_low - low), result + length, x, (uint64_t)count, x.is_negative);
     for (int i = 0; i < z.count && has_product; i++)
         add_multiple(result + (product_low - low) + i, result + length, y, z.limbs[i],

@@ -52,7 +52,7 @@ static bool waits_for_later_rows(const FlowPlan *plan, const FlowNode *node)
 
 bool flow_plan_gathers_promptly(const FlowPlan *plan)
 {
-    bool is_needed[MAX_FLOW_NODES];
+    bool is_needed[MAX_FLOW_NODES] = {false};
     for (int index = 0; index < plan->nodes.count; index++)
         is_needed[index] = plan->nodes.items[index].kind == FLOW_GROUP;
     flow_plan_close(plan, is_needed);

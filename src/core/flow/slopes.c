@@ -87,6 +87,7 @@ static Duration run_program(const FlowCell *cell, Tick at, Curve *stack)
     Duration lasts = UNBOUNDED;
     Curve *top = stack - 1;
     FOR_EACH (step, cell->node->expression->program) {
+        ASSERT(step->operation == PUSH_CONSTANT || step->operation == PUSH_NUMBER || top >= stack);
         if (step->operation == PUSH_CONSTANT)
             set_still(++top, step->constant);
         else if (step->operation == PUSH_NUMBER)
@@ -94,6 +95,7 @@ static Duration run_program(const FlowCell *cell, Tick at, Curve *stack)
         else if (step->operation == ROUND_DECIMAL)
             top->value = decimal_round(top->value, top->value);
         else if (step->operation >= ADD) {
+            ASSERT(top > stack);
             top--;
             combine(step, top, top + 1, &lasts);
         } else if (step->operation == NEGATE || curve_side(top, &lasts) < 0)
@@ -103,6 +105,7 @@ static Duration run_program(const FlowCell *cell, Tick at, Curve *stack)
         if (!isfinite(top->value) || !isfinite(top->motion.slope))
             set_still(top, top->value);
     }
+    ASSERT(top == stack);
     return lasts;
 }
 

@@ -88,11 +88,8 @@ static void take_name(const Naming *naming, const Event *mention, const char *te
         return;
     const char *column = find_column(naming->columns, mention, &suggestion);
     const char *attribute = column ? NULL : find_column(naming->assets, mention, &suggestion);
-    const char *name = column            ? column
-                       : attribute       ? attribute
-                       : naming->columns ? NULL
-                                         : mention->name;
-    if (name)
+    const char *name = column ? column : attribute ? attribute : mention->name;
+    if (column || attribute || !naming->columns)
         RESULT_PUT(naming->call, nullable_text(pattern_add_process(naming->pattern, name)->name),
                    {BoolGetDatum(attribute != NULL)});
     else

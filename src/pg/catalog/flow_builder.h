@@ -81,11 +81,17 @@ static inline int builder_add_line(FlowBuilder *builder, int input)
     return builder_add_node(builder, line);
 }
 
+static inline bool inputs_are_equal(const FlowInput *a, const FlowInput *b)
+{
+    return a->node == b->node && a->use == b->use && a->aggregate == b->aggregate &&
+           a->function == b->function && a->fraction == b->fraction && a->offset == b->offset;
+}
+
 /* Returns its place. Those before `first` are not shared. */
 static inline int node_add_input(FlowNode *node, int first, FlowInput input)
 {
     for (int place = first; place < node->inputs.count; place++)
-        if (memcmp(&node->inputs.items[place], &input, sizeof(input)) == 0)
+        if (inputs_are_equal(&node->inputs.items[place], &input))
             return place;
     PUSH(node->inputs) = input;
     return node->inputs.count - 1;

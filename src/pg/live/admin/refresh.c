@@ -167,7 +167,7 @@ int64 monitor_refresh(Monitor *monitor, const Refresh *refresh)
     monitor = monitor_require(name);
     routes_store(monitor);
     if (rebuild.trusts_states && monitor->spec->attributes) {
-        const Snapshot snapshot =
+        Snapshot snapshot =
             RegisterSnapshot(rebuild.snapshot ? rebuild.snapshot : GetLatestSnapshot());
         const int64 raised = assets_follow(xact_for(monitor), snapshot);
         added += Max(raised, 0);

@@ -151,6 +151,7 @@ bool is_moved(const TriggerData *trigger)
 static void collect(const Tap *tap, const TriggerData *trigger)
 {
     XactBuffer *buffer = tap->buffer;
+    ASSERT(buffer);
     if (buffer->is_evaluating)
         xact_require_idle(buffer);
     if (may_end_a_move(tap, trigger)) {
