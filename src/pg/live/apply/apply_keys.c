@@ -106,7 +106,8 @@ static int64 visit_due_keys(Applier *applier, int64 most)
     int64 visited = 0;
     foreach (cell, identities) {
         /* The worker waits its turn rather than do nothing, or busy writers could starve a key. */
-        const bool waits = IsBackgroundWorker && visited == 0 && !lnext(identities, cell);
+        const bool waits =
+            (MyBackendType == B_BG_WORKER) && visited == 0 && !lnext(identities, cell);
         if (key_sleep_lock(applier, lfirst(cell), waits)) {
             visit_stored_key(applier, lfirst(cell));
             visited++;

@@ -1,15 +1,14 @@
 #include "pg/live/apply/commit.h"
 
 #include "access/xact.h"
-#include "catalog/pg_subscription.h"
 #include "commands/async.h"
-#include "replication/worker_internal.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg/common/extension.h"
+#include "pg/common/subscription.h"
 #include "pg/live/apply/apply.h"
 #include "pg/live/apply/commit_hook.h"
 #include "pg/live/apply/skipping.h"
@@ -104,7 +103,7 @@ static void apply_own_rows(void *context)
  * one. */
 static bool could_wait_for_itself(void)
 {
-    return MySubscription && MySubscription->twophasestate != LOGICALREP_TWOPHASE_STATE_DISABLED;
+    return subscription_has_two_phases();
 }
 
 /* The commit waits only for other writers of its keys. Any other lock soon gives an error. */

@@ -2,14 +2,13 @@
 
 #include "access/detoast.h"
 #include "access/htup_details.h"
-#include "catalog/pg_subscription.h"
-#include "replication/worker_internal.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "pg/common/extension.h"
+#include "pg/common/subscription.h"
 #include "pg/live/apply/buffers.h"
 
 #define MAX_RAW_ROWS 4096
@@ -169,7 +168,8 @@ static void collect(const Tap *tap, const TriggerData *trigger)
     } else if (buffer->monitor->stored.can_repair && !is_moved(trigger))
         keep_row(tap, trigger->tg_trigslot, CHANGE_REMOVED);
     else {
-        keep_row(tap, trigger->tg_trigslot, MySubscription ? CHANGE_DELETED : CHANGE_GONE);
+        keep_row(tap, trigger->tg_trigslot,
+                 subscription_is_applying() ? CHANGE_DELETED : CHANGE_GONE);
         buffer->moved_by = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
     }
 }

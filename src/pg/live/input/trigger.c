@@ -5,13 +5,12 @@
 #include "pg/live/apply/held_rows.h"
 
 #include "catalog/partition.h"
-#include "catalog/pg_subscription_rel.h"
-#include "replication/worker_internal.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "pg/common/extension.h"
+#include "pg/common/subscription.h"
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/chunks.h"
 #include "pg/live/catalog/watched.h"
@@ -38,10 +37,7 @@ typedef struct Dispatch {
 /* Then the publisher's state and solutions arrive too, and there is nothing to detect here. */
 static bool replicates_monitors(void)
 {
-    XLogRecPtr unused;
-    return MySubscription &&
-           GetSubscriptionRelState(MySubscription->oid, extension_relation("_monitor"), &unused) !=
-               SUBREL_STATE_UNKNOWN;
+    return subscription_has_own_table("_monitor");
 }
 
 /* Returns the table that the trigger was made on, or InvalidOid if another trigger acts there. */
@@ -155,8 +151,8 @@ SQL_FUNCTION(predrel_collect)
     if (!fcinfo->flinfo->fn_extra)
         fcinfo->flinfo->fn_extra = begin_statement(trigger, fcinfo->flinfo->fn_mcxt);
     Dispatch *dispatch = fcinfo->flinfo->fn_extra;
-    dispatch->skips_plain =
-        TRIGGER_FIRED_BY_DELETE(trigger->tg_event) && !MySubscription && !is_moved(trigger);
+    dispatch->skips_plain = TRIGGER_FIRED_BY_DELETE(trigger->tg_event) &&
+                            !subscription_is_applying() && !is_moved(trigger);
     if (!dispatch->readers || (dispatch->skips_plain && !dispatch->readers->hears_deletions))
         return PointerGetDatum(NULL);
     dispatch->row++;
