@@ -25,6 +25,7 @@ END;
 COMMENT ON FUNCTION predrel._announce IS 'notifies a monitor''s listeners of what an operator has done';
 
 -- The library calls a rise of the severity an escalation. It is one only if it passes all that the journal has.
+-- After a shelf, what happened under it does not count, since the takers may never have heard of it.
 CREATE FUNCTION predrel._publish(monitor_id integer, kinds text[], solution_ids bigint[], keys text[],
                                  starts timestamptz[], finishes timestamptz[], all_slots jsonb[]) RETURNS SETOF text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
@@ -37,13 +38,14 @@ BEGIN
         SELECT monitor_id, nextval('predrel._change_id_seq'),
                CASE WHEN kind <> 'escalated' THEN kind
                     WHEN (SELECT max(predrel._severity(c.slots)) FROM predrel._change c
-                          WHERE (c.monitor, c.solution_id) = (monitor_id, n.solution_id)) >= predrel._severity(slots)
+                          WHERE (c.monitor, c.solution_id) = (monitor_id, n.solution_id)
+                            AND (shelf.is_open OR NOT c.is_shelved)) >= predrel._severity(slots)
                     THEN 'revised' ELSE kind END,
-               clock_timestamp(), solution_id, key, start, finish, slots,
-               EXISTS (SELECT FROM predrel._open_shelf s
-                       WHERE monitor = monitor_id AND (s.key IS NULL OR s.key = n.key))
+               clock_timestamp(), solution_id, key, start, finish, slots, shelf.is_open
         FROM unnest(kinds, solution_ids, keys, starts, finishes, all_slots)
-             n(kind, solution_id, key, start, finish, slots)
+             n(kind, solution_id, key, start, finish, slots),
+        LATERAL (SELECT EXISTS (SELECT FROM predrel._open_shelf s
+                                WHERE monitor = monitor_id AND (s.key IS NULL OR s.key = n.key)) AS is_open) shelf
         RETURNING change_id, kind, solution_id, start, is_shelved, finish IS NULL AND kind <> 'withdrawn' AS is_open),
     opened AS (
         INSERT INTO predrel._ongoing SELECT monitor_id, solution_id FROM added WHERE is_open ON CONFLICT DO NOTHING),
@@ -130,8 +132,9 @@ COMMENT ON FUNCTION predrel._prune_journal IS 'deletes the entries that are take
 
 CREATE FUNCTION predrel._may_take(m predrel._monitor, taker oid) RETURNS boolean LANGUAGE sql STABLE
 RETURN pg_has_role(taker, m.owner, 'USAGE')
-    OR coalesce((SELECT relowner = m.owner AND has_table_privilege(taker, oid, 'DELETE') FROM pg_class
-                 WHERE oid = to_regclass(format('predrel_live.%I', m.spec))), false);
+    OR coalesce((SELECT relowner = m.owner AND has_table_privilege(taker, oid, 'DELETE')
+                        AND (NOT relrowsecurity OR (SELECT rolbypassrls FROM pg_roles r WHERE r.oid = taker))
+                 FROM pg_class WHERE oid = to_regclass(format('predrel_live.%I', m.spec))), false);
 COMMENT ON FUNCTION predrel._may_take IS 'whether a role may take a monitor''s changes';
 
 -- Without a monitor, it takes from all that the role may. It finds them with one look into an index for each.
@@ -314,6 +317,9 @@ BEGIN
     RETURN QUERY EXECUTE format(
         'SELECT solution_id, key, start, finish, slots FROM predrel_live.%I WHERE solution_id = ANY ($1)', spec)
     USING solution_ids;
+EXCEPTION WHEN undefined_column OR datatype_mismatch THEN
+    RAISE WARNING 'the alarms of spec "%" are not listed: %', spec, SQLERRM
+        USING HINT = 'Give its live table the columns that it had, and call predrel.refresh.';
 END $$;
 COMMENT ON FUNCTION predrel._live_rows IS 'some rows of a live table, read with the caller''s rights';
 

@@ -30,6 +30,37 @@ class OnCall(BoilerTest):
         self.assertEqual([kind for kind, _ in self.changes()],
                          ["raised", "escalated", "revised", "revised", "escalated", "cleared"])
 
+    def test_a_peak_under_a_shelf_swallows_no_escalation(self):
+        self.write("0=0")
+        self.sql(f"SELECT predrel.shelve('s', 'k', {LATER})")
+        for row in "1=60", "2=90", "3=60":
+            self.write(row)
+        self.sql("SELECT predrel.shelve('s', 'k', now())")
+        self.changes()
+        self.write("4=80")
+        self.assertEqual(self.changes(), [("escalated", 1)])
+
+    def test_turning_changes_on_raises_what_is_open(self):
+        self.maintain("changes => false")
+        self.write("0=60")
+        self.maintain()
+        self.assertEqual((self.changes(), self.alarms()), ([("raised", 1)], [(1, "unacknowledged")]))
+
+    def test_a_new_key_is_shelved_as_its_column_writes_it(self):
+        define(self.sql, LEVELS, "padded", key="unit::char(5)")
+        self.maintain(name="padded")
+        self.sql(f"SELECT predrel.shelve('padded', 'k', {LATER})")
+        self.write("0=60")
+        self.assertEqual(self.sql("SELECT state FROM predrel.alarms WHERE spec = 'padded'"), [("shelved",)])
+
+    def test_a_damaged_live_table_hides_no_other_alarms(self):
+        define(self.sql, LEVELS, "other")
+        self.maintain(name="other")
+        self.write("0=60")
+        self.sql("ALTER TABLE predrel_live.other RENAME slots TO gone")
+        self.assertEqual(self.sql("SELECT spec FROM predrel.alarms"), [("s",)])
+        self.assertIn('the alarms of spec "other" are not listed', self.said())
+
     def test_time_alone_escalates(self):
         self.admin(f"GRANT SET ON PARAMETER predrel.test_clock TO {harness.USER}")
         self.sql("SET predrel.test_clock = 3600")
@@ -128,7 +159,12 @@ class OnCall(BoilerTest):
         self.assertEqual(self.sql("SELECT spec, kind FROM predrel.take_all_changes()"),
                          [("other", "raised"), ("s", "acknowledged")])
         self.sql("ALTER TABLE predrel_live.s ENABLE ROW LEVEL SECURITY")
+        self.write("1=0")
         self.assertEqual((self.alarms(operator), operator("SELECT * FROM predrel._journal")), ([], []))
+        self.assertEqual(operator("SELECT * FROM predrel.take_all_changes()"), [])
+        for call in "acknowledge('s', 1)", f"shelve('s', NULL, {LATER})", "take_changes('s')":
+            with self.subTest(call), self.assertFails("42501", "without row security"):
+                operator(f"SELECT predrel.{call}")
 
     def test_bad_calls(self):
         for sqlstate, text, call in (

@@ -100,6 +100,13 @@ class Schemas(SchemaTest):
                              self.episodes(condition="finish IS NULL OR finish > to_timestamp(19800)"))
             self.assertEqual(self.figures(WINDOW)["Rows Read"] < 30000, is_cut, hot)
 
+    def test_a_gap_that_may_still_be_merged_keeps_a_silent_key_in_the_window(self):
+        self.fill()
+        self.sql("CREATE INDEX ON log (at); ANALYZE log")
+        self.define({"x": {"value": "value", "max_silence": "10 s"}, "hot": {"formula": "x > 5", "merge_gap": "1 day"}})
+        found = self.episodes(f"{WINDOW}, as_of => to_timestamp(20000)")
+        self.assertIn(("early", None), [(key, finish) for key, _, finish, _ in found])
+
 
 class Chunks(timescale.OnTimescale, SchemaTest):
     def test_plain_chunks_are_read_directly_beside_compressed_ones(self):

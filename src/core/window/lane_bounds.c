@@ -108,7 +108,8 @@ static Moment silent_from(const PatternPlan *plan, const Flow *flow, const Proce
         if (source->shaping.max_silence != UNBOUNDED)
             silence = max64(silence, source->shaping.max_silence);
     return moment_ceiling(moment_widen(tick_moment(flow->scope.cut)) + silence +
-                          shaping_delay(&process->shaping) + process->shaping.clock_error + 1);
+                          max64(0, process->shaping.merge_gap) + shaping_delay(&process->shaping) +
+                          process->shaping.clock_error + 1);
 }
 
 bool lane_bounds_is_enough(LaneBounds *bounds, BatchProducer *batch)

@@ -3,8 +3,10 @@
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "nodes/nodeFuncs.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/rls.h"
 
 #include "pg/common/extension.h"
 #include "pg/live/apply/buffers.h"
@@ -38,12 +40,13 @@ static const Monitor *monitor_with_changes(FunctionCallInfo fcinfo, const char *
                 errhint("Call predrel.maintain with changes => true."));
     if (!has_privs_of_role(GetUserId(), monitor->stored.owner) &&
         (monitor->fault ||
-         pg_class_aclcheck(monitor->live.relation, GetUserId(), needed) != ACLCHECK_OK))
+         pg_class_aclcheck(monitor->live.relation, GetUserId(), needed) != ACLCHECK_OK ||
+         check_enable_rls(monitor->live.relation, InvalidOid, true) == RLS_ENABLED))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 needed == ACL_DELETE
                     ? errmsg("permission denied to take the changes of spec \"%s\"", name)
                     : errmsg("permission denied to call %s for spec \"%s\"", function, name),
-                errhint("It needs the %s privilege on the live table.",
+                errhint("It needs the %s privilege on the live table, without row security.",
                         needed == ACL_DELETE ? "DELETE" : "UPDATE"));
     XactBuffer *buffer = xact_for(monitor);
     xact_require_idle(buffer);
@@ -106,11 +109,17 @@ static const char *label_of(const Monitor *monitor, const char *typed)
     if (monitor->fault || monitor->has_group_episodes)
         return typed;
     ValueType *type = monitor->binding->key;
-    if (!type)
+    if (!type || !monitor->binding->keyed)
         RAISE(FAULT_INVALID, psprintf("spec \"%s\" has no keys", monitor->stored.name),
               .hint = "Pass NULL for the key.");
     const Caller caller = spec_become_owner(monitor->spec, monitor->stored.owner);
-    const Datum key = value_parse(type, typed);
+    /* A column such as char(5) or numeric(3, 1) has its own way to write a value. */
+    const Node *written =
+        monitor->binding->as_written[__builtin_ctzll(monitor->binding->keyed)][ROLE_KEY];
+    ValueType declared = *type;
+    if (type->oid != RECORDOID && exprType(written) == type->oid)
+        declared.typmod = exprTypmod(written);
+    const Datum key = value_parse(&declared, typed);
     const char *label = value_print(type, key);
     OwnTable states = own_table_open(TABLE_STATE, AccessShareLock);
     TupleTableSlot *state =

@@ -134,7 +134,8 @@ static void merge_entry(NetChange *report, const char *bytes, bool is_first)
 {
     const LoggedChange earlier = report->net;
     LoggedChange *net = memcpy(&report->net, bytes, sizeof(LoggedChange));
-    if (!is_first) {
+    /* A row that was there and is logged as new is being reported for the first time. */
+    if (!is_first && (net->before.exists || !earlier.after.exists)) {
         net->before = earlier.before;
         net->is_revision |= earlier.is_revision;
     }
