@@ -11,15 +11,17 @@ $(TASKS):
 
 else
 
+# With "make -f", the sources lie elsewhere than the build.
+ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 EXTENSION = predrel
-EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" predrel.control)
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)predrel.control)
 MODULE_big = predrel
-OBJS := $(patsubst %.c,%.o,$(sort $(shell find src -name '*.c')))
-DATA = $(wildcard sql/upgrade/predrel--*--*.sql)
+OBJS := $(patsubst %.c,%.o,$(sort $(shell cd $(ROOT) && find src -name '*.c')))
+DATA = $(patsubst $(ROOT)%,%,$(wildcard $(ROOT)sql/upgrade/predrel--*--*.sql))
 DATA_built = sql/predrel--$(EXTVERSION).sql
-REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
+REGRESS = $(sort $(basename $(notdir $(wildcard $(ROOT)expected/*.out))))
 REGRESS_OPTS = --load-extension=predrel
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -I$(ROOT)src
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -37,7 +39,9 @@ override CFLAGS += -MMD -MP -Wno-declaration-after-statement -fno-semantic-inter
 override CFLAGS += -falign-functions=64 -falign-loops=32
 -include $(OBJS:.o=.d)
 
-$(DATA_built): $(sort $(wildcard sql/install/*.sql))
+$(shell mkdir -p sql $(sort $(dir $(OBJS))))
+
+$(DATA_built): $(sort $(wildcard $(ROOT)sql/install/*.sql))
 	cat $^ > $@
 
 endif
