@@ -58,6 +58,8 @@ WHERE d.refclassid = 'pg_class'::regclass
   AND d.refobjid = ANY ('{predrel.spec,predrel.process,predrel.relation}'::regclass[])
   AND coalesce(f.pronamespace, v.relnamespace) <> 'predrel'::regnamespace;
 
+-- Constraints are dropped first, since the event trigger for that still reads the spec tables by their old names.
+ALTER TABLE predrel._change ALTER solution_id DROP NOT NULL;
 ALTER TABLE predrel.process DROP CONSTRAINT stamp_is_given,
     ADD CONSTRAINT stamp_is_given CHECK (stamp IS NOT NULL OR formula IS NOT NULL OR value IS NOT NULL);
 ALTER TABLE predrel.spec RENAME TO _spec;
@@ -82,7 +84,7 @@ ALTER TABLE predrel._monitor ADD clock boolean, ADD source_names text[], ADD tag
     ADD wakings integer;
 ALTER TABLE predrel._state ADD present bytea, ADD due timestamptz, ADD rows_ahead bigint, ADD has_fast_clock boolean,
     ADD is_asleep boolean, ADD last_page bigint, ADD pages_checksum bigint;
-ALTER TABLE predrel._change ALTER solution_id DROP NOT NULL, ADD actor text, ADD note text,
+ALTER TABLE predrel._change ADD actor text, ADD note text,
     ADD is_taken boolean NOT NULL DEFAULT false, ADD is_shelved boolean NOT NULL DEFAULT false;
 ALTER TABLE predrel._queue ADD queued_at timestamptz;
 ALTER TABLE predrel._restart ADD is_automatic boolean NOT NULL DEFAULT false;
