@@ -102,9 +102,10 @@ class OnCitus(DistributedTest):
         """Moves, a split, and a tenant's own shard. Returns how many there are then."""
         for worker, mode in zip(CLUSTER.workers * 2, ["block_writes", "force_logical", "block_writes"]):
             self.move_shard("room1", worker, mode)
+        # A split by logical replication can stall on an UPDATE, for which Citus sends no replica identity.
         self.admin("""SELECT citus_split_shard_by_split_points(
                           shardid, ARRAY[(shardminvalue::int + 500000000)::text],
-                          ARRAY(SELECT nodeid FROM pg_dist_node WHERE groupid > 0), 'force_logical')
+                          ARRAY(SELECT nodeid FROM pg_dist_node WHERE groupid > 0), 'block_writes')
                       FROM pg_dist_shard WHERE shardid = get_shard_id_for_distribution_column('reading', 'room2')""")
         self.admin("SELECT isolate_tenant_to_new_shard('reading', 'room3', shard_transfer_mode => 'block_writes')")
         self.admin("CALL citus_cleanup_orphaned_resources()")
