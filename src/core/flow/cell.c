@@ -80,7 +80,7 @@ void base_start(Base *base, const FlowCell *cell, IdOrder ids)
     base->pieces.count = 0;
     base->horizon = MOMENT_PAST;
     base->needs_release = base->shaping.has_releases;
-    base->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+    base->sure_from = cell_first_certainty(cell);
 }
 
 void base_be_sure(Base *base, Tick from)

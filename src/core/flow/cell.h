@@ -153,3 +153,9 @@ static inline Scalar cell_round(const FlowCell *cell, Scalar value)
                ? scalar_of_number(decimal_round(number, number))
                : value;
 }
+
+/* Without a cut, a cell is sure of all times. After one, it begins sure of none. */
+static inline Tick cell_first_certainty(const FlowCell *cell)
+{
+    return cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+}

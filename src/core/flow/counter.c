@@ -17,7 +17,7 @@ void rise_start(FlowCell *cell)
     Counter *counter = cell->own = cell->own ? cell->own : NEW(Counter);
     *counter = (Counter){.previous = SCALAR_NULL,
                          .before_zeros = SCALAR_NULL,
-                         .sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE};
+                         .sure_from = cell_first_certainty(cell)};
 }
 
 static bool is_within_jitter(const FlowCell *cell, double sample, double before)

@@ -17,7 +17,7 @@ void function_start(FlowCell *cell)
     FunctionState *state = cell->own = cell->own ? cell->own : NEW(FunctionState);
     state->kept.count = state->first = 0;
     state->sure_samples = 0;
-    state->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+    state->sure_from = cell_first_certainty(cell);
 }
 
 static void forget_oldest(FunctionState *state)

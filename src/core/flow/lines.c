@@ -75,7 +75,7 @@ void line_code(ShapeCodec *shapes, FlowCell *cell)
 void hold_start(FlowCell *cell)
 {
     Tick *sure_from = cell->own = cell->own ? cell->own : NEW(Tick);
-    *sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+    *sure_from = cell_first_certainty(cell);
 }
 
 /* It also reads the value when that jumps, as it does to and from NULL. */

@@ -15,7 +15,7 @@ void running_start(FlowCell *cell)
     accumulator_restart(&running->carried.accumulator, TICK_PAST);
     running->carried.at = TICK_FUTURE;
     running->has_begun = false;
-    running->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+    running->sure_from = cell_first_certainty(cell);
     put_first_aggregate(cell);
 }
 

@@ -23,7 +23,7 @@ void window_start(FlowCell *cell)
     window->left_motion = (Motion){0};
     window->since = TICK_PAST;
     window->sure_samples = 0;
-    window->sure_from = cell->scope->cut == TICK_PAST ? TICK_PAST : TICK_FUTURE;
+    window->sure_from = cell_first_certainty(cell);
     put_first_aggregate(cell);
 }
 

@@ -45,8 +45,7 @@ static bool has_silence(const LiveDriver *driver, int process, Moment previous, 
 static ValueRange unsettled_values(const LiveDriver *driver, int process, Moment present)
 {
     const FlowCell *signal = inlet_cell(driver, process, FLOW_SIGNAL);
-    const Scalar latest = signal->track.latest;
-    ValueRange range = latest.is_null ? NULL_RANGE : range_of(word_as_number(latest.word));
+    ValueRange range = range_of_scalar(SCALAR_NUMBER, signal->track.latest);
     FOR_EACH (row, driver->streams[process].waiting)
         range = range_hull(range, range_of(word_as_number(row->value)));
     range.may_be_null |=

@@ -27,3 +27,8 @@ JsonbIterator *json_iterate_object(const JsonbValue *value);
 bool json_next_member(JsonbIterator **iterator, char **name, JsonbValue *value);
 
 char *json_scalar_text(const JsonbValue *value);
+
+static inline JsonbValue json_text(const char *text)
+{
+    return (JsonbValue){jbvString, .val.string = {(int)strlen(text), unconstify(char *, text)}};
+}

@@ -15,11 +15,6 @@ JsonbIterator *iterate_options(const JsonbValue *value)
     return iterator;
 }
 
-static JsonbValue json_text(const char *text)
-{
-    return (JsonbValue){jbvString, .val.string = {(int)strlen(text), unconstify(char *, text)}};
-}
-
 static Datum object_of(const char *name, JsonbValue value)
 {
     JsonbParseState *state = NULL;

@@ -482,27 +482,14 @@ static int argument_node(NodeText *outer, Node *raw)
                                        : index;
 }
 
-/* Returns `value` where `condition` is true, and NULL elsewhere. */
-static Node *only_where(Node *condition, Node *value)
-{
-    CaseWhen *branch = makeNode(CaseWhen);
-    CaseExpr *choice = makeNode(CaseExpr);
-    *branch = (CaseWhen){branch->xpr, (Expr *)condition, (Expr *)value, -1};
-    choice->casetype = exprType(value);
-    choice->args = list_make1(branch);
-    choice->defresult = (Expr *)makeNullConst(choice->casetype, -1, exprCollation(value));
-    choice->location = -1;
-    return (Node *)choice;
-}
-
 /* Returns 1 where a condition is true, or where a value of another type is not NULL. */
 static Node *counted(Node *tree)
 {
     NullTest *test = makeNode(NullTest);
     *test = (NullTest){test->xpr, (Expr *)tree, IS_NOT_NULL, .location = -1};
-    return only_where(exprType(tree) == BOOLOID ? tree : (Node *)test,
-                      (Node *)makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
-                                        Float8GetDatum(1), false, true));
+    return sql_only_where(exprType(tree) == BOOLOID ? tree : (Node *)test,
+                          (Node *)makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
+                                            Float8GetDatum(1), false, true));
 }
 
 /* Returns the one leaf that the tree is, or NO_NODE. */
@@ -523,9 +510,9 @@ static int gathered_node(NodeText *outer, const FuncCall *call, bool only_counts
     if (only_counts && signal_carrier(signal_type_of(tree).oid) != FLOAT8OID)
         tree = counted(tree);
     if (call->agg_filter)
-        tree = only_where(formula_text_require_boolean(
-                              &text.text, formula_text_analyse(&text.text, call->agg_filter)),
-                          tree);
+        tree = sql_only_where(formula_text_require_boolean(
+                                  &text.text, formula_text_analyse(&text.text, call->agg_filter)),
+                              tree);
     const int lone = lone_input(&node, tree);
     const FlowNode *signal =
         lone == NO_NODE ? NULL

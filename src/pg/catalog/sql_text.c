@@ -175,3 +175,24 @@ bool reads_more_than_columns(Node *expression)
 {
     return finds_special_column(expression, NULL);
 }
+
+Node *sql_only_where(Node *condition, Node *value)
+{
+    CaseWhen *branch = makeNode(CaseWhen);
+    CaseExpr *choice = makeNode(CaseExpr);
+    *branch = (CaseWhen){branch->xpr, (Expr *)condition, (Expr *)value, -1};
+    choice->casetype = exprType(value);
+    choice->casecollid = exprCollation(value);
+    choice->args = list_make1(branch);
+    choice->defresult = (Expr *)makeNullConst(choice->casetype, -1, choice->casecollid);
+    choice->location = -1;
+    return (Node *)choice;
+}
+
+const Var *sql_as_column(const Node *expression)
+{
+    while (expression && IsA(expression, RelabelType))
+        expression = (const Node *)((const RelabelType *)expression)->arg;
+    const Var *column = (const Var *)expression;
+    return expression && IsA(expression, Var) && column->varattno > 0 ? column : NULL;
+}

@@ -24,6 +24,10 @@ Node *sql_parse(ParseState *parser, const char *text);
 Node *source_expression(const Spec *spec, int process, Role role);
 /* NULL if there is no such cast. */
 Node *sql_cast(ParseState *parser, Node *expression, Oid type, CoercionContext context);
+/* Returns `value` where `condition` is true, and NULL elsewhere. */
+Node *sql_only_where(Node *condition, Node *value);
+/* Returns the ordinary column that the expression is, or NULL. The expression may be NULL. */
+const Var *sql_as_column(const Node *expression);
 /* What a key or an id of this type is read as. */
 Oid key_type_for(Oid type);
 bool expression_is_parallel_safe(Node *expression);

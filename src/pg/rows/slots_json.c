@@ -8,13 +8,9 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
+#include "pg/catalog/definition.h"
 #include "pg/types/datums.h"
 #include "pg/types/numbers.h"
-
-static JsonbValue json_text(const char *text)
-{
-    return (JsonbValue){jbvString, .val.string = {(int)strlen(text), unconstify(char *, text)}};
-}
 
 static JsonbValue json_numeric(Datum value)
 {

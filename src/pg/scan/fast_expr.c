@@ -9,15 +9,9 @@
 #include "utils/numeric.h"
 
 #include "pg/catalog/formula.h"
+#include "pg/catalog/sql_text.h"
 #include "pg/scan/json_field.h"
 #include "pg/types/numbers.h"
-
-static const Var *as_column(const Node *node)
-{
-    while (IsA(node, RelabelType))
-        node = (const Node *)((const RelabelType *)node)->arg;
-    return IsA(node, Var) && ((const Var *)node)->varattno > 0 ? (const Var *)node : NULL;
-}
 
 static bool is_integer(Oid type)
 {
@@ -67,7 +61,7 @@ bool number_is_nan(Oid type, Datum value)
 
 static bool compile_comparison(const OpExpr *test, FastExpr *probe)
 {
-    const Var *column = list_length(test->args) == 2 ? as_column(linitial(test->args)) : NULL;
+    const Var *column = list_length(test->args) == 2 ? sql_as_column(linitial(test->args)) : NULL;
     const Const *constant = llast(test->args);
     if (!column || !IsA(constant, Const) || constant->constisnull)
         return false;
@@ -101,12 +95,12 @@ static const Var *carried_column(const Node *expression)
     if (IsA(expression, CoerceViaIO))
         return printed->resulttype == FLOAT8OID &&
                        getBaseType(exprType((Node *)printed->arg)) == FLOAT4OID
-                   ? as_column((Node *)printed->arg)
+                   ? sql_as_column((Node *)printed->arg)
                    : NULL;
     return IsA(expression, FuncExpr) &&
                    (cast->funcid == F_FLOAT8_NUMERIC || cast->funcid == F_FLOAT8_INT2 ||
                     cast->funcid == F_FLOAT8_INT4 || cast->funcid == F_FLOAT8_INT8)
-               ? as_column(linitial(cast->args))
+               ? sql_as_column(linitial(cast->args))
                : NULL;
 }
 
@@ -114,7 +108,7 @@ static const Var *carried_column(const Node *expression)
 static FastExpr compile_planned(Node *planned)
 {
     FastExpr probe;
-    const Var *column = as_column(planned);
+    const Var *column = sql_as_column(planned);
     if (column)
         return (FastExpr){PROBE_COLUMN, column->varattno - 1};
     if ((column = carried_column(planned)))

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "pg/catalog/sql_text.h"
 #include "pg/catalog/trust.h"
 #include "pg/scan/scan.h"
 
@@ -76,22 +77,15 @@ static void add_keys(Keys *keys, const ValueType *type, PlannedStmt *plan, int m
     source_scan_end(query);
 }
 
-static const Var *key_column(const Binding *binding, int process)
-{
-    const Node *key = binding->expressions[process][ROLE_KEY];
-    while (IsA(key, RelabelType))
-        key = (const Node *)((const RelabelType *)key)->arg;
-    return IsA(key, Var) && ((const Var *)key)->varattno > 0 ? (const Var *)key : NULL;
-}
-
 const Keys *keys_of_sources(const Binding *binding, SlotSet processes, int most)
 {
     Keys *keys = NEW(Keys);
     FOR_EACH (source, binding->sources) {
         List *listed = NIL;
         FOR_SLOTS (process, source->processes & processes & binding->keyed) {
-            const Var *key =
-                OidIsValid(source->relation) ? key_column(binding, (int)process) : NULL;
+            const Var *key = OidIsValid(source->relation)
+                                 ? sql_as_column(binding->expressions[process][ROLE_KEY])
+                                 : NULL;
             if (key && list_member_int(listed, key->varattno))
                 continue;
             PlannedStmt *plan = key ? plan_keys(source->relation, key) : NULL;

@@ -66,19 +66,6 @@ static Node *use_columns(Node *node, void *scan)
                                   : expression_tree_mutator(node, use_columns, scan);
 }
 
-static Node *only_where(Node *filter, Node *expression)
-{
-    CaseWhen *when = makeNode(CaseWhen);
-    CaseExpr *choice = makeNode(CaseExpr);
-    when->expr = (Expr *)filter;
-    when->result = (Expr *)expression;
-    choice->casetype = exprType(expression);
-    choice->casecollid = exprCollation(expression);
-    choice->args = list_make1(when);
-    choice->defresult = (Expr *)makeNullConst(choice->casetype, -1, choice->casecollid);
-    return (Node *)choice;
-}
-
 static void choose_columns(SourceScan *scan, const Binding *binding)
 {
     scan->expressions = NEW_ARRAY(Expressions, spec_process_count(binding->spec));
@@ -88,9 +75,9 @@ static void choose_columns(SourceScan *scan, const Binding *binding)
             Node *expression = binding->expressions[process][role];
             /* Only the executor can run a subquery. */
             if (checkExprHasSubLink(expression))
-                scan->expressions[process][role] =
-                    column_for(scan, filter && role != ROLE_FILTER ? only_where(filter, expression)
-                                                                   : expression);
+                scan->expressions[process][role] = column_for(
+                    scan, filter && role != ROLE_FILTER ? sql_only_where(filter, expression)
+                                                        : expression);
             else
                 scan->expressions[process][role] = use_columns(expression, scan);
         }

@@ -55,10 +55,9 @@ static void choose_times(const Applier *applier, RosterGroup *group)
     const Moment expected = max64(min64(group->earliest_present, group->newest),
                                   moment_add(group->newest, -LONGEST_WAIT));
     const Moment limit = moment_add(moment_earlier_by(expected, wait), -GRACE);
-    const Moment promised =
-        !moment_is_finite(limit)
-            ? applier->advanced
-            : moment_previous(limit - (limit % SETTLING_STEP + SETTLING_STEP) % SETTLING_STEP);
+    const Moment promised = !moment_is_finite(limit)
+                                ? applier->advanced
+                                : moment_previous(moment_round_down(limit, SETTLING_STEP));
     group->must_gather |= present != group->live.present || promised != group->live.promised;
     group->live.present = present;
     group->live.promised = promised;

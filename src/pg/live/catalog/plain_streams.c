@@ -6,6 +6,7 @@
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
+#include "pg/catalog/sql_text.h"
 #include "pg/live/catalog/tags.h"
 #include "pg/scan/fast_expr.h"
 
@@ -37,13 +38,6 @@ static void number_stream(PlainStream *stream, const char *key)
     stream->number = stream->layout;
     for (int i = 0; i < stream->tag_count; i++)
         stream->number = add_text(stream->number, stream->tags[i].value);
-}
-
-static const Var *as_column(Node *expression)
-{
-    while (expression && IsA(expression, RelabelType))
-        expression = (Node *)((RelabelType *)expression)->arg;
-    return expression && IsA(expression, Var) ? (Var *)expression : NULL;
 }
 
 static bool find_tags(Oid table, Node *filter, PlainStream *stream)
@@ -109,9 +103,9 @@ static bool describe_stream(const Binding *binding, PlainStream *stream)
 {
     const Oid table = binding->spec->origins[stream->process].relation;
     Node *const *expressions = binding->expressions[stream->process];
-    const Var *stamp = as_column(expressions[ROLE_STAMP]);
+    const Var *stamp = sql_as_column(expressions[ROLE_STAMP]);
     if (!stamp || stamp->vartype != TIMESTAMPTZOID || expressions[ROLE_FINISH] ||
-        (expressions[ROLE_ID] && !as_column(expressions[ROLE_ID])) ||
+        (expressions[ROLE_ID] && !sql_as_column(expressions[ROLE_ID])) ||
         !find_tags(table, expressions[ROLE_FILTER], stream))
         return false;
     stream->stamp = get_attname(table, stamp->varattno, false);
@@ -129,7 +123,7 @@ static bool describe_stream(const Binding *binding, PlainStream *stream)
 /* Returns the name of the column, "" without a key, or NULL. */
 static const char *find_key(const Binding *binding, int process)
 {
-    const Var *key = as_column(binding->expressions[process][ROLE_KEY]);
+    const Var *key = sql_as_column(binding->expressions[process][ROLE_KEY]);
     if (!binding->key)
         return "";
     return key && can_be_plain_key(key->vartype, key->varcollid)
