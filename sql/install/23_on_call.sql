@@ -75,6 +75,7 @@ DECLARE
     later predrel._change;
     is_over boolean;
     is_open boolean;
+    acknowledged_by bigint;
 BEGIN
     FOR held IN
         SELECT DISTINCT ON (change_id) r.* FROM predrel._change w, LATERAL (
@@ -83,6 +84,7 @@ BEGIN
     LOOP
         is_over := NOT EXISTS (SELECT FROM predrel._open_shelf
                                WHERE monitor = m.id AND (key IS NULL OR key = held.key));
+        acknowledged_by := NULL;
         FOR later IN SELECT * FROM predrel._change
                      WHERE (monitor, solution_id) = (m.id, held.solution_id) AND change_id >= held.change_id
                      ORDER BY change_id
@@ -90,7 +92,9 @@ BEGIN
             IF is_open AND NOT later.is_shelved AND NOT later.is_taken AND later.change_id > held.change_id THEN
                 is_over := true;
                 EXIT;
-            ELSIF later.kind <> 'acknowledged' THEN
+            ELSIF later.kind = 'acknowledged' THEN
+                acknowledged_by := later.change_id;
+            ELSE
                 latest := later;
                 is_open := later.finish IS NULL AND later.kind <> 'withdrawn';
             END IF;
@@ -102,6 +106,11 @@ BEGIN
                                        = (false, false, latest.start, NULL, latest.slots)
             WHERE (monitor, change_id) = (m.id, held.change_id);
             PERFORM predrel._announce(m, 'raised ' || held.solution_id);
+            -- Otherwise a pager would wait for an acknowledgement that no operator can give again.
+            UPDATE predrel._change SET (is_taken, is_shelved) = (false, false)
+            WHERE (monitor, change_id) = (m.id, acknowledged_by)
+              AND NOT EXISTS (SELECT FROM predrel._unacknowledged
+                              WHERE (monitor, solution_id) = (m.id, held.solution_id));
         ELSIF held.is_taken = is_open THEN
             UPDATE predrel._change SET is_taken = NOT is_open WHERE (monitor, change_id) = (m.id, held.change_id);
         END IF;
@@ -295,6 +304,9 @@ BEGIN
         PERFORM predrel.definition(spec);
         RAISE 'no monitor keeps the changes of spec "%"', spec
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call predrel.maintain with changes => true.';
+    ELSIF to_regclass(format('predrel_live.%I', spec)) IS NULL THEN
+        RAISE 'the live table of spec "%" is gone', spec
+            USING ERRCODE = 'undefined_table', HINT = 'predrel.refresh makes it again.';
     ELSIF monitor_id IS NULL THEN
         RAISE 'permission denied for the journal of spec "%"', spec
             USING ERRCODE = 'insufficient_privilege',

@@ -20,6 +20,13 @@ GRANT SELECT ON predrel.progress, predrel.missed, predrel.status, predrel.truste
     predrel._journal, predrel.alarms TO PUBLIC;
 GRANT SELECT (spec) ON predrel._monitor TO PUBLIC;
 
+-- pg_dump reads these tables with the rights of the role that runs it. The database's owner must be able to dump it.
+DO $$
+BEGIN
+    EXECUTE format('GRANT SELECT ON %s TO pg_database_owner', array_to_string(extconfig::regclass[], ', '))
+    FROM pg_extension WHERE extname = 'predrel';
+END $$;
+
 REVOKE EXECUTE ON FUNCTION predrel.start_worker, predrel.stop_worker, predrel._forget_dropped_sources,
     predrel._claim_spec, predrel._add_live_table, predrel._add_live_view, predrel._drop_triggers,
     predrel._drop_stray_triggers, predrel._place_triggers, predrel._stop_writers, predrel._add_monitor,

@@ -1874,6 +1874,7 @@ DECLARE
     later predrel._change;
     is_over boolean;
     is_open boolean;
+    acknowledged_by bigint;
 BEGIN
     FOR held IN
         SELECT DISTINCT ON (change_id) r.* FROM predrel._change w, LATERAL (
@@ -1882,6 +1883,7 @@ BEGIN
     LOOP
         is_over := NOT EXISTS (SELECT FROM predrel._open_shelf
                                WHERE monitor = m.id AND (key IS NULL OR key = held.key));
+        acknowledged_by := NULL;
         FOR later IN SELECT * FROM predrel._change
                      WHERE (monitor, solution_id) = (m.id, held.solution_id) AND change_id >= held.change_id
                      ORDER BY change_id
@@ -1889,7 +1891,9 @@ BEGIN
             IF is_open AND NOT later.is_shelved AND NOT later.is_taken AND later.change_id > held.change_id THEN
                 is_over := true;
                 EXIT;
-            ELSIF later.kind <> 'acknowledged' THEN
+            ELSIF later.kind = 'acknowledged' THEN
+                acknowledged_by := later.change_id;
+            ELSE
                 latest := later;
                 is_open := later.finish IS NULL AND later.kind <> 'withdrawn';
             END IF;
@@ -1901,6 +1905,11 @@ BEGIN
                                        = (false, false, latest.start, NULL, latest.slots)
             WHERE (monitor, change_id) = (m.id, held.change_id);
             PERFORM predrel._announce(m, 'raised ' || held.solution_id);
+            -- Otherwise a pager would wait for an acknowledgement that no operator can give again.
+            UPDATE predrel._change SET (is_taken, is_shelved) = (false, false)
+            WHERE (monitor, change_id) = (m.id, acknowledged_by)
+              AND NOT EXISTS (SELECT FROM predrel._unacknowledged
+                              WHERE (monitor, solution_id) = (m.id, held.solution_id));
         ELSIF held.is_taken = is_open THEN
             UPDATE predrel._change SET is_taken = NOT is_open WHERE (monitor, change_id) = (m.id, held.change_id);
         END IF;
@@ -2089,6 +2098,9 @@ BEGIN
         PERFORM predrel.definition(spec);
         RAISE 'no monitor keeps the changes of spec "%"', spec
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call predrel.maintain with changes => true.';
+    ELSIF to_regclass(format('predrel_live.%I', spec)) IS NULL THEN
+        RAISE 'the live table of spec "%" is gone', spec
+            USING ERRCODE = 'undefined_table', HINT = 'predrel.refresh makes it again.';
     ELSIF monitor_id IS NULL THEN
         RAISE 'permission denied for the journal of spec "%"', spec
             USING ERRCODE = 'insufficient_privilege',
@@ -2190,6 +2202,13 @@ BEGIN
     END LOOP;
 END $$;
 
+-- pg_dump reads these tables with the rights of the role that runs it. The database's owner must be able to dump it.
+DO $$
+BEGIN
+    EXECUTE format('GRANT SELECT ON %s TO pg_database_owner', array_to_string(extconfig::regclass[], ', '))
+    FROM pg_extension WHERE extname = 'predrel';
+END $$;
+
 -- An extension's script may replace only its own objects.
 DO $$
 DECLARE
@@ -2220,9 +2239,27 @@ BEGIN
     END IF;
 END $$;
 
-SELECT predrel._update_live_table(oid) FROM pg_class
+-- So that thousands of monitors fit into the table of locks, each keeps only the lock on its live table.
+CREATE FUNCTION predrel._run_and_unlock(command text) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_run_and_unlock';
+DO $$
+DECLARE
+    locked regclass;
+BEGIN
+    FOR locked IN SELECT oid FROM pg_class
+                  WHERE relkind IN ('r', 'p')
+                    AND (relnamespace = 'predrel_live'::regnamespace
+                         OR oid IN (SELECT unnest(sources) FROM predrel._monitor WHERE triggers
+                                    UNION SELECT chunk FROM predrel._chunk))
+                  ORDER BY relnamespace = 'predrel_live'::regnamespace, oid
+    LOOP
+        EXECUTE format('LOCK %s', locked);
+    END LOOP;
+END $$;
+SELECT predrel._run_and_unlock(format('SELECT predrel._update_live_table(%s)', oid)) FROM pg_class
 WHERE relnamespace = 'predrel_live'::regnamespace AND relkind IN ('r', 'p');
-SELECT predrel._adopt_alarms(m) FROM predrel._monitor m
+SELECT predrel._run_and_unlock(format('SELECT predrel._adopt_alarms(m) FROM predrel._monitor m WHERE id = %s', id))
+FROM predrel._monitor m
 WHERE changes AND (SELECT count(*) = 5 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
                    WHERE c.oid = to_regclass(format('predrel_live.%I', spec)) AND relowner = m.owner
                      AND has_table_privilege(relowner, c.oid, 'SELECT')
@@ -2233,9 +2270,12 @@ INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
 SELECT id, 'altered', 'A trigger on its source was missing or disabled.', now() FROM predrel._monitor m
 WHERE EXISTS (SELECT FROM predrel._wanted_triggers(m) w
               WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = w.source AND tgenabled = 'A'
-                                AND tgname ~ format('^predrel_%s_[0-9]+%s', m.id, substring(w.name FROM '_[a-z]+$'))));
-SELECT predrel._drop_stray_triggers(m, sources || ARRAY(SELECT chunk FROM predrel._chunk WHERE monitor = id))
-FROM (SELECT DISTINCT ON (sources) m, id, sources FROM predrel._monitor m WHERE triggers) each;
+                                AND tgname >= format('predrel_%s_0', m.id)::name
+                                AND tgname < format('predrel_%s_a', m.id)::name
+                                AND tgname ~ substring(w.name FROM '_[a-z]+$')));
+SELECT predrel._run_and_unlock(format('SELECT predrel._drop_trigger(%s)', t.id))
+FROM (SELECT DISTINCT ON (sources) m, id, sources FROM predrel._monitor m WHERE triggers) each,
+predrel._stray_triggers(m, sources || ARRAY(SELECT chunk FROM predrel._chunk WHERE monitor = each.id)) t;
 SELECT predrel._place_guards(m),
        predrel._arm_chunks(m, ARRAY(SELECT chunk FROM predrel._child WHERE monitor = id), true)
 FROM predrel._monitor m WHERE triggers;
@@ -2270,6 +2310,11 @@ BEGIN
 END $$;
 DROP FUNCTION predrel._changes_of_meaning;
 
+-- This lets writers pass over the monitors that do not take a row's tag.
+CREATE FUNCTION predrel._store_routes(spec text) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'predrel_store_routes';
+SELECT predrel._run_and_unlock(format('SELECT predrel._store_routes(%L)', spec)) FROM predrel._monitor WHERE triggers;
+
 -- This takes the rows that were written since the library was installed, and raises the alarms that had been waiting.
 DO $$
 DECLARE
@@ -2280,10 +2325,11 @@ BEGIN
                                            OR EXISTS (SELECT FROM predrel._state WHERE monitor = m.id AND due NOTNULL))
     LOOP
         BEGIN
-            PERFORM predrel.drain(spec_name COLLATE "default");
+            PERFORM predrel._run_and_unlock(format('SELECT predrel.drain(%L)', spec_name));
         EXCEPTION WHEN OTHERS THEN
             RAISE WARNING 'rows still wait for the monitor of spec "%": %', spec_name, SQLERRM
                 USING HINT = 'Correct that, then call predrel.drain.';
         END;
     END LOOP;
 END $$;
+DROP FUNCTION predrel._store_routes, predrel._run_and_unlock;

@@ -128,7 +128,7 @@ class Examples(unittest.TestCase):
                 meta["version"],
                 re.search(r'PREDREL_VERSION "(.*)"', (ROOT / "src/pg/common/extension.h").read_text())[1],
                 meta["provides"]["predrel"]["version"],
-                re.search(r"\((.*?)\)", (ROOT / "debian" / "changelog").read_text())[1],
+                re.search(r"\(([\d.]*)", (ROOT / "debian" / "changelog").read_text())[1],
             },
             {version},
         )

@@ -40,6 +40,21 @@ class OnCall(BoilerTest):
         self.write("4=80")
         self.assertEqual(self.changes(), [("escalated", 1)])
 
+    def test_an_alarm_that_was_acknowledged_under_a_shelf_is_given_as_such(self):
+        self.write("0=0")
+        self.sql(f"SELECT predrel.shelve('s', 'k', {LATER})")
+        self.write("1=60")
+        self.sql("SELECT predrel.acknowledge('s', 1)")
+        self.assertEqual(self.changes(), [("shelved", None)])
+        self.sql("SELECT predrel.shelve('s', 'k', now())")
+        self.assertEqual(self.changes(), [("raised", 1), ("acknowledged", 1), ("unshelved", None)])
+        self.assertEqual(self.alarms(), [(1, "acknowledged")])
+
+    def test_the_journal_says_that_its_live_table_is_gone(self):
+        self.sql("DROP TABLE predrel_live.s")
+        with self.assertFails("42P01", "is gone"):
+            self.sql("SELECT predrel.journal('s')")
+
     def test_turning_changes_on_raises_what_is_open(self):
         self.maintain("changes => false")
         self.write("0=60")

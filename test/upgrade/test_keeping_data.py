@@ -72,12 +72,10 @@ class KeepingData(StoredTest):
     def restore_with_psql(self, script, *options):
         run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", "restored", "-f", script, *options)
 
-    def test_a_plain_dump(self):
+    def test_a_plain_dump_by_the_owner_of_the_database(self):
         self.fill()
         MAIN.create_database("restored", extension=False)
-        self.session("original", user=SUPERUSER)(
-            "DROP ROLE IF EXISTS backup; CREATE ROLE backup LOGIN IN ROLE pg_read_all_data")
-        run("pg_dump", "-U", "backup", "-f", SCRATCH / "plain.sql", "original")
+        run("pg_dump", "-U", USER, "-f", SCRATCH / "plain.sql", "original")
         self.restore_with_psql(SCRATCH / "plain.sql")
         self.assertCarriesOn(self.session("restored"))
 

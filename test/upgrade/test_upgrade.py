@@ -151,7 +151,7 @@ class Upgrade(PlantTest):
             admin = self.install("plant", release)
             sql = self.restore("plant", FIXTURES / release / "plant.sql")
             admin(UPDATE)
-            run("pg_dump", "-f", SCRATCH / "updated.sql", "plant")
+            run("pg_dump", "-U", USER, "-f", SCRATCH / "updated.sql", "plant")
             self.assertGoesOn(sql, 101, 150)
             self.install("restored")
             self.assertGoesOn(self.restore("restored", SCRATCH / "updated.sql"), 101, 150)
@@ -212,6 +212,22 @@ class Upgrade(PlantTest):
         for release in COMMITS:
             with self.written_by(release, FIXTURES / "plant.sql") as (sql, admin):
                 self.assertSurvivesTheUpdate(sql, admin)
+
+    def test_the_update_keeps_about_one_lock_for_each_monitor(self):
+        with self.written_by("1.1.0", FIXTURES / "many_rules.sql") as (sql, admin):
+            sql("INSERT INTO log SELECT 'p' || n, to_timestamp(2), 0 FROM generate_series(1, 100) n")
+            admin(f"BEGIN; {UPDATE}")
+            locks = admin.value("SELECT count(DISTINCT (relation, classid, objid)) FROM pg_locks "
+                                "WHERE pid = pg_backend_pid() AND (locktype = 'object' OR relation IN "
+                                "(SELECT oid FROM pg_class WHERE relnamespace = 'predrel_live'::regnamespace)) "
+                                "AND classid IS DISTINCT FROM 'pg_proc'::regclass")
+            admin("COMMIT")
+            self.assertLess(locks, 250)
+            self.assertEqual(sql("SELECT kind, count(*) FROM predrel.take_all_changes() GROUP BY 1 ORDER BY 1"),
+                             [("cleared", 100), ("raised", 100)])
+            self.assertEqual(admin("SELECT count(tags), count(streams) FROM predrel._monitor"), [(100, 100)])
+            self.assertEqual(sql("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'log'::regclass"), [(3,)])
+            self.assertEqual(sql("SELECT spec FROM predrel.status WHERE stale"), [])
 
     def test_specs_whose_meaning_changes(self):
         with self.written_by("1.1.0", FIXTURES / "changed_meanings.sql") as (sql, admin):

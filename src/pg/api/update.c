@@ -1,9 +1,13 @@
-/* What the update from 1.1.0 says about each stored spec. */
+/* The parts of the update from 1.1.0 that SQL cannot do. */
 #include "pg/scan/binding.h"
 
+#include "access/xact.h"
 #include "nodes/nodeFuncs.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "pg/common/guard.h"
+#include "pg/live/admin/routes.h"
 #include "pg/types/datums.h"
 
 static void add_change(StringInfo changes, bool applies, const char *change)
@@ -57,4 +61,36 @@ SQL_FUNCTION(predrel_changes_of_meaning)
     list_changes_of_sources(&changes, binding_new(spec));
     become_caller(caller);
     PG_RETURN_TEXT_P(cstring_to_text(changes.data));
+}
+
+SQL_FUNCTION(predrel_store_routes)
+{
+    const Monitor *monitor = monitor_find(PG_GETARG_STRING(0));
+    if (!monitor->fault)
+        routes_store(monitor);
+    PG_RETURN_VOID();
+}
+
+static void run_and_unlock(void *command)
+{
+    SPI_connect();
+    spi_check(SPI_execute(command, false, 0));
+    SPI_finish();
+    LockReleaseCurrentOwner(NULL, 0);
+    /* The subtransaction releases this one itself. */
+    if (TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
+        XactLockTableInsert(GetCurrentTransactionId());
+}
+
+/*
+ * Runs a command, and keeps none of its locks, since the server has room for only about one lock
+ * for each of 5,000 monitors. The caller must hold the strongest lock on each table that it
+ * changes.
+ */
+SQL_FUNCTION(predrel_run_and_unlock)
+{
+    ErrorData *error = attempt_anything(run_and_unlock, PG_GETARG_STRING(0));
+    if (error)
+        ReThrowError(error);
+    PG_RETURN_VOID();
 }

@@ -213,6 +213,32 @@ TupleTableSlot *own_scan_next(const OwnScan *scan)
     return scan->scan->slot;
 }
 
+OwnScan own_scan_keys(const OwnTable *table, Datum first)
+{
+    const OwnScan scan = own_scan_in_order(table, 1, &first, 0, 0, ForwardScanDirection);
+    scan.scan->iscan->xs_want_itup = true;
+    index_rescan(scan.scan->iscan, NULL, 0, NULL, 0);
+    return scan;
+}
+
+const text *own_scan_next_key(OwnScan *scan)
+{
+    IndexScanDesc entries = scan->scan->iscan;
+    MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(scan->scan));
+    const text *found = NULL;
+    while (!found && index_getnext_tid(entries, ForwardScanDirection)) {
+        CHECK_FOR_INTERRUPTS();
+        const Datum key = index_getattr(entries->xs_itup, 2, entries->xs_itupdesc, &(bool){false});
+        if (scan->last_key && datum_image_eq(key, PointerGetDatum(scan->last_key), false, -1))
+            continue;
+        if (scan->last_key)
+            pfree(scan->last_key);
+        found = scan->last_key = DatumGetTextPCopy(key);
+    }
+    MemoryContextSwitchTo(caller);
+    return found;
+}
+
 void own_scan_end(OwnScan *scan)
 {
     if (scan->index) {

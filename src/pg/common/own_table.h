@@ -111,6 +111,7 @@ typedef struct OwnScan {
     Snapshot snapshot;
     Relation index; /* if it is in order */
     ScanDirection direction;
+    text *last_key;
 } OwnScan;
 
 /* The rows whose first `count` columns have these values. Without a snapshot, the newest. */
@@ -120,6 +121,13 @@ OwnScan own_scan_in_order(const OwnTable *table, int count, const Datum *values,
                           int64 to, ScanDirection direction);
 /* With all columns extracted. NULL after the last. */
 TupleTableSlot *own_scan_next(const OwnScan *scan);
+/*
+ * These two list the texts in the second column of a primary key whose first column has this value.
+ * They read only the index, so the versions that an old snapshot keeps cost little. The row of a
+ * listed key may be gone.
+ */
+OwnScan own_scan_keys(const OwnTable *table, Datum first);
+const text *own_scan_next_key(OwnScan *scan);
 void own_scan_end(OwnScan *scan);
 /* Whether a row has these values in its first columns. */
 bool own_table_has_row(OwnTableId id, int count, const Datum *values);

@@ -141,16 +141,18 @@ void state_begin_scan(StateTable *table)
 {
     ASSERT(table->has_all_keys);
     CommandCounterIncrement();
-    table->scan =
-        own_scan_begin(&table->rows, NULL, 1, (Datum[]){Int32GetDatum(table->monitor->stored.id)});
+    table->scan = own_scan_keys(&table->rows, Int32GetDatum(table->monitor->stored.id));
 }
 
 bool state_next_unwritten(StateTable *table, KeyState *state)
 {
-    for (TupleTableSlot *row; (row = own_scan_next(&table->scan));) {
-        if (own_row_is_ours(row) &&
-            HeapTupleHeaderGetCmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data) >=
-                table->first_command)
+    for (const text *identity; (identity = own_scan_next_key(&table->scan));) {
+        TupleTableSlot *row =
+            own_table_find(&table->rows, (Datum[]){Int32GetDatum(table->monitor->stored.id),
+                                                   PointerGetDatum(identity)});
+        if (!row || (own_row_is_ours(row) &&
+                     HeapTupleHeaderGetCmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data) >=
+                         table->first_command))
             continue;
         *state = (KeyState){0};
         take_row(table, row, state);
