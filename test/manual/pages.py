@@ -4,7 +4,7 @@ import re
 
 from support.harness import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").rglob("*.md"))]
 EXAMPLE = re.compile(r"^```(sql|python|perl)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 
 
@@ -19,4 +19,5 @@ def example_with(text):
 def expand_macros(query, since="2024-03-01T10:00:00Z", until="2024-03-01T12:00:00Z"):
     """As Grafana's PostgreSQL data source does: the bounds are literals without a type, in RFC 3339."""
     macros = {"timeFrom": f"'{since}'", "timeTo": f"'{until}'", "timeFilter": f"{{}} BETWEEN '{since}' AND '{until}'"}
+    query = query.replace("${unit:sqlstring}", "'kiln','press'")
     return re.sub(r"\$__(\w+)\(([^)]*)\)", lambda call: macros[call[1]].format(call[2]), query)

@@ -1,4 +1,4 @@
-"""The queries of doc/dashboards.md give the right rows for any window, and its migration follows a swapped table."""
+"""The manual's queries for Grafana give the right rows for any window, and its migration follows a swapped table."""
 import datetime
 import random
 

@@ -17,6 +17,9 @@ PROGRAMS = {
     "python": [sys.executable],
     "perl": ["perl", "-w"],
 }
+# The manual leaves out the results of these functions, which say nothing new, and the advice to preload the library.
+LEFT_OUT = re.compile(r"^ +(define|maintain|monitor|unmonitor|create_view|shelve|distribute|unmonitor . distribute) *\n"
+                      r"-.*\n.*\n\n|^NOTICE: .*after a restart of the server.*\nHINT: .*\n", re.MULTILINE)
 REWRITES = bool(os.environ.get("PREDREL_REWRITE"))
 # Stands in for pg_cron, and runs the job at once. test_cron.py has the real one.
 CRON = """CREATE SCHEMA cron; CREATE FUNCTION cron.schedule(name text, schedule text, command text) RETURNS bigint
@@ -36,7 +39,7 @@ def output_of(language, code):
         cwd=ROOT,
         env={**os.environ, "PGDATABASE": database[1] if database else "examples"},
     )
-    return "".join(f"{line.rstrip()}\n" for line in done.stdout.strip("\n").splitlines())
+    return "".join(f"{line.rstrip()}\n" for line in LEFT_OUT.sub("", done.stdout).strip("\n").splitlines())
 
 
 class Examples(unittest.TestCase):
@@ -136,4 +139,4 @@ class Examples(unittest.TestCase):
 
 for path in PAGES:
     if EXAMPLE.search(path.read_text()):
-        setattr(Examples, f"test_{path.stem}", lambda self, page=path: self.check_page(page))
+        setattr(Examples, f"test_{path.stem.replace('-', '_')}", lambda self, page=path: self.check_page(page))

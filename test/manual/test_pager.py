@@ -20,7 +20,7 @@ class Pager(boiler.BoilerTest):
         boiler.define(self.sql, boiler.HOT, name="overheat")
         self.maintain("notify => true", name="overheat")
         self.write("1=60")
-        pager, = (example[2] for example in EXAMPLE.finditer((harness.ROOT / "doc" / "on-call.md").read_text())
+        pager, = (example[2] for example in EXAMPLE.finditer((harness.ROOT / "doc/guides/on-call.md").read_text())
                   if example[1] == "python")
         self.assertIn("0.2)", pager)
         harness.run(sys.executable, "-c", PRELUDE + pager.replace("0.2)", "3600)"), timeout=60,

@@ -315,7 +315,7 @@ class Answers:
     def test_the_manual(self):
         """The manual's own test passes over the examples that are marked for Citus."""
         examples = re.findall(r"^```sql citus\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?",
-                              (harness.ROOT / "doc/scaling.md").read_text(), re.MULTILINE | re.DOTALL)
+                              (harness.ROOT / "doc/guides/scale-out.md").read_text(), re.MULTILINE | re.DOTALL)
         self.assertTrue(any(shown for _, shown in examples))
         for code, shown in examples:
             output = harness.run("psql", "-Xq", "-P", "footer=off", "-v", "ON_ERROR_STOP=1", "-U", USER,

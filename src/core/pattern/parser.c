@@ -1,4 +1,4 @@
-/* Pattern text, by recursive descent. doc/patterns.md has the grammar. */
+/* Pattern text, by recursive descent. doc/reference/patterns.md has the grammar. */
 #include <stdlib.h>
 
 #include "core/base/suggest.h"
