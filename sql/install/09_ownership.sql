@@ -85,6 +85,10 @@ SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
 DECLARE
     gone regclass;
 BEGIN
+    IF NOT EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
+                   WHERE classid = 'pg_class'::regclass AND objsubid = 0 AND object_type <> 'index') THEN
+        RETURN;
+    END IF;
     FOR gone IN SELECT DISTINCT source FROM predrel._process
                 WHERE source IS NOT NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source)
     LOOP

@@ -55,7 +55,8 @@ def measure_plant(rules, percent, layout):
     if not server:
         return ["TimescaleDB is not installed"]
     admin = measure.connect(DATABASE, server)
-    origin = f"to_timestamp({time.time() - 600})"
+    # The log must be younger than the rules' max_silence, or each sensor would begin as a dead one.
+    origin = f"to_timestamp({time.time() - 60})"
 
     def scan(table, turn):
         sql(f"INSERT INTO {table} SELECT * FROM scan({turn + 2}, {origin}, {percent})")

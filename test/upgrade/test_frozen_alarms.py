@@ -53,6 +53,13 @@ class FrozenAlarms(unittest.TestCase):
                              [("direct", "00:00:00", False), ("patient", None, True), ("polled", "00:00:00", False),
                               ("queued", "00:00:00", False)])
 
+    def test_a_refresh_lists_the_open_alarms_of_a_restored_dump(self):
+        sql = self.restore(ROOT / "test" / "upgrade" / "1.1.0" / "alarms.sql", "")
+        sql("SELECT predrel.refresh('direct')")
+        listed = sql("SELECT solution_id FROM predrel.alarms WHERE spec = 'direct' AND finish IS NULL")
+        self.assertTrue(listed)
+        self.assertCountEqual(listed, sql("SELECT solution_id FROM predrel_live.direct WHERE finish IS NULL"))
+
     def test_after_the_update_and_in_a_new_installation(self):
         self.assertTrue(DUMPS)
         for dump in DUMPS:

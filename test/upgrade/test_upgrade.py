@@ -1,19 +1,16 @@
 """What an earlier release left running goes on: under the new library, after the UPDATE, and from a dump."""
-import contextlib
 import functools
 import os
-import pathlib
 import re
-import subprocess
 import unittest
 
-from support import fire, harness
+from support import fire
 from support.fire import SOLUTIONS, without_microseconds
 from support.harness import MAIN, ROOT, SCRATCH, SUPERUSER, USER, run
+from support.released import COMMITS, written_by
 
 FIXTURES = ROOT / "test" / "upgrade"
 RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.name[0].isdigit())
-COMMITS = {"1.0.0": "f8c81fe963b27fada90e568971db95e772a1501c", "1.1.0": "e6a8c801664404723a6d5284269e0e2a5a60c6d4"}
 UPDATE = "ALTER EXTENSION predrel UPDATE"
 assert_live_equals_batch = functools.partial(fire.assert_live_equals_batch, compared=without_microseconds)
 
@@ -180,41 +177,14 @@ class Upgrade(PlantTest):
             for frozen in FIXTURES.glob(f"*/{script.name}"):
                 self.assertEqual(script.read_text(), frozen.read_text(), "the change needs a new version")
 
-    @contextlib.contextmanager
-    def written_by(self, release, script):
-        """Yields the sessions of an ordinary role and a superuser, after that release's library has run a script."""
-        installation = SCRATCH / "install"
-        if not harness.run(f"{os.environ['PG_BIN']}/pg_config", "--sharedir").startswith(str(installation)):
-            self.skipTest("this PostgreSQL cannot run from a copy")
-        if subprocess.run(["git", "cat-file", "-e", COMMITS[release]], cwd=ROOT, stderr=subprocess.DEVNULL).returncode:
-            self.skipTest(f"the commit of {release} is not in this checkout")
-        source = ROOT / "build" / f"release-{release}-{pathlib.Path(os.environ['BUILD']).name}"
-        source.mkdir(parents=True, exist_ok=True)
-        run("bash", "-c", f"git archive {COMMITS[release]} | tar -xf - -C '{source}'", cwd=ROOT)
-        server = harness.Server("released")
-        make = ["make", "-s", "-j2", f"PG_CONFIG={os.environ['PG_CONFIG']}", f"DESTDIR={installation}", "install"]
-        try:
-            run(*make, "-C", source)
-            server.start().create_database("plant")
-            run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", server.socket, "-U", USER, "-d", "plant", "-f", script)
-            server.stop()
-        finally:
-            run(*make, "-C", os.environ["BUILD"], cwd=ROOT)
-        try:
-            admin = self.session("plant", SUPERUSER, server.start())
-            self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
-            yield self.session("plant", server=server), admin
-        finally:
-            server.stop()
-
     def test_the_files_that_the_released_library_wrote(self):
         """Indexes and state pages, which a dump would make anew."""
         for release in COMMITS:
-            with self.written_by(release, FIXTURES / "plant.sql") as (sql, admin):
+            with written_by(release, FIXTURES / "plant.sql") as (sql, admin):
                 self.assertSurvivesTheUpdate(sql, admin)
 
     def test_the_update_keeps_about_one_lock_for_each_monitor(self):
-        with self.written_by("1.1.0", FIXTURES / "many_rules.sql") as (sql, admin):
+        with written_by("1.1.0", FIXTURES / "many_rules.sql") as (sql, admin):
             sql("INSERT INTO log SELECT 'p' || n, to_timestamp(2), 0 FROM generate_series(1, 100) n")
             admin(f"BEGIN; {UPDATE}")
             locks = admin.value("SELECT count(DISTINCT (relation, classid, objid)) FROM pg_locks "
@@ -230,7 +200,7 @@ class Upgrade(PlantTest):
             self.assertEqual(sql("SELECT spec FROM predrel.status WHERE stale"), [])
 
     def test_specs_whose_meaning_changes(self):
-        with self.written_by("1.1.0", FIXTURES / "changed_meanings.sql") as (sql, admin):
+        with written_by("1.1.0", FIXTURES / "changed_meanings.sql") as (sql, admin):
             sql("INSERT INTO meter VALUES (to_timestamp(40), 110, 0.2, 'ok')")
             admin(UPDATE)
             said = re.findall(r'spec "(\w+)" (changes: \w+ \w+|is now an error)', "".join(admin.notices))
