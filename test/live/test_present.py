@@ -280,8 +280,8 @@ class LongCommits(BoilerTest):
         self.sql("DROP TRIGGER slowly ON predrel_live.s")
         self.assertEqual((self.live(), self.sql.value("SELECT predrel.drain('s')")), ([], 120))
 
-    def test_a_commit_does_not_count_the_minutes_since_1970(self):
-        define(self.sql, {**HOT, "hot": {"formula": "x > 50", "split_by": "period('1 min')"}})
+    def test_a_commit_does_not_count_the_periods_since_1970(self):
+        define(self.sql, {**HOT, "hot": {"formula": "x > 50", "split_by": "period('20 min')"}})
         self.maintain()
         self.write("0=20")
         self.sql("INSERT INTO log VALUES ('k', 'x', now(), 20)")
