@@ -11,6 +11,8 @@ typedef struct FlowBuilder {
     SlotSet states_begun; /* with no node yet, its name is part of a cycle */
     SlotSet has_line;
     int line_of[MAX_SLOTS]; /* The name of a signal with linear interpolation stands for this. */
+    /* Gives the node that a process's name stands for, and builds it if it is the first to ask. */
+    int (*build_state)(struct FlowBuilder *builder, int process);
 } FlowBuilder;
 
 /* One text, or a formula written in place in it, on its way to a node. */
