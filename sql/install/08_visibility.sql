@@ -53,8 +53,10 @@ BEGIN
 END $$;
 
 CREATE FUNCTION predrel._owner_of(spec_name text) RETURNS regrole
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-RETURN (SELECT owner FROM predrel._spec WHERE name = spec_name);
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT owner FROM predrel._spec WHERE name = spec_name);
+END $$;
 COMMENT ON FUNCTION predrel._owner_of IS 'the owner of any spec, or NULL if there is none of that name';
 
 CREATE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL SAFE

@@ -267,10 +267,13 @@ SELECT pg_extension_config_dump('predrel._chunk', '');
 SELECT pg_extension_config_dump('predrel._mark', '');
 SELECT pg_extension_config_dump('predrel._old_mark', '');
 
-CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
-             FROM unnest(sources) WITH ORDINALITY s(source, place) LEFT JOIN pg_class c ON c.oid = source
-             ORDER BY place);
+CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT (SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
+                         FROM pg_class WHERE oid = source)
+                 FROM unnest(sources) WITH ORDINALITY s(source, place) ORDER BY place);
+END $$;
 COMMENT ON FUNCTION predrel._names_of IS 'the names that a monitor''s sources have now';
 
 CREATE FUNCTION predrel._with_clock(m predrel._monitor) RETURNS predrel._monitor
@@ -306,15 +309,21 @@ CREATE TRIGGER note_restore BEFORE INSERT ON predrel._monitor
 FOR EACH ROW WHEN (predrel._is_restoring()) EXECUTE FUNCTION predrel._note_restore();
 
 -- OIDs do not survive a dump, so a monitor keeps the sources apart from the rest of its spec.
-CREATE FUNCTION predrel._without_sources(definition jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
-RETURN definition || jsonb_build_object('processes',
-    (SELECT jsonb_agg(p - 'source' - 'parts' ORDER BY place)
-     FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place)));
+CREATE FUNCTION predrel._without_sources(definition jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN definition || jsonb_build_object('processes',
+        (SELECT jsonb_agg(p - 'source' - 'parts' ORDER BY place)
+         FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place)));
+END $$;
 COMMENT ON FUNCTION predrel._without_sources IS 'a definition without the OIDs of its sources';
 
-CREATE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[] LANGUAGE sql IMMUTABLE
-RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::oid END::regclass ORDER BY place)
-        FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
+CREATE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[]
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::oid END::regclass ORDER BY place)
+            FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
+END $$;
 COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definition, with 0 for a formula';
 
 CREATE FUNCTION predrel._collect() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_collect';

@@ -192,8 +192,10 @@ RETURN least((SELECT min(final_before) FROM predrel._checkpoint WHERE monitor = 
              (SELECT coalesce(min(history_from), '-infinity') FROM predrel._present WHERE monitor = monitor_id));
 COMMENT ON FUNCTION predrel._repairable_from IS 'no repair touches a solution that ends before this';
 
-CREATE FUNCTION predrel._prune(monitor_id integer) RETURNS void LANGUAGE sql
-BEGIN ATOMIC
+CREATE FUNCTION predrel._prune(monitor_id integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $$
+BEGIN
     DELETE FROM predrel._present WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM predrel._present p
         WHERE monitor = monitor_id
@@ -215,5 +217,5 @@ BEGIN ATOMIC
           AND NOT EXISTS (SELECT FROM predrel._change c WHERE (c.monitor, c.solution_id) = (monitor_id, u.solution_id)
                                                           AND finish >= history_from)
         FOR UPDATE OF u SKIP LOCKED));
-END;
+END $$;
 COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has passed, without waiting';

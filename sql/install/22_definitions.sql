@@ -5,10 +5,13 @@ CREATE FUNCTION predrel._check_fields(object jsonb, known text[], subject text) 
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'predrel_check_fields';
 COMMENT ON FUNCTION predrel._check_fields IS 'raises an error unless the value is an object with only these fields';
 
-CREATE FUNCTION predrel._fields(relation regclass) RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT attname::text FROM pg_attribute
-             WHERE attrelid = relation AND attnum > 0 AND attname NOT IN ('spec', 'name', 'dropped_source')
-             ORDER BY attnum);
+CREATE FUNCTION predrel._fields(relation regclass) RETURNS text[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT attname::text FROM pg_attribute
+                 WHERE attrelid = relation AND attnum > 0 AND attname NOT IN ('spec', 'name', 'dropped_source')
+                 ORDER BY attnum);
+END $$;
 COMMENT ON FUNCTION predrel._fields IS 'the columns of a spec table that a definition can give';
 
 CREATE FUNCTION predrel._source_named(source text, path text) RETURNS oid
@@ -159,12 +162,15 @@ COMMENT ON FUNCTION predrel._defined_relations IS 'the rows of predrel.relation 
 
 -- Of the ordinals, only their order counts. A description changes no meaning.
 CREATE FUNCTION predrel._has_parts(spec_name text, processes predrel.process[], relations predrel.relation[])
-RETURNS boolean LANGUAGE sql STABLE
-RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM unnest(processes) p)
-       = ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM predrel.process p WHERE spec = spec_name
-               ORDER BY ordinal, name COLLATE "C")
-   AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
-       = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
+RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM unnest(processes) p)
+           = ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM predrel.process p WHERE spec = spec_name
+                   ORDER BY ordinal, name COLLATE "C")
+       AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
+           = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
+END $$;
 COMMENT ON FUNCTION predrel._has_parts IS 'whether a spec has just these processes and relations';
 
 CREATE FUNCTION predrel._define(spec_name text, definition jsonb, path text, default_path text) RETURNS boolean

@@ -142,8 +142,10 @@ BEGIN
 END $$;
 
 CREATE FUNCTION predrel._owner_of(spec_name text) RETURNS regrole
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-RETURN (SELECT owner FROM predrel._spec WHERE name = spec_name);
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT owner FROM predrel._spec WHERE name = spec_name);
+END $$;
 COMMENT ON FUNCTION predrel._owner_of IS 'the owner of any spec, or NULL if there is none of that name';
 
 CREATE OR REPLACE FUNCTION predrel._definition(spec_name text) RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL SAFE
@@ -428,10 +430,13 @@ SELECT pg_extension_config_dump('predrel._shelf', '');
 
 SELECT pg_extension_config_dump('predrel._old_mark', '');
 
-CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
-             FROM unnest(sources) WITH ORDINALITY s(source, place) LEFT JOIN pg_class c ON c.oid = source
-             ORDER BY place);
+CREATE FUNCTION predrel._names_of(sources regclass[]) RETURNS text[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT (SELECT relnamespace::regnamespace || '.' || quote_ident(relname)
+                         FROM pg_class WHERE oid = source)
+                 FROM unnest(sources) WITH ORDINALITY s(source, place) ORDER BY place);
+END $$;
 COMMENT ON FUNCTION predrel._names_of IS 'the names that a monitor''s sources have now';
 
 CREATE FUNCTION predrel._with_clock(m predrel._monitor) RETURNS predrel._monitor
@@ -460,6 +465,21 @@ BEGIN
     NEW.restored := true;
     NEW.wakings := coalesce(NEW.wakings, 0) % 2147483647 + 1;
     RETURN predrel._with_clock(NEW);
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._without_sources(definition jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN definition || jsonb_build_object('processes',
+        (SELECT jsonb_agg(p - 'source' - 'parts' ORDER BY place)
+         FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place)));
+END $$;
+
+CREATE OR REPLACE FUNCTION predrel._sources(definition jsonb) RETURNS regclass[]
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT array_agg(CASE WHEN p ? 'formula' THEN 0 ELSE (p ->> 'source')::oid END::regclass ORDER BY place)
+            FROM jsonb_array_elements(definition -> 'processes') WITH ORDINALITY a(p, place));
 END $$;
 COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
 
@@ -1176,8 +1196,10 @@ ALTER EVENT TRIGGER predrel_purge ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER predrel_purge
     IS 'finds the partitions that leave a monitor''s history, and lets the owner of a live table index it';
 
-CREATE OR REPLACE FUNCTION predrel._prune(monitor_id integer) RETURNS void LANGUAGE sql
-BEGIN ATOMIC
+CREATE OR REPLACE FUNCTION predrel._prune(monitor_id integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $$
+BEGIN
     DELETE FROM predrel._present WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM predrel._present p
         WHERE monitor = monitor_id
@@ -1199,7 +1221,7 @@ BEGIN ATOMIC
           AND NOT EXISTS (SELECT FROM predrel._change c WHERE (c.monitor, c.solution_id) = (monitor_id, u.solution_id)
                                                           AND finish >= history_from)
         FOR UPDATE OF u SKIP LOCKED));
-END;
+END $$;
 COMMENT ON FUNCTION predrel._prune IS 'deletes what a monitor''s history has passed, without waiting';
 
 CREATE FUNCTION predrel._now() RETURNS timestamptz LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'predrel_now';
@@ -1344,8 +1366,11 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE sql STABLE
-RETURN NOT predrel._is_restoring() AND EXISTS (SELECT FROM predrel.spec WHERE name = spec_name AND layout = 'key');
+CREATE OR REPLACE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN NOT predrel._is_restoring() AND EXISTS (
+        SELECT FROM predrel.spec WHERE name OPERATOR(pg_catalog.=) spec_name AND layout OPERATOR(pg_catalog.=) 'key');
+END $$;
 
 CREATE OR REPLACE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1581,6 +1606,14 @@ BEGIN
     END IF;
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel._fields(relation regclass) RETURNS text[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT attname::text FROM pg_attribute
+                 WHERE attrelid = relation AND attnum > 0 AND attname NOT IN ('spec', 'name', 'dropped_source')
+                 ORDER BY attnum);
+END $$;
+
 CREATE OR REPLACE FUNCTION predrel._source_named(source text, path text) RETURNS oid
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -1725,12 +1758,15 @@ END $$;
 COMMENT ON FUNCTION predrel._defined_relations IS 'the rows of predrel.relation that a definition stands for';
 
 CREATE FUNCTION predrel._has_parts(spec_name text, processes predrel.process[], relations predrel.relation[])
-RETURNS boolean LANGUAGE sql STABLE
-RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM unnest(processes) p)
-       = ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM predrel.process p WHERE spec = spec_name
-               ORDER BY ordinal, name COLLATE "C")
-   AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
-       = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
+RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM unnest(processes) p)
+           = ARRAY(SELECT to_jsonb(p) - 'ordinal' - 'description' FROM predrel.process p WHERE spec = spec_name
+                   ORDER BY ordinal, name COLLATE "C")
+       AND ARRAY(SELECT to_jsonb(r) FROM unnest(relations) r ORDER BY 1)
+           = ARRAY(SELECT to_jsonb(r) FROM predrel.relation r WHERE spec = spec_name ORDER BY 1);
+END $$;
 COMMENT ON FUNCTION predrel._has_parts IS 'whether a spec has just these processes and relations';
 
 CREATE OR REPLACE FUNCTION predrel._define(spec_name text, definition jsonb, path text, default_path text)
