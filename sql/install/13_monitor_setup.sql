@@ -321,8 +321,14 @@ BEGIN
     LOOP
         INSERT INTO predrel._missed (monitor, reason, detail, missed_at)
         VALUES (m.id, 'spec edited', 'The monitor goes on with the spec as it was.', clock_timestamp());
-        RAISE WARNING 'spec "%" was edited, and its monitor is stale', m.spec
-            USING DETAIL = 'It goes on with the spec as it was.', HINT = 'Call predrel.refresh to apply the change.';
+        IF EXISTS (SELECT FROM predrel._process WHERE spec = m.spec COLLATE "default" AND dropped_source NOTNULL) THEN
+            RAISE WARNING 'a source of spec "%" was dropped, and its monitor is stale', m.spec
+                USING HINT = 'Call predrel.define and predrel.maintain with the new table, or predrel.unmonitor.';
+        ELSE
+            RAISE WARNING 'spec "%" was edited, and its monitor is stale', m.spec
+                USING DETAIL = 'It goes on with the spec as it was.',
+                      HINT = 'Call predrel.refresh to apply the change.';
+        END IF;
     END LOOP;
     RETURN NULL;
 END $$;

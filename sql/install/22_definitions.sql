@@ -42,7 +42,15 @@ RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $
 DECLARE
     tag text := definition ->> 'process';
 BEGIN
-    IF fields ?| '{source,filter}' THEN
+    -- Such a filter could be meant for the rows of this name, or for those of all names.
+    IF NOT fields ? 'source' AND NOT array_remove(regexp_split_to_array(lower(tag), '\W+'), '')
+                                     && regexp_split_to_array(lower(fields ->> 'filter'), '\W+') THEN
+        RAISE 'the filter of process "%" does not say which names in % it takes', process_name, tag
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = format('Write "%1$s = %2$L AND (%3$s)". '
+                                'To take the rows of all names, write "%1$s IS NOT NULL AND (%3$s)".',
+                                tag, process_name, fields ->> 'filter');
+    ELSIF fields ?| '{source,filter}' THEN
         RETURN '{}';
     ELSIF tag IS NOT NULL THEN
         RETURN jsonb_build_object(

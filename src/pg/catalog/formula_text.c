@@ -109,11 +109,16 @@ static Node *call_hook(ParseState *parser, ParamRef *parameter)
 /* PostgreSQL's own hint does not say what type a name has. */
 static void suggest_types(void *text)
 {
-    if (geterrcode() == ERRCODE_UNDEFINED_FUNCTION)
-        errhint(strstr(host_fold_case(text), "round") || strstr(host_fold_case(text), "trunc")
-                    ? "Most signals of numbers are float8, so write round(x::numeric, 1)."
-                    : "A signal has the type of its value, and most numbers are float8. A process "
-                      "without a value, or with holds, is boolean. Add a cast.");
+    if (geterrcode() != ERRCODE_UNDEFINED_FUNCTION)
+        return;
+    const char *folded = host_fold_case(text);
+    if (strstr(folded, "round") || strstr(folded, "trunc"))
+        errhint("Most signals of numbers are float8, so write round(x::numeric, 1).");
+    else if (strstr(folded, "elapsed") || strstr(folded, "duration"))
+        errhint("elapsed and duration give an interval, so compare them with one, as in '300 s'.");
+    else
+        errhint("A signal has the type of its value, and most numbers are float8. A process "
+                "without a value, or with holds, is boolean. Add a cast.");
 }
 
 static bool is_division(const Node *node)

@@ -22,20 +22,6 @@
 const char *const role_names[ROLE_COUNT] = {
     "stamp", "finish", "filter", "holds", "releases", "key", "id", "value", "the test for NaN"};
 
-/* As in AHU.1.temp, which is no name to PostgreSQL. */
-static bool has_dot_before_digit(const char *text)
-{
-    bool is_in_name = false;
-    for (bool is_quoted = false; *text; text++) {
-        is_quoted ^= *text == '"' || *text == '\'';
-        if (is_in_name && !is_quoted && *text == '.' && isdigit((unsigned char)text[1]))
-            return true;
-        is_in_name = isalpha((unsigned char)*text) || *text == '_' ||
-                     (is_in_name && isdigit((unsigned char)*text));
-    }
-    return false;
-}
-
 static void name_subject(void *context)
 {
     const Subject *subject = context;
@@ -44,8 +30,6 @@ static void name_subject(void *context)
         (geterrcode() == ERRCODE_WRONG_OBJECT_TYPE && strstr(host_fold_case(subject->text), "lag")))
         errhint("An expression sees one row. To compare a reading with the one before, give the "
                 "process a value, and use prev() in a formula.");
-    if (geterrcode() == ERRCODE_SYNTAX_ERROR && has_dot_before_digit(subject->text))
-        errhint("A name with a dot in it needs double quotes.");
     errcontext("%s", subject->what);
 }
 
@@ -74,14 +58,26 @@ static bool refuse_foreign_operators(Node *node, void *text)
            raw_expression_tree_walker(node, refuse_foreign_operators, text);
 }
 
+static void suggest_quotes(void *text)
+{
+    if (geterrcode() == ERRCODE_SYNTAX_ERROR)
+        errhint(*(const char *)text == '['
+                    ? "For a key of several columns, write ROW(a, b)."
+                    : "A name with a dot, a hyphen or a blank in it needs double quotes. A "
+                      "duration needs single quotes, as in '5 min'.");
+}
+
 Node *sql_parse_raw(const char *text)
 {
+    ErrorContextCallback callback = {error_context_stack, suggest_quotes, unconstify(char *, text)};
     /* The parser would say that it cuts long names short, but formulas take them whole. */
     const int level = NewGUCNestLevel();
     if (strlen(text) >= NAMEDATALEN && client_min_messages < WARNING)
         setting_override("client_min_messages", "warning");
+    error_context_stack = &callback;
     const SelectStmt *select =
         (const SelectStmt *)linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt;
+    error_context_stack = callback.previous;
     AtEOXact_GUC(true, level);
     const ResTarget *target =
         list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;

@@ -38,7 +38,7 @@ step write_other_key { CALL put('b', 6, 60); CALL put('b', 4, 60); }
 step commit { COMMIT; }
 
 session owner
-step queue { DO $$BEGIN PERFORM predrel.maintain('s', queued => true); END$$; }
+step queue { DO $$BEGIN PERFORM predrel.maintain('s', queued => true, changes => true); END$$; }
 step begin_drain { BEGIN; SELECT predrel.drain('s'); }
 step begin_advance { BEGIN; SELECT predrel.advance('s', to_timestamp(7 * 3600)); }
 step end { COMMIT; }

@@ -124,6 +124,10 @@ Oid monitor_maintain(FunctionCallInfo fcinfo, const char *name)
     Monitor *monitor = monitor_require(name);
     if (!is_takeover && monitor->stored.keeps_changes && !before->stored.keeps_changes)
         report_ongoing(monitor);
+    if (before->stored.keeps_changes && !monitor->stored.keeps_changes)
+        ereport(NOTICE,
+                errmsg("the monitor of spec \"%s\" no longer keeps changes or lists alarms", name),
+                errhint("Each call sets all arguments. To go on, pass changes => true again."));
     setup_advise(monitor);
     return monitor->stored.live_table;
 }

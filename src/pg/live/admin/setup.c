@@ -4,7 +4,9 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "parser/parse_coerce.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -17,6 +19,7 @@
 #include "pg/live/apply/apply.h"
 #include "pg/live/apply/commit.h"
 #include "pg/live/catalog/eligibility.h"
+#include "pg/live/output/severity.h"
 #include "pg/live/store/queue_table.h"
 #include "pg/live/store/state.h"
 
@@ -120,8 +123,20 @@ void setup_shut_off(const Monitor *monitor, bool keeps_triggers)
 void setup_advise(const Monitor *monitor)
 {
     const Spec *spec = monitor->spec;
+    const Measure *severity = monitor->stored.keeps_changes ? spec_severity(spec) : NULL;
     if (monitor->stored.can_repair)
         advise_indexes(monitor);
+    if (severity && TypeCategory(severity->type) != TYPCATEGORY_NUMERIC)
+        ereport(WARNING,
+                errmsg("the severity of spec \"%s\" has the type %s, so its alarms never escalate",
+                       spec->name, format_type_be(severity->type)),
+                errhint("A level must be a number. Give any other measure another name."));
+    if (is_polled(monitor) && monitor->stored.delay == UNBOUNDED)
+        ereport(
+            NOTICE,
+            errmsg("the monitor of spec \"%s\" reads new rows only when you call predrel.advance",
+                   spec->name),
+            errhint("To have the worker read them, also pass delay."));
     for (int index = 0; spec->flow && index < spec->flow->nodes.count; index++) {
         const FlowNode *node = &spec->flow->nodes.items[index];
         if (node->kind == FLOW_STEPS && node->expression && !node->surely_kept)

@@ -46,7 +46,7 @@ static void load_present(Applier *applier)
             applier->advanced, min64(present->shown, moment_previous(applier->step->history.from)));
     applier->delivery.updates_measures =
         has_own_rows || (applier->group && applier->group->has_rows) ||
-        (state->due <= applier->clock.now && spec_has_severity(applier->monitor->spec));
+        (state->due <= applier->clock.now && spec_severity(applier->monitor->spec));
     applier->clock.finds_rows = step_finds_old_rows(applier->step) || !applier->delivery.processes;
     applier->clock.finds_recent_log =
         applier->step->rebuild && applier->step->rebuild->finds_recent_log;
@@ -59,7 +59,7 @@ static bool may_get_worse(const Applier *applier)
                                       : present_moves(&applier->key.present, &applier->clock);
     FOR_EACH (entry, applier->driver->reported.entries)
         if (entry->end == MOMENT_FUTURE && entry->solution_id > UNLISTED_SOLUTION)
-            return moves && spec_has_severity(applier->monitor->spec);
+            return moves && spec_severity(applier->monitor->spec);
     return false;
 }
 

@@ -23,7 +23,7 @@
 #include "pg/live/catalog/monitor_row.h"
 #include "pg/rows/key_identity.h"
 
-#define POLL_HINT "Use predrel.maintain with poll, which needs no triggers."
+#define POLL_HINT "Use predrel.maintain with poll and delay, which needs no triggers."
 #define ATTRIBUTE_HINT                                                                             \
     "To look a value up in another table, make it an attribute, as with \"assets\"."
 

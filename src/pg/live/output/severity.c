@@ -11,13 +11,13 @@ static bool is_severity(const char *name)
     return pg_strcasecmp(name, "severity") == 0;
 }
 
-bool spec_has_severity(const Spec *spec)
+const Measure *spec_severity(const Spec *spec)
 {
     for (int slot = 0; slot < spec->pattern->slot_count; slot++)
         FOR_EACH (measure, spec->origins[spec->pattern->process_of[slot]].measures)
             if (is_severity(measure->name))
-                return true;
-    return false;
+                return measure;
+    return NULL;
 }
 
 Numeric severity_of(Jsonb *slots)

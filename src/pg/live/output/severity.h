@@ -5,6 +5,7 @@
 
 #include "utils/numeric.h"
 
-bool spec_has_severity(const Spec *spec);
+/* Returns the first such measure, or NULL. */
+const Measure *spec_severity(const Spec *spec);
 /* Returns the greatest over the slots, or NULL if none of them is a number. */
 Numeric severity_of(Jsonb *slots);
