@@ -154,6 +154,27 @@ class RowsAhead(ClockTest):
         self.assertEqual((self.live_at(11.9), self.status("rows_ahead, stale")), ([(1, 10, None)], (1, False)))
         self.assertEqual((self.live_at(12), self.status("rows_ahead")), ([(1, 10, 12)], (0,)))
 
+    def test_a_row_waits_through_its_last_minute_while_others_come(self):
+        for processes in HOT, {**HOT, "hot": "max(x) OVER () > 50"}:
+            self.sql("DELETE FROM predrel.spec; DROP TABLE IF EXISTS predrel_live.s; TRUNCATE log")
+            self.set_clock(10)
+            define(self.sql, processes)
+            self.maintain()
+            self.write("10=60 12=20")
+            self.live_at(11)
+            self.set_clock(11.995)
+            self.write("11.995=60")
+            self.assertEqual((self.live_at(11.999), self.live_at(12)), ([(1, 10, None)], [(1, 10, 12)]), processes)
+
+    def test_a_finish_waits_through_its_last_minute_while_rows_come(self):
+        self.sql("ALTER TABLE log ADD done timestamptz")
+        define(self.sql, {"run": {"finish": "done"}, "busy": "run"})
+        self.maintain()
+        self.sql(f"INSERT INTO log (unit, at, done) VALUES ('k', {hour(9)}, {hour(12)})")
+        self.set_clock(11.995)
+        self.sql(f"INSERT INTO log (unit, at, done) VALUES ('k', {hour(11.99)}, {hour(11.995)})")
+        self.assertEqual((self.live_at(11.999), self.live_at(12)), ([(1, 9, None)], [(1, 9, 12)]))
+
     def test_two_readings_ahead_are_a_wrong_clock_unless_they_are_plans(self):
         self.maintain()
         self.write("11=60 12=20")

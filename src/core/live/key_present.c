@@ -44,6 +44,15 @@ void present_note_ahead(KeyPresent *present, int process, bool has_samples, Mome
     ahead->streams |= SLOT_BIT(process);
 }
 
+Moment present_takes_until(const KeyPresent *present, const StepClock *clock)
+{
+    const Moment first = min64(present->ahead.first, present->first_end_ahead);
+    const bool is_due = first <= max64(clock->now, max64(clock->advanced, present->newest));
+    return is_due || first == MOMENT_FUTURE || clock->tolerates_until == MOMENT_FUTURE
+               ? clock->tolerates_until
+               : min64(clock->tolerates_until, moment_previous(first));
+}
+
 bool present_moves(const KeyPresent *present, const StepClock *clock)
 {
     return clock->time_passes && present->lag != UNBOUNDED && !present_is_retired(present);
@@ -60,9 +69,11 @@ Moment present_time(const KeyPresent *present, const StepClock *clock)
 void present_code(Codec *codec, KeyPresent *present)
 {
     ShapeCodec times = {.codec = codec};
-    int64_t *const fields[] = {&present->newest,       &present->shown,      &present->written_at,
-                               &present->retired_at,   &present->edited_at,  &present->edit_saw,
-                               &present->history_from, &present->exact_from, &present->ahead.first};
+    int64_t *const fields[] = {&present->newest,       &present->shown,
+                               &present->written_at,   &present->retired_at,
+                               &present->edited_at,    &present->edit_saw,
+                               &present->history_from, &present->exact_from,
+                               &present->ahead.first,  &present->first_end_ahead};
     for (int i = 0; i < LENGTH_OF(fields); i++)
         *fields[i] = shape_code_time(&times, *fields[i]);
     present->lag = shape_code_time(&(ShapeCodec){.codec = codec}, present->lag);

@@ -34,6 +34,7 @@ typedef struct KeyPresent {
     Moment exact_from;   /* The key has slept through earlier rows, so a row among them needs a
                             repair. */
     RowsAhead ahead;
+    Moment first_end_ahead; /* This is the earliest finish that waits, or MOMENT_FUTURE. */
 } KeyPresent;
 
 #define NO_PRESENT                                                                                 \
@@ -46,16 +47,19 @@ typedef struct KeyPresent {
                   .edit_saw = MOMENT_PAST,                                                         \
                   .history_from = MOMENT_PAST,                                                     \
                   .exact_from = MOMENT_PAST,                                                       \
-                  .ahead = NO_ROWS_AHEAD})
+                  .ahead = NO_ROWS_AHEAD,                                                          \
+                  .first_end_ahead = MOMENT_FUTURE})
 
-/* What one step of a monitor knows of the clock. It is the same for all keys. */
+/* What one step of a monitor knows of the clock. */
 typedef struct StepClock {
     Moment now;
-    Moment ahead_after;    /* A later start or finish waits for its time. */
-    Moment read_until;     /* No present goes further, as when a poll has read no later row. */
-    Moment settles_until;  /* No stream's rows settle another stream beyond this. */
-    Moment restarted_at;   /* Keys that were written before this stand still for now. */
-    Duration upstream_lag; /* The rows come from live tables with this lag, or it is UNBOUNDED. */
+    Moment advanced;
+    Moment tolerates_until; /* A later start or finish begins to wait for its time. */
+    Moment ahead_after;     /* This is what present_takes_until gives for the key at hand. */
+    Moment read_until;      /* No present goes further, as when a poll has read no later row. */
+    Moment settles_until;   /* No stream's rows settle another stream beyond this. */
+    Moment restarted_at;    /* Keys that were written before this stand still for now. */
+    Duration upstream_lag;  /* The rows come from live tables with this lag, or it is UNBOUNDED. */
     const Moment
         *group_present; /* If this is set, a key is shown as of then, like all its group. */
     bool time_passes;
@@ -68,6 +72,11 @@ void present_note_newest(KeyPresent *present, const StepClock *clock, Moment new
 /* Takes over from the shared streams, if they have a newer row than the key knows of. */
 void present_follow(KeyPresent *present, const KeyPresent *shared);
 void present_note_ahead(KeyPresent *present, int process, bool has_samples, Moment start);
+/*
+ * Returns the latest start or finish that the key takes now. One that has begun to wait goes on
+ * waiting through its last minute, unless another row has already moved the present past it.
+ */
+Moment present_takes_until(const KeyPresent *present, const StepClock *clock);
 bool present_moves(const KeyPresent *present, const StepClock *clock);
 Moment present_time(const KeyPresent *present, const StepClock *clock);
 void present_code(Codec *codec, KeyPresent *present);

@@ -96,7 +96,9 @@ static Moment move_present(const LiveDriver *driver)
     KeyPresent *present = driver->options.present;
     const StepClock *clock = driver->options.clock;
     const Duration skew = driver->options.skew;
-    present_note_newest(present, clock, row_times(driver).newest);
+    const RowTimes times = row_times(driver);
+    present_note_newest(present, clock, times.newest);
+    present->first_end_ahead = times.first_end;
     if (clock->group_present)
         present->shown = *clock->group_present;
     else if (skew != UNBOUNDED)

@@ -36,10 +36,11 @@ static void list_keys_with_rows(Applier *applier, Roster *roster)
             bsearch_arg(&new, roster->members.items, stored, sizeof(Member), compare_members, NULL);
         if (!member)
             *(member = &PUSH(roster->members)) = new;
+        const KeyPresent present = state_present(&member->state);
         member->has_rows = true;
         FOR_SLOTS (process, reader->keyed) {
             const Moment last = run_reader_extent(reader, (int)process).last;
-            if (last <= applier->clock.ahead_after)
+            if (last <= present_takes_until(&present, &applier->clock))
                 member->newest_row = max64(member->newest_row, last);
         }
         PUSH(roster->with_rows) = (int)(member - roster->members.items);

@@ -34,6 +34,7 @@ static void load_present(Applier *applier)
         present->ahead.first = applier->shared_present.ahead.first;
         present->history_from = applier->shared_present.history_from;
     }
+    applier->clock.ahead_after = present_takes_until(present, &applier->clock);
     if (applier->retires && !present_is_retired(present))
         present->retired_at = present->shown =
             max64(present->shown, present_time(present, &applier->clock));

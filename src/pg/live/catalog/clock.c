@@ -29,10 +29,13 @@ StepClock step_clock(const Monitor *monitor, Moment now, Moment advanced)
     const MonitorRow *stored = &monitor->stored;
     const bool has_clock = stored->has_clock && stored->poll == UNBOUNDED;
     const bool is_restarting = now >= PgStartTime && now < PgStartTime + RESTART_PAUSE;
+    const Moment tolerates_until = has_clock && !compares_only_rows(monitor)
+                                       ? max64(now + CLOCK_TOLERANCE, advanced)
+                                       : MOMENT_FUTURE;
     return (StepClock){.now = now,
-                       .ahead_after = has_clock && !compares_only_rows(monitor)
-                                          ? max64(now + CLOCK_TOLERANCE, advanced)
-                                          : MOMENT_FUTURE,
+                       .advanced = advanced,
+                       .tolerates_until = tolerates_until,
+                       .ahead_after = tolerates_until,
                        /* Without repairs, the live table shows only what is certain. */
                        .read_until = !stored->can_repair  ? MOMENT_PAST
                                      : is_polled(monitor) ? advanced
