@@ -11,6 +11,8 @@ from support.released import COMMITS, written_by
 
 FIXTURES = ROOT / "test" / "upgrade"
 RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.name[0].isdigit())
+# A release is frozen before its successor has a version of its own.
+EARLIER_RELEASES = [name for name in RELEASES if f"'{name}'" not in (ROOT / "predrel.control").read_text()]
 UPDATE = "ALTER EXTENSION predrel UPDATE"
 assert_live_equals_batch = functools.partial(fire.assert_live_equals_batch, compared=without_microseconds)
 
@@ -129,7 +131,7 @@ class Upgrade(PlantTest):
         self.assertIn("GRANT SELECT,INSERT,UPDATE ON TABLE predrel.relation TO PUBLIC", dump)
 
     def test_a_trigger_that_feeds_a_monitor_loses_no_row_before_the_update(self):
-        for release in RELEASES:
+        for release in EARLIER_RELEASES:
             admin = self.install("plant", release)
             sql = self.restore("plant", FIXTURES / release / "plant.sql")
             admin("UPDATE predrel._monitor SET triggers = false WHERE spec = 'seen'")
@@ -139,7 +141,7 @@ class Upgrade(PlantTest):
             self.assertEqual(sql.value("SELECT count(*) FROM predrel_live.seen WHERE key = 'yard'"), 1)
 
     def test_writes_wait_for_the_update(self):
-        for release in RELEASES:
+        for release in EARLIER_RELEASES:
             admin = self.install("plant", release)
             self.assertSurvivesTheUpdate(self.restore("plant", FIXTURES / release / "plant.sql"), admin)
 

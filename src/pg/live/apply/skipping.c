@@ -71,7 +71,9 @@ static void lock_readers(Skipping *skipping)
             reader_try_lock(then, &then->all.items[*number]) ? 0 : NO_WAKINGS;
     AcceptInvalidationMessages();
     const Readers *now = readers_of(then->table);
-    const bool takes_queues = !worker_is_running() && own_table_has_row(TABLE_QUEUE, 0, NULL);
+    /* A look at the whole queue passes the dead rows of all monitors, so it pays only for many. */
+    const bool takes_queues =
+        !worker_is_running() && (!monitor_locks_in_bulk || own_table_has_row(TABLE_QUEUE, 0, NULL));
     FOR_EACH (number, skipping->concerned) {
         int32 *wakings = &skipping->readers[*number].wakings;
         if (*wakings != NO_WAKINGS)
