@@ -1372,11 +1372,15 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION predrel._layout_of(spec_name text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN NOT predrel._is_restoring() AND EXISTS (
-        SELECT FROM predrel.spec WHERE name OPERATOR(pg_catalog.=) spec_name AND layout OPERATOR(pg_catalog.=) 'key');
+    RETURN (SELECT layout FROM predrel.spec WHERE name = spec_name);
 END $$;
+COMMENT ON FUNCTION predrel._layout_of IS 'how a spec is distributed, or NULL';
+
+CREATE OR REPLACE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN NOT predrel._is_restoring() AND coalesce(predrel._layout_of(spec_name) = 'key', false);
 
 CREATE OR REPLACE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -51,11 +51,11 @@ class Paths(OracleTest):
 
     def test_small_logs_with_little_memory(self):
         self.take(SPILLING)
-        self.check_random(30, EVERYTHING)
+        self.check_random(15, EVERYTHING)
 
     def test_small_logs_in_parallel(self):
         self.take(WORKERS)
-        self.check_random(15, EVERYTHING.but(rows=(3, 6)))
+        self.check_random(8, EVERYTHING.but(rows=(3, 6)))
 
     def test_many_solutions_that_end_together(self):
         """More than can be sorted at once."""

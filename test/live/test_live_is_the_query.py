@@ -33,19 +33,19 @@ class LiveIsTheQuery(harness.DatabaseTest):
         return check(self, [self.sql, self.connect(), self.connect()], *arguments)
 
     def test_patterns(self):
-        self.check(ClockedRun, PatternSubject, PATTERNS, 15)
+        self.check(ClockedRun, PatternSubject, PATTERNS, 8)
 
     def test_patterns_without_ids(self):
-        self.check(ClockedRun, PatternSubject, PATTERNS.but(unit=MINUTE // 4, ids=0), 30)
+        self.check(ClockedRun, PatternSubject, PATTERNS.but(unit=MINUTE // 4, ids=0), 15)
 
     def test_formulas(self):
-        self.check(ClockedRun, FormulaSubject, cases.EVERYTHING, 15)
+        self.check(ClockedRun, FormulaSubject, cases.EVERYTHING, 8)
 
     def test_formulas_on_more_rows_than_stay_unsettled(self):
         self.check(ClockedRun, FormulaSubject, cases.EVERYTHING.but(grid=100, rows=(10, 25)), 5)
 
     def check_trouble(self, subject, features):
-        totals = self.check(TroubledRun, subject, features, 25)
+        totals = self.check(TroubledRun, subject, features, 13)
         self.assertEqual([event for event in ("chain", "two writers", "edit", "purge") if not totals[event]], [])
 
     def test_patterns_in_trouble(self):

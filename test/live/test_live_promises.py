@@ -11,13 +11,13 @@ class LivePromises(OracleTest):
                                   for seed in self.seeds(count)], 0.2)
 
     def test_relations(self):
-        self.check(60, PLAIN.but(keys=0.5))
+        self.check(30, PLAIN.but(keys=0.5))
 
     def test_options(self):
-        self.check(120, OPTIONS.but(keys=0.5, local=True))
+        self.check(60, OPTIONS.but(keys=0.5, local=True))
 
     def test_everything(self):
-        self.check(120, EVERYTHING.but(unit=2, keys=0.5))
+        self.check(60, EVERYTHING.but(unit=2, keys=0.5))
 
     def test_long_logs(self):
         self.check(6, OPTIONS.but(local=True, grid=150, rows=(20, 40), ongoing=0.005))

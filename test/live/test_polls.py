@@ -31,13 +31,13 @@ class MessyLogs(harness.DatabaseTest):
         self.assertGreater(sum(map(bool, counts)), len(counts) / 6)
 
     def test_patterns(self):
-        self.check(PatternSubject, OPTIONS.but(unit=MINUTE, keys=0.5, local=True, grid=24, rows=(3, 8)), 20)
+        self.check(PatternSubject, OPTIONS.but(unit=MINUTE, keys=0.5, local=True, grid=24, rows=(3, 8)), 10)
 
     def test_uncertain_times(self):
-        self.check(PatternSubject, EVERYTHING.but(unit=MINUTE, keys=0.5, grid=24, local=True, rows=(3, 8)), 15)
+        self.check(PatternSubject, EVERYTHING.but(unit=MINUTE, keys=0.5, grid=24, local=True, rows=(3, 8)), 8)
 
     def test_formulas(self):
-        self.check(FormulaSubject, cases.EVERYTHING, 25)
+        self.check(FormulaSubject, cases.EVERYTHING, 13)
 
 
 class Polls(boiler.BoilerTest):

@@ -175,7 +175,8 @@ class History(BoilerTest):
         self.write("0=20 1=60 2=20 3=99 " + " ".join(f"{time}=60" for time in range(4, 100)))
         self.sql(f"DELETE FROM log WHERE at < {hour(80)}")
         for step in "SELECT", f"INSERT INTO log VALUES ('k', 'x', {hour(95.5)}, 70)", "SELECT predrel.refresh('s')", \
-                "SELECT predrel.maintain('s', history => '5 hours')", f"DELETE FROM log WHERE at = {hour(97)}":
+                "SELECT predrel.maintain('s', history => '5 hours', changes => true)", \
+                f"DELETE FROM log WHERE at = {hour(97)}":
             self.sql(f"{step}; SELECT predrel.advance('s', {hour(99)})")
             self.assertEqual(self.live(), [(1, 1, 2), (2, 3, None)], step)
             self.assertEqual(self.sql("SELECT slots['hot']['peak'] FROM predrel_live.s WHERE finish IS NULL"), [(99,)])

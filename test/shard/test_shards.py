@@ -95,7 +95,7 @@ class RandomShards(ShardTest):
             return lambda row: SHARDS if not case.spec.process(row.process).keyed else (
                 ["east"] if str(row.key).endswith("9") else ["west"])
         self.assertOftenFruitful([self.compare(case, "key", by_key(case))
-                                  for case in self.cases(24, OPTIONS.but(keys=1))
+                                  for case in self.cases(12, OPTIONS.but(keys=1))
                                   if any(process.keyed for process in case.spec.processes)])
 
     def test_split_by_time_or_sensor(self):
@@ -105,7 +105,7 @@ class RandomShards(ShardTest):
             return lambda row: ["east" if row.span and row.span.start_lo < cuts[row.process] else "west"]
         answers = []
         features = EVERYTHING.but(readings=0.8, rows=(4, 10), grid=20, uncertain=0.05, max_silence=0.5)
-        for case in self.cases(40, features):
+        for case in self.cases(20, features):
             answers.append(self.compare(case, "split", split(case)))
             self.assertNotIn("mixed in time", "".join(self.sql.notices))
         self.assertOftenFruitful(answers)

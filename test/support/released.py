@@ -25,7 +25,7 @@ def written_by(release, script):
     try:
         # The lanes share the build.
         run("flock", source, "bash", "-c", f"git archive {COMMITS[release]} | tar -xf - -C '{source}'", cwd=ROOT)
-        run("flock", source, *make, "-C", source)
+        run("flock", source, *make, "-C", source, "COPT=-O0")
         server.start().create_database("plant")
         run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", server.socket, "-U", USER, "-d", "plant", "-f", script)
         server.stop()

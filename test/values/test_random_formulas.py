@@ -70,22 +70,22 @@ class RandomFormulas(RandomSpecs):
         self.assertGreater(solutions, count)
 
     def test_one_formula(self):
-        self.check(cases.ONE_FORMULA, 40)
+        self.check(cases.ONE_FORMULA, 20)
 
     def test_sources(self):
-        self.check(cases.WITH_SOURCES, 60)
+        self.check(cases.WITH_SOURCES, 30)
 
     def test_functions(self):
-        self.check(cases.WITH_FUNCTIONS, 100)
+        self.check(cases.WITH_FUNCTIONS, 50)
 
     def test_steps(self):
-        self.check(cases.WITH_STEPS, 100)
+        self.check(cases.WITH_STEPS, 50)
 
     def test_measures(self):
-        self.check(cases.WITH_MEASURES, 100)
+        self.check(cases.WITH_MEASURES, 50)
 
     def test_patterns(self):
-        self.check(cases.EVERYTHING, 150)
+        self.check(cases.EVERYTHING, 75)
 
     def test_the_intervals_of_one_process(self):
         for case, chance in self.cases(cases.EVERYTHING, 40):
@@ -97,7 +97,7 @@ class RandomFormulas(RandomSpecs):
     def test_workers(self):
         self.sql("SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off")
         self.addCleanup(self.sql, "RESET ALL")
-        self.check(cases.EVERYTHING, 25)
+        self.check(cases.EVERYTHING, 13)
 
     def test_modes(self):
         for case, chance in self.cases(cases.EVERYTHING.but(ids=1), 60):

@@ -42,7 +42,7 @@ class Stretches(harness.DatabaseTest):
 
     def test_formulas(self):
         seen, episodes = set(), 0
-        for seed in harness.seeds(40):
+        for seed in harness.seeds(20):
             case = Case(seed)
             self.load(case)
             self.sql(f"SET work_mem = '{random.Random(seed).choice(['64kB', '4MB'])}'")

@@ -2517,12 +2517,15 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION predrel._send_copies IS 'gives every shard its copy of a spec';
 
--- It keeps the session's search path, by which it knows a restore.
-CREATE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION predrel._layout_of(spec_name text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN NOT predrel._is_restoring() AND EXISTS (
-        SELECT FROM predrel.spec WHERE name OPERATOR(pg_catalog.=) spec_name AND layout OPERATOR(pg_catalog.=) 'key');
+    RETURN (SELECT layout FROM predrel.spec WHERE name = spec_name);
 END $$;
+COMMENT ON FUNCTION predrel._layout_of IS 'how a spec is distributed, or NULL';
+
+CREATE FUNCTION predrel._has_copies(spec_name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN NOT predrel._is_restoring() AND coalesce(predrel._layout_of(spec_name) = 'key', false);
 COMMENT ON FUNCTION predrel._has_copies IS 'whether a spec is distributed by key';
 
 CREATE FUNCTION predrel._keep_copies_in_step() RETURNS trigger
