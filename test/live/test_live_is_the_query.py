@@ -45,7 +45,7 @@ class LiveIsTheQuery(harness.DatabaseTest):
         self.check(ClockedRun, FormulaSubject, cases.EVERYTHING.but(grid=100, rows=(10, 25)), 5)
 
     def check_trouble(self, subject, features):
-        totals = self.check(TroubledRun, subject, features, 13)
+        totals = self.check(TroubledRun, subject, features, 25)
         self.assertEqual([event for event in ("chain", "two writers", "edit", "purge") if not totals[event]], [])
 
     def test_patterns_in_trouble(self):
