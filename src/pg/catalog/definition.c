@@ -80,10 +80,11 @@ Duration fields_duration(const Fields *fields, const char *name, Duration otherw
 
 bool fields_flag(const Fields *fields, const char *name, bool otherwise)
 {
-    const char *text = fields_text(fields, name);
-    return text ? DatumGetBool(
-                      parse_field(boolin, text, psprintf("%s of %s", name, fields->subject)))
-                : otherwise;
+    const JsonbValue *value = fields_value(fields, name);
+    if (!value || value->type == jbvBool)
+        return value ? value->val.boolean : otherwise;
+    return DatumGetBool(parse_field(boolin, fields_text(fields, name),
+                                    psprintf("%s of %s", name, fields->subject)));
 }
 
 int64 fields_integer(const Fields *fields, const char *name, int64 otherwise)

@@ -28,7 +28,7 @@
 #define MAX_KEYS 6
 /* A type whose OID varies. */
 #define OUR_TYPE ANYOID
-#define PLACE_COUNT 16384
+#define PLACE_COUNT 65536
 
 #if PG_VERSION_NUM >= 160000
 #define HEAP_UPDATE(relation, place, row, indexes) simple_heap_update(relation, place, row, indexes)
@@ -345,6 +345,12 @@ TupleTableSlot *own_table_find(OwnTable *table, const Datum *key)
     return table->found;
 }
 
+bool own_table_still_has(const OwnTable *table, ItemPointerData place)
+{
+    return table->found && !TTS_EMPTY(table->found) && ItemPointerIsValid(&place) &&
+           ItemPointerEquals(&table->found->tts_tid, &place);
+}
+
 bool own_row_is_ours(TupleTableSlot *row)
 {
     return TransactionIdIsCurrentTransactionId(
@@ -430,9 +436,7 @@ void own_table_insert(OwnTable *table, int count, const NullableDatum *values)
 static bool can_update_directly(const OwnTable *table, ItemPointerData place)
 {
     const TupleConstr *constraints = RelationGetDescr(table->relation)->constr;
-    return table->found && !TTS_EMPTY(table->found) &&
-           ItemPointerEquals(&table->found->tts_tid, &place) && is_heap(table) &&
-           !table->relation->trigdesc &&
+    return own_table_still_has(table, place) && is_heap(table) && !table->relation->trigdesc &&
            list_length(RelationGetIndexList(table->relation)) == 1 + table->shape->other_indexes &&
            !(constraints && (constraints->num_check > 0 || constraints->has_generated_stored));
 }

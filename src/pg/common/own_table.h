@@ -137,6 +137,8 @@ bool own_table_has_row(OwnTableId id, int count, const Datum *values);
  * last saw it.
  */
 TupleTableSlot *own_table_find(OwnTable *table, const Datum *key);
+/* Whether the row that was found last is the one at this place, and no write has let go of it. */
+bool own_table_still_has(const OwnTable *table, ItemPointerData place);
 /*
  * Keeps other writers from a row that was just found, and makes it the newest version. Returns
  * false if it is gone, or if another transaction has it and `waits` is false.

@@ -6,6 +6,7 @@
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -128,15 +129,24 @@ const char *live_table_hold(const LiveTable *table, LOCKMODE mode)
                           table->name);
 }
 
+static bool has_plain_column(const CatCList *columns, const char *name, Oid type)
+{
+    for (int i = 0; i < columns->n_members; i++) {
+        const Form_pg_attribute column = (Form_pg_attribute)GETSTRUCT(&columns->members[i]->tuple);
+        if (namestrcmp(&column->attname, name) == 0)
+            return column->atttypid == type && !column->attgenerated;
+    }
+    return false;
+}
+
 static void check_columns(const LiveTable *table, const Oid *types)
 {
-    for (int i = 0; i < BUFFER_COLUMNS; i++) {
-        const AttrNumber column = get_attnum(table->relation, column_names[i]);
-        if (column <= 0 || get_atttype(table->relation, column) != types[i] ||
-            get_attgenerated(table->relation, column))
+    CatCList *columns = SearchSysCacheList1(ATTNUM, ObjectIdGetDatum(table->relation));
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        if (!has_plain_column(columns, column_names[i], types[i]))
             RAISE(FAULT_UNKNOWN, psprintf("column %s of %s is missing, or has another type",
                                           column_names[i], table->name));
-    }
+    ReleaseSysCacheList(columns);
 }
 
 static char *statement_text(const LiveTable *table, LiveStatement statement)

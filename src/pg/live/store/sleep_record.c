@@ -72,8 +72,12 @@ static SleepRecord *new_record(SleepKey key, const TupleTableSlot *first_page)
 {
     SleepRecord *record = NEW(SleepRecord);
     *record = (SleepRecord){.key = key, .memory = CurrentMemoryContext};
-    if (first_page)
-        take_page_count(record, first_page);
+    if (!first_page)
+        return record;
+    record->first_place = first_page->tts_tid;
+    take_page_count(record, first_page);
+    if (record->page_count == 1)
+        take_page(record, first_page, 0);
     return record;
 }
 
@@ -219,6 +223,15 @@ static bool encode_pages(SleepRecord *record, Bytes *encoded)
     return true;
 }
 
+static ItemPointerData place_of_page(OwnTable *table, const SleepRecord *record, int number)
+{
+    if (number == 0 && own_table_still_has(table, record->first_place))
+        return record->first_place;
+    const TupleTableSlot *row = find_page(table, &record->key, number);
+    codec_require(row != NULL);
+    return row->tts_tid;
+}
+
 static void write_page(OwnTable *table, const SleepRecord *record, int number, const Bytes *bytes)
 {
     const SleepKey *key = &record->key;
@@ -230,10 +243,8 @@ static void write_page(OwnTable *table, const SleepRecord *record, int number, c
         own_table_insert(table, lengthof(values), values);
         return;
     }
-    const TupleTableSlot *row = find_page(table, key, number);
-    codec_require(row != NULL);
-    own_table_update(table, row->tts_tid, SLEEP_PAGE_COUNT, lengthof(values) - SLEEP_PAGE_COUNT,
-                     values + SLEEP_PAGE_COUNT);
+    own_table_update(table, place_of_page(table, record, number), SLEEP_PAGE_COUNT,
+                     lengthof(values) - SLEEP_PAGE_COUNT, values + SLEEP_PAGE_COUNT);
 }
 
 void sleep_record_store(OwnTable *table, SleepRecord *record)

@@ -25,6 +25,7 @@ typedef struct SleepRecord {
     MemoryContext memory;
     int page_count;
     int stored_page_count;
+    ItemPointerData first_place; /* This is where the first page was read. */
     SleepPage *pages;
 } SleepRecord;
 
