@@ -484,7 +484,7 @@ END $$;
 COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
 
 CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS name LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
     RETURN (SELECT tgname FROM pg_trigger WHERE tgrelid = source AND tgparentid = 0
               AND tgname ~ format('^predrel_[0-9][0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
@@ -512,7 +512,7 @@ END $$;
 
 CREATE FUNCTION predrel._broken_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text)
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
     SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
@@ -526,7 +526,7 @@ COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing,
 
 CREATE OR REPLACE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
 LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
     SELECT DISTINCT part
@@ -537,7 +537,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (m.sources::oid[])) THEN
         RETURN;

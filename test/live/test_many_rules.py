@@ -58,6 +58,21 @@ class ManyRules(RulesTest):
         self.assertEqual(session("SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'predrel monitor'"),
                          [(1,)])
 
+    def test_status_does_not_read_all_triggers_for_each_rule(self):
+        self.start("p", "q", "r")
+        self.connect(harness.SUPERUSER)("ANALYZE pg_trigger")
+        read = "SELECT seq_tup_read FROM pg_stat_xact_sys_tables WHERE relname = 'pg_trigger'"
+        self.sql("BEGIN")
+        # The session makes its plans while there are few triggers.
+        self.assertEqual(self.stale() + self.stale(), [])
+        self.sql("CREATE TABLE other ();" + "".join(
+            f"CREATE TRIGGER t{n} BEFORE UPDATE ON other EXECUTE FUNCTION suppress_redundant_updates_trigger();"
+            for n in range(500)))
+        before = self.sql.value(read)
+        self.assertEqual(self.stale(), [])
+        self.assertLess(self.sql.value(read) - before, 500)
+        self.sql("ROLLBACK")
+
     def test_a_session_hears_of_an_edit_and_of_a_new_rule(self):
         self.start("p")
         writer = self.connect()

@@ -132,7 +132,7 @@ const char *live_table_hold(const LiveTable *table, LOCKMODE mode)
 static bool has_plain_column(const CatCList *columns, const char *name, Oid type)
 {
     for (int i = 0; i < columns->n_members; i++) {
-        const Form_pg_attribute column = (Form_pg_attribute)GETSTRUCT(&columns->members[i]->tuple);
+        Form_pg_attribute column = (Form_pg_attribute)GETSTRUCT(&columns->members[i]->tuple);
         if (namestrcmp(&column->attname, name) == 0)
             return column->atttypid == type && !column->attgenerated;
     }
