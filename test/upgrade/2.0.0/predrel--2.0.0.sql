@@ -1142,9 +1142,10 @@ COMMENT ON FUNCTION predrel._sources IS 'the source of each process of a definit
 CREATE FUNCTION predrel._collect() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'predrel_collect';
 COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
 
--- src/pg/live/catalog/watched.h explains it.
+-- src/pg/live/catalog/watched.h explains it. pg_trigger grows with each live table, so this function and those below
+-- must not keep a plan that reads all of it.
 CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS name LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
     RETURN (SELECT tgname FROM pg_trigger WHERE tgrelid = source AND tgparentid = 0
               AND tgname ~ format('^predrel_[0-9][0-9_]*%s$', suffix) ORDER BY tgname LIMIT 1);
@@ -1175,7 +1176,7 @@ COMMENT ON FUNCTION predrel._wanted_triggers IS 'the triggers that a monitor nee
 
 CREATE FUNCTION predrel._broken_triggers(m predrel._monitor)
 RETURNS TABLE (source regclass, name text, events text)
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
     SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
@@ -1189,7 +1190,7 @@ COMMENT ON FUNCTION predrel._broken_triggers IS 'those of them that are missing,
 
 CREATE FUNCTION predrel._unguarded_tables(m predrel._monitor) RETURNS SETOF regclass
 LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
     SELECT DISTINCT part
@@ -1202,7 +1203,7 @@ COMMENT ON FUNCTION predrel._unguarded_tables IS 'the tables whose TRUNCATE a ma
 
 -- TimescaleDB copies a hypertable's triggers to its chunks, but not that they fire always.
 CREATE FUNCTION predrel._unwatched_parents(m predrel._monitor) RETURNS SETOF regclass
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (m.sources::oid[])) THEN
         RETURN;
