@@ -42,6 +42,8 @@ def random_definition(chance):
 
 
 class FleetRun:
+    PERIODS = [STEP, 3 * STEP, 11 * STEP]
+
     def __init__(self, test, seed):
         self.test, self.seed, self.random = test, seed, random.Random(f"fleet {seed}")
         self.definition = random_definition(self.random)
@@ -59,7 +61,7 @@ class FleetRun:
         chance = self.random
         first, last = sorted(chance.choice([bound, bound, chance.randrange(end)]) for bound in (0, end))
         lag, value = chance.choice([0, 0, 0, 15, 200]), 5
-        for time in range(first + chance.randrange(STEP), last, chance.choice([STEP, 3 * STEP, 11 * STEP])):
+        for time in range(first + chance.randrange(STEP), last, chance.choice(self.PERIODS)):
             value = chance.randrange(10) if chance.random() < 0.3 else value
             delay = chance.choice([30, 300]) if chance.random() < 0.03 else 0
             yield (time + lag + delay) // STEP * STEP + STEP, (unit, tag, time, value)
@@ -108,7 +110,7 @@ class FleetRun:
                      unit, unit, self.stations[unit], self.random.randrange(2, 8))
             self.edited_at = self.clock
 
-    def run(self, end=2400):
+    def run(self, end):
         self.say("DELETE FROM predrel.spec; DROP TABLE IF EXISTS log, asset, predrel_live.s; "
                  "CREATE TABLE log (unit text, tag text, at timestamptz, value float8); "
                  "CREATE INDEX ON log (unit, at); "
@@ -138,11 +140,29 @@ class FleetRun:
         return f"seed {self.seed}: {self.definition['processes']}\n" + "\n".join(self.script)
 
 
+class BusyFleetRun(FleetRun):
+    """The mean of all units changes so often that its past takes several stored rows."""
+    PERIODS = [1]
+
+    def __init__(self, test, seed):
+        super().__init__(test, seed)
+        self.units = "abcdefg"
+        self.stations = dict.fromkeys(self.units, "north")
+        self.definition["processes"] = {"x": {}, "alarm": "x > avg(x) OVER () + 3.001"}
+
+
 class RandomMonitors(harness.DatabaseTest):
-    def test_the_live_table_is_the_query_after_each_round(self):
+    def check(self, kind, count, end):
         self.admin(f"GRANT SET ON PARAMETER predrel.test_clock TO {harness.USER}")
         totals = collections.Counter()
-        for seed in harness.seeds(12):
+        for seed in harness.seeds(count):
             with self.subTest(seed):
-                totals += FleetRun(self, seed).run()
+                totals += kind(self, seed).run(end)
         self.assertGreater(totals["episodes"], totals["rounds"])
+
+    def test_the_live_table_is_the_query_after_each_round(self):
+        self.check(FleetRun, 12, 2400)
+
+    def test_late_rows_after_many_changes_of_the_group(self):
+        self.check(BusyFleetRun, 1, 1400)
+        self.assertGreater(self.admin.value("SELECT count(*) FROM predrel._checkpoint WHERE identity ^@ 'values'"), 1)

@@ -91,6 +91,7 @@ void predicate_leap(FlowCell *cell, int input, Tick frontier, int *stride)
         if (reader_peek(&(TrackReader){lead->track, lead->next + 1}) >= frontier)
             return;
         const Tick until = min64(frontier, tick_without_epsilon(reader_peek(&ahead)));
+        host_check_interrupts();
         if (!leap_to(cell, until))
             *stride /= 2;
         else if (until == frontier)

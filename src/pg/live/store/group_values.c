@@ -19,6 +19,7 @@ static void read_stretch(const Checkpoint *stretch, TrackEntries *entries)
     RESERVE(*entries, entries->count + count);
     memset(entries->items + entries->count, 0, sizeof(TrackEntry) * count);
     code_entries(&codec, entries->items + entries->count, count);
+    codec_require(codec.next == codec.end);
     entries->count += count;
     pfree(unconstify(bytea *, stretch->state));
 }
@@ -89,6 +90,7 @@ static void store_from(GroupValues *values, Tick from)
         end += end < last && tick_is_epsilon(entries[end].at);
         const Moment until = tick_moment(end < last ? entries[end].at : signal->settled);
         Codec codec = codec_writer(&bytes);
+        bytes.count = 0;
         code_entries(&codec, signal->entries.items + first, codec_count(&codec, end - first));
         checkpoints_add(&values->stretches, cut, until, &bytes);
         cut = until;
