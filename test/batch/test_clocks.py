@@ -73,7 +73,8 @@ class Clocks(DatabaseTest):
         for _ in range(500 * ROUNDS):
             a, b = (sorted(generator.choices(range(40), k=2)) for _ in "ab")
             limit, drift = generator.randrange(30), generator.choice([0, 0.1234])
-            near = {abs(x - y) <= limit * (1 + sign * drift) for sign in (-1, 1)
+            rounded_outwards = math.floor(limit * (1 - drift)), math.ceil(limit * (1 + drift))
+            near = {abs(x - y) <= reach for reach in rounded_outwards
                     for x in range(a[0], a[1] + 1) for y in range(b[0], b[1] + 1)}
             found = self.sql.value("SELECT predrel.within(stamp(%s, %s), stamp(%s, %s), lasting(%s), %s)",
                                    *a, *b, limit, drift)
