@@ -1143,7 +1143,7 @@ CREATE FUNCTION predrel._collect() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAM
 COMMENT ON FUNCTION predrel._collect IS 'keeps a source row for its monitors until the commit';
 
 -- src/pg/live/catalog/watched.h explains it. pg_trigger grows with each live table, so this function and those below
--- must not keep a plan that reads all of it.
+-- must not keep a plan that reads all of it. PostgreSQL 18 may hash an EXISTS under OR even so, but no scalar subquery.
 CREATE FUNCTION predrel._acting_trigger(source regclass, suffix text) RETURNS name LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
@@ -1180,8 +1180,8 @@ LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = o
 BEGIN
     RETURN QUERY
     SELECT w.source, w.name, w.events FROM predrel._wanted_triggers(m) w
-    WHERE NOT EXISTS (SELECT FROM pg_trigger
-                      WHERE (tgrelid, tgname, tgfoid) = (w.source, w.name::name, 'predrel._collect'::regproc))
+    WHERE (SELECT tgfoid FROM pg_trigger WHERE (tgrelid, tgname) = (w.source, w.name::name))
+              IS DISTINCT FROM 'predrel._collect'::regproc
        OR EXISTS (SELECT FROM (SELECT w.source UNION SELECT relid FROM pg_partition_tree(w.source)
                                UNION SELECT chunk FROM predrel._chunk WHERE monitor = m.id AND ends NOTNULL) t(part)
                   WHERE (SELECT tgenabled FROM pg_trigger WHERE (tgrelid, tgname) = (part, w.name::name)) <> 'A');
@@ -1212,15 +1212,14 @@ BEGIN
     SELECT i.inhparent::regclass
     FROM predrel._wanted_triggers(m) w JOIN pg_inherits i ON i.inhparent = w.source
     JOIN pg_class c ON c.oid = i.inhrelid AND NOT c.relispartition
-    WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (c.oid, w.name::name)
-                                               AND tgenabled IN ('A', 'O'))
+    WHERE (SELECT tgenabled IN ('A', 'O') FROM pg_trigger WHERE (tgrelid, tgname) = (c.oid, w.name::name)) IS NOT TRUE
        OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid);
 END $$;
 COMMENT ON FUNCTION predrel._unwatched_parents IS 'the sources that have a child without a monitor''s triggers';
 
 -- Roles that may see a monitor's status need not see its spec.
 CREATE FUNCTION predrel._is_intact(monitor_id integer) RETURNS boolean
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
 BEGIN ATOMIC
     SELECT coalesce(m.definition = predrel._without_sources(stored) AND m.sources = predrel._sources(stored)
                     AND m.owner = predrel._owner_of(m.spec COLLATE "default"), false)
