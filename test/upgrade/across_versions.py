@@ -2,9 +2,10 @@
 import os
 
 from support import boiler
-from support.harness import ROOT, SCRATCH, SUPERUSER, Server, run, wait_for
+from support.harness import ROOT, SCRATCH, SUPERUSER, USER, Server, run, wait_for
+from upgrade.test_frozen_rules import RulesTest
 from upgrade.test_keeping_data import StoredTest
-from upgrade.test_upgrade import FIXTURES, RELEASES, PlantTest
+from upgrade.test_upgrade import EARLIER_RELEASES, FIXTURES, RELEASES, PlantTest
 
 OLD_BIN, NEW_BIN = os.environ["OLD_PG_BIN"], os.environ["PG_BIN"]
 PRELOAD = "ALTER SYSTEM SET shared_preload_libraries = predrel"
@@ -25,7 +26,7 @@ class OldServer(Server):
                    env={**os.environ, "PG_BIN": OLD_BIN})
 
 
-class AcrossVersions(StoredTest, PlantTest):
+class AcrossVersions(StoredTest, PlantTest, RulesTest):
     def setUp(self):
         self.old = OldServer(f"old{len(list(SCRATCH.glob('old*')))}").start()
         self.new = Server(self.old.name.replace("old", "new")).start()
@@ -70,7 +71,18 @@ class AcrossVersions(StoredTest, PlantTest):
         for release, database in databases.items():
             admin = self.session(database, self.new, SUPERUSER)
             self.assertEqual(admin.value("SELECT extversion FROM pg_extension WHERE extname = 'predrel'"), release)
-            self.assertSurvivesTheUpdate(self.session(database, self.new), admin)
+            if release in EARLIER_RELEASES:
+                self.assertSurvivesTheUpdate(self.session(database, self.new), admin)
+            else:
+                self.assertGoesOn(self.session(database, self.new), 101, 150)
+
+    def test_rules_go_on_in_the_middle_of_their_sleep(self):
+        self.old.create_database("rules")
+        run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", self.old.socket, "-U", USER, "-d", "rules",
+            "-f", FIXTURES / "rules.sql")
+        self.assertGreater(self.session("rules", self.old, SUPERUSER).value("SELECT count(*) FROM predrel._sleep"), 0)
+        self.upgrade()
+        self.assertRulesGoOn(self.session("rules", self.new))
 
     def test_a_maintained_monitor_goes_on_in_mid_interval(self):
         sql = self.create_boiler("history => '10 hours', changes => true")

@@ -9,10 +9,12 @@ DUMPS = sorted((ROOT / "test" / "upgrade").glob("*/rules.sql"))
 TABLES = "_sleep", "_asset", "_shelf", "_ongoing", "_unacknowledged"
 
 
-class FrozenRules(unittest.TestCase):
+class RulesTest(unittest.TestCase):
+    """What is asked of a database that rules.sql has filled."""
+
     maxDiff = None
 
-    def assertGoOn(self, sql):
+    def assertRulesGoOn(self, sql):
         alarms = dict(sql("SELECT solution_id, state FROM predrel.alarms WHERE spec = 'sleepy'"))
         self.assertNotIn(1, alarms)
         self.assertIn("shelved", alarms.values())
@@ -26,6 +28,8 @@ class FrozenRules(unittest.TestCase):
             self.assertGreater(len(batch), 3, name)
             self.assertCountEqual(sql(f"SELECT {EPISODE} FROM predrel_live.{name}"), batch, name)
 
+
+class FrozenRules(RulesTest):
     def test_after_the_update_and_in_a_new_installation(self):
         self.assertTrue(DUMPS)
         for dump in DUMPS:
@@ -36,4 +40,4 @@ class FrozenRules(unittest.TestCase):
                 with self.subTest(dump=dump, version=version), contextlib.closing(MAIN.connect("rules")) as sql, \
                         contextlib.closing(MAIN.connect("rules", SUPERUSER)) as admin:
                     self.assertEqual([name for name in TABLES if not admin(f"SELECT 1 FROM predrel.{name}")], [])
-                    self.assertGoOn(sql)
+                    self.assertRulesGoOn(sql)
