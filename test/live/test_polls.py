@@ -233,6 +233,8 @@ class Polls(boiler.BoilerTest):
                 self.assertIn("came, changed or were purged unread", self.said())
                 self.assertEqual([miss[:2] for miss in self.missed()], [("late", "k")])
                 self.assertEqual(self.status("stale"), (True,))
+                self.sql("SELECT predrel.refresh('s')")
+                self.assertEqual(self.status("stale"), (False,))
 
     def test_retention_and_a_late_row_at_the_edge_of_the_history(self):
         for purged_before in 0, 25.4:

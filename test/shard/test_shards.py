@@ -179,6 +179,21 @@ class Shards(ShardTest):
             self.sql(f"SELECT predrel.distribute('fire', {servers})")
             self.assertEqual(self.rooms(), ["hall", "lab", "shed"])
 
+    def test_a_shard_that_is_not_updated_yet(self):
+        SHARDS["east"].create_database("old", extension=False)
+        admin = SHARDS["east"].connect("old", SUPERUSER)
+        self.addCleanup(admin.close)
+        admin(f"CREATE EXTENSION predrel VERSION '1.1.0'; SET ROLE {USER}; CREATE TABLE log ({fire.COLUMNS})")
+        fire.write(admin, "shed temp 1 1; shed smoke 2 1; shed temp 3 0; shed smoke 4 0", "log")
+        self.add_server("old", SHARDS["east"], "old")
+        self.sql("CREATE FOREIGN TABLE shed PARTITION OF reading FOR VALUES IN ('shed') SERVER old "
+                 "OPTIONS (table_name 'log')")
+        query = "SELECT predrel.distribute('fire', '{east,west,old}'); SELECT key FROM predrel.detect('fire')"
+        with self.assertRaisesRegex(psycopg2.Error, '(?s)shard "old".*ALTER EXTENSION predrel UPDATE'):
+            self.sql(query)
+        admin("RESET ROLE; ALTER EXTENSION predrel UPDATE")
+        self.assertCountEqual(self.sql(query), [("hall",), ("lab",), ("shed",)])
+
     def test_a_window_spares_the_shards_reading(self):
         for shard, room in zip(self.shards.values(), ["lab", "hall"]):
             fire.write(shard, "; ".join(f"{room} {sensor} {n * 10 + offset} {int(offset < 3)}" for n in range(1, 2500)

@@ -130,6 +130,22 @@ class Upgrade(PlantTest):
         self.assertIn("CREATE VIEW public.names", dump)
         self.assertIn("GRANT SELECT,INSERT,UPDATE ON TABLE predrel.relation TO PUBLIC", dump)
 
+    def test_a_users_column_that_has_the_name_of_a_new_one(self):
+        admin = self.install("plant", "1.1.0")
+        sql = self.restore("plant", FIXTURES / "1.1.0" / "plant.sql")
+        rename = "ALTER TABLE predrel_live.{} RENAME start TO shift".format
+        for name in "every", "once":
+            sql(f"ALTER TABLE predrel_live.{name} ADD start text DEFAULT 'night'")
+        sql(rename("every"))
+        admin(UPDATE)
+        with self.assertRaisesRegex(Exception, "column start of predrel_live.once"):
+            sql("SELECT predrel.refresh('once')")
+        sql(f"{rename('once')}; SELECT predrel.refresh('every'), predrel.refresh('once')")
+        self.assertGoesOn(sql, 101, 150)
+        for name in "every", "once":
+            self.assertEqual(sql(f"SELECT DISTINCT shift, start IS NOT NULL FROM predrel_live.{name}"),
+                             [("night", True)])
+
     def test_a_trigger_that_feeds_a_monitor_loses_no_row_before_the_update(self):
         for release in EARLIER_RELEASES:
             admin = self.install("plant", release)
