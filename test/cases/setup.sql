@@ -27,8 +27,8 @@ CREATE PROCEDURE add_pumps() LANGUAGE sql AS $$
     CREATE TABLE pump AS SELECT * FROM (VALUES ('a', 'north', 50::float8, interval '0'), ('b', 'north', 80, '5 min'),
         ('c', 'north', 80, '5 min'), ('d', 'south', 80, '5 min')) v(id, station, hi, on_delay) $$;
 
--- Episodes as text: "a 5-10 peak=81; a 20-".
-CREATE FUNCTION shown(episodes text) RETURNS text LANGUAGE plpgsql AS $f$
+-- Episodes as text: "a 5-10 peak=81; a 20-". The planner expects so many that it would compile the query.
+CREATE FUNCTION shown(episodes text) RETURNS text LANGUAGE plpgsql SET jit = off AS $f$
 DECLARE result text;
 BEGIN
     EXECUTE format($$SELECT coalesce(string_agg(concat_ws(' ', key, m(start) || '-' || coalesce(m(finish)::text, ''), (

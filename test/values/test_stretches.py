@@ -81,7 +81,7 @@ class Stretches(harness.DatabaseTest):
             self.load(case)
             # The log is repeated at random distances, so that a window can leave most of it unread.
             self.sql("INSERT INTO log SELECT tag, at + n * %s * interval '1 s', value "
-                     "FROM log, generate_series(1, 40) n; ANALYZE log; SET enable_seqscan = off",
+                     "FROM log, generate_series(1, 40) n; ANALYZE log; SET enable_seqscan = off; SET jit = off",
                      chance.choice([END, 2 * END]))
             for _ in range(8):
                 self.define(case, figure=case.number().text, alarm={
