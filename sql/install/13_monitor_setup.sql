@@ -182,7 +182,7 @@ COMMENT ON FUNCTION predrel._stop_writers IS 'waits for those who write to a mon
 
 CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
     triggers boolean, notify boolean, delay interval, types text)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     current_definition jsonb := predrel._definition(spec_name);
     source_list regclass[] := predrel._sources(current_definition);

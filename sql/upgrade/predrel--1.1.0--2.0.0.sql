@@ -557,7 +557,8 @@ BEGIN ATOMIC
                     AND m.owner = predrel._owner_of(m.spec COLLATE "default"), false)
        AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
             WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
-              AND has_table_privilege(m.owner, c.oid, privilege))
+              AND has_table_privilege(m.owner, c.oid, privilege)
+              AND EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (c.oid, 'start')))
        AND NOT EXISTS (SELECT FROM predrel._broken_triggers(m))
        AND NOT EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
                        WHERE m.triggers AND t.tgrelid = ANY (m.sources::oid[]) AND proname = 'citus_truncate_trigger')
@@ -711,9 +712,12 @@ BEGIN
     END LOOP;
 END $$;
 
+CREATE OR REPLACE FUNCTION predrel._session_settings() RETURNS text[]
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_session_settings';
+
 CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
     triggers boolean, notify boolean, delay interval, types text)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     current_definition jsonb := predrel._definition(spec_name);
     source_list regclass[] := predrel._sources(current_definition);

@@ -36,6 +36,24 @@ class SleepingRules(BoilerTest):
         self.write("0.25=60")
         self.assertEqual(self.live(), [(1, 0.25, None)])
 
+    def test_an_open_alarm_sleeps_below_its_peak(self):
+        define(self.sql, {**threshold("x"), "hot": {"formula": "x > 50", "measures": {"peak": "max(x)"}}})
+        self.maintain()
+        for reading in "0.01=90", "0.02=70", "0.03=70":
+            self.write(reading)
+        before = self.state()
+        self.write("0.04=85")
+        self.assertEqual((self.state(), before[0][1]), (before, True))
+        self.write("0.05=90.5")
+        self.assertEqual(self.sql.value("SELECT (slots #> '{hot,peak}')::float8 FROM predrel_live.s"), 90.5)
+
+    def test_a_rule_with_two_sensors_sleeps_as_soon_as_its_alarm_is_open(self):
+        define(self.sql, {"x": threshold("x")["x"], "y": threshold("y")["x"], "hot": "x - y > 25"})
+        self.maintain()
+        self.sql(f"INSERT INTO log VALUES ('k', 'x', {hour(0.001)}, 20), ('k', 'y', {hour(0.001)}, 20)")
+        self.sql(f"INSERT INTO log VALUES ('k', 'x', {hour(0.002)}, 60), ('k', 'y', {hour(0.002)}, 20)")
+        self.assertEqual((self.live(), self.state()[0][1]), ([(1, 0.002, None)], True))
+
     def test_an_edit_applies_after_the_skipped_readings(self):
         self.write("0.1=40")
         self.write("0.2=20")

@@ -50,8 +50,11 @@ static void note_known_values(BandSearch *search, const FlowCell *cell)
 {
     search->known[index_of(search, cell)] = EMPTY_RANGE;
     note_value(search, cell, cell->track.latest);
-    FOR_EACH (entry, cell->track.entries)
-        note_value(search, cell, (Scalar){entry->word, entry->is_null});
+    for (TrackReader unread = {(Track *)&cell->track, track_first_needed(&cell->track)};
+         unread.next < track_end(&cell->track);) {
+        reader_take(&unread);
+        note_value(search, cell, unread.value);
+    }
     for (int i = 0; i < cell->node->inputs.count && cell->node->kind != FLOW_STEPS; i++)
         if (cell->node->inputs.items[i].use != USE_EXTENT)
             note_value(search, cell->inputs[i], cell->readers[i].value);
@@ -88,15 +91,46 @@ static bool steps_have_interval(const Steps *steps)
            steps->drafts.count > 0;
 }
 
-/* An interval on its way changes the track as time passes, and its measures need every sample. */
+/*
+ * Whether no input in this range can change the aggregate. An input at its extreme is likely to
+ * pass it next, which would wake all rules of its stream.
+ */
+static bool aggregate_stays(Aggregate aggregate, const Accumulator *accumulator, ValueRange input)
+{
+    const Summary *summary = &accumulator->summary;
+    if (aggregate == AGGREGATE_AT_START)
+        return accumulator->has_state;
+    if (!aggregate_is_extreme(aggregate) || summary->counts_corners || summary->found.is_null ||
+        cell_kind(summary->input) != SCALAR_NUMBER)
+        return false;
+    const ValueRange found = range_of_scalar(SCALAR_NUMBER, summary->found);
+    return aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_TIME_OF_MIN
+               ? input.low > found.high
+               : input.high < found.low;
+}
+
+/* Most measures need every sample, but the peak of an open interval needs none that is below it. */
+static bool measures_stay(const BandSearch *search, const FlowCell *cell)
+{
+    const Steps *steps = cell->own;
+    const Draft *draft = steps->drafts.count == 1 ? steps->drafts.items : NULL;
+    for (int i = STEPS_AGGREGATES; i < cell->node->inputs.count; i++)
+        if (!draft || draft->is_final || !draft->accumulators || !steps->base->shaper.is_open ||
+            input_range(search, cell, STEPS_BASE).high > 0 ||
+            !aggregate_stays(cell->node->inputs.items[i].aggregate, &draft->accumulators[i],
+                             input_range(search, cell, i)))
+            return false;
+    return true;
+}
+
+/* An interval on its way changes the track as time passes. */
 static bool steps_are_steady(const BandSearch *search, const FlowCell *cell, ValueRange *result)
 {
     const Steps *steps = cell->own;
     const ValueRange rows = input_range(search, cell, STEPS_BASE);
     const bool has_interval = rows.high > 0 || steps_have_interval(steps);
     *result = (ValueRange){0, has_interval ? ANY_COUNT : 0, rows.may_be_null};
-    return !has_interval ||
-           (cell->node->inputs.count == STEPS_AGGREGATES && !steps_have_splitter(steps));
+    return !has_interval || (!steps_have_splitter(steps) && measures_stay(search, cell));
 }
 
 static ValueRange range_of_function(const BandSearch *search, const FlowCell *cell)

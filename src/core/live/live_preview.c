@@ -26,12 +26,13 @@ static void finish_flow(LiveDriver *driver)
     flow_run(driver->flow, driver->frontiers, MOMENT_FUTURE, true);
 }
 
-/* The streams act as they would after an advance to `time`. */
-static void run_streams_on(LiveDriver *driver, Moment time)
+void live_run_on(LiveDriver *driver, Moment time)
 {
     const Moment advanced = driver->advanced;
     const Moment ahead_after = driver->options.clock->ahead_after;
     SearchBackup *backup = &driver->backup;
+    live_back_up_search(driver);
+    driver->is_previewing = true;
     if (!backup->streams)
         backup->streams = NEW_ARRAY(ReorderBuffer, driver->pattern->processes.count);
     FOR_SLOTS (process, driver->sources) {
@@ -46,18 +47,15 @@ static void run_streams_on(LiveDriver *driver, Moment time)
 
 static void begin_preview(LiveDriver *driver, Moment time)
 {
-    live_back_up_search(driver);
-    driver->is_previewing = true;
-    if (driver->flow)
-        live_keep_flow(driver);
-    run_streams_on(driver, time);
+    live_keep_flow(driver);
+    live_run_on(driver, time);
     if (driver->flow)
         finish_flow(driver);
     live_show_streams(driver);
     detector_begin(driver->detector, MOMENT_FUTURE);
 }
 
-static void end_preview(LiveDriver *driver)
+void live_take_back(LiveDriver *driver)
 {
     driver->is_previewing = false;
     live_undo_search(driver);
@@ -116,7 +114,7 @@ void live_preview(LiveDriver *driver)
     begin_preview(driver, time);
     for (const Solution *solution; (solution = detector_next(driver->detector));)
         live_report(driver, solution);
-    end_preview(driver);
+    live_take_back(driver);
     live_end_search(driver, MOMENT_FUTURE);
 }
 
@@ -133,7 +131,7 @@ static int count_unchanged(LiveDriver *driver, Moment time)
         if (entry && entry->solution_id == DECLINED_SOLUTION)
             detector_decline(driver->detector);
     }
-    end_preview(driver);
+    live_take_back(driver);
     reported_end_search(&driver->reported, MOMENT_PAST, MOMENT_PAST);
     return changes ? -1 : count;
 }

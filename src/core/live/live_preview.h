@@ -7,6 +7,10 @@
 #include "core/live/live_driver.h"
 
 void live_preview(LiveDriver *driver);
+/* After live_keep_flow, has the streams act as they would after an advance to `time`. */
+void live_run_on(LiveDriver *driver, Moment time);
+/* Takes that back, except in the flow, which is restored when it is next needed. */
+void live_take_back(LiveDriver *driver);
 /* After a preview, returns whether the time since the newest row has changed no solution. */
 bool live_shows_newest_row(LiveDriver *driver);
 /* After a preview, returns a time up to `limit` before which no solution changes without a row. */

@@ -77,21 +77,23 @@ static bool readings_are_steady(const LiveDriver *driver, int process, Moment pr
     return !has_silence(driver, process, shaper->previous.start_lo, present);
 }
 
-/* Sets the process's band to what the flow is still to get. Returns whether it can skip rows. */
-static bool look_at_stream(LiveDriver *driver, int process, Moment present, SleepPlan *plan)
+/* This and the next set the band to what the flow is still to get, and say if rows can be skipped.
+ */
+static bool look_at_readings(LiveDriver *driver, int process, Moment present, SleepPlan *plan)
 {
-    ReorderBuffer *stream = &driver->streams[process];
-    ValueRange *band = &plan->bands[process];
-    reorder_sort(stream);
-    if (inlet_cell(driver, process, FLOW_SIGNAL)) {
-        *band = unsettled_values(driver, process, present);
-        return range_has_numbers(*band) &&
-               moment_difference(present, stream->newest) < stream->shaper.shaping->max_silence;
-    }
     const bool is_steady = readings_are_steady(driver, process, present);
-    *band = (ValueRange){0, !is_steady && stream->waiting.count > 0, !is_steady};
+    plan->bands[process] =
+        (ValueRange){0, !is_steady && driver->streams[process].waiting.count > 0, !is_steady};
     plan->open |= is_steady && shaper_of(driver, process)->is_open ? SLOT_BIT(process) : 0;
     return is_steady;
+}
+
+static bool look_at_signal(LiveDriver *driver, int process, Moment present, SleepPlan *plan)
+{
+    const ReorderBuffer *stream = &driver->streams[process];
+    plan->bands[process] = unsettled_values(driver, process, present);
+    return range_has_numbers(plan->bands[process]) &&
+           moment_difference(present, stream->newest) < stream->shaper.shaping->max_silence;
 }
 
 static bool has_intervals(const LiveDriver *driver)
@@ -106,41 +108,65 @@ static bool has_intervals(const LiveDriver *driver)
     return driver->flow && flow_has_intervals(driver->flow);
 }
 
+/*
+ * No skipped reading is as early as its stream's newest row. So the bands need to hold only from
+ * the earliest of those rows on, whatever the rows before it still have to start or end.
+ */
+static bool find_bands(LiveDriver *driver, SlotSet signals, Moment present, SleepPlan *plan)
+{
+    Moment complete = MOMENT_FUTURE;
+    FOR_SLOTS (process, driver->sources)
+        complete = min64(complete, driver->streams[process].newest);
+    live_run_on(driver, complete);
+    FOR_SLOTS (process, signals)
+        if (look_at_signal(driver, (int)process, present, plan))
+            plan->processes |= SLOT_BIT(process);
+    const bool found =
+        plan->processes &&
+        (!driver->flow || flow_find_bands(driver->flow, signals & plan->processes, plan->bands));
+    plan->needs_every_reading = driver->flow && flow_looks_back(driver->flow);
+    plan->awaits_only_silence =
+        slot_set_size(driver->sources) == 1 && !plan->needs_every_reading && !has_intervals(driver);
+    live_take_back(driver);
+    return found;
+}
+
 bool live_plan_sleep(LiveDriver *driver, SleepPlan *plan)
 {
     const KeyPresent *present = driver->options.present;
     const Moment advanced = driver->advanced;
+    const Moment reached = max64(present->newest, advanced);
     SlotSet signals = 0;
     if (present_is_retired(present) || present->ahead.first != MOMENT_FUTURE)
         return false;
-    live_restore_flow(driver);
+    live_keep_flow(driver);
     plan->processes = plan->open = 0;
     plan->until = MOMENT_FUTURE;
     FOR_SLOTS (process, driver->sources) {
-        const Process *described = process_of(driver, (int)process);
-        const Moment newest = driver->streams[process].newest;
         /* Each sample of such a signal is an interval. */
-        if (described->is_signal &&
+        if (process_of(driver, (int)process)->is_signal &&
             (inlet_cell(driver, (int)process, FLOW_ROWS) || (driver->shaped & SLOT_BIT(process))))
             return false;
-        if (!look_at_stream(driver, (int)process, max64(present->newest, advanced), plan))
-            continue;
-        plan->processes |= SLOT_BIT(process);
-        signals |= described->is_signal ? SLOT_BIT(process) : 0;
+        reorder_sort(&driver->streams[process]);
+        if (inlet_cell(driver, (int)process, FLOW_SIGNAL))
+            signals |= SLOT_BIT(process);
+        else if (look_at_readings(driver, (int)process, reached, plan))
+            plan->processes |= SLOT_BIT(process);
+    }
+    if (!find_bands(driver, signals, reached, plan))
+        return false;
+    FOR_SLOTS (process, plan->processes) {
+        const Duration max_silence = process_of(driver, (int)process)->shaping.max_silence;
+        const Moment newest = driver->streams[process].newest;
         plan->from[process] =
             max64(max64(moment_next(newest), live_admits(driver, (int)process, advanced)),
                   max64(present->exact_from, moment_next(driver->progress.last_checkpoint)));
-        if (described->shaping.max_silence != UNBOUNDED)
-            plan->until = min64(plan->until, moment_add(newest, described->shaping.max_silence));
+        if (max_silence != UNBOUNDED)
+            plan->until = min64(plan->until, moment_add(newest, max_silence));
     }
-    if (!plan->processes || (driver->flow && !flow_find_bands(driver->flow, signals, plan->bands)))
-        return false;
-    plan->needs_every_reading = driver->flow && flow_looks_back(driver->flow);
     /* A new row could take back what the time since the newest one has shown. */
     if (!live_shows_newest_row(driver))
         return false;
-    plan->awaits_only_silence =
-        slot_set_size(driver->sources) == 1 && !plan->needs_every_reading && !has_intervals(driver);
     plan->until = live_next_change(driver, plan->until);
     return true;
 }

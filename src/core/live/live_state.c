@@ -80,7 +80,7 @@ void live_keep_flow(LiveDriver *driver)
 {
     if (driver->settled_flow.count > 0)
         reload_flow(driver);
-    else
+    else if (driver->flow)
         code_flow(driver, codec_writer(&driver->settled_flow), STATE_WHOLE, STATE_CURRENT);
 }
 

@@ -18,6 +18,7 @@
 #include "nodes/miscnodes.h"
 #include "varatt.h"
 
+#define ALL_SETTINGS(count) get_guc_variables(count)
 #define QUERY_SET_PERMISSIONS(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
 #define QUERY_PERMISSIONS_OK(query)                                                                \
     ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
@@ -37,6 +38,7 @@ static inline bool float8_parse_softly(char *text, double *number)
     return !errors.error_occurred;
 }
 #else
+#define ALL_SETTINGS(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
 #define QUERY_SET_PERMISSIONS(query, pstate) ((void)0)
 #define QUERY_PERMISSIONS_OK(query) ExecCheckRTPerms((query)->rtable, true)
 #define RANGE_MAKE(cache, lower, upper) make_range(cache, lower, upper, false)

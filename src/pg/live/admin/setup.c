@@ -163,9 +163,6 @@ void setup_advise(const Monitor *monitor)
 
 bool setup_needs_renewal(const Monitor *monitor, Datum types)
 {
-    /* The update could not add start, finish and slots if a user's column had such a name. */
-    if (get_attnum(monitor->stored.live_table, "start") == InvalidAttrNumber)
-        return true;
     return DatumGetBool(call_for_monitor(
         "SELECT types <> $2 OR NOT predrel._is_intact(id) FROM predrel._monitor WHERE spec = $1",
         monitor, types));

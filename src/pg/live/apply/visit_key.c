@@ -29,6 +29,7 @@ static void load_present(Applier *applier)
     KeyPresent *present = &applier->key.present;
     *present = state_present(state);
     key_sleep_begin_waking(applier);
+    applier->key.newest_before = present->newest;
     present_follow(present, &applier->shared_present);
     if (!state->bytes) {
         present->ahead.first = applier->shared_present.ahead.first;

@@ -3,6 +3,7 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -10,6 +11,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "pg/common/extension.h"
 #include "pg/common/guard.h"
@@ -70,12 +72,12 @@ void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id)
                          solution->tts_isnull);
 }
 
-void solution_buffer_register(const SolutionBuffer *buffer)
+void solution_buffer_register(const SolutionBuffer *buffer, const char *name)
 {
     EphemeralNamedRelation relation = NEW(EphemeralNamedRelationData);
     relation->md = (EphemeralNamedRelationMetadataData){
-        "solutions", InvalidOid, buffer->table->solution->tts_tupleDescriptor, ENR_NAMED_TUPLESTORE,
-        buffer->rows ? (double)tuplestore_tuple_count(buffer->rows) : 0};
+        (char *)name, InvalidOid, buffer->table->solution->tts_tupleDescriptor,
+        ENR_NAMED_TUPLESTORE, buffer->rows ? (double)tuplestore_tuple_count(buffer->rows) : 0};
     relation->reldata = buffer->rows;
     SPI_register_relation(relation);
 }
@@ -149,6 +151,13 @@ static void check_columns(const LiveTable *table, const Oid *types)
     ReleaseSysCacheList(columns);
 }
 
+/* The index holds a key's hash, since a key can be longer than its entries. */
+static char *text_of_reading(const LiveTable *table, const char *has_key)
+{
+    const char *rows = psprintf("SELECT " ALL_COLUMNS " FROM %s WHERE %s", table->name, has_key);
+    return psprintf("%s AND finish IS NULL UNION ALL %s AND finish BETWEEN $7 AND $8", rows, rows);
+}
+
 static char *statement_text(const LiveTable *table, LiveStatement statement)
 {
     switch (statement) {
@@ -161,6 +170,10 @@ static char *statement_text(const LiveTable *table, LiveStatement statement)
                         table->name);
     case STATEMENT_WITHDRAW:
         return psprintf("DELETE FROM %s" HAS_ID, table->name);
+    case STATEMENT_READ_KEY:
+        return text_of_reading(table, "hashtext(key) = hashtext($1) AND key = $1");
+    case STATEMENT_READ_KEYLESS:
+        return text_of_reading(table, "hashtext(key) IS NULL");
     default:
         return psprintf("SELECT " ALL_COLUMNS " FROM %s" HAS_ID, table->name);
     }
@@ -176,7 +189,7 @@ static SPIPlanPtr plan_of(const LiveTable *table, LiveStatement statement)
     for (int i = 0; i < BUFFER_COLUMNS; i++)
         types[i] = TupleDescAttr(table->solution->tts_tupleDescriptor, i)->atttypid;
     SPI_connect();
-    solution_buffer_register(&(SolutionBuffer){table});
+    solution_buffer_register(&(SolutionBuffer){table}, "solutions");
     *plan = spi_keep_plan(statement_text(table, statement),
                           statement == STATEMENT_INSERT ? 0 : BUFFER_COLUMNS, types);
     SPI_finish();
@@ -210,8 +223,6 @@ void live_table_release(LiveTable *table)
 {
     for (int i = 0; i < STATEMENT_COUNT; i++)
         SPI_freeplan(table->plans[i]);
-    SPI_freeplan(table->comparisons[0]);
-    SPI_freeplan(table->comparisons[1]);
 }
 
 /* Constraints name no values in their messages, and the owner's own are meant to be seen. */
@@ -242,7 +253,7 @@ static uint64 run_plan(const LiveTable *table, SPIPlanPtr plan, const TupleTable
         nulls[i] = arguments->tts_isnull[i] ? 'n' : ' ';
     SPI_connect();
     if (solutions)
-        solution_buffer_register(solutions);
+        solution_buffer_register(solutions, "solutions");
     PG_TRY();
     {
         spi_check(SPI_execute_plan(plan, arguments->tts_values, nulls, false, 0));
@@ -328,6 +339,28 @@ void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *con
     spi_check(SPI_execute(
         psprintf("SELECT " ALL_COLUMNS " FROM %s WHERE finish IS NULL", table->name), false, 0));
     use_rows(table, use, context);
+}
+
+SolutionBuffer live_table_read_key(const LiveTable *table, Datum key, Moment first, Moment last)
+{
+    TupleDesc columns = table->solution->tts_tupleDescriptor;
+    const Datum values[BUFFER_COLUMNS] = {[SOLUTION_KEY] = key,
+                                          [SOLUTION_START] = TimestampTzGetDatum(first),
+                                          [SOLUTION_FINISH] = TimestampTzGetDatum(last)};
+    const SolutionBuffer found = {table, CurrentResourceOwner,
+                                  tuplestore_begin_heap(false, false, work_mem)};
+    SPIExecuteOptions options = {.params = makeParamList(BUFFER_COLUMNS),
+                                 .dest = CreateDestReceiver(DestTuplestore)};
+    for (int i = 0; i < BUFFER_COLUMNS; i++)
+        options.params->params[i] = (ParamExternData){values[i], false, PARAM_FLAG_CONST,
+                                                      TupleDescAttr(columns, i)->atttypid};
+    SetTuplestoreDestReceiverParams(options.dest, found.rows, CurrentMemoryContext, false, columns,
+                                    "a column of the live table has another type");
+    SPI_connect();
+    spi_check(SPI_execute_plan_extended(
+        plan_of(table, key ? STATEMENT_READ_KEY : STATEMENT_READ_KEYLESS), &options));
+    SPI_finish();
+    return found;
 }
 
 bool live_table_has_rows(const LiveTable *table)

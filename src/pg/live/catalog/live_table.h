@@ -21,6 +21,8 @@ typedef enum LiveStatement {
     STATEMENT_UPDATE,
     STATEMENT_WITHDRAW,
     STATEMENT_FIND,
+    STATEMENT_READ_KEY,
+    STATEMENT_READ_KEYLESS,
     STATEMENT_COUNT
 } LiveStatement;
 
@@ -32,12 +34,11 @@ typedef struct LiveTable {
     Oid solution_ids;
     const char **slot_names;
     SPIPlanPtr plans[STATEMENT_COUNT]; /* Each is NULL until its first use. */
-    SPIPlanPtr comparisons[2]; /* A repair makes these, for the rows without a key and with one. */
     SolutionRow *row;
     TupleTableSlot *solution; /* the one at hand */
 } LiveTable;
 
-/* Solutions that SQL can read as the table "solutions". */
+/* Solutions that SQL can read as a table. */
 typedef struct SolutionBuffer {
     const LiveTable *table;
     ResourceOwner owner;
@@ -56,7 +57,7 @@ void solution_buffer_put(SolutionBuffer *buffer, int64 solution_id);
 void solution_buffer_walk(SolutionBuffer *buffer, SolutionUser use, void *context);
 void solution_buffer_clear(SolutionBuffer *buffer);
 /* Within an SPI connection. */
-void solution_buffer_register(const SolutionBuffer *buffer);
+void solution_buffer_register(const SolutionBuffer *buffer, const char *name);
 
 /* InvalidOid if the spec has none. */
 Oid live_table_find(const char *spec);
@@ -78,6 +79,11 @@ bool live_table_is_withdrawing(Oid relation);
 void live_table_find_row(const LiveTable *table, int64 solution_id, SolutionUser use,
                          void *context);
 void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *context);
+/*
+ * Returns the rows of a key that go on, and those that finish between two times. `key` can be 0.
+ * The caller pins the search path.
+ */
+SolutionBuffer live_table_read_key(const LiveTable *table, Datum key, Moment first, Moment last);
 bool live_table_has_rows(const LiveTable *table);
 /* Fills start, finish and slots in the rows that an earlier release wrote without them. */
 void live_table_complete_rows(const LiveTable *table, const Spec *spec);

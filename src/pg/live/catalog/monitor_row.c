@@ -9,6 +9,7 @@
 
 #include "pg/catalog/definition.h"
 #include "pg/live/catalog/live_table.h"
+#include "pg/live/catalog/pinned_settings.h"
 
 /* predrel.monitor has no argument for it. Only a refresh goes back. */
 #define PLAIN_HISTORY (7 * USECS_PER_DAY)
@@ -35,20 +36,6 @@ int32 monitor_row_wakings(const TupleTableSlot *row)
                : 0;
 }
 
-static List *pinned_settings(const TupleTableSlot *row)
-{
-    List *settings = NIL;
-    Datum element;
-    bool is_null;
-    if (!has_value(row, MONITOR_SETTINGS, TEXTARRAYOID))
-        return NIL;
-    for (ArrayIterator each =
-             array_create_iterator(DatumGetArrayTypeP(row->tts_values[MONITOR_SETTINGS]), 0, NULL);
-         array_iterate(each, &element, &is_null);)
-        settings = lappend(settings, is_null ? pstrdup("") : TextDatumGetCString(element));
-    return settings;
-}
-
 static MonitorRow *read_row(const TupleTableSlot *row)
 {
     MonitorRow *monitor = NEW(MonitorRow);
@@ -72,7 +59,6 @@ static MonitorRow *read_row(const TupleTableSlot *row)
     if (has_value(row, MONITOR_STREAMS, JSONBOID))
         monitor->streams = DatumGetJsonbPCopy(values[MONITOR_STREAMS]);
     monitor->wakings = monitor_row_wakings(row);
-    monitor->settings = pinned_settings(row);
     monitor->can_repair = has_value(row, MONITOR_HISTORY, INTERVALOID);
     monitor->history = PLAIN_HISTORY;
     monitor->poll = monitor->max_future = UNBOUNDED;
@@ -84,7 +70,6 @@ static MonitorRow *read_row(const TupleTableSlot *row)
         monitor->has_clock =
             has_value(row, MONITOR_CLOCK, BOOLOID) && DatumGetBool(values[MONITOR_CLOCK]);
     }
-    monitor->live_table = live_table_find(monitor->name);
     memcpy(monitor->sources, ARR_DATA_PTR(sources),
            Min(sizeof(monitor->sources), ARR_SIZE(sources) - ARR_DATA_OFFSET(sources)));
     return monitor;
@@ -96,6 +81,10 @@ MonitorRow *monitor_row_find(const char *name)
     OwnScan scan = own_scan_begin(&table, NULL, 1, (Datum[]){CStringGetTextDatum(name)});
     const TupleTableSlot *row = own_scan_next(&scan);
     MonitorRow *monitor = row ? read_row(row) : NULL;
+    if (monitor)
+        monitor->live_table = live_table_find(name);
+    if (monitor && has_value(row, MONITOR_SETTINGS, TEXTARRAYOID))
+        monitor->settings = pinned_settings_read(row->tts_values[MONITOR_SETTINGS]);
     own_scan_end(&scan);
     own_table_close(&table);
     return monitor;
@@ -133,7 +122,7 @@ int monitor_find_depth(MonitorRow *monitor, List *all)
     if (!has_live_table_among(monitor->sources))
         return monitor->depth;
     foreach (cell, all) {
-        if (monitor_reads(monitor, ((MonitorRow *)lfirst(cell))->live_table)) {
+        if (monitor_reads(monitor, live_table_find(((MonitorRow *)lfirst(cell))->name))) {
             int upstream = monitor_find_depth(lfirst(cell), all);
             monitor->depth = Max(monitor->depth, upstream + 1);
         }
@@ -176,7 +165,7 @@ bool monitor_would_loop(const char *name, const Oid *sources)
         foreach (cell, all) {
             const MonitorRow *other = lfirst(cell);
             if (monitor_reads(other, list_nth_oid(downstream, i)) && strcmp(other->name, name) != 0)
-                downstream = list_append_unique_oid(downstream, other->live_table);
+                downstream = list_append_unique_oid(downstream, live_table_find(other->name));
         }
     }
     return false;

@@ -164,7 +164,9 @@ static Readers *find_readers(Oid table)
     Readers whole = {.memory = memory,
                      .table = table,
                      .monitor_table = monitor_table,
-                     .streams = {.table = table, .scratch = scratch}};
+                     .streams = {.table = table,
+                                 .scratch = AllocSetContextCreate(scratch, "predrel streams",
+                                                                  ALLOCSET_DEFAULT_SIZES)}};
     MemoryContextSwitchTo(memory);
     foreach (cell, monitors) {
         const MonitorRow *monitor = lfirst(cell);

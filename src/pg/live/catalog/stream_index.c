@@ -81,6 +81,7 @@ static void add_reader(StreamIndex *index, const PlainStream *stream, int reader
 
 bool stream_index_add(StreamIndex *index, Jsonb *stored, int reader)
 {
+    MemoryContextReset(index->scratch);
     MemoryContext caller = MemoryContextSwitchTo(index->scratch);
     const PlainStreams *streams = plain_streams_read(stored);
     ListCell *cell;

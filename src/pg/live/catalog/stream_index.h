@@ -33,7 +33,7 @@ typedef struct IndexedStream {
 
 typedef struct StreamIndex {
     Oid table;
-    MemoryContext scratch;         /* This lasts while the index is being made. */
+    MemoryContext scratch;         /* This is for the reader that is being added. */
     VECTOR(IndexedColumn) columns; /* These are all that the monitors use. */
     VECTOR(StreamLayout) layouts;
     HTAB *streams;

@@ -110,6 +110,7 @@ typedef struct KeyVisit {
     Moment replays_after;    /* The driver has had the rows up to here, but for those that go on. */
     Moment unfinished_from;  /* This is the first start of those rows that is being read. */
     Moment floors[MAX_SLOTS]; /* A replay ends with these. See live_find_floors. */
+    Moment newest_before;     /* This was the time of its newest row before the visit. */
     bool was_asleep;
     SleepRecord *sleep_record; /* This and the readings are NULL unless the key has been woken. */
     SkippedReadings *skipped;  /* These go by the monitor's plain streams. */

@@ -12,6 +12,9 @@
 #define KEYS_OF_A_REBUILD 1000
 /* A sleep is due this part of its length early, so that a gateway's lag can shrink by as much. */
 #define LAG_MARGIN_SHARE 8
+/* A deadline wakes all rules of its stream, which costs more than to stay awake for so many rows.
+ */
+#define READINGS_BEFORE_DEADLINE 4
 
 static SleepKey key_of(const Applier *applier, const char *identity)
 {
@@ -165,6 +168,15 @@ static void add_deadline(const Applier *applier, SleepTerms *terms, const SleepP
     }
 }
 
+/* This takes the sensor to go on at the pace of its last two commits. */
+static bool deadline_is_near(const KeyVisit *key, Moment deadline)
+{
+    const Moment newest = key->present.newest;
+    return key->newest_before != MOMENT_PAST &&
+           moment_difference(deadline, newest) <
+               READINGS_BEFORE_DEADLINE * moment_difference(newest, key->newest_before);
+}
+
 /* While a rebuild keeps the writers out, it holds up nobody by locking a record. */
 static bool lock_for_rebuild(Applier *applier, SleepKey key)
 {
@@ -197,7 +209,8 @@ bool key_sleep_try(Applier *applier)
     KeyVisit *key = &applier->key;
     SleepChange *change = &key->sleep_change;
     SleepPlan plan;
-    if (!may_fall_asleep(applier) || !live_plan_sleep(applier->driver, &plan))
+    if (!may_fall_asleep(applier) || !live_plan_sleep(applier->driver, &plan) ||
+        deadline_is_near(key, plan.until))
         return false;
     SleepTerms common = terms_of_history(applier);
     if (plan.until != MOMENT_FUTURE)

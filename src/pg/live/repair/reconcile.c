@@ -41,15 +41,11 @@ typedef struct Walk {
     VECTOR(MinimalTuple) unequal; /* These are the old and new rows that have no equal. */
 } Walk;
 
-/* The indexes hold a key's hash, since a key can be longer than their entries. */
+/* This takes long to plan, so it names no live table, and all monitors share its plan. */
 #define COMPARISON_SQL                                                                             \
-    "WITH live AS NOT MATERIALIZED ("                                                              \
-    "  SELECT key, span, spans, ids, verdict, solution_id, start, finish, slots, 1 AS side FROM "  \
-    "%s WHERE %s)"                                                                                 \
     "SELECT *, dense_rank() OVER (ORDER BY predrel.end_latest(span), spans, ids COLLATE \"C\", "   \
     "slots) AS rank "                                                                              \
-    "FROM (SELECT * FROM live WHERE finish >= $1 AND finish <= $2"                                 \
-    "  UNION ALL SELECT * FROM live WHERE finish IS NULL AND $3"                                   \
+    "FROM (SELECT *, 1 AS side FROM live WHERE finish IS NOT NULL OR $3"                           \
     "  UNION ALL SELECT $4, span, spans, ids, 'yes', solution_id, NULL, finish, slots, 0"          \
     "    FROM predrel._dismissal WHERE monitor = $6 AND key_hash = hashtext(coalesce($4, ''))"     \
     "    AND key = coalesce($4, '') AND finish >= $1 AND finish <= $2"                             \
@@ -61,29 +57,27 @@ typedef struct Walk {
     "a "                                                                                           \
     "WHERE span IS NOT NULL ORDER BY rank, side, solution_id"
 
-static Tuplestorestate *sort_rows(const RowComparison *comparison, TupleDesc columns)
+static Tuplestorestate *sort_rows(const RowComparison *comparison)
 {
+    static SPIPlanPtr plan = NULL;
     static Oid types[] = {TIMESTAMPTZOID, TIMESTAMPTZOID, BOOLOID,
                           TEXTOID,        TIMESTAMPTZOID, INT4OID};
     Applier *applier = comparison->applier;
-    Monitor *monitor = applier->step->sink.buffer->monitor;
+    const Monitor *monitor = applier->monitor;
     const Datum key = applier->key.label;
+    const Moment last =
+        comparison->takes_ongoing ? MOMENT_FUTURE : moment_previous(comparison->until);
     const Datum values[lengthof(types)] = {
-        TimestampTzGetDatum(comparison->since),
-        TimestampTzGetDatum(comparison->takes_ongoing ? MOMENT_FUTURE
-                                                      : moment_previous(comparison->until)),
-        BoolGetDatum(comparison->takes_ongoing),
-        key,
-        TimestampTzGetDatum(comparison->first_new_end),
-        Int32GetDatum(monitor->stored.id)};
+        TimestampTzGetDatum(comparison->since),         TimestampTzGetDatum(last),
+        BoolGetDatum(comparison->takes_ongoing),        key,
+        TimestampTzGetDatum(comparison->first_new_end), Int32GetDatum(monitor->stored.id)};
     ParamListInfo parameters = makeParamList(lengthof(types));
     for (size_t i = 0; i < lengthof(types); i++)
         parameters->params[i] =
             (ParamExternData){values[i], types[i] == TEXTOID && !key, PARAM_FLAG_CONST, types[i]};
     Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
     SPIExecuteOptions options = {.params = parameters, .dest = CreateDestReceiver(DestTuplestore)};
-    SetTuplestoreDestReceiverParams(options.dest, rows, CurrentMemoryContext, false, columns,
-                                    "a column of the live table has another type");
+    SetTuplestoreDestReceiverParams(options.dest, rows, CurrentMemoryContext, false, NULL, NULL);
     if (!applier->found.rows)
         applier->found.rows = tuplestore_begin_heap(false, false, work_mem);
 
@@ -94,16 +88,15 @@ static Tuplestorestate *sort_rows(const RowComparison *comparison, TupleDesc col
     /* A plan that is made while the table is small must not read all of it for good. */
     setting_override("enable_seqscan", "off");
     setting_override("plan_cache_mode", "force_generic_plan");
+    SolutionBuffer live = live_table_read_key(&monitor->live, key, comparison->since, last);
     SPI_connect();
-    solution_buffer_register(&applier->found);
-    SPIPlanPtr *plan = &monitor->live.comparisons[key != 0];
-    if (!*plan)
-        *plan = spi_keep_plan(
-            psprintf(COMPARISON_SQL, monitor->live.name,
-                     key ? "hashtext(key) = hashtext($4) AND key = $4" : "hashtext(key) IS NULL"),
-            lengthof(types), types);
-    spi_check(SPI_execute_plan_extended(*plan, &options));
+    solution_buffer_register(&live, "live");
+    solution_buffer_register(&applier->found, "solutions");
+    if (!plan)
+        plan = spi_keep_plan(COMPARISON_SQL, lengthof(types), types);
+    spi_check(SPI_execute_plan_extended(plan, &options));
     SPI_finish();
+    solution_buffer_clear(&live);
     AtEOXact_GUC(true, level);
     return rows;
 }
@@ -336,7 +329,7 @@ static void compare_with_live_rows(Walk *walk)
         TupleDescCopyEntry(columns, column, live->solution->tts_tupleDescriptor, column);
     TupleDescInitEntry(columns, ROW_SIDE + 1, NULL, INT4OID, -1, 0);
     TupleDescInitEntry(columns, ROW_RANK + 1, NULL, INT8OID, -1, 0);
-    Tuplestorestate *rows = sort_rows(walk->comparison, columns);
+    Tuplestorestate *rows = sort_rows(walk->comparison);
     TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
     walk->row = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
     walk->other = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
