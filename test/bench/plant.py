@@ -1,9 +1,11 @@
-"""Many rules on one table, many keys in one commit, and a long window."""
+"""Many rules on one table, many keys, a long window, and an old snapshot."""
 import collections
+import functools
 import itertools
 import json
 import pathlib
 import re
+import statistics
 import time
 
 from bench import measure
@@ -111,6 +113,35 @@ def long_window():
     return race_writes(lambda table, _: sql(f"INSERT INTO {table} VALUES (1, now(), 20.5)"), 19)
 
 
+def quiet_keys():
+    """`drain` does for one monitor what a round of the worker does."""
+    sql = tables_for_one_rule(0)
+    for table, keys in ("bare", 100), ("plant", 100000):
+        sql(f"INSERT INTO {table} SELECT n, now(), 20 FROM generate_series(1, {keys}) n")
+        one_rule(sql, table, "x > 80")
+    return race_writes(lambda table, _: sql("SELECT predrel.drain(%s)", table), 19)
+
+
+@functools.cache
+def seconds_beside_old_snapshot():
+    """200 open alarms get a reading a second. Returns the times of each command before and after 15 such minutes."""
+    sql, reader, seconds = tables_for_one_rule(0), measure.connect(DATABASE), itertools.count()
+    one_rule(sql, "plant", "x > 80")
+    commands = {"write": "INSERT INTO plant SELECT n, to_timestamp(%s), 90 FROM generate_series(1, 200) n",
+                "advance": "SELECT predrel.advance('plant', to_timestamp(%s))"}
+
+    def at_the_end_of(count):
+        rounds = [[measure.timed(lambda: sql(command, second))[0] for command in commands.values()]
+                  for second in itertools.islice(seconds, count)]
+        return [statistics.mean(times) for times in zip(*rounds[-30:])]
+
+    before = at_the_end_of(100)
+    reader("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM bare")
+    after = at_the_end_of(900)
+    reader.close()
+    return dict(zip(commands, zip(before, after)))
+
+
 def main():
     row = measure.table("Rules on one table. Writes are multiples of the same write without a rule", "rules",
                         "out of range", "layout", "a scan", "a single row", "private memory", "the first scan",
@@ -120,6 +151,10 @@ def main():
         row(case.rules, f"{case.percent_out_of_range}%", case.layout, *measure_plant(*case))
     row = measure.table("One rule", "case", "time", "ratio", "target")
     for name, case in (("5,000 keys in each commit, against no rule", many_keys),
-                       ("a window of a day at 1 Hz, against one of a minute", long_window)):
+                       ("a window of a day at 1 Hz, against one of a minute", long_window),
+                       ("a round with 100,000 quiet keys, against one with 100", quiet_keys),
+                       ("a write to 200 open alarms, after 15 minutes beside an old snapshot",
+                        lambda: seconds_beside_old_snapshot()["write"]),
+                       ("an `advance` of those alarms", lambda: seconds_beside_old_snapshot()["advance"])):
         base, seconds = case()
         row(name, ms(seconds), ratio(seconds, base), "2")

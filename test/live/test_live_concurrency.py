@@ -5,6 +5,7 @@ import subprocess
 import unittest
 
 from support import fire, harness
+from support.boiler import BoilerTest, hour
 from support.fire import FireTest, live_starts, write
 
 # Each stream has a clock, whose row keeps its readings in order. The two sensors of a room have
@@ -20,6 +21,21 @@ INSERT INTO reading SELECT client / 2 * 10 + room, sensor, to_timestamp(now), ra
 COMMIT;
 """
 SPECS = {"fire": "", "queued": ", queued => true", "each": "", "shared": ""}
+
+
+class OwnersUpdates(BoilerTest):
+    def test_an_advance_finds_a_row_that_the_owner_has_updated_meanwhile(self):
+        self.write("0=60")
+        self.maintain()
+        owner = self.connect()
+        owner("BEGIN; UPDATE predrel_live.s SET detected_at = NULL")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            advance = pool.submit(self.sql, f"SELECT predrel.advance('s', {hour(1)})")
+            harness.wait_for(lambda: self.admin("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            owner("COMMIT")
+            advance.result()
+        self.assertEqual(self.sql(f"SELECT solution_id, detected_at, predrel.end_earliest(span) > {hour(0.5)} "
+                                  "FROM predrel_live.s"), [(1, None, True)])
 
 
 class Writers(unittest.TestCase):

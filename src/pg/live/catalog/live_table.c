@@ -20,6 +20,14 @@
 
 #define ALL_COLUMNS "key, span, spans, ids, verdict, solution_id, start, finish, slots"
 #define HAS_ID " WHERE solution_id OPERATOR(pg_catalog.=) $6"
+/*
+ * Beside an old snapshot, the row of an open episode has many versions. The newest tends to be the
+ * last in the index, and an equality would have that read forwards.
+ */
+#define NEWEST_WITH_ID                                                                             \
+    " WHERE solution_id OPERATOR(pg_catalog.>=) $6 AND solution_id OPERATOR(pg_catalog.<=) $6"     \
+    " ORDER BY solution_id DESC LIMIT 1"
+#define NEW_VALUES " SET span = $2, spans = $3, ids = $4, start = $7, finish = $8, slots = $9"
 
 static const char *const column_names[BUFFER_COLUMNS] = {
     "key", "span", "spans", "ids", "verdict", "solution_id", "start", "finish", "slots"};
@@ -164,10 +172,12 @@ static char *statement_text(const LiveTable *table, LiveStatement statement)
     case STATEMENT_INSERT:
         return psprintf("INSERT INTO %s (" ALL_COLUMNS ") SELECT " ALL_COLUMNS " FROM solutions",
                         table->name);
+    case STATEMENT_UPDATE_NEWEST:
+        return psprintf("UPDATE %s" NEW_VALUES HAS_ID
+                        " AND ctid OPERATOR(pg_catalog.=) (SELECT ctid FROM %s" NEWEST_WITH_ID ")",
+                        table->name, table->name);
     case STATEMENT_UPDATE:
-        return psprintf("UPDATE %s SET span = $2, spans = $3, ids = $4, start = $7, finish = $8, "
-                        "slots = $9" HAS_ID,
-                        table->name);
+        return psprintf("UPDATE %s" NEW_VALUES HAS_ID, table->name);
     case STATEMENT_WITHDRAW:
         return psprintf("DELETE FROM %s" HAS_ID, table->name);
     case STATEMENT_READ_KEY:
@@ -175,7 +185,7 @@ static char *statement_text(const LiveTable *table, LiveStatement statement)
     case STATEMENT_READ_KEYLESS:
         return text_of_reading(table, "hashtext(key) IS NULL");
     default:
-        return psprintf("SELECT " ALL_COLUMNS " FROM %s" HAS_ID, table->name);
+        return psprintf("SELECT " ALL_COLUMNS " FROM %s" NEWEST_WITH_ID, table->name);
     }
 }
 
@@ -276,9 +286,11 @@ void live_table_insert(const LiveTable *table, SolutionBuffer *solutions)
         run_plan(table, plan_of(table, STATEMENT_INSERT), table->solution, solutions);
 }
 
+/* The first statement misses a row that the owner updates meanwhile, since that moves it. */
 bool live_table_update(const LiveTable *table, const TupleTableSlot *solution)
 {
-    return run_plan(table, plan_of(table, STATEMENT_UPDATE), solution, NULL) > 0;
+    return run_plan(table, plan_of(table, STATEMENT_UPDATE_NEWEST), solution, NULL) > 0 ||
+           run_plan(table, plan_of(table, STATEMENT_UPDATE), solution, NULL) > 0;
 }
 
 static const TupleTableSlot *only_id(const LiveTable *table, int64 solution_id)

@@ -18,6 +18,7 @@ enum {
 
 typedef enum LiveStatement {
     STATEMENT_INSERT,
+    STATEMENT_UPDATE_NEWEST,
     STATEMENT_UPDATE,
     STATEMENT_WITHDRAW,
     STATEMENT_FIND,
