@@ -814,13 +814,8 @@ COMMENT ON VIEW predrel.progress IS 'the detections that are running now';
 
 -- What monitors keep. C code knows these columns by their places.
 
--- A spec fixes its search path, time zone and date style. These can change an expression's value too.
--- An extension's texts are left out, since they can be secrets, and anyone may read the list.
-CREATE FUNCTION predrel._session_settings() RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT unnest(ARRAY[name, setting]) FROM pg_settings
-             WHERE name = ANY ('{array_nulls, backslash_quote, default_text_search_config, lc_monetary, lc_numeric,
-                 lc_time, quote_all_identifiers, timezone_abbreviations, transform_null_equals, xmlbinary, xmloption}')
-                OR (name ~ '^(?!plpgsql).*[.]' AND context = 'user' AND vartype <> 'string'));
+CREATE FUNCTION predrel._session_settings() RETURNS text[]
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'predrel_session_settings';
 COMMENT ON FUNCTION predrel._session_settings IS 'the names and values, in turn, of the settings that a monitor pins';
 
 -- depth is kept for dumps of 1.0.0. A monitor with a history is maintained. repairs counts those of keys that are gone.
@@ -1225,7 +1220,8 @@ BEGIN ATOMIC
                     AND m.owner = predrel._owner_of(m.spec COLLATE "default"), false)
        AND (SELECT count(*) = 4 FROM pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
             WHERE c.oid = to_regclass(format('predrel_live.%I', m.spec)) AND relowner = m.owner
-              AND has_table_privilege(m.owner, c.oid, privilege))
+              AND has_table_privilege(m.owner, c.oid, privilege)
+              AND EXISTS (SELECT FROM pg_attribute WHERE (attrelid, attname) = (c.oid, 'start')))
        AND NOT EXISTS (SELECT FROM predrel._broken_triggers(m))
        AND NOT EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
                        WHERE m.triggers AND t.tgrelid = ANY (m.sources::oid[]) AND proname = 'citus_truncate_trigger')
@@ -1434,7 +1430,7 @@ COMMENT ON FUNCTION predrel._stop_writers IS 'waits for those who write to a mon
 
 CREATE FUNCTION predrel._add_monitor(spec_name text, lateness interval, skew interval, queued boolean,
     triggers boolean, notify boolean, delay interval, types text)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     current_definition jsonb := predrel._definition(spec_name);
     source_list regclass[] := predrel._sources(current_definition);
