@@ -37,6 +37,15 @@ class OwnersUpdates(BoilerTest):
         self.assertEqual(self.sql(f"SELECT solution_id, detected_at, predrel.end_earliest(span) > {hour(0.5)} "
                                   "FROM predrel_live.s"), [(1, None, True)])
 
+    def test_a_trigger_may_skip_an_update(self):
+        self.write("0=60")
+        self.maintain()
+        self.sql("CREATE TRIGGER quiet BEFORE UPDATE ON predrel_live.s "
+                 "FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+        self.write("1=70")
+        self.assertEqualsBatch(1, 1)
+        self.assertEqualsBatch(1, 1)
+
 
 class Writers(unittest.TestCase):
     def setUp(self):

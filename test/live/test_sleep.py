@@ -8,14 +8,22 @@ from support.plant_run import PlantRun
 
 
 class RandomPlants(harness.DatabaseTest):
-    def test_each_live_table_is_its_query_after_every_commit(self):
+    def check(self, seeds, rule_count):
         self.admin(f"GRANT SET ON PARAMETER predrel.test_clock TO {harness.USER}")
         sessions = [self.sql, self.connect()]
-        totals = sum((PlantRun(self, sessions, seed).run() for seed in harness.seeds(3)), collections.Counter())
+        totals = sum((PlantRun(self, sessions, seed, rule_count=rule_count).run() for seed in seeds),
+                     collections.Counter())
         if harness.ROUNDS > 1:
             print(self.id(), dict(totals), flush=True)
-        self.assertGreater(totals["sleepers"], 5 * totals["commits"])
+        self.assertGreater(totals["sleepers"], rule_count / 2 * totals["commits"])
         self.assertGreater(totals["episodes"], totals["comparisons"] / 4)
+
+    def test_each_live_table_is_its_query_after_every_commit(self):
+        self.check(harness.seeds(3), 10)
+
+    def test_few_rules(self):
+        """Among many rules, one with a window mostly makes a stream keep the readings that the others would drop."""
+        self.check(harness.seeds(3, "few"), 2)
 
 
 class SleepingRules(BoilerTest):
@@ -46,6 +54,16 @@ class SleepingRules(BoilerTest):
         self.assertEqual((self.state(), before[0][1]), (before, True))
         self.write("0.05=90.5")
         self.assertEqual(self.sql.value("SELECT (slots #> '{hot,peak}')::float8 FROM predrel_live.s"), 90.5)
+
+    def test_an_open_alarm_stays_awake_for_a_measure_that_reads_the_clock(self):
+        alarm = {"formula": "x > 50", "measures": {"age": "now() - time_of_max(x)"}}
+        define(self.sql, {**threshold("x"), "hot": alarm})
+        self.maintain()
+        ages = set()
+        for reading in "0.01=90", "0.02=70", "0.03=70", "0.04=70":
+            self.write(reading)
+            ages.add(self.sql.value("SELECT slots #>> '{hot,age}' FROM predrel_live.s"))
+        self.assertEqual(len(ages), 4)
 
     def test_a_rule_with_two_sensors_sleeps_as_soon_as_its_alarm_is_open(self):
         define(self.sql, {"x": threshold("x")["x"], "y": threshold("y")["x"], "hot": "x - y > 25"})

@@ -116,7 +116,7 @@ static bool measures_stay(const BandSearch *search, const FlowCell *cell)
     const Draft *draft = steps->drafts.count == 1 ? steps->drafts.items : NULL;
     for (int i = STEPS_AGGREGATES; i < cell->node->inputs.count; i++)
         if (!draft || draft->is_final || !draft->accumulators || !steps->base->shaper.is_open ||
-            input_range(search, cell, STEPS_BASE).high > 0 ||
+            input_range(search, cell, STEPS_BASE).high > 0 || cell->node->has_mutable_measure ||
             !aggregate_stays(cell->node->inputs.items[i].aggregate, &draft->accumulators[i],
                              input_range(search, cell, i)))
             return false;

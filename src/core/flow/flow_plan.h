@@ -112,6 +112,7 @@ typedef struct FlowNode {
     bool is_discrete;              /* each of its values is in force only at its own instant */
     bool maps_samples;             /* plain arithmetic on one signal */
     bool is_in_condition;          /* a clause reads its measures */
+    bool has_mutable_measure;      /* a measure can change without a row, as with now() */
     bool has_slope;                /* its value moves between the entries of its track */
     bool is_spread;                /* its rises will be spread, so those of 0 count too */
     bool needs_keyed_value; /* This predicate cannot hold while all signals of its key are NULL. */

@@ -1,6 +1,8 @@
 #include "pg/catalog/steps_nodes.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 
 #include "core/base/suggest.h"
 #include "pg/catalog/early_decision.h"
@@ -90,6 +92,7 @@ static void analyse_measure(FlowBuilder *builder, int process, FlowNode *steps, 
         measure->tree = tree;
         measure->type = exprType(tree);
         measure->formula = formula_new(builder->spec, tree, text.text.subject.what, NULL);
+        steps->has_mutable_measure |= contain_mutable_functions(tree) || checkExprHasSubLink(tree);
     } else {
         steps->expression = text_expression(&text, formula_text_require_boolean(&text.text, tree));
         Node *kept = early_decision(steps, true);

@@ -286,11 +286,15 @@ void live_table_insert(const LiveTable *table, SolutionBuffer *solutions)
         run_plan(table, plan_of(table, STATEMENT_INSERT), table->solution, solutions);
 }
 
-/* The first statement misses a row that the owner updates meanwhile, since that moves it. */
 bool live_table_update(const LiveTable *table, const TupleTableSlot *solution)
 {
-    return run_plan(table, plan_of(table, STATEMENT_UPDATE_NEWEST), solution, NULL) > 0 ||
-           run_plan(table, plan_of(table, STATEMENT_UPDATE), solution, NULL) > 0;
+    if (run_plan(table, plan_of(table, STATEMENT_UPDATE_NEWEST), solution, NULL) > 0)
+        return true;
+    /* The owner may have updated the row meanwhile, which moves it, or have a trigger skip it. */
+    const bool exists = run_plan(table, plan_of(table, STATEMENT_FIND), solution, NULL) > 0;
+    if (exists)
+        run_plan(table, plan_of(table, STATEMENT_UPDATE), solution, NULL);
+    return exists;
 }
 
 static const TupleTableSlot *only_id(const LiveTable *table, int64 solution_id)
