@@ -15,6 +15,7 @@
 #include "parser/parser.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "pg/catalog/trust.h"
@@ -70,6 +71,10 @@ static void suggest_quotes(void *text)
 Node *sql_parse_raw(const char *text)
 {
     ErrorContextCallback callback = {error_context_stack, suggest_quotes, unconstify(char *, text)};
+    /* The parser leaves far more than its result, and a compiled monitor would keep it all. */
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel parser", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
     /* The parser would say that it cuts long names short, but formulas take them whole. */
     const int level = NewGUCNestLevel();
     if (strlen(text) >= NAMEDATALEN && client_min_messages < WARNING)
@@ -90,7 +95,10 @@ Node *sql_parse_raw(const char *text)
                                                 : "It can have no FROM or WHERE. For a key of "
                                                   "several columns, write ROW(a, b).");
     refuse_foreign_operators(target->val, unconstify(char *, text));
-    return target->val;
+    MemoryContextSwitchTo(caller);
+    Node *expression = copyObjectImpl(target->val);
+    MemoryContextDelete(scratch);
+    return expression;
 }
 
 static ParseNamespaceItem *add_relation(ParseState *parser, const Origin *origin)

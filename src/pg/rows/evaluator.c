@@ -164,5 +164,10 @@ HostEvaluator *evaluator_new(const Spec *spec, IdStore *ids)
 
 void evaluator_check_rights(const Spec *spec)
 {
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "predrel rights", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
     compile_formulas(evaluator_new(spec, &(IdStore){0}));
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(scratch);
 }
