@@ -68,8 +68,9 @@ class Shortcuts(BoilerTest):
         self.write("1=20", unit="a")
         place = self.admin.value("SELECT ctid FROM predrel._state WHERE key = 'a'")
         self.connect()("INSERT INTO log SELECT i, 'x', 'epoch', 60 FROM generate_series(1, 5) i")
-        self.admin("VACUUM FULL predrel._state")
-        self.assertNotEqual(self.admin.value("SELECT key FROM predrel._state WHERE ctid = %s", place), "a")
+        # While another test's transaction is open, a vacuum can keep the old versions.
+        harness.wait_for(lambda: self.admin("VACUUM FULL predrel._state") or
+                         self.admin("SELECT 1 FROM predrel._state WHERE ctid = %s AND key <> 'a'", place))
         self.write("3=60", unit="a")
         self.assertEqualsDetect(5, 6)
 
