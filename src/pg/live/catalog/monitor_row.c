@@ -112,6 +112,14 @@ bool has_live_table_among(const Oid *sources)
     return false;
 }
 
+/* A list of monitors looks up only the live tables that it needs, and each only once. */
+static Oid live_table_of(MonitorRow *listed)
+{
+    if (!OidIsValid(listed->live_table))
+        listed->live_table = live_table_find(listed->name);
+    return listed->live_table;
+}
+
 int monitor_find_depth(MonitorRow *monitor, List *all)
 {
     ListCell *cell;
@@ -122,7 +130,7 @@ int monitor_find_depth(MonitorRow *monitor, List *all)
     if (!has_live_table_among(monitor->sources))
         return monitor->depth;
     foreach (cell, all) {
-        if (monitor_reads(monitor, live_table_find(((MonitorRow *)lfirst(cell))->name))) {
+        if (monitor_reads(monitor, live_table_of(lfirst(cell)))) {
             int upstream = monitor_find_depth(lfirst(cell), all);
             monitor->depth = Max(monitor->depth, upstream + 1);
         }
@@ -163,9 +171,9 @@ bool monitor_would_loop(const char *name, const Oid *sources)
         if (is_among(sources, list_nth_oid(downstream, i)))
             return true;
         foreach (cell, all) {
-            const MonitorRow *other = lfirst(cell);
+            MonitorRow *other = lfirst(cell);
             if (monitor_reads(other, list_nth_oid(downstream, i)) && strcmp(other->name, name) != 0)
-                downstream = list_append_unique_oid(downstream, live_table_find(other->name));
+                downstream = list_append_unique_oid(downstream, live_table_of(other));
         }
     }
     return false;

@@ -39,7 +39,7 @@ MonitorRow *monitor_row_find(const char *name);
 int32 monitor_row_wakings(const TupleTableSlot *row);
 /* Sets and returns it, from the others as they are now. A circle is cut anywhere. */
 int monitor_find_depth(MonitorRow *monitor, List *all);
-/* Returns all monitors, by depth and name, without their settings and live tables. */
+/* Returns all monitors, by depth and name, without their settings and most live tables. */
 List *monitor_list(void);
 bool has_live_table_among(const Oid *sources);
 bool monitor_reads(const MonitorRow *monitor, Oid table);
