@@ -2,6 +2,7 @@
 #include "pg/common/host.h"
 
 #include "catalog/pg_collation.h"
+#include "executor/tstoreReceiver.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
@@ -280,4 +281,17 @@ SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types)
     SPIPlanPtr plan = SPI_prepare_cursor(sql, count, types, CURSOR_OPT_GENERIC_PLAN);
     spi_check(plan ? SPI_keepplan(plan) : SPI_result);
     return plan;
+}
+
+void spi_select_into(Tuplestorestate *rows, SPIPlanPtr plan, const NullableDatum *arguments,
+                     TupleDesc columns, const char *mismatch)
+{
+    const SPIExecuteOptions options = {.params = makeParamList(SPI_getargcount(plan)),
+                                       .dest = CreateDestReceiver(DestTuplestore)};
+    for (int i = 0; i < options.params->numParams; i++)
+        options.params->params[i] = (ParamExternData){arguments[i].value, arguments[i].isnull,
+                                                      PARAM_FLAG_CONST, SPI_getargtypeid(plan, i)};
+    SetTuplestoreDestReceiverParams(options.dest, rows, CurrentMemoryContext, false, columns,
+                                    mismatch);
+    spi_check(SPI_execute_plan_extended(plan, &options));
 }

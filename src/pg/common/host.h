@@ -30,6 +30,12 @@ void setting_override(const char *name, const char *value);
 void spi_check(int result);
 /* Within an SPI connection. It lasts until SPI_freeplan. */
 SPIPlanPtr spi_keep_plan(const char *sql, int count, Oid *types);
+/*
+ * Within an SPI connection, adds what a query gives to `rows`. Unless `columns` is NULL, a result
+ * with other types is an error with the message `mismatch`.
+ */
+void spi_select_into(Tuplestorestate *rows, SPIPlanPtr plan, const NullableDatum *arguments,
+                     TupleDesc columns, const char *mismatch);
 
 /* Either text can be NULL. */
 static inline bool texts_are_equal(const char *a, const char *b)

@@ -3,7 +3,6 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
-#include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -160,7 +159,7 @@ static void check_columns(const LiveTable *table, const Oid *types)
 }
 
 /* The index holds a key's hash, since a key can be longer than its entries. */
-static char *text_of_reading(const LiveTable *table, const char *has_key)
+static char *select_rows_of_key(const LiveTable *table, const char *has_key)
 {
     const char *rows = psprintf("SELECT " ALL_COLUMNS " FROM %s WHERE %s", table->name, has_key);
     return psprintf("%s AND finish IS NULL UNION ALL %s AND finish BETWEEN $7 AND $8", rows, rows);
@@ -181,9 +180,9 @@ static char *statement_text(const LiveTable *table, LiveStatement statement)
     case STATEMENT_WITHDRAW:
         return psprintf("DELETE FROM %s" HAS_ID, table->name);
     case STATEMENT_READ_KEY:
-        return text_of_reading(table, "hashtext(key) = hashtext($1) AND key = $1");
+        return select_rows_of_key(table, "hashtext(key) = hashtext($1) AND key = $1");
     case STATEMENT_READ_KEYLESS:
-        return text_of_reading(table, "hashtext(key) IS NULL");
+        return select_rows_of_key(table, "hashtext(key) IS NULL");
     default:
         return psprintf("SELECT " ALL_COLUMNS " FROM %s" NEWEST_WITH_ID, table->name);
     }
@@ -359,22 +358,16 @@ void live_table_walk_ongoing(const LiveTable *table, SolutionUser use, void *con
 
 SolutionBuffer live_table_read_key(const LiveTable *table, Datum key, Moment first, Moment last)
 {
-    TupleDesc columns = table->solution->tts_tupleDescriptor;
-    const Datum values[BUFFER_COLUMNS] = {[SOLUTION_KEY] = key,
-                                          [SOLUTION_START] = TimestampTzGetDatum(first),
-                                          [SOLUTION_FINISH] = TimestampTzGetDatum(last)};
+    const NullableDatum arguments[BUFFER_COLUMNS] = {
+        [SOLUTION_KEY] = {key},
+        [SOLUTION_START] = {TimestampTzGetDatum(first)},
+        [SOLUTION_FINISH] = {TimestampTzGetDatum(last)}};
     const SolutionBuffer found = {table, CurrentResourceOwner,
                                   tuplestore_begin_heap(false, false, work_mem)};
-    SPIExecuteOptions options = {.params = makeParamList(BUFFER_COLUMNS),
-                                 .dest = CreateDestReceiver(DestTuplestore)};
-    for (int i = 0; i < BUFFER_COLUMNS; i++)
-        options.params->params[i] = (ParamExternData){values[i], false, PARAM_FLAG_CONST,
-                                                      TupleDescAttr(columns, i)->atttypid};
-    SetTuplestoreDestReceiverParams(options.dest, found.rows, CurrentMemoryContext, false, columns,
-                                    "a column of the live table has another type");
     SPI_connect();
-    spi_check(SPI_execute_plan_extended(
-        plan_of(table, key ? STATEMENT_READ_KEY : STATEMENT_READ_KEYLESS), &options));
+    spi_select_into(found.rows, plan_of(table, key ? STATEMENT_READ_KEY : STATEMENT_READ_KEYLESS),
+                    arguments, table->solution->tts_tupleDescriptor,
+                    "a column of the live table has another type");
     SPI_finish();
     return found;
 }

@@ -1,8 +1,6 @@
 #include "pg/live/repair/reconcile.h"
 
 #include "catalog/pg_type.h"
-#include "executor/tstoreReceiver.h"
-#include "nodes/params.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -67,17 +65,11 @@ static Tuplestorestate *sort_rows(const RowComparison *comparison)
     const Datum key = applier->key.label;
     const Moment last =
         comparison->takes_ongoing ? MOMENT_FUTURE : moment_previous(comparison->until);
-    const Datum values[lengthof(types)] = {
-        TimestampTzGetDatum(comparison->since),         TimestampTzGetDatum(last),
-        BoolGetDatum(comparison->takes_ongoing),        key,
-        TimestampTzGetDatum(comparison->first_new_end), Int32GetDatum(monitor->stored.id)};
-    ParamListInfo parameters = makeParamList(lengthof(types));
-    for (size_t i = 0; i < lengthof(types); i++)
-        parameters->params[i] =
-            (ParamExternData){values[i], types[i] == TEXTOID && !key, PARAM_FLAG_CONST, types[i]};
+    const NullableDatum arguments[lengthof(types)] = {
+        {TimestampTzGetDatum(comparison->since)},         {TimestampTzGetDatum(last)},
+        {BoolGetDatum(comparison->takes_ongoing)},        {key, !key},
+        {TimestampTzGetDatum(comparison->first_new_end)}, {Int32GetDatum(monitor->stored.id)}};
     Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
-    SPIExecuteOptions options = {.params = parameters, .dest = CreateDestReceiver(DestTuplestore)};
-    SetTuplestoreDestReceiverParams(options.dest, rows, CurrentMemoryContext, false, NULL, NULL);
     if (!applier->found.rows)
         applier->found.rows = tuplestore_begin_heap(false, false, work_mem);
 
@@ -94,7 +86,7 @@ static Tuplestorestate *sort_rows(const RowComparison *comparison)
     solution_buffer_register(&applier->found, "solutions");
     if (!plan)
         plan = spi_keep_plan(COMPARISON_SQL, lengthof(types), types);
-    spi_check(SPI_execute_plan_extended(plan, &options));
+    spi_select_into(rows, plan, arguments, NULL, NULL);
     SPI_finish();
     solution_buffer_clear(&live);
     AtEOXact_GUC(true, level);
