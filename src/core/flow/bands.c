@@ -48,13 +48,12 @@ static ValueRange range_of_window(const FlowNode *node, ValueRange values)
 
 static void note_known_values(BandSearch *search, const FlowCell *cell)
 {
+    const Track *track = &cell->track;
     search->known[index_of(search, cell)] = EMPTY_RANGE;
-    note_value(search, cell, cell->track.latest);
-    for (TrackReader unread = {(Track *)&cell->track, track_first_needed(&cell->track)};
-         unread.next < track_end(&cell->track);) {
-        reader_take(&unread);
-        note_value(search, cell, unread.value);
-    }
+    note_value(search, cell, track->latest);
+    for (int64_t i = track_first_needed(track) - track->dropped; i < track->entries.count; i++)
+        note_value(search, cell,
+                   (Scalar){track->entries.items[i].word, track->entries.items[i].is_null});
     for (int i = 0; i < cell->node->inputs.count && cell->node->kind != FLOW_STEPS; i++)
         if (cell->node->inputs.items[i].use != USE_EXTENT)
             note_value(search, cell->inputs[i], cell->readers[i].value);
@@ -104,9 +103,7 @@ static bool aggregate_stays(Aggregate aggregate, const Accumulator *accumulator,
         cell_kind(summary->input) != SCALAR_NUMBER)
         return false;
     const ValueRange found = range_of_scalar(SCALAR_NUMBER, summary->found);
-    return aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_TIME_OF_MIN
-               ? input.low > found.high
-               : input.high < found.low;
+    return aggregate_is_minimum(aggregate) ? input.low > found.high : input.high < found.low;
 }
 
 /* Most measures need every sample, but the peak of an open interval needs none that is below it. */
@@ -114,10 +111,14 @@ static bool measures_stay(const BandSearch *search, const FlowCell *cell)
 {
     const Steps *steps = cell->own;
     const Draft *draft = steps->drafts.count == 1 ? steps->drafts.items : NULL;
+    if (cell->node->inputs.count == STEPS_AGGREGATES)
+        return true;
+    const bool has_one_open_interval = draft && !draft->is_final && steps->base->shaper.is_open &&
+                                       input_range(search, cell, STEPS_BASE).high <= 0;
+    if (!has_one_open_interval || !draft->accumulators || cell->node->has_mutable_measure)
+        return false;
     for (int i = STEPS_AGGREGATES; i < cell->node->inputs.count; i++)
-        if (!draft || draft->is_final || !draft->accumulators || !steps->base->shaper.is_open ||
-            input_range(search, cell, STEPS_BASE).high > 0 || cell->node->has_mutable_measure ||
-            !aggregate_stays(cell->node->inputs.items[i].aggregate, &draft->accumulators[i],
+        if (!aggregate_stays(cell->node->inputs.items[i].aggregate, &draft->accumulators[i],
                              input_range(search, cell, i)))
             return false;
     return true;

@@ -167,6 +167,11 @@ static inline bool aggregate_is_extreme(Aggregate aggregate)
     return aggregate >= AGGREGATE_MIN && aggregate <= AGGREGATE_TIME_OF_MAX;
 }
 
+static inline bool aggregate_is_minimum(Aggregate aggregate)
+{
+    return aggregate == AGGREGATE_MIN || aggregate == AGGREGATE_TIME_OF_MIN;
+}
+
 static inline bool aggregate_is_over_time(Aggregate aggregate)
 {
     return aggregate >= AGGREGATE_TIME_AVG && aggregate <= AGGREGATE_INCREASE;

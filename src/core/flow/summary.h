@@ -59,7 +59,5 @@ void summary_code(ShapeCodec *shapes, Summary *summary);
 static inline bool summary_prefers(const Summary *summary, int64_t a, int64_t b)
 {
     const int order = cell_compare(summary->input, a, b);
-    return summary->aggregate == AGGREGATE_MIN || summary->aggregate == AGGREGATE_TIME_OF_MIN
-               ? order < 0
-               : order > 0;
+    return aggregate_is_minimum(summary->aggregate) ? order < 0 : order > 0;
 }
